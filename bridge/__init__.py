@@ -1,0 +1,1 @@
+"""The resident bridge: ports, OSC and timing. It imports neither torch nor Qt."""

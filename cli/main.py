@@ -1,0 +1,70 @@
+"""The `hairpin` command: finds the subcommand and turns users' mistakes into one line."""
+
+import argparse
+import importlib
+import sys
+from typing import NoReturn
+
+from ..model.errors import UserError
+
+# Each name is a module here with `add_arguments(parser)` and `run(args)`.
+COMMANDS = {
+    "panel": "open the panel, and start the bridge if needed (the default)",
+    "serve": "start the bridge alone, with no window",
+    "demo": "play a bundled piece through the bridge and the panel",
+    "render": "add curves to MIDI files",
+    "doctor": "check the set-up and say what is wrong with it",
+    "install": "put the scripts or patches for a host in place",
+    "learn": "fine-tune the model on your own curves",
+    "prepare": "cut scores or MIDI files into a dataset",
+    "train": "train a model from nothing",
+    "evaluate": "score a model and the rule baselines on a dataset",
+    "ablate": "run the paper's metadata ablation",
+    "analyze": "draw the paper's dataset figures, with their statistics",
+    "benchmark": "measure latency, throughput and start-up",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see '{self.prog} --help'")
+
+
+def build_parser(chosen: str) -> Parser:
+    """Only the chosen command's module is imported."""
+    parser = Parser(
+        prog="hairpin",
+        description="Draws the mod-wheel curve under sampled strings, woodwinds and brass.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module = importlib.import_module(f".{name}", __package__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
+        words = ["panel", *words]
+    try:
+        args = build_parser(words[0]).parse_args(words)
+        if args.version:
+            from importlib.metadata import version
+
+            print("hairpin", version("hairpin"))
+            return 0
+        return args.run(args) or 0
+    except UserError as error:
+        print(f"hairpin: {error}", file=sys.stderr)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        cure = "; check the path and its permissions" if error.filename else ""
+        print(f"hairpin: {where}{error.strerror or error}{cure}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 1

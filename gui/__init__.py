@@ -1,0 +1,1 @@
+"""The Qt panel, a client of the bridge's OSC interface."""

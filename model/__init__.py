@@ -1,0 +1,1 @@
+"""Notes, settings and curves; MIDI files; the networks and their inference."""

@@ -1,0 +1,62 @@
+"""Puts a model's shape exactly into the range that the user chose."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from .curve import Curve, Floats
+from .engine import Part
+from .instruments import AUTO, is_keyswitch
+from .levels import MEAN_PLACE, value_range
+from .notes import Note
+from .roles import guess_role
+from .settings import Settings
+
+_WARPS = np.geomspace(0.6, 1.6, 25)
+
+
+def playable(part: Part) -> Part:
+    """The part in time order without its keyswitches, and with an `auto` role guessed."""
+    instrument = part.settings.instrument
+    notes = sorted(note for note in part.notes if not is_keyswitch(note.pitch, instrument))
+    settings = part.settings
+    if settings.role == AUTO:
+        settings = dataclasses.replace(settings, role=guess_role(notes))
+    return dataclasses.replace(part, notes=tuple(notes), settings=settings)
+
+
+def settings_through(part: Part, times_s: Floats) -> tuple[list[Settings], np.ndarray]:
+    """The settings of each section, and for each time the index of the one in force."""
+    table = [part.settings, *(section.applied_to(part.settings) for section in part.sections)]
+    starts_s = [section.start_s - 1e-6 for section in part.sections]
+    return table, np.searchsorted(starts_s, times_s, side="right")
+
+
+def sounding(notes: Sequence[Note], times_s: Floats) -> np.ndarray:
+    """Whether any note sounds at each time."""
+    starts_s = np.sort([note.start_s for note in notes])
+    ends_s = np.sort([note.end_s for note in notes])
+    moments_s = times_s + 1e-6
+    return np.searchsorted(starts_s, moments_s) > np.searchsorted(ends_s, moments_s)
+
+
+def fit_to_range(shape: Curve, part: Part) -> Curve:
+    """Scales `shape` so that, while notes sound, it reaches the min and the max of every range."""
+    table, in_force = settings_through(part, shape.times_s)
+    ranges = np.array([value_range(settings) for settings in table])[in_force]
+    heard = sounding(part.notes, shape.times_s)
+    values = np.empty(len(shape))
+    for low, high in np.unique(ranges, axis=0):
+        here = (ranges[:, 0] == low) & (ranges[:, 1] == high)
+        values[here] = low + (high - low) * _unit(shape.values[here], heard[here])
+    return Curve(shape.times_s, values)
+
+
+def _unit(shape: Floats, heard: np.ndarray) -> Floats:
+    if not heard.any() or np.ptp(shape[heard]) < 1e-6:
+        return np.full(len(shape), MEAN_PLACE)
+    unit = np.clip((shape - shape[heard].min()) / np.ptp(shape[heard]), 0, 1)
+    # One deep taper or high peak must not push the whole part to the other end of the range.
+    means = [np.mean(unit[heard] ** warp) for warp in _WARPS]
+    return unit ** np.interp(-MEAN_PLACE, np.negative(means), _WARPS)

@@ -1,0 +1,38 @@
+"""Notes, and how they group into phrases."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+# A silence this long ends a phrase: the next note gets an entry level of its own.
+PHRASE_REST_S = 0.35
+
+
+class Note(NamedTuple):
+    start_s: float
+    length_s: float  # math.inf while the note is still held
+    pitch: int
+    velocity: int
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.length_s
+
+
+def split_at_rests(notes: Iterable[Note], rest_s: float = PHRASE_REST_S) -> list[list[Note]]:
+    """Sorts the notes and cuts them wherever nothing sounds for `rest_s`."""
+    groups: list[list[Note]] = []
+    sounding_until_s = float("-inf")
+    for note in sorted(notes):
+        if note.start_s - sounding_until_s >= rest_s:
+            groups.append([])
+        groups[-1].append(note)
+        sounding_until_s = max(sounding_until_s, note.end_s)
+    return groups
+
+
+def end_of(notes: Iterable[Note]) -> float:
+    return max(note.end_s for note in notes)
+
+
+def shifted(notes: Iterable[Note], by_s: float) -> tuple[Note, ...]:
+    return tuple(Note(start + by_s, length, pitch, vel) for start, length, pitch, vel in notes)

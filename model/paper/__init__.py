@@ -1,0 +1,1 @@
+"""The MID-FiLD paper's token encoder-decoder."""

@@ -1,0 +1,1 @@
+"""Scores and datasets in; trained models and their measurements out."""
