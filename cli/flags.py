@@ -1,8 +1,12 @@
 """Flags that several commands share."""
 
 import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
 
-from ..model.settings import SETTINGS, Settings
+from ..model.errors import UserError
+from ..model.settings import MAX_SEED, SETTINGS, Settings
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -41,3 +45,39 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         "--model", metavar="NAME_OR_FILE", help="default, paper, or a .safetensors file"
     )
     add_device(parser)
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=number(int, 0, MAX_SEED), default=0, metavar="N")
+
+
+def add_epochs(parser: argparse.ArgumentParser, help_text: str) -> None:
+    parser.add_argument("--epochs", type=number(int, 1, 10_000), metavar="N", help=help_text)
+
+
+def add_model_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=_new_model, required=True, metavar="MODEL")
+
+
+def _new_model(text: str) -> Path:
+    """Checked before the work starts. A model may be hours of training, so none is overwritten."""
+    path = Path(text)
+    if path.exists():
+        raise UserError(f"{path} exists already; delete it, or give -o another name")
+    return path
+
+
+def number(kind: type[int] | type[float], lowest: float, highest: float) -> Callable[[str], float]:
+    """An argument type that states its range when it refuses."""
+
+    def checked(text: str) -> float:
+        if not lowest <= kind(text) <= highest:
+            raise argparse.ArgumentTypeError(f"use a number from {lowest} to {highest}")
+        return kind(text)
+
+    checked.__name__ = "number"  # argparse names the type in its message
+    return checked
+
+
+def warn(message: str) -> None:
+    print(f"hairpin: {message}", file=sys.stderr, flush=True)

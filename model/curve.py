@@ -26,6 +26,12 @@ class Curve:
     def of(cls, times_s: ArrayLike, values: ArrayLike) -> "Curve":
         return cls(np.asarray(times_s, dtype=float), np.asarray(values, dtype=float))
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Curve"]) -> "Curve":
+        """`pieces` follow each other in time."""
+        times_s = np.concatenate([[], *(piece.times_s for piece in pieces)])
+        return cls(times_s, np.concatenate([[], *(piece.values for piece in pieces)]))
+
     def __len__(self) -> int:
         return len(self.times_s)
 

@@ -10,7 +10,7 @@ from .sections import Section
 from .settings import Settings
 
 HISTORY_S = 10.0  # a live request holds every note that sounded this recently
-PLAN_S = 0.8  # a plan reaches at least this far past `now_s`
+PLAN_S = 0.5  # a plan reaches at least this far past `now_s`
 
 
 @dataclass(frozen=True)

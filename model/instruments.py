@@ -124,10 +124,14 @@ def identify(name: str = "", program: int | None = None) -> str:
     return instrument_named(name) or _PROGRAMS.get(-1 if program is None else program, AUTO)
 
 
+def sustained_name(name: str) -> bool:
+    return bool(instrument_named(name) or _SUSTAINED_NAME.search(plain_words(name)))
+
+
 def unsustained(name: str = "", program: int | None = None) -> str | None:
     """What the part is, if its sound cannot swell (`a piano`); otherwise None."""
     words = plain_words(name)
-    sustained = instrument_named(name) or _SUSTAINED_NAME.search(words)
+    sustained = sustained_name(name)
     # "Violin (piano cue)" is a violin, but "Violin pizz" is plucked.
     if found := (_NO_SWELL_ARTICULATION if sustained else _UNSUSTAINED_NAME).search(words):
         return f"named '{found.group()}'"

@@ -17,7 +17,7 @@ class Mood(NamedTuple):
     peak: float  # 0 leans on the start of a long note, 1 grows to its end
 
 
-NEUTRAL = Mood(0, 72, 76, 0.45, 0.35, 0.55, 0.5)
+NEUTRAL = Mood(0, 72, 76, 0.5, 0.42, 0.55, 0.5)
 
 MOODS = {
     "bouncy": Mood(1, 77, 66, 0.80, 0.95, 0.70, 0.10),

@@ -1,0 +1,36 @@
+"""hairpin prepare: scores, or MIDI files with curves, become a dataset."""
+
+import argparse
+from pathlib import Path
+
+from ..model.errors import UserError
+from .flags import add_seed, number, warn
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="files or folders")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DATASET")
+    parser.add_argument(
+        "--longest",
+        type=number(float, 5, 120),
+        default=30.0,
+        metavar="SECONDS",
+        help="the longest phrase (default 30)",
+    )
+    parser.add_argument(
+        "--limit", type=number(int, 1, 10**7), metavar="N", help="keep N phrases, drawn at random"
+    )
+    add_seed(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..training.dataset import write_dataset
+    from ..training.prepare import gather, with_splits
+
+    if args.output.exists() and (args.output.is_file() or any(args.output.iterdir())):
+        raise UserError(f"{args.output} is not empty; give -o a new folder")
+    phrases = gather(args.sources, args.longest, args.seed, warn)
+    phrases = with_splits(phrases, args.limit, args.seed)
+    write_dataset(args.output, phrases)
+    tests = sum(phrase.row.split == "test" for phrase in phrases)
+    print(f"{args.output}: {len(phrases) - tests} phrases to train on, {tests} to test on")

@@ -1,0 +1,30 @@
+"""hairpin train: a model from nothing."""
+
+import argparse
+import dataclasses
+from functools import partial
+from pathlib import Path
+
+from .flags import add_device, add_epochs, add_model_output, add_seed
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder, or MID-FiLD's zip")
+    add_model_output(parser)
+    parser.add_argument("--arch", choices=("default", "paper"), default="default")
+    add_epochs(parser, "at most this many passes (10, or 40 for the paper's model)")
+    add_seed(parser)
+    add_device(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..model.devices import training_device
+    from ..training.dataset import read_dataset
+    from ..training.train import SCHEDULES, train
+
+    device = training_device(args.device)
+    usual = SCHEDULES[args.arch]
+    schedule = dataclasses.replace(usual, epochs=args.epochs or usual.epochs, seed=args.seed)
+    phrases = read_dataset(args.dataset, ("train", "val"))
+    train(phrases, args.output, args.arch, schedule, device, partial(print, flush=True))
+    print(f"wrote {args.output}; play it with --model {args.output}")

@@ -1,0 +1,105 @@
+"""A causal transformer over frames, and the cache that lets it play for ever.
+
+Each frame attends to a fixed window behind it, with a bias that depends on distance alone. So
+there is no absolute position, and a cached key is as good an hour later as it was when written.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .features import INPUTS, VELOCITY_COLUMNS
+
+MASKED = -1e4
+
+
+@dataclass(frozen=True)
+class Config:
+    width: int = 96
+    layers: int = 4
+    heads: int = 4
+    hidden: int = 192
+    window: int = 64  # frames
+    # How the outputs and the velocities add up to a shape, in dynamic levels.
+    line_gain: float = 1.5
+    gesture_gain: float = 1.0
+    velocity_gain: float = 1.0
+    # The shape's mean and spread on live lines, which place it in the range.
+    live_centre: float = 0.0
+    live_spread: float = 1.0
+
+    @property
+    def reach(self) -> int:
+        """How many earlier frames can affect one."""
+        return self.layers * (self.window - 1)
+
+
+class Layer(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.attention_norm = nn.LayerNorm(config.width)
+        self.qkv = nn.Linear(config.width, 3 * config.width)
+        self.out = nn.Linear(config.width, config.width)
+        self.feed_norm = nn.LayerNorm(config.width)
+        self.up = nn.Linear(config.width, config.hidden)
+        self.down = nn.Linear(config.hidden, config.width)
+
+    def forward(self, x: Tensor, bias: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        """`past` and the second result are keys and values: [2, batch, heads, frames, size]."""
+        batch, frames, width = x.shape
+        qkv = self.qkv(self.attention_norm(x)).view(batch, frames, 3, self.heads, -1)
+        qkv = qkv.permute(2, 0, 3, 1, 4)
+        seen = qkv[1:] if past is None else torch.cat((past, qkv[1:]), dim=3)
+        mixed = functional.scaled_dot_product_attention(qkv[0], seen[0], seen[1], bias)
+        x = x + self.out(mixed.transpose(1, 2).reshape(batch, frames, width))
+        return x + self.down(self.up(self.feed_norm(x)).relu()), qkv[1:]
+
+
+class Network(nn.Module):
+    slopes: Tensor
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.embed = nn.Linear(INPUTS, config.width)
+        self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(config.width)
+        self.head = nn.Linear(config.width, 2)
+        slopes = torch.logspace(-1, -6, config.heads, base=2).view(1, -1, 1, 1)
+        self.register_buffer("slopes", slopes, persistent=False)
+        # Scores have no velocities, and random weights would stay on those inputs for good.
+        self.embed.weight.data[:, VELOCITY_COLUMNS] = 0
+
+    def bias(self, frames: int, past: int) -> Tensor:
+        """[1, heads, frames, past + frames]"""
+        positions = torch.arange(-past, frames, device=self.slopes.device)
+        distance = positions[past:, None] - positions
+        outside = (distance < 0) | (distance >= self.config.window)
+        return (-self.slopes * distance).masked_fill(outside, MASKED)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """[batch, frames, INPUTS] to [batch, frames, 2]: the phrase's line, and the gesture."""
+        x, bias = self.embed(inputs), self.bias(inputs.shape[1], 0)
+        for layer in self.layers:
+            x, _ = layer(x, bias, None)
+        return self.head(self.norm(x))
+
+    def step(self, inputs: Tensor, bias: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """As `forward`, after the frames in `past`: [layers, 2, batch, heads, frames, size]."""
+        x, written = self.embed(inputs), []
+        for index, layer in enumerate(self.layers):
+            x, new = layer(x, bias, past[index])
+            written.append(new)
+        return self.head(self.norm(x)), torch.stack(written)
+
+    def no_past(self) -> Tensor:
+        config = self.config
+        return self.slopes.new_zeros(config.layers, 2, 1, config.heads, 0, config.width // config.heads)
+
+    def carry_on(self, inputs: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs, and the past to carry on from."""
+        outputs, written = self.step(inputs, self.bias(inputs.shape[1], past.shape[4]), past)
+        return outputs, torch.cat((past, written), dim=4)[..., 1 - self.config.window :, :]

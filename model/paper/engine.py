@@ -1,0 +1,142 @@
+"""Plays the paper's model: a few whole bars at a time."""
+
+import dataclasses
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..curve import Curve
+from ..engine import LiveRequest, Part
+from ..fitting import fit_to_range, playable, settings_through
+from ..instruments import AUTO
+from ..levels import value_range
+from ..notes import Note, end_of, split_at_rests
+from ..settings import Settings
+from . import tokens
+from .decoding import Prompt, generate
+from .network import Config, Network
+
+_BATCH = 32
+_BAR_S = 2.0  # where the bar lines are not known
+_MOST_NOTES = 400  # in one prompt: attention grows with the square
+_LONG_REST_S = 2.0
+
+
+def metadata_for(config: Config, settings: Settings) -> tokens.Metadata:
+    """A label that the network never met, `auto` included, becomes its commonest one."""
+    labels = []
+    for name in ("instrument", "role", "mood"):
+        known = config.labels.get(name, [AUTO])
+        labels.append(getattr(settings, name) if getattr(settings, name) in known else known[0])
+    low, high = value_range(settings) if config.sees_limits else (None, None)
+    return tokens.Metadata(labels[0], labels[1], labels[2], low, high)
+
+
+def _lines_over(lines_s: Sequence[float], start_s: float, end_s: float) -> list[float]:
+    """The bar lines from the one at or before `start_s` to the one at or after `end_s`."""
+    first = max(bisect_right(lines_s, start_s + 1e-6) - 1, 0)
+    lines = list(lines_s[first : bisect_right(lines_s, end_s - 1e-6) + 1]) or [start_s]
+    while lines[0] > start_s + 1e-6:
+        lines.insert(0, lines[0] - _BAR_S)
+    while len(lines) < 2 or lines[-1] < end_s - 1e-6:
+        lines.append(lines[-1] + (lines[-1] - lines[-2] if len(lines) > 1 else _BAR_S))
+    return lines
+
+
+def _within(notes: Sequence[Note], start_s: float, end_s: float) -> tuple[Note, ...]:
+    """The notes that sound between the two times, cut to begin no earlier."""
+    return tuple(
+        note._replace(start_s=max(note.start_s, start_s), length_s=min(note.length_s, left_s))
+        for note in notes
+        if note.start_s < end_s - 1e-6 and (left_s := note.end_s - start_s) > 1e-6
+    )
+
+
+class PaperEngine:
+    needs_bars = True
+
+    def __init__(self, network: Network, name: str) -> None:
+        self.network = network
+        self.name = name
+        self.device = network.head.weight.device.type
+        self._bar_of_stream: dict[int, tuple[object, Curve]] = {}
+
+    def raw(self, phrases: Sequence[Part]) -> list[Curve]:
+        """Each phrase decoded whole and left as it comes, as the paper does."""
+        prompts = [
+            Prompt(
+                tokens.encode_notes(phrase.notes[:_MOST_NOTES], phrase.bar_lines_s),
+                tokens.encode_metadata(metadata_for(self.network.config, phrase.settings)),
+                phrase.settings.variation,
+                phrase.settings.seed,
+            )
+            for phrase in phrases
+        ]
+        order = sorted(range(len(prompts)), key=lambda index: len(prompts[index].notes))
+        written: dict[int, list[int]] = {}
+        for start in range(0, len(order), _BATCH):
+            batch = order[start : start + _BATCH]
+            found = generate(self.network, [prompts[index] for index in batch])
+            written.update(zip(batch, found, strict=True))
+        return [tokens.decode_curve(written[i], p.bar_lines_s) for i, p in enumerate(phrases)]
+
+    def shape(self, parts: Sequence[Part]) -> list[Curve]:
+        parts = [playable(part) for part in parts]
+        cuts = [list(self._phrases(part)) for part in parts]
+        curves = iter(self.raw([phrase for phrases in cuts for phrase in phrases]))
+        shapes = []
+        for part, phrases in zip(parts, cuts, strict=True):
+            pieces = [_between_its_notes(next(curves), phrase) for phrase in phrases]
+            shapes.append(fit_to_range(Curve.joined(pieces), part))
+        return shapes
+
+    def _phrases(self, part: Part) -> Iterator[Part]:
+        count = 0
+        for notes in split_at_rests(part.notes, _LONG_REST_S):
+            lines_s = _lines_over(part.bar_lines_s, notes[0].start_s, end_of(notes))
+            pieces = math.ceil((len(lines_s) - 1) / self.network.config.phrase_bars)
+            edges = np.linspace(0, len(lines_s) - 1, pieces + 1).round().astype(int).tolist()
+            table, in_force = settings_through(part, np.array(lines_s))
+            for first, last in zip(edges, edges[1:], strict=False):
+                if inside := _within(notes, lines_s[first], lines_s[last]):
+                    count += 1  # or a repeated phrase would be a copy
+                    settings = table[in_force[first]]
+                    settings = dataclasses.replace(settings, seed=settings.seed ^ count << 8)
+                    yield Part(inside, settings, (), tuple(lines_s[first : last + 1]))
+
+    def plan(self, requests: Sequence[LiveRequest]) -> list[Curve]:
+        """A bar is decoded once, as it comes to be heard, with what is known of the next."""
+        due = {}
+        for request in requests:
+            known_s = request.now_s + request.horizon_s
+            notes = [
+                Note(start_s, min(length_s, known_s + _BAR_S - start_s), pitch, velocity)
+                for start_s, length_s, pitch, velocity in request.notes
+            ]
+            heard = _within(notes, request.now_s, math.inf) or notes[-1:]
+            first_s = heard[0].start_s
+            lines_s = _lines_over(request.bar_lines_s, first_s, max(known_s, first_s) + 1e-3)[:4]
+            whole = lines_s[1] <= known_s + 0.02
+            key = (round(lines_s[0], 1), whole or len(heard), request.settings)
+            if self._bar_of_stream.get(request.stream, (None,))[0] != key:
+                inside = _within(notes, lines_s[0], lines_s[-1])
+                due[request.stream] = key, playable(Part(inside, request.settings, (), (*lines_s,)))
+        curves = self.raw([phrase for _, phrase in due.values()])
+        for (stream, (key, phrase)), curve in zip(due.items(), curves, strict=True):
+            inside_range = Curve(curve.times_s, curve.values.clip(*value_range(phrase.settings)))
+            self._bar_of_stream[stream] = key, inside_range
+        return [self._bar_of_stream[request.stream][1] for request in requests]
+
+    def warm_up(self) -> None:
+        self.raw([Part((Note(0, 1, 60, 80),), bar_lines_s=(0, _BAR_S))])
+
+
+def _between_its_notes(curve: Curve, phrase: Part) -> Curve:
+    """The curve where its own phrase sounds, stopping short so that it can glide to the next."""
+    start_s = phrase.notes[0].start_s
+    end_s = max(min(end_of(phrase.notes), phrase.bar_lines_s[-1] - 0.2), start_s)
+    inside_s = curve.times_s[(curve.times_s > start_s) & (curve.times_s < end_s)]
+    times_s = np.array([start_s, *inside_s, end_s])
+    return Curve(times_s, curve.at(times_s))

@@ -1,0 +1,136 @@
+"""The paper's model: a vanilla encoder-decoder transformer."""
+
+import math
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from . import tokens
+
+
+@dataclass(frozen=True)
+class Config:
+    width: int = 96
+    layers: int = 2  # in the encoder, and again in the decoder
+    heads: int = 4
+    hidden: int = 256
+    dropout: float = 0.1
+    # For instrument, role and mood: the labels met in training, the commonest first.
+    labels: dict[str, list[str]] = field(default_factory=dict)
+    sees_limits: bool = True
+    phrase_bars: int = 4  # how long its training phrases were; longer parts are cut to this
+
+
+def sinusoids(count: int, width: int, longest_wave: float = 10_000.0) -> Tensor:
+    rates = longest_wave ** -torch.linspace(0, 1, width // 2)
+    angles = torch.arange(count)[:, None] * rates
+    return torch.cat((angles.sin(), angles.cos()), dim=1)
+
+
+class Attention(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.norm = nn.LayerNorm(config.width)
+        self.query = nn.Linear(config.width, config.width)
+        self.key_value = nn.Linear(config.width, 2 * config.width)
+        self.out = nn.Linear(config.width, config.width)
+
+    def project(self, x: Tensor) -> Tensor:
+        """Keys and values: [2, batch, heads, tokens, size]."""
+        return self.key_value(x).view(*x.shape[:2], 2, self.heads, -1).permute(2, 0, 3, 1, 4)
+
+    def forward(self, normed: Tensor, seen: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+        query = self.query(normed).view(*normed.shape[:2], self.heads, -1).transpose(1, 2)
+        mixed = functional.scaled_dot_product_attention(
+            query, seen[0], seen[1], mask, is_causal=causal
+        )
+        return self.out(mixed.transpose(1, 2).flatten(2))
+
+
+class Layer(nn.Module):
+    def __init__(self, config: Config, decodes: bool) -> None:
+        super().__init__()
+        self.own = Attention(config)
+        self.cross = Attention(config) if decodes else None
+        self.feed_norm = nn.LayerNorm(config.width)
+        self.up = nn.Linear(config.width, config.hidden)
+        self.down = nn.Linear(config.hidden, config.width)
+        self.dropout = config.dropout
+
+    def forward(
+        self, x: Tensor, mask: Tensor, notes: Tensor | None, cache: Tensor | None = None
+    ) -> Tensor:
+        """`mask` hides the notes' padding. `x` is written into the last places of `cache`."""
+        normed = self.own.norm(x)
+        seen = self.own.project(normed)
+        if cache is not None:
+            cache[:, :, :, -x.shape[1] :] = seen
+            seen = cache
+        if self.cross is None:
+            x = x + self._dropped(self.own(normed, seen, mask, False))
+        else:
+            x = x + self._dropped(self.own(normed, seen, None, x.shape[1] > 1))
+            x = x + self._dropped(self.cross(self.cross.norm(x), notes, mask, False))
+        return x + self._dropped(self.down(self.up(self.feed_norm(x)).relu()))
+
+    def _dropped(self, x: Tensor) -> Tensor:
+        return functional.dropout(x, self.dropout) if self.training else x
+
+
+class Network(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.embed = nn.Embedding(tokens.VOCABULARY, config.width)
+        self.encoder = nn.ModuleList(Layer(config, False) for _ in range(config.layers))
+        self.decoder = nn.ModuleList(Layer(config, True) for _ in range(config.layers))
+        self.encoder_norm = nn.LayerNorm(config.width)
+        self.decoder_norm = nn.LayerNorm(config.width)
+        self.head = nn.Linear(config.width, tokens.WRITABLE)
+        self._start_in_order()
+
+    def _start_in_order(self) -> None:
+        """Neighbouring numbers start alike. A few thousand phrases are too few to teach that."""
+        width, table = self.config.width, self.embed.weight.data
+        table *= 0.5
+        for family, unit in (
+            *((kind, 1) for kind in (tokens.POSITION, tokens.POSITION_END, tokens.DURATION)),
+            *((kind, 1) for kind in (tokens.VALUE, tokens.PITCH, tokens.VELOCITY)),
+            *((kind, tokens.LIMIT_BIN) for kind in (tokens.MINIMUM, tokens.MAXIMUM)),
+        ):
+            waves = sinusoids(unit * len(family), width, 256.0)[::unit]
+            table[family.start : family.stop] = waves + table[family.start]
+        self.head.weight.data = table[: tokens.WRITABLE] * 0.3 / math.sqrt(width)
+
+    def places(self, count: int) -> Tensor:
+        return sinusoids(count, self.config.width).flip(1).to(self.head.weight.device)
+
+    def encode(self, notes: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Each decoder layer's keys and values of the notes, and the mask of their padding."""
+        mask = torch.where(notes == tokens.PAD, -1e4, 0.0)[:, None, None]
+        x = self.embed(notes) + self.places(notes.shape[1])
+        for layer in self.encoder:
+            x = layer(x, mask, None)
+        x = self.encoder_norm(x)
+        crosses = (module for module in self.decoder.modules() if isinstance(module, Layer))
+        return [layer.cross.project(x).contiguous() for layer in crosses if layer.cross], mask
+
+    def decode(
+        self, x: Tensor, notes: list[Tensor], mask: Tensor, cache: Tensor | None = None
+    ) -> Tensor:
+        """Logits from embedded tokens. `cache` is [layers, 2, batch, heads, tokens, size]."""
+        for index, layer in enumerate(self.decoder):
+            x = layer(x, mask, notes[index], None if cache is None else cache[index])
+        return self.head(self.decoder_norm(x))
+
+    def forward(self, notes: Tensor, written: Tensor) -> Tensor:
+        return self.decode(self.embed(written) + self.places(written.shape[1]), *self.encode(notes))
+
+
+def padded(sequences: list[list[int]], device: torch.device) -> Tensor:
+    longest = max(map(len, sequences))
+    rows = [sequence + [tokens.PAD] * (longest - len(sequence)) for sequence in sequences]
+    return torch.tensor(rows, device=device)

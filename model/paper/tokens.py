@@ -1,0 +1,129 @@
+"""MID-FiLD's encoding: notes for the encoder; metadata and CC#1 for the decoder."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..curve import Curve, Floats
+from ..instruments import AUTO, INSTRUMENT_NAMES
+from ..moods import MOOD_NAMES
+from ..notes import Note
+from ..roles import ROLE_NAMES
+
+POSITIONS = 128  # in a bar of any metre
+LONGEST_NOTE = 8 * POSITIONS
+LIMIT_BIN = 5
+METADATA_TOKENS = 5
+
+
+def _after(previous: range, count: int) -> range:
+    return range(previous.stop, previous.stop + count)
+
+
+# What the decoder can write comes first, so that its output layer covers no more than that.
+PAD, END, BAR = range(3)
+POSITION = _after(range(3), POSITIONS)  # of a note's start and of a CC value alike
+VALUE = _after(POSITION, 128)
+POSITION_END = _after(VALUE, POSITIONS)
+PITCH = _after(POSITION_END, 128)
+DURATION = _after(PITCH, LONGEST_NOTE)
+VELOCITY = _after(DURATION, 128)
+MINIMUM = _after(VELOCITY, 127 // LIMIT_BIN + 1)
+MAXIMUM = _after(MINIMUM, len(MINIMUM))
+_LABELS = (AUTO, *INSTRUMENT_NAMES, *ROLE_NAMES, *MOOD_NAMES)
+LABEL = _after(MAXIMUM, len(_LABELS))
+WRITABLE, VOCABULARY = VALUE.stop, LABEL.stop
+
+
+class Metadata(NamedTuple):
+    """`auto` and None stand for a field that is unknown or held back."""
+
+    instrument: str = AUTO
+    role: str = AUTO
+    mood: str = AUTO
+    minimum: int | None = None
+    maximum: int | None = None
+
+
+def encode_metadata(metadata: Metadata) -> list[int]:
+    limits = zip((MINIMUM, MAXIMUM), (metadata.minimum, metadata.maximum), strict=True)
+    return [
+        *(LABEL[_LABELS.index(label)] for label in metadata[:3]),
+        *(LABEL[0] if value is None else bins[value // LIMIT_BIN] for bins, value in limits),
+    ]
+
+
+def _grid(lines_s: Sequence[float]) -> tuple[Floats, Floats]:
+    """Bar lines in seconds and in positions. The last bar's length carries on for held notes."""
+    extra = 1 + LONGEST_NOTE // POSITIONS
+    beyond_s = lines_s[-1] + (lines_s[-1] - lines_s[-2]) * np.arange(1, extra + 1)
+    return np.append(lines_s, beyond_s), POSITIONS * np.arange(len(lines_s) + extra, dtype=float)
+
+
+def _positions(times_s: ArrayLike, lines_s: Sequence[float]) -> np.ndarray:
+    return np.rint(np.interp(np.asarray(times_s, dtype=float), *_grid(lines_s))).astype(int)
+
+
+def _seconds(positions: ArrayLike, lines_s: Sequence[float]) -> Floats:
+    return np.interp(np.asarray(positions, dtype=float), *_grid(lines_s)[::-1])
+
+
+def _in_bars(events: Sequence[tuple[int, list[int]]], bars: int) -> list[int]:
+    """Each event's position and tokens, with a bar token wherever a bar begins."""
+    tokens, opened = [], 0
+    for position, rest in events:
+        due = position // POSITIONS + 1
+        tokens += [*[BAR] * (due - opened), POSITION[position % POSITIONS], *rest]
+        opened = due
+    return tokens + [BAR] * (bars - opened)
+
+
+def _out_of_bars(tokens: Sequence[int]) -> list[tuple[int, list[int]]]:
+    events: list[tuple[int, list[int]]] = []
+    bar = -1
+    for token in tokens:
+        if token == BAR:
+            bar += 1
+        elif token in POSITION:
+            events.append((bar * POSITIONS + POSITION.index(token), []))
+        elif token != END:
+            events[-1][1].append(token)
+    return events
+
+
+def encode_notes(notes: Sequence[Note], lines_s: Sequence[float]) -> list[int]:
+    """`lines_s` holds every bar line, the closing one too."""
+    bars = len(lines_s) - 1
+    starts = _positions([note.start_s for note in notes], lines_s).clip(0, bars * POSITIONS - 1)
+    lengths = (_positions([note.end_s for note in notes], lines_s) - starts).clip(1, LONGEST_NOTE)
+    events = []
+    for start, length, note in zip(starts.tolist(), lengths.tolist(), notes, strict=True):
+        end = POSITION_END[(start + length) % POSITIONS]
+        events.append(
+            (start, [PITCH[note.pitch], DURATION[length - 1], VELOCITY[note.velocity], end])
+        )
+    return _in_bars(sorted(events), bars)
+
+
+def decode_notes(tokens: Sequence[int], lines_s: Sequence[float]) -> list[Note]:
+    notes = []
+    for start, (pitch, duration, velocity, _) in _out_of_bars(tokens):
+        start_s, end_s = _seconds([start, start + DURATION.index(duration) + 1], lines_s).tolist()
+        notes.append(Note(start_s, end_s - start_s, PITCH.index(pitch), VELOCITY.index(velocity)))
+    return notes
+
+
+def encode_curve(curve: Curve, lines_s: Sequence[float]) -> list[int]:
+    """Of several values at one position, the last counts."""
+    bars = len(lines_s) - 1
+    positions = _positions(curve.times_s, lines_s).clip(0, bars * POSITIONS - 1).tolist()
+    points = dict(zip(positions, curve.values.tolist(), strict=True))
+    return [*_in_bars([(at, [VALUE[round(value)]]) for at, value in points.items()], bars), END]
+
+
+def decode_curve(tokens: Sequence[int], lines_s: Sequence[float]) -> Curve:
+    events = _out_of_bars(tokens)
+    times_s = _seconds([position for position, _ in events], lines_s)
+    return Curve.of(times_s, [VALUE.index(value) for _, (value,) in events])

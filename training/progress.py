@@ -1,0 +1,12 @@
+"""Progress bars for long work. They go to standard error, and stay away from quick jobs."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(items: Iterable[Any] | None, label: str, **options: Any) -> tqdm:
+    interval_s = 0.2 if sys.stderr.isatty() else 30  # a log wants a line now and then
+    return tqdm(items, desc=label, delay=2, mininterval=interval_s, leave=False, **options)

@@ -1,0 +1,64 @@
+"""Trains either model from nothing."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..model.checkpoint import save_network
+from ..model.default import network as default
+from ..model.default.shape import mixed
+from ..model.paper import network as paper
+from .dataset import Phrase, split_validation
+from .default_task import DefaultTask, example
+from .loop import Schedule, fit
+from .paper_task import PaperTask, config_for
+
+SCHEDULES = {"default": Schedule(10, 3e-3, 4), "paper": Schedule(40, 2e-3, 4)}
+_CALIBRATION_PHRASES = 400
+
+
+def train(
+    phrases: Sequence[Phrase],
+    output: Path,
+    architecture: str,
+    schedule: Schedule,
+    device: str,
+    report: Callable[[str], None],
+    without: Sequence[str] = (),
+) -> None:
+    """Progress is kept beside `output` until the model is written, so a broken run resumes."""
+    training, validation = split_validation(phrases, schedule.seed)
+    report(f"{len(training)} phrases to train on, {len(validation)} to validate on")
+    torch.manual_seed(schedule.seed)
+    task: DefaultTask | PaperTask
+    if architecture == "paper":
+        network = paper.Network(config_for(training, without))
+        task = PaperTask(network.to(device), training, validation)
+    else:
+        task = DefaultTask(default.Network(default.Config()).to(device), training, validation)
+    checkpoint = output.with_name(f"{output.name}.resume")
+    fit(task, schedule, checkpoint, report)
+    if isinstance(task, DefaultTask):
+        calibrate(task.network, validation)
+    save_network(output, task.network, architecture, dataclasses.asdict(task.network.config))
+    checkpoint.unlink(missing_ok=True)
+
+
+@torch.no_grad()
+def calibrate(network: default.Network, phrases: Sequence[Phrase]) -> None:
+    """Measures where live shapes lie, since a live line's own extremes are not known in time."""
+    shapes = []
+    for phrase in phrases[:: 1 + len(phrases) // _CALIBRATION_PHRASES]:
+        live = example(phrase, 0)
+        inputs = torch.from_numpy(live.inputs)[None].to(network.slopes.device)
+        shape = mixed(network.config, inputs, network(inputs))[0].cpu().numpy()
+        shapes.append(shape[live.targets[:, 2] == 1])
+    heard = np.concatenate(shapes)
+    network.config = dataclasses.replace(
+        network.config,
+        live_centre=round(float(heard.mean()), 3),
+        live_spread=round(max(float(heard.std()), 0.05), 3),
+    )
