@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import argparse
+import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -49,6 +50,19 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=number(int, 0, MAX_SEED), default=0, metavar="N")
+
+
+def add_cue(parser: argparse.ArgumentParser, help_text: str) -> None:
+    parser.add_argument("--cue", metavar="NAME", help=help_text)
+
+
+def add_dataset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder, or MID-FiLD's zip")
+
+
+def require_research() -> None:
+    if not all(map(importlib.util.find_spec, ("pingouin", "scipy", "sklearn"))):
+        raise UserError("this needs the research extra; in the clone, pip install '.[research]'")
 
 
 def add_epochs(parser: argparse.ArgumentParser, help_text: str) -> None:

@@ -3,13 +3,12 @@
 import argparse
 import dataclasses
 from functools import partial
-from pathlib import Path
 
-from .flags import add_device, add_epochs, add_model_output, add_seed
+from .flags import add_dataset, add_device, add_epochs, add_model_output, add_seed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder, or MID-FiLD's zip")
+    add_dataset(parser)
     add_model_output(parser)
     parser.add_argument("--arch", choices=("default", "paper"), default="default")
     add_epochs(parser, "at most this many passes (10, or 40 for the paper's model)")

@@ -11,7 +11,7 @@ from .notes import Note, end_of, split_at_rests
 Floats = NDArray[np.float64]
 
 MESSAGE_GAP_S = 0.0125  # 80 messages a second, which leaves room under the promised 100
-MAX_STEP = 4  # between two messages under a held note
+MAX_STEP = 6  # between two messages under a held note
 ENTRY_LEAD_S = 0.02  # how long before a phrase its entry level is written in a file
 
 
@@ -48,24 +48,38 @@ class Curve:
         return Curve(self.times_s + by_s, self.values)
 
 
-def messages(curve: Curve, notes: Sequence[Note]) -> list[tuple[float, int]]:
+def message_times(phrase: Sequence[Note], gap_s: float = MESSAGE_GAP_S) -> Floats:
+    start_s = phrase[0].start_s
+    return start_s + gap_s * np.arange(max(np.ceil((end_of(phrase) - start_s) / gap_s - 1e-4), 1))
+
+
+def messages(
+    curve: Curve, notes: Sequence[Note], gap_s: float = MESSAGE_GAP_S
+) -> list[tuple[float, int]]:
     """The (time, value) messages that play `curve` under `notes`.
 
     Each phrase gets an entry level just before it, then a glide with no repeats. Rests are silent.
     """
     sent: list[tuple[float, int]] = []
-    if not len(curve):
-        return sent
-    for phrase in split_at_rests(notes):
-        start_s = phrase[0].start_s
-        steps = int((end_of(phrase) - start_s) / MESSAGE_GAP_S + 1e-6)
-        times_s = start_s + MESSAGE_GAP_S * np.arange(steps + 1)
-        wanted = np.rint(curve.at(times_s).round(6)).astype(int).tolist()
+    for phrase in split_at_rests(notes) if len(curve) else ():
+        times_s = message_times(phrase, gap_s)
+        wanted = np.rint(_sampled(curve, times_s, end_of(phrase)).round(6)).astype(int).tolist()
         level = wanted[0]
         if not sent or sent[-1][1] != level:
-            sent.append((start_s - ENTRY_LEAD_S, level))
+            sent.append((phrase[0].start_s - ENTRY_LEAD_S, level))
         for time_s, value in zip(times_s.tolist(), wanted, strict=True):
             if value != level:
                 level += max(-MAX_STEP, min(MAX_STEP, value - level))
                 sent.append((time_s, level))
     return sent
+
+
+def _sampled(curve: Curve, times_s: Floats, end_s: float) -> Floats:
+    """A peak or trough that falls between two messages goes to the one before it."""
+    first, stop = curve.times_s.searchsorted([times_s[0] - 1e-6, end_s])
+    nearby = slice(max(first - 1, 0), stop + 1)
+    values = np.interp(times_s, curve.times_s[nearby], curve.values[nearby])
+    for pick in (np.argmin, np.argmax) if stop > first else ():
+        extreme = first + pick(curve.values[first:stop])
+        values[times_s.searchsorted(curve.times_s[extreme] + 1e-6) - 1] = curve.values[extreme]
+    return values

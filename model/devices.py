@@ -36,12 +36,18 @@ def training_device(wanted: str) -> str:
     return (visible_gpu() or "cpu") if wanted == "auto" else wanted
 
 
-def engine_on(file: ModelFile, device: str) -> DefaultEngine | PaperEngine:
+def default_network(file: ModelFile) -> default.Network:
+    return load_network(file, lambda config: default.Network(default.Config(**config)))
+
+
+def paper_network(file: ModelFile) -> paper.Network:
+    return load_network(file, lambda config: paper.Network(paper.Config(**config)))
+
+
+def engine_on(file: ModelFile, device: str) -> Engine:
     if file.architecture == "paper":
-        tokens = load_network(file, lambda config: paper.Network(paper.Config(**config)))
-        return PaperEngine(tokens.to(device), file.name)
-    frames = load_network(file, lambda config: default.Network(default.Config(**config)))
-    return DefaultEngine(frames.to(device), file.name)
+        return PaperEngine(paper_network(file).to(device), file.name)
+    return DefaultEngine(default_network(file).to(device), file.name)
 
 
 class ChosenEngine:
@@ -52,7 +58,7 @@ class ChosenEngine:
     ) -> None:
         self.name, self.needs_bars = file.name, file.needs_bars
         self._warn = warn
-        self._cpu: Engine = engine_on(file, "cpu")
+        self._cpu = engine_on(file, "cpu")
         self._engine = self._cpu
         gpu = visible_gpu() if wanted == "auto" else wanted
         if gpu in (None, "cpu"):

@@ -11,6 +11,7 @@ from .settings import Settings
 
 HISTORY_S = 10.0  # a live request holds every note that sounded this recently
 PLAN_S = 0.5  # a plan reaches at least this far past `now_s`
+REPLAN_S = 0.25  # ask again this often, even when nothing happens
 
 
 @dataclass(frozen=True)

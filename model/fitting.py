@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .curve import Curve, Floats
+from .curve import Curve, Floats, message_times
 from .engine import Part
 from .instruments import AUTO, is_keyswitch
 from .levels import MEAN_PLACE, value_range
-from .notes import Note
+from .notes import Note, split_at_rests
 from .roles import guess_role
 from .settings import Settings
 
 _WARPS = np.geomspace(0.6, 1.6, 25)
+_RANGE_GLIDE_S = 0.3
 
 
 def playable(part: Part) -> Part:
@@ -43,14 +44,23 @@ def sounding(notes: Sequence[Note], times_s: Floats) -> np.ndarray:
 
 def fit_to_range(shape: Curve, part: Part) -> Curve:
     """Scales `shape` so that, while notes sound, it reaches the min and the max of every range."""
-    table, in_force = settings_through(part, shape.times_s)
-    ranges = np.array([value_range(settings) for settings in table])[in_force]
-    heard = sounding(part.notes, shape.times_s)
-    values = np.empty(len(shape))
-    for low, high in np.unique(ranges, axis=0):
-        here = (ranges[:, 0] == low) & (ranges[:, 1] == high)
-        values[here] = low + (high - low) * _unit(shape.values[here], heard[here])
-    return Curve(shape.times_s, values)
+    if not part.notes:
+        return shape
+    times_s = np.concatenate([message_times(phrase) for phrase in split_at_rests(part.notes)])
+    table, in_force = settings_through(part, times_s)
+    ranges, range_of = np.unique([value_range(s) for s in table], axis=0, return_inverse=True)
+    in_range, heard = range_of.ravel()[in_force], sounding(part.notes, times_s)
+    values = shape.at(times_s)
+    for index, (low, high) in enumerate(ranges):
+        here = in_range == index
+        values[here] = low + (high - low) * _unit(values[here], heard[here])
+    # Head for a new range before it begins, so that the glide into it stays inside both.
+    for change in np.flatnonzero(np.diff(in_range)) + 1:
+        before = slice(times_s.searchsorted(times_s[change] - _RANGE_GLIDE_S), change)
+        nearness = np.minimum(1.1 - (times_s[change] - times_s[before]) / _RANGE_GLIDE_S, 1)
+        goal = values[change].clip(*ranges[in_range[before]].T)
+        values[before] += nearness * (goal - values[before])
+    return Curve(times_s, values)
 
 
 def _unit(shape: Floats, heard: np.ndarray) -> Floats:
@@ -58,5 +68,6 @@ def _unit(shape: Floats, heard: np.ndarray) -> Floats:
         return np.full(len(shape), MEAN_PLACE)
     unit = np.clip((shape - shape[heard].min()) / np.ptp(shape[heard]), 0, 1)
     # One deep taper or high peak must not push the whole part to the other end of the range.
-    means = [np.mean(unit[heard] ** warp) for warp in _WARPS]
-    return unit ** np.interp(-MEAN_PLACE, np.negative(means), _WARPS)
+    counts, edges = np.histogram(unit[heard], 256, (0, 1))
+    means = (edges[1:] - 1 / 512) ** _WARPS[:, None] @ counts / counts.sum()
+    return unit ** np.interp(-MEAN_PLACE, -means, _WARPS)

@@ -124,6 +124,11 @@ def identify(name: str = "", program: int | None = None) -> str:
     return instrument_named(name) or _PROGRAMS.get(-1 if program is None else program, AUTO)
 
 
+def program_for(instrument: str) -> int:
+    """The nearest General MIDI sound; a string section where none fits."""
+    return next((program for program, name in _PROGRAMS.items() if name == instrument), 48)
+
+
 def sustained_name(name: str) -> bool:
     return bool(instrument_named(name) or _SUSTAINED_NAME.search(plain_words(name)))
 

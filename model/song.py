@@ -12,10 +12,12 @@ from .curve import Curve
 from .errors import UserError
 from .instruments import sustained_name
 from .notes import Note
+from .settings import Settings
 from .timeline import TICKS_PER_QUARTER, Bar, Timeline, conductor_track
 
 MIDI_SUFFIXES = (".mid", ".midi", ".smf", ".kar", ".rmi")
 DRUM_CHANNEL = 9
+MOD_WHEEL, BREATH, EXPRESSION = 1, 2, 11
 MAX_SONG_S = 4 * 3600
 _SHORTEST_NOTE_S = 0.02
 
@@ -101,6 +103,24 @@ class Song:
         """Several parts, each with a program. One program on every track is only a DAW's habit."""
         programs = [part.program for part in self.parts if part.channel != DRUM_CHANNEL]
         return len(self.parts) > 1 and None not in programs and any(programs)
+
+    def on_its_controller(self, settings: Settings) -> Settings:
+        """In General MIDI the default controller is vibrato, and expression is the dynamics."""
+        if self.is_general_midi and settings.controllers == Settings.controllers:
+            return settings.changed({"controller": EXPRESSION})
+        return settings
+
+    def markers(self, parts: Sequence[SongPart]) -> Iterator[tuple[float, str]]:
+        """Those for the whole song, and those on the parts' own tracks."""
+        own = {part.track for part in parts}
+        others = {part.track for part in self.parts} - own - {0}
+        for track in own if self.file.format == 2 else set(range(len(self.file.tracks))) - others:
+            for tick, text in self._markers[track]:
+                yield float(self.timeline(parts[0].route).seconds(tick)), text
+
+    @cached_property
+    def _markers(self) -> list[list[tuple[int, str]]]:
+        return [self.texts(i, smf.MARKER, smf.CUE_POINT) for i in range(len(self.file.tracks))]
 
     def is_drums(self, part: SongPart) -> bool:
         """In a sample template channel 10 is like any other, and the track's name shows it."""

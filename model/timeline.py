@@ -40,6 +40,10 @@ class Timeline:
         self._tick_s /= self._quarter_ticks
         self._times_s = np.append(0, np.cumsum(np.diff(self._ticks) * self._tick_s[:-1]))
 
+    @property
+    def longest_tick_s(self) -> float:
+        return float(self._tick_s.max())
+
     def seconds(self, ticks: ArrayLike) -> Floats:
         at = np.asarray(ticks, dtype=float)
         span = np.searchsorted(self._ticks, at, side="right") - 1

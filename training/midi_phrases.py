@@ -12,12 +12,11 @@ from ..model.fitting import playable, sounding
 from ..model.instruments import unsustained
 from ..model.notes import Note, end_of
 from ..model.settings import Settings
-from ..model.song import Song, SongPart
+from ..model.song import BREATH, EXPRESSION, MOD_WHEEL, Song, SongPart
 from .cutting import bars_under, cut_points, from_first_bar
 from .dataset import Phrase
 from .metadata import Row
 
-MOD_WHEEL, BREATH, EXPRESSION = 1, 2, 11
 _LEAST_MOVEMENT = 8
 _LEAST_VALUES = 4  # fewer is a switch, not a curve
 

@@ -1,0 +1,47 @@
+"""hairpin ablate: the paper's Table 3."""
+
+import argparse
+import dataclasses
+import json
+from functools import partial
+from pathlib import Path
+
+from .flags import add_dataset, add_device, add_epochs, add_seed, require_research
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_dataset(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("ablation"),
+        metavar="FOLDER",
+        help="for the six models and the table; run again to resume (default ./ablation)",
+    )
+    add_epochs(parser, "at most this many passes for each model (40)")
+    add_seed(parser)
+    add_device(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    require_research()
+    from ..model.devices import training_device
+    from ..training.ablate import ablate, significance, significance_table
+    from ..training.dataset import read_dataset
+    from ..training.evaluate import HEADINGS, table
+    from ..training.train import SCHEDULES
+
+    usual = SCHEDULES["paper"]
+    schedule = dataclasses.replace(usual, epochs=args.epochs or usual.epochs, seed=args.seed)
+    device, phrases = training_device(args.device), read_dataset(args.dataset)
+    results = ablate(phrases, args.output, schedule, device, partial(print, flush=True))
+    tests = significance(results)
+    text = f"{table(results, list(HEADINGS)[:-1])}\n\n{significance_table(tests)}\n"
+    figures = {
+        "rows": {name: result.summary() for name, result in results.items()},
+        "p": {" / ".join(pair): values for pair, values in tests.items()},
+    }
+    (args.output / "table3.md").write_text(text, encoding="utf-8")
+    (args.output / "table3.json").write_text(json.dumps(figures, indent=1))
+    print(f"\n{text}\nwrote table3.md and table3.json in {args.output}")

@@ -1,0 +1,29 @@
+"""hairpin learn: the shipped model, fine-tuned on the user's own curves."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from .flags import add_device, add_model_output, add_seed
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", type=Path, metavar="SOURCE", help="a folder of MIDI files, a dataset, or a zip"
+    )
+    add_model_output(parser)
+    add_seed(parser)
+    add_device(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..model.devices import training_device
+    from ..training.learn import learn
+
+    say = partial(print, flush=True)
+    gain = learn(args.source, args.output, training_device(args.device), args.seed, say)
+    print(f"shape on {gain.phrases} held-back phrases: {gain.before:.2f} before, {gain.after:.2f} after")
+    if gain.is_real:
+        print(f"wrote {args.output}; use it with --model, or choose it in the panel")
+    else:
+        print(f"wrote {args.output}, but with no gain over the default model; more files may help")
