@@ -56,6 +56,16 @@ def add_cue(parser: argparse.ArgumentParser, help_text: str) -> None:
     parser.add_argument("--cue", metavar="NAME", help=help_text)
 
 
+def add_osc_port(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--osc-port",
+        type=number(int, 1, 65535),
+        default=7430,
+        metavar="N",
+        help="where the bridge listens (default 7430)",
+    )
+
+
 def add_dataset(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder, or MID-FiLD's zip")
 

@@ -22,7 +22,10 @@ def run(args: argparse.Namespace) -> None:
 
     say = partial(print, flush=True)
     gain = learn(args.source, args.output, training_device(args.device), args.seed, say)
-    print(f"shape on {gain.phrases} held-back phrases: {gain.before:.2f} before, {gain.after:.2f} after")
+    print(
+        f"shape on {gain.phrases} held-back phrases: {gain.before:.2f} before learning,"
+        f" {gain.after:.2f} after"
+    )
     if gain.is_real:
         print(f"wrote {args.output}; use it with --model, or choose it in the panel")
     else:

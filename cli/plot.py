@@ -28,7 +28,9 @@ def plot_lines(path: Path, lines: Sequence[tuple[str, Sequence[Note], Curve]]) -
 def draw_line(axes: Axes, title: str, notes: Sequence[Note], curve: Curve) -> None:
     starts_s, lengths_s, pitches, _ = zip(*notes, strict=True)
     roll = axes.twinx()
-    ends_s = [start_s + 0.97 * length_s for start_s, length_s in zip(starts_s, lengths_s, strict=True)]
+    ends_s = [
+        start_s + 0.97 * length_s for start_s, length_s in zip(starts_s, lengths_s, strict=True)
+    ]
     roll.hlines(pitches, starts_s, ends_s, color="#8fa3b8", linewidth=4)
     roll.set(ylim=(min(pitches) - 4, max(pitches) + 4), yticks=[])
     axes.plot(curve.times_s, curve.values, drawstyle="steps-post", color="#d9730d")

@@ -85,7 +85,10 @@ def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
     to_folder = several or output.is_dir() or args.output.endswith(("/", "\\"))
     jobs = [(path, output / name if to_folder else output) for path, name in named.items()]
     targets = [target for _, target in jobs]
-    for flag, path, suffixes in (("--plot", args.plot, _PICTURES), ("--audio", args.audio, _SOUNDS)):
+    for flag, path, suffixes in (
+        ("--plot", args.plot, _PICTURES),
+        ("--audio", args.audio, _SOUNDS),
+    ):
         if path and len(jobs) > 1:
             raise UserError(f"{flag} takes one input file; render that file by itself")
         if path and path.suffix.lower() not in suffixes:
@@ -119,8 +122,8 @@ def _render(
     from ..model import smf
     from ..model.atomic import write_atomically
     from ..model.audition import write_audio
-    from ..model.curve import Curve
-    from ..model.drawing import choose_lines, drawn, line_messages
+    from ..model.drawing import choose_lines, drawn
+    from ..model.fitting import part_messages
     from ..model.levels import value_range
     from ..model.song import Song
 
@@ -149,9 +152,8 @@ def _render(
     if args.plot:
         from .plot import plot_lines
 
-        sent = (line_messages(song, *pair) for pair in zip(lines, curves, strict=True))
-        rows = zip(lines, (Curve.of(*zip(*points, strict=True)) for points in sent), strict=True)
-        plot_lines(args.plot, [(line.label, line.part.notes, curve) for line, curve in rows])
+        pairs = zip(lines, curves, strict=True)
+        plot_lines(args.plot, [(n.label, n.part.notes, part_messages(c, n.part)) for n, c in pairs])
     if args.audio:
         write_audio(args.audio, song, lines, curves, args.soundfont)
 

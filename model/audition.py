@@ -79,7 +79,9 @@ def _synthesize(file: smf.MidiFile, target: Path, font: Path | None) -> None:
         score, sound = Path(folder, "song.mid"), Path(folder, f"song{target.suffix}")
         score.write_bytes(smf.to_bytes(file))
         command = [program, "-ni", "-q", "-g", "0.6", "-F", str(sound), str(font), str(score)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", check=False
+        )
         if done.returncode or not sound.exists():
             cause = done.stderr.strip().partition("\n")[0]
             raise UserError(f"FluidSynth failed ({cause}); try another --soundfont")

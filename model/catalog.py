@@ -8,9 +8,11 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from .errors import UserError
+from .folders import data_folder
 
 FORMAT_VERSION = 1
 SHIPPED = ("default", "paper")
+_WEIGHTS = Path(__file__).parent / "weights"
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,31 @@ class ModelFile:
         return self.path.stem
 
     @property
+    def reference(self) -> str:
+        """What `find_model` needs to find it again, from any folder."""
+        by_name = self.path.parent in (_WEIGHTS, models_folder())
+        return self.name if by_name else str(self.path.resolve())
+
+    @property
     def needs_bars(self) -> bool:
         return self.architecture == "paper"
+
+
+def models_folder() -> Path:
+    return data_folder() / "models"
+
+
+def model_names() -> list[str]:
+    """The models that go by a name: the shipped ones, and those added in the panel."""
+    return [*SHIPPED, *sorted(path.stem for path in models_folder().glob("*.safetensors"))]
 
 
 def find_model(name_or_file: str | None) -> ModelFile:
     name = name_or_file or "default"
     if name.lower() in SHIPPED:
-        path = Path(__file__).parent / "weights" / f"{name.lower()}.safetensors"
+        path = _WEIGHTS / f"{name.lower()}.safetensors"
+    elif name in model_names():
+        path = models_folder() / f"{name}.safetensors"
     else:
         path = Path(name).expanduser()
     cure = "use default, paper, or a file made by 'hairpin learn' or 'hairpin train'"

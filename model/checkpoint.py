@@ -17,7 +17,9 @@ Network = TypeVar("Network", bound=nn.Module)
 
 def save_network(path: Path, network: nn.Module, architecture: str, config: dict[str, Any]) -> None:
     header = {"version": FORMAT_VERSION, "architecture": architecture, "config": config}
-    tensors = {name: value.cpu().clone().contiguous() for name, value in network.state_dict().items()}
+    tensors = {
+        name: value.cpu().clone().contiguous() for name, value in network.state_dict().items()
+    }
     write_atomically(path, safetensors.torch.save(tensors, {"hairpin": json.dumps(header)}))
 
 

@@ -56,7 +56,7 @@ class ChosenEngine:
     def __init__(
         self, file: ModelFile, wanted: str, warn: Callable[[str], None], live: bool = False
     ) -> None:
-        self.name, self.needs_bars = file.name, file.needs_bars
+        self.name = file.name
         self._warn = warn
         self._cpu = engine_on(file, "cpu")
         self._engine = self._cpu

@@ -8,17 +8,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from . import smf
-from .curve import MESSAGE_GAP_S, Curve, messages
+from .curve import Curve
 from .engine import Part
 from .errors import UserError
-from .fitting import playable
+from .fitting import part_messages, playable
 from .instruments import AUTO, unsustained
 from .notes import end_of
 from .sections import SECTION_CONTROLLERS, Section
 from .settings import Settings
 from .song import Route, Song, SongPart
 
-RESET_CONTROLLERS = 121
 _LEAST_VALUES = 4  # so many are a curve wherever they lie
 
 
@@ -46,7 +45,9 @@ class Choice:
 
 
 def choose_lines(
-    song: Song, settings_for: Callable[[SongPart], Settings], picked: Sequence[SongPart] | None = None
+    song: Song,
+    settings_for: Callable[[SongPart], Settings],
+    picked: Sequence[SongPart] | None = None,
 ) -> Choice:
     """`picked` parts are shaped whatever they are, and no others."""
     choice = Choice()
@@ -109,18 +110,12 @@ def _sections(song: Song, sources: list[SongPart], warnings: list[str]) -> tuple
     return tuple(sections[1:])
 
 
-def line_messages(song: Song, line: Line, curve: Curve) -> list[tuple[float, int]]:
-    """Further apart where several controllers share the channel's rate, or ticks are coarse."""
-    gap_s = MESSAGE_GAP_S * len(line.part.settings.controllers)
-    return messages(curve, line.part.notes, max(gap_s, song.timeline(line.route).longest_tick_s))
-
-
 def drawn(
     song: Song, lines: Sequence[Line], curves: Sequence[Curve], curve_only: bool = False
 ) -> smf.MidiFile:
     """The song with the curves in place of whatever was on their controllers."""
     driven = {(line.route, n) for line in lines for n in line.part.settings.controllers}
-    added = defaultdict(list)
+    added: dict[int, smf.Track] = defaultdict(list)
     for line, curve in zip(lines, curves, strict=True):
         added[line.sources[0].track] += _events(song, line, curve, curve_only)
     tracks = []
@@ -136,20 +131,22 @@ def drawn(
 
 
 def _events(song: Song, line: Line, curve: Curve, from_bar_one: bool) -> smf.Track:
-    times_s, values = zip(*line_messages(song, line, curve), strict=True)
     timeline = song.timeline(line.route)
-    points = dict(zip(timeline.ticks(times_s), values, strict=True))
+    sent = part_messages(curve, line.part, timeline.longest_tick_s)
+    points = dict(zip(timeline.ticks(sent.times_s), sent.values.astype(int).tolist(), strict=True))
     if from_bar_one:  # DAWs trim a file's leading silence, which would shift the curve
         points[0] = points.pop(min(points))
     else:
-        resets_s = song.controller(line.route, RESET_CONTROLLERS).times_s
-        resets_s = resets_s[(resets_s >= times_s[0]) & (resets_s < end_of(line.part.notes))]
-        levels = Curve.of(times_s, values).held_at(resets_s).astype(int).tolist()
+        resets_s = song.controller(line.route, smf.RESET_CONTROLLERS).times_s
+        resets_s = resets_s[(resets_s >= sent.times_s[0]) & (resets_s < end_of(line.part.notes))]
+        levels = sent.held_at(resets_s).astype(int).tolist()
         for tick, level in zip(timeline.ticks(resets_s), levels, strict=True):
             points.setdefault(tick, level)
     status = smf.CONTROL | line.route[2]
     controllers = line.part.settings.controllers
-    return [(tick, bytes((status, n, value))) for tick, value in points.items() for n in controllers]
+    return [
+        (tick, bytes((status, n, value))) for tick, value in points.items() for n in controllers
+    ]
 
 
 def _merged(track: smf.Track, ours: smf.Track) -> smf.Track:

@@ -42,8 +42,9 @@ class LiveRequest:
 
 class Engine(Protocol):
     name: str  # default, paper, or a file's stem
-    device: str
-    needs_bars: bool  # it can plan only bars that are known whole
+
+    @property
+    def device(self) -> str: ...
 
     def shape(self, parts: Sequence[Part]) -> list[Curve]:
         """Each part's curve with full knowledge. It spans the range; no notes give no points."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .curve import Curve, Floats, message_times
+from .curve import MESSAGE_GAP_S, Curve, Floats, message_times, messages
 from .engine import Part
 from .instruments import AUTO, is_keyswitch
 from .levels import MEAN_PLACE, value_range
@@ -61,6 +61,12 @@ def fit_to_range(shape: Curve, part: Part) -> Curve:
         goal = values[change].clip(*ranges[in_range[before]].T)
         values[before] += nearness * (goal - values[before])
     return Curve(times_s, values)
+
+
+def part_messages(curve: Curve, part: Part, tick_s: float = 0.0) -> Curve:
+    """Further apart where several controllers share the channel's rate, or ticks are coarse."""
+    gap_s = max(MESSAGE_GAP_S * len(part.settings.controllers), tick_s)
+    return Curve.of(*np.reshape(messages(curve, playable(part).notes, gap_s), (-1, 2)).T)
 
 
 def _unit(shape: Floats, heard: np.ndarray) -> Floats:

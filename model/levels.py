@@ -30,12 +30,12 @@ def value_range(settings: Settings) -> tuple[int, int]:
     low, high = round(mean - MEAN_PLACE * span), round(mean + (1 - MEAN_PLACE) * span)
     if settings.maximum is not None:
         high = settings.maximum
-        low = min(low, max(high // 3, high - span))
+        low = min(low, max(high // 3, round(high - span)))
     if settings.minimum is not None:
         low = settings.minimum
         if settings.maximum is None:
             high = max(high, min(127, low + _NARROWEST_AUTO_SPAN))
-    return round(low), high
+    return low, high
 
 
 def entry_level(settings: Settings) -> int:

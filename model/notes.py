@@ -1,6 +1,6 @@
 """Notes, and how they group into phrases."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 # A silence this long ends a phrase: the next note gets an entry level of its own.
@@ -28,6 +28,10 @@ def split_at_rests(notes: Iterable[Note], rest_s: float = PHRASE_REST_S) -> list
         groups[-1].append(note)
         sounding_until_s = max(sounding_until_s, note.end_s)
     return groups
+
+
+def notes_from(rows: Iterable[Sequence[float]]) -> tuple[Note, ...]:
+    return tuple(Note(row[0], row[1], int(row[2]), int(row[3])) for row in rows)
 
 
 def end_of(notes: Iterable[Note]) -> float:

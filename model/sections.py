@@ -38,6 +38,9 @@ class Section:
             changes[setting.field] = None if value == AUTO else value
         return dataclasses.replace(self, start_s=time_s, **changes) if changes else None
 
+    def sets_the_same_as(self, other: "Section") -> bool:
+        return (self.mood, self.minimum, self.maximum) == (other.mood, other.minimum, other.maximum)
+
     def applied_to(self, settings: Settings) -> Settings:
         low = settings.minimum if self.minimum is None else self.minimum
         high = settings.maximum if self.maximum is None else self.maximum

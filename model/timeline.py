@@ -76,7 +76,8 @@ class Timeline:
 def conductor_track(bars: Sequence[Bar]) -> smf.Track:
     """Tempo and metre events that give these bars, from tick 0."""
     track: smf.Track = []
-    tick, stated = 0, {}
+    stated: dict[int, bytes] = {}
+    tick = 0
     for bar in bars:
         quarters = 4 * bar.numerator / bar.denominator
         quarter_us = min(max(round(bar.length_s / quarters * 1e6), 1), 2**24 - 1)

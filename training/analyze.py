@@ -77,7 +77,10 @@ def draw_pairs(frame: pandas.DataFrame, path: Path) -> None:
     for axes, (down, across) in zip(panels, combinations(GROUPS, 2), strict=True):
         means = np.array(
             [
-                [frame["mean"][(frame[down] == a) & (frame[across] == b)].mean() for b in GROUPS[across]]
+                [
+                    frame["mean"][(frame[down] == a) & (frame[across] == b)].mean()
+                    for b in GROUPS[across]
+                ]
                 for a in GROUPS[down]
             ]
         )

@@ -45,8 +45,11 @@ class DefaultTask:
         self.training = training
         self.batch_frames = batch_frames
         self.lengths = [len(features.frame_times(steps_of(p.notes))) for p in training]
+        self.mean_length = float(np.mean(self.lengths))
         self.fingerprint = fingerprint_of(network.config, [p.row for p in training], self.lengths)
-        examples = [example(p, horizon_s) for p in validation for horizon_s in (0, FULL_KNOWLEDGE_S)]
+        examples = [
+            example(p, horizon_s) for p in validation for horizon_s in (0, FULL_KNOWLEDGE_S)
+        ]
         groups = by_length([len(e.inputs) for e in examples], 8000, np.random.default_rng(0))
         self.validation = [[examples[index] for index in group] for group in groups]
 
@@ -56,7 +59,7 @@ class DefaultTask:
     def loss(self, batch: list[int], draw: np.random.Generator) -> Tensor:
         examples = [example(self.training[index], _horizon_s(draw), draw) for index in batch]
         # Each phrase counts alike, whether its batch holds a few long ones or many short.
-        return self._losses(examples).sum() * np.mean(self.lengths) / self.batch_frames
+        return self._losses(examples).sum() * self.mean_length / self.batch_frames
 
     def validate(self) -> float:
         return float(torch.cat([self._losses(group) for group in self.validation]).mean())
@@ -72,7 +75,9 @@ class DefaultTask:
         has_halves, importance = torch.tensor(flags, dtype=torch.float32, device=device).T
         from_halves = _shape_loss(outputs[..., 0], line, weight)
         from_halves += 1.5 * (weight * (outputs[..., 1] - within) ** 2).sum(1)
-        return importance * torch.where(has_halves > 0, from_halves, _shape_loss(whole, line, weight))
+        return importance * torch.where(
+            has_halves > 0, from_halves, _shape_loss(whole, line, weight)
+        )
 
 
 def _shape_loss(guess: Tensor, target: Tensor, weight: Tensor) -> Tensor:
@@ -115,7 +120,9 @@ def example(phrase: Phrase, horizon_s: float, draw: np.random.Generator | None =
         labels[1] = playable(phrase.part).settings.role
     steps = steps_of(notes)
     times_s = features.frame_times(steps)
-    inputs = features.inputs(steps, times_s, horizon_s, times_s[0], Settings(labels[0], labels[1], labels[2]))
+    inputs = features.inputs(
+        steps, times_s, horizon_s, times_s[0], Settings(labels[0], labels[1], labels[2])
+    )
     if draw is not None and draw.random() < 0.5:
         inputs[:, -len(MOOD_NAMES) :] = 0  # the qualities must steer alone, as variation moves them
 
@@ -128,6 +135,8 @@ def example(phrase: Phrase, horizon_s: float, draw: np.random.Generator | None =
         values = np.median(nearby, axis=1)
         line = (values - values[heard].mean()) * _DRAWN_LEVELS / max(np.ptp(values[heard]), 12)
         return Example(inputs, np.stack((line, 0 * line, weight), 1), False, 1.0)
-    halves = [(half.at(source_s) - 64) / STEPS_PER_LEVEL for half in (phrase.written, phrase.gesture)]
+    halves = [
+        (half.at(source_s) - 64) / STEPS_PER_LEVEL for half in (phrase.written, phrase.gesture)
+    ]
     importance = 0.6 + 1.2 * min(phrase.row.marked or 0, 0.5)
     return Example(inputs, np.stack((*halves, weight), 1), True, importance)

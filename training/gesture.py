@@ -67,7 +67,9 @@ def gesture(
     accent = np.maximum.reduceat(accent, steps.first_note)[step]
 
     softness = 1.75 * (1 - attack) * (accent == 0)
-    rise_s = np.minimum(length_s * (0.2 + 0.6 * mood.peak), playing.swell_s * (0.3 + 1.4 * mood.peak))
+    rise_s = np.minimum(
+        length_s * (0.2 + 0.6 * mood.peak), playing.swell_s * (0.3 + 1.4 * mood.peak)
+    )
     swell = -playing.swell * softness * (1 - 0.3 * joins_last) * _ease(age_s / rise_s)
     lean = 1.6 * (mood.peak - 0.5) * (age_s / length_s - 0.5)
     fall_s = np.minimum(length_s * (0.85 - 0.6 * mood.peak), playing.taper_s * (1.5 - mood.peak))

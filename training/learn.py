@@ -55,7 +55,9 @@ def learn(source: Path, output: Path, device: str, seed: int, say: Callable[[str
 
     network = default_network(find_model("default")).to(device)
     before = _shapes(DefaultEngine(network, "default"), held_back)
-    fit(DefaultTask(network, training, validation, 1500), Schedule(epochs, 1e-3, 5, seed), None, say)
+    fit(
+        DefaultTask(network, training, validation, 1500), Schedule(epochs, 1e-3, 5, seed), None, say
+    )
     calibrate(network, training)
     after = _shapes(DefaultEngine(network, output.stem), held_back)
     save_network(output, network, "default", dataclasses.asdict(network.config))
@@ -64,7 +66,9 @@ def learn(source: Path, output: Path, device: str, seed: int, say: Callable[[str
     return Gain(float(before.mean()), float(after.mean()), len(gains), bool(is_real))
 
 
-def _split(source: Path, seed: int, say: Callable[[str], None]) -> tuple[list[Phrase], list[Phrase]]:
+def _split(
+    source: Path, seed: int, say: Callable[[str], None]
+) -> tuple[list[Phrase], list[Phrase]]:
     if is_dataset(source):
         phrases = read_dataset(source)
     else:

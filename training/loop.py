@@ -24,8 +24,10 @@ _SAVE_EVERY_S = 60
 
 
 class Task(Protocol):
-    network: nn.Module
     fingerprint: str  # of the data and the options: a checkpoint resumes only its own run
+
+    @property
+    def network(self) -> nn.Module: ...
 
     def batches(self, draw: np.random.Generator) -> Sequence[Any]:
         """One epoch's batches, as cheap descriptions. Every epoch has the same number."""
@@ -92,7 +94,9 @@ def fit(
                     saved_at = time.monotonic()
                 draw = np.random.default_rng((schedule.seed, 1, state["step"]))
                 torch.manual_seed(int(draw.integers(2**31)))
-                optimizer.param_groups[0]["lr"] = schedule.learning_rate * _pace(state["step"], total)
+                optimizer.param_groups[0]["lr"] = schedule.learning_rate * _pace(
+                    state["step"], total
+                )
                 with _mixed_precision(device):
                     loss = task.loss(batch, draw)
                 optimizer.zero_grad()
@@ -104,7 +108,9 @@ def fit(
             validation = _validated(task)
             state["stale"] += 1
             if validation < state["best_loss"]:
-                state.update(stale=0, best_loss=validation, best=copy.deepcopy(network.state_dict()))
+                state.update(
+                    stale=0, best_loss=validation, best=copy.deepcopy(network.state_dict())
+                )
             save()
             bar.clear()
             report(f"epoch {epoch + 1}/{schedule.epochs}: validation loss {validation:.4f}")

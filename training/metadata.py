@@ -92,7 +92,9 @@ def format_table(rows: Iterable[Row]) -> bytes:
     writer.writerow(COLUMNS + EXTRA_COLUMNS)
     for row in rows:
         values = row.settings.as_values()
-        labels = ["" if values[name] == AUTO else values[name] for name in _SETTING_OF_COLUMN.values()]
+        labels = [
+            "" if values[name] == AUTO else values[name] for name in _SETTING_OF_COLUMN.values()
+        ]
         marked = "" if row.marked is None else f"{row.marked:.2f}"
         writer.writerow([row.id, row.split, *labels, _guarded(row.piece), marked])
     return text.getvalue().encode()

@@ -62,7 +62,9 @@ def mood_features(values: Floats) -> list[float]:
     return [values.mean(), values.std(), *extremes, np.abs(bends).mean(), bends.std()]
 
 
-def mood_accuracies(phrases: Sequence[Phrase], sampled: Sequence[Floats]) -> dict[str, float | None]:
+def mood_accuracies(
+    phrases: Sequence[Phrase], sampled: Sequence[Floats]
+) -> dict[str, float | None]:
     """How well an SVM tells the mood from the curve. None without labels or scikit-learn."""
     found: dict[str, float | None] = dict.fromkeys(MOOD_CLASSES)
     moods = [MOODS.get(phrase.row.settings.mood) for phrase in phrases]

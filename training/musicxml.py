@@ -87,7 +87,9 @@ def read_score(path: Path) -> Score:
 def _xml_of(path: Path) -> bytes:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if n.lower().endswith("xml") and "META-" not in n]
+            names = [
+                n for n in archive.namelist() if n.lower().endswith("xml") and "META-" not in n
+            ]
             content = archive.open(names[0]).read(MAX_SCORE_BYTES + 1)
     else:
         with path.open("rb") as file:
@@ -145,7 +147,9 @@ class _PartReader:
                 self.denominator = int(beat)
             if (transpose := child.find("transpose")) is not None:
                 octaves = int(transpose.findtext("octave-change") or 0)
-                self.transposition = round(float(transpose.findtext("chromatic") or 0)) + 12 * octaves
+                self.transposition = (
+                    round(float(transpose.findtext("chromatic") or 0)) + 12 * octaves
+                )
         elif child.tag == "barline" and child.findtext("bar-style") == "light-heavy":
             measure.ends_movement = child.find("repeat") is None
 

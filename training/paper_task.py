@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from torch import Tensor
@@ -36,8 +37,7 @@ def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> Config:
 def thinned(curve: Curve) -> Curve:
     """Douglas and Peucker's rule. Decoding interpolates, so little is lost but length."""
     kept = {0, len(curve) - 1, int(curve.values.argmin()), int(curve.values.argmax())}
-    corners = sorted(kept)
-    spans = list(zip(corners, corners[1:], strict=False))
+    spans = list(pairwise(sorted(kept)))
     while spans:
         first, last = spans.pop()
         chord = Curve(curve.times_s[[first, last]], curve.values[[first, last]])

@@ -71,7 +71,10 @@ def groups_of(phrases: Sequence[Phrase]) -> list[str]:
     """
     pieces = [phrase.row.piece or phrase.row.id for phrase in phrases]
     surnames = {p: "".join(plain_words(p.partition("/")[0]).split()[:1]) for p in set(pieces)}
-    if all("/" in piece for piece in pieces) and len(set(surnames.values())) >= _FOLDERS_TO_SPLIT_BY:
+    if (
+        all("/" in piece for piece in pieces)
+        and len(set(surnames.values())) >= _FOLDERS_TO_SPLIT_BY
+    ):
         return [surnames[piece] for piece in pieces]
     return pieces
 

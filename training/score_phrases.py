@@ -28,7 +28,9 @@ _FIERY = re.compile(r"fuoco|agitat|marcat|energ|appassion|furios|risolut|brio")
 _GENTLE = re.compile(r"dolc|tranquil|cantab|sotto voce|calm|espr|grazios")
 
 
-def score_phrases(score: Score, row: Row, longest_s: float, draw: random.Random) -> Iterator[Phrase]:
+def score_phrases(
+    score: Score, row: Row, longest_s: float, draw: random.Random
+) -> Iterator[Phrase]:
     """`row` gives the piece and the split."""
     parts = [part for part in score.parts if _can_swell(part)]
     lines = [np.array([(note.start, note.pitch) for note in part.notes]).T for part in parts]

@@ -24,8 +24,6 @@ _KEPT_CHUNKS = 4096  # fourteen hours of one line, in 5 MB
 
 
 class DefaultEngine:
-    needs_bars = False
-
     def __init__(self, network: Network, name: str) -> None:
         self.network = network
         self.name = name

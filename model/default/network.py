@@ -97,7 +97,9 @@ class Network(nn.Module):
 
     def no_past(self) -> Tensor:
         config = self.config
-        return self.slopes.new_zeros(config.layers, 2, 1, config.heads, 0, config.width // config.heads)
+        return self.slopes.new_zeros(
+            config.layers, 2, 1, config.heads, 0, config.width // config.heads
+        )
 
     def carry_on(self, inputs: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, and the past to carry on from."""

@@ -40,7 +40,7 @@ def _knots(seed: int) -> Floats:
 
 
 def wander(seed: int, variation: float, elapsed_s: Floats) -> Floats:
-    """[8, frames] of smooth noise. It depends on time alone, so an edit leaves the rest as it was."""
+    """[8, frames] of smooth noise. It depends on time alone, so edits do not disturb it."""
     position = elapsed_s / _KNOT_GAPS_S
     knot = position.astype(int)
     blend = (1 - np.cos(np.pi * (position - knot))) / 2

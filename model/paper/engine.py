@@ -4,6 +4,7 @@ import dataclasses
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -55,8 +56,6 @@ def _within(notes: Sequence[Note], start_s: float, end_s: float) -> tuple[Note, 
 
 
 class PaperEngine:
-    needs_bars = True
-
     def __init__(self, network: Network, name: str) -> None:
         self.network = network
         self.name = name
@@ -99,7 +98,7 @@ class PaperEngine:
             pieces = math.ceil((len(lines_s) - 1) / self.network.config.phrase_bars)
             edges = np.linspace(0, len(lines_s) - 1, pieces + 1).round().astype(int).tolist()
             table, in_force = settings_through(part, np.array(lines_s))
-            for first, last in zip(edges, edges[1:], strict=False):
+            for first, last in pairwise(edges):
                 if inside := _within(notes, lines_s[first], lines_s[last]):
                     count += 1  # or a repeated phrase would be a copy
                     settings = table[in_force[first]]

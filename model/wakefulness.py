@@ -1,0 +1,17 @@
+"""What each system needs before it will wake a process on time."""
+
+import sys
+
+_GIL_TURN_S = 0.0005  # the longest that a helper thread may hold up the music
+
+
+def stay_awake() -> None:
+    sys.setswitchinterval(_GIL_TURN_S)
+    if sys.platform == "darwin":
+        import appnope
+
+        appnope.nope()  # App Nap stretches a hidden program's sleeps to seconds
+    elif sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.winmm.timeBeginPeriod(1)  # or waits are rounded up to 15.6 ms

@@ -1,0 +1,121 @@
+"""Loops, floods, a failing model, and random abuse."""
+
+import random
+
+import numpy as np
+import pytest
+
+from hairpin.bridge import limits, midi
+from hairpin.bridge.lookahead import Lookahead
+from hairpin.model.moods import MOOD_NAMES
+from hairpin.model.notes import Note
+from support.material import line, melody, note_messages
+from support.rig import Rig, still_sounding
+
+
+@pytest.mark.parametrize("bypass", [0, 1])
+def test_output_wired_to_input_stays_bounded_and_is_explained(bypass):
+    rig = Rig(bypass=bypass)
+    rig.echo_s = 0.008
+    rig.play(melody(1), rest_s=3)
+    assert "coming back" in rig.warnings[0] and len(rig.warnings) <= 2
+    assert len(rig.out) < 1200 and rig.out[-1][0] < rig.now - 2
+    assert not still_sounding(rig.out)
+    rig.echo_s = None  # mended
+    rig.out.clear()
+    notes = line([60] * 30, 0.1)
+    rig.play(notes)
+    assert [data for _, data in rig.passed()] == [data for _, data in note_messages(notes)]
+
+
+def test_doubled_notes_and_a_tremolo_are_no_loop():
+    rig, notes = Rig(), line([60] * 100, 0.05)
+    notes = sorted(notes + [note._replace(start_s=note.start_s + 0.005) for note in notes[::3]])
+    rig.play(notes)
+    assert len(rig.passed()) == 2 * len(notes) and not rig.warnings
+
+
+@pytest.mark.parametrize("limit", ["EVENT_BURST", "BUFFERED_EVENTS"])
+def test_a_flood_is_refused_but_no_note_off(limit, monkeypatch):
+    monkeypatch.setattr(limits, limit, 50)
+    rig = Rig("100ms")
+    for _, data in note_messages([Note(0, 1, pitch, 80) for pitch in range(128)]):
+        rig.send(*data)
+    rig.wait(0.5)
+    assert len(rig.passed()) == 100 and not still_sounding(rig.out)
+    assert "all but note-offs are dropped" in rig.warnings[0]
+
+
+@pytest.mark.parametrize("fault", ["stalled", "died"])
+def test_a_failing_model_holds_the_level_and_is_restarted(fault):
+    rig, notes = Rig(), melody(1, 24)
+
+    def fail():
+        rig.models[0].stalled = fault == "stalled"
+        rig.models[0].waiting.append(("died", None))
+
+    began = rig.play(notes, [(2, fail)])
+    assert [data for _, data in rig.passed()] == [data for _, data in note_messages(notes)]
+    assert fault in rig.warnings[0] and len(rig.models) == 2
+    curve = rig.curve(began)
+    assert np.ptp(curve.values[curve.times_s > 6]) > 10
+    if fault == "stalled":
+        assert np.ptp(curve.held_at(np.arange(3.3, 4, 0.05))) == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_notes_transport_and_settings(seed):
+    draw, rig, sent = random.Random(seed), Rig(step_s=0.0125, min=20, max=100), []
+    motif = melody(seed, 7, pace=0.3)
+    interrupts = seed % 2
+
+    def send(*data):
+        sent.append(bytes(data))
+        rig.send(*data)
+
+    def note():
+        send(
+            draw.choice([0x80, 0x90]) | draw.randrange(3),
+            draw.choice([0, 60, 61, 62, 127]),
+            draw.choice([0, 1, 90]),
+        )
+
+    actions = [
+        *[note] * 12,
+        lambda: rig.play([], [(t, lambda d=d: send(*d)) for t, d in note_messages(motif)]),
+        lambda: send(0xB0 | draw.randrange(3), draw.choice([7, 102, 121, 123]), draw.randrange(22)),
+        lambda: send(0xC0, draw.randrange(128)),
+        lambda: rig.send(0xF8),
+        lambda: rig.core.transport.set_tempo(rig.now, draw.uniform(30, 300)),
+        lambda: rig.core.delay.change(Lookahead.parse(draw.choice(["0", "0", "80ms", "1beat"]))),
+        lambda: rig.set(
+            mood=draw.choice(MOOD_NAMES), seed=draw.randrange(9), variation=draw.random()
+        ),
+        lambda: rig.set(memory=draw.random() < 0.8, bypass=draw.random() < 0.2),
+        lambda: rig.core.channels[1].listener.forget() if draw.random() < 0.2 else None,
+    ]
+    if interrupts:
+        actions += [
+            lambda: rig.send(draw.choice([0xFA, 0xFB, 0xFC])),
+            lambda: rig.send(0xF2, draw.choice([0, 0, 9]), 0),
+            lambda: rig.core.panic(rig.now),
+        ]
+    for _ in range(350):
+        draw.choice(actions)()
+        rig.wait(draw.choice([0, 0, 0.01, 0.03, 0.2, 3.2 * (draw.random() < 0.1)]))
+    for (channel, pitch), count in still_sounding(list(enumerate(sent))).items():
+        for _ in range(count):
+            send(0x80 | channel, pitch[0], 0)
+    rig.wait(5)
+
+    assert not still_sounding(rig.out)
+    is_ours = [data[0] & 0xF0 == 0xB0 and data[1] == 1 for _, data in rig.out]
+    assert all(
+        20 <= data[2] <= 100 for (_, data), ours in zip(rig.out, is_ours, strict=True) if ours
+    )
+    passed = [data for (_, data), ours in zip(rig.out, is_ours, strict=True) if not ours]
+    if interrupts:
+        remaining = iter(sent)
+        assert all(data in remaining for data in passed if not midi.ends_note(data))
+    else:
+        assert passed == sent

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+import torch
+
+from support.jack import Jack
+from support.live_bridge import LiveBridge
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """No test reads the developer's cues, or finds the developer's JACK server."""
+    monkeypatch.setenv("HAIRPIN_HOME", str(tmp_path / "hairpin-home"))
+    monkeypatch.setenv("JACK_NO_START_SERVER", "1")
+    monkeypatch.setenv("JACK_NO_AUDIO_RESERVATION", "1")
+    monkeypatch.setenv("JACK_DEFAULT_SERVER", f"hairpin-test-{os.getpid()}")
+
+
+@pytest.fixture
+def jack():
+    server = Jack()
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def serve():
+    """Starts real bridges, and ends them after the test."""
+    bridges = []
+
+    def start(*flags, **options):
+        bridges.append(LiveBridge(*flags, **options))
+        return bridges[-1]
+
+    yield start
+    for bridge in bridges:
+        bridge.close()

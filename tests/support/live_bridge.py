@@ -1,0 +1,114 @@
+"""A real `hairpin serve`, and a patch that talks OSC to it."""
+
+import contextlib
+import select
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from pythonosc.osc_message import OscMessage
+from pythonosc.osc_message_builder import OscMessageBuilder
+
+from hairpin.bridge import osc
+from hairpin.bridge.client import hairpin_command
+
+
+def eventually(check, seconds=40):
+    """Waits for a state, however slow the machine."""
+    until = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < until, "it never happened"
+        time.sleep(0.005)
+    return result
+
+
+def free_port():
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def packet(address, *values):
+    builder = OscMessageBuilder(f"/hairpin{address}")
+    for value in values:
+        builder.add_arg(value)
+    return builder.build().dgram
+
+
+def bundle(*elements, tag=b"\0" * 7 + b"\1"):
+    return b"#bundle\0" + tag + b"".join(len(e).to_bytes(4) + e for e in elements)
+
+
+class Ear:
+    def __init__(self):
+        self.socket = osc.listen("127.0.0.1", 0)
+        self.port = self.socket.getsockname()[1]
+        self.heard = []  # time, address, values, size
+
+    def listen(self, seconds=0.0):
+        until = time.perf_counter() + seconds
+        while select.select([self.socket], [], [], max(until - time.perf_counter(), 0))[0]:
+            data = self.socket.recv(65536)
+            message = OscMessage(data)
+            address = message.address.removeprefix("/hairpin")
+            self.heard.append((time.perf_counter(), address, message.params, len(data)))
+
+    def all(self, address):
+        self.listen()
+        return [values for _, found, values, _ in self.heard if found == address]
+
+    def wait_for(self, address, *start):
+        return eventually(lambda: [v for v in self.all(address) if v[: len(start)] == [*start]])[-1]
+
+    def clear(self):
+        self.listen()
+        self.heard.clear()
+
+
+class LiveBridge(Ear):
+    """It sends from one port and listens on another, as Max does."""
+
+    def __init__(self, *flags, midi=False, wait=True, replies=None):
+        super().__init__()
+        self.osc_port = free_port()
+        self._mouth = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name, "log")
+        ports = ["--osc-port", str(self.osc_port), "--reply-port", str(replies or self.port)]
+        command = hairpin_command("serve", *ports, *flags, *([] if midi else ["--no-midi"]))
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        if wait:
+            eventually(lambda: "ready:" in self.log or self.process.poll() is not None)
+            assert self.process.poll() is None, self.log
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def send(self, address, *values):
+        self.send_raw(packet(address, *values))
+
+    def send_raw(self, data):
+        self._mouth.sendto(data, ("127.0.0.1", self.osc_port))
+
+    def settle(self):
+        """Returns once everything sent so far has been handled."""
+        before = len(self.all("/status"))
+        self.send("/status")
+        eventually(lambda: len(self.all("/status")) > before)
+
+    def model_processes(self):
+        return psutil.Process(self.process.pid).children()
+
+    def close(self):
+        with contextlib.suppress(ProcessLookupError):
+            self.process.terminate()
+        self.process.wait(30)
+        log = self.log
+        for resource in (self.socket, self._mouth):
+            resource.close()
+        assert "Traceback" not in log, log
