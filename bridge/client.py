@@ -11,20 +11,25 @@ from pathlib import Path
 from ..model.errors import UserError
 from ..model.folders import data_folder
 from . import osc
+from .cues import CueStore
 from .osc import Message, Value
 
 
 class Client:
     def __init__(self, port: int = osc.PORT) -> None:
         self.socket = osc.listen(osc.HOST, 0)
+        self.own_port: int = self.socket.getsockname()[1]
         self._bridge = osc.HOST, port
 
     def send(self, address: str, *values: Value) -> None:
+        self.send_packet(osc.encode(address, *values))
+
+    def send_packet(self, packet: bytes) -> None:
         with contextlib.suppress(OSError):  # silence tells the caller that the bridge is away
-            self.socket.sendto(osc.encode(address, *values), self._bridge)
+            self.socket.sendto(packet, self._bridge)
 
     def subscribe(self) -> None:
-        self.send("/subscribe", self.socket.getsockname()[1])
+        self.send("/subscribe", self.own_port)
 
     def receive(self, wait_s: float = 0.0) -> list[Message]:
         """What has come, with the addresses' prefix taken off."""
@@ -50,6 +55,11 @@ class Client:
         self.socket.close()
 
 
+def free_port() -> int:
+    with osc.listen(osc.HOST, 0) as probe:
+        return probe.getsockname()[1]
+
+
 def log_path() -> Path:
     return data_folder() / "bridge.log"
 
@@ -58,15 +68,33 @@ def hairpin_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "hairpin.cli", *arguments]
 
 
-def start_bridge(arguments: Sequence[str]) -> subprocess.Popen[bytes]:
-    """A bridge that outlives its starter, and the terminal too."""
-    log_path().parent.mkdir(parents=True, exist_ok=True)
-    with log_path().open("wb") as log:
-        return subprocess.Popen(
-            hairpin_command("serve", *arguments),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-        )
+class Launcher:
+    """Starts a bridge that outlives its starter, and the terminal too."""
+
+    def __init__(self, flags: Sequence[str]) -> None:
+        self._flags = flags
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self, cue: str | None = None) -> None:
+        """With the last cue, unless another is named."""
+        log_path().parent.mkdir(parents=True, exist_ok=True)
+        with log_path().open("wb") as log:
+            self._process = subprocess.Popen(
+                hairpin_command("serve", *self._flags, f"--cue={cue or CueStore().last_name()}"),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            )
+
+    def last_words(self) -> str:
+        """Why it gave up, if it did."""
+        if self._process is None or self._process.poll() != 1:
+            return ""
+        lines = log_path().read_text(errors="replace").splitlines()
+        return "".join(lines[-1:]).removeprefix("hairpin: ")

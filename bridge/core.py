@@ -132,8 +132,7 @@ class Core:
     def _interrupt(self, now_s: float, keep_from_s: float, stopped: bool, in_song: bool) -> None:
         """Releases what sounds and discards what is buffered, but for what only just arrived."""
         self.now_s, events = now_s, self.delay.events
-        while events and events[0][0] < keep_from_s:
-            events.popleft()
+        self.delay.discard_before(keep_from_s)
         early = set()
         for channel in self.active.values():
             held = channel.listener.held if not events else ()

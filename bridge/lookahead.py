@@ -54,12 +54,17 @@ class DelayLine:
     def advance(self, now_s: float) -> None:
         due_s = self._arrival_due(now_s)
         hurried_s = self.heard_s + _CATCH_UP_SPEED * (now_s - self._now_s)
-        self._is_behind = self._is_behind and bool(self.events) and hurried_s < due_s
+        self._is_behind = self._is_behind and hurried_s < due_s
         self.heard_s = hurried_s if self._is_behind else max(self.heard_s, due_s)
         self._now_s = now_s
 
     def change(self, lookahead: Lookahead) -> None:
-        self.lookahead, self._is_behind = lookahead, True
+        self.lookahead, self._is_behind = lookahead, bool(self.events)
+
+    def discard_before(self, arrived_s: float) -> None:
+        while self.events and self.events[0][0] < arrived_s:
+            self.events.popleft()
+        self._is_behind = False
 
     def _arrival_due(self, now_s: float) -> float:
         amount, unit = self.lookahead

@@ -3,7 +3,7 @@
 import math
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pythonosc.osc_message import OscMessage, ParseError
@@ -34,6 +34,12 @@ def encode(address: str, *values: Value) -> bytes:
             value, "s" if isinstance(value, str) else "f" if isinstance(value, float) else "i"
         )
     return builder.build().dgram
+
+
+def bundle(messages: Iterable[bytes]) -> bytes:
+    """The bridge handles these with no note or value in between."""
+    at_once = (1).to_bytes(8)
+    return _BUNDLE + at_once + b"".join(len(each).to_bytes(4) + each for each in messages)
 
 
 def elements(packet: bytes, depth: int = 0) -> Iterator[bytes]:

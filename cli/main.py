@@ -58,6 +58,7 @@ def main(argv: list[str] | None = None) -> int:
 
             print("hairpin", version("hairpin"))
             return 0
+        args.words = words[1:]
         return args.run(args) or 0
     except UserError as error:
         print(f"hairpin: {error}", file=sys.stderr)

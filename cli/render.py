@@ -129,7 +129,9 @@ def _render(
 
     song = Song.read(source)
     picked = _picked(song, args.track) if args.track else None
-    choice = choose_lines(song, partial(_settings, args, cue, song), picked)
+    choice = choose_lines(
+        song, partial(_settings, args, cue, song), lambda part: part in picked if picked else None
+    )
     lines = choice.lines
     curves = engine().shape([line.part for line in lines]) if lines else []
     write_atomically(target, smf.to_bytes(drawn(song, lines, curves, args.curve_only)))

@@ -3,10 +3,23 @@
 import argparse
 import os
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..bridge.limits import PORT_PAIRS
 from ..model.errors import UserError
-from .flags import add_cue, add_model, add_osc_port, add_settings, given_settings, number, warn
+from .flags import (
+    add_cue,
+    add_model,
+    add_osc_port,
+    add_settings,
+    given_settings,
+    number,
+    settings_from,
+    warn,
+)
+
+if TYPE_CHECKING:
+    from ..bridge.server import Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,14 +49,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    options = options_from(args)
+    from ..bridge.server import Server
+
+    Server(options, partial(print, flush=True), warn).run()
+
+
+def options_from(args: argparse.Namespace) -> "Options":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as numpy loads
     from ..bridge.lookahead import Lookahead
-    from ..bridge.server import Options, Server
+    from ..bridge.server import Options
     from ..bridge.transport import parse_meter, parse_tempo
 
     if max(len(args.midi_in), len(args.midi_out)) > PORT_PAIRS:
         raise UserError(f"too many MIDI ports; open {PORT_PAIRS} pairs at most")
-    options = Options(
+    settings_from(args)
+    return Options(
         values=given_settings(args) | ({"memory": 0} if args.no_memory else {}),
         cue=args.cue,
         model=args.model,
@@ -60,4 +81,3 @@ def run(args: argparse.Namespace) -> None:
         osc_port=args.osc_port,
         reply_port=args.reply_port,
     )
-    Server(options, partial(print, flush=True), warn).run()

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from .atomic import write_atomically
 from .errors import UserError
 from .folders import data_folder
 
@@ -66,3 +68,15 @@ def find_model(name_or_file: str | None) -> ModelFile:
         return ModelFile(path, header["architecture"], dict(header["config"]))
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise UserError(f"{path} is damaged or not a Hairpin model; {cure}") from None
+
+
+def add_model(path: Path) -> str:
+    """Copies a model into the models folder, over no other, and gives its name there."""
+    content = find_model(str(path)).path.read_bytes()
+    stem = " ".join(path.stem.split())
+    for name in chain([stem], (f"{stem} {number}" for number in count(2))):
+        copy = models_folder() / f"{name}.safetensors"
+        if name.lower() not in SHIPPED and (not copy.exists() or copy.read_bytes() == content):
+            break
+    write_atomically(copy, content)
+    return name

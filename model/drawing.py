@@ -47,16 +47,16 @@ class Choice:
 def choose_lines(
     song: Song,
     settings_for: Callable[[SongPart], Settings],
-    picked: Sequence[SongPart] | None = None,
+    is_wanted: Callable[[SongPart], bool | None] = lambda _: None,
 ) -> Choice:
-    """`picked` parts are shaped whatever they are, and no others."""
+    """`is_wanted` says yes or no whatever the part is, or None to go by what it is."""
     choice = Choice()
     by_route = defaultdict(list)
-    for source in song.parts if picked is None else picked:
+    for source in song.parts:
         kind = "drums" if song.is_drums(source) else unsustained(source.name, source.program)
-        if kind and picked is None:
+        if (wanted := is_wanted(source)) is None and kind:
             choice.left_alone.append((source, f"{kind}, so it cannot swell (--track overrules)"))
-        else:
+        elif wanted is not False:
             by_route[source.route].append(source)
     for sources in by_route.values():
         lead = max(sources, key=lambda source: len(source.notes))
@@ -113,7 +113,7 @@ def _sections(song: Song, sources: list[SongPart], warnings: list[str]) -> tuple
 def drawn(
     song: Song, lines: Sequence[Line], curves: Sequence[Curve], curve_only: bool = False
 ) -> smf.MidiFile:
-    """The song with the curves in place of whatever was on their controllers."""
+    """The song with the lines' curves in place of whatever was on their controllers."""
     driven = {(line.route, n) for line in lines for n in line.part.settings.controllers}
     added: dict[int, smf.Track] = defaultdict(list)
     for line, curve in zip(lines, curves, strict=True):

@@ -21,7 +21,7 @@ from .sections import Section
 from .settings import Settings
 
 # Jobs are ("plan", [LiveRequest]) and ("shape", (key, ShapeJob)). The answers are:
-# ready and device (its name), plans ([(times, values)]), shaped ((key, the messages as a Curve)),
+# ready and device (its name), plans ([(times, values)]), shaped ((key, Curve)),
 # warning and fatal (text), and died.
 Message = tuple[str, Any]
 
@@ -33,13 +33,15 @@ class ShapeJob(NamedTuple):
     settings: Settings
     sections: tuple[Section, ...]
     bar_lines_s: tuple[float, ...]
+    as_messages: bool = True  # or else the smooth curve, for a file to put on its own ticks
 
     @classmethod
-    def of(cls, part: Part) -> "ShapeJob":
-        return cls(np.array(part.notes), part.settings, part.sections, part.bar_lines_s)
+    def of(cls, part: Part, as_messages: bool = True) -> "ShapeJob":
+        notes = np.array(part.notes)
+        return cls(notes, part.settings, part.sections, part.bar_lines_s, as_messages)
 
     def part(self) -> Part:
-        return Part(notes_from(self.notes.tolist()), *self[1:])
+        return Part(notes_from(self.notes.tolist()), self.settings, self.sections, self.bar_lines_s)
 
 
 class ModelProcess:

@@ -59,7 +59,8 @@ def _shape(engine: Engine, parts: "queue.SimpleQueue[Any]", answer: Answer) -> N
         key, job = parts.get()
         try:
             part = job.part()
-            curve = part_messages(engine.shape([part])[0], part)
+            curve = engine.shape([part])[0]
+            curve = part_messages(curve, part) if job.as_messages else curve
         except Exception:  # one part that trips the model must not cost the others their curves
             traceback.print_exc()
             answer("warning", "the model failed on a passage, which stays live; please report it")

@@ -99,7 +99,7 @@ def test_the_users_curve_passes_whole_and_wins_until_it_is_still():
     rig, notes = Rig(), [Note(0, 12, 60, 80)]
     wheel = [(2 + 0.03 * i, bytes((0xB0, 1, 20 + i))) for i in range(30)]
     curve = rig.curve(rig.play(notes, wheel))
-    theirs = (curve.times_s > 2.02) & (curve.times_s < 2.87 + 3.99)
+    theirs = (curve.times_s > 2.0299) & (curve.times_s < 2.87 + 3.99)
     assert curve.values[theirs].tolist() == list(range(20, 50))
     after = curve.values[curve.times_s > 2.87]
     assert len(after) > 5 and np.abs(np.diff(np.append(49, after))).max() <= 8

@@ -13,7 +13,7 @@ from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import OscMessageBuilder
 
 from hairpin.bridge import osc
-from hairpin.bridge.client import hairpin_command
+from hairpin.bridge.client import free_port, hairpin_command
 
 
 def eventually(check, seconds=40):
@@ -23,12 +23,6 @@ def eventually(check, seconds=40):
         assert time.monotonic() < until, "it never happened"
         time.sleep(0.005)
     return result
-
-
-def free_port():
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def packet(address, *values):

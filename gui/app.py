@@ -1,0 +1,47 @@
+"""Runs the panel as a program."""
+
+import ctypes.util
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtWidgets import QApplication
+
+from ..model.errors import UserError
+from .panel import Panel
+from .theme import dress, label
+
+FAREWELL = "Hairpin keeps playing. Run 'hairpin' to open the panel again; Quit there stops it."
+_FAREWELL_MS = 2500
+
+
+def start_qt() -> QApplication:
+    """Qt aborts where it cannot show a window, so the usual causes are named first."""
+    if sys.platform == "linux" and not os.environ.keys() & {"QT_QPA_PLATFORM", "WAYLAND_DISPLAY"}:
+        if not os.environ.get("DISPLAY"):
+            raise UserError("there is no display for the panel; 'hairpin serve' runs without one")
+        if not ctypes.util.find_library("xcb-cursor"):
+            raise UserError("the panel needs a library; install libxcb-cursor0 (xcb-util-cursor)")
+    app = QApplication(["Hairpin"])
+    dress(app)
+    return app
+
+
+def run_panel(app: QApplication, panel: Panel, say: Callable[[str], None] | None) -> None:
+    """Returns when it closes. With `say`, a bridge that plays on is told of."""
+    sys.excepthook = panel.notice.catch
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: QTimer.singleShot(0, panel.close))
+    panel.show()
+    app.exec()
+    if say and panel.link.is_up and not panel.has_quit:
+        say(FAREWELL)
+        farewell = label(FAREWELL, "farewell")
+        farewell.setWindowFlags(Qt.WindowType.SplashScreen | Qt.WindowType.WindowStaysOnTopHint)
+        farewell.adjustSize()
+        farewell.move(panel.geometry().center() - farewell.rect().center())
+        farewell.show()
+        QTimer.singleShot(_FAREWELL_MS, app.quit)
+        app.exec()

@@ -1,0 +1,74 @@
+"""The panel's colours, and the small parts that every view is built from."""
+
+from pathlib import Path
+from string import Template
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QColor, QIcon, QPalette
+from PyQt6.QtWidgets import QApplication, QLabel, QPushButton
+
+ASSETS = Path(__file__).parent / "assets"
+COLOURS = {
+    "window": "#17191e",
+    "well": "#0e1013",
+    "raised": "#23272f",
+    "hover": "#2a2f38",
+    "edge": "#363c48",
+    "faint": "#59616f",
+    "dim": "#939cab",
+    "text": "#e4e7ec",
+    "accent": "#f2a654",
+    "tint": "#3d3023",
+    "alarm": "#ff8a80",
+    "light": "#6fdc9a",
+}
+# Where a curve comes from: the words for it, and its colour.
+SOURCES = {
+    "live": ("Live", COLOURS["accent"]),
+    "memory": ("From memory", "#5fd3bc"),
+    "lookahead": ("Look-ahead", "#8fb0ff"),
+    "file": ("Whole part", "#5fd3bc"),
+    "yours": ("Your own curve", COLOURS["text"]),
+    "bypass": ("Bypassed", COLOURS["dim"]),
+    "unsustained": ("Cannot swell, so left alone", COLOURS["dim"]),
+}
+
+
+def colour(name: str, alpha: float = 1.0) -> QColor:
+    found = QColor(COLOURS.get(name, name))
+    found.setAlphaF(alpha)
+    return found
+
+
+def icon() -> QIcon:
+    return QIcon(str(ASSETS / "icon.svg"))
+
+
+def dress(app: QApplication) -> None:
+    app.setStyle("Fusion")
+    app.setPalette(QPalette(colour("raised"), colour("window")))
+    app.setWindowIcon(icon())
+    sheet = Template((ASSETS / "panel.qss").read_text("utf-8"))
+    app.setStyleSheet(sheet.substitute(COLOURS, chevron=(ASSETS / "chevron.svg").as_posix()))
+
+
+def label(text: str = "", style: str = "") -> QLabel:
+    """Plain text always: track and cue names may look like markup."""
+    made = QLabel(text)
+    made.setObjectName(style)
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    return made
+
+
+def button(text: str, tip: str, style: str = "", checkable: bool = False) -> QPushButton:
+    made = QPushButton(text)
+    made.setObjectName(style)
+    made.setToolTip(tip)
+    made.setCheckable(checkable)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return made
+
+
+def literal(text: str) -> str:
+    """For menus and buttons, where a lone ampersand marks a shortcut."""
+    return text.replace("&", "&&")
