@@ -5,14 +5,19 @@ import select
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..model.errors import UserError
 from ..model.folders import data_folder
 from . import osc
 from .cues import CueStore
 from .osc import Message, Value
+from .strip import STRIP_NAMES
+
+_FIRST_WORD_S, _PATIENCE_S = 0.6, 3.0
 
 
 class Client:
@@ -41,15 +46,18 @@ class Client:
                 messages.append(Message(address.removeprefix(osc.PREFIX), values))
         return messages
 
-    def state_value(self, name: str, wait_s: float) -> Value | None:
-        """One value of the bridge's state; None when no bridge answers in time."""
+    def whole_state(self) -> dict[int, dict[str, Any]]:
+        """By channel, with 0 for what belongs to none. Empty when no bridge answers."""
+        state: dict[int, dict[str, Any]] = defaultdict(dict)
         self.subscribe()
-        until_s = time.monotonic() + wait_s
-        while (left_s := until_s - time.monotonic()) > 0:
-            for address, values in self.receive(left_s):
-                if address == "/state" and values[0] == name:
-                    return values[1]
-        return None
+        heard_s = time.monotonic()
+        while time.monotonic() - heard_s < (_PATIENCE_S if state else _FIRST_WORD_S):
+            for address, values in self.receive(0.05):
+                if address == "/state":
+                    state[int(values[2])][str(values[0])], heard_s = values[1], time.monotonic()
+            if 0 in state and len(state.get(state[0].get("channels", -1), ())) == len(STRIP_NAMES):
+                return dict(state)
+        return {}
 
     def close(self) -> None:
         self.socket.close()

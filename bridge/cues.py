@@ -46,10 +46,10 @@ class Cue:
     ports: PortChoice = field(default_factory=PortChoice)
 
     def settings_for(self, track_name: str, channel: int) -> Settings:
-        """Those of the channel with the track's name, or else of the channel that it is on."""
+        """Those of the channel with the track's name, or else of its own channel (0: none)."""
         named = [n for n, strip in self.strips.items() if _same_name(strip.name, track_name)]
         strip = self.strips.get(named[0] if named and channel not in named else channel, Strip())
-        if strip.name and track_name and not named:
+        if not named and (not channel or (strip.name and track_name)):
             # That channel is another track's. The last one holds what was chosen for all.
             strip = self.strips.get(16 * limits.PORT_PAIRS, Strip())
         return strip.settings.for_track(strip.name)

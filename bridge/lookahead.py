@@ -35,6 +35,11 @@ class Lookahead(NamedTuple):
             )
         return cls(amount, unit) if amount else cls()
 
+    def seconds(self, bpm: float, meter: tuple[int, int]) -> float:
+        """At a steady tempo."""
+        beats = {"ms": bpm / 60_000, "beats": 1, "bars": 4 * meter[0] / meter[1]}[self.unit]
+        return self.amount * beats * 60 / bpm
+
     def __str__(self) -> str:
         unit = self.unit.removesuffix("s") if self.amount == 1 and self.unit != "ms" else self.unit
         return f"{round(self.amount, 3):g}{unit}" if self.amount else "0"

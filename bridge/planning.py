@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +34,8 @@ class Planning:
     ) -> None:
         self.file: ModelFile | None = None
         self.device: str | None = None  # None until the model answers
+        self.waits_s: deque[float] = deque(maxlen=20_000)  # from each note in to its plan
+        self._planned_s: dict[int, float] = {}  # each channel's last note that has a plan
         self._core, self._start, self._warn = core, start, warn
         self._process: ModelProcess | None = None
         self._working_file: ModelFile | None = None
@@ -111,6 +114,7 @@ class Planning:
         if kind == "plans":
             for request, plan in zip(self._asked, content, strict=True):
                 self._core.channels[request.stream].accept(request, Plan(*plan))
+                self._time(now_s, request)
             self._asked, self._plan_due_s, self._failures = [], math.inf, 0
         elif kind == "shaped":
             self._shapes.pop(content[0])[1](content[1])
@@ -136,6 +140,11 @@ class Planning:
             raise UserError("the model process cannot start; run 'hairpin doctor'")
         else:
             self._restart(now_s, "died")
+
+    def _time(self, now_s: float, request: LiveRequest) -> None:
+        planned_s = self._planned_s.get(request.stream, -math.inf)
+        self.waits_s.extend(now_s - note[0] for note in request.notes if note[0] > planned_s)
+        self._planned_s[request.stream] = request.notes[-1][0]
 
     def _restart(self, now_s: float, what: str) -> None:
         self.close()

@@ -110,6 +110,25 @@ def working_api() -> tuple[int, tuple[list[str], list[str]]]:
     )
 
 
+@contextlib.contextmanager
+def connected(into: str, out_of: str) -> Iterator[tuple[Any, Any]]:
+    """An output and an input of our own on the ports so named, as a DAW would have them."""
+    rtmidi, (api, _) = rtmidi_module(), working_api()
+    clients = rtmidi.MidiOut(api, "hairpin-probe"), rtmidi.MidiIn(api, "hairpin-probe", _QUEUE)
+    try:
+        for client, name in zip(clients, (into, out_of), strict=True):
+            if (index := find_port(client.get_ports(), name)) is None:
+                raise UserError(f"the MIDI port {name!r} cannot be seen; restart Hairpin")
+            client.open_port(index)
+        time.sleep(_LAST_SEND_S)
+        yield clients
+    finally:
+        time.sleep(_LAST_SEND_S)
+        for client in clients:
+            client.close_port()
+            client.delete()
+
+
 class JackWatch:
     """python-rtmidi does not notice a dead JACK server, and then hangs. This client does."""
 

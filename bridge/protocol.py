@@ -26,7 +26,8 @@ from .strip import STRIP_NAMES
 from .transport import parse_meter, parse_tempo
 
 # What only we send. Answering our own answers would let a looped patch spin for ever.
-_ANSWERS = {"/error", "/state", "/curve", "/done", "/plan", "/input", "/pass/notes", "/pass/curve"}
+ANSWERS = {"/error", "/state", "/curve", "/done", "/plan", "/input", "/waits"}
+ANSWERS |= {"/pass/notes", "/pass/curve", "/pass/done"}
 
 
 class Protocol:
@@ -56,7 +57,7 @@ class Protocol:
     def _dispatch(self, address: str, values: list[Value]) -> None:
         name = address.removeprefix(osc.PREFIX) if address.startswith(osc.PREFIX) else ""
         if name not in ADDRESSES:
-            if name in _ANSWERS:
+            if name in ANSWERS:
                 return
             close = difflib.get_close_matches(address.removeprefix(osc.PREFIX)[:40], ADDRESSES, 1)
             cure = f"did you mean {osc.PREFIX}{close[0]}?" if close else "see docs/osc.md"
@@ -177,6 +178,13 @@ class Protocol:
         packet = osc.encode("/status", self._session.version, state["model"], state["device"])
         self._answers.send(self._answers.address_for(self._sender), packet)
 
+    def timing(self) -> None:
+        waits_s = self._session.planning.waits_s
+        waits_ms: list[Value] = [1000 * wait_s for wait_s in waits_s]
+        waits_s.clear()
+        packets = chain(in_packets("/waits", "ms", waits_ms), [osc.encode("/done", "timing")])
+        self._answers.send_series(self._answers.address_for(self._sender), packets)
+
     def subscribe(self, port: Value) -> None:
         address = self._sender[0], parse_whole("the port", port, 1, 65535)
         if address[1] == self._own_port:
@@ -269,6 +277,7 @@ ADDRESSES = {
     "/pass": Entry("channel", (1,), Protocol.last_pass),
     "/subscribe": Entry("port", (1,), Protocol.subscribe),
     "/status": Entry("", (0,), Protocol.status),
+    "/timing": Entry("", (0,), Protocol.timing),
     **{
         name: Entry("name", (1,), partial(Protocol.cue, act=act)) for name, act in _CUE_ACTS.items()
     },

@@ -184,6 +184,7 @@ class Session:
             "meter": "{}/{}".format(*transport.meter),
             "midi-in": "\n".join(ports.choice.inputs),
             "midi-out": "\n".join(ports.choice.outputs),
+            "midi-open": int(ports.is_open),
             "sources": sources,
             "destinations": destinations,
             "problem": ports.problem or self._save_error,

@@ -22,6 +22,7 @@ COMMANDS = {
     "ablate": "run the paper's metadata ablation",
     "analyze": "draw the paper's dataset figures, with their statistics",
     "benchmark": "measure latency, throughput and start-up",
+    "reaper": "answer the REAPER scripts, which run this themselves",
 }
 
 

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
     from ..gui.panel import Panel
 
     app, launcher, client = start_qt(), Launcher(args.words), Client(args.osc_port)
-    if client.state_value("channels", 0.4) is None:
+    if not client.whole_state():
         launcher.start(args.cue)
     else:
         if args.cue:

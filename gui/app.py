@@ -17,13 +17,17 @@ FAREWELL = "Hairpin keeps playing. Run 'hairpin' to open the panel again; Quit t
 _FAREWELL_MS = 2500
 
 
-def start_qt() -> QApplication:
+def require_display() -> None:
     """Qt aborts where it cannot show a window, so the usual causes are named first."""
     if sys.platform == "linux" and not os.environ.keys() & {"QT_QPA_PLATFORM", "WAYLAND_DISPLAY"}:
         if not os.environ.get("DISPLAY"):
             raise UserError("there is no display for the panel; 'hairpin serve' runs without one")
         if not ctypes.util.find_library("xcb-cursor"):
             raise UserError("the panel needs a library; install libxcb-cursor0 (xcb-util-cursor)")
+
+
+def start_qt() -> QApplication:
+    require_display()
     app = QApplication(["Hairpin"])
     dress(app)
     return app

@@ -156,9 +156,8 @@ class Panel(QWidget):
         shift = f"Shift the track {spoken_lookahead(str(lookahead))} earlier"
         if unit == "ms" or "meter" not in state:
             return f"{shift}, or it will sound late."
-        numerator, denominator = parse_meter(state["meter"])
-        beats = amount * (4 * numerator / denominator if unit == "bars" else 1)
-        return f"{shift}: {60_000 * beats / state['tempo']:.0f} ms at {state['tempo']} bpm."
+        seconds = lookahead.seconds(state["tempo"], parse_meter(state["meter"]))
+        return f"{shift}: {1000 * seconds:.0f} ms at {state['tempo']} bpm."
 
     def _fill_menu(self, menu: QMenu) -> None:
         key, send = self.tracks.key, self.link.client.send

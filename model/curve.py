@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -46,6 +47,21 @@ class Curve:
 
     def shifted(self, by_s: float) -> "Curve":
         return Curve(self.times_s + by_s, self.values)
+
+
+def thinned(curve: Curve, tolerance: float) -> Curve:
+    """Without the points that straight lines pass within `tolerance` of (Douglas and Peucker)."""
+    kept = {0, len(curve) - 1, int(curve.values.argmin()), int(curve.values.argmax())}
+    spans = list(pairwise(sorted(kept)))
+    while spans:
+        first, last = spans.pop()
+        chord = Curve(curve.times_s[[first, last]], curve.values[[first, last]])
+        errors = np.abs(chord.at(curve.times_s[first:last]) - curve.values[first:last])[1:]
+        if len(errors) and errors.max() > tolerance:
+            corner = first + 1 + int(errors.argmax())
+            kept.add(corner)
+            spans += [(first, corner), (corner, last)]
+    return Curve(curve.times_s[sorted(kept)], curve.values[sorted(kept)])
 
 
 def message_times(phrase: Sequence[Note], gap_s: float = MESSAGE_GAP_S) -> Floats:

@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 
+from hairpin.cli.main import main
 from support.jack import Jack
 from support.live_bridge import LiveBridge
 
@@ -40,3 +41,20 @@ def serve():
     yield start
     for bridge in bridges:
         bridge.close()
+
+
+@pytest.fixture
+def hairpin(capsys):
+    """Runs a command in this process. A failure must be one line that names its cause."""
+
+    def run(*words, fails=None):
+        status = main([str(word) for word in words])
+        printed = capsys.readouterr()
+        if fails is None:
+            assert status == 0, printed.err
+        else:
+            lines = [line for line in printed.err.splitlines() if line.startswith("hairpin: ")]
+            assert status != 0 and len(lines) == 1 and fails in lines[0], printed.err
+        return printed.out + printed.err
+
+    return run

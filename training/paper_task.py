@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from ..model.curve import Curve
+from ..model.curve import thinned
 from ..model.paper import tokens
 from ..model.paper.engine import metadata_for
 from ..model.paper.network import Config, Network, padded
@@ -16,7 +15,7 @@ from .dataset import Phrase
 from .loop import by_length, fingerprint_of
 
 _BATCH_TOKENS = 3000
-_TOLERANCE = 1.5  # steps: a point this close to the line between its neighbours is left out
+_TOLERANCE = 1.5  # steps. Decoding interpolates, so thinning loses little but length.
 
 Pair = tuple[list[int], list[int]]
 
@@ -34,21 +33,6 @@ def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> Config:
     )
 
 
-def thinned(curve: Curve) -> Curve:
-    """Douglas and Peucker's rule. Decoding interpolates, so little is lost but length."""
-    kept = {0, len(curve) - 1, int(curve.values.argmin()), int(curve.values.argmax())}
-    spans = list(pairwise(sorted(kept)))
-    while spans:
-        first, last = spans.pop()
-        chord = Curve(curve.times_s[[first, last]], curve.values[[first, last]])
-        errors = np.abs(chord.at(curve.times_s[first:last]) - curve.values[first:last])[1:]
-        if len(errors) and errors.max() > _TOLERANCE:
-            corner = first + 1 + int(errors.argmax())
-            kept.add(corner)
-            spans += [(first, corner), (corner, last)]
-    return Curve(curve.times_s[sorted(kept)], curve.values[sorted(kept)])
-
-
 class PaperTask:
     def __init__(
         self, network: Network, training: Sequence[Phrase], validation: Sequence[Phrase]
@@ -61,7 +45,7 @@ class PaperTask:
     def _pair(self, phrase: Phrase) -> Pair:
         lines_s = phrase.part.bar_lines_s
         metadata = tokens.encode_metadata(metadata_for(self.network.config, phrase.row.settings))
-        written = metadata + tokens.encode_curve(thinned(phrase.curve), lines_s)
+        written = metadata + tokens.encode_curve(thinned(phrase.curve, _TOLERANCE), lines_s)
         return tokens.encode_notes(phrase.notes, lines_s), written
 
     def batches(self, draw: np.random.Generator) -> list[list[Pair]]:

@@ -44,9 +44,8 @@ class Attention(nn.Module):
 
     def forward(self, normed: Tensor, seen: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
         query = self.query(normed).view(*normed.shape[:2], self.heads, -1).transpose(1, 2)
-        mixed = functional.scaled_dot_product_attention(
-            query, seen[0], seen[1], mask, is_causal=causal
-        )
+        key, value = seen.unbind()
+        mixed = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
 

@@ -1,0 +1,112 @@
+"""Other programs doing the same job. None is a dependency, so each may be missing."""
+
+import importlib.util
+import io
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...model.catalog import find_model
+from ...model.default.cache import STEP_FRAMES
+from ...model.default.features import INPUTS
+from ...model.default.network import Network
+from ...model.devices import default_network, paper_network
+from ...model.notes import Note
+from ...model.paper import tokens
+from ...model.paper.decoding import Prompt, generate
+from .report import Row, side_by_side
+
+
+@torch.inference_mode()
+def notochord_ms() -> float | None:
+    """One event fed and one queried, with random weights at the published size."""
+    package = importlib.util.find_spec("notochord")
+    if package is None:
+        return None
+    from notochord import Notochord
+
+    model = Notochord().eval()
+    model.reset()
+
+    def event() -> None:
+        model.feed(inst=41, pitch=60, time=0.25, vel=80)
+        model.query()
+
+    return side_by_side(event, rounds=100)[0]
+
+
+def paper_decoding() -> Iterator[Row]:
+    measure = "The paper's model decoding, beside transformers' `generate`"
+    if not importlib.util.find_spec("transformers"):
+        yield Row(measure, "not measured: install the benchmark extra")
+        return
+    from transformers import BartConfig, BartForConditionalGeneration
+
+    network = paper_network(find_model("paper"))
+    size = network.config
+    sides = {"layers": size.layers, "attention_heads": size.heads, "ffn_dim": size.hidden}
+    shape = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sides.items()}
+    peer = BartForConditionalGeneration(
+        BartConfig.from_dict({"vocab_size": tokens.VOCABULARY, "d_model": size.width, **shape})
+    ).eval()
+    notes = [Note(0.5 * index, 0.5, 60 + index % 7, 80) for index in range(16)]
+    metadata = tokens.Metadata("string_violin", "main_melody", "romantic", 30, 110)
+    prompt = Prompt(tokens.encode_notes(notes, (0, 2, 4, 6, 8)), tokens.encode_metadata(metadata))
+    count = len(generate(network, [prompt])[0])
+    ours_ms, theirs_ms = side_by_side(
+        lambda: generate(network, [prompt]),
+        lambda: peer.generate(
+            torch.tensor([prompt.notes]), min_new_tokens=count, max_new_tokens=count, use_cache=True
+        ),
+        rounds=30,
+    )
+    result = f"{ours_ms / count:.2f} against {theirs_ms / count:.2f} ms a token"
+    speed = theirs_ms / ours_ms
+    yield Row(measure, f"{result}: {speed:.1f} times", "2 times", speed >= 2)
+
+
+class _Step(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs: Tensor, bias: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        return self.network.step(inputs, bias, past)
+
+
+def onnx_step() -> Iterator[Row]:
+    measure = "Our step, beside the same weights in ONNX Runtime"
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        yield Row(measure, "not measured: install the benchmark extra")
+        return
+    import onnxruntime
+
+    network, file = default_network(find_model("default")), io.BytesIO()
+    seen = network.config.window - 1
+    with torch.no_grad():
+        past = network.carry_on(torch.randn(1, seen, INPUTS), network.no_past())[1].contiguous()
+    given = {
+        "inputs": torch.randn(1, STEP_FRAMES, INPUTS),
+        "bias": network.bias(STEP_FRAMES, seen),
+        "past": past,
+    }
+    with warnings.catch_warnings(action="ignore"):
+        export: Any = torch.onnx.export
+        export(_Step(network).eval(), (*given.values(),), file, input_names=[*given], dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file.getvalue(), options)
+    arrays = {name: tensor.numpy() for name, tensor in given.items()}
+    with torch.inference_mode():
+        np.testing.assert_allclose(
+            session.run(None, arrays)[0], network.step(**given)[0], atol=1e-3
+        )
+        ours_ms, theirs_ms = side_by_side(
+            lambda: network.step(**given), lambda: session.run(None, arrays), rounds=500
+        )
+    result = f"{ours_ms:.2f} against {theirs_ms:.2f} ms: {theirs_ms / ours_ms:.2f} of its speed"
+    yield Row(measure, result, "0.8", theirs_ms >= 0.8 * ours_ms)

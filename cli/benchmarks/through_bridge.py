@@ -1,0 +1,136 @@
+"""What a musician would feel: each measured through a real `hairpin serve`."""
+
+import contextlib
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import psutil
+
+from ...bridge import ports
+from ...bridge.client import Client, free_port, hairpin_command
+from ...model.errors import UserError
+from . import echo
+from .report import Row
+from .stage import Path, bridge, echo_command, orchestra, plan_waits_ms, play, running
+
+_CHORD_GAP_S = 0.22
+
+
+def _has_midi() -> bool:
+    with contextlib.suppress(UserError):
+        return bool(ports.working_api())
+    return False
+
+
+def passing(flags: list[str], seconds: float) -> Iterator[Row]:
+    for way in ("OSC", "MIDI"):
+        measure = f"A note through the bridge, {way}, 16 channels, panel open"
+        if way == "MIDI" and not _has_midi():
+            yield Row(measure, "not measured: no MIDI back end runs")
+            continue
+        with contextlib.ExitStack() as stack:
+            _, client, port = stack.enter_context(bridge(*flags, *["--no-midi"] * (way == "OSC")))
+            screen = {} if "DISPLAY" in os.environ else {"QT_QPA_PLATFORM": "offscreen"}
+            panel = hairpin_command("--osc-port", str(port))
+            stack.callback(stack.enter_context(running(panel, False, env=os.environ | screen)).kill)
+            if way == "OSC":
+                stack.enter_context(running(echo_command(echo_port := free_port())))
+                paths = [Path.by_osc(client), Path.by_osc(Client(echo_port))]
+            else:
+                stack.enter_context(running(echo_command("midi")))
+                names = (ports.IN_NAME, ports.OUT_NAME), (echo.IN_NAME, echo.OUT_NAME)
+                paths = [Path.by_midi([stack.enter_context(ports.connected(*n))]) for n in names]
+            time.sleep(4)  # the panel is opening
+            play(orchestra(16, seconds), paths)
+        ours, bare = (path.percentiles_ms(50, 99) for path in paths)
+        more = ours - bare
+        result = "{:+.2f} ms median, {:+.2f} ms p99 (echo: {:.2f}, {:.2f})".format(*more, *bare)
+        is_met = more[0] <= 0.5 and more[1] <= 2 and not paths[0].lost
+        yield Row(measure, result, "+0.5 ms, +2 ms", is_met)
+
+
+def planning(flags: list[str], seconds: float, peer_ms: float | None) -> Iterator[Row]:
+    draw = np.random.default_rng(0)
+    with bridge(*flags, "--no-midi", "--no-memory") as (_, client, _):
+        for channels, share, what in ((1, 0.5, "one channel"), (16, 2, "a chord on 16 channels")):
+            waits_ms = []
+            for pitch in draw.integers(55, 80, round(seconds / _CHORD_GAP_S)).tolist():
+                for velocity in (80, 0):
+                    for channel in range(1, channels + 1):
+                        client.send("/note", pitch, velocity, channel)
+                    time.sleep(_CHORD_GAP_S / 2)
+                waits_ms.append(plan_waits_ms(client).max(initial=0))
+            wait_ms = float(np.median(waits_ms))
+            beside = f", {wait_ms / peer_ms:.2f} of Notochord's" if peer_ms else ""
+            is_met = wait_ms <= share * peer_ms if peer_ms else None
+            result = f"{wait_ms:.1f} ms median{beside}"
+            yield Row(f"Note in to plan ready, {what}", result, f"{share} of Notochord's", is_met)
+
+
+def whole_orchestra(flags: list[str], seconds: float) -> Iterator[Row]:
+    has_midi = _has_midi()
+    with contextlib.ExitStack() as stack:
+        client = stack.enter_context(
+            bridge(*flags, "--ports", "4", *["--no-midi"] * (not has_midi))
+        )[1]
+        path = Path.by_osc(client)
+        if has_midi:
+            names = [
+                [ports.virtual_name(n, i) for n in (ports.IN_NAME, ports.OUT_NAME)]
+                for i in range(4)
+            ]
+            path = Path.by_midi([stack.enter_context(ports.connected(*pair)) for pair in names])
+        play(orchestra(64, seconds), [path])
+        plan_ms = float(np.percentile(plan_waits_ms(client), 99))
+    median, worst = path.percentiles_ms(50, 100)
+    yield Row(
+        f"64 channels over 4 ports, {'MIDI' if has_midi else 'OSC'}, 4 notes a second each",
+        f"{path.lost} lost; the slowest {worst - median:.1f} ms over the median;"
+        f" plans p99 {plan_ms:.0f} ms",
+        "none lost or 10 ms late; 50 ms",
+        not path.lost and worst - median <= 10 and plan_ms <= 50,
+    )
+
+
+def lateness(flags: list[str], seconds: float) -> Iterator[Row]:
+    notes = orchestra(16, seconds)
+    controls = [(time_s + 0.005, ("/cc", m[1], 7, m[3])) for time_s, m in notes[::4]]
+    with bridge(*flags, "--no-midi", "--lookahead", "500ms") as (_, client, _):
+        play([*notes, *controls], [path := Path.by_osc(client)], tail_s=1)
+    late = [path.percentiles_ms(99, kind=kind)[0] - 500 for kind in ("/note", "/cc")]
+    result = "notes {:.2f} ms, CC {:.2f} ms, p99".format(*late)
+    yield Row("Lateness with 500 ms of look-ahead, 16 channels", result, "2 ms", max(late) <= 2)
+
+
+def idling(flags: list[str], seconds: float) -> Iterator[Row]:
+    with bridge(*flags, *["--no-midi"] * (not _has_midi())) as (process, client, _):
+        play(orchestra(16, 2), [Path.by_osc(client)])
+        time.sleep(3 * seconds)
+        family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+        before_s = sum(sum(each.cpu_times()[:2]) for each in family)
+        time.sleep(seconds)
+        share = (sum(sum(each.cpu_times()[:2]) for each in family) - before_s) / seconds
+        megabytes = sum(each.memory_info().rss for each in family) / 1e6
+    result = f"{share:.1%} of a core, {megabytes:.0f} MB"
+    is_met = share < 0.03 and megabytes < 600
+    yield Row(f"Idle, after {3 * seconds:.0f} s with no input", result, "3%, 600 MB", is_met)
+
+
+def starting(flags: list[str]) -> Iterator[Row]:
+    times_s = []
+    for _ in range(5):
+        began = time.perf_counter()
+        subprocess.run(hairpin_command("--help"), capture_output=True, check=True)
+        times_s.append(time.perf_counter() - began)
+    help_s, began = float(np.median(times_s)), time.perf_counter()
+    with bridge(*flags, *["--no-midi"] * (not _has_midi()), wait=False) as (process, client, _):
+        while "/note" not in dict(client.receive(0.01)) and process.poll() is None:
+            client.send("/note", 60, 0)
+        note_s = time.perf_counter() - began
+        process.stdout.readline()
+        ready_s = time.perf_counter() - began
+    result = f"--help {help_s:.2f} s; notes pass at {note_s:.2f} s; ready at {ready_s:.1f} s"
+    yield Row("Start", result, "0.3 s; 1 s", help_s <= 0.3 and note_s <= 1)

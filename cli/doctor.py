@@ -1,0 +1,161 @@
+"""hairpin doctor: checks the set-up, and names the cure for what is wrong."""
+
+import argparse
+import platform
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..model.errors import UserError
+from .flags import add_osc_port
+
+if TYPE_CHECKING:
+    from ..bridge.client import Client
+
+_TEST_NOTE = 127, 1, 16  # above every instrument, as soft as can be, on the last channel
+_PATIENCE_S = 60
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_osc_port(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from importlib.metadata import version
+
+    print(f"Hairpin {version('hairpin')}, Python {platform.python_version()}, {platform.system()}")
+    checks: dict[str, Callable[[], Iterator[str]]] = {
+        "MIDI": _midi,
+        "models": _models,
+        "devices": _devices,
+        "bridge": partial(_bridge, args.osc_port),
+        "panel": _panel,
+        "sound": _sound,
+    }
+    faults = 0
+    for name, check in checks.items():
+        try:
+            for finding in check():
+                print(f"ok     {name}: {finding}", flush=True)
+        except UserError as error:
+            is_fault = name not in ("panel", "sound")  # Hairpin works without these
+            faults += is_fault
+            print(f"{'FAULT' if is_fault else 'note '}  {name}: {error}", flush=True)
+    print(f"{faults} to mend" if faults else "all is well")
+    return int(faults > 0)
+
+
+def _midi() -> Iterator[str]:
+    from ..bridge import ports
+
+    rtmidi = ports.rtmidi_module()
+    api, listed = ports.working_api()
+    known = ", ".join(map(rtmidi.get_api_display_name, rtmidi.get_compiled_api()))
+    yield f"back end {rtmidi.get_api_display_name(api)} (of {known})"
+    for kind, names in zip(("inputs", "outputs"), listed, strict=True):
+        yield f"{kind}: {', '.join(names) or 'none'}"
+
+
+def _models() -> Iterator[str]:
+    from ..model.catalog import find_model, model_names
+    from ..model.devices import engine_on
+
+    for name in model_names():
+        engine_on(find_model(name), "cpu").warm_up()
+        yield f"{name} loads and answers"
+
+
+def _devices() -> Iterator[str]:
+    import torch
+
+    from ..model.devices import visible_gpu
+
+    yield f"torch {torch.__version__} sees cpu{f' and {gpu}' if (gpu := visible_gpu()) else ''}"
+    if not gpu and (tool := shutil.which("nvidia-smi")):
+        cards = subprocess.run([tool, "-L"], capture_output=True, text=True, check=False).stdout
+        if cards.startswith("GPU"):
+            cure = "update the NVIDIA driver" if torch.version.cuda else "install its CUDA build"
+            raise UserError(f"torch cannot see {cards.partition(' (UUID')[0].strip()}; {cure}")
+
+
+def _bridge(port: int) -> Iterator[str]:
+    """Tries the running bridge, or else one started for the purpose."""
+    from ..bridge import osc
+    from ..bridge.client import Client, free_port, hairpin_command
+
+    client = Client(port)
+    if client.whole_state():
+        yield f"running, on OSC port {port}"
+        yield from _round_trips(client)
+        return
+    try:
+        osc.listen(osc.HOST, port).close()
+    except OSError:
+        raise UserError(
+            f"another program holds OSC port {port}; quit it, or choose another --osc-port"
+        ) from None
+    yield f"not running; OSC port {port} is free"
+    flags = "--osc-port", str(port), "--reply-port", str(free_port())
+    pipe = subprocess.PIPE
+    with subprocess.Popen(hairpin_command("serve", *flags), stdout=pipe, stderr=pipe) as trial:
+        try:
+            assert trial.stdout and trial.stderr
+            if not trial.stdout.readline():
+                last_words = trial.stderr.read().decode(errors="replace").strip().split("\n")[-1]
+                raise UserError(last_words.removeprefix("hairpin: "))
+            yield from _round_trips(client)
+        finally:
+            client.send("/quit")
+
+
+def _round_trips(client: "Client") -> Iterator[str]:
+    state = client.whole_state()[0]
+    client.send("/phrase", "doctor", 1, 0.0, 2.0, 60, 80)
+    _await(
+        lambda: "/curve" in dict(client.receive(0.1)), "the model draws no curve; restart Hairpin"
+    )
+    yield f"the model {state['model']} drew a curve on {state['device']}"
+    if state["problem"]:
+        raise UserError(state["problem"])
+    if state["midi-in"] or state["midi-out"] or not state["midi-open"]:
+        yield "it does not use its own MIDI ports, so no test note is sent"
+        return
+    from ..bridge.ports import IN_NAME, OUT_NAME, connected
+
+    pitch, velocity, channel = _TEST_NOTE
+    note = [0x8F + channel, pitch, velocity]
+    with connected(IN_NAME, OUT_NAME) as (keys, ear):
+        began = time.perf_counter()
+        keys.send_message(note)
+        keys.send_message([0x7F + channel, pitch, 0])
+        cure = "the test note did not come back; restart Hairpin, without --curve-only"
+        _await(lambda: (ear.get_message() or [None])[0] == note, cure)
+        yield f"a test note went round the loop in {1000 * (time.perf_counter() - began):.0f} ms"
+
+
+def _await(has_happened: Callable[[], bool], complaint: str) -> None:
+    until_s = time.monotonic() + _PATIENCE_S
+    while not has_happened():
+        if time.monotonic() > until_s:
+            raise UserError(complaint)
+        time.sleep(0.0005)
+
+
+def _panel() -> Iterator[str]:
+    from .panel import require_qt
+
+    require_qt()
+    from ..gui.app import require_display
+
+    require_display()
+    yield f"Qt loads{'' if sys.platform != 'linux' else ', and there is a display'}"
+
+
+def _sound() -> Iterator[str]:
+    from ..model.audition import synth_and_font
+
+    yield f"FluidSynth, with {synth_and_font()[1]}"

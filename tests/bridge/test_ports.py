@@ -1,0 +1,109 @@
+"""A real bridge on a real JACK server."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from hairpin.bridge import ports
+from hairpin.bridge.client import free_port, hairpin_command
+from support.live_bridge import eventually
+from support.material import note_messages, song_part
+from support.rig import curve_in, still_sounding
+
+
+def test_a_part_comes_back_whole_under_a_curve(jack, serve):
+    serve("--min", "20", "--max", "115", midi=True)
+    player, sent = jack.player(), note_messages(song_part(9))
+    sent.append((sent[-1][0], b"\xf0\x7d\x01\x02\xf7"))
+    player.play(sent)
+    player.hears(sent[-1][1])
+    assert [d for _, d in player.heard if d[:2] != b"\xb0\x01"] == [d for _, d in sent]
+    values = curve_in(player.heard).values
+    assert player.heard[0][1][:2] == b"\xb0\x01" and np.ptp(values) >= 15
+    assert values.min() >= 20 and values.max() <= 115
+
+
+def test_quitting_while_clock_runs_releases_the_notes(jack, serve):
+    bridge = serve("--ports", "2", "--lookahead", "50ms", midi=True)
+    player = jack.player("Hairpin In 2", "Hairpin Out 2")
+    bridge.send("/controller", 11, 18)
+    bridge.settle()
+    player.play([(0, b"\xfa"), (0, b"\x91\x3c\x50"), *((i / 48, b"\xf8") for i in range(12))])
+    player.hears(b"\x91\x3c\x50")
+    assert player.heard[0][1][:2] == b"\xb1\x0b"
+    bridge.process.terminate()
+    eventually(lambda: player.send(0xF8) or bridge.process.poll() is not None)
+    assert bridge.process.returncode == 0 and not still_sounding(player.listen(0.1))
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_it_reconnects_when_jack_comes_back(jack, serve, kill):
+    bridge = serve(midi=True)
+    jack.stop(kill)
+    assert "JACK server has gone" in bridge.wait_for("/error")[0]
+    bridge.send("/note", 60, 80)
+    bridge.send("/note", 60, 0)
+    assert bridge.wait_for("/note", 60, 0)
+    jack.start()
+    eventually(lambda: "open again" in bridge.log)
+    player = jack.player()
+    player.send(0x90, 62, 80)
+    player.hears(b"\x90\x3e\x50")
+
+
+def test_existing_ports_are_awaited_and_their_loss_is_told(jack, serve):
+    bridge = serve("--midi-in", "keys", "--midi-out", "sampler", midi=True)
+    assert "no MIDI port is called 'keys'" in bridge.log
+    player = jack.player(None, None)
+    eventually(lambda: "open again" in bridge.log)
+    eventually(lambda: player.send(0x80, 60, 0) or player.listen(0.05))
+    jack.players.pop().close()
+    eventually(lambda: "has gone" in bridge.log)
+
+
+def test_a_second_copy_on_the_same_midi_ports_refuses(jack, serve):
+    serve(midi=True)
+    command = hairpin_command("serve", "--osc-port", str(free_port()))
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 1 and "another Hairpin" in done.stderr
+
+
+def test_a_real_feedback_loop_dies_out(jack, serve):
+    bridge = serve(midi=True)
+    player = jack.player()
+    subprocess.run(["jack_connect", "Hairpin Out:Hairpin Out", "Hairpin In:Hairpin In"], check=True)
+    player.send(0x90, 60, 80)
+    assert "coming back" in bridge.wait_for("/error")[0]
+    player.send(0x80, 60, 0)
+    eventually(lambda: len(player.listen()) == len(player.listen(1.0)))
+    assert player.heard[-1][1][0] != 0x90
+
+
+def test_with_no_back_end_the_cure_is_named_and_osc_works(serve):
+    bridge = serve(midi=True)
+    bridge.send("/note", 60, 80)
+    assert bridge.wait_for("/note") and "start JACK" in bridge.log
+
+
+def test_windows_is_sent_to_loopmidi(jack, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(sys, "platform", "win32")
+    ports.Ports(warnings.append).start()
+    assert "'Hairpin In'" in warnings[0] and "loopMIDI" in warnings[0]
+    assert ports.find_port(["Hairpin In 2 0", "Hairpin In 1"], "Hairpin In") == 1
+
+
+def test_a_python_with_no_rtmidi_wheel_is_told_what_to_do(monkeypatch):
+    warnings = []
+    monkeypatch.setitem(sys.modules, "rtmidi", None)
+    monkeypatch.setattr(sys, "version_info", (3, 13, 0))
+    ports.Ports(warnings.append).start()
+    assert "Python 3.11 or 3.12" in warnings[0]
+
+
+def test_doctor_sends_a_note_round_the_loop(jack, serve, hairpin):
+    assert "went round the loop" in hairpin("doctor", "--osc-port", free_port())
+    report = hairpin("doctor", "--osc-port", serve(midi=True).osc_port)
+    assert "running, on" in report and "went round the loop" in report

@@ -1,0 +1,139 @@
+"""The Pd patch in real Pd, and the Max patch against the server's own table."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from hairpin.bridge import osc
+from hairpin.bridge.client import free_port
+from hairpin.bridge.lookahead import Lookahead
+from hairpin.bridge.protocol import ADDRESSES, ANSWERS
+from hairpin.bridge.strip import STRIP_NAMES, Strip
+from hairpin.model.instruments import INSTRUMENT_NAMES
+from hairpin.model.moods import MOOD_NAMES
+from hairpin.model.roles import ROLE_NAMES
+from support.material import ROOT, note_messages, song_part
+
+HOSTS = ROOT / "bridge" / "hosts"
+MENUS = {"mood": MOOD_NAMES, "instrument": INSTRUMENT_NAMES, "role": ROLE_NAMES}
+PD = ["pd", "-nogui", "-nosound", "-nomidi", "-noprefs", "-nrt", "-stderr"]
+
+
+def test_pure_data_plays_a_part_through_the_installed_abstraction(
+    serve, hairpin, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    hairpin("install", "pd")
+    replies = free_port()
+    bridge = serve(replies=replies)
+    sent = [(time_s, data[1], data[2]) for time_s, data in note_messages(song_part(7))]
+    waits_ms = 1000 * np.diff([-0.3, *(time_s for time_s, *_ in sent)])
+    score = ["300 in mood Romantic 2", "in min 25", "in mood furious", "in panic"]
+    score += [
+        f"{ms:.0f} in {pitch} {velocity} 2"
+        for ms, (_, pitch, velocity) in zip(waits_ms, sent, strict=True)
+    ]
+    (tmp_path / "score.txt").write_text(";\n".join([*score, "1500 pd quit;\n"]))
+    boxes = ["obj loadbang", r"msg read score.txt \, bang", "obj qlist", "obj r in"]
+    boxes += [
+        f"obj hairpin {bridge.osc_port} {replies}",
+        "obj print note",
+        "obj print cc",
+        "obj print rest",
+    ]
+    lines = ["#N canvas 0 0 400 300 12", *(f"#X {box.replace(' ', ' 0 0 ', 1)}" for box in boxes)]
+    lines += [
+        f"#X connect {wire} 0" for wire in ("0 0 1", "1 0 2", "3 0 4", "4 0 5", "4 1 6", "4 2 7")
+    ]
+    (tmp_path / "play.pd").write_text(";\n".join([*lines, ""]))
+    printed = subprocess.run(
+        [*PD, "-open", tmp_path / "play.pd"], capture_output=True, text=True, timeout=60, check=True
+    ).stderr
+    assert re.findall(r"note: (\d+) (\d+) 2", printed) == [(str(p), str(v)) for _, p, v in sent]
+    values = [int(value) for value in re.findall(r"cc: (\d+) 1 2", printed)]
+    assert min(values) >= 25 and np.ptp(values) >= 12
+    assert "state mood romantic 2" in printed and printed.count("error") == 1
+
+
+def test_the_pd_help_patch_loads_and_offers_every_name():
+    path = HOSTS / "pd" / "hairpin-help.pd"
+    # -noloadbang: it must not reach for a bridge that happens to run on this machine.
+    command = [*PD, "-noloadbang", "-open", path, "-send", "pd quit"]
+    assert subprocess.run(command, capture_output=True, timeout=60, check=True).stderr == b""
+    offered = set(re.findall(r"#X msg \d+ \d+ (\w+);", path.read_text()))
+    assert offered >= {name for names in MENUS.values() for name in names}
+
+
+def max_patch(name):
+    patcher = json.loads((HOSTS / "max" / name).read_text())["patcher"]
+    boxes = {entry["box"]["id"]: entry["box"] for entry in patcher["boxes"]}
+    wires = [(*e["patchline"]["source"], *e["patchline"]["destination"]) for e in patcher["lines"]]
+
+    def after(box, outlet=0):
+        (found,) = (
+            boxes[to] for source, index, to, _ in wires if (source, index) == (box["id"], outlet)
+        )
+        return found
+
+    return boxes, wires, after
+
+
+def starting(boxes, text):
+    return next(box for box in boxes.values() if box.get("text", "").startswith(text))
+
+
+@pytest.mark.parametrize("name", ["hairpin.maxpat", "hairpin.maxhelp"])
+def test_every_max_wire_joins_ports_that_exist(name):
+    boxes, wires, _ = max_patch(name)
+    assert all(o < boxes[a]["numoutlets"] and i < boxes[b]["numinlets"] for a, o, b, i in wires)
+    wired = {box for a, _, b, _ in wires for box in (a, b)}
+    assert wired == {key for key, box in boxes.items() if box["maxclass"] != "comment"}
+
+
+def test_the_max_abstraction_speaks_the_servers_addresses():
+    boxes, _, after = max_patch("hairpin.maxpat")
+    router = starting(boxes, "route list")
+    words = router["text"].replace("list", "note").split()[1:]
+    assert set(words) >= set(STRIP_NAMES) - {"replace"}
+    for outlet, word in enumerate(words):
+        box = after(router, outlet)
+        takes_values = 0 not in ADDRESSES[f"/{word}"].counts
+        assert box["text"] == "prepend " * takes_values + f"{osc.PREFIX}/{word}"
+        assert after(box)["text"] == f"udpsend {osc.HOST} {osc.PORT}"
+    answers = after(starting(boxes, f"udpreceive {osc.REPLY_PORT}"))
+    assert answers["text"] == "route /hairpin/note /hairpin/cc"
+    outlets = [after(answers, index) for index in range(3)]
+    assert outlets == sorted(outlets, key=lambda box: box["patching_rect"][0])
+
+
+def test_the_max_help_offers_only_what_the_server_accepts():
+    boxes, _, after = max_patch("hairpin.maxhelp")
+    menus = {
+        after(b, 1)["text"].split()[1]: b["items"][::2] for b in boxes.values() if "items" in b
+    }
+    assert all(map(str, map(Lookahead.parse, menus.pop("lookahead"))))
+    assert menus == {name: ["auto", *names] for name, names in MENUS.items()}
+    buttons = [
+        b for b in boxes.values() if b["maxclass"] == "message" and after(b)["text"] == "hairpin"
+    ]
+    for name, *values in (words.split() for b in buttons for words in b["text"].split(",")):
+        assert len(values) in ADDRESSES[f"/{name}"].counts
+        assert not values or Strip().changed({name: values[0]})
+    assert starting(boxes, "route /hairpin")["text"].removeprefix("route /hairpin") in ANSWERS
+
+
+@pytest.mark.parametrize("host", ["reaper", "max", "pd"])
+def test_install_updates_its_own_files_and_keeps_the_users(hairpin, tmp_path, host, monkeypatch):
+    hairpin("install", host, "--to", tmp_path / "host")
+    edited, stale = sorted((tmp_path / "host").glob("[hH]airpin*"))[:2]
+    edited.write_text("mine")
+    newer = tmp_path / "newer" / host
+    newer.mkdir(parents=True)
+    for path in (edited, stale):
+        (newer / path.name).write_text("newer")
+    monkeypatch.setattr("hairpin.cli.install._HOSTS", newer.parent)
+    assert "was changed, so it is kept" in hairpin("install", host, "--to", tmp_path / "host")
+    assert (edited.read_text(), stale.read_text()) == ("mine", "newer")
