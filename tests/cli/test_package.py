@@ -1,0 +1,81 @@
+"""The wheel, installed outside the checkout, and the commands that the manual shows."""
+
+import re
+import shlex
+import shutil
+import site
+import subprocess
+import sys
+import venv
+import zipfile
+
+import pytest
+
+from hairpin.bridge.client import free_port
+from hairpin.cli.main import COMMANDS, build_parser
+from support.material import ROOT, melody, write_midi
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_wheel_holds_all_and_runs_outside_the_checkout(tmp_path):
+    source, home = tmp_path / "source", tmp_path / "venv"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "tests")
+    )
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    packed = set(zipfile.ZipFile(wheel).namelist())
+    for folder in ("bridge", "cli", "gui", "model", "training"):
+        files = (p for p in (ROOT / folder).rglob("*") if p.is_file() and p.suffix != ".pyc")
+        assert {f"hairpin/{path.relative_to(ROOT).as_posix()}" for path in files} <= packed
+
+    venv.create(home)
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
+    subprocess.run(
+        [*pip, "install", "--no-deps", "--no-index", wheel], check=True, capture_output=True
+    )
+    # The dependencies are borrowed as plain paths, which leaves our editable install behind.
+    (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(
+        "\n".join(site.getsitepackages())
+    )
+    shutil.rmtree(source)
+    hairpin, song = home / "bin/hairpin", write_midi(tmp_path / "in.mid", melody(1))
+    subprocess.run([hairpin, "render", song, "-o", "out.mid"], cwd=tmp_path, check=True)
+    assert (tmp_path / "out.mid").stat().st_size > song.stat().st_size + 200
+    serve = [hairpin, "serve", "--no-midi", "--osc-port", str(free_port())]
+    with subprocess.Popen(serve, cwd=tmp_path, stdout=subprocess.PIPE) as bridge:
+        line = bridge.stdout.readline()
+        bridge.terminate()
+    assert line.startswith(b"ready")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manuals_commands_parse_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text()
+    for command in re.findall(r"^hairpin ([a-z].*?)(?: +#.*)?$", text, re.MULTILINE):
+        assert build_parser(command.split()[0]).parse_args(shlex.split(command)).run
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists()
+
+
+@pytest.mark.parametrize("command", sorted(set(COMMANDS) - {"reaper"}))
+def test_the_manual_names_every_flag(command, capsys):
+    with pytest.raises(SystemExit):
+        build_parser(command).parse_args([command, "--help"])
+    flags = set(re.findall(r"--[a-z-]*[a-z]\b(?!-)", capsys.readouterr().out)) - {
+        "--help",
+        "--output",
+    }
+    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/commands.md").read_text()))
+
+
+def test_the_benchmark_runs(hairpin):
+    """Its figures are not judged here: a test machine may be busy."""
+    parts = [
+        word for part in ("lateness", "cache", "render", "orchestra") for word in ("--only", part)
+    ]
+    table = hairpin("benchmark", "--seconds", 1, *parts)
+    assert "| 0 lost" in table and "times real time" in table and "Lateness" in table

@@ -1,0 +1,144 @@
+"""The shipped model, on lines that it never saw."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from hairpin.model.engine import Part
+from hairpin.model.instruments import INSTRUMENTS
+from hairpin.model.moods import MOOD_NAMES, MOODS
+from hairpin.model.notes import Note, end_of, shifted
+from hairpin.model.roles import ROLE_NAMES
+from hairpin.model.settings import Settings
+from hairpin.training.metrics import correlation
+from hairpin.training.replay import live_curves
+from support.material import TUNE, chained, engine, line, melody, rendered
+from support.rig import assert_well_behaved, heard_moments
+
+FULL_RANGE = {"min": 0, "max": 127}
+LINES = [melody(seed) for seed in range(6)]
+
+
+def levels(notes, live=False, **values):
+    settings = Settings().changed(values)
+    if live:
+        return live_curves(engine(), [Part(tuple(notes), settings)])[0].at(heard_moments(notes))
+    return rendered(notes, settings).held_at(heard_moments(notes))
+
+
+@pytest.mark.parametrize("instrument", ["auto", "violin", "flute", "horn"])
+def test_a_phrase_enters_softly_and_tapers_into_a_rest(instrument):
+    for notes in LINES:
+        heard = levels(notes, instrument=instrument, **FULL_RANGE)
+        assert heard[0] < heard.mean() - 8 and heard[-1] < heard.mean() - 25
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("mood", ["auto", "peaceful", "sad", "tense"])
+def test_a_long_note_is_never_flat_and_does_not_die_while_held(mood, live):
+    notes = chained([melody(1, 6), [Note(0, 30, 67, 80)], melody(2, 6)], 0)
+    heard = levels(notes, live, mood=mood, variation=0, **FULL_RANGE)
+    times_s = heard_moments(notes) - notes[6].start_s
+    held = heard[(times_s > 1) & (times_s < 27)]
+    assert all(np.ptp(stretch) >= 3 for stretch in np.array_split(held, 6))
+    assert held.min() > 25
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_fast_run_has_a_line_and_no_flutter(live):
+    heard = levels(
+        line([60 + abs((i + 24) % 48 - 24) for i in range(96)], 0.05), live, **FULL_RANGE
+    )
+    smooth = np.convolve(np.pad(heard, 3, "edge"), np.ones(7) / 7, "valid")
+    assert np.ptp(heard) > 20 and np.median(np.abs(heard - smooth)) < 1.5
+
+
+def test_a_repeated_bar_is_no_copy():
+    bars = np.split(levels(line([60, 64, 67, 65] * 12, 0.5)), 12)
+    assert min(np.abs(a - b).max() for a, b in combinations(bars[2:-2], 2)) >= 3
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_velocities_lead_the_curve_and_equal_ones_still_live(live):
+    pitches = [67, 69, 67, 65] * 5
+    rising = levels(line(pitches, 0.5, range(25, 125, 5)), live)
+    assert correlation(rising, np.arange(len(rising))) > 0.6
+    assert np.ptp(levels(line(pitches, 0.5), live)) >= 10
+
+
+@pytest.mark.parametrize("peak", [8, 17])
+def test_over_five_minutes_phrases_differ_and_the_climax_is_the_musics(peak):
+    phrases = [melody(seed, 14) for seed in range(28)]
+    phrases = [[n._replace(pitch=58 + (n.pitch - 57) // 2) for n in phrase] for phrase in phrases]
+    phrases[peak] = line([*range(70, 90, 2), 91, 93, 91, 89, 91, 86], 0.55)
+    notes = chained(phrases, 1.5)
+    curve, means, first = rendered(notes), [], 0
+    for phrase in phrases:
+        means.append(curve.held_at(heard_moments(notes[first : first + len(phrase)])).mean())
+        first += len(phrase)
+    assert end_of(notes) > 280 and np.std(means) > 3 and np.argmax(means) == peak
+
+
+@pytest.mark.parametrize("by_s", [0.037, 61.3])
+def test_moving_a_part_does_not_change_its_curve(by_s):
+    here, there = rendered(TUNE), rendered(shifted(TUNE, by_s))
+    assert here.values.tolist() == there.values.tolist()
+    assert there.times_s - by_s == pytest.approx(here.times_s)
+
+
+def test_all_moods_differ_in_one_range():
+    curves = {mood: levels(TUNE, mood=mood, variation=0, **FULL_RANGE) for mood in MOOD_NAMES}
+    assert min(np.abs(a - b).mean() for a, b in combinations(curves.values(), 2)) > 2
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_tense_and_scary_move_half_as_much_again_as_calm_and_peaceful(live):
+    def movement(mood):
+        curves = (levels(notes, live, mood=mood, min=20, max=110) for notes in (TUNE, *LINES[:3]))
+        return sum(np.abs(np.diff(heard)).sum() for heard in curves)
+
+    assert min(map(movement, ("tense", "scary"))) >= 1.5 * max(map(movement, ("calm", "peaceful")))
+
+
+def test_auto_levels_follow_the_papers_figures():
+    def mean(name, values):
+        return np.mean([levels(LINES[0], **{name: value}).mean() for value in values])
+
+    quadrants = [
+        mean("mood", [n for n, m in MOODS.items() if m.quadrant == q]) for q in (2, 1, 4, 3)
+    ]
+    families = [
+        mean("instrument", [name for name, known in INSTRUMENTS.items() if known.family == family])
+        for family in ("brass", "string", "woodwind")
+    ]
+    assert (np.diff(quadrants) < 0).all() and (np.diff(families) < 0).all()
+    assert set(sorted(ROLE_NAMES, key=lambda role: mean("role", [role]))[:2]) == {"bass", "pad"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("instrument", ("violin", "flute", "horn")), ("role", ("melody", "pad", "riff"))],
+)
+def test_instrument_and_role_change_the_shape(name, values):
+    curves = [levels(TUNE, variation=0, **FULL_RANGE, **{name: value}) for value in values]
+    assert all(0.4 < correlation(a, b) < 0.985 for a, b in combinations(curves, 2))
+
+
+def test_takes_differ_clearly_and_keep_the_musics_line():
+    takes = [levels(TUNE, seed=seed, **FULL_RANGE) for seed in range(6)]
+    assert min(np.abs(a - b).mean() for a, b in combinations(takes, 2)) > 3
+    assert min(correlation(take, levels(TUNE, variation=0, **FULL_RANGE)) for take in takes) > 0.75
+    assert (levels(TUNE, seed=3, **FULL_RANGE) == takes[3]).all()
+
+
+@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("seed", range(6))
+def test_any_part_reaches_its_range_and_glides(model, seed):
+    draw = np.random.default_rng(seed)
+    low, high = sorted(draw.choice(128, 2, replace=False).tolist())
+    notes = melody(seed, int(draw.integers(3, 30)), draw.uniform(0.3, 2), rests=0.2)
+    values = {"min": low, "max": high, "mood": draw.choice(MOOD_NAMES), "variation": draw.random()}
+    curve = rendered(notes, Settings().changed(values), model=model)
+    assert (curve.values.min(), curve.values.max()) == (low, high)
+    assert_well_behaved(curve, notes, low, high)

@@ -1,0 +1,133 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from hairpin.cli.main import main
+from hairpin.model.catalog import find_model
+from hairpin.model.curve import Curve
+from hairpin.model.notes import Note
+from hairpin.training import loop, metrics
+from hairpin.training.dataset import Phrase
+from support.material import chained, melody, write_midi
+
+
+def rows(hairpin, *words):
+    printed = hairpin("evaluate", *words, "--json")
+    return json.JSONDecoder().raw_decode(printed)[0]["rows"]
+
+
+@pytest.mark.parametrize("architecture", ["default", "paper"])
+def test_a_broken_run_resumes_and_ends_as_an_unbroken_one(
+    hairpin, dataset, tmp_path, monkeypatch, architecture
+):
+    train, pace, steps = (
+        ["train", dataset, "--arch", architecture, "--epochs", 4, "--device", "cpu", "-o"],
+        loop._pace,
+        [],
+    )
+    said = hairpin(*train, tmp_path / "whole.safetensors")
+    losses = [float(line.split()[-1]) for line in said.splitlines() if line.startswith("epoch")]
+    assert losses[-1] < losses[0]
+
+    def interrupted(step, total):
+        steps.append(step)
+        if len(steps) == total // 2 + 1:
+            raise KeyboardInterrupt
+        return pace(step, total)
+
+    monkeypatch.setattr(loop, "_pace", interrupted)
+    assert main([*map(str, train), str(tmp_path / "broken.safetensors")]) == 130
+    assert "resuming" in hairpin(*train, tmp_path / "broken.safetensors")
+    assert (tmp_path / "broken.safetensors").read_bytes() == (
+        tmp_path / "whole.safetensors"
+    ).read_bytes()
+    assert find_model(str(tmp_path / "whole.safetensors")).architecture == architecture
+    hairpin(*train, tmp_path / "whole.safetensors", fails="exists already")
+
+
+def test_the_measures_on_curves_whose_answers_are_known():
+    notes, truth = (Note(0, 2, 60, 80), Note(3, 1, 62, 80)), Curve.of([0, 1, 2, 3], [40, 80, 0, 60])
+    phrase = Phrase(None, notes, truth, ())
+    assert metrics.shape(phrase, Curve.of([0], [64]), truth) == 0
+    wrong_only_in_the_rest = Curve.of([0.99, 1, 2, 2.5, 3], [10, 30, 30, 127, 20])
+    assert metrics.shape(phrase, wrong_only_in_the_rest, truth) == pytest.approx(1)
+    assert metrics.rmse(phrase, Curve.of([0], [60])) == pytest.approx(
+        np.sqrt((400 + 400 + 3600) / 4)
+    )
+
+
+@pytest.mark.parametrize("model", ["default", "paper"])
+def test_evaluate_gives_the_papers_measures_and_the_baselines(hairpin, dataset, model):
+    found = rows(hairpin, dataset, "--model", model)
+    assert {"model", "flat", "arch", "pitch", "velocity", "ground truth"} <= set(found)
+    assert found["ground truth"]["mood_4q"] > 0.9 and found["flat"]["shape"] == 0
+    assert 0 < found["model"]["rmse"] < 40 and found["model"]["written_shape"] is None
+
+
+def test_without_labels_mood_accuracy_is_not_available(hairpin, dataset, tmp_path):
+    table = shutil.copytree(dataset, tmp_path / "copy") / "metadata.csv"
+    for mood in ("tense", "happy", "calm", "sad"):
+        table.write_text(table.read_text().replace(mood, ""))
+    assert rows(hairpin, table.parent)["model"]["mood_4q"] is None
+
+
+def test_ablate_trains_six_models_and_takes_up_where_it_stopped(hairpin, dataset, tmp_path):
+    words = "ablate", dataset, "-o", tmp_path / "a", "--epochs", 1
+    hairpin(*words)
+    first = json.loads((tmp_path / "a/table3.json").read_text())
+    assert (
+        len(first["rows"]) == 7
+        and len(first["p"]) == 15
+        and first["rows"]["all metadata"]["rmse_sd"] > 0
+    )
+    assert "mood" not in find_model(str(tmp_path / "a/without-mood.safetensors")).config["labels"]
+    (tmp_path / "a/without-mood.safetensors").unlink()
+    assert hairpin(*words).count("trained already") == 5
+    assert json.loads((tmp_path / "a/table3.json").read_text()) == first
+
+
+def test_analyze_finds_the_difference_that_is_there_and_not_the_one_that_is_not(
+    hairpin, dataset, tmp_path
+):
+    hairpin("analyze", dataset, "-o", tmp_path)
+    moods, families, _ = json.loads((tmp_path / "statistics.json").read_text()).values()
+    assert moods["welch_anova"]["p"] < 1e-9 < 0.01 < families["welch_anova"]["p"]
+    assert len(moods["games_howell"]) == 6 and len(list(tmp_path.glob("figure[34].png"))) == 2
+
+
+def in_a_style(folder, count):
+    """A composer who plays high notes softly, against every habit of the shipped model."""
+    for index in range(count):
+        notes = chained([melody(10 * index + seed, 8) for seed in range(3)], 2.5)
+        curve = [(note.start_s, 64 - 3 * (note.pitch - 68)) for note in notes]
+        write_midi(folder / f"cue {index}.mid", notes, {11: curve})
+
+
+def test_learn_picks_up_a_style_and_the_result_plays(hairpin, tmp_path):
+    in_a_style(tmp_path / "mine", 10)
+    said = hairpin("learn", tmp_path / "mine", "-o", tmp_path / "me.safetensors")
+    before, after = map(float, re.findall(r"(-?\d\.\d\d) (?:before|after)", said))
+    assert after > max(before + 0.3, 0.4) and "no gain" not in said
+    hairpin(
+        "render",
+        tmp_path / "mine/cue 1.mid",
+        "-o",
+        tmp_path / "o.mid",
+        "--model",
+        tmp_path / "me.safetensors",
+    )
+
+
+def test_learn_says_when_there_is_too_little(hairpin, tmp_path):
+    in_a_style(tmp_path / "mine", 2)
+    hairpin("learn", tmp_path / "mine", "-o", tmp_path / "me.safetensors", fails="too little data")
+
+
+def test_learn_takes_a_datasets_real_mood_labels(hairpin, dataset, tmp_path):
+    """Only the label tells a rising phrase from a falling one."""
+    archive = shutil.make_archive(tmp_path / "set", "zip", dataset)
+    hairpin("learn", archive, "-o", tmp_path / "me.safetensors")
+    assert rows(hairpin, archive, "--model", tmp_path / "me.safetensors")["model"]["shape"] > 0.6
