@@ -5,7 +5,7 @@ from collections import Counter
 from ..model.smf import CONTROL, NOTE_OFF
 from .midi import SYSEX, Event, Way, ends_all_notes, ends_note, is_pedal, on_channel, starts_note
 
-_MOST_STACKED = 32  # note-offs owed for one pitch
+_MOST_STACKED = 256  # note-offs owed for one pitch; a feedback loop stacks them up
 
 Key = tuple[Way, int, int, int]  # way, channel, kind of message, pitch or pedal
 

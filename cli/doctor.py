@@ -16,7 +16,7 @@ from .flags import add_osc_port
 if TYPE_CHECKING:
     from ..bridge.client import Client
 
-_TEST_NOTE = 127, 1, 16  # above every instrument, as soft as can be, on the last channel
+_TEST_NOTE = {"note": 127, "velocity": 1, "channel": 15}  # above every instrument, so silent
 _PATIENCE_S = 60
 
 
@@ -124,14 +124,15 @@ def _round_trips(client: "Client") -> Iterator[str]:
     if state["midi-in"] or state["midi-out"] or not state["midi-open"]:
         yield "it does not use its own MIDI ports, so no test note is sent"
         return
+    import mido
+
     from ..bridge.ports import IN_NAME, OUT_NAME, connected
 
-    pitch, velocity, channel = _TEST_NOTE
-    note = [0x8F + channel, pitch, velocity]
+    note = mido.Message("note_on", **_TEST_NOTE).bytes()
     with connected(IN_NAME, OUT_NAME) as (keys, ear):
         began = time.perf_counter()
         keys.send_message(note)
-        keys.send_message([0x7F + channel, pitch, 0])
+        keys.send_message(mido.Message("note_off", **_TEST_NOTE).bytes())
         cure = "the test note did not come back; restart Hairpin, without --curve-only"
         _await(lambda: (ear.get_message() or [None])[0] == note, cure)
         yield f"a test note went round the loop in {1000 * (time.perf_counter() - began):.0f} ms"

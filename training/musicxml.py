@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..model.errors import UserError
+from ..model.song import MAX_SONG_S
 from ..model.timeline import Bar
 
 SCORE_SUFFIXES = (".mxl", ".musicxml", ".xml")
@@ -211,6 +212,8 @@ def _in_seconds(parts: list[ScorePart], measures: list[_Measure]) -> Score:
         tempos.update({line + at: bpm for at, bpm in measure.tempos.items()})
     knots = [*sorted(tempos), lines[-1] + 1000]
     knots_s = np.append(0, np.cumsum(np.diff(knots) * [60 / tempos[at] for at in knots[:-1]]))
+    if not knots_s[-2] + (lines[-1] - knots[-2]) * 60 / tempos[knots[-2]] <= MAX_SONG_S:
+        raise ValueError(f"it lasts over {MAX_SONG_S // 3600} hours")
     for part in parts:
         starts = np.array([lines[note.bar] + note.start for note in part.notes])
         ends = starts + [note.length for note in part.notes]

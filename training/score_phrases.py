@@ -103,7 +103,6 @@ def _phrase(
         for note in source
     ]
     within = gesture(notes, times_s, row.settings, accents, [note.slurred for note in source])
-    within = np.convolve(np.pad(within, 1, "edge"), (0.2, 0.6, 0.2), "valid")  # a hand has mass
     line = dynamics.line.at(times_s) - MIDDLE_LEVEL
     low, high = value_range(row.settings)
     shape = line - 0.6 * line.mean() + within - within.mean()

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ...model.catalog import find_model
 from ...model.default.cache import STEP_FRAMES
 from ...model.default.features import INPUTS
-from ...model.default.network import Network
+from ...model.default.stepper import Stepper
 from ...model.devices import default_network, paper_network
 from ...model.notes import Note
 from ...model.paper import tokens
@@ -70,12 +70,12 @@ def paper_decoding() -> Iterator[Row]:
 
 
 class _Step(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, stepper: Stepper) -> None:
         super().__init__()
-        self.network = network
+        self.stepper = stepper
 
     def forward(self, inputs: Tensor, bias: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        return self.network.step(inputs, bias, past)
+        return self.stepper.step(inputs, bias, past)
 
 
 def onnx_step() -> Iterator[Row]:
@@ -85,28 +85,28 @@ def onnx_step() -> Iterator[Row]:
         return
     import onnxruntime
 
-    network, file = default_network(find_model("default")), io.BytesIO()
-    seen = network.config.window - 1
+    stepper, file = Stepper(default_network(find_model("default"))), io.BytesIO()
+    seen = stepper.config.window - 1
     with torch.no_grad():
-        past = network.carry_on(torch.randn(1, seen, INPUTS), network.no_past())[1].contiguous()
+        past = stepper.carry_on(torch.randn(1, seen, INPUTS), stepper.no_past())[1].contiguous()
     given = {
         "inputs": torch.randn(1, STEP_FRAMES, INPUTS),
-        "bias": network.bias(STEP_FRAMES, seen),
+        "bias": stepper.bias(STEP_FRAMES, seen),
         "past": past,
     }
     with warnings.catch_warnings(action="ignore"):
         export: Any = torch.onnx.export
-        export(_Step(network).eval(), (*given.values(),), file, input_names=[*given], dynamo=False)
+        export(_Step(stepper).eval(), (*given.values(),), file, input_names=[*given], dynamo=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(file.getvalue(), options)
     arrays = {name: tensor.numpy() for name, tensor in given.items()}
     with torch.inference_mode():
         np.testing.assert_allclose(
-            session.run(None, arrays)[0], network.step(**given)[0], atol=1e-3
+            session.run(None, arrays)[0], stepper.step(**given)[0], atol=1e-3
         )
         ours_ms, theirs_ms = side_by_side(
-            lambda: network.step(**given), lambda: session.run(None, arrays), rounds=500
+            lambda: stepper.step(**given), lambda: session.run(None, arrays), rounds=500
         )
     result = f"{ours_ms:.2f} against {theirs_ms:.2f} ms: {theirs_ms / ours_ms:.2f} of its speed"
     yield Row(measure, result, "0.8", theirs_ms >= 0.8 * ours_ms)

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from .features import INPUTS, Frames
-from .network import MASKED, Network
+from .network import MASKED
+from .stepper import Stepper
 
 STEP_FRAMES = 10
 STREAMS = 136  # eight ports of sixteen channels, and some to spare
@@ -24,12 +25,12 @@ class Cache:
     Frames planned ahead are written like any other, and overwritten when their time comes.
     """
 
-    def __init__(self, network: Network) -> None:
-        config, device = network.config, network.slopes.device
-        self._network = network
+    def __init__(self, stepper: Stepper) -> None:
+        config, device = stepper.config, stepper.device
+        self._stepper = stepper
         self._ring = config.window - 1 + STEP_FRAMES
         self._offsets = np.arange(1 - config.window, STEP_FRAMES)
-        self._bias = network.bias(STEP_FRAMES, config.window - 1)
+        self._bias = stepper.bias(STEP_FRAMES, config.window - 1)
         row = (config.layers, 2, config.heads, config.width // config.heads)
         # One more stream, for the rows that pad a batch to the size of a CUDA graph.
         self._rows = torch.zeros((STREAMS + 1) * self._ring, *row, device=device)
@@ -39,7 +40,7 @@ class Cache:
         """Fixed shapes and no reads by the host, so that a CUDA graph can hold it."""
         past = self._rows.index_select(0, past_rows.flatten()).unflatten(0, past_rows.shape)
         bias = self._bias + unseen[:, None, None]
-        outputs, written = self._network.step(inputs, bias, past.permute(2, 3, 0, 4, 1, 5))
+        outputs, written = self._stepper.step(inputs, bias, past.permute(2, 3, 0, 4, 1, 5))
         self._rows.index_copy_(
             0, new_rows.flatten(), written.permute(2, 4, 0, 1, 3, 5).flatten(0, 1)
         )

@@ -18,6 +18,7 @@ from .features import FULL_KNOWLEDGE_S, NOTE_FEATURES, Frames
 from .live import LivePlanner
 from .network import Network
 from .shape import varied_qualities, varied_shape, wander
+from .stepper import Stepper
 
 _CHUNK_FRAMES = 128
 _KEPT_CHUNKS = 4096  # fourteen hours of one line, in 5 MB
@@ -25,14 +26,14 @@ _KEPT_CHUNKS = 4096  # fourteen hours of one line, in 5 MB
 
 class DefaultEngine:
     def __init__(self, network: Network, name: str) -> None:
-        self.network = network
+        self.stepper = Stepper(network)
         self.name = name
         self.device = network.slopes.device.type
         self._chunks: dict[bytes, Frames] = {}
 
     @cached_property
     def planner(self) -> LivePlanner:
-        return LivePlanner(self.network)
+        return LivePlanner(self.stepper)
 
     def plan(self, requests: Sequence[LiveRequest]) -> list[Curve]:
         return self.planner.plan(requests)
@@ -60,7 +61,7 @@ class DefaultEngine:
             inputs[in_force == index, NOTE_FEATURES:] = features.conditions(*labels)
         noise = wander(settings.seed, settings.variation, times_s - part.notes[0].start_s)
         inputs[:, features.QUALITIES] += varied_qualities(noise)
-        shape = varied_shape(self.network.config, inputs, self._outputs(inputs), noise)
+        shape = varied_shape(self.stepper.config, inputs, self._outputs(inputs), noise)
         return Curve(times_s, shape)
 
     @torch.inference_mode()
@@ -69,17 +70,17 @@ class DefaultEngine:
 
         A chunk whose inputs are as before, as far back as the network can see, is not run again.
         """
-        network, reach = self.network, self.network.config.reach
-        on_device = torch.from_numpy(inputs)[None].to(network.slopes.device)
+        stepper, reach = self.stepper, self.stepper.config.reach
+        on_device = torch.from_numpy(inputs)[None].to(stepper.device)
         rounded = np.rint(inputs * 1024).astype(np.int16)
-        outputs, past, computed = [], network.no_past(), 0
+        outputs, past, computed = [], stepper.no_past(), 0
         for start in range(0, len(inputs), _CHUNK_FRAMES):
             stop, seen = min(start + _CHUNK_FRAMES, len(inputs)), max(start - reach, 0)
             key = hashlib.blake2b(rounded[seen:stop].tobytes(), salt=bytes([stop - start])).digest()
             if key not in self._chunks:
                 if computed < seen:
-                    past, computed = network.no_past(), seen
-                found, past = network.carry_on(on_device[:, computed:stop], past)
+                    past, computed = stepper.no_past(), seen
+                found, past = stepper.carry_on(on_device[:, computed:stop], past)
                 self._chunks[key], computed = found[0, start - stop :].cpu().numpy().copy(), stop
             outputs.append(self._chunks.pop(key))
             self._chunks[key] = outputs[-1]

@@ -14,16 +14,21 @@ from ..levels import MEAN_PLACE, value_range
 from ..notes import Note
 from ..roles import guess_role
 from ..settings import Settings
-from ..steps import Steps, steps_of
+from ..steps import FOREVER_S, Steps, steps_of
 from . import features
 from .cache import LARGEST_BATCH, STEP_FRAMES, STREAMS, Cache
 from .features import FRAME_S, PASSAGE_REST_S, Frames
-from .network import Network
 from .shape import varied_qualities, varied_shape, wander
+from .stepper import Stepper
 
 _MOST_CATCH_UP = 30  # frames; after a longer stall the cache starts again
 _NOTES_TO_GUESS_ROLE = 8
-_STEEPNESS = 0.8  # one spread from the centre is then about a fifth of the range
+_STEEPNESS = 1.1  # one spread from the centre is then about a quarter of the range
+# A line that stays high or low drifts back by this share, over this many frames, and so keeps
+# room to move.
+_RECENTRING, _RECENTRING_FRAMES = 0.35, 40
+_HELD_FLOOR = 0.3  # of the range, under a long note whose end is not known
+_HELD_FLOOR_AGES_S = (1.0, 4.0)
 
 
 @dataclass
@@ -34,6 +39,7 @@ class _Stream:
     oldest: int = 0  # the first frame in the cache
     settled: int = 0  # frames before this one are in the past, and final
     role: str = AUTO
+    lately: float = 0.0  # the running mean of the settled frames, from the centre
 
 
 @dataclass
@@ -48,9 +54,9 @@ class _Job:
 
 
 class LivePlanner:
-    def __init__(self, network: Network) -> None:
-        self.config = network.config
-        self.cache = Cache(network)
+    def __init__(self, stepper: Stepper) -> None:
+        self.config = stepper.config
+        self.cache = Cache(stepper)
         self._streams: dict[int, _Stream] = {}
 
     def plan(self, requests: Sequence[LiveRequest]) -> list[Curve]:
@@ -108,9 +114,20 @@ class LivePlanner:
         return inputs, noise
 
     def _curve(self, job: _Job) -> Curve:
-        shape = (np.concatenate(job.shapes) - self.config.live_centre) / self.config.live_spread
+        stream, steps, config = job.stream, job.steps, self.config
+        shape = (np.concatenate(job.shapes) - config.live_centre) / config.live_spread
+        first, lately = job.frame - len(shape), stream.lately
+        for index, value in enumerate(shape.tolist()):
+            if first + index == stream.settled:
+                stream.lately = lately
+            shape[index] -= _RECENTRING * lately
+            lately += (value - lately) / _RECENTRING_FRAMES
         # A soft limit: at the edge of the range the curve still moves.
         unit = 1 / (1 + (1 / MEAN_PLACE - 1) * np.exp(-_STEEPNESS * shape.clip(-20, 20)))
+        times_s = stream.began_s + FRAME_S * np.arange(first, job.frame)
+        # In scores a long note mostly dies away. A player who still holds it wants to hear it.
+        if steps.end_s[-1] - steps.start_s[-1] > FOREVER_S / 2:
+            age_s = times_s - steps.start_s[-1]
+            unit += (1 - unit) ** 2 * np.interp(age_s, _HELD_FLOOR_AGES_S, (0, _HELD_FLOOR))
         low, high = value_range(job.settings)
-        times_s = job.stream.began_s + FRAME_S * np.arange(job.frame - len(shape), job.frame)
         return Curve(times_s, low + (high - low) * unit)

@@ -1,4 +1,4 @@
-"""A causal transformer over frames, and the cache that lets it play for ever.
+"""A causal transformer over frames.
 
 Each frame attends to a fixed window behind it, with a bias that depends on distance alone. So
 there is no absolute position, and a cached key is as good an hour later as it was when written.
@@ -47,17 +47,13 @@ class Layer(nn.Module):
         self.up = nn.Linear(config.width, config.hidden)
         self.down = nn.Linear(config.hidden, config.width)
 
-    def forward(self, x: Tensor, bias: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
-        """`past` and the second result are keys and values: [2, batch, heads, frames, size]."""
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         batch, frames, width = x.shape
         qkv = self.qkv(self.attention_norm(x)).view(batch, frames, 3, self.heads, -1)
-        qkv = qkv.permute(2, 0, 3, 1, 4)
-        query, key, value = qkv.unbind()  # indexing would cost a third more in training
-        if past is not None:
-            key, value = torch.cat((past, qkv[1:]), dim=3).unbind()
+        query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
         mixed = functional.scaled_dot_product_attention(query, key, value, bias)
         x = x + self.out(mixed.transpose(1, 2).reshape(batch, frames, width))
-        return x + self.down(self.up(self.feed_norm(x)).relu()), qkv[1:]
+        return x + self.down(self.up(self.feed_norm(x)).relu())
 
 
 class Network(nn.Module):
@@ -86,24 +82,5 @@ class Network(nn.Module):
         """[batch, frames, INPUTS] to [batch, frames, 2]: the phrase's line, and the gesture."""
         x, bias = self.embed(inputs), self.bias(inputs.shape[1], 0)
         for layer in self.layers:
-            x, _ = layer(x, bias, None)
+            x = layer(x, bias)
         return self.head(self.norm(x))
-
-    def step(self, inputs: Tensor, bias: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """As `forward`, after the frames in `past`: [layers, 2, batch, heads, frames, size]."""
-        x, written = self.embed(inputs), []
-        for index, layer in enumerate(self.layers):
-            x, new = layer(x, bias, past[index])
-            written.append(new)
-        return self.head(self.norm(x)), torch.stack(written)
-
-    def no_past(self) -> Tensor:
-        config = self.config
-        return self.slopes.new_zeros(
-            config.layers, 2, 1, config.heads, 0, config.width // config.heads
-        )
-
-    def carry_on(self, inputs: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs, and the past to carry on from."""
-        outputs, written = self.step(inputs, self.bias(inputs.shape[1], past.shape[4]), past)
-        return outputs, torch.cat((past, written), dim=4)[..., 1 - self.config.window :, :]

@@ -145,7 +145,8 @@ def test_a_stop_in_mid_note_teaches_no_fade():
         [(notes[3].start_s, bytes((0x90, notes[3].pitch, 80))), (notes[3].start_s + 0.1, b"\xfc")],
         1,
     )
-    assert distance(rig, notes, rig.play_in_song(notes)) < 1
+    expected = rendered(notes, Settings(minimum=0, maximum=127))
+    assert distance(rig, notes, rig.play_in_song(notes), expected=expected) < 1
 
 
 @pytest.mark.parametrize("lookahead", ["0", "500ms"])

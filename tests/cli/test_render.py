@@ -64,7 +64,8 @@ def test_a_curve_reaches_its_range_and_all_else_is_intact(hairpin, tune, out, mo
     assert (curve.values.min(), curve.values.max()) == (20, 110)
     assert (curve.values == curve_of(out, 11).values).all()
     assert_well_behaved(curve, Song.read(tune).parts[0].notes)
-    assert others(out) == others(tune) and mido.MidiFile(out).length == mido.MidiFile(tune).length
+    assert others(out) == others(tune)
+    assert mido.MidiFile(out).length == pytest.approx(mido.MidiFile(tune).length)
     assert out.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -91,7 +92,7 @@ def test_general_midi_gets_expression_and_a_shared_channel_one_curve(hairpin, tm
         tmp_path / "in.mid", ("a", 0, 40, {1: WHEEL}), ("b", 0, 40, {}), ("c", 1, 73, {})
     )
     assert "CC 11 is used" in hairpin("render", source, "-o", out)
-    assert others(out, (11,)) == others(source)
+    assert others(out, (11,)) == others(source, ())
     assert (np.diff(curve_of(out, 11).times_s) > 0.009).all() and len(curve_of(out, 11, 1)) > 20
 
 

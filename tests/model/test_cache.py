@@ -11,6 +11,7 @@ from hairpin.model.catalog import find_model
 from hairpin.model.default.cache import STEP_FRAMES, Cache
 from hairpin.model.default.engine import DefaultEngine
 from hairpin.model.default.features import INPUTS
+from hairpin.model.default.stepper import Stepper
 from hairpin.model.devices import default_network
 from hairpin.model.engine import Part
 from hairpin.model.settings import Settings
@@ -57,9 +58,9 @@ def test_whole_parts_agree_too_and_an_edit_reuses_the_rest(network, monkeypatch)
     inputs = draw.normal(0, 0.3, (1500, INPUTS)).astype(np.float32)
     assert np.abs(engine._outputs(inputs) - uncached(network, inputs)).max() < 1e-3
     inputs[700] += 1
-    ran, carry_on = [], network.carry_on
+    ran, carry_on = [], engine.stepper.carry_on
     monkeypatch.setattr(
-        network, "carry_on", lambda x, past: ran.append(x.shape[1]) or carry_on(x, past)
+        engine.stepper, "carry_on", lambda x, past: ran.append(x.shape[1]) or carry_on(x, past)
     )
     assert np.abs(engine._outputs(inputs) - uncached(network, inputs)).max() < 1e-3
     assert sum(ran) < len(inputs) / 2
@@ -67,7 +68,11 @@ def test_whole_parts_agree_too_and_an_edit_reuses_the_rest(network, monkeypatch)
 
 def test_a_recorded_step_replays_on_new_inputs_in_padded_batches(network):
     """As a CUDA graph would: a trace keeps the operations and the addresses, and no Python."""
-    plain, replayed, draw = Cache(network), Cache(network), np.random.default_rng(0)
+    plain, replayed, draw = (
+        Cache(Stepper(network)),
+        Cache(Stepper(network)),
+        np.random.default_rng(0),
+    )
     with torch.no_grad():
         replayed.capture(lambda work: make_fx(lambda: work())())
     replayed.step = None
@@ -79,7 +84,7 @@ def test_a_recorded_step_replays_on_new_inputs_in_padded_batches(network):
 
 def test_the_step_stays_on_its_device_and_reads_nothing_back():
     """The meta device has no data, so `.item()` or a stray CPU tensor would raise."""
-    cache = Cache(default_network(find_model("default")).to("meta"))
+    cache = Cache(Stepper(default_network(find_model("default")).to("meta")))
     results = []
     cache.capture(lambda work: results.append(work()))
     assert [tuple(r.shape) for r in results][:2] == [(1, STEP_FRAMES, 2), (2, STEP_FRAMES, 2)]
