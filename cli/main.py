@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import sys
 from typing import NoReturn
 
@@ -52,6 +53,8 @@ def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
         words = ["panel", *words]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a track's name may not fit the terminal's code
     try:
         args = build_parser(words[0]).parse_args(words)
         if args.version:

@@ -18,7 +18,7 @@ from ..model.notes import PHRASE_REST_S, end_of
 from ..model.process import ModelProcess, ShapeJob
 from ..model.settings import Settings
 from ..model.song import Song, SongPart
-from .subject import Picture, Track
+from .subject import ALL, Picture, Track
 
 _LONGEST_WAIT_S = 60
 
@@ -45,14 +45,15 @@ class DroppedFile:
         self._asked: tuple[int, Part] | None = None
         self._wanted = 0  # the track on show is shaped first
         self._is_stale = True
-        self.model = model
-        self._process: ModelProcess | None = ModelProcess(model, "auto", live=False)
         for warning in self._choose():
             complain(warning)
+        self._process: ModelProcess | None = None
+        self.use(model)
 
     def use(self, model: ModelFile) -> None:
         self.close()
-        self.model, self._curves, self._pictures, self._asked = model, {}, {}, None
+        self.model = model
+        self._curves, self._pictures, self._asked = {}, {}, None
         self._process = ModelProcess(model, "auto", live=False)
 
     def close(self) -> None:
@@ -125,15 +126,14 @@ class DroppedFile:
         return min(self._lines, default=1)
 
     def strip(self, key: int) -> Strip:
-        key = key or self.first_shaped()
-        return self._strips[key]
+        return self._strips[key or self.first_shaped()]
 
     def change(self, key: int, values: Mapping[str, object]) -> None:
         """Parts on one channel share a curve, and so its settings."""
-        route = self._parts[key].route if key else None
-        keys = [k for k, part in self._parts.items() if route in (None, part.route)]
-        for each in [key] if {"name", "bypass"} & set(values) and key else keys:
-            self._strips[each] = self._strips[each].changed(values)
+        is_shared = not {"name", "bypass"} & set(values)
+        for each, part in self._parts.items():
+            if key in (ALL, each) or (is_shared and part.route == self._parts[key].route):
+                self._strips[each] = self._strips[each].changed(values)
         self._is_stale = True
 
     def picture(self, key: int) -> Picture:

@@ -36,6 +36,7 @@ INSTRUMENTS = {
 INSTRUMENT_NAMES = tuple(INSTRUMENTS)
 
 # The first match wins: "bass clarinet" is a clarinet and "English horn" no horn.
+# A file that is not UTF-8 loses its accented letters, so "Flöte" may come as "flte".
 _NAME_PATTERNS = {
     "oboe": r"cor anglais|corno inglese|eng\w* ?h(or)?ns?|obo\w*|obs?|hautbois|hoboe\w*|htb|eh|ca",
     "sax": r"\w*sax\w*|sassofon\w*",
@@ -43,11 +44,11 @@ _NAME_PATTERNS = {
     "whistle": r"\w*whistles?|ocarina|recorders?|blockflo\w*",
     "bassoon": r"\w*bassoons?|bassons?|\w*fagot\w*|c?bsns?|c?bns?|fag|fg",
     "clarinet": r"\w*[ck]larin[e]\w*|clars?|b?cls?|clts?|kl|basset horns?",
-    "flute": r"flutes?|flaut\w*|\w*floe?ten?|fls?|flts?|picc|piccolos?(?! (tr|vi))|ottavino",
+    "flute": r"flutes?|flaut\w*|\w*flo?e?ten?|fls?|flts?|picc|piccolos?(?! (tr|vi))|ottavino",
     "trombone": r"trombon\w*|\w*posaune\w*|[bt]?tbns?|trbn?s?|tromb|bones?|pos",
     "trumpet": r"trump\w*|trompet\w*|tromb[ae]|tpts?|trpt?s?|tps?|cornets?|flugel\w*|clarin[oi]",
     "tuba": r"\w*tub(a|as|en)|tbas?|euph\w*|cimbass[oi]|sousaphones?",
-    "horn": r"horns?|hoe?rner|waldhorn|corn[oi]|cors?|f?hr?ns?|trompas?",
+    "horn": r"horns?|ho?e?rner|waldhorn|corn[oi]|cors?|f?hr?ns?|trompas?",
     "brass_ensemble": r"brass\w*|blech\w*|cuivres|ottoni",
     "woodwind_ensemble": r"wood ?winds?|winds|ww|holz\w*|legni",
     "fiddle": r"fiddles?|erhu",

@@ -1,5 +1,6 @@
 """The musical reading of a MIDI file: its parts, their controllers and its markers."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ DRUM_CHANNEL = 9
 MOD_WHEEL, BREATH, EXPRESSION = 1, 2, 11
 MAX_SONG_S = 4 * 3600
 _SHORTEST_NOTE_S = 0.02
+_CONTROL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # names are printed, to a terminal
 
 # Where events go: the sequence (each track is one in format 2), the port and the channel.
 Route = tuple[int, int, int]
@@ -89,7 +91,7 @@ class Song:
 
     def texts(self, track: int, *kinds: int) -> list[tuple[int, str]]:
         return [
-            (tick, data[2:].decode(errors="replace").replace("\0", " ").strip())
+            (tick, _CONTROL_CODES.sub(" ", data[2:].decode(errors="replace")).strip())
             for tick, data in self.file.tracks[track]
             if data[0] == smf.META and data[1] in kinds
         ]

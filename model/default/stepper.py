@@ -48,9 +48,9 @@ class Stepper:
             written.append(new[1:])
             key, value = torch.cat((seen, written[-1]), 3).unbind()
             mixed = functional.scaled_dot_product_attention(new[0], key, value, bias)
-            x = torch.addmm(x + out_bias, mixed.transpose(1, 2).reshape(x.shape), out)
+            x.add_(out_bias).addmm_(mixed.transpose(1, 2).reshape(x.shape), out)
             hidden = torch.addmm(up_bias, torch.layer_norm(x, width), up).relu_()
-            x = torch.addmm(x + down_bias, hidden, down)
+            x.add_(down_bias).addmm_(hidden, down)
         outputs = torch.addmm(self._head[0], torch.layer_norm(x, width), self._head[1])
         return outputs.view(batch, frames, -1), torch.stack(written)
 

@@ -10,7 +10,7 @@ TRACK_NAMES = {
     "string_cello": ["Celli leg", "Vc.", "Violoncello", "SoloCello"],
     "string_double_bass": ["Cb", "Basses", "Double Bass", "Kontrabass"],
     "horn": ["Hns a4", "French Horn", "Hörner", "Corni in F"],
-    "flute": ["Flöte", "Fl. 2", "Piccolo", "Alto Flute", "Flûte"],
+    "flute": ["Flöte", "Fl. 2", "Piccolo", "Alto Flute", "Flûte", "Fl\ufffdte"],
     "oboe": ["English Horn", "Cor anglais", "Ob 1"],
     "clarinet": ["Bass Clarinet", "Klarinette in B"],
     "trumpet": ["Tpts a3", "Piccolo Trumpet", "Flugelhorn"],
