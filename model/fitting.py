@@ -13,7 +13,7 @@ from .notes import Note, split_at_rests
 from .roles import guess_role
 from .settings import Settings
 
-_WARPS = np.geomspace(0.6, 1.6, 25)
+_WARPS = np.geomspace(0.5, 2.2, 25)
 _RANGE_GLIDE_S = 0.3
 
 

@@ -17,7 +17,7 @@ from .cache import cuda_graph
 from .features import FULL_KNOWLEDGE_S, NOTE_FEATURES, Frames
 from .live import LivePlanner
 from .network import Network
-from .shape import varied_qualities, varied_shape, wander
+from .shape import calmed, varied_qualities, varied_shape, wander
 from .stepper import Stepper
 
 _CHUNK_FRAMES = 128
@@ -62,7 +62,7 @@ class DefaultEngine:
         noise = wander(settings.seed, settings.variation, times_s - part.notes[0].start_s)
         inputs[:, features.QUALITIES] += varied_qualities(noise)
         shape = varied_shape(self.stepper.config, inputs, self._outputs(inputs), noise)
-        return Curve(times_s, shape)
+        return Curve(times_s, calmed(inputs, shape))
 
     @torch.inference_mode()
     def _outputs(self, inputs: Frames) -> Frames:

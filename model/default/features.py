@@ -27,7 +27,7 @@ QUALITIES = slice(NOTE_FEATURES, NOTE_FEATURES + 4)
 LABELS = (*INSTRUMENT_NAMES, *_FAMILIES, *ROLE_NAMES, *MOOD_NAMES)
 INPUTS = QUALITIES.stop + len(LABELS)
 # Columns that the engine reads back, or that training treats apart.
-VELOCITY_TREND, VELOCITY_COLUMNS = 0, slice(0, 3)
+VELOCITY_TREND, VELOCITY_COLUMNS, NOTE_AGE = 0, slice(0, 3), 4
 
 Frames = NDArray[np.float32]
 
@@ -94,7 +94,7 @@ def _running_totals(steps: Steps, times_s: Floats) -> Floats:
     return np.concatenate((before[:, step] + rates[:, step] * into_s, begun[None]))
 
 
-def _log(seconds: Floats) -> Floats:
+def log_time(seconds: Floats) -> Floats:
     return np.log1p(np.minimum(np.maximum(seconds, 0), FULL_KNOWLEDGE_S) * 8) / 2
 
 
@@ -117,11 +117,11 @@ def _present(
     mean_pitch = (pitch_sum + 0.02 * pitch) / (sounded_s + 0.02)
     spans_s = np.array((age_s, now - ends_s[0], phrase_s, now - began_s))
     return [
-        (mean_velocity[0] + mean_velocity[1] - 160) / 40,
+        (mean_velocity[1] - 80) / 20,
         (velocity - mean_velocity[1]) / 15,
         (mean_velocity[0] - mean_velocity[2]) / 15,
         sounds,
-        *_log(spans_s),
+        *log_time(spans_s),
         *np.exp(-age_s / np.array([[0.12], [0.4], [1.2]])),
         *np.exp(-phrase_s / np.array([[0.3], [1.0]])),
         breath(age_s) * sounds,
@@ -129,8 +129,8 @@ def _present(
         (pitch - centre) / 10,
         np.log(np.minimum(steps.voices[step], 6)),
         *(_interval(pitches[:-1] - pitches[1:]) * recent),
-        *(_log(starts_s[:-1] - starts_s[1:]) * recent),
-        _log(starts_s[0] - ends_s[1]) * recent[0],
+        *(log_time(starts_s[:-1] - starts_s[1:]) * recent),
+        log_time(starts_s[0] - ends_s[1]) * recent[0],
         *_interval(pitch - mean_pitch),
         *(np.log1p(onsets / _PAST_S[:, None]) - 1),
         *(sounded_s[1:] / _PAST_S[1:, None]),
@@ -157,7 +157,7 @@ def _future(
     return [
         np.full(len(now), horizon_s / (horizon_s + 1)),
         ends,
-        *_log(np.array((length_s, left_s, gap_s, close_s, next_length_s * comes[0]))),
+        *log_time(np.array((length_s, left_s, gap_s, close_s, next_length_s * comes[0]))),
         *(ends * np.exp(-left_s / np.array([[0.15], [0.6]]))),
         ends * (1 - left_s / length_s),
         1 - np.exp(-gap_s / 0.25),

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,12 +23,12 @@ from .stepper import Stepper
 
 _MOST_CATCH_UP = 30  # frames; after a longer stall the cache starts again
 _NOTES_TO_GUESS_ROLE = 8
-_STEEPNESS = 1.1  # one spread from the centre is then about a quarter of the range
-# A line that stays high or low drifts back by this share, over this many frames, and so keeps
-# room to move.
-_RECENTRING, _RECENTRING_FRAMES = 0.35, 40
-_HELD_FLOOR = 0.3  # of the range, under a long note whose end is not known
-_HELD_FLOOR_AGES_S = (1.0, 4.0)
+_STEEPNESS = 1.5  # one spread from the centre is then about a third of the range
+# The range sets the level, and not the network, which has learned that brass plays loud. So this
+# share of the line's own mean is taken out: a mean over few frames at first, and then over more.
+_RECENTRING, _FIRST_FRAMES, _MOST_FRAMES = 0.85, 50, 400
+_HELD_FLOOR = 0.35  # of the range, under a long note whose end is not known
+_HELD_FLOOR_AGES_S = (0.8, 3.0)
 
 
 @dataclass
@@ -39,7 +39,7 @@ class _Stream:
     oldest: int = 0  # the first frame in the cache
     settled: int = 0  # frames before this one are in the past, and final
     role: str = AUTO
-    lately: float = 0.0  # the running mean of the settled frames, from the centre
+    mean: float | None = None  # of the settled frames' shape, without the velocities' part
 
 
 @dataclass
@@ -50,7 +50,8 @@ class _Job:
     settings: Settings
     frame: int  # the next one to compute
     last: int
-    shapes: list[Floats]
+    shapes: list[Floats] = field(default_factory=list)
+    velocities: list[Floats] = field(default_factory=list)  # their part of those shapes
 
 
 class LivePlanner:
@@ -65,8 +66,11 @@ class LivePlanner:
             inputs, noises = zip(*map(self._inputs, batch), strict=True)
             places = [(job.stream.slot, job.frame, job.stream.oldest) for job in batch]
             outputs = self.cache.extend(places, np.array(inputs))
-            for job, *arrays in zip(batch, inputs, outputs, noises, strict=True):
-                job.shapes.append(varied_shape(self.config, *arrays))
+            for job, given, found, noise in zip(batch, inputs, outputs, noises, strict=True):
+                if job.stream.mean is None:
+                    job.stream.mean = self.config.line_gain * float(found[0, 0])
+                job.shapes.append(varied_shape(self.config, given, found, noise))
+                job.velocities.append(self.config.velocity_gain * given[:, features.VELOCITY_TREND])
                 job.frame += STEP_FRAMES
         return [self._curve(job) for job in jobs]
 
@@ -103,7 +107,7 @@ class LivePlanner:
                 stream.role = guess_role([Note(*note) for note in request.notes])
             settings = dataclasses.replace(settings, role=stream.role)
         last = current + math.ceil(PLAN_S / FRAME_S) + 1
-        return _Job(request, stream, steps, settings, first, last, [])
+        return _Job(request, stream, steps, settings, first, last)
 
     def _inputs(self, job: _Job) -> tuple[Frames, Floats]:
         settings, began_s = job.settings, job.stream.began_s
@@ -113,19 +117,23 @@ class LivePlanner:
         inputs[:, features.QUALITIES] += varied_qualities(noise)
         return inputs, noise
 
+    def _centred(self, job: _Job) -> Floats:
+        """The shape in spreads from its centre."""
+        shape, stream, config = np.concatenate(job.shapes), job.stream, self.config
+        first, mean, means = job.frame - len(shape), stream.mean or 0.0, []
+        for frame, value in enumerate((shape - np.concatenate(job.velocities)).tolist(), first):
+            if frame == stream.settled:
+                stream.mean = mean
+            means.append(_RECENTRING * mean + (1 - _RECENTRING) * config.live_centre)
+            mean += (value - mean) / min(_FIRST_FRAMES + frame, _MOST_FRAMES)
+        return (shape - means) / config.live_spread
+
     def _curve(self, job: _Job) -> Curve:
-        stream, steps, config = job.stream, job.steps, self.config
-        shape = (np.concatenate(job.shapes) - config.live_centre) / config.live_spread
-        first, lately = job.frame - len(shape), stream.lately
-        for index, value in enumerate(shape.tolist()):
-            if first + index == stream.settled:
-                stream.lately = lately
-            shape[index] -= _RECENTRING * lately
-            lately += (value - lately) / _RECENTRING_FRAMES
+        shape, steps = self._centred(job), job.steps
         # A soft limit: at the edge of the range the curve still moves.
         unit = 1 / (1 + (1 / MEAN_PLACE - 1) * np.exp(-_STEEPNESS * shape.clip(-20, 20)))
-        times_s = stream.began_s + FRAME_S * np.arange(first, job.frame)
-        # In scores a long note mostly dies away. A player who still holds it wants to hear it.
+        times_s = job.stream.began_s + FRAME_S * np.arange(job.frame - len(shape), job.frame)
+        # The network expects a long note to end soon, and would taper it again and again.
         if steps.end_s[-1] - steps.start_s[-1] > FOREVER_S / 2:
             age_s = times_s - steps.start_s[-1]
             unit += (1 - unit) ** 2 * np.interp(age_s, _HELD_FLOOR_AGES_S, (0, _HELD_FLOOR))

@@ -24,8 +24,8 @@ class Config:
     window: int = 64  # frames
     # How the outputs and the velocities add up to a shape, in dynamic levels.
     line_gain: float = 1.5
-    gesture_gain: float = 1.0
-    velocity_gain: float = 1.0
+    gesture_gain: float = 0.75
+    velocity_gain: float = 0.6
     # The shape's mean and spread on live lines, which place it in the range.
     live_centre: float = 0.0
     live_spread: float = 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from ..curve import Floats
-from .features import VELOCITY_TREND
+from .features import NOTE_AGE, QUALITIES, VELOCITY_TREND, log_time
 from .network import Config
 
 Array = TypeVar("Array", Tensor, np.ndarray)
@@ -17,6 +17,8 @@ _KNOTS = 1009
 # of the gesture, and two of level. Uneven, so that no pattern lines up with the bars.
 _KNOT_GAPS_S = np.array([3.1, 2.3, 2.9, 1.7, 5.3, 2.1, 1.9, 4.7])[:, None]
 _ROWS = np.arange(len(_KNOT_GAPS_S))[:, None]
+_LONG_NOTE_AGES = log_time(np.array([2.5, 7.0]))
+_CALM_BLUR = np.hanning(11) / np.hanning(11).sum()
 
 
 def mixed(
@@ -56,4 +58,14 @@ def varied_qualities(noise: Floats) -> Floats:
 
 def varied_shape(config: Config, inputs: np.ndarray, outputs: np.ndarray, noise: Floats) -> Floats:
     depths = np.exp(0.35 * noise[4:6])
-    return mixed(config, inputs, outputs, *depths) + 0.3 * noise[6] + 0.4 * noise[7]
+    shape = mixed(config, inputs, outputs, *depths) + 0.3 * noise[6] + 0.4 * noise[7]
+    # In scores a long note mostly dies away. One that is held on and on is meant to be heard.
+    sunk = np.maximum(config.live_centre - config.line_gain * depths[0] * outputs[:, 0], 0)
+    return shape + sunk * np.interp(inputs[:, NOTE_AGE], _LONG_NOTE_AGES, (0, 0.9))
+
+
+def calmed(inputs: np.ndarray, shape: Floats) -> Floats:
+    """A calm shape is small, so fitting it to the range would magnify every ripple in it."""
+    calmness = np.clip(-inputs[:, QUALITIES.start], 0, 1)
+    padded = np.pad(shape, len(_CALM_BLUR) // 2, "reflect", reflect_type="odd")
+    return shape + calmness * (np.convolve(padded, _CALM_BLUR, "valid") - shape)

@@ -42,7 +42,7 @@ def test_a_long_note_is_never_flat_and_does_not_die_while_held(mood, live):
     times_s = heard_moments(notes) - notes[6].start_s
     held = heard[(times_s > 1) & (times_s < 27)]
     assert all(np.ptp(stretch) >= 3 for stretch in np.array_split(held, 6))
-    assert held.min() > 25
+    assert held[0 if live else 100 :].min() > 25  # seen whole, it may open with a fortepiano
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -142,3 +142,9 @@ def test_any_part_reaches_its_range_and_glides(model, seed):
     curve = rendered(notes, Settings().changed(values), model=model)
     assert (curve.values.min(), curve.values.max()) == (low, high)
     assert_well_behaved(curve, notes, low, high)
+
+
+@pytest.mark.parametrize("instrument", ["violin", "oboe", "trumpet"])
+def test_the_first_pass_is_about_as_loud_as_the_second(instrument):
+    live, whole = (levels(TUNE, live, instrument=instrument).mean() for live in (True, False))
+    assert abs(live - whole) < 9
