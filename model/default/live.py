@@ -26,7 +26,7 @@ _NOTES_TO_GUESS_ROLE = 8
 _STEEPNESS = 1.5  # one spread from the centre is then about a third of the range
 # The range sets the level, and not the network, which has learned that brass plays loud. So this
 # share of the line's own mean is taken out: a mean over few frames at first, and then over more.
-_RECENTRING, _FIRST_FRAMES, _MOST_FRAMES = 0.85, 50, 400
+_RECENTRING, _FIRST_FRAMES, _MOST_FRAMES = 0.9, 45, 400
 _HELD_FLOOR = 0.35  # of the range, under a long note whose end is not known
 _HELD_FLOOR_AGES_S = (0.8, 3.0)
 

@@ -146,5 +146,8 @@ def test_any_part_reaches_its_range_and_glides(model, seed):
 
 @pytest.mark.parametrize("instrument", ["violin", "oboe", "trumpet"])
 def test_the_first_pass_is_about_as_loud_as_the_second(instrument):
-    live, whole = (levels(TUNE, live, instrument=instrument).mean() for live in (True, False))
-    assert abs(live - whole) < 9
+    live, whole = (
+        np.mean([levels(notes, live, instrument=instrument).mean() for notes in (TUNE, *LINES)])
+        for live in (True, False)
+    )
+    assert abs(live - whole) < 8
