@@ -40,9 +40,15 @@ def _describe(by: str, statistics: dict[str, Any] | None) -> None:
     if statistics is None:
         print(f"{by}: not available, as the dataset has fewer than two labelled groups")
         return
-    print("{}: Welch's ANOVA F = {f:.1f}, p = {p:.2g}".format(by, **statistics["welch_anova"]))
+    anova = statistics["welch_anova"]
+    print("{}: Welch's ANOVA F = {:.1f}, {}".format(by, anova["f"], _chance(anova["p"])))
     for name, group in statistics["groups"].items():
         low, median, high = group["quartiles"]
         print(f"  {name}: median {median:.0f} ({low:.0f}-{high:.0f}), {group['phrases']} phrases")
     for pair in statistics["games_howell"]:
-        print("  Games-Howell {a} - {b}: {difference:+.1f}, p = {p:.2g}".format(**pair))
+        print("  Games-Howell {a} - {b}: {difference:+.1f},".format(**pair), _chance(pair["p"]))
+
+
+def _chance(p: float) -> str:
+    """The tails are integrated numerically, and mean nothing so far out."""
+    return "p < 1e-09" if p < 1e-9 else f"p = {p:.2g}"
