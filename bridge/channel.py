@@ -23,6 +23,7 @@ from .user_curve import UserCurve
 
 # Samplers switch articulations by program, so in the bridge only these few are believed.
 _UNSUSTAINED_PROGRAMS = (45, 46, 47)
+_BREATH_S = 2.0
 _PREVIEW_S = [0.1 * step for step in range(21)]
 
 Send = Callable[[Event, bool], None]  # the flag says that we made it
@@ -170,9 +171,15 @@ class Channel:
         elif source:
             value = source.at(heard_s)
         else:
-            value = entry_level(self._in_force) if entering else self._glide.level or 0
+            value = self._entry_level(heard_s) if entering else self._glide.level or 0
         lowest, highest = self._in_force.minimum, self._in_force.maximum
         return min(max(value, lowest or 0), 127 if highest is None else highest)
+
+    def _entry_level(self, heard_s: float) -> float:
+        """After a short breath in a loud passage, a phrase does not start again from soft."""
+        usual, before = entry_level(self._in_force), self._glide.level or 0
+        was_loud = before > usual and heard_s - self._released_s < _BREATH_S
+        return (usual + 2 * before) / 3 if was_loud else usual
 
     def tick(self, now_s: float, heard_s: float) -> bool:
         """Sends the next value if one is due. False when there is nothing left to watch."""

@@ -18,15 +18,18 @@ from ..steps import FOREVER_S, Steps, steps_of
 from . import features
 from .cache import LARGEST_BATCH, STEP_FRAMES, STREAMS, Cache
 from .features import FRAME_S, PASSAGE_REST_S, Frames
-from .shape import varied_qualities, varied_shape, wander
+from .shape import mixed, varied_qualities, varied_shape, wander
 from .stepper import Stepper
 
 _MOST_CATCH_UP = 30  # frames; after a longer stall the cache starts again
 _NOTES_TO_GUESS_ROLE = 8
-_STEEPNESS = 1.5  # one spread from the centre is then about a third of the range
+_STEEPNESS = 1.7  # one spread from the centre is then about a third of the range
 # The range sets the level, and not the network, which has learned that brass plays loud. So this
 # share of the line's own mean is taken out: a mean over few frames at first, and then over more.
-_RECENTRING, _FIRST_FRAMES, _MOST_FRAMES = 0.9, 45, 400
+_RECENTRING, _FIRST_FRAMES, _MOST_FRAMES = 0.9, 70, 400
+# The level of the last second or two is held this near the centre, in spreads, so that a loud or
+# a soft passage keeps room to move.
+_LEVEL_LIMIT, _LEVEL_FRAMES = 0.8, 18
 _HELD_FLOOR = 0.35  # of the range, under a long note whose end is not known
 _HELD_FLOOR_AGES_S = (0.8, 3.0)
 
@@ -39,7 +42,9 @@ class _Stream:
     oldest: int = 0  # the first frame in the cache
     settled: int = 0  # frames before this one are in the past, and final
     role: str = AUTO
-    mean: float | None = None  # of the settled frames' shape, without the velocities' part
+    has_settled: bool = False  # any frame of this pass; until then its opening may yet change
+    mean: float = 0.0  # of the settled frames' shape
+    level: float = 0.0  # their latest, from the centre
 
 
 @dataclass
@@ -51,7 +56,6 @@ class _Job:
     frame: int  # the next one to compute
     last: int
     shapes: list[Floats] = field(default_factory=list)
-    velocities: list[Floats] = field(default_factory=list)  # their part of those shapes
 
 
 class LivePlanner:
@@ -67,10 +71,10 @@ class LivePlanner:
             places = [(job.stream.slot, job.frame, job.stream.oldest) for job in batch]
             outputs = self.cache.extend(places, np.array(inputs))
             for job, given, found, noise in zip(batch, inputs, outputs, noises, strict=True):
-                if job.stream.mean is None:
-                    job.stream.mean = self.config.line_gain * float(found[0, 0])
+                if not job.stream.has_settled and not job.shapes:
+                    # Without the gesture, which is the soft entry.
+                    job.stream.mean = float(mixed(self.config, given, found, gesture_depth=0)[0])
                 job.shapes.append(varied_shape(self.config, given, found, noise))
-                job.velocities.append(self.config.velocity_gain * given[:, features.VELOCITY_TREND])
                 job.frame += STEP_FRAMES
         return [self._curve(job) for job in jobs]
 
@@ -120,18 +124,22 @@ class LivePlanner:
     def _centred(self, job: _Job) -> Floats:
         """The shape in spreads from its centre."""
         shape, stream, config = np.concatenate(job.shapes), job.stream, self.config
-        first, mean, means = job.frame - len(shape), stream.mean or 0.0, []
-        for frame, value in enumerate((shape - np.concatenate(job.velocities)).tolist(), first):
+        mean, level, centred = stream.mean, stream.level, []
+        for frame, value in enumerate(shape.tolist(), job.frame - len(shape)):
             if frame == stream.settled:
-                stream.mean = mean
-            means.append(_RECENTRING * mean + (1 - _RECENTRING) * config.live_centre)
+                stream.mean, stream.level = mean, level
+            centre = _RECENTRING * mean + (1 - _RECENTRING) * config.live_centre
+            spreads = (value - centre) / config.live_spread
             mean += (value - mean) / min(_FIRST_FRAMES + frame, _MOST_FRAMES)
-        return (shape - means) / config.live_spread
+            level += (spreads - level) / _LEVEL_FRAMES
+            centred.append(spreads - level + _LEVEL_LIMIT * math.tanh(level / _LEVEL_LIMIT))
+        stream.has_settled |= stream.settled > 0
+        return np.array(centred)
 
     def _curve(self, job: _Job) -> Curve:
         shape, steps = self._centred(job), job.steps
         # A soft limit: at the edge of the range the curve still moves.
-        unit = 1 / (1 + (1 / MEAN_PLACE - 1) * np.exp(-_STEEPNESS * shape.clip(-20, 20)))
+        unit = 1 / (1 + (1 / MEAN_PLACE - 1) * np.exp(-_STEEPNESS * np.arcsinh(shape)))
         times_s = job.stream.began_s + FRAME_S * np.arange(job.frame - len(shape), job.frame)
         # The network expects a long note to end soon, and would taper it again and again.
         if steps.end_s[-1] - steps.start_s[-1] > FOREVER_S / 2:

@@ -45,7 +45,7 @@ def test_keyswitches_pass_and_change_nothing():
     plain, switched, notes = Rig(instrument="violin"), Rig(instrument="violin"), melody(2)
     switches = [(t, bytes((kind, 24, 90))) for t, kind in ((1.1, 0x90), (1.15, 0x80))]
     expected = plain.heard(notes, plain.play(notes))
-    assert np.abs(switched.heard(notes, switched.play(notes, switches)) - expected).max() <= 2
+    assert np.abs(switched.heard(notes, switched.play(notes, switches)) - expected).mean() < 0.3
     assert bytes((0x90, 24, 90)) in [data for _, data in switched.out]
 
 

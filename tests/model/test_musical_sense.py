@@ -151,3 +151,11 @@ def test_the_first_pass_is_about_as_loud_as_the_second(instrument):
         for live in (True, False)
     )
     assert abs(live - whole) < 8
+
+
+@pytest.mark.parametrize("velocity", [30, 127])
+def test_live_it_still_moves_in_a_loud_or_a_soft_passage(velocity):
+    opening = line([55, 57, 55], 1.0, [velocity] * 3)
+    run = line([84 + abs(i % 14 - 7) for i in range(60)], 0.12, [velocity] * 60)
+    heard = levels(chained([opening, run], 0), True, **FULL_RANGE)[80:]
+    assert heard.max() < 122 and all(np.ptp(part) > 2 for part in np.array_split(heard, 3))
