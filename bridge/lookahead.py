@@ -63,6 +63,10 @@ class DelayLine:
         self.heard_s = hurried_s if self._is_behind else max(self.heard_s, due_s)
         self._now_s = now_s
 
+    def due_in_s(self, now_s: float) -> float:
+        """How long until the next event, at the present tempo."""
+        return self.events[0][0] - self.heard_s - (now_s - self._now_s) if self.events else math.inf
+
     def change(self, lookahead: Lookahead) -> None:
         self.lookahead, self._is_behind = lookahead, bool(self.events)
 

@@ -139,6 +139,7 @@ class Server:
         busy = self._core.active or self._core.delay.events or self._answers.is_busy
         alert = busy or (self._ports.is_open and self._turn_s - self._input_s < _IDLE_AFTER_S)
         wait_s = 0 if self._packets else POLL_S if alert else _IDLE_POLL_S
+        wait_s = min(wait_s, max(self._core.delay.due_in_s(time.perf_counter()), 0))
         readable = select.select([self._udp], [], [], wait_s)[0]
         now_s = time.perf_counter()
         if now_s - self._turn_s > _NAP_S:
