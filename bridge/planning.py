@@ -93,7 +93,7 @@ class Planning:
             if not self._asked and (asked := self._core.requests(self.file.needs_bars)):
                 self._asked, self._plan_due_s = asked, now_s + STALL_S
                 self._process.ask("plan", asked)
-            if now_s - self._looked_s >= _LOOK_FOR_TAKES_S:
+            if now_s - self._looked_s >= _LOOK_FOR_TAKES_S * (1 if self._core.active else 5):
                 self._looked_s = now_s
                 for channel in self._core.used.values():
                     self._shape_a_take(channel)

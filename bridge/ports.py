@@ -143,7 +143,6 @@ class JackWatch:
         self._callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._on_shutdown)
         if self._client:
             self._jack.jack_on_shutdown(self._client, self._callback, None)
-            self._jack.jack_activate(self._client)
         else:
             self.gone = True
 

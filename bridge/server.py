@@ -30,7 +30,7 @@ from .session import Session
 from .transport import Transport
 
 POLL_S = 0.0005
-_IDLE_POLL_S = 0.008
+_IDLE_POLL_S = 0.009
 _IDLE_AFTER_S = 45.0
 _NAP_S = 1.0
 _OUTLOOK_EVERY_S = 0.1

@@ -27,6 +27,7 @@ from .theme import button
 from .track_list import TrackList
 
 _POLL_MS, _POLLS_A_FRAME = 10, 4
+_FIRST_POLLS = 300  # a bridge gets this long to answer before it is called absent
 
 
 class Panel(QWidget):
@@ -120,7 +121,9 @@ class Panel(QWidget):
         if tracks and not self._has_chosen:
             self.tracks.choose(tracks[0].key)
         is_down = not file and not link.is_up
-        is_starting = bool(self._launcher and self._launcher.is_running)
+        is_starting = self._polls < _FIRST_POLLS or bool(
+            self._launcher and self._launcher.is_running
+        )
         picture = self.subject.picture(self.tracks.key)
         if is_down:
             last_words = self._launcher.last_words() if self._launcher else ""

@@ -53,7 +53,7 @@ class ModelProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | threads,
-            start_new_session=True,  # Ctrl-C is for its owner, who then ends it
+            process_group=0,  # Ctrl-C is for its owner. In a new session, Linux would ignore nice.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._jobs: queue.SimpleQueue[object] = queue.SimpleQueue()

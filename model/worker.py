@@ -31,7 +31,7 @@ def main() -> None:
     file, device, live = pickle.load(sys.stdin.buffer)
     stay_awake()
     if hasattr(os, "nice"):
-        os.nice(5)  # a late plan is glided over; a late note, or a gap in the DAW, is heard
+        os.nice(8)  # a late plan is glided over; a late note, or a gap in the DAW, is heard
     from .devices import ChosenEngine
 
     try:

@@ -15,6 +15,7 @@ from ...model.catalog import find_model
 from ...model.default import features
 from ...model.default.cache import STEP_FRAMES
 from ...model.default.engine import DefaultEngine
+from ...model.default.shape import varied_shape, wander
 from ...model.devices import default_network, engine_on, visible_gpu
 from ...model.drawing import choose_lines, drawn
 from ...model.engine import HISTORY_S, REPLAN_S, Engine, LiveRequest, Part
@@ -52,7 +53,8 @@ def caching(device: str, long_s: float) -> Iterator[Row]:
     @torch.inference_mode()
     def uncached() -> None:
         inputs = features.inputs(steps_of(notes), times_s, 0, 0, _SETTINGS)
-        network(torch.from_numpy(inputs)[None].to(device)).cpu()
+        outputs = network(torch.from_numpy(inputs)[None].to(device))[0].cpu().numpy()
+        varied_shape(network.config, inputs, outputs, wander(0, _SETTINGS.variation, times_s))
 
     plans = (lambda: engine.plan([next(young)]), lambda: engine.plan([next(old)]))
     cached_ms, uncached_ms = side_by_side(plans[0], uncached, rounds=200)

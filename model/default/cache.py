@@ -38,7 +38,8 @@ class Cache:
 
     def step(self, inputs: Tensor, past_rows: Tensor, new_rows: Tensor, unseen: Tensor) -> Tensor:
         """Fixed shapes and no reads by the host, so that a CUDA graph can hold it."""
-        past = self._rows.index_select(0, past_rows.flatten()).unflatten(0, past_rows.shape)
+        past = self._rows.index_select(0, past_rows.view(-1))
+        past = past.view(past_rows.shape + past.shape[1:])
         bias = self._bias + unseen[:, None, None]
         outputs, written = self._stepper.step(inputs, bias, past.permute(2, 3, 0, 4, 1, 5))
         self._rows.index_copy_(
