@@ -20,6 +20,7 @@ MAX_SCORE_BYTES = 200 * 2**20
 
 _SEMITONES = {"C": 0, "D": 2, "E": 4, "F": 5, "G": 7, "A": 9, "B": 11}
 _DEFAULT_BPM = 100.0
+_MOST_QUARTERS = 10_000
 _MOVEMENT_GAP_QUARTERS = 16
 
 
@@ -128,7 +129,10 @@ class _PartReader:
         return self.part
 
     def _quarters(self, element: Element, tag: str = "duration") -> float:
-        return float(element.findtext(tag) or 0) / self.divisions
+        quarters = float(element.findtext(tag) or 0) / self.divisions
+        if not abs(quarters) <= _MOST_QUARTERS:  # NaN too
+            raise ValueError(f"a {tag} in bar {self.bar + 1} makes no sense")
+        return quarters
 
     def _read_child(self, child: Element, measure: _Measure) -> None:
         if child.tag == "note":

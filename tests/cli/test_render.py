@@ -207,8 +207,9 @@ def test_loudness_follows_the_curve(hairpin, tmp_path, out):
             rate, samples = sound.getframerate(), np.frombuffer(sound.readframes(10**7), "<i2")[::2]
         windows = (samples[int((t - 0.05) * rate) : int((t + 0.05) * rate)] for t in times_s)
         decibels.append([20 * np.log10(window.std()) for window in windows])
-    assert np.corrcoef(decibels[0], np.log(curve_of(out).held_at(times_s)))[0, 1] > 0.9
-    assert np.ptp(decibels[0]) > np.ptp(decibels[1]) + 6
+    gain = np.subtract(*decibels)  # the sample fades by itself, in both
+    assert np.corrcoef(gain, np.log(curve_of(out).held_at(times_s)))[0, 1] > 0.95
+    assert np.ptp(gain) > 10
 
 
 def test_help_loads_nothing_heavy():

@@ -80,7 +80,7 @@ def test_dynamics_are_told_from_vibrato(tmp_path, controls, number):
 def test_damaged_scores_are_passed_over(hairpin, tmp_path):
     draw, whole = random.Random(0), score()
     numbers = [index for index, letter in enumerate(whole) if letter.isdigit() or letter in "CDEG"]
-    for index in range(60):
+    for index in range(190):
         at = draw.choice(numbers)
         patch = draw.choice(["", "0", "-1", "x", "1e30", "nan", "99999999", "<"])
         (tmp_path / f"{index}.musicxml").write_text(whole[:at] + patch + whole[at + 1 :])
