@@ -6,7 +6,6 @@ from ..model.notes import Note
 
 TITLE = "Dvořák: Largo from the New World"
 BPM = 60
-BEATS = 32
 
 # A pitch and its length in sixteenths; `-` is a rest. The lower parts are a plain arrangement.
 _PARTS = {

@@ -33,7 +33,7 @@ def remember(memory: Memory, played: Pass) -> Take:
     old = counts.most_common(1)[0][0] if counts else None
     take = _spliced(old, played) if old else None
     if take is None or len(take.notes) > limits.PASS_NOTES or take.end_s > 2 * limits.PASS_S:
-        take = _take_of(_rows(played), played.sections, played.bar_lines_s, _cut_s(played))
+        take = _whole(played)
         old = None
     # A take that was played whole within this pass is now only a copy of a part of it.
     covered = [
@@ -106,7 +106,7 @@ def _spliced(old: Take, played: Pass) -> Take | None:
     if len(set(theirs.tolist())) < len(theirs):  # it came round more than once
         if len(ours) >= 0.95 * len(rows):
             return old
-        return None if last.index < theirs.max() - 8 else _take_of(*_whole(played))
+        return None if last.index < theirs.max() - 8 else _whole(played)
 
     same = _unchanged(rows[ours], known[theirs], rows, played, old)
     rows[ours[same], :POSITION] = known[theirs[same], :POSITION]
@@ -138,8 +138,8 @@ def _spliced(old: Take, played: Pass) -> Take | None:
     return _keeping_the_curve(old, new)
 
 
-def _whole(played: Pass) -> tuple[Floats, Sequence[Section], Sequence[float], float | None]:
-    return _rows(played), played.sections, played.bar_lines_s, _cut_s(played)
+def _whole(played: Pass) -> Take:
+    return _take_of(_rows(played), played.sections, played.bar_lines_s, _cut_s(played))
 
 
 def _unchanged(new: Floats, known: Floats, rows: Floats, played: Pass, old: Take) -> np.ndarray:

@@ -1,24 +1,22 @@
 """hairpin ablate: the paper's Table 3."""
 
 import argparse
-import dataclasses
 import json
 from functools import partial
-from pathlib import Path
 
-from .flags import add_dataset, add_device, add_epochs, add_seed, require_research
+from .flags import (
+    add_dataset,
+    add_device,
+    add_epochs,
+    add_output_folder,
+    add_seed,
+    require_research,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dataset(parser)
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("ablation"),
-        metavar="FOLDER",
-        help="for the six models and the table; run again to resume (default ./ablation)",
-    )
+    add_output_folder(parser, "ablation", "for the six models and the table; run again to resume")
     add_epochs(parser, "at most this many passes for each model (40)")
     add_seed(parser)
     add_device(parser)
@@ -30,10 +28,9 @@ def run(args: argparse.Namespace) -> None:
     from ..training.ablate import ablate, significance, significance_table
     from ..training.dataset import read_dataset
     from ..training.evaluate import HEADINGS, table
-    from ..training.train import SCHEDULES
+    from ..training.train import schedule_for
 
-    usual = SCHEDULES["paper"]
-    schedule = dataclasses.replace(usual, epochs=args.epochs or usual.epochs, seed=args.seed)
+    schedule = schedule_for("paper", args.epochs, args.seed)
     device, phrases = training_device(args.device), read_dataset(args.dataset)
     results = ablate(phrases, args.output, schedule, device, partial(print, flush=True))
     tests = significance(results)

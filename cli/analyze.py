@@ -2,22 +2,14 @@
 
 import argparse
 import json
-from pathlib import Path
 from typing import Any
 
-from .flags import add_dataset, require_research
+from .flags import add_dataset, add_output_folder, require_research
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dataset(parser)
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("analysis"),
-        metavar="FOLDER",
-        help="for the figures and the statistics (default ./analysis)",
-    )
+    add_output_folder(parser, "analysis", "for the figures and the statistics")
 
 
 def run(args: argparse.Namespace) -> None:

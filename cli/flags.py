@@ -79,6 +79,17 @@ def add_epochs(parser: argparse.ArgumentParser, help_text: str) -> None:
     parser.add_argument("--epochs", type=number(int, 1, 10_000), metavar="N", help=help_text)
 
 
+def add_output_folder(parser: argparse.ArgumentParser, default: str, purpose: str) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path(default),
+        metavar="FOLDER",
+        help=f"{purpose} (default ./{default})",
+    )
+
+
 def add_model_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=_new_model, required=True, metavar="MODEL")
 

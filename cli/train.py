@@ -1,7 +1,6 @@
 """hairpin train: a model from nothing."""
 
 import argparse
-import dataclasses
 from functools import partial
 
 from .flags import add_dataset, add_device, add_epochs, add_model_output, add_seed
@@ -19,11 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..model.devices import training_device
     from ..training.dataset import read_dataset
-    from ..training.train import SCHEDULES, train
+    from ..training.train import schedule_for, train
 
     device = training_device(args.device)
-    usual = SCHEDULES[args.arch]
-    schedule = dataclasses.replace(usual, epochs=args.epochs or usual.epochs, seed=args.seed)
+    schedule = schedule_for(args.arch, args.epochs, args.seed)
     phrases = read_dataset(args.dataset, ("train", "val"))
     train(phrases, args.output, args.arch, schedule, device, partial(print, flush=True))
     print(f"wrote {args.output}; play it with --model {args.output}")

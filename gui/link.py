@@ -10,6 +10,7 @@ from ..bridge import osc
 from ..bridge.client import Client
 from ..bridge.limits import SUBSCRIPTION_S
 from ..bridge.osc import Value
+from ..bridge.ports import IN_NAME, OUT_NAME
 from ..bridge.strip import Strip
 from ..model import smf
 from ..model.errors import UserError
@@ -129,7 +130,7 @@ class Link:
         if self.state.get("problem"):
             return Picture(hint=f"{self.state['problem']}\n\nYou can drop a MIDI file here.")
         inputs, outputs = self.listed("midi-in"), self.listed("midi-out")
-        ports = (*inputs, "Hairpin In")[0], (*outputs, "Hairpin Out")[0]
+        ports = (*inputs, IN_NAME)[0], (*outputs, OUT_NAME)[0]
         return Picture(hint=_HOW_TO_ROUTE.format(*ports))
 
     def midi(self, key: int, with_notes: bool) -> tuple[str, bytes]:

@@ -112,7 +112,8 @@ def evaluate(
 def table(results: Mapping[str, Result], columns: Sequence[str] = (*HEADINGS,)) -> str:
     rows = [["", *(HEADINGS[column] for column in columns)]]
     for name, result in results.items():
-        rows.append([name, *(_cell(result.summary(), column) for column in columns)])
+        summary = result.summary()
+        rows.append([name, *(_cell(summary, column) for column in columns)])
     return markdown(rows)
 
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import random
 import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -82,7 +83,7 @@ def groups_of(phrases: Sequence[Phrase]) -> list[str]:
 def hold_out(phrases: Sequence[Phrase], share: float) -> tuple[list[Phrase], list[Phrase]]:
     """The rest, and about `share` of the phrases in whole groups. One group gives none."""
     groups = groups_of(phrases)
-    sizes = {group: groups.count(group) for group in set(groups)}
+    sizes = Counter(groups)
     held, count = set(), 0
     for group in sorted(sizes, key=lambda group: (zlib.crc32(group.encode()), group)):
         if count < share * len(phrases) and count + sizes[group] <= 1.3 * share * len(phrases):

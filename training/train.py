@@ -20,6 +20,11 @@ SCHEDULES = {"default": Schedule(10, 3e-3, 4), "paper": Schedule(40, 2e-3, 4)}
 _CALIBRATION_PHRASES = 400
 
 
+def schedule_for(architecture: str, epochs: int | None, seed: int) -> Schedule:
+    usual = SCHEDULES[architecture]
+    return dataclasses.replace(usual, epochs=epochs or usual.epochs, seed=seed)
+
+
 def train(
     phrases: Sequence[Phrase],
     output: Path,
