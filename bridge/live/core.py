@@ -60,7 +60,7 @@ class Core:
         self._intake = Intake(self._guard, self._warn_now_and_then, self._on_loop)
         self._cut_s, self._leaves_song = math.inf, False  # of a stop that may be a cycle's jump
         self._warned_s: dict[str, float] = {}
-        self._clock_port, self._clock_s = 0, -math.inf
+        self._clock_s = -math.inf
 
     # What the user chooses
 
@@ -141,15 +141,16 @@ class Core:
 
     def _receive_transport(self, now_s: float, event: Event) -> None:
         # With clock turned on for every port, the same ticks come several times over.
-        if event.port != self._clock_port and now_s - self._clock_s < 0.5:
+        ticks = self.transport.ticks
+        if event.port != ticks.port and now_s - self._clock_s < 0.5:
             return
-        self._clock_port, self._clock_s, data = event.port, now_s, event.data
+        ticks.port, self._clock_s, data = event.port, now_s, event.data
         if data[0] == midi.CLOCK:
             self.transport.tick(now_s)
         elif data[0] == midi.STOP:
             self.stop(now_s, by_clock=True)
         elif data[0] == midi.POSITION:
-            self.locate(now_s, (data[1] | data[2] << 7) / 4)
+            self.locate(now_s, (data[1] | data[2] << 7) / 4, by_clock=True)
         else:
             self.start(now_s, 0.0 if data[0] == midi.START else None, by_clock=True)
 
@@ -162,14 +163,14 @@ class Core:
         self._begin_pass(now_s, is_jump=was_playing or self._cut_s < math.inf)
         self._cut_s, self._leaves_song = math.inf, False
 
-    def locate(self, now_s: float, position: float) -> None:
+    def locate(self, now_s: float, position: float, by_clock: bool = False) -> None:
         """A jump cuts nothing short: the host ends its own notes, and what is buffered plays."""
         transport = self.transport
         is_jump = transport.playing and transport.is_a_jump(now_s, position)
         begins_pass = is_jump or (transport.playing and transport.position(now_s) is None)
         if begins_pass:
             self.memory.close_pass(now_s)
-        transport.locate(now_s, position)
+        transport.locate(now_s, position, by_clock)
         self._begin_pass(now_s, is_jump) if begins_pass else transport.on_move(now_s, False)
 
     def _begin_pass(self, now_s: float, is_jump: bool) -> None:

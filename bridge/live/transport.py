@@ -4,18 +4,14 @@ import math
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
-from itertools import pairwise
 from operator import itemgetter
 
 from ...model.errors import UserError
 from ...model.music.settings import parse_number, parse_whole
 from ..limits import LOOKAHEAD_S
+from .ticks import TICK_BEATS, Ticks
 
-TICKS_A_BEAT = 24
 SLOWEST_BPM, FASTEST_BPM = 10, 999
-_CLOCK_LOST_S = 0.3
-_LONGEST_STALL_S = 30.0
-MOST_JITTER_S = 0.03
 _MOST_OFFSETS = 256
 _LOCATE_BEATS = 0.5  # a position this near the expected one is only a report
 
@@ -45,9 +41,7 @@ class Transport:
         self._rate = bpm / 60
         self.tempo_is_sent = False
         self._knots = [(0.0, 0.0)]  # beats, and when they were reached
-        self._ticks_s: deque[float] = deque(maxlen=TICKS_A_BEAT + 1)
-        self._tick_beats = 0.0
-        self._missed_beats: float | None = None  # in a gap of the clock, until it is even again
+        self.ticks = Ticks()
         self._position: float | None = None  # at `_position_beats`
         self._position_beats = 0.0
         self._awaits_tick = False
@@ -86,14 +80,6 @@ class Transport:
         (before, before_s), (after, after_s) = knots[index - 1 : index + 1]
         return before + (after - before) * (time_s - before_s) / (after_s - before_s)
 
-    @property
-    def jitter_s(self) -> float:
-        """How unevenly the clock ticks. A host sends notes as unevenly, a buffer at a time."""
-        gaps_s = [later_s - time_s for time_s, later_s in pairwise(self._ticks_s)]
-        # A new tempo changes the gaps one way only, and jitter changes them both ways.
-        changes_s = [0.0, *(later_s - gap_s for gap_s, later_s in pairwise(gaps_s))]
-        return min(max(changes_s), -min(changes_s), MOST_JITTER_S)
-
     def _note_offset(self, now_s: float) -> None:
         offsets, position = self._offsets, self.position(now_s)
         offsets.append((now_s, None if position is None else position - self.beats(now_s)))
@@ -121,32 +107,17 @@ class Transport:
 
     def tick(self, now_s: float) -> None:
         """Some hosts send clock while stopped, so a tick gives the tempo and nothing else."""
-        ticks_s = self._ticks_s
-        self._count_tick(now_s, now_s - ticks_s[-1] if ticks_s else math.inf)
-        ticks_s.append(now_s)
-        self._mark(now_s, max(self._tick_beats, self._knots[-1][0]))
-        if len(ticks_s) > 3 and now_s > ticks_s[0]:
-            rate = (len(ticks_s) - 1) / TICKS_A_BEAT / (now_s - ticks_s[0])
+        ticks = self.ticks
+        ticks.count(now_s, self.beats(now_s), TICK_BEATS / self._rate, self.playing)
+        self._mark(now_s, max(ticks.beats, self._knots[-1][0]))
+        if rate := ticks.rate:
             self._rate = min(max(rate, SLOWEST_BPM / 60), FASTEST_BPM / 60)
             self.tempo_is_sent = True
         if self._awaits_tick:
-            self._position_beats, self._awaits_tick = self._tick_beats, False
+            ticks.miss_none()
+            self._position_beats, self._awaits_tick = ticks.beats, False
             self._note_offset(now_s)
         self.on_move(now_s, False)
-
-    def _count_tick(self, now_s: float, gap_s: float) -> None:
-        """After a stall the late ticks come in a burst, and are counted. Lost ones are guessed."""
-        counted = self._tick_beats + 1 / TICKS_A_BEAT
-        if gap_s > _CLOCK_LOST_S:
-            self._ticks_s.clear()
-            may_be_late = self.playing and gap_s < _LONGEST_STALL_S
-            self._missed_beats = self.beats(now_s) - counted if may_be_late else None
-            self._tick_beats = counted if may_be_late else self.beats(now_s)
-        elif self._missed_beats is not None and gap_s * self._rate < 0.5 / TICKS_A_BEAT:
-            self._ticks_s.clear()  # a burst says nothing of the tempo
-            self._tick_beats, self._missed_beats = counted, 0.0
-        else:
-            self._tick_beats, self._missed_beats = counted + (self._missed_beats or 0), None
 
     def position(self, now_s: float) -> float | None:
         if self._position is None or not self.playing:
@@ -159,31 +130,35 @@ class Transport:
             self._position = position
         elif self.playing:
             return
-        if not self.is_clocked(now_s):  # it rested with the song, so no tick is late
-            self._ticks_s.clear()
+        if not self.ticks.is_running(now_s):
+            self.ticks.rest()
         self.playing, self._position_beats, self._awaits_tick = True, self.beats(now_s), by_clock
         self._note_offset(now_s)
 
     def stop(self, now_s: float) -> None:
         if self.playing:
             # A host on OSC may have moved by the next play without saying so.
-            self._position = self.position(now_s) if self.is_clocked(now_s) else None
+            self._position = self.position(now_s) if self.ticks.is_running(now_s) else None
         self.playing = self._awaits_tick = False
         self._note_offset(now_s)
 
-    def is_clocked(self, now_s: float) -> bool:
-        return bool(self._ticks_s) and now_s - self._ticks_s[-1] <= _CLOCK_LOST_S
-
-    def locate(self, now_s: float, position: float) -> None:
-        self._position, self._position_beats = position, self.beats(now_s)
-        if self.is_clocked(now_s):  # it is the position of the last tick, or the next
-            ticks = round((self._position_beats - self._tick_beats) * TICKS_A_BEAT)
-            self._position_beats = self._tick_beats + min(ticks, 1) / TICKS_A_BEAT
-        elif self.playing and self._ticks_s:  # the clock has stalled, and its next tick is here
-            self._awaits_tick = True
+    def locate(self, now_s: float, position: float, by_clock: bool = False) -> None:
+        """By clock it is the position of the next tick, unless its own tick has just come."""
+        is_ticked = by_clock and self._has_just_ticked_a_sixteenth(now_s)
+        self._position = position
+        self._position_beats = self.ticks.beats if is_ticked else self.beats(now_s)
+        self._awaits_tick = self.playing and not is_ticked and (by_clock or self._awaits_tick)
         if position < self._bar_line:
             self._bar_line = 0.0
         self._note_offset(now_s)
+
+    def _has_just_ticked_a_sixteenth(self, now_s: float) -> bool:
+        """Loops end on sixteenths. Timing alone cannot tell, since a burst has none."""
+        if self._position is None or self._awaits_tick:
+            return False
+        ticked = self._position + self.ticks.beats - self._position_beats
+        since_beats = (now_s - self.ticks.last_s) * self._rate
+        return max(abs(math.remainder(ticked, 0.25)), since_beats) < TICK_BEATS / 2
 
     def is_a_jump(self, now_s: float, position: float) -> bool:
         """As against a host reporting where it has got to."""

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from ...model.music.direction import Direction
 from ...model.music.tempo import Meter
 from .. import limits
-from ..live.transport import MOST_JITTER_S, Transport
+from ..live.ticks import MOST_JITTER_S
+from ..live.transport import Transport
 from ..midi import messages as midi
 from .draft import Draft, Work, unshelved
 from .following import Following
@@ -83,6 +84,7 @@ class Memory:
 
     def hear(self, now_s: float, channel: int, data: bytes) -> None:
         self._now_s = now_s
+        self._transport.ticks.see_message(now_s, channel)
         if channel not in self._logs:
             self._logs[channel] = Log()
             self.following.add_channel(channel, self._logs[channel])
@@ -121,21 +123,24 @@ class Memory:
 
     def _mark(self, now_s: float, is_corner: bool) -> None:
         played, beats = self._pass.played, self._beats(now_s)
-        trail = played.trail
+        trail, ticks = played.trail, self._transport.ticks
         if len(trail.beats) == 1 and now_s > trail.times_s[0] and beats <= trail.beats[0] + 1e-6:
             played.trail = Trail(now_s, beats)  # by clock, the song begins at the first tick
-        elif is_corner or _half_beats(beats) > _half_beats(trail.beats[-1]):
-            jitter_s = self._transport.jitter_s
+        elif is_corner or (
+            _half_beats(beats) > _half_beats(trail.beats[-1]) and not ticks.is_behind(now_s)
+        ):
+            jitter_s = ticks.jitter_s
             played.jitter_s += (jitter_s - played.jitter_s) * (0.1 if played.jitter_s else 1)
             # A host's unevenness may take a beat to show, so until then the worst is assumed.
-            is_early = beats - trail.beats[0] < 1 and self._transport.is_clocked(now_s)
+            is_early = beats - trail.beats[0] < 1 and ticks.is_running(now_s)
             trail.straight_s = max(STRAIGHT_S, 1.1 * (MOST_JITTER_S if is_early else jitter_s))
             trail.add(now_s, beats, is_corner)
 
     def close_pass(self, now_s: float) -> None:
         """Call it just before the transport stops or jumps, and `end_pass` just after."""
         trail = self._pass.played.trail
-        if len(trail.beats) == 1 or now_s - trail.times_s[-1] > 0.1:
+        is_news = now_s - trail.times_s[-1] > 0.1 and not self._transport.ticks.is_behind(now_s)
+        if len(trail.beats) == 1 or is_news:
             trail.add(now_s, self._beats(now_s))
 
     def end_pass(self, now_s: float, ending: Ending) -> None:
@@ -159,7 +164,7 @@ class Memory:
             waits_s = {Ending.JUMPED: _AFTER_A_JUMP_S, Ending.GOES_ON: _HELD_OVER_S}
             self._work_from_s = now_s + waits_s.get(ending, 0)
         stretch = self._open_stretch(ended, now_s, ending)._replace(early_s=early_s)
-        self._jobs.append(self._end(ended, stretch, now_s - lead_s))
+        self._jobs.append(self._end(ended, stretch, lead_s))
 
     def release_all(self, now_s: float) -> None:
         for log in self._logs.values():
@@ -208,7 +213,7 @@ class Memory:
         is_whole = stretch.from_s == underway.from_s and not is_for_good
         old, before = (underway.base, underway.before) if is_whole else (self._snapshot, None)
         spliced = yield from splice(
-            old, stretch, self._logs, self._direction(), before, self._now_s
+            old, stretch, self._logs, self._transport.ticks, self._direction(), before, self._now_s
         )
         self._adopt(spliced.snapshot)
         self._placed = spliced.placing or self._placed
@@ -217,12 +222,16 @@ class Memory:
         for channel in spliced.full_channels:
             self._warn(f"channel {channel}'s memory is full; forget it, or start a new cue")
 
-    def _end(self, underway: _Underway, stretch: Stretch, keep_from_s: float) -> Work[None]:
+    def _end(self, underway: _Underway, stretch: Stretch, kept_s: float) -> Work[None]:
+        """The logs keep its last `kept_s`, which may be the opening of the next pass."""
         if underway.played.has_notes:
             yield from self._splice(underway, stretch)
         if underway.base:
             self.discard(underway.base.channels.values())
             underway.base = None
+        lateness = self._transport.ticks.lateness
+        keep_from_s = float(lateness.due_s(stretch.until_s)) - kept_s
+        lateness.drop_before(keep_from_s)
         for log in list(self._logs.values()):
             log.drop_before(keep_from_s)
             yield

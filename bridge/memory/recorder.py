@@ -1,5 +1,6 @@
 """Writes down all that arrives, in times of arrival. Passes are cut from it later."""
 
+import copy
 import math
 from array import array
 from bisect import bisect_left
@@ -11,6 +12,7 @@ import numpy as np
 
 from ...model.music.curve import Floats
 from ...model.music.tempo import Meter
+from ..live.ticks import Lateness
 from ..midi import messages as midi
 
 # A logged note is a row of start, end, pitch, velocity and the place of its twin in memory.
@@ -155,6 +157,16 @@ class Stretch(NamedTuple):
     ending: Ending
     early_s: float = 0.0  # a note so soon before its end belongs to the next pass
 
+    def on_time(self, lateness: Lateness) -> "Stretch":
+        """As it would have come with no stall."""
+        played = copy.copy(self.played)
+        played.trail = trail = copy.copy(played.trail)
+        trail.times_s, trail.beats = lateness.due_s(trail.times_s).tolist(), list(trail.beats)
+        due_s = lateness.due_s([time_s for time_s, _ in played.sysex]).tolist()
+        played.sysex = deque(zip(due_s, (data for _, data in played.sysex), strict=True))
+        played.from_s, from_s, until_s = lateness.due_s([played.from_s, *self[1:3]]).tolist()
+        return self._replace(played=played, from_s=from_s, until_s=until_s)
+
 
 class Recording(NamedTuple):
     """One channel's share of a stretch."""
@@ -163,16 +175,20 @@ class Recording(NamedTuple):
     events: Floats
 
 
-def recording_of(log: Log, stretch: Stretch) -> Recording:
+def recording_of(log: Log, stretch: Stretch, lateness: Lateness) -> Recording:
     """Some hosts send a pass's first notes just before they announce it."""
     played, from_s, until_s, _, early_s = stretch
     lead_s = played.lead_s if from_s == played.from_s else 0
+    arrived_s = lateness.arrived_s
     notes_from_s = from_s - min(lead_s, EARLY_START_S)
-    notes = log.notes(notes_from_s, until_s - early_s)
+    notes = log.notes(arrived_s(notes_from_s), arrived_s(until_s - early_s))
+    notes[:, : END + 1] = lateness.due_s(notes[:, : END + 1])
     # At a jump, other messages go with the notes: both are early, or neither is.
     came_early = lead_s > EARLY_START_S or (len(notes) and notes[0, 0] < from_s)
-    goes_early = len(log.notes(until_s - early_s, until_s))
-    events = log.events(from_s - lead_s * bool(came_early), until_s - early_s * bool(goes_early))
+    goes_early = len(log.notes(arrived_s(until_s - early_s), arrived_s(until_s)))
+    from_s, until_s = from_s - lead_s * bool(came_early), until_s - early_s * bool(goes_early)
+    events = log.events(arrived_s(from_s), arrived_s(until_s))
+    events[:, 0] = lateness.due_s(events[:, 0])
     # Of all that was set before the first note, only the latest can matter.
     before = int(events[:, 0].searchsorted(notes[0, 0])) if len(notes) and not played.in_song else 0
     return Recording(notes, events[max(before - _MOST_SET_UP, 0) :])

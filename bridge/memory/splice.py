@@ -12,6 +12,7 @@ from ...model.music.direction import Direction
 from ...model.music.notes import START
 from ...model.music.steering import Steering
 from .. import limits
+from ..live.ticks import Lateness, Ticks
 from . import placing
 from .draft import Draft, Work, index_at
 from .overdub import Overdub
@@ -34,14 +35,16 @@ def splice(
     old: Snapshot,
     stretch: Stretch,
     logs: Mapping[int, Log],
+    ticks: Ticks,
     direction: Direction,
     before: Placing | None,
     now_s: float,
 ) -> Work[Spliced]:
     """`before` is where the pass before this one went."""
-    recorded = {}
+    stretch, recorded = stretch.on_time(ticks.lateness), {}
     for channel, log in list(logs.items()):
-        if any(map(len, share := recording_of(log, stretch))):
+        lateness = ticks.lateness if ticks.carries(channel) else Lateness()
+        if any(map(len, share := recording_of(log, stretch, lateness))):
             recorded[channel] = share
         yield
     if not any(len(share.notes) for share in recorded.values()):

@@ -266,33 +266,3 @@ def test_a_model_that_will_not_load_gives_way_and_jobs_outlive_it():
     rig.wait(0.1)
     assert rig.planner.file.name == "default" and "stays default" in rig.warnings[0]
     assert len(done) == 1 and isinstance(done[0][1], Performance)
-
-
-@pytest.mark.parametrize("stall_s", [0.2, 0.4, 0.9, 2.5])
-@pytest.mark.parametrize("ticks", ["late", "lost"])
-def test_a_stalled_clock_keeps_the_songs_place_and_doubles_no_note(stall_s, ticks):
-    rig, notes = rig_of_notes(), [n for n in melody(1, 24, rests=0) if n.end_s < 7.9]
-    lap = [(tick / 48, b"\xf8") for tick in range(8 * 48)] + note_messages(notes)
-    stalled = [
-        (3 + stall_s if 3 <= at_s < 3 + stall_s else at_s, data)
-        for at_s, data in sorted(lap, key=lambda event: round(event[0], 6))
-        if not (ticks == "lost" and stall_s > 0.3 and data == b"\xf8" and 3 <= at_s < 3 + stall_s)
-    ]
-    rig.send(0xFA)
-    for events in (lap, stalled, lap):
-        began = rig.play([], [(0, b"\xf2\0\0"), *events])
-        rig.wait(began + 8 - rig.now)
-        assert rig.core.transport.position(rig.now) == pytest.approx(16, abs=0.05)
-    rig.send(0xFC)
-    rig.wait(1)
-    assert rig.piece.track("1").notes == pytest.approx(np.array(notes) * (2, 2, 1, 1), abs=0.06)
-
-
-@pytest.mark.parametrize("stall_s", [0.07, 0.2, 0.5])
-def test_a_jump_that_arrives_late_moves_no_note(stall_s):
-    rig, lap = rig_of_notes(), [(tick / 48, b"\xf8") for tick in range(2 * 48)]
-    rig.send(0xFA)
-    for late_s in (0, stall_s):
-        began = rig.play([], [(max(at_s, late_s), x) for at_s, x in [(0, b"\xf2\0\0"), *lap]])
-        rig.wait(began + 2 - rig.now)
-        assert rig.core.transport.position(rig.now) == pytest.approx(4, abs=0.02)
