@@ -37,6 +37,7 @@ _IDLE_POLL_S = 0.009
 _IDLE_AFTER_S = 45.0
 _REST_S = 0.04
 _NAP_S = 1.0
+_LEAST_STEP_S = 1e-6
 _PREVIEW_EVERY_S = 0.1
 _CHORES_EVERY_S = 0.25
 _READ_S = 0.0006  # of a turn may go on its input. The rest of a chord comes in the next, at once.
@@ -102,7 +103,8 @@ class Server:
         self._input_s = self._turn_s = self._busy_s = time.perf_counter()
         self._preview_s = self._chores_s = self._advanced_s = self._served_s = -math.inf
         self._rests_until_s = -math.inf  # with nothing to do, a turn only looks for input
-        self._is_announced = False
+        self._core_s = -math.inf
+        self._is_announced = self._has_napped = False
 
     def _send(self, event: Event) -> None:
         if event.origin is Origin.MIDI:
@@ -182,11 +184,11 @@ class Server:
         now_s = time.perf_counter()
         if now_s - self._turn_s > _NAP_S:
             self._planner.extend_deadlines(now_s - self._turn_s)
-            self._core.lose_track()
+            self._has_napped = True
         self._turn_s = now_s
         if not self._is_owed_a_turn:
             self._read_midi(now_s + _READ_S)
-            if is_readable or self._packets:
+            if is_readable or self._packets or self._has_napped:
                 self._read_osc(now_s + _READ_S)
             if now_s < self._rests_until_s:
                 return
@@ -195,18 +197,24 @@ class Server:
                 self._is_owed_a_turn = now_s - self._advanced_s >= _BEHIND_S
                 return
         self._advanced_s, self._is_owed_a_turn = now_s, False
-        self._core.advance(now_s)
+        self._core.advance(core_s := self._core_time_s())
         self._planner.poll(now_s)
         if self._ports.were_lost(now_s, self._core.is_busy):
-            self._handlers.silence(now_s)
+            self._handlers.silence(core_s)
         if time.perf_counter() - self._turn_s < _READ_S or now_s - self._served_s > _BEHIND_S:
             self._served_s = now_s
-            self._serve(now_s)
+            self._serve(core_s)
+
+    def _core_time_s(self, arrived_s: float | None = None) -> float:
+        """The core's clock waits for unread MIDI, so it meets each message at its own time."""
+        time_s = self._ports.inlets.read_until_s if arrived_s is None else arrived_s
+        self._core_s = max(time_s, self._core_s + _LEAST_STEP_S)
+        return self._core_s
 
     def _read_midi(self, until_s: float) -> None:
         self._has_unread_midi = False
-        for event in self._ports.read():
-            self._core.receive(time.perf_counter(), event)
+        for arrived_s, event in self._ports.inlets.read():
+            self._core.receive(self._core_time_s(arrived_s), event)
             self._input_s, self._rests_until_s = self._turn_s, -math.inf
             self._arrivals += event.data[:1] != bytes((CLOCK,))
             if time.perf_counter() > until_s:
@@ -222,10 +230,14 @@ class Server:
             packet, sender = self._packets.popleft()
             self._waiting_bytes -= len(packet) + 200
             self._rests_until_s = -math.inf
-            self._protocol.handle(time.perf_counter(), packet, sender)
+            if self._has_napped and b"/hairpin/note" in packet:  # OSC has no times of arrival
+                self._has_napped = False
+                self._core.lose_track()
+            self._protocol.handle(self._core_time_s(), packet, sender)
             self._arrivals += packet.startswith(b"/hairpin/note")
             if time.perf_counter() > until_s:
                 return
+        self._has_napped = False
 
     def _serve(self, now_s: float) -> None:
         """All that is not music. Each job is small, so that together they never hold up a note."""

@@ -1,18 +1,24 @@
 """64 channels loop a cue through JACK, with edits, while the other processes are killed in turn.
 
 Run it by hand: `python tests/soak.py [MINUTES] [SECONDS A LAP]`. It prints what it sees, and fails
-on a lost or stuck note, on memory that grows, or on a cue that does not open whole afterwards.
+on a lost or stuck note, on memory that grows, or on a saved cue that is not the last whole lap.
+After a failure, the bridge's folder is left to be looked at.
 """
 
 import contextlib
+import gc
 import itertools
+import math
+import multiprocessing
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import deque
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import psutil
@@ -29,7 +35,7 @@ from support.rig import still_sounding
 PORTS, CHANNELS = 4, 64
 VICTIMS = ("the model process", "the panel", "the JACK server")
 KILLED_AT = 5 / 6  # of a lap. One in which JACK is killed ends there.
-GROWTH = 1.1  # of the bridge's memory, from the second quarter of the laps to the last
+GROWTH = 1.1  # of a process's memory, from the second quarter of the laps to the last
 
 
 class Music:
@@ -40,12 +46,17 @@ class Music:
         lines = (melody(n, round(2 * lap_s), rests=0.1) for n in range(CHANNELS))
         self.lines = [[note for note in line if note.end_s < lap_s - 0.05] for line in lines]
 
-    def edit(self):
+    def edited_lap(self):
+        """The lines as they now are, and their events."""
+        self._edit()
+        return [list(line) for line in self.lines], self._events()
+
+    def _edit(self):
         for line in self._draw.sample(self.lines, 4):
             at = self._draw.randrange(len(line))
             line[at] = line[at]._replace(pitch=self._draw.randrange(57, 85))
 
-    def lap(self):
+    def _events(self):
         """(time, port, bytes), clock included."""
         events = [(tick / 48, 0, b"\xf8") for tick in range(round(48 * self.lap_s))]
         for index, line in enumerate(self.lines):
@@ -144,70 +155,94 @@ class Stage:
         return [round(each.memory_info().rss / 1e6) for each in family]
 
 
-def soak(stage, music, laps):
-    """Something is killed late in each lap but the last two, so the cue ends whole."""
-    victims, sizes = itertools.cycle(VICTIMS), []
+def soak(stage, laps, lap_s, checker):
+    """Something is killed late in each lap but the last two, so the cue ends whole.
+
+    Returns each lap's megabytes, and how far off any note of a saved cue lay.
+    """
+    victims, sizes, checks, saved_lines = itertools.cycle(VICTIMS), [], [], None
     stage.players[0].send(midi.START)
     began_s = time.perf_counter()
-    for lap in range(laps):
-        music.edit()
-        events, victim = music.lap(), next(victims) if lap < laps - 2 else None
+    for lap, (lines, events) in enumerate(laps):
+        victim, values = next(victims) if lap < len(laps) - 2 else None, stage.values
         cut = round(KILLED_AT * len(events))
         stage.players[0].send(midi.POSITION, 0, 0)
-        stage.play(events[:cut], began_s)
+        stage.play(events[: cut // 2], began_s)
+        checks += [checker.submit(check_cue, saved_lines)] if saved_lines else []
+        stage.play(events[cut // 2 : cut], began_s)
         sizes.append(stage.megabytes())
         if victim == "the JACK server":
             stage.kill_jack(still_sounding([event[::2] for event in events[:cut]]))
             stage.players[0].send(midi.START)
-            began_s = time.perf_counter()
+            began_s, saved_lines = time.perf_counter(), None
         else:
             if victim:
                 stage.kill_model() if victim == "the model process" else stage.kill_panel()
             stage.play(events[cut:], began_s)
-            began_s += music.lap_s
+            began_s, saved_lines = began_s + lap_s, lines
             stage.listen_until(began_s)
+        assert stage.values - values > cut, "the curves have stopped"
+        offs = [check.result() for check in checks if check.done()]
         print(
-            f"lap {lap + 1}: {stage.notes} notes back, {stage.values} values,"
-            f" {sizes[-1]} MB; killed {victim or 'nothing'}",
+            f"lap {lap + 1}: {stage.notes} notes back, {stage.values} values, {sizes[-1]} MB;"
+            f" {len(offs)} cues whole, {max(offs, default=0):.2f} beats off at most;"
+            f" killed {victim or 'nothing'}",
             flush=True,
         )
     stage.settle()
     stage.players[0].send(midi.STOP)
     time.sleep(0.5)
     stage.listen()  # a note that still sounded would be released now, out of turn
-    return [size[0] for size in sizes]
+    return np.array(sizes), [check.result() for check in checks]
 
 
-def check_cue(music):
-    piece = CueStore().read("soak").memory.piece
+def check_cue(lines):
+    """Returns how far its worst note lies off, in beats. A busy machine plays some late."""
+    piece, worst = CueStore().read("soak").memory.piece, 0
     assert len(piece.tracks) == CHANNELS
-    for track, line in zip(piece.tracks, music.lines, strict=True):
+    for track, line in zip(piece.tracks, lines, strict=True):
         wanted = np.array(line) * (2, 2, 1, 1)
         assert track.notes[:, 2:].tolist() == wanted[:, 2:].tolist(), f"channel {track.id}'s notes"
-        off = np.abs(track.notes - wanted).max(axis=1)  # in beats; a busy machine plays some late
+        off = np.abs(track.notes - wanted).max(axis=1)
         assert np.median(off) < 0.05 and off.max() < 1, f"channel {track.id} is {off.max()} off"
         assert track.events[:, 2].tolist() == [58, 64, 64], f"channel {track.id}'s controllers"
+        worst = max(worst, off.max())
+    return worst
 
 
 def main(minutes, lap_s):
-    music, laps = Music(lap_s), max(round(minutes * 60 / lap_s / ((2 + KILLED_AT) / 3)), 5)
+    music, count = Music(lap_s), max(math.ceil(minutes * 60 / lap_s / ((2 + KILLED_AT) / 3)), 5)
+    # A DAW keeps time, so nothing slow happens in this process once it plays.
+    laps = [music.edited_lap() for _ in range(count)]
+    gc.freeze()
     with contextlib.ExitStack() as stack:
-        stage = Stage(stack)
-        sizes = soak(stage, music, laps)
-        log = stage.bridge.log
+        checker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.nice, (19,))
+        stack.enter_context(checker).submit(int).result()
+        stage, began_s = Stage(stack), time.monotonic()
+        sizes, offs = soak(stage, laps, lap_s, checker)
+        log, played_s = stage.bridge.log, time.monotonic() - began_s
     assert "coming back" not in log and "internal error" not in log, log
-    check_cue(music)
-    early, late = max(sizes[laps // 4 : laps // 2 + 1]), max(sizes[3 * laps // 4 :])
-    assert late <= GROWTH * early, f"the bridge grew from {early} to {late} MB"
+    offs.append(check_cue(laps[-1][0]))
+    # The model process grows in its first laps, so it is compared at one age: when it is killed.
+    growths = growth_of(sizes[:, 0]), growth_of(sizes[3 : count - 2 : len(VICTIMS), 1])
+    assert all(late <= GROWTH * early for early, late in growths), growths
     print(
-        f"{stage.notes} notes in {laps} laps: none lost or stuck; the bridge went from {early} to"
-        f" {late} MB; {log.count('being restarted')} restarts of the model; the cue opens whole"
+        f"{stage.notes} notes in {played_s / 60:.1f} minutes: none lost or stuck; the bridge and"
+        f" the model process went from, and to, {growths} MB; {log.count('being restarted')}"
+        f" restarts of the model; {len(offs)} cues whole, {max(offs):.2f} beats off at most"
     )
 
 
+def growth_of(sizes):
+    """The most in their second quarter, and in their last."""
+    count = len(sizes)
+    early, late = sizes[count // 4 : count // 2 + 1], sizes[3 * count // 4 :]
+    return int(early.max(initial=0)), int(late.max(initial=0))
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(HAIRPIN_HOME=home, JACK_DEFAULT_SERVER=f"hairpin-soak-{os.getpid()}")
-        os.environ.update(JACK_NO_START_SERVER="1", JACK_NO_AUDIO_RESERVATION="1")
-        minutes, lap_s = [*map(float, sys.argv[1:]), *(60, 180)[len(sys.argv) - 1 :]]
-        main(minutes, lap_s)
+    print("the bridge's folder is", home := tempfile.mkdtemp(prefix="hairpin-soak-"), flush=True)
+    os.environ.update(HAIRPIN_HOME=home, JACK_DEFAULT_SERVER=f"hairpin-soak-{os.getpid()}")
+    os.environ.update(JACK_NO_START_SERVER="1", JACK_NO_AUDIO_RESERVATION="1")
+    main(*[*map(float, sys.argv[1:]), *(60, 180)[len(sys.argv) - 1 :]])
+    shutil.rmtree(home)

@@ -213,7 +213,7 @@ class Core:
         self._release_due(now_s, _EVENTS_A_SLICE)
 
     def lose_track(self) -> None:
-        """After a nap the times of arrival are wrong, so the pass under way ends before it."""
+        """After a nap, OSC's times of arrival are wrong, so the pass under way ends before it."""
         self.memory.close_pass(self.now_s)
         self.memory.end_pass(self.now_s + 1e-9, Ending.SO_FAR)
         self.memory.skip_nap()

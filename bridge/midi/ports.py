@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from ...model.errors import UserError
 from .backends import PROBE_NAME, Backend, JackWatch, Listing, fix_core_midi_ids, working_backend
-from .messages import Event, Origin, releases
+from .inlets import Inlets
+from .messages import Event, releases
 
 IN_NAME, OUT_NAME = "Hairpin In", "Hairpin Out"
 _CHECK_EVERY_S = 1.0
@@ -95,6 +96,7 @@ class Ports:
         self.problem = ""
         self.names: Listing = [], []  # of the open inputs and outputs
         self.listed: Listing = [], []  # of those that could be opened
+        self.inlets = Inlets()
         self._warn = warn
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
@@ -165,6 +167,7 @@ class Ports:
                 self._keep_ids()
         except backend.errors as error:
             raise UserError(f"a MIDI port will not open ({error}); close what uses it") from None
+        self.inlets = Inlets(self._inputs)
         if backend.name == "jack":
             self._watch = JackWatch()
 
@@ -207,7 +210,7 @@ class Ports:
 
     def _close_each(self) -> Iterator[None]:
         self._retired += self._inputs + self._outputs
-        self._inputs, self._outputs = [], []
+        self._inputs, self._outputs, self.inlets = [], [], Inlets()
         while self._retired:
             self._backend.close(self._retired.pop())
             yield
@@ -231,6 +234,7 @@ class Ports:
         elif self._loss:
             # The outputs stay open for a moment, for the releases that the caller now sends.
             self._is_closing, self._chore = True, self._close_after(now_s + _LAST_SEND_S)
+            self.inlets = Inlets()
             self._set_problem(self._loss)
             return True
         if self._chore:
@@ -264,12 +268,6 @@ class Ports:
             if not gone:
                 return
         self._loss = f"the MIDI port {min(gone)!r} has gone; Hairpin waits for it"
-
-    def read(self) -> Iterator[Event]:
-        for index, client in enumerate(self._inputs):
-            while message := client.get_message():
-                if not self._is_closing:
-                    yield Event(Origin.MIDI, index, bytes(message[0]))
 
     def send(self, event: Event) -> None:
         is_reachable = bool(self._outputs) and not (self._watch and self._watch.gone)

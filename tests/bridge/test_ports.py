@@ -1,12 +1,15 @@
 """A real bridge on a real JACK server."""
 
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.launch import free_port, hairpin_command
 from support.live_bridge import eventually
 from support.material import ROOT, note_messages, song_part
@@ -36,6 +39,29 @@ def test_quitting_while_clock_runs_releases_the_notes(jack, serve):
     bridge.process.terminate()
     eventually(lambda: player.send(0xF8) or bridge.process.poll() is not None)
     assert bridge.process.returncode == 0 and not still_sounding(player.listen(0.1))
+
+
+NAPS = "import signal, time; signal.signal(signal.SIGUSR1, lambda *_: time.sleep(2.2))"
+
+
+def test_a_stall_of_the_bridge_moves_no_note_in_the_cue(jack, serve, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(NAPS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    bridge = serve("--cue", "stalled", "--ports", "2", midi=True)
+    players, sent_s = (jack.player(), jack.player("Hairpin In 2", "Hairpin Out 2")), []
+    for index in range(8):
+        if index == 2:
+            bridge.process.send_signal(signal.SIGUSR1)
+        sent_s.append(time.perf_counter())
+        players[index % 2].play([(0, (0x90, 60 + index, 80)), (0.5, (0x80, 60 + index, 0))])
+    players[1].hears(b"\x80\x43\0")
+    bridge.process.terminate()
+    bridge.process.wait()
+    piece = CueStore().read("stalled").memory.piece
+    notes = np.concatenate([track.notes_s(piece.tempo) for track in piece.tracks])
+    notes = notes[notes[:, 0].argsort()]
+    assert notes[:, 2].tolist() == list(range(60, 68))
+    assert np.diff(notes[:, 0]) == pytest.approx(np.diff(sent_s), abs=0.25)
 
 
 @pytest.mark.parametrize("kill", [False, True])
@@ -94,7 +120,7 @@ from hairpin.bridge.midi.ports import Ports
 ports = Ports(lambda text: print(text, flush=True))
 ports.start()
 while True:
-    for event in ports.read():
+    for _, event in ports.inlets.read():
         ports.send(event)
     ports.were_lost(time.perf_counter(), False)
     time.sleep(0.001)
