@@ -1,6 +1,5 @@
 """The routed channels' work: what the user has chosen for them, and the cue that keeps it."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -44,7 +43,6 @@ class Routed:
         self._kept: KeptCue | None = None
         self._directed: Direction | None = None
         self._model_file: ModelFile | None = None
-        self._litter: deque[object] = deque()
 
     @property
     def cue_name(self) -> str:
@@ -106,16 +104,10 @@ class Routed:
             self._core.panic(self._core.now_s)
             self._ports.choose(choice)
 
-    @property
-    def has_litter(self) -> bool:
-        return bool(self._litter)
-
     def poll(self) -> None:
         if (file := self._planner.file) and file is not self._model_file:
             # It fell back. A cue that still named the broken one could not start again.
             self.set_model(file)
-        if self._litter:
-            self._litter.popleft()
 
     def begin(self, cue_name: str | None, open_ports: Callable[[], None]) -> None:
         """No note can arrive yet, so it may take its time. If it fails, nothing is written."""
@@ -139,10 +131,10 @@ class Routed:
         return cue, Choices(cue.direction, self._flags.values), model
 
     def _load(self, cue: Cue, choices: Choices, model: ModelFile) -> None:
-        # Freeing a large cue at once would make a note late, so `poll` frees a track at a time.
+        discard = self._core.memory.discard
         for old in (self._cue, self._approved):
-            self._litter += old.memory.channels.values()
-            self._litter += old.curves.performance.tracks.values() if old.curves else ()
+            discard(old.memory.channels.values())
+            discard(old.curves.performance.tracks.values() if old.curves else ())
         self._cue = self._approved = cue
         self.choices, self._directed = choices, None
         self._use(model)

@@ -82,7 +82,7 @@ class Session:
     @property
     def has_work(self) -> bool:
         """Whether `poll` is wanted at every turn."""
-        return bool(self._offer is not self._taken or self._hosted or self.routed.has_litter)
+        return bool(self._offer is not self._taken or self._hosted or self.core.memory.has_litter)
 
     def poll(self) -> None:
         self.routed.poll()

@@ -1,8 +1,8 @@
 """A cue as JSON. What cannot be understood is passed over and named, and the rest opens."""
 
-import contextlib
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,6 @@ from .cue import Cue, Curves
 from .migration import direction_of_version_1
 
 VERSION = 2
-MALFORMED = UserError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 
 class DamagedCueError(UserError):
@@ -70,7 +69,7 @@ def read(path: Path) -> Reading:
             reading = _reading_of(stored, version)
             text.free(stored)
             return reading
-    except (*MALFORMED, RecursionError) as error:
+    except (*coded.MALFORMED, RecursionError) as error:
         raise DamagedCueError(f"{path} is damaged ({str(error)[:80]})") from None
     raise UserError(f"{path} was saved by a newer Hairpin; upgrade to open it")
 
@@ -78,14 +77,7 @@ def read(path: Path) -> Reading:
 def _reading_of(stored: dict[str, Any], version: int) -> Reading:
     passed_over: list[str] = []
     found: dict[str, Any] = {}
-
-    @contextlib.contextmanager
-    def or_pass_over(what: str) -> Iterator[None]:
-        try:
-            yield
-        except MALFORMED as error:
-            passed_over.append(f"{what} ({str(error)[:80]})")
-
+    or_pass_over = partial(coded.passing_over, passed_over=passed_over)
     with or_pass_over("the model"):
         found["model"] = str.strip(stored["model"])
     with or_pass_over("the look-ahead"):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from ...model.engine import REPLAN_S, LiveRequest
 from ...model.files import smf
+from ...model.music.controllers import RESET_CONTROLLERS, SUSTAIN
 from ...model.music.notes import START
 from ...model.music.sections import SECTION_CONTROLLERS
 from ...model.music.settings import DYNAMICS_LANE
@@ -77,8 +78,8 @@ class Channel:
             arrivals.note_off(now_s, data[1])
         elif midi.ends_all_notes(data):
             arrivals.release(now_s)
-        elif data[0] & 0xF0 == smf.CONTROL and data[1] in (midi.SUSTAIN, smf.RESET_CONTROLLERS):
-            arrivals.set_pedal(now_s, data[1] == midi.SUSTAIN and data[2] >= 64)
+        elif data[0] & 0xF0 == smf.CONTROL and data[1] in (SUSTAIN, RESET_CONTROLLERS):
+            arrivals.set_pedal(now_s, data[1] == SUSTAIN and data[2] >= 64)
         else:
             return Waiting(now_s, event, False, False, may_be_echo)
         self.is_news = True
@@ -104,7 +105,7 @@ class Channel:
         elif kind == smf.CONTROL and data[1] in SECTION_CONTROLLERS:
             self.in_force.set_controller(heard_s, data[1], data[2])
             self.is_news = True
-        elif kind == smf.CONTROL and data[1] == smf.RESET_CONTROLLERS:
+        elif kind == smf.CONTROL and data[1] == RESET_CONTROLLERS:
             self.resend()
 
     def resend(self) -> None:

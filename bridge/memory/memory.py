@@ -80,6 +80,10 @@ class Memory:
         """They are let go of one at a time: freeing a whole piece would make a note late."""
         self._litter += tracks
 
+    @property
+    def has_litter(self) -> bool:
+        return bool(self._litter)
+
     # What arrives
 
     def hear(self, now_s: float, channel: int, data: bytes) -> None:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...model.files.smf import CONTROL
+from ...model.music.controllers import SUSTAIN
 from ...model.music.curve import Floats
 from ...model.music.notes import PITCH, START
 from ...model.music.tempo import Meter
 from .. import limits
-from ..midi.messages import SUSTAIN
 from .draft import Draft, Work, in_force, index_at
 from .recognition import JITTER_S
 from .recorder import END, TWIN, Recording, Stretch, Trail

@@ -2,16 +2,14 @@
 
 import base64
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...model.errors import UserError
 from ...model.files import stored as codecs
 from ...model.files.smf import CONTROL
-from ...model.files.stored import Stored
+from ...model.files.stored import Stored, passing_over
 from ...model.music.curve import Floats
 from ...model.music.moods import MOOD_NAMES
 from ...model.music.notes import LENGTH, PITCH, START
@@ -25,7 +23,6 @@ from .placing import Placing
 from .recorder import Trail
 from .snapshot import Passage, Snapshot, Span
 
-_DAMAGE = UserError, ValueError, LookupError, TypeError, AttributeError
 _POSITION = 4  # version 1's column of song positions, which are NaN where unknown
 
 
@@ -40,14 +37,6 @@ def to_stored(snapshot: Snapshot) -> Stored:
         "cuts": {str(n): span for n, span in snapshot.cuts.items() if n in kept},
         "latest": {str(n): span for n, span in snapshot.latest.items() if n in kept},
     }
-
-
-@contextmanager
-def _passing_over(what: str, passed_over: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        passed_over.append(f"{what} ({str(error)[:80]})")
 
 
 def _channel(value: object) -> int:
@@ -73,7 +62,7 @@ def from_stored(stored: Stored, passed_over: list[str]) -> Snapshot:
     draft.passages = [Passage(a, b, order.index(at) + 1) for at, (a, b, _) in enumerate(spans)]
     draft.cuts, draft.latest = _spans(stored["cuts"]), _spans(stored["latest"])
     for index, each in enumerate(stored["tracks"], 1):
-        with _passing_over(f"remembered track {index}", passed_over):
+        with passing_over(f"remembered track {index}", passed_over):
             track = codecs.track_from(each)
             if (
                 track.id != str(_channel(track.id))
@@ -113,7 +102,7 @@ def from_version_1(takes: Stored, passed_over: list[str]) -> Snapshot:
     passes = []
     for key, stored_passes in takes.items():
         for rank, each in enumerate(stored_passes):  # the one played last comes first
-            with _passing_over(f"a remembered pass of channel {key}", passed_over):
+            with passing_over(f"a remembered pass of channel {key}", passed_over):
                 passes.append((rank, _old_pass(_channel(key), each)))
     passes.sort(key=lambda ranked: ranked[0])
     draft, loose = Draft(Snapshot()), []

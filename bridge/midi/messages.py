@@ -4,9 +4,9 @@ from enum import Enum
 from typing import NamedTuple
 
 from ...model.files.smf import CONTROL, NOTE_OFF, NOTE_ON
+from ...model.music.controllers import ALL_NOTES_OFF, ALL_SOUND_OFF, SOSTENUTO, SUSTAIN
 
 SYSEX, POSITION, CLOCK, START, CONTINUE, STOP = 0xF0, 0xF2, 0xF8, 0xFA, 0xFB, 0xFC
-SUSTAIN, SOSTENUTO, ALL_SOUND_OFF, ALL_NOTES_OFF = 64, 66, 120, 123
 
 
 class Origin(Enum):

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...model.errors import UserError
+from ...model.files.stored import MALFORMED
 from ...model.music.direction import Direction
 from ...model.music.steering import Steering
 from ..client import Client
-from ..cues.format import MALFORMED
 from ..osc import packets as osc
 from .audition import Timed, stored_events
 from .edits import Difference

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from ...model.errors import UserError
+from ...model.files.stored import MALFORMED
 from .. import limits
 from ..choices import Gesture
-from ..cues.format import MALFORMED
 from ..osc import packets as osc
 from ..osc.packets import Address
 from ..session import Session

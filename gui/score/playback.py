@@ -9,12 +9,12 @@ from ...bridge.cues.matching import Known, matches
 from ...bridge.score.client import ScoreClient
 from ...model.errors import UserError
 from ...model.files.audition import Synth, playable_events
+from ...model.music.controllers import ALL_NOTES_OFF, SUSTAIN
 from ...model.music.piece import CONTROL, Piece
 from ..sources.link import Link
 from ..sources.source import Shown
 from .selection import Selection
 
-_SUSTAIN, _ALL_NOTES_OFF = 64, 123
 _LOADING_S = 0.6  # notes sent while FluidSynth still reads its sounds would come all at once
 
 
@@ -67,7 +67,7 @@ class Playback:
                 break
             synth.send(port, data)
         for port, channel in {(port, data[0] & 0x0F) for _, port, data in events}:
-            for controller in (_SUSTAIN, _ALL_NOTES_OFF):
+            for controller in (SUSTAIN, ALL_NOTES_OFF):
                 synth.send(port, bytes((CONTROL | channel, controller, 0)))
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..music.controllers import SUSTAIN
 from ..music.curve import Curve
 from ..music.instruments import playing_range
 from ..music.notes import LENGTH, PITCH, START
@@ -13,7 +14,6 @@ from .messages import ENTRY_LEAD_S
 from .performance import Lane, Performance, TrackCurves
 
 Span = tuple[float, float]  # from and to, in beats
-_SUSTAIN = 64
 _KEYSWITCH_BEATS = 1 / 16
 
 
@@ -67,6 +67,6 @@ def _track(track: Track, instrument: str, from_beats: float, to_beats: float) ->
         elif beats < to_beats:
             events.append([beats, kind, first, second])
     events = [*in_force.values(), *events]
-    if any(event[1:3] == [CONTROL, _SUSTAIN] for event in events):
-        events.append([to_beats, CONTROL, _SUSTAIN, 0])
+    if any(event[1:3] == [CONTROL, SUSTAIN] for event in events):
+        events.append([to_beats, CONTROL, SUSTAIN, 0])
     return replace(track, notes=notes[kept], events=np.array(events).reshape(-1, 4))

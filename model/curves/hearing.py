@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..engine import Kind, Voice
+from ..music.controllers import RESET_CONTROLLERS, SOSTENUTO, SUSTAIN
 from ..music.curve import Floats
 from ..music.instruments import AUTO, identify, playing_range, sustained_name, unsustained
 from ..music.notes import LENGTH, PITCH, START, VELOCITY
@@ -17,7 +18,6 @@ from .messages import Points, points_of
 from .performance import Cause, Reason
 from .texture import Texture, texture_of
 
-SUSTAIN, SOSTENUTO, RESET_CONTROLLERS = 64, 66, 121
 _SHORTEST_NOTE_S = 0.02
 _PLAIN_VELOCITY = 80
 _MOST_ALONE = 0.3  # of the time may be filled by keyswitches with no note under them

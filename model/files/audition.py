@@ -13,6 +13,7 @@ import numpy as np
 from ..curves.excerpt import Span, keyswitches
 from ..curves.performance import Lane, Performance, TrackCurves
 from ..errors import UserError
+from ..music.controllers import SUSTAIN
 from ..music.curve import Curve
 from ..music.instruments import AUTO, program_for, unsustained
 from ..music.piece import Piece, Track
@@ -25,7 +26,7 @@ from .writing import TICKS_A_BEAT, file_of
 _RATE = 44_100
 _CHANNELS = 256
 _MELODIC_CHANNELS = [channel for channel in range(_CHANNELS) if channel % 16 != DRUM_CHANNEL]
-_PAN, _SUSTAIN = 10, 64
+_PAN = 10
 _STRUCK_PROGRAMS = {"a harp": 46, "pizzicato": 45, "a guitar": 24, "a plucked bass": 32}
 _FONT_FOLDERS = (
     "/usr/share/sounds/sf2",
@@ -107,7 +108,7 @@ def _voiced(track: Track, instrument: str, channel: int) -> Track:
         _STRUCK_PROGRAMS.get(struck, 0) if struck else program_for(instrument)
     )
     events = track.events[track.events[:, 1] == smf.CONTROL]
-    events = events[np.isin(events[:, 2], (MOD_WHEEL, EXPRESSION, _PAN, _SUSTAIN))]
+    events = events[np.isin(events[:, 2], (MOD_WHEEL, EXPRESSION, _PAN, SUSTAIN))]
     events[events[:, 2] == MOD_WHEEL, 2] = EXPRESSION
     return replace(
         track,

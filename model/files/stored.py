@@ -1,10 +1,12 @@
 """Pieces, directions and performances as values that JSON can hold, checked as they are read.
 
-Damage raises ValueError, TypeError, LookupError or UserError.
+Damage raises one of `MALFORMED`.
 """
 
 import base64
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
@@ -23,8 +25,18 @@ from ..music.tempo import Meter, TempoMap
 
 Stored = dict[str, Any]
 Lines = list[str]
+MALFORMED = UserError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 _MOST_ARRAY_BYTES = 2**27
 _LINE_BYTES = 48_000  # a longer text would keep other threads waiting while it is coded
+
+
+@contextmanager
+def passing_over(what: str, passed_over: list[str]) -> Iterator[None]:
+    """Damage met inside costs only that part, which is named in `passed_over`."""
+    try:
+        yield
+    except MALFORMED as error:
+        passed_over.append(f"{what} ({str(error)[:80]})")
 
 
 def stored_rows(rows: Floats) -> Lines:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..curves.excerpt import Span, excerpt
 from ..curves.performance import Lane, Performance, TrackCurves
+from ..music.controllers import RESET_CONTROLLERS
 from ..music.curve import Curve, Floats
 from ..music.notes import Note
 from ..music.piece import Piece, Track
@@ -111,7 +112,7 @@ def _ticks(beats: Floats, ticks_a_beat: float = TICKS_A_BEAT) -> list[int]:
 def _points(lane: Lane, track: Track, tempo: TempoMap, after_resets: bool) -> tuple[Floats, Floats]:
     """Beats and values. The level is sent again after the track resets its controllers."""
     sent = Curve(tempo.beats(lane.messages.times_s), lane.messages.values)
-    resets = tempo.beats(track.controller(smf.RESET_CONTROLLERS, tempo).times_s)
+    resets = tempo.beats(track.controller(RESET_CONTROLLERS, tempo).times_s)
     resets = resets[(resets >= sent.times_s[0]) & (resets < track.end_beats) & after_resets]
     places = sent.times_s.searchsorted(resets, side="right")
     return np.insert(sent.times_s, places, resets), np.insert(

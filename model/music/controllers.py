@@ -1,0 +1,4 @@
+"""The controllers to which the MIDI standard gives a part in holding and ending notes."""
+
+SUSTAIN, SOSTENUTO = 64, 66
+ALL_SOUND_OFF, RESET_CONTROLLERS, ALL_NOTES_OFF = 120, 121, 123
