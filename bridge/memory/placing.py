@@ -101,7 +101,8 @@ def in_song(draft: Draft, stretch: Stretch, last_s: float) -> Work[Placing | Non
         span = span[0], draft.passages[0].from_beats if draft.passages else math.inf
     if is_first or _drifts(draft, placing, stretch.played.jitter_s):
         draft.set_tempos(placing.tempos, span)
-    first, *changes = (m for m in stretch.played.meters if m.start_beats <= to_beats + 1)
+    first, *changes = stretch.played.meters
+    changes = [meter for meter in changes if meter.start_beats <= to_beats + 1]
     if is_first or changes or in_force(draft.tempo.meters, from_beats + 0.1)[1:] != first[1:]:
         # A piece that has had one metre all along has the new one all along.
         is_plain = sum(meter.start_beats < song_end_beats for meter in draft.tempo.meters) == 1

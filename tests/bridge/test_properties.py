@@ -62,6 +62,19 @@ class Host:
     def __init__(self, rig, events, bpms, has_clock=True):
         self.rig, self.events, self.bpms, self.has_clock = rig, events, bpms, has_clock
         self.sent = []
+        self.stalls = {}  # by how many ticks have gone: for how long, in seconds
+        self._ticks = self._owed_s = 0
+
+    def wait(self, seconds):
+        """After a stall it hurries until it is on time again."""
+        self.rig.wait(max(seconds - self._owed_s, 1e-5 * bool(self._owed_s)))
+        self._owed_s = max(self._owed_s - seconds, 0)
+
+    def tick(self):
+        self.transport(0xF8)
+        self._ticks += 1
+        self.rig.wait(stall_s := self.stalls.get(self._ticks, 0))
+        self._owed_s += stall_s
 
     def send(self, data):
         self.sent.append((self.rig.now, data))
@@ -79,10 +92,10 @@ class Host:
         span = [event for event in self.events if from_beats <= event[0] < to_beats]
         at, mark = from_beats, len(self.sent)
         for beats, data in sorted([*ticks, *span, (to_beats, b"")], key=lambda e: round(e[0], 6)):
-            self.rig.wait((beats - at) * 60 / self.bpms[int(at) // 4 % len(self.bpms)])
+            self.wait((beats - at) * 60 / self.bpms[int(at) // 4 % len(self.bpms)])
             at = beats
             if data is None:
-                self.transport(0xF8)
+                self.tick()
             elif data and not (midi.ends_note(data) and not self._is_down(data, mark)):
                 self.send(data)
         for low, pitch in still_sounding(self.sent[mark:]).elements():
@@ -104,6 +117,7 @@ def nothing_is_lost(seed, real=None):
     host = Host(rig, song(draw, real), [draw.choice([60, 116, 120, 139, 200]) for _ in range(2)])
     spans, is_running = [(0, 8), (0, 8), (4, 12), (10, 16), (0, 3.25)], False
     stops = []
+    host.stalls = {draw.randrange(800): draw.choice([0.05, 0.2, 0.6]) for _ in range(seed % 3 * 4)}
     for _ in range(4):
         host.play(*draw.choice(spans), is_running)
         if not (is_running := draw.random() < 0.7):
@@ -245,6 +259,7 @@ def wander(seed, steps=25):
         host = Host(
             rig, draw.choice(pieces), [draw.choice([120, 120, 150, 240])], draw.random() < 0.4
         )
+        host.stalls = {draw.randrange(400): draw.choice([0.05, 0.2, 0.6, 5]) for _ in range(2)}
         for lap in range(draw.choice([1, 1, 1, 2, 4])):
             span = draw.choice([(0, 8), (0, 8), (0, 16), (4, 9.25), (10, 16), (3, 3.25)])
             host.play(*span, is_running=lap > 0)

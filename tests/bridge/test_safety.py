@@ -96,7 +96,7 @@ def test_a_failing_model_holds_the_level_and_is_restarted(fault):
         assert np.ptp(curve.held_at(np.arange(3.3, 4, 0.05))) == 0
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(12), 225, 229])
 def test_random_notes_transport_and_settings(seed):
     draw = random.Random(seed)
     rig = Rig(model=None if seed > 1 else "default", step_s=0.0125, min=20, max=100)
