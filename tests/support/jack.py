@@ -1,8 +1,10 @@
 """A private JACK server, and a program on it that plays and records."""
 
+import contextlib
 import os
 import subprocess
 import time
+from functools import partial
 
 import rtmidi
 
@@ -33,6 +35,13 @@ class Jack:
         self.process.wait()
 
 
+def opens(client, name):
+    """The port may not be there yet, and others may go while they are listed."""
+    with contextlib.suppress(ValueError, rtmidi.InvalidPortError):
+        client.open_port(client.get_ports().index(name))
+    return client.is_port_open()
+
+
 class Player:
     """Connects to the ports so named or, with None, offers virtual ones: `keys` and `sampler`."""
 
@@ -44,8 +53,7 @@ class Player:
             if name is None:
                 client.open_virtual_port("port")
             else:
-                eventually(lambda client=client, name=name: f"{name}:{name}" in client.get_ports())
-                client.open_port(client.get_ports().index(f"{name}:{name}"))
+                eventually(partial(opens, client, f"{name}:{name}"))
         self.heard = []
         time.sleep(0.05)  # a connection takes effect in the next period
 
