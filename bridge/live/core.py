@@ -214,9 +214,15 @@ class Core:
 
     def lose_track(self) -> None:
         """After a nap, OSC's times of arrival are wrong, so the pass under way ends before it."""
-        self.memory.close_pass(self.now_s)
-        self.memory.end_pass(self.now_s + 1e-9, Ending.SO_FAR)
-        self.memory.skip_nap()
+        if not self.memory.skips_notes:
+            self.memory.close_pass(self.now_s)
+            self.memory.end_pass(self.now_s + 1e-9, Ending.SO_FAR)
+            self.memory.skips_notes = True
+
+    def regain_track(self) -> None:
+        if self.memory.skips_notes:
+            self.memory.abandon_pass(self.now_s)
+            self.memory.skips_notes = False
 
     def start_afresh(self) -> None:
         self.memory.restore(self.memory.snapshot())

@@ -125,15 +125,15 @@ class Ticks:
     def count(self, now_s: float, guessed_beats: float, tick_s: float, is_playing: bool) -> None:
         """`guessed_beats` is where the tempo so far leads, at `tick_s` a tick."""
         stall, gap_s = self._stall, now_s - self.last_s
-        self.beats += TICK_BEATS
-        if stall and ((is_burst := gap_s < stall.tick_s / 2) or stall.may_pause):
+        self.beats, is_lost = self.beats + TICK_BEATS, gap_s > _CLOCK_LOST_S
+        if stall and ((is_burst := gap_s < stall.tick_s / 2) or (stall.may_pause and not is_lost)):
             self._catch_up(now_s, stall)
             stall.may_pause = is_burst and now_s - stall.due_s > stall.tick_s
         else:
             if stall and stall.count == 1:
                 self.beats += stall.missed_beats
                 self._time(self.last_s)
-            self._stall, is_lost = None, gap_s > _CLOCK_LOST_S
+            self._stall = None
             if is_playing and now_s > self._overdue_s and gap_s < _LONGEST_STALL_S:
                 missed_beats = max(guessed_beats - self.beats, 0) * is_lost
                 held_all = now_s - self._stirred_s < tick_s / 2
@@ -148,10 +148,10 @@ class Ticks:
 
     def _catch_up(self, now_s: float, stall: _Stall) -> None:
         if stall.count == 1:
-            self._time(stall.due_s)
+            self._time(due_s := min(stall.due_s, self.last_s))
             if stall.held_all:
                 self.lateness.add(stall.from_s, stall.from_s, goes_on=False)
-                self.lateness.add(self.last_s, stall.due_s, goes_on=True)
+                self.lateness.add(self.last_s, due_s, goes_on=True)
         stall.count += 1
         self._time(due_s := min(stall.due_s, now_s))
         if stall.held_all:

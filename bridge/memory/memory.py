@@ -27,6 +27,7 @@ _AFTER_A_JUMP_S = 0.05  # splicing waits until the downbeat is out
 _HELD_OVER_S = 10.0  # how long a pass that is only too long waits for its held notes
 _LAPS_KEPT_APART = 4  # music that goes on after no more laps than these is remembered whole
 _PEDAL_HOLDS_S = 30.0
+_SKIPPED = "Hairpin was held up, and the OSC notes of that moment are not remembered; play it again"
 
 
 @dataclass(eq=False)
@@ -55,7 +56,7 @@ class Memory:
         self._placed: Placing | None = None  # where the last stretch went
         self._now_s = self._watched_s = 0.0
         self._quiet_s = -math.inf  # when a key or a pedal last moved
-        self._is_waking = False
+        self.skips_notes = False  # while those that piled up in a nap arrive in one lump
         self._is_news = False  # notes have come since the pass under way was last spliced
         self._pass = self._new_pass(0.0, 0.0)
         transport.on_move = self._mark
@@ -88,6 +89,9 @@ class Memory:
 
     def hear(self, now_s: float, channel: int, data: bytes) -> None:
         self._now_s = now_s
+        if self.skips_notes and midi.starts_note(data):
+            self._warn(_SKIPPED)
+            return
         self._transport.ticks.see_message(now_s, channel)
         if channel not in self._logs:
             self._logs[channel] = Log()
@@ -173,10 +177,6 @@ class Memory:
     def release_all(self, now_s: float) -> None:
         for log in self._logs.values():
             log.release(now_s)
-
-    def skip_nap(self) -> None:
-        """What piled up meanwhile arrives in one lump, which is not remembered."""
-        self._is_waking = True
 
     def abandon_pass(self, now_s: float) -> None:
         self._pass, self._is_news = self._new_pass(now_s, 0.0), False
@@ -294,9 +294,6 @@ class Memory:
 
     def watch(self, now_s: float) -> None:
         """Ends a pass that is over. Call it at every turn."""
-        if self._is_waking:
-            self._is_waking = False
-            self.abandon_pass(now_s)
         self._now_s, played = now_s, self._pass.played
         if self._transport.meter != played.meters[-1][1:]:
             beats = self._beats(now_s)

@@ -164,7 +164,8 @@ class Stretch(NamedTuple):
         trail.times_s, trail.beats = lateness.due_s(trail.times_s).tolist(), list(trail.beats)
         due_s = lateness.due_s([time_s for time_s, _ in played.sysex]).tolist()
         played.sysex = deque(zip(due_s, (data for _, data in played.sysex), strict=True))
-        played.from_s, from_s, until_s = lateness.due_s([played.from_s, *self[1:3]]).tolist()
+        bounds_s = played.from_s, self.from_s, self.until_s
+        played.from_s, from_s, until_s = lateness.due_s(bounds_s).tolist()
         return self._replace(played=played, from_s=from_s, until_s=until_s)
 
 

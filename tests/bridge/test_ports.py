@@ -41,12 +41,15 @@ def test_quitting_while_clock_runs_releases_the_notes(jack, serve):
     assert bridge.process.returncode == 0 and not still_sounding(player.listen(0.1))
 
 
-NAPS = "import signal, time; signal.signal(signal.SIGUSR1, lambda *_: time.sleep(2.2))"
-
-
-def test_a_stall_of_the_bridge_moves_no_note_in_the_cue(jack, serve, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(NAPS)
+@pytest.fixture
+def naps(tmp_path, monkeypatch):
+    """SIGUSR1 holds up a bridge's note thread, and none of its others."""
+    nap = "import signal, time; signal.signal(signal.SIGUSR1, lambda *_: time.sleep(2.2))"
+    (tmp_path / "sitecustomize.py").write_text(nap)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+
+
+def test_a_stall_of_the_bridge_moves_no_note_in_the_cue(jack, serve, naps):
     bridge = serve("--cue", "stalled", "--ports", "2", midi=True)
     players, sent_s = (jack.player(), jack.player("Hairpin In 2", "Hairpin Out 2")), []
     for index in range(8):
@@ -62,6 +65,30 @@ def test_a_stall_of_the_bridge_moves_no_note_in_the_cue(jack, serve, tmp_path, m
     notes = notes[notes[:, 0].argsort()]
     assert notes[:, 2].tolist() == list(range(60, 68))
     assert np.diff(notes[:, 0]) == pytest.approx(np.diff(sent_s), abs=0.25)
+
+
+def test_osc_notes_that_pile_up_in_a_stall_pass_and_leave_the_song_as_it_was(serve, naps):
+    bridge = serve("--cue", "stalled")
+    bridge.send("/tempo", 120)
+    for lap in (1, 2):
+        bridge.send("/position", 0)
+        bridge.send("/play", 1)
+        bridge.settle()
+        if lap == 2:
+            bridge.process.send_signal(signal.SIGUSR1)
+        for pitch in (60, 62, 64):
+            time.sleep(0.3)
+            bridge.send("/note", pitch, 80)
+            time.sleep(0.1)
+            bridge.send("/note", pitch, 0)
+        eventually(lambda lap=lap: len(bridge.all("/note")) == 6 * lap)
+        bridge.send("/play", 0)
+    assert "not remembered" in bridge.wait_for("/error")[0]
+    bridge.settle()
+    bridge.process.terminate()
+    bridge.process.wait()
+    notes = CueStore().read("stalled").memory.piece.track("1").notes
+    assert notes[:, 2].tolist() == [60, 62, 64] and np.diff(notes[:, 0]).min() > 0.2
 
 
 @pytest.mark.parametrize("kill", [False, True])
