@@ -60,13 +60,13 @@ class _Lap:
         self._onset_s = now_s
 
     def repeats_enough(self, before: Counter[int]) -> bool:
-        """On every channel: a tune over an ostinato is no loop, however busy the ostinato."""
+        """On every channel: a tune over an ostinato is no loop, however slow the tune."""
         counts = self.counts | before
         variety = max(Counter(key >> 7 for key in self.keys).values())
         return (
             variety >= _FEWEST_PITCHES
             and self.repeats.total() >= _ALIKE * counts.total()
-            and all(2 * self.repeats[channel] >= count - 1 for channel, count in counts.items())
+            and all(2 * self.repeats[channel] > count for channel, count in counts.items())
         )
 
 

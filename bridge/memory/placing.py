@@ -167,6 +167,13 @@ def pairs_of(draft: Draft, channel: int, notes: Floats) -> Pairs:
     return Pairs(*notes[is_there][:, [START, TWIN, PITCH]].T)
 
 
+def pairs_at(draft: Draft, channel: int, notes: Floats, placing: Placing) -> Pairs:
+    """Those that have a twin where `placing` puts them."""
+    notes = notes.copy()
+    notes[:, TWIN] = placing.beats(notes[:, START])
+    return pairs_of(draft, channel, notes)
+
+
 def runs_of(draft: Draft, pairs: Pairs) -> list[Pairs]:
     """Cuts them wherever the player went somewhere else."""
     ours_s, theirs_s = np.diff(pairs.times_s), np.diff(draft.tempo.seconds(pairs.places))
@@ -207,12 +214,11 @@ def is_an_edit(
     for channel, (notes, _) in recorded.items():
         known = draft.track(channel).notes
         had = index_at(known, to_beats) - index_at(known, from_beats)
-        shared = notes.copy()
-        shared[:, TWIN] = placing.beats(notes[:, START])
-        shared = shared[(shared[:, TWIN] > from_beats - 0.1) & (shared[:, TWIN] < to_beats)]
+        places = placing.beats(notes[:, START])
+        shared = notes[(places > from_beats - 0.1) & (places < to_beats)]
         yield
         if had and len(shared):
-            found = len(pairs_of(draft, channel, shared).places)
+            found = len(pairs_at(draft, channel, shared, placing).places)
             balance += (found / len(shared) - 0.5) * variety(shared[:, PITCH])
             is_enough = is_enough or found >= min(3, len(notes), had)
             yield

@@ -14,6 +14,7 @@ from ...model.music.steering import Steering
 from .. import limits
 from ..live.ticks import Lateness, Ticks
 from . import placing
+from .consensus import agreed
 from .draft import Draft, Work, index_at
 from .overdub import Overdub
 from .placing import Pairs, Placing
@@ -109,11 +110,19 @@ class _Splice:
             copies[channel] = self._played_whole(channel, each)
             yield
         placed: Placing | None = None
-        if len(runs) == 1:
-            placed = placing.by_pairs(draft, found, self._span_s)
+        if runs:
+            longest = max(runs, key=lambda run: len(run.places))
+            whole = yield from agreed(draft, self._heard, longest, self._span_s)
+            placed = placing.by_pairs(draft, whole, self._span_s)
             yield
-            if (yield from placing.is_an_edit(draft, self._heard, found, placed)):
-                placed = yield from self._edit(self._heard, found, placed)
+            # An ostinato's place may have been guessed anew halfway, with no jump in the music.
+            along = placing.pairs_at(draft, leader, notes, placed)
+            if len(runs) > 1 and len(along.places) < len(found.places):
+                placed = None
+            yield
+        if placed:
+            if (yield from placing.is_an_edit(draft, self._heard, whole, placed)):
+                placed = yield from self._edit(self._heard, whole, placed)
             else:
                 placed = None
         elif is_known and not _has_insertions(notes, runs):
@@ -182,8 +191,9 @@ class _Splice:
                 span_s = yield from placing.sounding_span_s(
                     recorded, min(until_s, self._held_until_s)
                 )
+                pairs = yield from agreed(self.draft, recorded, run, span_s)
                 placed = yield from self._edit(
-                    recorded, run, placing.by_pairs(self.draft, run, span_s)
+                    recorded, pairs, placing.by_pairs(self.draft, pairs, span_s)
                 )
         return placed
 

@@ -1,6 +1,7 @@
 """Memory as one piece: what it keeps, and where."""
 
 import json
+import random
 
 import numpy as np
 import pytest
@@ -107,6 +108,41 @@ def test_repeats_and_ostinatos_are_not_folded_as_a_loop(notes):
     rig = rig_of_notes()
     rig.play(notes, rest_s=4)
     assert holds(rig, notes)
+
+
+@pytest.mark.parametrize("seed", [*range(12), 26, 34, 108, 364])
+def test_playing_from_the_middle_over_an_ostinato_leaves_the_opening_as_it_was(seed):
+    rig, draw = rig_of_notes(), random.Random(seed)
+    figure = draw.sample(range(55, 75), draw.choice([2, 4, 8]))
+    ostinato, tune = line(figure * (128 // len(figure)), 0.25), melody(seed, 22, pace=2)
+    parts = [*[ostinato] * draw.choice([1, 4]), tune]
+    from_s = draw.choice([4, 8, 10])
+    until_s = from_s + draw.choice([7, 12])
+
+    def play(from_s, until_s):
+        spans = [[n for n in part if from_s <= n.start_s < until_s] for part in parts]
+        events = [e for n, part in enumerate(spans, 1) for e in note_messages(part, n)]
+        rig.play([], [(min(at_s, until_s) - from_s, data) for at_s, data in events], rest_s=4)
+
+    play(0, 99)
+    play(from_s, until_s)
+    for channel, part in enumerate(parts, 1):
+        assert holds(rig, part, channel)
+
+
+@pytest.mark.parametrize("length_s", [2, 4, 6])
+def test_a_tune_of_long_notes_over_an_ostinato_is_no_loop(length_s):
+    rig, ostinato = rig_of_notes(), line([60, 67, 65, 62, 58, 63, 70, 57] * 12, 0.5)
+    tune = line([72, 74, 72, 77, 76, 74, 79, 72] * 3, length_s)[: 48 // length_s]
+    rig.play(ostinato, note_messages(tune, 2), rest_s=4)
+    assert holds(rig, ostinato) and holds(rig, tune, 2)
+
+
+def test_a_new_tune_over_the_same_ostinato_is_learned():
+    rig, ostinato = rig_of_notes(), line([60, 67, 65, 62, 58, 63, 70, 57] * 8, 0.25)
+    for tune in (melody(1, 20), melody(2, 20)):
+        rig.play(ostinato, note_messages(tune, 2), rest_s=4)
+        assert rig.remembered(2)[-20:, 2].tolist() == [note.pitch for note in tune]
 
 
 def test_a_loop_with_no_transport_learns_its_edits_on_every_channel():

@@ -213,7 +213,7 @@ def test_a_commit_holds_what_the_sampler_heard(seed, tmp_path):
     assert from_stored(to_stored(snapshot), []).piece.digest == snapshot.piece.digest
 
 
-@pytest.mark.parametrize("seed", [*range(6), 14, 16, 34, 100])
+@pytest.mark.parametrize("seed", [*range(6), 14, 16, 34, 100, 1006, 1252])
 def test_so_it_does_with_no_clock(seed, tmp_path):
     draw = random.Random(seed)
     rig = Rig(model=None, step_s=0.01)
