@@ -50,9 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _use_one_thread()
+    from ..bridge.heap import share_one_heap
     from ..model.runtime.catalog import ModelFile, find_model
     from ..model.runtime.process import ModelProcess
 
+    share_one_heap()
     # The model is the slowest to start, so the likely one loads while the rest does.
     likely = find_model(args.model)
     early = [ModelProcess(likely, args.device)]

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from hairpin.bridge.cues.store import CueStore
@@ -114,6 +115,12 @@ def test_existing_ports_are_awaited_and_their_loss_is_told(jack, serve):
     eventually(lambda: player.send(0x80, 60, 0) or player.listen(0.05))
     jack.players.pop().close()
     eventually(lambda: "has gone" in bridge.log)
+
+
+def test_the_bridges_threads_share_one_heap(jack, serve):
+    """A further one would show as the unused end of a block of 64 MB."""
+    maps = psutil.Process(serve("--cue", "heap", midi=True).process.pid).memory_maps(grouped=False)
+    assert not [each for each in maps if each.perms == "---p" and 2**25 < each.size < 2**26]
 
 
 def test_a_second_copy_on_the_same_midi_ports_refuses(jack, serve):
