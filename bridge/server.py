@@ -230,15 +230,16 @@ class Server:
             packet, sender = self._packets.popleft()
             self._waiting_bytes -= len(packet) + 200
             self._rests_until_s = -math.inf
-            if self._has_napped and b"/hairpin/note" in packet:  # OSC has no times of arrival
-                self._core.lose_track()
+            notes = packet.count(b"/hairpin/note")
+            if notes and self._has_napped:
+                self._core.memory.lose_track(self._core.now_s)
             self._protocol.handle(self._core_time_s(), packet, sender)
-            self._arrivals += packet.startswith(b"/hairpin/note")
+            self._arrivals += notes
             if time.perf_counter() > until_s:
                 return
         if self._has_napped and not select.select([self._udp], [], [], 0)[0]:
             self._has_napped = False
-            self._core.regain_track()
+            self._core.memory.regain_track(self._core.now_s)
 
     def _serve(self, now_s: float) -> None:
         """All that is not music. Each job is small, so that together they never hold up a note."""

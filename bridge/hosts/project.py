@@ -9,9 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from ...model.errors import UserError
+from ...model.music.controllers import CONTROL
 from ...model.music.curve import Floats
 from ...model.music.instruments import is_drums_name
-from ...model.music.piece import CONTROL, MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Track
+from ...model.music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Track
 from ...model.music.tempo import Meter, TempoMap
 from . import points
 from .letters import Cells, text

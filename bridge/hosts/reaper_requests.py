@@ -14,6 +14,7 @@ from ..client import Client
 from ..cues.cue import Cue
 from ..cues.store import CueStore
 from ..live.lookahead import Lookahead
+from ..midi.messages import port_and_low
 from ..midi.ports import IN_NAME, OUT_NAME, virtual_name
 from . import points
 from .letters import Cells, Row, text
@@ -42,7 +43,7 @@ def route(client: Client, request: list[Cells]) -> Iterator[Row]:
     for channels, name in tracks:
         for channel in channels:
             client.send("/name", name[:NAME_CHARACTERS], channel)
-        pair = (channels[0] - 1) // 16
+        pair, _ = port_and_low(channels[0])
         yield "ports", _port(inputs, IN_NAME, pair), _port(outputs, OUT_NAME, pair)
 
 

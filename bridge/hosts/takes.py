@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.errors import UserError
-from ...model.music.piece import CONTROL
+from ...model.files.smf import NOTE_OFF, NOTE_ON
+from ...model.music.controllers import CONTROL
 from . import points
 from .letters import Cells, text
 from .points import Keys
 
-_NOTE_OFF, _NOTE_ON, _SYSTEM = 0x80, 0x90, 0xF0
+_SYSTEM = 0xF0
 _MUTED = 2
 _MARKER_TEXTS = (b"\xff\x01", b"\xff\x06", b"\xff\x07")  # text, marker and cue events
 _MOST_REPEATS = 5000
@@ -115,9 +116,9 @@ def read_source(events: bytes) -> Source:
     keys = points.keys_of(128 * (status & 15) + (number & 127), tick, value & 127, flags >> 4 & 7)
     length = int(ticks[-1]) if len(ticks) else 0
     return Source(
-        _notes(rows[(kinds == _NOTE_ON) | (kinds == _NOTE_OFF)], length),
+        _notes(rows[(kinds == NOTE_ON) | (kinds == NOTE_OFF)], length),
         points.merged([keys]),
-        rows[(kinds > _NOTE_ON) & (kinds != CONTROL) & (kinds != _SYSTEM), :4],
+        rows[(kinds > NOTE_ON) & (kinds != CONTROL) & (kinds != _SYSTEM), :4],
         [(int(ticks[index]), words) for index, words in texts],
         length,
     )
@@ -147,7 +148,7 @@ def _table(events: bytes) -> tuple[np.ndarray, list[tuple[int, str]]]:
 def _notes(rows: Keys, length: int) -> Keys:
     """A note lasts until the next event of its key."""
     tick, status, pitch, velocity = rows[:, :4].T
-    key, is_on = 128 * (status & 15) + pitch, (status >= _NOTE_ON) & (velocity > 0)
+    key, is_on = 128 * (status & 15) + pitch, (status >= NOTE_ON) & (velocity > 0)
     order = np.lexsort((is_on, tick, key))
     ends = np.full(len(rows), length)
     ends[order[:-1]] = np.where(np.diff(key[order]) == 0, tick[order[1:]], length)

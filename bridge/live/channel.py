@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ...model.engine import REPLAN_S, LiveRequest
 from ...model.files import smf
-from ...model.music.controllers import RESET_CONTROLLERS, SUSTAIN
+from ...model.music.controllers import CONTROL, RESET_CONTROLLERS, SUSTAIN
 from ...model.music.notes import START
 from ...model.music.sections import SECTION_CONTROLLERS
 from ...model.music.settings import DYNAMICS_LANE
@@ -78,7 +78,7 @@ class Channel:
             arrivals.note_off(now_s, data[1])
         elif midi.ends_all_notes(data):
             arrivals.release(now_s)
-        elif data[0] & 0xF0 == smf.CONTROL and data[1] in (SUSTAIN, RESET_CONTROLLERS):
+        elif data[0] & 0xF0 == CONTROL and data[1] in (SUSTAIN, RESET_CONTROLLERS):
             arrivals.set_pedal(now_s, data[1] == SUSTAIN and data[2] >= 64)
         else:
             return Waiting(now_s, event, False, False, may_be_echo)
@@ -91,7 +91,7 @@ class Channel:
         assert event
         self.refresh()
         data, kind = event.data, event.data[0] & 0xF0
-        if kind == smf.CONTROL and data[1] in self._lane_of:
+        if kind == CONTROL and data[1] in self._lane_of:
             self._hear_hand(heard_s, event)
             return
         if is_music:
@@ -102,10 +102,10 @@ class Channel:
             self.in_force.set_program(data[1])
             self._choose()
             self.resend()
-        elif kind == smf.CONTROL and data[1] in SECTION_CONTROLLERS:
+        elif kind == CONTROL and data[1] in SECTION_CONTROLLERS:
             self.in_force.set_controller(heard_s, data[1], data[2])
             self.is_news = True
-        elif kind == smf.CONTROL and data[1] == RESET_CONTROLLERS:
+        elif kind == CONTROL and data[1] == RESET_CONTROLLERS:
             self.resend()
 
     def resend(self) -> None:
@@ -196,9 +196,7 @@ class Channel:
         return due_s
 
     def _emit(self, controller: int, value: int) -> None:
-        self._send(
-            midi.on_channel(self._answers_by, self.number, smf.CONTROL, controller, value), True
-        )
+        self._send(midi.on_channel(self._answers_by, self.number, CONTROL, controller, value), True)
 
     def leave_place(self, from_s: float) -> None:
         """The song is elsewhere now. The host sends again whichever values hold there."""

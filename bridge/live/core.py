@@ -88,8 +88,7 @@ class Core:
 
     def finish_passes(self, done: Callable[[], None] | None = None) -> None:
         """Remembers what is being played: at once or, given `done`, in slices."""
-        self.memory.close_pass(self.now_s)
-        self.memory.end_pass(self.now_s + 1e-9, Ending.SO_FAR)
+        self.memory.cut_pass(self.now_s)
         self.memory.after_jobs(done) if done else self.memory.work_to_the_end()
 
     # What arrives
@@ -211,18 +210,6 @@ class Core:
         for channel in self._used.values():
             channel.arrivals.clear()
         self._release_due(now_s, _EVENTS_A_SLICE)
-
-    def lose_track(self) -> None:
-        """After a nap, OSC's times of arrival are wrong, so the pass under way ends before it."""
-        if not self.memory.skips_notes:
-            self.memory.close_pass(self.now_s)
-            self.memory.end_pass(self.now_s + 1e-9, Ending.SO_FAR)
-            self.memory.skips_notes = True
-
-    def regain_track(self) -> None:
-        if self.memory.skips_notes:
-            self.memory.abandon_pass(self.now_s)
-            self.memory.skips_notes = False
 
     def start_afresh(self) -> None:
         self.memory.restore(self.memory.snapshot())

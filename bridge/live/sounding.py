@@ -3,7 +3,8 @@
 from collections import Counter
 from itertools import islice
 
-from ...model.files.smf import CONTROL, NOTE_OFF
+from ...model.files.smf import NOTE_OFF
+from ...model.music.controllers import CONTROL
 from ..midi.messages import (
     SYSEX,
     Event,

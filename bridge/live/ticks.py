@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...model.music.curve import Floats
+from ..midi.messages import port_and_low
 
 TICK_BEATS = 1 / 24
 MOST_JITTER_S = 0.03
@@ -107,7 +108,7 @@ class Ticks:
 
     def carries(self, channel: int) -> bool:
         """Only on the clock's own port do messages keep their order with its ticks."""
-        return (channel - 1) // 16 == self.port
+        return port_and_low(channel)[0] == self.port
 
     def see_message(self, now_s: float, channel: int) -> None:
         if self._overdue_s < now_s < self._stirred_s and self.carries(channel):

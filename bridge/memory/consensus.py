@@ -7,7 +7,7 @@ import numpy as np
 from ...model.music.curve import Floats
 from ...model.music.notes import PITCH, START
 from .draft import Draft, Work, index_at
-from .placing import Pairs, Placing, by_pairs, pairs_at
+from .placing import Pairs, Placing, by_pairs, pairs_of, with_places
 from .recognition import JITTER_S
 from .recorder import Recording
 
@@ -18,19 +18,20 @@ _EDGE_BEATS = 0.1
 
 def agreed(
     draft: Draft, recorded: Mapping[int, Recording], guess: Pairs, span_s: tuple[float, float]
-) -> Work[Pairs]:
+) -> Work[tuple[Pairs, Placing]]:
     """The guess, unless a channel is remembered elsewhere and the rest fit there too."""
     guessed = by_pairs(draft, guess, span_s)
     shares = yield from _known_shares(draft, recorded, guessed)
     dissenters = sorted((n for n in shares if shares[n] < _ALIKE), key=shares.__getitem__)
-    best, most = guess, sum(shares.values()) + 1 - _ALIKE
+    best, most = (guess, guessed), sum(shares.values()) + 1 - _ALIKE
     tried = 0
     for channel in dissenters:
         places = yield from _other_places(draft, channel, recorded[channel].notes, guessed)
         for pairs in places:
-            shares = yield from _known_shares(draft, recorded, by_pairs(draft, pairs, span_s))
+            placing = by_pairs(draft, pairs, span_s)
+            shares = yield from _known_shares(draft, recorded, placing)
             if sum(shares.values()) > most:
-                best, most = pairs, sum(shares.values())
+                best, most = (pairs, placing), sum(shares.values())
         if (tried := tried + bool(places)) == _MOST_DISSENTERS:
             break
     return best
@@ -46,7 +47,7 @@ def _known_shares(
         if len(notes):
             known, (from_beats, to_beats) = draft.track(channel).notes, placing.places[[0, -1]]
             had = index_at(known, to_beats - _EDGE_BEATS) - index_at(known, from_beats)
-            found = len(pairs_at(draft, channel, notes, placing).places)
+            found = len(pairs_of(draft, channel, with_places(notes, placing)).places)
             shares[channel] = found / max(len(notes), had)
     return shares
 

@@ -56,7 +56,7 @@ class Memory:
         self._placed: Placing | None = None  # where the last stretch went
         self._now_s = self._watched_s = 0.0
         self._quiet_s = -math.inf  # when a key or a pedal last moved
-        self.skips_notes = False  # while those that piled up in a nap arrive in one lump
+        self._skips_notes = False  # while those that piled up in a nap arrive in one lump
         self._is_news = False  # notes have come since the pass under way was last spliced
         self._pass = self._new_pass(0.0, 0.0)
         transport.on_move = self._mark
@@ -89,7 +89,7 @@ class Memory:
 
     def hear(self, now_s: float, channel: int, data: bytes) -> None:
         self._now_s = now_s
-        if self.skips_notes and midi.starts_note(data):
+        if self._skips_notes and midi.starts_note(data):
             self._warn(_SKIPPED)
             return
         self._transport.ticks.see_message(now_s, channel)
@@ -147,8 +147,8 @@ class Memory:
     def close_pass(self, now_s: float) -> None:
         """Call it just before the transport stops or jumps, and `end_pass` just after."""
         trail = self._pass.played.trail
-        is_news = now_s - trail.times_s[-1] > 0.1 and not self._transport.ticks.is_behind(now_s)
-        if len(trail.beats) == 1 or is_news:
+        is_stale = now_s - trail.times_s[-1] > 0.1
+        if len(trail.beats) == 1 or (is_stale and not self._transport.ticks.is_behind(now_s)):
             trail.add(now_s, self._beats(now_s))
 
     def end_pass(self, now_s: float, ending: Ending) -> None:
@@ -173,6 +173,22 @@ class Memory:
             self._work_from_s = now_s + waits_s.get(ending, 0)
         stretch = self._open_stretch(ended, now_s, ending)._replace(early_s=early_s)
         self._jobs.append(self._end(ended, stretch, lead_s))
+
+    def cut_pass(self, now_s: float) -> None:
+        """The music goes on, as a new pass."""
+        self.close_pass(now_s)
+        self.end_pass(now_s + 1e-9, Ending.SO_FAR)
+
+    def lose_track(self, now_s: float) -> None:
+        """After a nap, OSC's times of arrival are wrong, so the pass under way ends before it."""
+        if not self._skips_notes:
+            self.cut_pass(now_s)
+            self._skips_notes = True
+
+    def regain_track(self, now_s: float) -> None:
+        if self._skips_notes:
+            self.abandon_pass(now_s)
+            self._skips_notes = False
 
     def release_all(self, now_s: float) -> None:
         for log in self._logs.values():

@@ -5,8 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ...model.files.smf import CONTROL
-from ...model.music.controllers import ALL_SOUND_OFF, SOSTENUTO, SUSTAIN
+from ...model.music.controllers import ALL_SOUND_OFF, CONTROL, SOSTENUTO, SUSTAIN
 from ...model.music.curve import Floats
 from ...model.music.notes import LENGTH, PITCH, START, VELOCITY
 from ...model.music.piece import Track

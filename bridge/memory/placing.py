@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...model.files.smf import CONTROL
-from ...model.music.controllers import SUSTAIN
+from ...model.music.controllers import CONTROL, SUSTAIN
 from ...model.music.curve import Floats
 from ...model.music.notes import PITCH, START
 from ...model.music.tempo import Meter
@@ -167,11 +166,11 @@ def pairs_of(draft: Draft, channel: int, notes: Floats) -> Pairs:
     return Pairs(*notes[is_there][:, [START, TWIN, PITCH]].T)
 
 
-def pairs_at(draft: Draft, channel: int, notes: Floats, placing: Placing) -> Pairs:
-    """Those that have a twin where `placing` puts them."""
+def with_places(notes: Floats, placing: Placing) -> Floats:
+    """Their twins are to be sought where `placing` puts them."""
     notes = notes.copy()
     notes[:, TWIN] = placing.beats(notes[:, START])
-    return pairs_of(draft, channel, notes)
+    return notes
 
 
 def runs_of(draft: Draft, pairs: Pairs) -> list[Pairs]:
@@ -214,11 +213,11 @@ def is_an_edit(
     for channel, (notes, _) in recorded.items():
         known = draft.track(channel).notes
         had = index_at(known, to_beats) - index_at(known, from_beats)
-        places = placing.beats(notes[:, START])
-        shared = notes[(places > from_beats - 0.1) & (places < to_beats)]
+        placed = with_places(notes, placing)
+        shared = placed[(placed[:, TWIN] > from_beats - 0.1) & (placed[:, TWIN] < to_beats)]
         yield
         if had and len(shared):
-            found = len(pairs_at(draft, channel, shared, placing).places)
+            found = len(pairs_of(draft, channel, shared).places)
             balance += (found / len(shared) - 0.5) * variety(shared[:, PITCH])
             is_enough = is_enough or found >= min(3, len(notes), had)
             yield

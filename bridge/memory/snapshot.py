@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...model.music.controllers import CONTROL
 from ...model.music.curve import Curve, Floats
 from ...model.music.notes import LENGTH, PITCH, START
-from ...model.music.piece import CONTROL, Piece, Track
+from ...model.music.piece import Piece, Track
 from ...model.music.settings import MAX_CC, MOOD_CC
 from ...model.music.steps import CHORD_SPREAD_S
 from ...model.music.tempo import TempoMap

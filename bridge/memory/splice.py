@@ -112,14 +112,13 @@ class _Splice:
         placed: Placing | None = None
         if runs:
             longest = max(runs, key=lambda run: len(run.places))
-            whole = yield from agreed(draft, self._heard, longest, self._span_s)
-            placed = placing.by_pairs(draft, whole, self._span_s)
+            whole, placed = yield from agreed(draft, self._heard, longest, self._span_s)
             yield
-            # An ostinato's place may have been guessed anew halfway, with no jump in the music.
-            along = placing.pairs_at(draft, leader, notes, placed)
-            if len(runs) > 1 and len(along.places) < len(found.places):
-                placed = None
-            yield
+            if len(runs) > 1:
+                # An ostinato's place may have been guessed anew halfway, with no jump in the music.
+                along = placing.pairs_of(draft, leader, placing.with_places(notes, placed))
+                placed = placed if len(along.places) >= len(found.places) else None
+                yield
         if placed:
             if (yield from placing.is_an_edit(draft, self._heard, whole, placed)):
                 placed = yield from self._edit(self._heard, whole, placed)
@@ -191,10 +190,8 @@ class _Splice:
                 span_s = yield from placing.sounding_span_s(
                     recorded, min(until_s, self._held_until_s)
                 )
-                pairs = yield from agreed(self.draft, recorded, run, span_s)
-                placed = yield from self._edit(
-                    recorded, pairs, placing.by_pairs(self.draft, pairs, span_s)
-                )
+                pairs, placed = yield from agreed(self.draft, recorded, run, span_s)
+                placed = yield from self._edit(recorded, pairs, placed)
         return placed
 
     def _write(

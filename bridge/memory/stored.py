@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...model.files import stored as codecs
-from ...model.files.smf import CONTROL
 from ...model.files.stored import Stored, passing_over
+from ...model.music.controllers import CONTROL
 from ...model.music.curve import Floats
 from ...model.music.moods import MOOD_NAMES
 from ...model.music.notes import LENGTH, PITCH, START

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from enum import Enum
 
-from ...model.files.smf import CONTROL
+from ...model.music.controllers import CONTROL
 from .messages import SYSEX, Event, Origin
 
 ADVICE = (

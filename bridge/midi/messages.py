@@ -3,8 +3,8 @@
 from enum import Enum
 from typing import NamedTuple
 
-from ...model.files.smf import CONTROL, NOTE_OFF, NOTE_ON
-from ...model.music.controllers import ALL_NOTES_OFF, ALL_SOUND_OFF, SOSTENUTO, SUSTAIN
+from ...model.files.smf import NOTE_OFF, NOTE_ON
+from ...model.music.controllers import ALL_NOTES_OFF, ALL_SOUND_OFF, CONTROL, SOSTENUTO, SUSTAIN
 
 SYSEX, POSITION, CLOCK, START, CONTINUE, STOP = 0xF0, 0xF2, 0xF8, 0xFA, 0xFB, 0xFC
 
@@ -25,8 +25,13 @@ class Event(NamedTuple):
         return 16 * self.port + (self.data[0] & 0x0F) + 1
 
 
+def port_and_low(channel: int) -> tuple[int, int]:
+    """Its port, and the low half of its status bytes."""
+    return divmod(channel - 1, 16)
+
+
 def on_channel(origin: Origin, channel: int, kind: int, first: int, second: int) -> Event:
-    port, low = divmod(channel - 1, 16)
+    port, low = port_and_low(channel)
     return Event(origin, port, bytes((kind | low, first, second)))
 
 

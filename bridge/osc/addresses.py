@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import smf
+from ...model.music.controllers import CONTROL
 from ...model.music.direction import Direction
 from ...model.music.instruments import AUTO
 from ...model.music.piece import MAX_PIECE_BEATS, Piece
@@ -78,7 +79,7 @@ class Handlers:
 
     def control(self, call: Call, value: Value, controller: Value, channel: Value = 1) -> None:
         number = parse_whole("a controller", controller, 0, 127)
-        self._play(call, channel, smf.CONTROL, number, parse_whole("a value", value, 0, 127))
+        self._play(call, channel, CONTROL, number, parse_whole("a value", value, 0, 127))
 
     def level(self, call: Call, value: Value, channel: Value | None = None) -> None:
         number = None if channel is None else self._channel(channel)

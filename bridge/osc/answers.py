@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 
 from ...model.errors import UserError
-from ...model.files.smf import CONTROL
+from ...model.music.controllers import CONTROL
 from .. import limits
 from ..midi import messages as midi
 from ..midi.messages import Event, Origin

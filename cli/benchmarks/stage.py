@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...bridge.client import Client
-from ...bridge.midi.messages import POSITION
+from ...bridge.midi.messages import POSITION, port_and_low
 from ...bridge.osc import packets as osc
 from ...model.errors import UserError
 from ...model.music.curve import Floats
@@ -108,7 +108,8 @@ class Path:
                 pairs[0][0].send_message((POSITION, 0, 0))
                 return
             _, pitch, velocity, channel = message
-            pairs[(channel - 1) // 16][0].send_message((0x90 | (channel - 1) % 16, pitch, velocity))
+            port, low = port_and_low(channel)
+            pairs[port][0].send_message((0x90 | low, pitch, velocity))
 
         def receive() -> list[Message]:
             return [

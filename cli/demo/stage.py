@@ -8,7 +8,8 @@ from pathlib import Path
 from ...bridge.launch import PrivateBridge
 from ...model.errors import UserError
 from ...model.files.audition import Synth
-from ...model.files.smf import CONTROL, NOTE_ON, PROGRAM
+from ...model.files.smf import NOTE_ON, PROGRAM
+from ...model.music.controllers import CONTROL
 from ...model.music.instruments import INSTRUMENTS, identify, program_for
 from ...model.music.settings import EXPRESSION
 from . import piece

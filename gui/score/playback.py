@@ -9,8 +9,8 @@ from ...bridge.cues.matching import Known, matches
 from ...bridge.score.client import ScoreClient
 from ...model.errors import UserError
 from ...model.files.audition import Synth, playable_events
-from ...model.music.controllers import ALL_NOTES_OFF, SUSTAIN
-from ...model.music.piece import CONTROL, Piece
+from ...model.music.controllers import ALL_NOTES_OFF, CONTROL, SUSTAIN
+from ...model.music.piece import Piece
 from ..sources.link import Link
 from ..sources.source import Shown
 from .selection import Selection

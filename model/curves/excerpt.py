@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..music.controllers import SUSTAIN
+from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
 from ..music.instruments import playing_range
 from ..music.notes import LENGTH, PITCH, START
-from ..music.piece import CONTROL, Piece, Track
+from ..music.piece import Piece, Track
 from .messages import ENTRY_LEAD_S
 from .performance import Lane, Performance, TrackCurves
 

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ..engine import Kind, Voice
-from ..music.controllers import RESET_CONTROLLERS, SOSTENUTO, SUSTAIN
+from ..music.controllers import CONTROL, RESET_CONTROLLERS, SOSTENUTO, SUSTAIN
 from ..music.curve import Floats
 from ..music.instruments import AUTO, identify, playing_range, sustained_name, unsustained
 from ..music.notes import LENGTH, PITCH, START, VELOCITY
-from ..music.piece import CONTROL, Track
+from ..music.piece import Track
 from ..music.settings import Settings
 from ..music.steps import Steps, steps_of
 from ..music.tempo import TempoMap

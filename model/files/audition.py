@@ -13,7 +13,7 @@ import numpy as np
 from ..curves.excerpt import Span, keyswitches
 from ..curves.performance import Lane, Performance, TrackCurves
 from ..errors import UserError
-from ..music.controllers import SUSTAIN
+from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
 from ..music.instruments import AUTO, program_for, unsustained
 from ..music.piece import Piece, Track
@@ -71,7 +71,7 @@ class Synth:
         return self._process.poll() is None
 
     def send(self, port: int, data: bytes) -> None:
-        words = {smf.NOTE_OFF: "noteoff", smf.NOTE_ON: "noteon", smf.CONTROL: "cc"}
+        words = {smf.NOTE_OFF: "noteoff", smf.NOTE_ON: "noteon", CONTROL: "cc"}
         word = (words | {smf.PROGRAM: "prog"}).get(data[0] & 0xF0)
         line = " ".join(map(str, (word, 16 * port + (data[0] & 0x0F), *data[1:])))
         assert self._process.stdin
@@ -107,7 +107,7 @@ def _voiced(track: Track, instrument: str, channel: int) -> Track:
     program = track.program or (
         _STRUCK_PROGRAMS.get(struck, 0) if struck else program_for(instrument)
     )
-    events = track.events[track.events[:, 1] == smf.CONTROL]
+    events = track.events[track.events[:, 1] == CONTROL]
     events = events[np.isin(events[:, 2], (MOD_WHEEL, EXPRESSION, _PAN, SUSTAIN))]
     events[events[:, 2] == MOD_WHEEL, 2] = EXPRESSION
     return replace(

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..music.controllers import CONTROL
 from . import smf
 
 DRUM_CHANNEL = 9
@@ -37,7 +38,7 @@ class Synthesizer:
         """The sound under most of the notes, as strings switch to pizzicato and back."""
         bank, ticks, sounds = 0, [], []
         for tick, data in events:
-            if data[0] & 0xF0 == smf.CONTROL and data[1] == _BANK:
+            if data[0] & 0xF0 == CONTROL and data[1] == _BANK:
                 bank = data[2]
             elif data[0] & 0xF0 == smf.PROGRAM:
                 # Articulation managers switch by program too, in banks of their own.

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..curves.excerpt import Span, excerpt
 from ..curves.performance import Lane, Performance, TrackCurves
-from ..music.controllers import RESET_CONTROLLERS
+from ..music.controllers import CONTROL, RESET_CONTROLLERS
 from ..music.curve import Curve, Floats
 from ..music.notes import Note
 from ..music.piece import Piece, Track
@@ -47,7 +47,7 @@ def drawn(
         kept = [
             (tick, data)
             for route, tick, data in routed_events(song.file, index)
-            if not (data[0] & 0xF0 == smf.CONTROL and (route, data[1]) in driven[index])
+            if not (data[0] & 0xF0 == CONTROL and (route, data[1]) in driven[index])
             and (with_notes or data[0] == smf.META)
         ]
         tracks.append(_merged(kept, added[index]))
@@ -93,7 +93,7 @@ def compose(
     starts, ends = tempo.beats([rows[:, 0], rows[:, 0] + rows[:, 1]])
     rows[:, 0], rows[:, 1] = starts, ends - starts
     events = np.array(
-        [(at_s, smf.CONTROL, n, value) for n, points in controls.items() for at_s, value in points],
+        [(at_s, CONTROL, n, value) for n, points in controls.items() for at_s, value in points],
         dtype=float,
     ).reshape(-1, 4)
     events[:, 0] = tempo.beats(events[:, 0])
@@ -131,7 +131,7 @@ def _lane_events(
     points = dict(zip(ticks, values.astype(int).tolist(), strict=True))
     if from_bar_one:  # DAWs trim a file's leading silence, which would shift the curve
         points[0] = points.pop(ticks[0])
-    tables = [_controls(smf.CONTROL | track.channel % 16, number) for number in lane.controllers]
+    tables = [_controls(CONTROL | track.channel % 16, number) for number in lane.controllers]
     return [(tick, table[value]) for table in tables for tick, value in points.items()]
 
 
@@ -152,7 +152,7 @@ def _merged(track: smf.Track, ours: smf.Track) -> smf.Track:
 def _played_events(track: Track, driven: list[int]) -> smf.Track:
     """Once sorted by tick, notes end, then the other events come, then notes begin."""
     low, notes, others = track.channel % 16, track.notes, track.events
-    others = others[(others[:, 1] != smf.CONTROL) | ~np.isin(others[:, 2], driven)]
+    others = others[(others[:, 1] != CONTROL) | ~np.isin(others[:, 2], driven)]
     starts, ends = _ticks(notes[:, 0]), _ticks(notes[:, 0] + notes[:, 1])
     keys = notes[:, 2:].astype(int).tolist()
     events = [

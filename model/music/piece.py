@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from .controllers import CONTROL
 from .curve import Curve, Floats
 from .notes import LENGTH, START, Note
 from .tempo import TempoMap
 
-CONTROL = 0xB0
 MAX_PIECE_S = 4 * 3600
 MAX_PIECE_BEATS = 250_000
 

@@ -82,6 +82,14 @@ def test_a_subscriber_hears_the_state_and_all_that_follows(bridge):
     assert "unknown address" in ear.wait_for("/error")[0]
 
 
+def test_notes_in_a_bundle_count_as_input(bridge):
+    ear = Ear()
+    bridge.send("/subscribe", ear.port)
+    ear.wait_for("/state")
+    bridge.send_raw(bundle(*(packet("/note", 60 + n // 2, 80 * (1 - n % 2)) for n in range(6))))
+    assert ear.wait_for("/input", 6)
+
+
 def nested(depth):
     return bundle(nested(depth - 1)) if depth else packet("/mood", "sad")
 

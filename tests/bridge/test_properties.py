@@ -270,6 +270,11 @@ def wander(seed, steps=25):
         piece, _ = rig.committed()
         smf.to_bytes(file_of(piece, Performance()))
 
+    def nap():
+        core.memory.lose_track(core.now_s)
+        rig.send(0x90, 60, 80)
+        core.memory.regain_track(core.now_s)
+
     actions = [
         *[play] * 8,
         commit,
@@ -281,7 +286,7 @@ def wander(seed, steps=25):
         lambda: rig.set(draw.choice([1, 2]), memory=draw.random() < 0.6),
         lambda: rig.steer(Steering().marked(4, "pp") if draw.random() < 0.5 else Steering()),
         lambda: core.stop(rig.now),
-        lambda: (core.lose_track(), rig.send(0x90, 60, 80), core.regain_track()),
+        nap,
         core.finish_passes,
     ]
     for _ in range(steps):

@@ -19,7 +19,7 @@ from hairpin.cli.benchmarks.reaper_session import Project, Track
 from hairpin.cli.benchmarks.view import made_up_cue, write_cue
 from hairpin.gui.score.geometry import NAMES_WIDTH
 from hairpin.model.files.song import Song
-from hairpin.model.music.piece import CONTROL
+from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.runtime.catalog import add_model, find_model
 from support.material import melody
