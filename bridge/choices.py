@@ -11,6 +11,7 @@ from ..model.music.direction import Direction
 from ..model.music.steering import Steering
 from ..model.music.strip import Strip
 from . import limits
+from .memory.shifts import Shift
 from .tasks import Task, aside
 
 Values = Mapping[str, object]
@@ -23,6 +24,12 @@ class Step(NamedTuple):
     played: Direction
     kept: Direction  # without the flags. It is the same object where they change nothing.
     deed: tuple[Callable[[], None], Callable[[], None]] | None = None  # its undo, and its redo
+    shift_count: int = 0  # how many of memory's shifts its steering has followed
+
+    def steered(self, steering: Steering) -> "Step":
+        played = self.played.steered(steering)
+        kept = played if self.kept is self.played else self.kept.steered(steering)
+        return self._replace(played=played, kept=kept)
 
 
 class Gesture(NamedTuple):
@@ -41,6 +48,7 @@ class Choices:
     def __init__(self, kept: Direction, flags: Values | None = None) -> None:
         played = _forced(kept, flags, None, Direction()) if flags else kept
         self.history = History(Step(kept if played == kept else played, kept))
+        self._shifts: list[Shift] = []
 
     @property
     def played(self) -> Direction:
@@ -52,20 +60,37 @@ class Choices:
 
     def record(self, step: Step, gesture: Gesture) -> None:
         self.history.record(step, gesture.key, time.monotonic() if gesture.is_timed else 0)
+        self._catch_up()
 
     def record_deed(self, undo: Callable[[], None], redo: Callable[[], None]) -> None:
         """A step that changed something other than the direction."""
-        self.record(Step(self.played, self.kept, (undo, redo)), Gesture())
+        self.record(self.history.present._replace(deed=(undo, redo)), Gesture())
 
     def undo(self) -> None:
         if self.history.past and (deed := self.history.present.deed):
             deed[0]()
         self.history.undo()
+        self._catch_up()
 
     def redo(self) -> None:
         if self.history.future and (deed := self.history.future[-1].deed):
             deed[1]()
         self.history.redo()
+        self._catch_up()
+
+    def shift(self, shifts: Sequence[Shift]) -> None:
+        """The steering goes where its notes went. That is no step to undo."""
+        self._shifts += shifts
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """A step follows the shifts that it missed only once it is the present."""
+        step = self.history.present
+        if step.shift_count < len(self._shifts):
+            steering = step.played.steering
+            for shift in self._shifts[step.shift_count :]:
+                steering = steering.shifted(*shift)
+            self.history.present = step.steered(steering)._replace(shift_count=len(self._shifts))
 
     def change(self, values: Values, track_ids: Sequence[str] | None, gesture: Gesture) -> Task:
         if len(self.played.strips if track_ids is None else track_ids) <= _QUICK_STRIPS:
@@ -77,23 +102,22 @@ class Choices:
 
     def _changed(self, values: Values, track_ids: Sequence[str] | None) -> Step | None:
         """None where they were so already, as when a patch repeats itself."""
-        played = self.played.changed(values, track_ids)
-        kept = played if self.kept is self.played else _forced(self.kept, values, track_ids, played)
+        step = self.history.present
+        played = step.played.changed(values, track_ids)
+        kept = played if step.kept is step.played else _forced(step.kept, values, track_ids, played)
         if all(
             new.defaults == old.defaults
             and all(new.strip(key) == old.strip(key) for key in track_ids or new.strips)
-            for new, old in ((played, self.played), (kept, self.kept))
+            for new, old in ((played, step.played), (kept, step.kept))
         ):
             return None
-        return Step(played, played if kept == played else kept)
+        return Step(played, played if kept == played else kept, shift_count=step.shift_count)
 
     def steer(self, edit: Callable[[Steering], Steering], gesture: Gesture) -> Task:
-        old = self.played.steering
+        old, count = self.played.steering, len(self._shifts)
         new = yield from aside(lambda: _within_limits(edit(old), old))
         if new != old:
-            played = self.played.steered(new)
-            kept = played if self.kept is self.played else self.kept.steered(new)
-            self.record(Step(played, kept), gesture)
+            self.record(Step(self.played, self.kept, shift_count=count).steered(new), gesture)
 
 
 def _forced(

@@ -14,6 +14,8 @@ from .cues.kept import KeptCue
 from .cues.store import CueStore
 from .live.core import Core
 from .live.lookahead import Lookahead
+from .memory.shifts import shifts_between
+from .memory.snapshot import Snapshot
 from .midi.ports import Ports
 from .planner import Planner
 from .tasks import Task, aside
@@ -43,6 +45,8 @@ class Routed:
         self._kept: KeptCue | None = None
         self._directed: Direction | None = None
         self._model_file: ModelFile | None = None
+        self._has_had_song = False  # since the cue was opened
+        core.memory.on_edit = self._follow_passages
 
     @property
     def cue_name(self) -> str:
@@ -65,6 +69,13 @@ class Routed:
             forgotten = self._core.forget(channel)
 
         self.choices.record_deed(lambda: self._core.recall(forgotten), again)
+
+    def _follow_passages(self, old: Snapshot, new: Snapshot) -> None:
+        """Steering belongs to the song's places. With no song, it stays with its notes."""
+        self._has_had_song |= bool(old.song_end_beats or new.song_end_beats)
+        if not self._has_had_song and (shifts := shifts_between(old, new)):
+            self.choices.shift(shifts)
+            self.direct()
 
     def direct(self) -> None:
         """Makes the edits so far heard. It is called between packets, so a bundle acts as one."""
@@ -137,6 +148,7 @@ class Routed:
             discard(old.curves.performance.tracks.values() if old.curves else ())
         self._cue = self._approved = cue
         self.choices, self._directed = choices, None
+        self._has_had_song = bool(cue.memory.song_end_beats)
         self._use(model)
         self._apply_ports()
         self._core.memory.restore(cue.memory)

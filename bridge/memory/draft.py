@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -55,7 +56,7 @@ class Draft:
         self.tempo, self.sysex = snapshot.piece.tempo, snapshot.piece.sysex
         self.song_end_beats, self.passages = snapshot.song_end_beats, list(snapshot.passages)
         self.cuts, self.latest = dict(snapshot.cuts), dict(snapshot.latest)
-        self.fleeting = set(snapshot.fleeting)
+        self.fleeting, self._landmarks = set(snapshot.fleeting), snapshot.landmarks
 
     @property
     def end_beats(self) -> float:
@@ -163,6 +164,7 @@ class Draft:
             Passage(a + by_beats, b + by_beats, played) if moved(a) != a else Passage(a, b, played)
             for a, b, played in self.passages
         ]
+        self._landmarks = {landmark: moved(at) for landmark, at in self._landmarks.items()}
         for table in (self.cuts, self.latest):
             table.update({n: (moved(a), b + moved(a) - a) for n, (a, b) in table.items()})
 
@@ -210,6 +212,11 @@ class Draft:
         index = [passage.played for passage in self.passages].index(played)
         from_beats = self.passages.pop(index).from_beats
         next_beats = self.passages[index].from_beats if index < len(self.passages) else math.inf
+        self._landmarks = {
+            landmark: at
+            for landmark, at in self._landmarks.items()
+            if not from_beats - _HAIR <= at < next_beats - _HAIR
+        }
         if closes_gap and next_beats < math.inf:
             yield from self.move(next_beats, from_beats - next_beats)
             return
@@ -247,8 +254,19 @@ class Draft:
             {-channel: track for channel, track in self.tracks.items() if channel < 0},
             ruler,
             channels,
+            self._one_landmark_each(),
         )
         return old if vars(new) == vars(old) else new
+
+    def _one_landmark_each(self) -> dict[object, float]:
+        """Passages that became one keep the first's, and a new passage gets a new one."""
+        known, kept = list(self._landmarks.items()), {}
+        for from_beats, to_beats, _ in self.passages:
+            index = bisect_left(known, from_beats - _HAIR, key=itemgetter(1))
+            is_inside = index < len(known) and known[index][1] < to_beats - _HAIR
+            landmark, at = known[index] if is_inside else (object(), from_beats)
+            kept[landmark] = at
+        return kept
 
 
 def unshelved(snapshot: Snapshot, channels: Iterable[int]) -> Work[Snapshot]:

@@ -30,7 +30,7 @@ class LapNews(Enum):
     NOTHING = "nothing"
     SUSPECTED = "suspected"  # the first lap is known
     LAP = "lap"  # this note begins a further lap
-    BROKEN = "broken"  # the music went on, so it was no loop, or is none any more
+    LEFT = "left"  # a lap was like the one before, but the music went on from there
 
 
 class _Lap:
@@ -43,7 +43,7 @@ class _Lap:
         self.repeats: Counter[int] = Counter()  # of the lap before
         self.keys: set[int] = set()
         self.onsets = 0
-        self._onset_s = -math.inf
+        self.onset_s = -math.inf  # the latest
 
     def has(self, since_s: float, key: int) -> bool:
         """Whether that channel and pitch came about so long after its start."""
@@ -56,8 +56,12 @@ class _Lap:
             self.keys.add(key)
             self.counts[key >> 7] += 1
             self.repeats[key >> 7] += is_repeated
-        self.onsets += now_s - self._onset_s > CHORD_SPREAD_S
-        self._onset_s = now_s
+        self.onsets += now_s - self.onset_s > CHORD_SPREAD_S
+        self.onset_s = now_s
+
+    def counts_within(self, since_s: float) -> Counter[int]:
+        end = round(since_s / JITTER_S) << 16
+        return Counter((note & 0xFFFF) >> 7 for note in self.notes if note < end)
 
     def repeats_enough(self, before: Counter[int]) -> bool:
         """On every channel: a tune over an ostinato is no loop, however slow the tune."""
@@ -83,6 +87,14 @@ class LapFinder:
         """When the lap under way began."""
         return self._candidates[0].from_s
 
+    @property
+    def is_repeating(self) -> bool:
+        """Whether the lap under way is like the one before, as far as it has come."""
+        if self.state is LoopState.STRAIGHT or self._before is None:
+            return False
+        lap = self._candidates[0]
+        return lap.repeats_enough(self._before.counts_within(lap.onset_s - lap.from_s))
+
     def hear(self, now_s: float, channel: int, pitch: int) -> LapNews:
         key = channel << 7 | pitch
         self._before = before = self._before or _Lap(now_s)
@@ -93,11 +105,12 @@ class LapFinder:
         if late_s < -JITTER_S or (late_s <= JITTER_S and not lap.has(0, key)):
             lap.add(now_s, key, before.has(now_s - lap.from_s, key))
             return LapNews.NOTHING
-        if late_s > JITTER_S or not lap.repeats_enough(self._before_counts):
+        is_repeat = lap.repeats_enough(self._before_counts)
+        if late_s > JITTER_S or not is_repeat:
             self.state, self.laps, self._candidates = LoopState.STRAIGHT, 0, []
             self._before = _Lap(now_s)
             self._before.add(now_s, key, False)
-            return LapNews.BROKEN
+            return LapNews.LEFT if is_repeat else LapNews.NOTHING
         self.state, self.laps = LoopState.LOOPING, self.laps + 1
         self._before, self._before_counts, self._candidates = lap, lap.counts, [_Lap(now_s)]
         self._candidates[0].add(now_s, key, True)

@@ -19,7 +19,7 @@ from .recall import Forgotten, recalled
 from .recognition import JITTER_S, FollowedNote, Place
 from .recorder import EARLY_JUMP_S, EARLY_START_S, STRAIGHT_S, Ending, Log, Pass, Stretch, Trail
 from .snapshot import Snapshot
-from .splice import splice
+from .splice import Spliced, splice
 
 PASS_REST_S = 3.0  # without song position, so long a silence on every channel ends a pass
 _CHASE_S = 0.25  # so long before Start, a host may send the values that hold there
@@ -39,6 +39,12 @@ class _Underway:
     from_s: float  # what came before is in memory for good
     base: Snapshot | None = None
     before: Placing | None = None
+    went_back: bool = False  # its first lap left a remembered passage before the end
+
+    @property
+    def is_looping(self) -> bool:
+        """Two laps may be a written repeat, but not if the second would overwrite the passage."""
+        return self.laps.state is LoopState.LOOPING or (self.went_back and self.laps.is_repeating)
 
 
 class Memory:
@@ -48,6 +54,7 @@ class Memory:
         self._transport, self._direction, self._warn = transport, direction, warn
         self.following = Following(transport, direction)
         self._snapshot = Snapshot()
+        self.on_edit: Callable[[Snapshot, Snapshot], None] = lambda old, new: None
         self.restorings = 0  # how often all of it has been replaced
         self._logs: dict[int, Log] = {}
         self._jobs: deque[Iterator[None] | Callable[[], None]] = deque()
@@ -76,6 +83,11 @@ class Memory:
             self.discard(self._snapshot.channels.values())
         self._snapshot = snapshot
         self.following.adopt(snapshot)
+
+    def _adopt_edited(self, snapshot: Snapshot) -> None:
+        old = self._snapshot
+        self._adopt(snapshot)
+        self.on_edit(old, snapshot)
 
     def discard(self, tracks: Iterable[object]) -> None:
         """They are let go of one at a time: freeing a whole piece would make a note late."""
@@ -200,21 +212,24 @@ class Memory:
 
     def _open_stretch(self, underway: _Underway, until_s: float, ending: Ending) -> Stretch:
         laps = underway.laps
-        from_s = laps.lap_from_s - JITTER_S if laps.state is LoopState.LOOPING else underway.from_s
+        from_s = laps.lap_from_s - JITTER_S if underway.is_looping else underway.from_s
         return Stretch(underway.played, from_s, until_s, ending)
 
     def _watch_for_laps(self, now_s: float, channel: int, pitch: int) -> None:
         underway, laps = self._pass, self._pass.laps
-        ended_lap = self._open_stretch(underway, now_s - JITTER_S, Ending.JUMPED)
+        so_far = Stretch(underway.played, underway.from_s, now_s - JITTER_S, Ending.JUMPED)
         lap_from_s = laps.lap_from_s if laps.state is not LoopState.STRAIGHT else 0.0
         news = laps.hear(now_s, channel, pitch)
         if news in (LapNews.SUSPECTED, LapNews.LAP):
             self.close_pass(now_s)
         if news is LapNews.SUSPECTED:
-            first_lap = ended_lap._replace(until_s=laps.lap_from_s - JITTER_S)
-            self._jobs.append(self._splice(underway, first_lap))
+            first_lap = so_far._replace(until_s=laps.lap_from_s - JITTER_S)
+            underway.went_back = False
+            self._jobs.append(self._splice_first_lap(underway, first_lap))
+        elif news is LapNews.LEFT and underway.went_back:
+            underway.from_s, underway.base = lap_from_s - JITTER_S, None
         elif news is LapNews.LAP:
-            lap = ended_lap._replace(from_s=lap_from_s - JITTER_S)
+            lap = so_far._replace(from_s=lap_from_s - JITTER_S)
             is_for_good = laps.laps > _LAPS_KEPT_APART
             underway.from_s = lap.until_s if is_for_good else underway.from_s
             self._jobs.append(self._splice(underway, lap, is_for_good))
@@ -227,7 +242,7 @@ class Memory:
 
     def _splice(
         self, underway: _Underway, stretch: Stretch, is_for_good: bool = False
-    ) -> Work[None]:
+    ) -> Work[Spliced]:
         if underway.base is None:
             underway.base, underway.before = self._snapshot, self._placed
         is_whole = stretch.from_s == underway.from_s and not is_for_good
@@ -235,12 +250,16 @@ class Memory:
         spliced = yield from splice(
             old, stretch, self._logs, self._transport.ticks, self._direction(), before, self._now_s
         )
-        self._adopt(spliced.snapshot)
+        self._adopt_edited(spliced.snapshot)
         self._placed = spliced.placing or self._placed
         if is_for_good:
             underway.base = None
         for channel in spliced.full_channels:
             self._warn(f"channel {channel}'s memory is full; forget it, or start a new cue")
+        return spliced
+
+    def _splice_first_lap(self, underway: _Underway, lap: Stretch) -> Work[None]:
+        underway.went_back = (yield from self._splice(underway, lap)).broke_off
 
     def _end(self, underway: _Underway, stretch: Stretch, kept_s: float) -> Work[None]:
         """The logs keep its last `kept_s`, which may be the opening of the next pass."""
@@ -292,7 +311,7 @@ class Memory:
 
     def _edit(self, change: Callable[[Snapshot], Work[Snapshot]]) -> None:
         def edit() -> Work[None]:
-            self._adopt((yield from change(self._snapshot)))
+            self._adopt_edited((yield from change(self._snapshot)))
             if self._pass.base:
                 self._pass.base = yield from change(self._pass.base)
 

@@ -23,6 +23,7 @@ _LONGEST_REST_S = 60.0  # after a longer silence, new music is not taken to go o
 _FAR_S = 1e5
 _MOST_CORNERS = 300
 _MOST_RUNS = 8
+SLACK_BEATS = 0.1
 
 
 class Placing(NamedTuple):
@@ -198,43 +199,18 @@ def by_pairs(draft: Draft, pairs: Pairs, span_s: tuple[float, float]) -> Placing
     return Placing(draft.tempo.seconds(places) + np.median(drift_s), places).between(*span_s)
 
 
-def is_an_edit(
-    draft: Draft, recorded: Mapping[int, Recording], pairs: Pairs, placing: Placing
-) -> Work[bool]:
-    """Whether most of what was played over the recognised passages is theirs, on all channels.
-
-    A roll fits anywhere, so a channel counts for as much as it has different pitches.
-    """
-    touched = [p for p in draft.passages if _holds_any(p, pairs)]
-    if not touched or pairs.places[0] < draft.song_end_beats:
-        return False
-    from_beats, to_beats = touched[0].from_beats, touched[-1].to_beats
-    balance, is_enough = 0.0, False
-    for channel, (notes, _) in recorded.items():
-        known = draft.track(channel).notes
-        had = index_at(known, to_beats) - index_at(known, from_beats)
-        placed = with_places(notes, placing)
-        shared = placed[(placed[:, TWIN] > from_beats - 0.1) & (placed[:, TWIN] < to_beats)]
-        yield
-        if had and len(shared):
-            found = len(pairs_of(draft, channel, shared).places)
-            balance += (found / len(shared) - 0.5) * variety(shared[:, PITCH])
-            is_enough = is_enough or found >= min(3, len(notes), had)
-            yield
-    return is_enough and balance >= 0
-
-
 def variety(pitches: Floats) -> int:
     return int(np.count_nonzero(np.bincount(pitches.astype(int))))
 
 
-def _holds_any(passage: Passage, pairs: Pairs) -> bool:
-    return bool(pairs.places[0] < passage.to_beats and passage.from_beats <= pairs.places[-1] + 0.1)
+def holds_any(passage: Passage, pairs: Pairs) -> bool:
+    first, last = pairs.places[[0, -1]]
+    return bool(first < passage.to_beats and passage.from_beats <= last + SLACK_BEATS)
 
 
 def over_passages(draft: Draft, pairs: Pairs, placing: Placing) -> Work[Placing]:
     """The passages that were recognised become one, which grows to hold what was added."""
-    touched = [index for index, p in enumerate(draft.passages) if _holds_any(p, pairs)]
+    touched = [index for index, p in enumerate(draft.passages) if holds_any(p, pairs)]
     if not touched:
         return placing
     first, last = touched[0], touched[-1]

@@ -108,3 +108,5 @@ class Snapshot:
     shelved: Mapping[int, Track] = field(default_factory=dict)  # and this is what they had before
     ruler: Ruler = field(default_factory=lambda: Ruler(TempoMap()))
     channels: Mapping[int, Remembered] = field(default_factory=dict)
+    # One place in each passage, in order. It moves with its notes, and is not stored.
+    landmarks: Mapping[object, float] = field(default_factory=dict)

@@ -9,7 +9,6 @@ import numpy as np
 import numpy.ma  # or the first median would import it, on the notes' thread
 
 from ...model.music.direction import Direction
-from ...model.music.notes import START
 from ...model.music.steering import Steering
 from .. import limits
 from ..live.ticks import Lateness, Ticks
@@ -18,10 +17,11 @@ from .consensus import agreed
 from .draft import Draft, Work, index_at
 from .overdub import Overdub
 from .placing import Pairs, Placing
+from .recognition import JITTER_S
 from .recorder import Ending, Log, Recording, Stretch, recording_of
+from .replays import NEARLY_ALL, as_an_edit, copied_whole
 from .snapshot import Snapshot
 
-_NEARLY_ALL = 0.85
 _STRAY_NOTES = 3
 _MOST_SYSEX = 1024
 
@@ -30,6 +30,7 @@ class Spliced(NamedTuple):
     snapshot: Snapshot
     placing: Placing | None  # from its first note to its last; None if nothing was written
     full_channels: list[int]  # these were left as they were
+    broke_off: bool = False  # it was a remembered passage, which goes on
 
 
 def splice(
@@ -54,7 +55,7 @@ def splice(
     job = _Splice(Draft(old), stretch, recorded, direction, held_until_s)
     placed = yield from job.run(before)
     yield from job.draft.tidy(keeps_places=direction.steering != Steering())
-    return Spliced((yield from job.draft.snapshot()), placed, job.full_channels)
+    return Spliced((yield from job.draft.snapshot()), placed, job.full_channels, job.broke_off)
 
 
 class _Splice:
@@ -68,6 +69,7 @@ class _Splice:
     ) -> None:
         self.draft = draft
         self.full_channels: list[int] = []
+        self.broke_off = False
         self._stretch, self._heard, self._direction = stretch, recorded, direction
         self._held_until_s = held_until_s
         self._span_s = stretch.from_s, stretch.until_s
@@ -101,40 +103,33 @@ class _Splice:
         leader = max(claims, key=claims.__getitem__)
         notes, found = self._heard[leader].notes, pairs[leader]
         runs = placing.runs_of(draft, found) if len(found.places) else []
-        is_known = bool(runs) and len(found.places) >= _NEARLY_ALL * len(notes)
+        is_known = bool(runs) and len(found.places) >= NEARLY_ALL * len(notes)
         if is_known and found.places.max() < draft.song_end_beats and self._adds_nothing(pairs):
             return None  # trying the tune out with the transport stopped is no edit of the song
-        # Each channel's old copies are found first, since writing moves the passages.
-        copies = {}
-        for channel, each in pairs.items():
-            copies[channel] = self._played_whole(channel, each)
-            yield
+        copies = yield from copied_whole(draft, pairs)  # first, since writing moves the passages
         placed: Placing | None = None
         if runs:
             longest = max(runs, key=lambda run: len(run.places))
             whole, placed = yield from agreed(draft, self._heard, longest, self._span_s)
             yield
-            if len(runs) > 1:
+            if any(run is not longest and len(run.places) >= _STRAY_NOTES for run in runs):
                 # An ostinato's place may have been guessed anew halfway, with no jump in the music.
                 along = placing.pairs_of(draft, leader, placing.with_places(notes, placed))
                 placed = placed if len(along.places) >= len(found.places) else None
                 yield
         if placed:
-            if (yield from placing.is_an_edit(draft, self._heard, whole, placed)):
-                placed = yield from self._edit(self._heard, whole, placed)
-            else:
-                placed = None
+            edit = yield from as_an_edit(draft, self._heard, whole, placed)
+            placed = (yield from self._edit(self._heard, *edit)) if edit else None
         elif is_known and not _has_insertions(notes, runs):
             placed = yield from self._edit_by_runs(runs)
-            copies = {} if placed else copies
+            copies = set() if placed else copies
         if placed is None:
             placed = placing.after_all(draft, self._stretch, self._span_s, before)
             yield from self._write(self._heard, placed, self._span_s, self._last_ending)
-        for channel, counts in copies.items():
-            for passage in draft.passages:
-                if passage.played in counts:
-                    draft.erase(channel, (passage.from_beats, passage.to_beats + 1e-3))
-            yield
+        for passage in (passage for passage in draft.passages if passage.played in copies):
+            for channel in pairs:
+                draft.erase(channel, (passage.from_beats, passage.to_beats + 1e-3))
+                yield
         return placed
 
     @property
@@ -146,17 +141,6 @@ class _Splice:
     def _adds_nothing(self, pairs: Mapping[int, Pairs]) -> bool:
         return all(len(pairs[n].places) or not len(x.notes) for n, x in self._heard.items())
 
-    def _played_whole(self, channel: int, pairs: Pairs) -> set[int]:
-        """The passages of which this pass holds a newer copy, each by its `played` count."""
-        if not len(pairs.places) or not self.draft.passages:
-            return set()
-        spans = np.array([passage[:2] for passage in self.draft.passages]) - 1e-3
-        starts = self.draft.track(channel).notes[:, START]
-        known = starts[np.diff(starts, prepend=-1) > 0]
-        had, got = (np.diff(x.searchsorted(spans))[:, 0] for x in (known, np.unique(pairs.places)))
-        whole = np.flatnonzero((had > 0) & (got >= _NEARLY_ALL * had))
-        return {self.draft.passages[index].played for index in whole}
-
     def _edit(
         self, recorded: Mapping[int, Recording], pairs: Pairs, placed: Placing
     ) -> Work[Placing]:
@@ -164,17 +148,21 @@ class _Splice:
         passage = max(self.draft.passages, key=lambda passage: passage.played)
         # With no transport to say so, a pass that ends before its passage does broke off.
         ending, last_beats = self._last_ending, placed.places[-1] - 0.05
-        if ending is Ending.RESTED and any(
+        self.broke_off = any(
             index_at(track.notes, last_beats) < index_at(track.notes, passage.to_beats)
             for track in self.draft.tracks.values()
-        ):
+        )
+        if ending is Ending.RESTED and self.broke_off:
             ending = Ending.JUMPED
         yield from self._write(recorded, placed, (placed.times_s[0], placed.times_s[-1]), ending)
         return placed
 
     def _edit_by_runs(self, runs: list[Pairs]) -> Work[Placing | None]:
-        """The player went back or skipped ahead without a rest, so each run is a pass."""
-        placed = None
+        """The player went back or skipped ahead without a rest, so each run is a pass.
+
+        If one of them matched only by chance, nothing is written.
+        """
+        edits, placed = [], None
         for run, following in zip(runs, [*runs[1:], None], strict=True):
             until_s = following.times_s[0] - 0.02 if following else math.inf
             last_s = min(run.times_s[-1] + 0.02, until_s) if following else until_s
@@ -188,10 +176,14 @@ class _Splice:
             yield
             if len(run.places) >= _STRAY_NOTES and run.places[0] >= self.draft.song_end_beats:
                 span_s = yield from placing.sounding_span_s(
-                    recorded, min(until_s, self._held_until_s)
+                    recorded, min(last_s, self._held_until_s)
                 )
-                pairs, placed = yield from agreed(self.draft, recorded, run, span_s)
-                placed = yield from self._edit(recorded, pairs, placed)
+                guess = yield from agreed(self.draft, recorded, run, span_s)
+                if not (edit := (yield from as_an_edit(self.draft, recorded, *guess))):
+                    return None
+                edits.append((recorded, *edit))
+        for each in edits:
+            placed = yield from self._edit(*each)
         return placed
 
     def _write(
@@ -239,8 +231,12 @@ class _Splice:
 
 
 def _has_insertions(notes: np.ndarray, runs: list[Pairs]) -> bool:
-    """Whether new notes lie between two runs, which would have no place."""
+    """Whether new notes lie between two runs, which would have no place.
+
+    A player who goes back may fumble a few.
+    """
     return any(
-        index_at(notes, later.times_s[0]) - index_at(notes, run.times_s[-1] + 0.04) > _STRAY_NOTES
+        index_at(notes, later.times_s[0] - JITTER_S) - index_at(notes, run.times_s[-1] + JITTER_S)
+        > (_STRAY_NOTES if later.places[0] <= run.places[-1] else 0)
         for run, later in pairwise(runs)
     )

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import UserError
 from .curve import Floats
 from .markings import read_marking
+from .piece import MAX_PIECE_BEATS
 
 # A track's id, or None for the whole ensemble.
 Whose = str | None
@@ -105,6 +106,32 @@ class Steering:
             rests = (lock.from_beats, from_beats), (to_beats, lock.to_beats)
             locks += [lock.between(*span) for span in rests if span[0] < span[1]]
         return replace(self, locks=tuple(locks))
+
+    def shifted(self, from_beats: float, by_beats: float) -> "Steering":
+        """All from that place on is moved. What it is moved onto gathers at the join."""
+        cut_beats = from_beats - 1e-6
+        join_beats, offset = from_beats + min(by_beats, 0), np.array([by_beats, 0])
+
+        def moved(beats: float) -> float:
+            if beats < cut_beats:
+                return min(beats, join_beats)
+            return min(max(beats + by_beats, 0), MAX_PIECE_BEATS)
+
+        def moved_end(beats: float) -> float:
+            return moved(beats) if beats > from_beats else min(beats, join_beats)
+
+        def moved_lock(lock: Lock) -> Lock:
+            lanes = {name: np.maximum(rows + offset, 0) for name, rows in lock.lanes.items()}
+            return Lock(lock.track, moved(lock.from_beats), moved(lock.to_beats), lanes)
+
+        rerolls = (Reroll(moved(a), moved_end(b), whose) for a, b, whose in self.rerolls)
+        locks = self.unlocked(join_beats, from_beats).locks  # this cuts them at the place, too
+        return Steering(
+            tuple(mark._replace(beats=moved(mark.beats)) for mark in self.marks),
+            tuple(Nudge(tuple((moved(at), y) for at, y in xy), whose) for xy, whose in self.nudges),
+            tuple(reroll for reroll in rerolls if reroll.from_beats < reroll.to_beats),
+            tuple(x if x.from_beats < cut_beats else moved_lock(x) for x in locks),
+        )
 
     def for_track(self, track: str) -> "Steering":
         """Its own steering, and the ensemble's."""

@@ -110,7 +110,7 @@ def test_repeats_and_ostinatos_are_not_folded_as_a_loop(notes):
     assert holds(rig, notes)
 
 
-@pytest.mark.parametrize("seed", [*range(12), 26, 34, 108, 364])
+@pytest.mark.parametrize("seed", [*range(12), 26, 34, 56, 108, 364])
 def test_playing_from_the_middle_over_an_ostinato_leaves_the_opening_as_it_was(seed):
     rig, draw = rig_of_notes(), random.Random(seed)
     figure = draw.sample(range(55, 75), draw.choice([2, 4, 8]))
