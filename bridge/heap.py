@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-_M_ARENA_MAX = -8
+_M_MXFAST, _M_ARENA_MAX = 1, -8
 
 
 def share_one_heap() -> None:
@@ -12,4 +12,7 @@ def share_one_heap() -> None:
     Call it before any of them starts.
     """
     if sys.platform == "linux":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        # Or their small freed blocks would be merged later, all at once, on the notes' thread.
+        mallopt(_M_MXFAST, 0)
