@@ -20,7 +20,7 @@ class Client:
         self.own_port: int = self.socket.getsockname()[1]
         self._bridge = osc.HOST, port
 
-    def send(self, address: str, *values: Value | bytes) -> None:
+    def send(self, address: str, *values: Value) -> None:
         self.send_packet(osc.encode(address, *values))
 
     def send_packet(self, packet: bytes) -> None:

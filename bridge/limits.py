@@ -10,7 +10,6 @@ SUBSCRIBERS = 8
 SUBSCRIPTION_S = 10
 WAITING_COMMANDS = 10_000
 STEERING = {"marks": 2_000, "dragged points": 50_000, "re-rolls": 2_000, "locks": 5_000}
-EDIT_BYTES = 64 * 2**20
 AUDITION_EVENTS = 2_000_000
 
 EVENTS_A_SECOND = 10_000
@@ -19,14 +18,12 @@ BUFFERED_EVENTS = 100_000
 LOOKAHEAD = {"ms": 16_000, "beats": 16, "bars": 4}
 LOOKAHEAD_S = 30  # however slow the tempo
 
-# Past these, passages with no song position are forgotten: those played longest ago first.
+# No pass without song position is longer. Past these, superseded passes go, the oldest first.
 REMEMBERED_NOTES = 12_000  # on one channel
 REMEMBERED_S = 7_200
-REMEMBERED_PASSAGES = 256
+REMEMBERED_PASSES = 256
+SUPERSEDED_SONG_PASSES = 16
 # The song is never forgotten. A channel that would pass these learns no more of it.
 TRACK_NOTES = 30_000
 TRACK_EVENTS = 100_000
 REMEMBERED_SYSEX_BYTES = 1_024  # of one message
-# A longer pass is remembered in parts.
-PASS_MESSAGES = 12_000  # on one channel
-PASS_S = 1_800

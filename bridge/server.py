@@ -1,36 +1,39 @@
-"""The resident bridge: one loop that polls MIDI and OSC and sends what is due."""
+"""The note process: one loop that polls MIDI and OSC and sends what is due."""
 
 import contextlib
 import errno
 import gc
 import math
 import select
+import shutil
 import signal
 import socket
 import sys
 import time
 import traceback
+import uuid
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from ..model.errors import UserError
-from ..model.runtime.catalog import ModelFile, find_model
-from ..model.runtime.process import ModelProcess
+from ..model.runtime.child import Child
+from ..model.runtime.messages import Start as ModelStart
+from ..model.runtime.sockets import private_folder
 from ..model.runtime.wakefulness import stay_awake
-from . import limits
-from .hosts.watcher import Watcher
+from . import limits, messages
+from .clock.transport import Transport
 from .live.core import Core
-from .live.lookahead import Lookahead
-from .live.transport import Transport
 from .midi.messages import CLOCK, Event, Origin
-from .midi.ports import Ports
+from .midi.ports import Ports, steady_name
 from .osc import packets as osc
 from .osc.answers import Answers
-from .osc.protocol import Protocol
 from .planner import Planner
-from .routed import Flags
-from .session import Session
+from .playing import Playing
+from .service_link import ServiceLink
 
 POLL_S = 0.0005
 _IDLE_POLL_S = 0.009
@@ -46,61 +49,61 @@ _PACKETS_A_TURN = 128  # taken from the socket. That is quick, so a burst cannot
 _MOST_WAITING_BYTES = 16 * 2**20
 _SWITCH_S = 0.0002  # how soon another thread must let the note thread run
 _LAST_COMMANDS_S = 5.0
-_QUIET_S = 60.0  # with no music and no command, before garbage is collected in full
+_SAVING_S = 120.0
 
 
 @dataclass(frozen=True)
 class Options:
-    """None, and an empty tuple, leave the choice to the cue."""
-
-    values: Mapping[str, object] = field(default_factory=dict)  # for every channel
+    flags: dict[str, Any] = field(default_factory=dict)  # the fields of `Flags`
     cue: str | None = None
-    model: str | None = None
-    lookahead: Lookahead | None = None
+    opened: Path | None = None
+    device: str = "auto"
     tempo: float = 120.0
     meter: tuple[int, int] = (4, 4)
     curve_only: bool = False
     midi: bool = True
-    pairs: int | None = None
-    inputs: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
     osc_host: str = osc.HOST
     osc_port: int = osc.PORT
     reply_port: int = osc.REPLY_PORT
-
-    def flags(self) -> Flags:
-        ports = {"pairs": self.pairs, "inputs": self.inputs, "outputs": self.outputs}
-        model = find_model(self.model) if self.model else None
-        return Flags(self.values, model, self.lookahead, {k: x for k, x in ports.items() if x})
 
 
 class Server:
     def __init__(
         self,
         options: Options,
-        start_model: Callable[[ModelFile], ModelProcess],
+        start_model: Callable[[], Child],
+        start_service: Callable[[], Child],
         say: Callable[[str], None],
         warn: Callable[[str], None],
     ) -> None:
         self._options, self._say, self._log = options, _unfailing(say), _unfailing(warn)
-        flags = options.flags()
         self._udp = _claim(options)
+        self._forget_folder = partial(shutil.rmtree, private_folder(options.osc_port), True)
+        self._forget_folder()  # a bridge that was killed has left its own
         self._answers = Answers(self._udp, options.reply_port)
         transport = Transport(options.tempo, options.meter)
-        self._core = Core(
+        self._core = core = Core(
             16 * limits.PORT_PAIRS, transport, self._send, self._warn, options.curve_only
         )
         self._ports = Ports(self._warn, options.midi)
-        self._planner = Planner(self._core, start_model, self._warn)
-        self._session = session = Session(self._core, self._planner, self._ports, self._warn, flags)
-        self._protocol = Protocol(session, self._answers, options.osc_port)
-        self._handlers = self._protocol.handlers
+
+        def started_model() -> Child:
+            (process := start_model()).send(ModelStart(options.device, options.osc_port))
+            return process
+
+        self._planner = Planner(core, started_model, self._warn)
+        start = messages.Start(
+            uuid.uuid4().hex[:8], options.osc_port, options.cue, options.flags, options.opened
+        )
+        parts = core, self._planner, self._ports, self._answers
+        self._service = ServiceLink(start, parts, self._status, self._warn, start_service)
+        self._playing = Playing(core, self._planner, self._service, self._answers, options.osc_port)
         self._packets: deque[tuple[bytes, osc.Address]] = deque()
         self._has_unread_midi = False
         self._is_owed_a_turn = False  # all that input has put off gets one of its own
         self._previews: deque[int] = deque()
         self._waiting_bytes = self._arrivals = 0
-        self._input_s = self._turn_s = self._busy_s = time.perf_counter()
+        self._input_s = self._turn_s = time.perf_counter()
         self._preview_s = self._chores_s = self._advanced_s = self._served_s = -math.inf
         self._rests_until_s = -math.inf  # with nothing to do, a turn only looks for input
         self._core_s = -math.inf
@@ -113,70 +116,82 @@ class Server:
 
     def _warn(self, text: str) -> None:
         self._log(text)
-        self._handlers.notices.append(text)
+        self._playing.notices.append(text)
         self._answers.announce(osc.encode("/error", text))
 
+    def _status(self) -> messages.Status:
+        ports, transport, ready = self._ports, self._core.transport, self._planner.ready
+        sources, destinations = (
+            "\n".join(steady_name(name) for name in listed if not ports.is_ours(name))
+            for listed in ports.listed
+        )
+        state: dict[str, osc.Value] = {
+            "device": ready.device if ready else "loading",
+            "tempo": round(transport.bpm),
+            "meter": "{}/{}".format(*transport.meter),
+            "midi-open": int(ports.is_open),
+            "sources": sources,
+            "destinations": destinations,
+            "problem": ports.problem,
+        }
+        return messages.Status(state, dict(self._core.podium.levels), self._answers.player)
+
     def run(self) -> None:
+        playing, service = self._playing, self._service
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
             if hasattr(signal, name):
-                signal.signal(getattr(signal, name), lambda *_: self._handlers.quit())
+                signal.signal(getattr(signal, name), playing.quit)
         stay_awake()
         with contextlib.ExitStack() as ending:  # last in, first out, and whatever fails
-            for close in (self._udp.close, self._ports.close, self._session.close):
+            for close in (self._udp.close, self._forget_folder, self._ports.close):
                 ending.callback(close)
-            ending.callback(self._planner.close, wait=True)
-            ending.callback(lambda: self._handlers.silence(time.perf_counter()))
-            self._set_up()
-            watcher = Watcher(self._session, self._session.tell, self._options.osc_port)
-            ending.callback(watcher.close)
-            self._handlers.scores.hosted_position = watcher.position
-            watcher.start()
-            while not self._handlers.is_quitting:
+            ending.callback(service.close, _SAVING_S)
+            ending.callback(self._planner.close)
+            ending.callback(lambda: playing.silence(time.perf_counter()))
+            while not service.setup:  # the cue says which ports to open
+                time.sleep(0.002)
+                service.poll(self._core_time_s())
+            self._ports.start()
+            sys.setswitchinterval(_SWITCH_S)
+            gc.freeze()  # so that a collection has only what is new to look through
+            while not playing.is_quitting:
                 self._guarded_turn()
             until_s = time.perf_counter() + _LAST_COMMANDS_S
-            while (self._session.tasks or self._packets) and time.perf_counter() < until_s:
+            while (service.asked > service.done or self._packets) and time.perf_counter() < until_s:
                 self._guarded_turn()
-
-    def _set_up(self) -> None:
-        def open_ports() -> None:
-            self._planner.poll(time.perf_counter())  # the model loads meanwhile
-            self._ports.start()
-
-        self._session.routed.begin(self._options.cue, open_ports)
-        self._handlers.state.begin()
-        self._session.poll()
-        sys.setswitchinterval(_SWITCH_S)
-        gc.freeze()
-        gc.set_threshold(400, 4, 2**30)  # a full collection would make a note late: see _chores
 
     def _guarded_turn(self) -> None:
         try:
             readable = select.select([self._udp], [], [], self._wait_s())[0]
-            turns = self._handlers.turns
-            began_s = time.thread_time() if turns.is_on else None
+            began_s = time.thread_time() if (turns := self._playing.turns_s) else 0.0
             self._turn(bool(readable))
-            if began_s is not None:
-                turns.longest_s = max(turns.longest_s, time.thread_time() - began_s)
-                turns.count += 1
+            if turns:
+                turns[:] = max(turns[0], time.thread_time() - began_s), turns[1] + 1
         except UserError:
             raise
         except Exception:  # a fault of ours must not leave notes hanging or end the day
             with contextlib.suppress(OSError):
                 traceback.print_exc()
-            self._handlers.scores.audition.stop()
-            self._core.start_afresh()
+            self._playing.silence(self._core.now_s)
             self._warn("an internal error released every note; please report it")
 
     def _wait_s(self) -> float:
-        if self._packets or self._has_unread_midi or self._planner.is_busy:
+        service = self._service
+        if service.process.received:
+            self._rests_until_s = -math.inf
+        if (
+            self._packets
+            or self._has_unread_midi
+            or self._planner.is_busy
+            or service.process.received
+        ):
             return 0
         expects_midi = self._ports.is_open and self._turn_s - self._input_s < _IDLE_AFTER_S
         if self._turn_s < self._rests_until_s:
             return POLL_S if expects_midi else _IDLE_POLL_S
-        core, session, scores = self._core, self._session, self._handlers.scores
-        is_busy = core.is_busy or self._answers.is_busy or session.tasks or scores.is_busy
-        due_in_s = max(core.due_in_s(time.perf_counter()), 0)
-        if not (is_busy or session.has_work or scores.is_used or self._planner.is_working):
+        is_busy = self._core.is_busy or self._answers.is_busy or service.is_busy
+        due_in_s = max(self._core.due_in_s(time.perf_counter()), 0)
+        if not is_busy:
             self._rests_until_s = self._turn_s + min(_REST_S, due_in_s - _IDLE_POLL_S)
         return min(POLL_S if is_busy or expects_midi else _IDLE_POLL_S, due_in_s)
 
@@ -200,7 +215,7 @@ class Server:
         self._core.advance(core_s := self._core_time_s())
         self._planner.poll(now_s)
         if self._ports.were_lost(now_s, self._core.is_busy):
-            self._handlers.silence(core_s)
+            self._playing.silence(core_s)
         if time.perf_counter() - self._turn_s < _READ_S or now_s - self._served_s > _BEHIND_S:
             self._served_s = now_s
             self._serve(core_s)
@@ -232,24 +247,24 @@ class Server:
             self._rests_until_s = -math.inf
             notes = packet.count(b"/hairpin/note")
             if notes and self._has_napped:
-                self._core.memory.lose_track(self._core.now_s)
-            self._protocol.handle(self._core_time_s(), packet, sender)
+                self._core.recorder.skip_notes(self._core.now_s, True)
+            self._playing.handle(self._core_time_s(), packet, sender)
             self._arrivals += notes
             if time.perf_counter() > until_s:
                 return
         if self._has_napped and not select.select([self._udp], [], [], 0)[0]:
             self._has_napped = False
-            self._core.memory.regain_track(self._core.now_s)
+            self._core.recorder.skip_notes(self._core.now_s, False)
 
     def _serve(self, now_s: float) -> None:
         """All that is not music. Each job is small, so that together they never hold up a note."""
-        self._protocol.advance(now_s)
-        self._session.poll()
-        self._handlers.scores.advance(now_s)
+        self._service.poll(now_s)
+        self._playing.advance(now_s)
         self._answers.send_next()
         if now_s - self._chores_s >= _CHORES_EVERY_S:
             self._chores_s = now_s
-            self._chores(now_s)
+            self._answers.expire(now_s)
+            self._service.tell(self._status())
         elif self._previews:
             source, points = self._core.preview(channel := self._previews.popleft())
             self._answers.publish(osc.encode("/plan", channel, source, *points))
@@ -260,29 +275,14 @@ class Server:
                 if self._arrivals:
                     self._answers.publish(osc.encode("/input", self._arrivals))
             self._arrivals = 0
-        if self._planner.device and not self._is_announced:
-            self._is_announced = True
-            self._say(self._ready_line())
-            self._handlers.state.tell_bridge()
-
-    def _chores(self, now_s: float) -> None:
-        self._answers.expire(now_s)
-        self._session.keep()
-        if self._answers.subscribers:
-            self._handlers.state.tell_bridge()
-        if self._core.is_busy or self._core.transport.playing or self._session.tasks:
-            self._busy_s = now_s
-        if gc.get_count()[2] > (50 if now_s - self._busy_s > _QUIET_S else 5000):
-            gc.collect()
-
-    def _ready_line(self) -> str:
-        options, state = self._options, self._handlers.state.of_bridge()
-        inputs, outputs = (", ".join(names) for names in self._ports.names)
-        midi = f"MIDI {inputs} -> {outputs}" if self._ports.is_open else "no MIDI"
-        return (
-            f"ready: {midi}; OSC {options.osc_host}:{options.osc_port}, replies to"
-            f" {options.reply_port}; model {state['model']} on {state['device']}"
-        )
+        if (ready := self._planner.ready) and not self._is_announced:
+            self._is_announced, options = True, self._options
+            inputs, outputs = (", ".join(names) for names in self._ports.names)
+            midi = f"MIDI {inputs} -> {outputs}" if self._ports.is_open else "no MIDI"
+            self._say(
+                f"ready: {midi}; OSC {options.osc_host}:{options.osc_port}, replies to"
+                f" {options.reply_port}; model {ready.model} on {ready.device}"
+            )
 
 
 def _unfailing(write: Callable[[str], None]) -> Callable[[str], None]:

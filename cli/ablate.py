@@ -26,8 +26,8 @@ def run(args: argparse.Namespace) -> None:
     require_research()
     from ..model.runtime.devices import training_device
     from ..training.data.dataset import read_dataset
+    from ..training.fit.ablate import ablate, significance, significance_table
     from ..training.fit.train import schedule_for
-    from ..training.measure.ablate import ablate, significance, significance_table
     from ..training.measure.evaluate import HEADINGS, table
 
     schedule = schedule_for("paper", args.epochs, args.seed)

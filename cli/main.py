@@ -4,6 +4,7 @@ import argparse
 import importlib
 import io
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 from ..model.errors import UserError
@@ -51,7 +52,8 @@ def build_parser(chosen: str) -> Parser:
 
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
-    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
+    is_flag = words and words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")
+    if not words or is_flag or (words[0] not in COMMANDS and Path(words[0]).suffix):
         words = ["panel", *words]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a track's name may not fit the terminal's code

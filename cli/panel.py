@@ -1,12 +1,18 @@
 """hairpin: the panel, and the bridge if none is running."""
 
 import argparse
+from pathlib import Path
 
 from ..model.errors import UserError
 from . import serve
 from .flags import warn
 
-add_arguments = serve.add_arguments
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", type=Path, metavar="FILE", help="open it in the score view"
+    )
+    serve.add_arguments(parser)
 
 
 def require_qt() -> None:
@@ -19,21 +25,28 @@ def require_qt() -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    serve.options_from(args)
+    given = serve.options_from(args).flags
+    if args.file and not args.file.is_file():
+        raise UserError(f"{args.file} does not exist; check the path")
     require_qt()
     from ..bridge.client import Client
+    from ..bridge.documents.choices import Flags
     from ..bridge.launch import Launcher
     from ..gui.app import run_panel, start_qt
     from ..gui.panel import Panel
 
-    app, launcher, client = start_qt(), Launcher(args.words), Client(args.osc_port)
+    words = [word for word in args.words if not args.file or Path(word) != args.file]
+    app, launcher, client = start_qt(), Launcher(words), Client(args.osc_port)
     if not client.whole_state():
         launcher.start(args.cue)
     else:
         if args.cue:
             client.send("/cue", args.cue)
         flags = {word.partition("=")[0] for word in args.words if word.startswith("--")}
-        if unused := flags - {"--cue", "--osc-port"}:
+        if (unused := flags - {"--cue", "--osc-port"}) and not args.file:
             warn(f"the bridge runs already, so {', '.join(sorted(unused))} changes nothing")
     client.close()
-    run_panel(app, Panel(args.osc_port, launcher), print)
+    panel = Panel(args.osc_port, launcher)
+    if args.file:
+        panel.scores.open_file(args.file, Flags(**given))
+    run_panel(app, panel, print)

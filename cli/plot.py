@@ -10,13 +10,13 @@ from ..model.curves.excerpt import keyswitches
 from ..model.curves.levels import value_of
 from ..model.curves.performance import Performance, TrackCurves
 from ..model.engine import FRAME_S
+from ..model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ..model.music.markings import LEVELS
 from ..model.music.piece import Piece, Track
-from ..model.music.settings import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE
 from ..model.music.tempo import TempoMap
 
 _MOST_ROWS = 64
-_COLOURS = {DYNAMICS_LANE: "#d9730d", EXPRESSION_LANE: "#2a9d8f", VIBRATO_LANE: "#8e6bbf"}
+_COLOURS = {DYNAMICS_LANE: "#d9730d", **{name: lane.colour for name, lane in FURTHER_LANES.items()}}
 _AXIS = ("pp", "mp", "f", "fff")
 
 

@@ -38,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--soundfont", type=Path, metavar="FILE", help="the sounds for --audio")
     add_model(parser)
     add_cue(parser, "take each track's settings, and the model, from this cue")
+    parser.add_argument(
+        "--steered", action="store_true", help="use what was steered on that music in the panel"
+    )
     add_settings(parser)
 
 
@@ -47,23 +50,28 @@ def run(args: argparse.Namespace) -> int:
     from ..model.runtime.catalog import find_model
 
     settings_from(args)
-    store = CueStore()
+    store = CueStore(warn)
     cue = store.read(args.cue) if args.cue else Cue()
-    for notice in store.notices:
-        warn(notice)
-    file = find_model(args.model or cue.model)
+    find_model(args.model or cue.model)
     jobs = _jobs(args)
 
     @cache
-    def performer() -> "Performer":
+    def performer(model: str) -> "Performer":
         from ..model.runtime.devices import chosen_performer
 
-        return chosen_performer(file, args.device, warn)
+        return chosen_performer(find_model(model), args.device, warn)
 
     failures = 0
     for source, target in jobs:
         try:
-            _render(args, cue, performer, source, target)
+            _render(
+                args,
+                store.read_file(source) if args.steered else None,
+                cue,
+                performer,
+                source,
+                target,
+            )
         except UserError as error:  # one bad file does not hold up the rest
             warn(str(error))
             failures += 1
@@ -122,8 +130,9 @@ def _refuse_clashes(inputs: list[Path], targets: list[Path]) -> None:
 
 def _render(
     args: argparse.Namespace,
+    steered: "Cue | None",
     cue: "Cue",
-    performer: Callable[[], "Performer"],
+    performer: Callable[[str], "Performer"],
     source: Path,
     target: Path,
 ) -> None:
@@ -134,9 +143,18 @@ def _render(
     from .render_report import report
 
     song = Song.read(source)
-    direction = _direction(args, cue, song)
-    performance = cue.performance_for(song.piece, direction, args.model or cue.model)
-    performance = performance or performer().perform(song.piece, direction)
+    if args.steered and not (steered and steered.piece):
+        warn(f"nothing was steered on {source}, so it is rendered as it is")
+    cue = steered if steered and steered.piece else cue
+    direction, model = _direction(args, cue, song), args.model or cue.model
+    # The curves that were approved in the view stand, unless something has changed.
+    is_same = cue.piece and (cue.piece.digest, cue.direction, cue.model) == (
+        song.piece.digest,
+        direction,
+        model,
+    )
+    performance = next(iter(cue.curves.values()), None) if is_same else None
+    performance = performance or performer(model).perform(song.piece, direction)
     write_atomically(target, smf.to_bytes(drawn(song, performance, with_notes=not args.curve_only)))
 
     is_drawn = any(curves.lanes for curves in performance.tracks.values())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..model.curves.performance import Cause, Performance, TrackCurves
 from ..model.files.song import Song
 from ..model.music.direction import Direction
-from ..model.music.settings import DYNAMICS_LANE
+from ..model.music.lanes import DYNAMICS_LANE
 
 _CURES = {
     Cause.CANNOT_SWELL: " (--track overrules)",

@@ -3,6 +3,7 @@
 import argparse
 import os
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..bridge.limits import PORT_PAIRS
@@ -22,10 +23,14 @@ if TYPE_CHECKING:
     from ..bridge.server import Options
 
 
+_MODEL, _SERVICE = "hairpin.model.runtime.worker", "hairpin.bridge.service"
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_cue(parser, "open this cue, or start it, and save it as you work")
     add = parser.add_argument
+    add("--open", type=Path, metavar="FILE", help="steer this file over OSC")
     add("--lookahead", metavar="TIME", help="500ms, 2beats or 1bar (0; 1bar for the paper's model)")
     add("--no-memory", action="store_true", help="do not remember earlier passes")
     add("--tempo", default="120", metavar="BPM", help="until the host sends one (default 120)")
@@ -50,28 +55,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _use_one_thread()
-    from ..bridge.heap import share_one_heap
-    from ..model.runtime.catalog import ModelFile, find_model
-    from ..model.runtime.process import ModelProcess
+    from ..model.runtime.child import Child
 
-    share_one_heap()
-    # The model is the slowest to start, so the likely one loads while the rest does.
-    likely = find_model(args.model)
-    early = [ModelProcess(likely, args.device)]
+    # The helpers are slow to start, so they load while this process does.
+    started = [Child(_MODEL), Child(_SERVICE)]
+    first = dict(zip((_MODEL, _SERVICE), started, strict=True))
 
-    def start_model(file: ModelFile) -> ModelProcess:
-        if early and file != likely:
-            early.pop().stop()
-        return early.pop() if early else ModelProcess(file, args.device)
+    def start(module: str) -> Child:
+        started.append(first.pop(module) if module in first else Child(module))
+        del started[:-8]
+        return started[-1]
 
     try:
         options = options_from(args)
         from ..bridge.server import Server
 
-        Server(options, start_model, partial(print, flush=True), warn).run()
+        say = partial(print, flush=True)
+        Server(options, partial(start, _MODEL), partial(start, _SERVICE), say, warn).run()
     finally:
-        for process in early:
-            process.stop(wait=True)
+        for process in started:
+            process.stop()
+            process.last_messages()
 
 
 def _use_one_thread() -> None:
@@ -80,25 +84,30 @@ def _use_one_thread() -> None:
 
 def options_from(args: argparse.Namespace) -> "Options":
     _use_one_thread()
+    from ..bridge.clock.transport import parse_meter, parse_tempo
     from ..bridge.live.lookahead import Lookahead
-    from ..bridge.live.transport import parse_meter, parse_tempo
     from ..bridge.server import Options
+    from ..model.runtime.catalog import find_model
 
     if max(len(args.midi_in), len(args.midi_out)) > PORT_PAIRS:
         raise UserError(f"too many MIDI ports; open {PORT_PAIRS} pairs at most")
     settings_from(args)
+    ports = {"pairs": args.ports, "inputs": tuple(args.midi_in), "outputs": tuple(args.midi_out)}
+    flags = {
+        "values": given_settings(args) | ({"memory": 0} if args.no_memory else {}),
+        "model": find_model(args.model).reference if args.model else None,
+        "lookahead": None if args.lookahead is None else Lookahead.parse(args.lookahead),
+        "ports": {name: value for name, value in ports.items() if value},
+    }
     return Options(
-        values=given_settings(args) | ({"memory": 0} if args.no_memory else {}),
+        flags=flags,
         cue=args.cue,
-        model=args.model,
-        lookahead=None if args.lookahead is None else Lookahead.parse(args.lookahead),
+        opened=args.open and args.open.absolute(),
+        device=args.device,
         tempo=parse_tempo(args.tempo),
         meter=parse_meter(args.meter),
         curve_only=args.curve_only,
         midi=not args.no_midi,
-        pairs=args.ports,
-        inputs=tuple(args.midi_in),
-        outputs=tuple(args.midi_out),
         osc_host=args.osc_host,
         osc_port=args.osc_port,
         reply_port=args.reply_port,

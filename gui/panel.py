@@ -6,27 +6,29 @@ from pathlib import Path
 
 from PyQt6.QtCore import QSettings, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PyQt6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QMessageBox, QVBoxLayout
+from PyQt6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QVBoxLayout
 
-from ..bridge.cues.cue import Cue
+from ..bridge.clock.transport import parse_meter
+from ..bridge.documents.choices import Gesture
 from ..bridge.launch import Launcher
 from ..bridge.live.lookahead import Lookahead
-from ..bridge.live.transport import parse_meter
+from ..bridge.service.client import DocumentClient
+from ..bridge.service.panels import Hello
 from ..model.folders import data_folder
 from ..model.runtime.catalog import add_model, model_names
 from .score.window import ScoreWindow
 from .scores import Scores
-from .sources.dropped import DroppedFile
 from .sources.link import ALL, Link
 from .sources.trace import Picture
 from .theme import button
 from .widgets.controls import ADD_MODEL, Controls
 from .widgets.drop_target import DropTarget
-from .widgets.export import ExportButton
+from .widgets.export import Export, ExportButton
 from .widgets.form import Form
 from .widgets.header import Header
 from .widgets.menus import add_item, give_menu
 from .widgets.notice import Complaints, Notice
+from .widgets.passes import PassChooser
 from .widgets.roll import Roll
 from .widgets.track_list import TrackList
 from .words import spoken_lookahead
@@ -49,12 +51,16 @@ class Panel(DropTarget):
         self._has_chosen, self._polls = False, 0
         self.complaints = Complaints()
         self.link = Link(port, self.complaints.add)
+        self.client = DocumentClient(port, Hello(wants_view=False))
+        self.passes = PassChooser(self.client)
         self.scores = Scores(port, self.link, self._preferences, self.complaints)
         self.header, self.tracks, self.roll = Header(self.link), TrackList(), Roll()
         self.controls, self.notice = Controls(), Notice(self.complaints)
         self.form = Form(self.controls)
-        self.with_notes = ExportButton("⠿ Notes + curve", partial(self._midi, True))
-        self.curve_only = ExportButton("⠿ Curve", partial(self._midi, False))
+        self.with_notes = ExportButton(
+            "⠿ Notes + curve", partial(self._midi, True), self.complaints
+        )
+        self.curve_only = ExportButton("⠿ Curve", partial(self._midi, False), self.complaints)
         self.restart = button("Start the bridge", "Start it again, with the last cue", "small")
         self.fold = button("More ▾", "Level, depth, lanes and your own curve", "fold")
         self._lay_out()
@@ -66,7 +72,7 @@ class Panel(DropTarget):
 
     def _lay_out(self) -> None:
         self.setWindowTitle("Hairpin")
-        for small in (self.with_notes, self.curve_only, self.restart):
+        for small in (self.passes, self.with_notes, self.curve_only, self.restart):
             self.roll.corner.addWidget(small)
         self._column = column = QVBoxLayout(self)
         column.setContentsMargins(12, 10, 12, 8)
@@ -121,8 +127,10 @@ class Panel(DropTarget):
         self._column.activate()
         self.resize(self.width(), height + more.sizeHint().height() * (1 if is_opening else -1))
 
-    def _midi(self, with_notes: bool) -> tuple[str, bytes]:
-        return self.scores.bridged.committed(self.tracks.key, with_notes)
+    def _midi(self, with_notes: bool) -> Export:
+        key, names = self.tracks.key, {track.key: track.name for track in self.link.tracks()}
+        name = names.get(key) or self.link.state.get("cue") or "No cue"
+        return name, self.client.ask("committed", str(key) if key else None, with_notes)
 
     def _change(self, values: dict[str, object]) -> None:
         self.link.change(self.tracks.key, values)
@@ -131,7 +139,6 @@ class Panel(DropTarget):
         self.link.poll()
         self._polls += 1
         if self._polls % _POLLS_A_FRAME == 0:
-            self.scores.poll()
             self.refresh()
 
     def refresh(self) -> None:
@@ -154,7 +161,8 @@ class Panel(DropTarget):
         is_auto = self.controls.auto.isChecked()
         self.roll.show_range(*((0, 127) if is_auto else self.controls.range.ends))
         self.roll.show_picture(picture)
-        for export in (self.with_notes, self.curve_only):
+        self.passes.refresh()
+        for export in (self.passes, self.with_notes, self.curve_only):
             export.setVisible(link.is_up and link.has_music)
         self.restart.setVisible(is_gone and bool(launcher))
         self.notice.refresh(self._advice(), "" if picture.hint else state.get("problem", ""))
@@ -171,10 +179,7 @@ class Panel(DropTarget):
         bridges = state.get("model", "default"), models, state.get("device", "")
         self.controls.show_model(*bridges)
         for window in self.scores.windows:
-            file = window.source
-            window.controls.show_model(
-                *((file.model, models, "") if isinstance(file, DroppedFile) else bridges)
-            )
+            window.controls.show_model(window.shown.model, models, bridges[2])
 
     def _advice(self) -> str:
         state = self.link.state
@@ -205,7 +210,7 @@ class Panel(DropTarget):
         add_item(menu, "Quit Hairpin\tCtrl+Q", self.quit)
 
     def _open_score(self, is_hosted: bool) -> None:
-        self.scores.client.show(is_hosted)
+        self.client.ask("show_project", is_hosted)
         self.scores.open_bridge()
 
     @property
@@ -221,8 +226,8 @@ class Panel(DropTarget):
         if name == ADD_MODEL:
             if path := self._ask_for_file("Hairpin models (*.safetensors)"):
                 self._add_model(path, window)
-        elif window and isinstance(window.source, DroppedFile):
-            window.source.use(name)
+        elif window:
+            window.follow(window.source.ask("use_model", name, Gesture()))
         else:
             self.link.client.send("/model", name)
 
@@ -239,27 +244,21 @@ class Panel(DropTarget):
             self.open_file(path)
 
     def open_file(self, path: Path) -> None:
-        """A new file's tracks begin with the settings of the channels that they match."""
         if path.suffix.lower() == ".safetensors":
             self._add_model(path, self.scores.of_file)
-            return
-        model = self.link.state.get("model", "")
-        start = Cue(self.link.direction(), model=model if model in model_names() else "default")
-        self.scores.open_file(path, start)
+        else:
+            self.scores.open_file(path)
 
     def quit(self) -> None:
         self.has_quit = True
+        self.close()  # first, so that its last edits arrive
         self.link.client.send("/quit")
-        self.close()
 
     def closeEvent(self, _: QCloseEvent | None) -> None:
         if not self._timer.isActive():
             return
         self._timer.stop()
-        lost = self.scores.close()
+        self.scores.close()
+        self.client.close()
         self._preferences.setValue("geometry", self.saveGeometry())
         self._preferences.sync()
-        if lost:
-            box = QMessageBox(QMessageBox.Icon.Warning, "Hairpin", "\n".join(lost))
-            box.setTextFormat(Qt.TextFormat.PlainText)
-            box.exec()

@@ -1,18 +1,15 @@
-"""The score windows that a panel opens: one on the bridge's piece, and one on a dropped file."""
+"""The score windows that a panel opens: one on the bridge's piece, and one on a file."""
 
 from pathlib import Path
 
 from PyQt6.QtCore import QObject, QSettings, pyqtSignal
 
-from ..bridge.cues.cue import Cue
-from ..bridge.cues.store import CueStore
-from ..bridge.score.client import ScoreClient
+from ..bridge.documents.choices import Flags
+from ..bridge.service.client import DocumentClient
+from ..bridge.service.panels import Hello
 from .score.playback import Playback
 from .score.window import ScoreWindow
-from .sources.bridged import BridgedPiece
-from .sources.dropped import DroppedFile
 from .sources.link import Link
-from .sources.source import ScoreSource
 from .widgets.notice import Complaints
 
 
@@ -24,19 +21,18 @@ class Scores(QObject):
         self, port: int, link: Link, preferences: QSettings, complaints: Complaints
     ) -> None:
         super().__init__()
-        self.client = ScoreClient(port)
-        self.bridged = BridgedPiece(self.client)
         self.of_bridge: ScoreWindow | None = None
         self.of_file: ScoreWindow | None = None
-        self._store = CueStore()
-        self._link, self._preferences, self._complaints = link, preferences, complaints
+        self._port, self._link = port, link
+        self._preferences, self._complaints = preferences, complaints
+        self._opening: DocumentClient | None = None
 
     @property
     def windows(self) -> list[ScoreWindow]:
         return [window for window in (self.of_bridge, self.of_file) if window]
 
     def open_bridge(self) -> None:
-        self.of_bridge = self.of_bridge or self._window(self.bridged)
+        self.of_bridge = self.of_bridge or self._window(DocumentClient(self._port, Hello()))
         _bring_forward(self.of_bridge)
 
     def open_likeliest(self, bridge_has_music: bool) -> None:
@@ -45,19 +41,27 @@ class Scores(QObject):
         else:
             self.open_bridge()
 
-    def open_file(self, path: Path, start: Cue) -> None:
+    def open_file(self, path: Path, flags: Flags | None = None) -> None:
         """The file on show stays if the new one cannot be read."""
-        before = self.of_file
-        if not before or not before.source.path or before.source.path.resolve() != path.resolve():
-            source = DroppedFile(path, self._store, start, self._complaints.add)
-            if before:
-                before.close()
-            self.of_file = self._window(source)
-        assert self.of_file
-        _bring_forward(self.of_file)
+        if self.of_file and self.of_file.source.path == path.resolve():
+            _bring_forward(self.of_file)
+            return
+        if self._opening:
+            self._opening.close()
+        source = self._opening = DocumentClient(self._port, Hello(path.resolve(), flags))
 
-    def _window(self, source: ScoreSource) -> ScoreWindow:
-        playback = Playback(self.client, self._link, self._complaints.add)
+        def show(_: None) -> None:
+            if source is self._opening:
+                self._opening = None
+                if self.of_file:
+                    self.of_file.close()
+                self.of_file = self._window(source)
+                _bring_forward(self.of_file)
+
+        self._complaints.when_done(source.opened, self, show)
+
+    def _window(self, source: DocumentClient) -> ScoreWindow:
+        playback = Playback(source, self._link, self._complaints)
         window = ScoreWindow(source, playback, self._preferences, self._complaints)
         window.dropped.connect(self.dropped)
         window.controls.model.chosen.connect(lambda name: self.model_chosen.emit(name, window))
@@ -71,18 +75,12 @@ class Scores(QObject):
             self.of_bridge = None
         window.deleteLater()
 
-    def poll(self) -> None:
-        for texts in (self._store.notices, self.client.errors):
-            while texts:
-                self._complaints.add(texts.popleft())
-        self._complaints.standing = self._store.problem
-
-    def close(self) -> list[str]:
-        """Gives a text for each cue that could not be saved."""
+    def close(self) -> None:
         for window in self.windows:
             window.close()
-        self.client.close()
-        return self._store.close()
+        if self._opening:
+            self._opening.close()
+        self._opening = None
 
 
 def _bring_forward(window: ScoreWindow) -> None:

@@ -8,6 +8,8 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QColor, QIcon, QPalette
 from PyQt6.QtWidgets import QApplication, QLabel, QPushButton
 
+from ..model.music.lanes import FURTHER_LANES
+
 ASSETS = Path(__file__).parent / "assets"
 COLOURS = {
     "window": "#17191e",
@@ -31,8 +33,7 @@ COLOURS = {
     "brass": "#f0cf65",
     "unknown": "#b9c2d0",
     "own": "#e4e7ec",
-    "expression": "#ff9ec4",
-    "vibrato": "#b892ff",
+    **{name: lane.colour for name, lane in FURTHER_LANES.items()},
 }
 # Where a curve comes from: the words for it, and its colour.
 SOURCES = {

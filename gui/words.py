@@ -1,8 +1,6 @@
 """Names and levels as the user reads them."""
 
-from ..model.music.markings import LEVELS
-
-LEVEL_NAMES = {level: name for name, level in LEVELS.items()}
+from ..model.music.markings import LEVEL_NAMES
 
 
 def spoken(name: str) -> str:

@@ -2,17 +2,15 @@
 
 import os
 import uuid
-from collections.abc import Iterable
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
-            for chunk in [content] if isinstance(content, bytes) else content:
-                file.write(chunk)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

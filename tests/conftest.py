@@ -6,6 +6,7 @@ import torch
 from hairpin.cli.main import main
 from support.jack import Jack
 from support.live_bridge import LiveBridge
+from support.rig import Rig
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -19,6 +20,9 @@ def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv("JACK_NO_START_SERVER", "1")
     monkeypatch.setenv("JACK_NO_AUDIO_RESERVATION", "1")
     monkeypatch.setenv("JACK_DEFAULT_SERVER", f"hairpin-test-{os.getpid()}")
+    yield
+    while Rig.open:
+        Rig.open[0].close()
 
 
 @pytest.fixture

@@ -27,13 +27,14 @@ from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.launch import hairpin_command
 from hairpin.bridge.midi import messages as midi
 from hairpin.bridge.midi.ports import IN_NAME, OUT_NAME, virtual_name
+from hairpin.bridge.passes.song import song_of
 from support.jack import Jack
 from support.live_bridge import LiveBridge, eventually
 from support.material import melody, note_messages
 from support.rig import still_sounding
 
 PORTS, CHANNELS = 4, 64
-VICTIMS = ("the model process", "the panel", "the JACK server")
+VICTIMS = ("the model process", "the service", "the panel", "the JACK server")
 KILLED_AT = 5 / 6  # of a lap. One in which JACK is killed ends there.
 GROWTH = 1.1  # of a process's memory, from the second quarter of the laps to the last
 
@@ -127,6 +128,9 @@ class Stage:
     def kill_model(self):
         self.bridge.model_processes()[0].kill()
 
+    def kill_service(self):
+        self.bridge.services()[0].kill()
+
     def kill_panel(self):
         assert self.panel.poll() is None, "the panel ended by itself"
         self.panel.kill()
@@ -151,7 +155,8 @@ class Stage:
             player.listen().clear()
 
     def megabytes(self):
-        family = [psutil.Process(self.bridge.process.pid), *self.bridge.model_processes()]
+        helpers = *self.bridge.model_processes(), *self.bridge.services()
+        family = [psutil.Process(self.bridge.process.pid), *helpers]
         return [round(each.memory_info().rss / 1e6) for each in family]
 
 
@@ -177,7 +182,7 @@ def soak(stage, laps, lap_s, checker):
             began_s, saved_lines = time.perf_counter(), None
         else:
             if victim:
-                stage.kill_model() if victim == "the model process" else stage.kill_panel()
+                (stage.kill_model, stage.kill_service, stage.kill_panel)[VICTIMS.index(victim)]()
             stage.play(events[cut:], began_s)
             began_s, saved_lines = began_s + lap_s, lines
             stage.listen_until(began_s)
@@ -198,7 +203,7 @@ def soak(stage, laps, lap_s, checker):
 
 def check_cue(lines):
     """Returns how far its worst note lies off, in beats. A busy machine plays some late."""
-    piece, worst = CueStore().read("soak").memory.piece, 0
+    piece, worst = song_of(CueStore().read("soak").passes).piece, 0
     assert len(piece.tracks) == CHANNELS
     for track, line in zip(piece.tracks, lines, strict=True):
         wanted = np.array(line) * (2, 2, 1, 1)
@@ -211,7 +216,7 @@ def check_cue(lines):
 
 
 def main(minutes, lap_s):
-    music, count = Music(lap_s), max(math.ceil(minutes * 60 / lap_s / ((2 + KILLED_AT) / 3)), 5)
+    music, count = Music(lap_s), max(math.ceil(minutes * 60 / lap_s / ((3 + KILLED_AT) / 4)), 5)
     # A DAW keeps time, so nothing slow happens in this process once it plays.
     laps = [music.edited_lap() for _ in range(count)]
     gc.freeze()
@@ -223,13 +228,15 @@ def main(minutes, lap_s):
         log, played_s = stage.bridge.log, time.monotonic() - began_s
     assert "coming back" not in log and "internal error" not in log, log
     offs.append(check_cue(laps[-1][0]))
-    # The model process grows in its first laps, so it is compared at one age: when it is killed.
-    growths = growth_of(sizes[:, 0]), growth_of(sizes[3 : count - 2 : len(VICTIMS), 1])
+    # A helper grows in its first laps, so it is compared at one age: when it is killed.
+    helpers = (sizes[len(VICTIMS) + n : count - 2 : len(VICTIMS), 1 + n] for n in range(2))
+    growths = growth_of(sizes[:, 0]), *map(growth_of, helpers)
     assert all(late <= GROWTH * early for early, late in growths), growths
     print(
-        f"{stage.notes} notes in {played_s / 60:.1f} minutes: none lost or stuck; the bridge and"
-        f" the model process went from, and to, {growths} MB; {log.count('being restarted')}"
-        f" restarts of the model; {len(offs)} cues whole, {max(offs):.2f} beats off at most"
+        f"{stage.notes} notes in {played_s / 60:.1f} minutes: none lost or stuck; the bridge, the"
+        f" model process and the service went from, and to, {growths} MB;"
+        f" {log.count('being restarted')} restarts; {len(offs)} cues whole,"
+        f" {max(offs):.2f} beats off at most"
     )
 
 

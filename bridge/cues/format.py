@@ -1,25 +1,25 @@
 """A cue as JSON. What cannot be understood is passed over and named, and the rest opens."""
 
 import hashlib
-from collections.abc import Iterator
+import json
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...model.errors import UserError
 from ...model.files import stored as coded
-from ...model.music.direction import Direction
-from ...model.music.piece import Piece
-from ...model.music.settings import parse_whole
+from ...model.files.stored import Stored
+from ...model.music.piece import Piece, Span, Track
+from ...model.music.settings import parse_number, parse_whole
 from .. import limits
 from ..live.lookahead import Lookahead
-from ..memory import stored as memory
 from ..midi.ports import PortChoice
-from . import text
-from .cue import Cue, Curves
-from .migration import direction_of_version_1
+from ..passes.played import Pass
+from . import migration
+from .cue import Cue
+from .steered import Music, Steered
 
-VERSION = 2
+VERSION = 3
 
 
 class DamagedCueError(UserError):
@@ -32,49 +32,54 @@ class Reading(NamedTuple):
     passed_over: list[str]
 
 
-def encoded(cue: Cue) -> Iterator[bytes]:
-    stored = {
+def encoded(cue: Cue) -> bytes:
+    """Pieces name their tracks by number, so a track that several share is stored once."""
+    tracks: dict[bytes, tuple[int, Track]] = {}
+
+    def piece(each: Piece) -> Stored:
+        return coded.stored_piece(each, lambda x: tracks.setdefault(x.digest, (len(tracks), x))[0])
+
+    stored: Stored = {
         "version": VERSION,
         "model": cue.model,
         "lookahead": None if cue.lookahead is None else str(cue.lookahead),
         "ports": cue.ports._asdict(),
-        "direction": coded.stored_direction(cue.direction),
-        "memory": memory.to_stored(cue.memory),
-        "piece": cue.piece and coded.stored_piece(cue.piece),
-        "curves": None,
+        "settings": coded.stored_strips(cue.settings),
+        "steering": [
+            coded.stored_steering(steering) | music._asdict() | {"piece": piece(music.piece)}
+            for music, steering in cue.steered
+        ],
+        "piece": cue.piece and piece(cue.piece),
+        "passes": [
+            {name: getattr(each, name) for name in _PASS_FIELDS} | {"piece": piece(each.piece)}
+            for each in cue.passes
+        ],
     }
-    piece = cue.piece or cue.memory.piece
-    if performance := cue.performance_for(piece, cue.direction, cue.model):
-        stored["curves"] = {
-            "made_from": _fingerprint(stored),
-            "performance": coded.stored_performance(performance),
-        }
-    yield from text.encoded(stored)
-    text.free(stored)
+    stored["tracks"] = [coded.stored_track(track) for _, track in tracks.values()]
+    stored["curves_made_from"] = _fingerprint(
+        stored["model"], stored["settings"], stored["steering"]
+    )
+    stored["curves"] = {key: coded.stored_performance(each) for key, each in cue.curves.items()}
+    return json.dumps(stored, indent=1).encode()
 
 
-def _fingerprint(stored: dict[str, Any]) -> str:
-    """Of the choices as they are written, so that an edit by hand shows and an upgrade does not."""
-    digest = hashlib.sha1(usedforsecurity=False)
-    for chunk in text.encoded([stored["model"], stored["direction"]]):
-        digest.update(chunk)
-    return digest.hexdigest()
+def _fingerprint(*choices: object) -> str:
+    """Hash the choices as written, so that an edit by hand shows and an upgrade does not."""
+    return hashlib.sha1(json.dumps(choices, indent=1).encode(), usedforsecurity=False).hexdigest()
 
 
 def read(path: Path) -> Reading:
+    content = path.read_bytes()
     try:
-        with path.open("rb") as file:
-            stored = text.read(file)
+        stored = json.loads(content)
         if (version := parse_whole("its version", stored["version"], 1, 999)) <= VERSION:
-            reading = _reading_of(stored, version)
-            text.free(stored)
-            return reading
+            return _reading_of(stored, version)
     except (*coded.MALFORMED, RecursionError) as error:
         raise DamagedCueError(f"{path} is damaged ({str(error)[:80]})") from None
     raise UserError(f"{path} was saved by a newer Hairpin; upgrade to open it")
 
 
-def _reading_of(stored: dict[str, Any], version: int) -> Reading:
+def _reading_of(stored: Stored, version: int) -> Reading:
     passed_over: list[str] = []
     found: dict[str, Any] = {}
     or_pass_over = partial(coded.passing_over, passed_over=passed_over)
@@ -85,26 +90,62 @@ def _reading_of(stored: dict[str, Any], version: int) -> Reading:
             found["lookahead"] = Lookahead.parse(stored["lookahead"])
     with or_pass_over("the ports"):
         found["ports"] = _ports_from(stored["ports"])
-    if version == 1:
-        with or_pass_over("the settings"):
-            found["direction"] = direction_of_version_1(stored["channels"], passed_over)
-        with or_pass_over("the remembered passes"):
-            found["memory"] = memory.from_version_1(stored["takes"], passed_over)
-        return Reading(Cue(**found), version, passed_over)
-    with or_pass_over("the settings"):
-        found["direction"] = coded.direction_from(stored["direction"], passed_over)
-    with or_pass_over("the remembered passes"):
-        found["memory"] = memory.from_stored(stored["memory"], passed_over)
-    with or_pass_over("the piece"):
-        found["piece"] = None if stored["piece"] is None else coded.piece_from(stored["piece"])
+    damage = len(passed_over)
+    found |= _READERS[version](stored, passed_over)
     with or_pass_over("the curves"):
-        if found.keys() >= {"direction", "memory", "piece"}:
-            piece = found["piece"] or found["memory"].piece
-            found["curves"] = _curves_from(stored, piece, found["direction"])
+        made_from, curves = None, {}
+        if version == 2 and stored["curves"]:
+            made_from = stored["curves"]["made_from"] == _fingerprint(
+                stored["model"], stored["direction"]
+            )
+            curves = {migration.key_of_version_2(stored): stored["curves"]["performance"]}
+        elif version == VERSION:
+            choices = stored["model"], stored["settings"], stored["steering"]
+            made_from, curves = (
+                stored["curves_made_from"] == _fingerprint(*choices),
+                stored["curves"],
+            )
+        if made_from and len(passed_over) == damage:
+            found["curves"] = {key: coded.performance_from(each) for key, each in curves.items()}
     return Reading(Cue(**found), version, passed_over)
 
 
-def _ports_from(stored: dict[str, Any]) -> PortChoice:
+def _from_version_3(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    tracks: dict[int, Track] = {}
+    for index, each in enumerate(stored["tracks"]):
+        with coded.passing_over(f"track {index + 1}", passed_over):
+            tracks[index] = coded.track_from(each)
+
+    def piece(each: Stored) -> Piece:
+        return coded.piece_from(each, (tracks[at] for at in each["tracks"] if at in tracks))
+
+    def steered(each: Stored) -> Steered:
+        names, laps = (str(each["key"]), str(each["timeline"])), tuple(map(_span, each["laps"]))
+        music = Music(piece(each["piece"]), *names, (laps[0], *laps[1:]))
+        return Steered(music, coded.steering_from(each, passed_over))
+
+    def played(each: Stored) -> Pass:
+        values = {name: check(each[name]) for name, check in _PASS_FIELDS.items()}
+        return migration.checked(Pass(piece=piece(each["piece"]), **values))
+
+    with coded.passing_over("the settings", passed_over):
+        found["settings"] = coded.strips_from(stored["settings"], passed_over)
+    with coded.passing_over("the steering", passed_over):
+        found["steered"] = coded.each_from(stored["steering"], steered, "steering", passed_over)
+    with coded.passing_over("the passes", passed_over):
+        found["passes"] = coded.each_from(stored["passes"], played, "pass", passed_over)
+    with coded.passing_over("the piece", passed_over):
+        found["piece"] = None if stored["piece"] is None else piece(stored["piece"])
+    return found
+
+
+def _span(stored: list[Any]) -> Span:
+    first, last = sorted(map(coded.place_from, stored))
+    return first, last
+
+
+def _ports_from(stored: Stored) -> PortChoice:
     inputs, outputs = (
         tuple(map(str.strip, list.copy(stored[side])[: limits.PORT_PAIRS]))
         for side in ("inputs", "outputs")
@@ -112,9 +153,14 @@ def _ports_from(stored: dict[str, Any]) -> PortChoice:
     return PortChoice(parse_whole("pairs", stored["pairs"], 1, limits.PORT_PAIRS), inputs, outputs)
 
 
-def _curves_from(stored: dict[str, Any], piece: Piece, direction: Direction) -> Curves | None:
-    curves = stored["curves"]
-    if curves is None or curves["made_from"] != _fingerprint(stored):
-        return None
-    performance = coded.performance_from(curves["performance"])
-    return Curves(piece, direction, stored["model"], performance)
+_READERS = {1: migration.from_version_1, 2: migration.from_version_2, 3: _from_version_3}
+_PASS_FIELDS: dict[str, Any] = {
+    "key": str,
+    "span": _span,
+    "in_song": bool,
+    "played_at": partial(parse_number, "a date", lowest=0, highest=2**33),
+    "is_stopped": bool,
+    "jitter_s": partial(parse_number, "a jitter", lowest=0, highest=1),
+    "cuts": lambda cuts: {key: _span(span) for key, span in cuts.items()},
+    "lap_starts": lambda starts: tuple(sorted(map(coded.place_from, starts))),
+}

@@ -22,12 +22,13 @@ _REST = 3  # times as long as the last write took, so that a large cue cannot ke
 
 class KeptCue:
     def __init__(self, name: str, path: Path, tell: Callable[[str], None]) -> None:
-        """A cue that has no file yet is new, and empty."""
+        """A cue that has no file yet is new, and empty. One with no name is not locked."""
         self.name, self.path, self.cue, self.is_new = name, path, Cue(), True
         self.problem = ""  # while it cannot be saved
         self._tell = tell
-        self._lock = _claim(name, path)
+        self._lock = _claim(name, path) if name else None
         self._saved: Cue = self.cue
+        self.has_file = False  # or it has been handed over to get one
         self._backup_suffix = ""  # set while the file holds something that saving would lose
         self._is_closed = self._has_ended = False
         self._state, self._writing = threading.Condition(), threading.Lock()
@@ -49,7 +50,7 @@ class KeptCue:
             self._tell(f"{error}; it is kept as {aside.name}, and the cue starts afresh")
             return
         self.cue = self._saved = cue
-        self.is_new = False
+        self.is_new, self.has_file = False, True
         if passed_over:
             self._tell(passed_over_text(self.name, passed_over))
         if version < format.VERSION:
@@ -60,8 +61,12 @@ class KeptCue:
     def keep(self, cue: Cue) -> None:
         """Returns at once."""
         with self._state:
-            self.cue = cue
+            self.cue, self.has_file = cue, True
             self._state.notify()
+
+    @property
+    def is_saved(self) -> bool:
+        return self.cue is self._saved
 
     def close(self) -> None:
         """Returns at once. It stays locked until its last change is saved."""
@@ -124,7 +129,7 @@ class KeptCue:
             if (cue := self.cue) is self._saved or self._has_ended:
                 return
             try:
-                self._lock = self._lock or lock(self.path)
+                self._lock = self._lock or (lock(self.path) if self.name else None)
                 if self._backup_suffix:
                     _back_up(self.path, self._backup_suffix)
                     self._backup_suffix = ""

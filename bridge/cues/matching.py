@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ...model.music.direction import Direction
 from ...model.music.names import plain_words
-from ...model.music.piece import Track
+from ...model.music.piece import Piece, Track
 from ...model.music.steering import Lock, Steering
 
 
@@ -53,6 +54,27 @@ def matches(olds: Sequence[Known], news: Sequence[Known], by_id: bool) -> list[M
             if len(there) == 1 and there[0] not in taken and not (there[0].name and new.name):
                 result.append(Match(there[0], new, sharing[new.channel] == 1))
     return result
+
+
+def known_tracks(direction: Direction, piece: Piece | None) -> list[Known]:
+    """Return the piece's tracks or else the channels, and all that `direction` speaks of."""
+    steered = chain.from_iterable(vars(direction.steering).values())
+    ids = [key for key in dict.fromkeys((*direction.strips, *(x.track for x in steered))) if key]
+    if piece is None:
+        return [Known(key, direction.strip(key).name, int(key)) for key in ids if key.isdecimal()]
+    present = {track.id: Known.of(track) for track in piece.tracks}
+    return [*present.values(), *(Known(key) for key in ids if key not in present)]
+
+
+def in_later_version(direction: Direction, old: Piece, new: Piece) -> Direction:
+    """Carry the choices over to the new tracks. One that has gone keeps its choices, for later."""
+    known, now = known_tracks(direction, old), [*map(Known.of, new.tracks)]
+    found = matches(known, now, by_id=True)
+    if all(match.old.id == match.new.id for match in found):
+        return direction
+    settled = {match.old.id for match in found} | {track.id for track in now}
+    gone = [each for each in known if each.id not in settled]
+    return carried(direction, found + matches(gone, gone, by_id=True))
 
 
 def carried(direction: Direction, found: Sequence[Match], with_steering: bool = True) -> Direction:

@@ -1,14 +1,158 @@
-"""Reads the settings of a version 1 cue, which had a strip for each channel and no defaults."""
+"""Reads cues of versions 1 and 2."""
 
+import base64
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ...model.errors import UserError
-from ...model.files.stored import strip_from
+from ...model.files import stored as coded
+from ...model.files.stored import Stored, passing_over, strip_from
+from ...model.music.controllers import CONTROL
+from ...model.music.curve import Floats
 from ...model.music.direction import Direction
-from ...model.music.settings import parse_whole
+from ...model.music.moods import MOOD_NAMES
+from ...model.music.notes import LENGTH, PITCH, START
+from ...model.music.piece import MAX_PIECE_S, Piece
+from ...model.music.sections import SECTION_CONTROLLERS
+from ...model.music.settings import parse_number, parse_whole
+from ...model.music.steering import Steering
 from ...model.music.strip import Strip
+from ...model.music.tempo import Meter, TempoMap
+from ..follow.remembered import SONG
+from ..passes.played import Pass
+from ..passes.recording import channel_track
+from ..passes.trail import Trail
+from .steered import Music, Steered
 
 _CHANNELS = 128
+_PASSAGES = "passages"  # the key of version 2's memory where it had no song
+_POSITION = 4  # version 1's column of song positions, which are NaN where unknown
+
+
+def checked(played: Pass) -> Pass:
+    for track in played.piece.tracks:
+        if track.id != str(parse_whole("a channel", track.id, 1, _CHANNELS)):
+            raise ValueError("a channel makes no sense")
+    if not played.played_ids:
+        raise ValueError("it has no notes")
+    return played
+
+
+def key_of_version_2(stored: Stored) -> str:
+    has_passages_alone = stored["memory"]["passages"] and not stored["memory"]["song_end_beats"]
+    return _PASSAGES if has_passages_alone else SONG
+
+
+def from_version_2(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
+    """Its memory was one piece, so that becomes one pass, and its commit stays the same."""
+    found: dict[str, Any] = {}
+    music, steering = Music(Piece()), Steering()
+
+    def piece(each: Stored) -> Piece:
+        tracks = coded.each_from(each["tracks"], coded.track_from, "track", passed_over)
+        return coded.piece_from(each, tracks)
+
+    with passing_over("the settings", passed_over):
+        found["settings"] = coded.strips_from(stored["direction"], passed_over)
+    with passing_over("the steering", passed_over):
+        steering = coded.steering_from(stored["direction"]["steering"], passed_over)
+    with passing_over("the piece", passed_over):
+        if stored["piece"] is not None:
+            music = Music(found.setdefault("piece", piece(stored["piece"])))
+    with passing_over("the remembered passes", passed_over):
+        if stored["memory"]["tracks"]:
+            whole, key = piece(stored["memory"]), key_of_version_2(stored)
+            whole = replace(whole, tracks=tuple(sorted(whole.tracks, key=lambda x: x.channel)))
+            cuts = {n: (float(a), float(b)) for n, (a, b) in stored["memory"]["cuts"].items()}
+            starts = tuple(coded.place_from(each[0]) for each in stored["memory"]["passages"])
+            played = checked(
+                Pass("memory", whole, (0.0, whole.end_beats + 1), key == SONG, cuts=cuts)
+            )
+            # A song that grows will cover the passages after it, so they are also kept apart.
+            apart = replace(played, in_song=False, lap_starts=starts * played.in_song).laps[1:]
+            played = played if played.in_song else replace(played, key=key)
+            found["passes"] = (*(x for x in apart if x.played_ids), played)
+            music = Music(whole, key, key)
+    return found | {"steered": (Steered(music, steering),) * (steering != Steering())}
+
+
+def from_version_1(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
+    """It had a strip for each channel and no defaults, and each channel's passes apart."""
+    found: dict[str, Any] = {}
+    with passing_over("the settings", passed_over):
+        found["settings"] = direction_of_version_1(stored["channels"], passed_over)
+    with passing_over("the remembered passes", passed_over):
+        passes = []
+        for key, takes in stored["takes"].items():
+            for age, take in enumerate(takes):  # the one played last comes first
+                with passing_over(f"a remembered pass of channel {key}", passed_over):
+                    passes.append(
+                        (age, _old_pass(parse_whole("a channel", key, 1, _CHANNELS), age, take))
+                    )
+        found["passes"] = tuple(each for _, each in sorted(passes, key=lambda pair: -pair[0]))
+    return found
+
+
+def _old_pass(channel: int, age: int, stored: Stored) -> Pass:
+    """Its times are seconds from its first note."""
+    rows, lines_s = (
+        np.frombuffer(base64.b64decode(stored[name], validate=True), "<f8")
+        for name in ("notes", "bar_lines_s")
+    )
+    rows = rows.reshape(-1, _POSITION + 1)
+    notes, placed = rows[:, :_POSITION].astype(float), rows[~np.isnan(rows[:, _POSITION])]
+    if not (
+        len(notes)
+        and ((notes >= (0, 1e-9, 0, 0)) & (notes <= (MAX_PIECE_S, MAX_PIECE_S, 127, 127))).all()
+        and (np.diff(notes[:, START]) >= 0).all()
+        and (notes[:, PITCH:] % 1 == 0).all()
+        and (np.diff(lines_s) > 0).all()
+    ):
+        raise ValueError("it makes no sense")
+    end_s = float((notes[:, START] + notes[:, LENGTH]).max())
+    bar_s = float(np.median(np.diff(lines_s))) if len(lines_s) > 1 else 2.0
+    in_song = bool(len(placed) and -0.25 < placed[0, _POSITION] <= placed[-1, _POSITION] < 7200)
+    points = placed[:, [START, _POSITION]].tolist() if in_song else [[0.0, 0.0]]
+    trail = Trail(points[0][0], points[0][1], min(max(240 / bar_s, 12), 960), 0.02)
+    for time_s, beats in points[1:]:
+        if time_s - trail.times_s[-1] > 0.2:
+            trail.add(time_s, beats)
+    placing, events = (
+        trail.placing(np.array(trail.times_s), trail.beats[0]),
+        _old_sections(stored, end_s),
+    )
+    notes[:, :2], events[:, 0] = (
+        placing.beats(x).clip(0) for x in (notes[:, :2].cumsum(1), events[:, 0])
+    )
+    first, last = notes[0, START], notes[:, 1].max()
+    notes[:, LENGTH] = (notes[:, 1] - notes[:, START]).clip(1e-3)
+    eighths = min(max(round(2 * bar_s * (last - first) / end_s), 1), 64)
+    meter = Meter(0.0, eighths, 8) if eighths % 2 else Meter(0.0, eighths // 2, 4)
+    piece = Piece(
+        (channel_track(channel, notes, events),), TempoMap(placing.tempo().tempos, (meter,))
+    )
+    cut_s = stored["cut_s"]
+    cuts = (
+        {} if cut_s is None else {str(channel): (float(placing.beats(float(cut_s))), float(last))}
+    )
+    return Pass(f"{channel}-{age}", piece, (float(first), float(last) + 0.1), in_song, cuts=cuts)
+
+
+def _old_sections(stored: Stored, end_s: float) -> Floats:
+    """Return them as messages on CC 102 to 104. They held for their own pass alone."""
+    events, in_force = [], [0, 0, 0]
+    for start_s, mood, *ends in (*stored["sections"], (end_s, None, 0, 0)):
+        values = [MOOD_NAMES.index(mood) + 1 if mood and mood != "auto" else 0]
+        values += [parse_whole("a limit", end or 0, 0, 127) for end in ends]
+        for controller, was, value in zip(SECTION_CONTROLLERS, in_force, values, strict=True):
+            if value != was:
+                events.append(
+                    (parse_number("a time", start_s, 0, MAX_PIECE_S), CONTROL, controller, value)
+                )
+        in_force = values
+    return np.reshape(sorted(events), (-1, 4)).astype(float)
 
 
 def direction_of_version_1(channels: dict[str, Any], passed_over: list[str]) -> Direction:

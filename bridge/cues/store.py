@@ -7,7 +7,7 @@ import re
 import threading
 import time
 import unicodedata
-from collections import deque
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 from ...model.atomic import write_atomically
@@ -28,9 +28,10 @@ _ESCAPED = re.compile(r"%(2[25AEF]|3[ACEF]|[57]C)")
 class CueStore:
     """Keep one for as long as the program runs: it holds the cues that are not yet saved."""
 
-    def __init__(self) -> None:
+    def __init__(self, tell: Callable[[str], None] = print) -> None:
+        """`tell` is given what the user must know: what was passed over, or is not saved."""
         self.folder = data_folder() / "cues"
-        self.notices: deque[str] = deque()  # for the user: what was passed over, or not saved
+        self._tell = tell
         self._last = data_folder() / "last-cue.txt"
         self._last_name: str | None = None  # while it is not yet written there
         self._kept: list[KeptCue] = []
@@ -104,12 +105,16 @@ class CueStore:
             raise UserError(f"no cue is called {name!r}; the saved ones are: {known}")
         cue, _, passed_over = format.read(self.path(name))
         if passed_over:
-            self.notices.append(passed_over_text(name, passed_over))
+            self._tell(passed_over_text(name, passed_over))
         return cue
 
     def open(self, typed: object) -> KeptCue:
         name = self.proper_name(typed)
         return self._open(name, self.path(name))
+
+    def open_temporary(self, path: Path) -> KeptCue:
+        """Work under no cue is kept there, so that it outlives a restart of the service."""
+        return self._open("", path)
 
     def create(self, typed: object) -> KeptCue:
         return self.open(self._unused_name(typed))
@@ -122,22 +127,30 @@ class CueStore:
 
     def for_file(self, path: Path) -> KeptCue:
         """The cue of a MIDI file, which is found again by where the file is."""
-        key = os.path.normcase(path.resolve())
-        return self._open(path.stem, self._path_beside("files", Path(key).stem, key))
+        return self._open(path.stem, self._file_path(path))
+
+    def read_file(self, path: Path) -> Cue | None:
+        return self._read(self._file_path(path))
 
     def for_project(self, project: str) -> KeptCue:
         """`project` is its path, or any other text that tells it from the rest."""
         return self._open(PureWindowsPath(project).stem or FIRST_CUE, self._project_path(project))
 
     def read_project(self, project: str) -> Cue | None:
-        """Without locking it. None where it has no cue that can be read."""
-        path = self._project_path(project)
+        return self._read(self._project_path(project))
+
+    def _read(self, path: Path) -> Cue | None:
+        """Read it without locking it. None where there is no cue that can be read."""
         if held := [kept for kept in self._kept if kept.path == path and not kept.has_ended]:
             return held[0].cue
         try:
             return format.read(path).cue
         except (FileNotFoundError, format.DamagedCueError):
             return None
+
+    def _file_path(self, path: Path) -> Path:
+        key = os.path.normcase(path.resolve())
+        return self._path_beside("files", Path(key).stem, key)
 
     def _project_path(self, project: str) -> Path:
         return self._path_beside("projects", PureWindowsPath(project).stem, project)
@@ -154,7 +167,7 @@ class CueStore:
                 if kept.path == path and kept.reopen():
                     return kept
             _remove_stale_drafts(path.parent)
-            kept = KeptCue(name, path, self.notices.append)
+            kept = KeptCue(name, path, self._tell)
             self._kept = [*(other for other in self._kept if not other.has_ended), kept]
             return kept
 

@@ -13,7 +13,7 @@ from . import points
 from .letters import Row
 from .ownership import Ownership
 from .points import LINEAR, SQUARE, Flags, Keys
-from .project import HostTrack, Project, breathe
+from .project import HostTrack, Project
 from .takes import Take, Window
 
 _TOLERANCE = 1.0  # in values: few enough points to edit by hand
@@ -51,7 +51,6 @@ def outline(messages: Curve, tempo: TempoMap) -> Outline:
         if not is_corner.any():
             return Outline(beats[is_kept], values[is_kept], is_square[is_kept])
         is_kept |= is_corner
-        breathe()
 
 
 class Placed(NamedTuple):
@@ -100,7 +99,6 @@ class Patcher:
                 patched[key] = inputs
                 if patch := patch_for(copies):
                     yield patch
-                breathe()
 
     def outlines(
         self, track: HostTrack, tempo: TempoMap, performance: Performance
@@ -122,7 +120,6 @@ class Patcher:
             and np.array_equal(old[0].values, messages.values)
         ):
             self._outlines[key] = messages, tempo, outline(messages, tempo)
-            breathe()
         return self._outlines[key][2]
 
 
@@ -150,7 +147,6 @@ def patch_for(copies: list[Placed], owner: Ownership | None = None) -> Patch | N
     for window, outlines in _first_playings(copies):
         is_hidden &= ~window.holds(ours_ticks)
         wanted += [_keys(lane, drawn, window, owner) for lane, drawn in outlines.items()]
-        breathe()
     drawn = points.merged([owner.ours[is_hidden], *wanted])
     lanes = points.merged([track.lanes, np.array([*copies[0].outlines], dtype=np.int64)])
     record = owner.record(lanes, drawn)

@@ -1,6 +1,5 @@
 """A REAPER project, kept up to date from its script's letters, and read as a piece."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,11 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...model.errors import UserError
 from ...model.music.controllers import CONTROL
 from ...model.music.curve import Floats
 from ...model.music.instruments import is_drums_name
-from ...model.music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Track
+from ...model.music.piece import Fix, Marker, Piece, Track
 from ...model.music.tempo import Meter, TempoMap
 from . import points
 from .letters import Cells, text
@@ -21,11 +19,6 @@ from .points import NO_KEYS, SQUARE, Keys
 from .takes import Take, Window
 
 _CLOSE_BEATS = 1.0  # the user's points this near each other are one gesture
-
-
-def breathe() -> None:
-    """Lets the note thread have the interpreter, if it is waiting."""
-    time.sleep(0)
 
 
 @dataclass(eq=False)
@@ -58,11 +51,9 @@ class Project:
             elif kind == b"take":
                 changed[-1].takes.append(take := Take.read(cells))
                 changed[-1].records[take] = Record.read(take.record)
-                breathe()
         before, known = self.tracks, self.tracks | {track.id: track for track in changed}
         self.name, self.was = map(text, whole[b"project"])
         self.tracks = {guid: known[guid] for guid in map(text, whole[b"order"])}
-        breathe()
         self._claim(changed, before)
         self.piece = self._piece(whole)
 
@@ -82,11 +73,9 @@ class Project:
             for take, record in best.items():
                 close_ticks = _CLOSE_BEATS * (take.windows[0].ticks_a_beat if take.windows else 1)
                 track.owners[take] = claim(take.source, record, track.lanes, close_ticks)
-                breathe()
             # What is unchanged stays the same object, so that nothing is worked out again for it.
             olds = {part.digest: part for part in old.parts.values()} if old else {}
             track.parts = {part.channel: olds.get(part.digest, part) for part in _parts(track)}
-            breathe()
 
     def _piece(self, whole: dict[bytes, Cells]) -> Piece:
         tempo = _tempo_map(whole[b"times"], whole[b"meters"])
@@ -99,8 +88,7 @@ class Project:
             self.piece.tempo if tempo == self.piece.tempo else tempo,
             tuple(sorted(markers, key=lambda marker: marker.beats)),
         )
-        if piece.end_beats > MAX_PIECE_BEATS or tempo.seconds(piece.end_beats) > MAX_PIECE_S:
-            raise UserError(f"the project's notes run past {MAX_PIECE_S // 3600} hours; shorten it")
+        piece.check_size("the project")
         return self.piece if piece.digest == self.piece.digest else piece
 
 
@@ -158,7 +146,6 @@ def _parts(track: HostTrack) -> Iterator[Track]:
                 for tick, words in source.texts
                 if window.first_tick <= tick < window.end_tick
             ]
-            breathe()
     all_notes, all_events = (_in_order(np.concatenate(rows)) for rows in (notes, events))
     channels = sorted(set(all_notes[:, 2].astype(int).tolist()))
     for channel in channels:

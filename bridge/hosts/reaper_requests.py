@@ -121,13 +121,13 @@ def _choices(client: Client, project: Project) -> tuple[Direction, str]:
     store, state, piece = CueStore(), client.whole_state(), project.piece
     own = (store.read_project(name) for name in (project.name, project.was) if name)
     if cue := next(filter(None, own), None):
-        return cue.with_piece(piece).direction, state[0]["model"] if state else cue.model
+        return cue.direction_for(piece), state[0]["model"] if state else cue.model
     name = state[0]["cue"] if state else store.last_name()
     cue = store.read(name) if name in store.names() else Cue()
     if state:
         strips = {str(n): Strip().changed(values) for n, values in state.items() if n}
         defaults = replace(strips[str(max(state))], name="")
-        cue = Cue(Direction(defaults, {**cue.direction.strips, **strips}), model=state[0]["model"])
+        cue = Cue(Direction(defaults, {**cue.settings.strips, **strips}), model=state[0]["model"])
     routed = {
         part.id: track.bridge_channel + channel * (len(track.parts) > 1)
         for track in project.tracks.values()

@@ -3,6 +3,7 @@
 import math
 import struct
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 from ...model.errors import UserError
 from ...model.files.smf import NOTE_OFF, NOTE_ON
 from ...model.music.controllers import CONTROL
+from ...model.music.held import HeldNotes
 from . import points
 from .letters import Cells, text
 from .points import Keys
@@ -146,10 +148,14 @@ def _table(events: bytes) -> tuple[np.ndarray, list[tuple[int, str]]]:
 
 
 def _notes(rows: Keys, length: int) -> Keys:
-    """A note lasts until the next event of its key."""
-    tick, status, pitch, velocity = rows[:, :4].T
-    key, is_on = 128 * (status & 15) + pitch, (status >= NOTE_ON) & (velocity > 0)
-    order = np.lexsort((is_on, tick, key))
-    ends = np.full(len(rows), length)
-    ends[order[:-1]] = np.where(np.diff(key[order]) == 0, tick[order[1:]], length)
-    return np.column_stack((tick, ends, status & 15, pitch & 127, velocity & 127))[is_on]
+    held: dict[int, HeldNotes[int]] = defaultdict(HeldNotes)
+    notes: list[list[int]] = []
+    for tick, status, pitch, velocity in rows[:, :4].tolist():
+        if status >= NOTE_ON and velocity:
+            ended = held[status & 15].press(pitch, len(notes))
+            notes.append([tick, length, status & 15, pitch & 127, velocity & 127])
+        else:
+            ended = held[status & 15].release(pitch)
+        for row in ended:
+            notes[row][1] = tick
+    return np.array(notes, dtype=np.int64).reshape(-1, 5)

@@ -40,12 +40,11 @@ class Watcher:
     def __init__(self, session: Host, warn: Callable[[str], None], osc_port: int) -> None:
         self._session, self._warn = session, warn
         self._folder = letters.mailbox(osc_port)
-        self._thread = threading.Thread(target=self._run, name="reaper", daemon=True)
-        self._wake, self._is_closing = threading.Event(), False
+        self._wake = threading.Event()
         self._visit, self._serial, self._heard_s = b"", 0, 0.0
         self._project, self._patcher = Project(), Patcher()
         self._hosted: tuple[str, Piece] | None = None
-        self._newest: tuple[str, Piece, Performance] | None = None  # the note thread sets it
+        self._newest: tuple[str, Piece, Performance] | None = None  # another thread sets it
         self._drawn: object = None  # the `_newest` that the project has been patched for
         self._outbox: list[Row] = []
         self._complaint = ""
@@ -59,17 +58,8 @@ class Watcher:
         beats, later = tempo.beats((playhead[0] + since_s, playhead[0] + since_s + 0.1)).tolist()
         return beats, 600 * (later - beats)
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def close(self) -> None:
-        self._is_closing = True
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join()
-
-    def _run(self) -> None:
-        while not self._is_closing:
+    def run(self) -> None:
+        while True:
             try:
                 self.turn()
             except FileNotFoundError:

@@ -8,77 +8,36 @@ import numpy as np
 
 from ...model.engine import HISTORY_S
 from ...model.music.curve import Floats
+from ...model.music.held import HeldNotes
+from ...model.music.keyswitches import LiveKeyswitches
 from ...model.music.notes import LENGTH, PHRASE_REST_S, START
 
 _WIDTH = 4
 _MOST_NOTES = 400
-_MOST_HELD = 64
-_STRAYS_ARE_MUSIC = 3  # so many "keyswitches" in a row, each after the last, are a line
-_STRAYS_ARE_PROOF = 8
-_STRAY_GAP_S = 0.06
 _STRAY_HELD_S = 0.6
-
-
-class Keyswitches:
-    """Tells them by range. The range comes from a guess, which the notes can overrule."""
-
-    def __init__(self) -> None:
-        self._range = self._guessed = 0, 127
-        self._strays = 0
-        self._stray_s = -math.inf
-        self.lone: tuple[float, int, int] | None = None  # a stray that is held, with no music since
-
-    def expect(self, playing_range: tuple[int, int]) -> None:
-        if playing_range != self._guessed:
-            self._range = self._guessed = playing_range
-            self._strays = 0
-
-    def is_music(self, now_s: float, pitch: int, velocity: int) -> bool:
-        lowest, highest = self._range
-        if lowest <= pitch <= highest:
-            self._strays, self.lone = 0, None
-            return True
-        if now_s - self._stray_s > _STRAY_GAP_S:
-            self._strays += 1
-        self._stray_s = now_s
-        if self._strays >= _STRAYS_ARE_PROOF:
-            self._range = min(lowest, pitch), max(highest, pitch)
-        is_music = self._strays >= _STRAYS_ARE_MUSIC
-        self.lone = None if is_music else (now_s, pitch, velocity)
-        return is_music
 
 
 class Arrivals:
     """Its notes sound for as long as the key or the pedal holds them."""
 
     def __init__(self) -> None:
-        self.keyswitches = Keyswitches()
+        self.keyswitches = LiveKeyswitches()
         self._rows = array("d")  # start, length, pitch and velocity
         self._dropped = 0  # rows
-        self._held: list[tuple[int, int]] = []  # pitch and row, the oldest first
-        self._pedalled: dict[int, int] = {}
-        self._pedal = False
+        self._held = HeldNotes[int]()  # by row
         self._phrases: deque[list[float]] = deque(maxlen=_MOST_NOTES)  # start and end
-
-    @property
-    def _sounds(self) -> bool:
-        return bool(self._held or self._pedalled)
 
     def note_on(self, now_s: float, pitch: int, velocity: int, pass_from_s: float) -> bool:
         """Whether it opens a phrase, as the first note of a pass does after any silence."""
         phrases = self._phrases
         opens = not phrases or (
-            not self._sounds
+            not self._held
             and (now_s - phrases[-1][1] >= PHRASE_REST_S or phrases[-1][0] < pass_from_s)
         )
         if opens:
             phrases.append([now_s, math.inf])
         phrases[-1][1] = math.inf
-        if len(self._held) == _MOST_HELD:
-            self._end(self._held.pop(0)[1], now_s)
-        if pitch in self._pedalled:
-            self._end(self._pedalled.pop(pitch), now_s)
-        self._held.append((pitch, self._dropped + len(self._rows) // _WIDTH))
+        self._end(self._held.press(pitch, self._dropped + len(self._rows) // _WIDTH), now_s)
         self._rows.extend((now_s, math.inf, pitch, velocity))
         if len(self._rows) > _MOST_NOTES * _WIDTH:
             self._drop(1)
@@ -87,34 +46,19 @@ class Arrivals:
     def note_off(self, now_s: float, pitch: int) -> None:
         if self.keyswitches.lone and self.keyswitches.lone[1] == pitch:
             self.keyswitches.lone = None
-        for index, (held, row) in enumerate(self._held):
-            if held == pitch:
-                del self._held[index]
-                if self._pedal and pitch not in self._pedalled:
-                    self._pedalled[pitch] = row
-                else:
-                    self._end(row, now_s)
-                    self._close_phrase(now_s)
-                return
+        self._end(self._held.release(pitch), now_s)
 
-    def set_pedal(self, now_s: float, is_down: bool) -> None:
-        self._pedal = is_down
-        if not is_down and self._pedalled:
-            for row in self._pedalled.values():
-                self._end(row, now_s)
-            self._pedalled = {}
-            self._close_phrase(now_s)
+    def set_pedal(self, now_s: float, controller: int, value: int) -> None:
+        self._end(self._held.pedal(controller, value), now_s)
 
     def release(self, now_s: float) -> None:
         """Every note ends, whatever holds it."""
-        for row in (*(row for _, row in self._held), *self._pedalled.values()):
-            self._end(row, now_s)
-        self._held, self._pedalled, self.keyswitches.lone = [], {}, None
-        self._close_phrase(now_s)
+        self._end(self._held.release_all(), now_s)
+        self.keyswitches.lone = None
 
     def clear(self) -> None:
         self._drop(len(self._rows) // _WIDTH)
-        self._held, self._pedalled, self._pedal, self.keyswitches.lone = [], {}, False, None
+        self._held, self.keyswitches.lone = HeldNotes(), None
         self._phrases.clear()
 
     def takes_up_a_stray(self, now_s: float) -> bool:
@@ -128,12 +72,10 @@ class Arrivals:
         self.note_on(*lone, -math.inf)
         return True
 
-    def _end(self, row: int, now_s: float) -> None:
-        if (at := (row - self._dropped) * _WIDTH) >= 0:
+    def _end(self, rows: list[int], now_s: float) -> None:
+        for at in (_WIDTH * (row - self._dropped) for row in rows if row >= self._dropped):
             self._rows[at + LENGTH] = max(now_s - self._rows[at + START], 1e-3)
-
-    def _close_phrase(self, now_s: float) -> None:
-        if self._phrases and not self._sounds:
+        if self._phrases and not self._held:
             self._phrases[-1][1] = min(self._phrases[-1][1], now_s)
 
     def _drop(self, count: int) -> None:

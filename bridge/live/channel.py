@@ -8,11 +8,13 @@ from collections.abc import Callable
 
 from ...model.engine import REPLAN_S, LiveRequest
 from ...model.files import smf
-from ...model.music.controllers import CONTROL, RESET_CONTROLLERS, SUSTAIN
+from ...model.music.controllers import CONTROL, RESET_CONTROLLERS
+from ...model.music.held import PEDAL_CONTROLLERS
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.notes import START
 from ...model.music.sections import SECTION_CONTROLLERS
-from ...model.music.settings import DYNAMICS_LANE
-from ..memory.following import Following
+from ..clock.transport import Transport
+from ..follow.following import Following
 from ..midi import messages as midi
 from ..midi.messages import Event, Origin
 from .arrivals import Arrivals
@@ -22,7 +24,6 @@ from .lane import LanePlayer, Written, within
 from .lookahead import Waiting
 from .podium import Podium
 from .sources import Sources
-from .transport import Transport
 
 _PREVIEW_S = [0.1 * step for step in range(21)]
 _WATCH_S = 0.025  # between two looks at a channel that has nothing to send
@@ -38,7 +39,7 @@ class Channel:
     ) -> None:
         self.number = number
         self.arrivals = Arrivals()
-        self.in_force = InForce(str(number))
+        self.in_force = InForce()
         self.sources = Sources(number, self.in_force, transport, following, podium)
         self.is_news = False  # the model has not heard the latest
         self._transport, self._following = transport, following
@@ -52,7 +53,7 @@ class Channel:
 
     def refresh(self) -> None:
         """Takes up a new direction. It is done when needed, so that a change costs nothing."""
-        if self.in_force.follow(self._podium.direction):
+        if self.in_force.follow(self._podium.direction.strip(str(self.number))):
             self._choose()
 
     def _choose(self) -> None:
@@ -78,8 +79,8 @@ class Channel:
             arrivals.note_off(now_s, data[1])
         elif midi.ends_all_notes(data):
             arrivals.release(now_s)
-        elif data[0] & 0xF0 == CONTROL and data[1] in (SUSTAIN, RESET_CONTROLLERS):
-            arrivals.set_pedal(now_s, data[1] == SUSTAIN and data[2] >= 64)
+        elif data[0] & 0xF0 == CONTROL and data[1] in PEDAL_CONTROLLERS:
+            arrivals.set_pedal(now_s, data[1], data[2])
         else:
             return Waiting(now_s, event, False, False, may_be_echo)
         self.is_news = True
@@ -237,7 +238,7 @@ class Channel:
             in_force.kind,
             bool(self._lanes) and self.sources.needs_plans,
             self.sources.level,
-            self._following.position_at(heard_s),
+            place[1] if (place := self._following.place_at(heard_s)) else None,
             60 / self._transport.bpm,
         )
 

@@ -9,9 +9,11 @@ from collections.abc import Callable
 
 from ...model.engine import LiveRequest, Plan
 from ...model.music.direction import Direction
-from ..memory.memory import Memory
-from ..memory.recall import Forgotten
-from ..memory.recorder import EARLY_JUMP_S, Ending
+from .. import limits
+from ..clock.log import EARLY_JUMP_S, Ending
+from ..clock.transport import Transport
+from ..follow.following import Following
+from ..follow.remembered import Reference
 from ..midi import messages as midi
 from ..midi.loop_guard import LoopGuard, Verdict
 from ..midi.messages import Event
@@ -20,8 +22,8 @@ from .channel import Channel
 from .intake import Intake
 from .lookahead import DelayLine, Waiting
 from .podium import Podium
+from .recorder import Recorder
 from .sounding import Sounding
-from .transport import Transport
 
 _TRANSPORT = frozenset((midi.CLOCK, midi.START, midi.CONTINUE, midi.STOP, midi.POSITION))
 _WARN_EVERY_S = 10.0
@@ -44,9 +46,9 @@ class Core:
         self.transport = transport
         self.delay = DelayLine(transport)
         self.podium = Podium()
-        self.memory = Memory(transport, lambda: self.podium.direction, self._warn_now_and_then)
+        self.following = Following(transport, lambda n: self.podium.direction.strip(str(n)).memory)
         self._channels = {
-            number: Channel(number, transport, self.memory.following, self.podium, self._send)
+            number: Channel(number, transport, self.following, self.podium, self._send)
             for number in range(1, channels + 1)
         }
         self._used: dict[int, Channel] = {}  # those that have ever heard anything
@@ -58,6 +60,9 @@ class Core:
         self._sounding = Sounding()
         self._guard = LoopGuard(send)
         self._intake = Intake(self._guard, self._warn_now_and_then, self._on_loop)
+        self.recorder = Recorder(
+            transport, self.following, self._intake.sounds, self._warn_now_and_then
+        )
         self._cut_s, self._leaves_song = math.inf, False  # of a stop that may be a cycle's jump
         self._warned_s: dict[str, float] = {}
         self._clock_s = -math.inf
@@ -67,7 +72,11 @@ class Core:
     def direct(self, direction: Direction) -> None:
         self.podium.direction = direction
         self._undirected = list(self._channels.values())
-        self.memory.take_up_direction()
+
+    def steer(self, reference: Reference) -> None:
+        self.following.references[reference.key] = reference
+        for each in self._agenda.awake.values():
+            each.is_news = True
 
     def conduct(self, level: float | None, channel: int | None = None) -> None:
         """From 1 for ppp to 8 for fff. None gives it back. One for all outranks earlier ones."""
@@ -76,20 +85,6 @@ class Core:
         levels |= {} if level is None else {channel: level}
         for number, each in self._agenda.awake.items():
             each.is_news = each.is_news or channel in (None, number)
-
-    def conducted(self, channel: int | None = None) -> float | None:
-        return self.podium.conducted(channel)
-
-    def forget(self, channel: int | None = None) -> Forgotten:
-        return self.memory.forget(channel)
-
-    def recall(self, forgotten: Forgotten) -> None:
-        self.memory.recall(forgotten)
-
-    def finish_passes(self, done: Callable[[], None] | None = None) -> None:
-        """Remembers what is being played: at once or, given `done`, in slices."""
-        self.memory.cut_pass(self.now_s)
-        self.memory.after_jobs(done) if done else self.memory.work_to_the_end()
 
     # What arrives
 
@@ -109,12 +104,13 @@ class Core:
             self.delay.events.append(waiting := channel.arrive(now_s, event, may_be_echo))
             if not waiting.opens_phrase:  # only a phrase's entry value has to wait for memory
                 self._release_due(now_s, 2)
-            self.memory.hear(now_s, number, data)
+            self.recorder.hear(now_s, number, data)
             self._agenda.wake(now_s, channel)
             if not waiting.opens_phrase:
                 return
         else:
-            self.memory.hear_sysex(now_s, data)
+            if data[0] == midi.SYSEX and len(data) <= limits.REMEMBERED_SYSEX_BYTES:
+                self.recorder.hear(now_s, 0, data)
             self.delay.events.append(Waiting(now_s, event, may_be_echo=may_be_echo))
         self._release_due(now_s, 2)
 
@@ -129,7 +125,7 @@ class Core:
         """What came round before the proof was no playing of the user's."""
         self._channels[proof.channel].drop_hands()
         self._channels[proof.channel].leave_place(math.inf)
-        self.memory.abandon_pass(self.now_s)
+        self.recorder.begin_pass(self.now_s, Ending.ABANDONED)
 
     def _warn_now_and_then(self, text: str) -> None:
         if self.now_s - self._warned_s.get(text, -math.inf) >= _WARN_EVERY_S:
@@ -157,7 +153,7 @@ class Core:
         was_playing = self.transport.playing
         if was_playing and position is None:
             return
-        self.memory.close_pass(now_s)
+        self.recorder.close_pass(now_s)
         self.transport.start(now_s, position, by_clock)
         self._begin_pass(now_s, is_jump=was_playing or self._cut_s < math.inf)
         self._cut_s, self._leaves_song = math.inf, False
@@ -168,13 +164,13 @@ class Core:
         is_jump = transport.playing and transport.is_a_jump(now_s, position)
         begins_pass = is_jump or (transport.playing and transport.position(now_s) is None)
         if begins_pass:
-            self.memory.close_pass(now_s)
+            self.recorder.close_pass(now_s)
         transport.locate(now_s, position, by_clock)
         self._begin_pass(now_s, is_jump) if begins_pass else transport.on_move(now_s, False)
 
     def _begin_pass(self, now_s: float, is_jump: bool) -> None:
         self.now_s = now_s
-        self.memory.end_pass(now_s, Ending.JUMPED)
+        self.recorder.begin_pass(now_s, Ending.JUMPED)
         if is_jump:
             self._jumps_s.append(now_s)
             self._release_due(now_s, 0)
@@ -182,7 +178,7 @@ class Core:
     def stop(self, now_s: float, by_clock: bool = False) -> None:
         """Buffered notes are left out. All else that is buffered goes at once, resets included."""
         self._leaves_song = self._leaves_song or self.transport.playing
-        self.memory.close_pass(now_s)
+        self.recorder.close_pass(now_s)
         self.transport.stop(now_s)
         self._end_pass(now_s)
         if by_clock and self.delay.lookahead.amount:
@@ -191,7 +187,7 @@ class Core:
             self._cut_short(now_s)
 
     def panic(self, now_s: float) -> None:
-        self.memory.close_pass(now_s)
+        self.recorder.close_pass(now_s)
         self._end_pass(now_s)
         self._cut_short(now_s)
         while self.delay.stops:
@@ -199,8 +195,7 @@ class Core:
 
     def _end_pass(self, now_s: float) -> None:
         self.now_s = now_s
-        self.memory.release_all(now_s)
-        self.memory.end_pass(now_s + 1e-9, Ending.STOPPED)
+        self.recorder.begin_pass(now_s + 1e-9, Ending.STOPPED)
 
     def _cut_short(self, now_s: float) -> None:
         self._intake.release_all()
@@ -210,10 +205,6 @@ class Core:
         for channel in self._used.values():
             channel.arrivals.clear()
         self._release_due(now_s, _EVENTS_A_SLICE)
-
-    def start_afresh(self) -> None:
-        self.memory.restore(self.memory.snapshot())
-        self.panic(self.now_s)
 
     # What is heard
 
@@ -278,7 +269,7 @@ class Core:
     def advance(self, now_s: float) -> None:
         """Sends some of what is due. Call it again as soon as `due_in_s` says."""
         self.now_s = now_s
-        self.memory.watch(now_s)
+        self.recorder.watch(now_s)
         if now_s >= self._cut_s:
             self._cut_short(now_s)
             return
@@ -289,13 +280,13 @@ class Core:
             self._agenda.tick(now_s, self.delay.heard_s)
         elif self._undirected:
             self._undirected.pop().refresh()
-        else:
-            self.memory.work(now_s)
+        elif self.following.has_searches:
+            self.following.search_next(now_s)
 
     def due_in_s(self, now_s: float) -> float:
         due_s = min(self._agenda.due_s, self._cut_s)
-        soonest_s = min(due_s - now_s, self.delay.due_in_s(now_s), self.memory.due_in_s(now_s))
-        return 0 if self._undirected else max(soonest_s, 0)
+        soonest_s = min(due_s - now_s, self.delay.due_in_s(now_s))
+        return 0 if self._undirected or self.following.has_searches else max(soonest_s, 0)
 
     @property
     def is_busy(self) -> bool:
@@ -326,6 +317,6 @@ class Core:
         points = self._channels[channel].preview(self.now_s, self.delay.heard_s)
         return self.source(channel), points
 
-    def position(self) -> float | None:
-        """The place in memory's piece that is being heard, in beats."""
-        return self.memory.following.position_at(self.delay.heard_s)
+    def place(self) -> tuple[Reference, float] | None:
+        """Return the remembered music that is being heard, and the place in it, in beats."""
+        return self.following.place_at(self.delay.heard_s)

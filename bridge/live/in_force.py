@@ -4,14 +4,18 @@ from functools import lru_cache
 
 from ...model.curves.messages import gap_s
 from ...model.engine import Kind
-from ...model.music.direction import Direction
-from ...model.music.instruments import AUTO, is_drums_name, playing_range, unsustained
+from ...model.music.instruments import (
+    AUTO,
+    BELIEVED_PROGRAMS,
+    is_drums_name,
+    playing_range,
+    unsustained,
+)
+from ...model.music.lanes import DYNAMICS_LANE, share_of
 from ...model.music.sections import Section
-from ...model.music.settings import DYNAMICS_LANE, Settings
+from ...model.music.settings import Settings
 from ...model.music.strip import Strip
-from ..memory.draft import UNSUSTAINED_PROGRAMS
 from .lane import Limits
-from .podium import TrackSteering
 
 
 @lru_cache(maxsize=512)
@@ -25,33 +29,25 @@ def _read(strip: Strip, program: int | None) -> tuple[Settings, Kind]:
 
 
 class InForce:
-    def __init__(self, track_id: str) -> None:
+    def __init__(self) -> None:
         self.strip = Strip()
         self.controllers: dict[int, int] = {}  # CC 102 to 104, where they are not 0
         self.own_level: tuple[int, int] | None = None  # the controller and value that set one
         self.shares: dict[str, float] = {}  # of a further lane that a lone value of theirs leaves
-        self._track_id = track_id
-        self._direction: Direction | None = None
+        self._is_new = True
         self._program: int | None = None
         self._set_s: dict[int | str, float] = {}  # by controller or lane
 
-    def follow(self, direction: Direction) -> bool:
-        """Whether anything changed."""
-        old, self._direction = self._direction, direction
-        if direction is old:
-            return False
-        strip = direction.strip(self._track_id)
-        is_steered = old is None or direction.steering is not old.steering
-        if is_steered:
-            self.steering = TrackSteering(direction, self._track_id)
-            self.has_locks = bool(direction.steering.locks)
-        if is_chosen := old is None or strip is not self.strip:
-            self.strip = strip
+    def follow(self, strip: Strip) -> bool:
+        """Take up that strip, and return whether anything changed."""
+        is_changed = self._is_new or (strip is not self.strip and strip != self.strip)
+        self.strip, self._is_new = strip, False
+        if is_changed:
             self._work_out()
-        return is_steered or is_chosen
+        return is_changed
 
     def set_program(self, program: int) -> None:
-        self._program = program if program in UNSUSTAINED_PROGRAMS else None
+        self._program = program if program in BELIEVED_PROGRAMS else None
         self._work_out()
 
     def set_controller(self, heard_s: float, number: int, value: int) -> None:
@@ -65,7 +61,7 @@ class InForce:
         self._set_s[controller] = heard_s
 
     def set_share(self, heard_s: float, lane: str, value: int) -> None:
-        self.shares[lane], self._set_s[lane] = (value or 127) / 127, heard_s
+        self.shares[lane], self._set_s[lane] = share_of(value), heard_s
 
     def drop_values(self, before_s: float) -> bool:
         """Those that were set before then. False if there were none at all."""

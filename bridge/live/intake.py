@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from ...model.files.smf import NOTE_OFF
 from .. import limits
 from ..midi import loop_guard
 from ..midi import messages as midi
@@ -33,6 +34,9 @@ class Intake:
             return None
         self._down.see(event)
         return verdict
+
+    def sounds(self, with_pedals: bool) -> bool:
+        return any(with_pedals or key[2] == NOTE_OFF for key in self._down.down)
 
     def release_all(self) -> None:
         self._down = Sounding()

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...model.errors import UserError
 from .. import limits
+from ..clock.transport import Transport
 from ..midi.messages import Event
-from .transport import Transport
 
 _UNITS = {"": "ms", "ms": "ms", "beat": "beats", "beats": "beats", "bar": "bars", "bars": "bars"}
 _CATCH_UP_SPEED = 2  # a shortened look-ahead plays out its backlog, and not in one cluster

@@ -6,14 +6,14 @@ from ...model.curves.entry import entry_values
 from ...model.curves.levels import level_of, value_of
 from ...model.curves.performance import TrackCurves
 from ...model.engine import LiveRequest, Plan
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.sections import SECTION_CONTROLLERS
-from ...model.music.settings import DYNAMICS_LANE
-from ..memory.following import Following
-from ..memory.recognition import Follow
+from ..clock.transport import Transport
+from ..follow.following import Following
+from ..follow.recognition import Follow
 from .in_force import InForce
 from .lane import Limits, PlannedLane, Source, Written
 from .podium import Podium
-from .transport import Transport
 
 _AGREES_WITHIN_S = 0.15
 _JOIN_S = 0.25  # a live curve heads for a lock's first value so long before it
@@ -71,8 +71,8 @@ class Sources:
     def entry(self, heard_s: float, velocity: int, goes_on: bool) -> dict[str, float]:
         """For a phrase that has no plan yet. One that `goes_on` keeps the level of the last."""
         level, in_force = self.level, self._in_force
-        if level is None and (position := self._following.position_at(heard_s)) is not None:
-            level = in_force.steering.marked_level(position)
+        if level is None and (place := self._following.place_at(heard_s)):
+            level = place[0].marked_level(str(self._channel), place[1])
         lift = self._podium.lift_at(heard_s)
         if level is None and goes_on and heard_s - self._plan_knew_s < _LEVEL_LASTS_S:
             level = self._plan_level
@@ -97,38 +97,32 @@ class Sources:
             remembered = self._remembered(follow, heard_s)
             self.is_remembered = in_force.lanes.keys() <= remembered.keys()
             sources |= remembered
-        if in_force.has_locks and (beats := self._following.position_at(heard_s)) is not None:
-            rate = self._transport.bpm / 60
-            lock = in_force.steering.lock_at(beats, 0 if self.is_remembered else _JOIN_S * rate)
-            # Memory's curves hold the locks already, unless they are being redone.
-            is_held = self.is_remembered and self._podium.holds_locks
+        if (place := self._following.place_at(heard_s)) and place[0].steering.locks:
+            (reference, beats), rate = place, self._transport.bpm / 60
+            lead_beats = 0 if self.is_remembered else _JOIN_S * rate
+            lock = reference.lock_at(str(self._channel), beats, lead_beats)
             for name, messages in lock.lanes.items() if lock else ():
                 source = sources.get(name)
-                if not (is_held and isinstance(source, Written) and not source.shift):
+                if not isinstance(source, Written) or source.shift:  # remembered curves hold it
                     source = Written(messages, heard_s, beats, rate)
                 sources[name] = source._replace(is_locked=True)
         return sources
 
     def _remembered(self, follow: Follow, heard_s: float) -> dict[str, Written]:
-        found = self._podium.rendition.curves_of(self._channel, follow.known)
-        if found is None:
-            return {}
-        (curves, ruler), place_s, speed = found, follow.place_s(heard_s), follow.speed
+        curves, place_s = follow.known.curves, follow.place_s(heard_s)
         level = self._new_level(follow, place_s)
-        if ruler is not follow.known.ruler:
-            beats = follow.known.ruler.beats(place_s)
-            place_s = ruler.seconds(beats)
-            speed *= ruler.beat_s(beats) / follow.known.ruler.beat_s(beats)
         shift = 0 if level is None else _shift(curves, level, place_s)
         return {
-            name: Written(lane.messages, heard_s, place_s, speed, shift * (name == DYNAMICS_LANE))
+            name: Written(
+                lane.messages, heard_s, place_s, follow.speed, shift * (name == DYNAMICS_LANE)
+            )
             for name, lane in curves.lanes.items()
         }
 
     def _agrees(self, follow: Follow, heard_s: float) -> bool:
         """Whether CC 102 to 104 say what they said when this place was remembered."""
         known, controllers = follow.known, self._in_force.controllers
-        return not (controllers or known.has_sections) or all(
+        return not (controllers or known.controllers) or all(
             known.has_about(n, controllers.get(n, 0), follow.place_s(heard_s), _AGREES_WITHIN_S)
             for n in SECTION_CONTROLLERS
         )

@@ -14,8 +14,7 @@ PREFIX = "/hairpin"
 HOST, PORT, REPLY_PORT = "127.0.0.1", 7430, 7431
 _BUNDLE, _BUNDLE_HEADER = b"#bundle\0", 16
 _HEAD = re.compile(rb"(/[^\0]*)\0{1,4}(?:,([^\0]*)\0|\Z)")
-_RUNS = re.compile(rb"[ifdh]+|[sbTF]")
-_WITH_BLOBS = f"{PREFIX}/score"
+_RUNS = re.compile(rb"[ifdh]+|[sTF]")
 
 Value = int | float | str
 Address = tuple[str, int]
@@ -26,15 +25,12 @@ class Message(NamedTuple):
     values: list[Value]
 
 
-def encode(address: str, *values: Value | bytes) -> bytes:
+def encode(address: str, *values: Value) -> bytes:
     tags, body = [","], []
     for value in values:
         if isinstance(value, str):
             tags.append("s")
             body.append(_padded(value))
-        elif isinstance(value, bytes):
-            tags.append("b")
-            body += len(value).to_bytes(4), value, bytes(-len(value) % 4)
         else:
             tags.append("f" if isinstance(value, float) else "i")
             body.append(struct.pack(">" + tags[-1], value))
@@ -86,12 +82,6 @@ def decode(element: bytes) -> Message:
             elif run == b"s":
                 values.append(element[at : (end := element.index(0, at))].decode())
                 at = end + 1
-            elif run == b"b" and address.startswith(_WITH_BLOBS):
-                (size,) = struct.unpack_from(">I", element, at)
-                values += struct.unpack_from(f"{size}s", element, at + 4)
-                at += 4 + size
-            elif run == b"b":
-                raise UserError(f"{address[:60]} takes numbers and text, and no blob")
             else:
                 layout = struct.Struct(b">" + run.replace(b"h", b"q"))
                 values += (numbers := layout.unpack_from(element, at))

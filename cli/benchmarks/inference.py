@@ -1,15 +1,14 @@
-"""The model alone: its cache, and `render`."""
+"""The model alone: `render`, and a GPU's curves against the CPU's."""
 
 import itertools
 import time
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from ...model.curves.performance import Performance
 from ...model.curves.performer import Performer
-from ...model.engine import FRAME_S, HISTORY_S, PLAN_FRAMES, REPLAN_S, LiveRequest
+from ...model.engine import FRAME_S, HISTORY_S, REPLAN_S, LiveRequest
 from ...model.files import smf
 from ...model.files.song import Song
 from ...model.files.writing import drawn, file_of
@@ -17,14 +16,9 @@ from ...model.music.curve import Floats
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece, Track
 from ...model.music.settings import Settings
-from ...model.music.steps import steps_of
-from ...model.player import features
-from ...model.player.cache import STEP_FRAMES
-from ...model.player.engine import PlayerEngine
 from ...model.runtime.catalog import find_model
-from ...model.runtime.checkpoint import load_player
 from ...model.runtime.devices import performer_on, visible_gpu
-from .report import Row, side_by_side
+from .report import Row
 
 _LANES = {"expression": 11, "vibrato": 21}
 _NAMES = "Violins", "Flute", "Horn", "Clarinet", "Violas", "Trumpet"
@@ -48,37 +42,6 @@ def _requests(stream: int, seconds: float) -> Iterator[LiveRequest]:
 def _piece(tracks: int, seconds: float) -> Piece:
     names = (f"{_NAMES[index % len(_NAMES)]} {index}" for index in range(tracks))
     return Piece(tuple(Track(x, x, _line(seconds, i) * (2, 2, 1, 1)) for i, x in enumerate(names)))
-
-
-def caching(device: str, long_s: float) -> Iterator[Row]:
-    network = load_player(find_model("default")).to(device)
-    engine, young, old = PlayerEngine(network, ""), _requests(0, 200), _requests(1, long_s + 100)
-
-    def shape(requests: Iterator[LiveRequest]) -> None:
-        request = next(requests)
-        frames = int(request.now_s / FRAME_S) + np.arange(PLAN_FRAMES, dtype=float)
-        engine.shape_live([request], FRAME_S * frames[None])
-
-    engine.warm_up()
-    for requests, seconds in ((old, long_s), (young, 30)):
-        for _ in range(round(seconds / REPLAN_S)):
-            shape(requests)
-    notes, times_s = _line(30), FRAME_S * np.arange(network.config.reach + STEP_FRAMES, dtype=float)
-
-    @torch.inference_mode()
-    def uncached() -> None:
-        inputs = features.inputs(steps_of(notes), times_s, 0, 0, Settings())
-        network(torch.from_numpy(inputs)[None].to(device)).cpu()
-
-    cached_ms, uncached_ms = side_by_side(lambda: shape(young), uncached, rounds=200)
-    young_ms, old_ms = side_by_side(lambda: shape(young), lambda: shape(old), rounds=200)
-    yield Row(
-        f"The player's live step on {device}, cached against uncached",
-        f"{cached_ms:.2f} against {uncached_ms:.2f} ms: {uncached_ms / cached_ms:.1f} times;"
-        f" {old_ms / young_ms:.2f} of the time after {long_s / 60:.0f} min",
-        "no slower",
-        old_ms <= 1.05 * young_ms,
-    )
 
 
 def _render_s(device: str, tracks: int, seconds: float) -> float:

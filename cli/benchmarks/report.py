@@ -1,10 +1,13 @@
 """What every measurement gives back."""
 
-import time
-from collections.abc import Callable
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
+from ...model.tables import markdown
+from ..flags import warn
 
 
 class Row(NamedTuple):
@@ -14,12 +17,13 @@ class Row(NamedTuple):
     is_met: bool | None = None  # None where there is no target, or it was not measured
 
 
-def side_by_side(*jobs: Callable[[], object], rounds: int) -> list[float]:
-    """Each job's median in ms. They take turns, so that a busy moment falls on all alike."""
-    times_s = np.zeros((rounds + 3, len(jobs)))
-    for row in times_s:
-        for index, job in enumerate(jobs):
-            began = time.perf_counter()
-            job()
-            row[index] = time.perf_counter() - began
-    return (1000 * np.median(times_s[3:], axis=0)).tolist()
+def table_of(parts: Mapping[str, Iterable[Iterable[Row]]]) -> str:
+    """Measure each part in turn, and return the rows as Markdown."""
+    table = [["Measure", "Result", "Target", "Met"]]
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["HAIRPIN_HOME"] = home  # the user's cues and panel stay as they are
+        for name, measurements in parts.items():
+            warn(f"measuring: {name}")
+            for row in chain.from_iterable(measurements):
+                table.append([*row[:3], {None: "", True: "yes", False: "no"}[row.is_met]])
+    return markdown(table)

@@ -62,7 +62,7 @@ def passing(flags: list[str], seconds: float) -> Iterator[Row]:
         yield Row(f"The first note after a jump, {way}", result, "+1 ms", ours[0] - bare[0] <= 1)
 
 
-def planning(flags: list[str], seconds: float, peer_ms: float | None) -> Iterator[Row]:
+def planning(flags: list[str], seconds: float, peer_ms: float | None = None) -> Iterator[Row]:
     draw = np.random.default_rng(0)
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--no-memory") as bridge:
         for channels, share, what in ((1, 0.25, "one channel"), (16, 1, "a chord on 16 channels")):
@@ -77,7 +77,8 @@ def planning(flags: list[str], seconds: float, peer_ms: float | None) -> Iterato
             beside = f", {wait_ms / peer_ms:.2f} of Notochord's" if peer_ms else ""
             is_met = wait_ms <= share * peer_ms if peer_ms else None
             result = f"{wait_ms:.1f} ms median{beside}"
-            yield Row(f"Note in to plan ready, {what}", result, f"{share} of Notochord's", is_met)
+            target = f"{share} of Notochord's" if peer_ms else ""
+            yield Row(f"Note in to plan ready, {what}", result, target, is_met)
 
 
 def whole_orchestra(flags: list[str], seconds: float) -> Iterator[Row]:

@@ -1,19 +1,20 @@
 """The row of things to do to the selection: markings, moods, locks and re-rolls."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
 from PyQt6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QWidget
 
-from ...model.errors import UserError
+from ...bridge.documents.choices import Gesture
+from ...bridge.service.client import DocumentClient
+from ...model.music import edits
 from ...model.music.instruments import AUTO
 from ...model.music.markings import LEVELS
 from ...model.music.steering import Steering
-from ..sources.source import ScoreSource
 from ..theme import button, label
 from ..widgets.controls import MOOD_GROUPS
 from ..widgets.menus import add_item, give_menu
-from . import edits
 from .board import Board
 from .geometry import NAMES_WIDTH
 
@@ -21,9 +22,12 @@ _USUAL_HAIRPINS = ("pp", "mf"), ("p", "f"), ("p", "ff"), ("mf", "ff"), ("ppp", "
 
 
 class Actions(QWidget):
-    def __init__(self, source: ScoreSource, board: Board, refresh: Callable[[], None]) -> None:
+    def __init__(
+        self, source: DocumentClient, board: Board, follow: Callable[[Future[None]], None]
+    ) -> None:
+        """`follow` shows an edit, and then its refusal if it is refused."""
         super().__init__()
-        self._source, self._board, self._refresh = source, board, refresh
+        self._source, self._board, self._follow = source, board, follow
         self.buttons: dict[str, QPushButton] = {}
         self._need_bars: list[QPushButton] = []
         self.where = label(style="heading")
@@ -49,9 +53,19 @@ class Actions(QWidget):
         give_menu(self._add("Mood", "Give the selected bars a mood", None), self._fill_moods)
         row.addSpacing(9)
         self._need_bars += [
-            self._add("Re-roll", "Play these bars another way", self._reroll, key="R"),
+            self._add(
+                "Re-roll",
+                "Play these bars another way",
+                partial(self._steer, edits.rerolled),
+                key="R",
+            ),
             self._add("Lock", "Keep these bars exactly as they are", self._lock, key="L"),
-            self._add("Unlock", "Let these bars change again", self._unlock, key="U"),
+            self._add(
+                "Unlock",
+                "Let these bars change again",
+                partial(self._steer, edits.unlocked),
+                key="U",
+            ),
         ]
         self._add("Clear", "Remove the markings, drags and re-rolls here", self.clear, key="Delete")
         row.addStretch()
@@ -73,29 +87,20 @@ class Actions(QWidget):
         for each in self.buttons.values():
             each.setEnabled(bool(selection.bars if each in self._need_bars else selection.span))
 
-    @property
-    def _steering(self) -> Steering:
-        self._refresh()
-        return self._board.scene.steering
-
-    def _steer(self, steering: Steering) -> None:
-        self._source.steer(steering)
-        self._refresh()
+    def _steer(self, edit: Callable[..., Steering], **given: object) -> None:
+        self._follow(self._source.steer(partial(edit, selection=self._board.selection, **given)))
 
     def _set_level(self, name: str) -> None:
-        board = self._board
-        self._steer(edits.with_level(self._steering, board.scene.obeyed, board.selection, name))
+        self._steer(edits.with_level, written=self._board.scene.written, name=name)
 
     def _set_mood(self, mood: str) -> None:
-        board = self._board
-        self._steer(edits.with_mood(self._steering, board.scene.obeyed, board.selection, mood))
+        self._steer(edits.with_mood, written=self._board.scene.written, mood=mood)
 
     def _accent(self, text: str) -> None:
-        self._steer(edits.with_accent(self._steering, self._board.selection, text))
+        self._steer(edits.with_accent, text=text)
 
     def _hairpin(self, text: str, arrival: str, departure: str = "") -> None:
-        selection = self._board.selection
-        self._steer(edits.with_hairpin(self._steering, selection, text, arrival, departure))
+        self._steer(edits.with_hairpin, text=text, arrival=arrival, departure=departure)
 
     def _fill_arrivals(self, text: str, sign: int, menu: QMenu) -> None:
         """From the present level to each one that lies that way, and then some usual pairs."""
@@ -115,20 +120,10 @@ class Actions(QWidget):
             for mood, words in moods.items():
                 add_item(menu, words, partial(self._set_mood, mood))
 
-    def _reroll(self) -> None:
-        self._steer(edits.rerolled(self._steering, self._board.selection))
-
     def _lock(self) -> None:
-        shown, selection = self._source.finished(), self._board.selection
-        assert selection.bars
-        ids = selection.track_ids or None
-        if not (locks := shown.performance.locks(shown.piece.tempo, *selection.bars, ids)):
-            raise UserError("there is no curve to lock; select a track that has one")
-        self._steer(shown.direction.steering.locked(locks))
-
-    def _unlock(self) -> None:
-        self._steer(edits.unlocked(self._steering, self._board.selection))
+        ids, bars = self._board.selection.track_ids or None, self._board.selection.bars
+        self._follow(self._source.ask("lock", self._source.view.key, bars, ids, Gesture()))
 
     def clear(self) -> None:
         if self._board.selection.span:
-            self._steer(edits.cleared(self._steering, self._board.selection))
+            self._steer(edits.cleared)

@@ -3,10 +3,10 @@
 from PyQt6.QtCore import QEvent, QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QMouseEvent
 
+from ...model.music.selection import Selection
 from .canvas import Canvas
 from .geometry import CONDUCTOR, NAMES_WIDTH, RULER_HEIGHT
 from .gestures import Pull, owner_of, snapped, swept
-from .selection import Selection
 
 _STILL_PIXELS = 3  # a press that moves less is a click
 _DRAG_OUT_PIXELS = 12
@@ -14,7 +14,7 @@ _DRAG_OUT_PIXELS = 12
 
 class Board(Canvas):
     selected = pyqtSignal()
-    pulled = pyqtSignal(object, str)  # the new steering, and the key of the gesture
+    pulled = pyqtSignal(object, str)  # the edit, and the key of the gesture
     dragged_out = pyqtSignal()  # the chosen tracks, by their names
 
     def __init__(self) -> None:
@@ -104,7 +104,7 @@ class Board(Canvas):
         elif self.pull:
             self.pull.move_to(self.view, at.y())
             self.paper.update()
-            self.pulled.emit(self.pull.steered(), self.pull.key)
+            self.pulled.emit(self.pull.edit(), self.pull.key)
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         if not event or event.button() != Qt.MouseButton.LeftButton:

@@ -7,6 +7,7 @@ from PyQt6.QtWidgets import QAbstractScrollArea, QScrollBar, QWidget
 from ...model.curves.performance import Performance
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
+from ...model.music.selection import Selection
 from ..theme import colour
 from ..words import counted
 from .frame import font, paint_name, paint_ruler, write
@@ -21,7 +22,6 @@ from .geometry import (
 )
 from .gestures import Pull, owner_of
 from .scene import Scene, Sheet
-from .selection import Selection
 from .signs import Signs
 from .tiles import paint_row, polygon
 

@@ -6,8 +6,8 @@ from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QFont, QPainter
 
 from ...model.curves.levels import value_of
+from ...model.music.markings import LEVEL_NAMES
 from ..theme import colour
-from ..words import LEVEL_NAMES
 from .geometry import NAMES_WIDTH, RULER_HEIGHT, Geometry, y_of
 from .scene import Row, Scene
 from .tiles import axis_levels, bar_step, paint_kept

@@ -1,6 +1,8 @@
 """What a press of the mouse becomes: a selection, or a pull on a line."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from uuid import uuid4
 
 import numpy as np
@@ -8,13 +10,13 @@ from PyQt6.QtCore import QPointF
 
 from ...model.curves.levels import level_of, value_of
 from ...model.music.curve import Curve, Floats
+from ...model.music.edits import swell, with_nudges
+from ...model.music.piece import Span
+from ...model.music.selection import Selection
 from ...model.music.steering import Nudge, Steering, Whose
-from ..sources.source import DRAG
 from ..words import level_name
-from .edits import swell
 from .geometry import CONDUCTOR, Geometry, pixels_per_value, y_of
 from .scene import Scene, Sheet
-from .selection import Selection, Span
 
 _GRAB_PIXELS = 9
 _REACH_PIXELS = 70  # to each side of a pull with no selection, so that zooming in makes it finer
@@ -54,7 +56,6 @@ class Pull:
 
     index: int
     curve: Curve  # as it was before the pull
-    steering: Steering  # likewise
     owners: tuple[Whose, ...]
     span: Span
     peak: Span
@@ -62,7 +63,8 @@ class Pull:
     value: float  # under the grip
     is_locked: bool
     levels: float = 0.0
-    key: str = field(default_factory=lambda: f"{DRAG} {uuid4().hex}")  # one step to undo
+    made: tuple[Nudge, ...] = ()  # what it has added so far
+    key: str = field(default_factory=lambda: uuid4().hex)  # one step to undo
 
     @classmethod
     def at(cls, scene: Scene, view: Geometry, selection: Selection, at: QPointF) -> "Pull | None":
@@ -90,7 +92,7 @@ class Pull:
             span, peak = (first, last), (beats, beats)
         is_locked = any(first <= beats < last for first, last in scene.locks[whose])
         value = float(curve.held_at(time_s))
-        return cls(index, curve, scene.steering, owners, span, peak, at, value, is_locked)
+        return cls(index, curve, owners, span, peak, at, value, is_locked)
 
     def move_to(self, view: Geometry, y: float) -> None:
         wanted = self.value + (self.grip.y() - y) / pixels_per_value(view.box(self.index))
@@ -99,11 +101,10 @@ class Pull:
     def _nudge(self, whose: Whose) -> Nudge:
         return swell(self.span, self.peak, self.levels, whose)
 
-    def steered(self) -> Steering:
-        steering = self.steering
-        for whose in self.owners if abs(self.levels) > 0.01 else ():
-            steering = steering.nudged(self._nudge(whose))
-        return steering
+    def edit(self) -> Callable[[Steering], Steering]:
+        before = self.made
+        self.made = tuple(map(self._nudge, self.owners if abs(self.levels) > 0.01 else ()))
+        return partial(with_nudges, old=before, new=self.made)
 
     def outline(self, sheet: Sheet, view: Geometry) -> tuple[Floats, Floats]:
         """The x and y of the line as it will be, to show before the real curves come."""

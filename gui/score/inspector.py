@@ -6,17 +6,17 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QScrollArea, QVBoxLayout, QWidget
 
 from ...model.music.instruments import AUTO
-from ...model.music.settings import DYNAMICS_LANE
+from ...model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
+from ...model.music.selection import Selection
 from ..theme import label
 from ..widgets.controls import Controls
 from .scene import Scene
-from .selection import Selection
 
 _WIDTH = 250
 _GROUPS = (
     ("mood", "instrument", "role"),
     ("range", "depth", "together", "velocity", "variation"),
-    ("library", "controller", "expression", "vibrato"),
+    ("library", "controller", *FURTHER_LANES),
     ("own", "model"),
 )
 

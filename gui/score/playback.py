@@ -2,34 +2,34 @@
 
 import threading
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 from ...bridge.cues.matching import Known, matches
-from ...bridge.score.client import ScoreClient
+from ...bridge.documents.document import View
+from ...bridge.service.client import DocumentClient
 from ...model.errors import UserError
 from ...model.files.audition import Synth, playable_events
 from ...model.music.controllers import ALL_NOTES_OFF, CONTROL, SUSTAIN
 from ...model.music.piece import Piece
+from ...model.music.selection import Selection
 from ..sources.link import Link
-from ..sources.source import Shown
-from .selection import Selection
+from ..widgets.notice import Complaints
 
 _LOADING_S = 0.6  # notes sent while FluidSynth still reads its sounds would come all at once
 
 
 class Playback:
-    def __init__(self, client: ScoreClient, link: Link, complain: Callable[[str], None]) -> None:
-        self._client, self._link, self._complain = client, link, complain
+    def __init__(self, client: DocumentClient, link: Link, complaints: Complaints) -> None:
+        self._client, self._link, self._complaints = client, link, complaints
         self._synth: Synth | None = None
         self._thread: threading.Thread | None = None
         self._stopped = threading.Event()
         self._from_s: float | None = None  # in the piece
         self._began_s = 0.0
 
-    def start(self, shown: Shown, selection: Selection, through_synth: bool) -> None:
+    def start(self, shown: View, selection: Selection, through_synth: bool) -> None:
         self.stop()
-        piece = shown.named_piece if through_synth else self._routed(shown.piece)
+        piece = shown.direction.named(shown.piece) if through_synth else self._routed(shown.piece)
         ids = selection.track_ids or None
         span = selection.bars or ((selection.span or (0.0,))[0], piece.end_beats)
         events = playable_events(piece, shown.performance, ids, span, through_synth)
@@ -44,7 +44,7 @@ class Playback:
             )
             self._thread.start()
         else:
-            self._client.play(events)
+            self._complaints.when_done(self._client.play(events), self._complaints)
         self._from_s = float(piece.tempo.seconds(span[0]))
 
     def _routed(self, piece: Piece) -> Piece:
@@ -63,7 +63,9 @@ class Playback:
             if self._stopped.wait(self._began_s + time_s - time.monotonic()):
                 break
             if not synth.is_running:
-                self._complain("FluidSynth has ended; check that it can open your audio device")
+                self._complaints.add(
+                    "FluidSynth has ended; check that it can open your audio device"
+                )
                 break
             synth.send(port, data)
         for port, channel in {(port, data[0] & 0x0F) for _, port, data in events}:
@@ -86,7 +88,7 @@ class Playback:
             self._stopped.set()
             self._thread.join()
         elif self._from_s is not None:
-            self._client.stop_playing()
+            self._client.play(None)
         self._thread = self._from_s = None
 
     def close(self) -> None:

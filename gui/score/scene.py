@@ -9,17 +9,17 @@ import numpy as np
 
 from ...model.curves.hearing import hear
 from ...model.curves.levels import level_of, value_of
+from ...model.curves.orders import understood
 from ...model.curves.performance import Cause, Performance, TrackCurves
 from ...model.music.curve import Curve, Floats
 from ...model.music.direction import Direction
 from ...model.music.instruments import AUTO, INSTRUMENTS
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START
-from ...model.music.piece import Piece, Track
-from ...model.music.settings import DYNAMICS_LANE
-from ...model.music.steering import Mark, Whose
-from ..sources.source import name_of
+from ...model.music.piece import Piece, Span, Track
+from ...model.music.selection import Selection
+from ...model.music.steering import Mark, Steering, Whose
 from ..words import spoken
-from .selection import Selection, Span
 
 _CURES = {
     Cause.CANNOT_SWELL: "Choose an instrument to give it a curve.",
@@ -106,13 +106,14 @@ class Scene:
         self._rows: dict[Whose, Row] = {}
 
     @cached_property
+    def written(self) -> list[Mark]:
+        """The piece's own markers that are obeyed."""
+        return [mark for mark, _ in understood(self.sheet.piece, Steering())[0]]
+
+    @cached_property
     def obeyed(self) -> list[Mark]:
-        """The piece's markers that count, and the marks. A new mark shows before its curves do."""
-        piece = self.sheet.piece
-        written = {Mark(*marker) for marker in piece.markers}
-        written |= {Mark(*marker, track.id) for track in piece.tracks for marker in track.markers}
-        marks = [mark for mark in self.performance.obeyed if mark in written]
-        return sorted(dict.fromkeys([*marks, *self.steering.marks]), key=lambda mark: mark.beats)
+        """Those and the marks. A new mark shows before its curves do."""
+        return sorted(dict.fromkeys([*self.written, *self.steering.marks]), key=lambda x: x.beats)
 
     @cached_property
     def marks(self) -> dict[Whose, list[Mark]]:
@@ -159,7 +160,7 @@ class Scene:
     def _track(self, track_id: str) -> Row:
         track, curves = self.sheet.tracks[track_id], self.curves(track_id)
         strip = self.direction.strip(track_id)
-        name = name_of(track, self.direction)
+        name = self.direction.name_of(track)
         notes = self.sheet.notes(track, name, strip.settings.instrument)
         lanes = {name: lane.messages for name, lane in curves.lanes.items() if len(lane.messages)}
         curve = lanes.pop(DYNAMICS_LANE, None)

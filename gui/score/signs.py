@@ -3,14 +3,15 @@
 from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QPainter, QPen
 
+from ...model.music.edits import marking_of
+from ...model.music.markings import LEVEL_NAMES
+from ...model.music.piece import Span
 from ...model.music.steering import Mark
 from ..theme import colour
-from ..words import LEVEL_NAMES, spoken
-from .edits import marking_of
+from ..words import spoken
 from .frame import font
 from .geometry import NAMES_WIDTH, Geometry
 from .scene import Row, Scene
-from .selection import Span
 
 _OPEN_HAIRPIN_BEATS = 8  # how long one is drawn that leads to no level
 _LINE_HEIGHT = 17

@@ -7,10 +7,11 @@ from pathlib import Path
 from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtWidgets import QHBoxLayout, QWidget
 
-from ..sources.source import Shown
+from ...bridge.documents.document import View
 from ..theme import button, icon, label
 from ..widgets.chooser import Chooser
-from ..widgets.export import ExportButton
+from ..widgets.export import Export, ExportButton
+from ..widgets.notice import Complaints
 from .canvas import Canvas
 
 SYNTH, PORT = "synth", "port"
@@ -19,7 +20,11 @@ WITH_NOTES = "notes"
 
 class Toolbar(QWidget):
     def __init__(
-        self, canvas: Canvas, make: Callable[[bool], tuple[str, bytes]], original: Path | None
+        self,
+        canvas: Canvas,
+        make: Callable[[bool], Export],
+        complaints: Complaints,
+        original: Path | None,
     ) -> None:
         """`make` gives the file of the selection, or else of all."""
         super().__init__()
@@ -33,8 +38,10 @@ class Toolbar(QWidget):
         self.redo = button("↷ Redo", "Redo (Ctrl+Shift+Z)")
         self.content = Chooser({"": {WITH_NOTES: "Notes + curve", "curve": "Curve only"}})
         self.content.setAccessibleName("What is dragged out")
-        self.selected = ExportButton("⠿ Selection", partial(make, True), original, style="")
-        self.whole = ExportButton("⠿ All", partial(make, False), original, style="")
+        self.selected = ExportButton(
+            "⠿ Selection", partial(make, True), complaints, original, style=""
+        )
+        self.whole = ExportButton("⠿ All", partial(make, False), complaints, original, style="")
         zooms: tuple[tuple[str, str, Callable[[], None]], ...] = (
             (
                 "\N{MINUS SIGN}",
@@ -74,7 +81,7 @@ class Toolbar(QWidget):
             for each in group:
                 row.addWidget(each)
 
-    def refresh(self, shown: Shown, is_playing: bool, is_working: bool) -> None:
+    def refresh(self, shown: View, is_playing: bool, is_working: bool) -> None:
         metrics = self.title.fontMetrics()
         self.title.setText(metrics.elidedText(shown.title, Qt.TextElideMode.ElideRight, 260))
         self.origin.setText("Drawing…" if is_working else shown.origin)

@@ -2,24 +2,25 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
 from PyQt6.QtCore import QSettings, QTimer, pyqtSignal
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QHBoxLayout, QVBoxLayout
 
-from ...model.files import smf
-from ..sources.source import Excerpt, ScoreSource, Shown
+from ...bridge.documents.document import Excerpt, View
+from ...bridge.service.client import DocumentClient
+from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
-from ..widgets.export import drag_out
+from ..widgets.export import Export, drag_out
 from ..widgets.notice import Complaints, Notice
 from .actions import Actions
 from .board import Board
 from .geometry import NAMES_WIDTH
 from .inspector import Inspector
 from .playback import Playback
-from .selection import Selection
 from .toolbar import SYNTH, WITH_NOTES, Toolbar
 
 _POLL_MS, _EAGER_POLL_MS = 25, 3  # the second while new curves are awaited
@@ -34,17 +35,18 @@ class ScoreWindow(DropTarget):
 
     def __init__(
         self,
-        source: ScoreSource,
+        source: DocumentClient,
         playback: Playback,
         preferences: QSettings,
         complaints: Complaints,
     ) -> None:
         super().__init__()
         self.source, self.notice, self._preferences = source, Notice(complaints), preferences
+        self._complaints = complaints
         self.board, self.controls, self.playback = Board(), Controls(), playback
         self.board.empty_hint = _EMPTY
-        self.toolbar = Toolbar(self.board, self._midi, source.path)
-        self.action_bar = Actions(source, self.board, self.refresh)
+        self.toolbar = Toolbar(self.board, self._midi, complaints, source.path)
+        self.action_bar = Actions(source, self.board, self.follow)
         self.inspector = Inspector(self.controls)
         self._current_s = time.monotonic()  # when the curves were last up to date
         self._is_framed = False
@@ -77,18 +79,17 @@ class ScoreWindow(DropTarget):
     def _connect(self) -> None:
         board, toolbar = self.board, self.toolbar
         board.selected.connect(self._show_selection)
-        board.pulled.connect(self.source.steer)
-        board.pulled.connect(self.refresh)
+        board.pulled.connect(lambda edit, gesture: self.follow(self.source.steer(edit, gesture)))
         board.dragged_out.connect(self._drag_tracks)
         self.controls.changed.connect(self._change)
         toolbar.play.clicked.connect(self._play_or_stop)
         toolbar.output.chosen.connect(partial(self._preferences.setValue, "output"))
-        toolbar.undo.clicked.connect(lambda: self.source.undo())
-        toolbar.redo.clicked.connect(lambda: self.source.redo())
+        toolbar.undo.clicked.connect(lambda: self.follow(self.source.ask("undo")))
+        toolbar.redo.clicked.connect(lambda: self.follow(self.source.ask("redo")))
         keys: dict[str, Callable[[], object]] = {
             "Space": toolbar.play.click,
-            "Ctrl+Z": self.source.undo,
-            "Ctrl+Shift+Z Ctrl+Y": self.source.redo,
+            "Ctrl+Z": toolbar.undo.clicked.emit,
+            "Ctrl+Shift+Z Ctrl+Y": toolbar.redo.clicked.emit,
             "Backspace": self.action_bar.clear,
             "Ctrl+A": lambda: board.select(Selection((), (0.0, board.scene.sheet.end_beats))),
             "- Ctrl+-": toolbar.zooms[0].click,
@@ -102,11 +103,14 @@ class ScoreWindow(DropTarget):
             for key in words.split():
                 QShortcut(QKeySequence(key), self).activated.connect(act)
 
-    def refresh(self) -> None:
-        self._show(self.source.poll())
+    def follow(self, answer: Future[None]) -> None:
+        """Show an edit at once, and its refusal if it is refused."""
+        self._complaints.when_done(answer, self)
+        self.refresh()
 
-    def _show(self, shown: Shown) -> None:
-        self.shown, board, now_s = shown, self.board, time.monotonic()
+    def refresh(self) -> None:
+        shown, board, now_s = self.source.view, self.board, time.monotonic()
+        self.shown: View = shown
         self._current_s = now_s if shown.is_current else self._current_s
         is_slow = now_s - self._current_s > _SLOW_S
         wanted_ms = _POLL_MS if shown.is_current or is_slow else _EAGER_POLL_MS
@@ -118,8 +122,8 @@ class ScoreWindow(DropTarget):
             self._frame_opening()
         position_s = self.playback.position_s
         self.toolbar.refresh(shown, position_s is not None, is_slow and bool(shown.piece.tracks))
-        if position_s is None and shown.position_beats is not None:
-            position_s = board.scene.sheet.seconds(shown.position_beats)
+        if position_s is None and (beats := self.source.position_beats) is not None:
+            position_s = board.scene.sheet.seconds(beats)
         board.show_playhead(position_s)
         self.setWindowTitle(f"{shown.title} - Hairpin")
         self.notice.refresh(board.tip or _ADVICE)
@@ -141,7 +145,7 @@ class ScoreWindow(DropTarget):
 
     def _change(self, values: dict[str, object]) -> None:
         try:
-            self.source.change(values, self.board.selection.track_ids or None)
+            self.follow(self.source.change(values, self.board.selection.track_ids or None))
         finally:  # a choice that was refused must not stay on show
             self.refresh()
             self._show_selection()
@@ -154,23 +158,26 @@ class ScoreWindow(DropTarget):
     def _play_or_stop(self) -> None:
         if self.playback.position_s is None:
             through_synth = self.toolbar.output.currentData() == SYNTH
-            self.playback.start(self.source.finished(), self.board.selection, through_synth)
+            start = partial(
+                self.playback.start, selection=self.board.selection, through_synth=through_synth
+            )
+            self._complaints.when_done(self.source.ask("finished", self.shown.key), self, start)
         else:
             self.playback.stop()
 
-    def _midi(self, only_selected: bool) -> tuple[str, bytes]:
+    def _midi(self, only_selected: bool) -> Export:
         return self._midi_of(self.board.selection if only_selected else Selection())
 
     def _drag_tracks(self) -> None:
-        drag_out(self, *self._midi_of(self.board.selection._replace(span=None)))
+        drag_out(self, self._midi_of(self.board.selection._replace(span=None)), self._complaints)
 
-    def _midi_of(self, selection: Selection) -> tuple[str, bytes]:
-        self._show(shown := self.source.finished())
+    def _midi_of(self, selection: Selection) -> Export:
+        shown = self.shown
         with_notes = self.toolbar.content.currentData() == WITH_NOTES
         excerpt = Excerpt(selection.track_ids or None, with_notes, selection.bars)
         who, where = self.board.scene.describe(selection)
         words = shown.title, who if selection.track_ids else "", where if selection.bars else ""
-        return ", ".join(filter(None, words)), smf.to_bytes(self.source.written(shown, excerpt))
+        return ", ".join(filter(None, words)), self.source.ask("exported", shown.key, excerpt)
 
     def closeEvent(self, _: QCloseEvent | None) -> None:
         if self._timer.isActive():

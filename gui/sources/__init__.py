@@ -1,1 +1,1 @@
-"""Where the music on show comes from: the bridge's channels, its piece, or a dropped file."""
+"""The small panel's picture of the bridge, as OSC tells it."""

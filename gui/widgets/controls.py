@@ -7,17 +7,16 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from ...model.curves.levels import value_range
 from ...model.music.instruments import AUTO, INSTRUMENTS
+from ...model.music.lanes import FURTHER_LANES
 from ...model.music.libraries import LIBRARIES
 from ...model.music.moods import MOOD_NAMES, MOODS
 from ...model.music.roles import ROLE_NAMES
 from ...model.music.settings import (
-    EXPRESSION_LANE,
     MAX_SEED,
     MOOD_CC,
     OFF,
     RESERVED_CONTROLLERS,
     SWITCHES,
-    VIBRATO_LANE,
     Settings,
 )
 from ...model.music.strip import Strip
@@ -68,8 +67,10 @@ class Controls(QObject):
             "role": Chooser({"": _options((AUTO, *ROLE_NAMES))}),
             "library": Chooser({"": {OFF: "None", **libraries}}),
             "controller": _controllers({AUTO: "Auto", "1,11": "CC 1 + 11"}, 1, 11, 2),
-            EXPRESSION_LANE: _controllers({OFF: "Off"}, 11, 7),
-            VIBRATO_LANE: _controllers({OFF: "Off"}, 21, 2, 1),
+            **{
+                n: _controllers({OFF: "Off"}, *x.usual_controllers)
+                for n, x in FURTHER_LANES.items()
+            },
         }
         self.sliders = {
             "variation": Slider("0 is the likeliest curve, 100 the freest"),
@@ -77,7 +78,7 @@ class Controls(QObject):
             "together": Slider("How closely the track follows the conductor. 0 shapes it alone."),
             "velocity": Slider("How far velocities set the level"),
         }
-        self.lane_ranges = {EXPRESSION_LANE: RangeSlider(), VIBRATO_LANE: RangeSlider()}
+        self.lane_ranges = {name: RangeSlider() for name in FURTHER_LANES}
         self.range, self.own_curve = RangeSlider(), Chooser({"": _OWN_CURVE})
         self.own_curve.setToolTip(
             "Guide: your curve sets the level, and Hairpin phrases on it.\n"

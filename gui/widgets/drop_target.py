@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtCore import Qt, QTimer, pyqtSignal
 from PyQt6.QtGui import QDragEnterEvent, QDropEvent
 from PyQt6.QtWidgets import QWidget
 
@@ -24,4 +24,6 @@ class DropTarget(QWidget):
         if event and (mime := event.mimeData()):
             event.setDropAction(Qt.DropAction.CopyAction)  # a move would delete the original
             event.accept()
-            self.dropped.emit(Path(next(u.toLocalFile() for u in mime.urls() if u.isLocalFile())))
+            path = Path(next(url.toLocalFile() for url in mime.urls() if url.isLocalFile()))
+            # Qt crashes if the window is closed, or a dialog is run, within its own drop event.
+            QTimer.singleShot(0, lambda: self.dropped.emit(path))

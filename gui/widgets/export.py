@@ -3,6 +3,8 @@
 import hashlib
 import re
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QMimeData, QPointF, Qt, QUrl
@@ -13,6 +15,7 @@ from ...model.atomic import write_atomically
 from ...model.errors import UserError
 from ...model.folders import data_folder
 from ..theme import icon
+from .notice import Complaints
 
 
 def _file_name(name: str) -> str:
@@ -20,8 +23,17 @@ def _file_name(name: str) -> str:
     return f"{safe} (Hairpin).mid"
 
 
-def drag_out(owner: QWidget, name: str, content: bytes) -> None:
+Export = tuple[str, Future[bytes]]  # a name, and a MIDI file once its curves are made
+
+
+def drag_out(owner: QWidget, export: Export, complaints: Complaints) -> None:
+    complaints.when_done(export[1], owner, partial(_drag, owner, export[0]))
+
+
+def _drag(owner: QWidget, name: str, content: bytes) -> None:
     """The file is kept, and never rewritten, since a DAW may link to it and not copy it."""
+    if not QApplication.mouseButtons():
+        raise UserError("the curves were not ready; they are now, so drag again")
     path = data_folder() / "dragged" / hashlib.sha256(content).hexdigest()[:12] / _file_name(name)
     if not path.exists():
         write_atomically(path, content)
@@ -36,13 +48,14 @@ class ExportButton(QPushButton):
     def __init__(
         self,
         text: str,
-        make: Callable[[], tuple[str, bytes]],
+        make: Callable[[], Export],
+        complaints: Complaints,
         original: Path | None = None,
         style: str = "small",
     ) -> None:
-        """`make` gives a name and a MIDI file. `original` is never written over."""
+        """`original` is never written over."""
         super().__init__(text)
-        self.make, self._original = make, original
+        self.make, self._complaints, self._original = make, complaints, original
         self._pressed_at = QPointF()
         self.setObjectName(style)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -51,7 +64,11 @@ class ExportButton(QPushButton):
         self.clicked.connect(self._save)
 
     def _save(self) -> None:
-        (name, content), original = self.make(), self._original
+        name, content = self.make()
+        self._complaints.when_done(content, self, partial(self._ask_where, name))
+
+    def _ask_where(self, name: str, content: bytes) -> None:
+        original = self._original
         start = (original.parent if original else Path.home()) / _file_name(name)
         chosen, _ = QFileDialog.getSaveFileName(self, "Save", str(start), "MIDI files (*.mid)")
         if chosen and original and original.resolve() == Path(chosen).resolve():
@@ -67,4 +84,4 @@ class ExportButton(QPushButton):
         moved = (event.position() - self._pressed_at).manhattanLength() if event else 0
         if self.isDown() and moved >= QApplication.startDragDistance():
             self.setDown(False)
-            drag_out(self, *self.make())
+            drag_out(self, self.make(), self._complaints)

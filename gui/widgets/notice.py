@@ -2,9 +2,13 @@
 
 import time
 import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
 from types import TracebackType
+from typing import Any
 
-from PyQt6.QtCore import Qt
+from PyQt6 import sip
+from PyQt6.QtCore import QObject, Qt, pyqtSignal
 from PyQt6.QtGui import QMouseEvent
 from PyQt6.QtWidgets import QLabel
 
@@ -13,17 +17,37 @@ from ...model.errors import UserError
 _SHOWN_S = 15
 
 
-class Complaints:
+class Complaints(QObject):
     """What has gone wrong, for every window to show."""
 
+    _answered = pyqtSignal(object)
+
     def __init__(self) -> None:
-        self.standing = ""  # a fault that lasts until it is mended
+        super().__init__()
         self._latest, self._until_s = "", 0.0
+        self._answered.connect(lambda act: act(), Qt.ConnectionType.QueuedConnection)
 
     @property
     def text(self) -> str:
-        text = self._latest if time.monotonic() < self._until_s else self.standing
+        text = self._latest if time.monotonic() < self._until_s else ""
         return text[:1].upper() + text[1:300]
+
+    def when_done(
+        self, answer: Future[Any], owner: QObject, then: Callable[[Any], object] | None = None
+    ) -> None:
+        """Show the service's refusal, or else pass its answer on, on Qt's thread."""
+
+        def act() -> None:
+            try:
+                result = answer.result()
+                if then and not sip.isdeleted(owner):
+                    then(result)
+            except (UserError, OSError) as error:
+                self.catch(type(error), error, None)
+
+        answer.add_done_callback(
+            lambda _: None if sip.isdeleted(self) else self._answered.emit(act)
+        )
 
     def add(self, text: str) -> None:
         self._latest, self._until_s = text, time.monotonic() + _SHOWN_S

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.curve import Curve, Floats, blurred
+from ..music.lanes import DYNAMICS_LANE, share_of
 from ..music.piece import Track
-from ..music.settings import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE
 from ..music.steering import Lock, Steering
 from ..music.tempo import TempoMap
 from .asked import Asked, AskedLine, with_accents
@@ -84,14 +84,12 @@ class Drawing:
         track, heard, orders = self._player[:3]
         settings, realised, points = orders.settings, self._realised, heard.points
         values = {DYNAMICS_LANE: dynamics}
-        for name, choice, unit in (
-            (EXPRESSION_LANE, settings.expression, realised.expression),
-            (VIBRATO_LANE, settings.vibrato, realised.vibrato),
-        ):
-            if choice and name in orders.lanes:
-                values[name] = choice.low + (choice.high - choice.low) * self._at_points(unit)
+        for name, choice in settings.further_lanes.items():
+            if name in orders.lanes:
+                values[name] = choice.value_of(self._at_points(realised.further[name]))
                 if name in orders.own and len(steps := orders.own[name].steps()):
-                    values[name] *= _balance(steps, points.times_s)
+                    is_set = points.times_s >= steps.times_s[0] - 1e-6
+                    values[name] *= share_of(steps.held_at(points.times_s + 1e-6) * is_set)
         limits = {} if self.ranged.is_auto else {DYNAMICS_LANE: (self.ranged.low, self.ranged.high)}
         gaps_s, lanes = gap_s(settings.lanes), {}
         for name, wanted in values.items():
@@ -99,9 +97,3 @@ class Drawing:
             messages = messages_of(points, wanted, limits.get(name), gaps_s[name], kept)
             lanes[name] = Lane(orders.lanes[name], messages)
         return lanes
-
-
-def _balance(steps: Curve, times_s: Floats) -> Floats:
-    """A single value on a further lane's controller scales that lane. 0 means none."""
-    values = np.where(times_s >= steps.times_s[0] - 1e-6, steps.held_at(times_s + 1e-6), 0)
-    return np.where(values > 0, values / 127, 1)

@@ -5,8 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from ..music.curve import Floats
+from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE
 from ..music.moods import mood_named
-from ..music.settings import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE, Settings
+from ..music.settings import Settings
 from .chosen import chosen_of
 from .levels import VELOCITY_A_LEVEL, resting_level, value_of
 from .ranges import within_live_range
@@ -31,12 +32,9 @@ def entry_values(
         mood=settings.mood, minimum=settings.minimum, maximum=settings.maximum, depth=settings.depth
     )
     dynamics, softness = _table(plain)[min(max(round(16 * level), 0), len(_LEVELS) - 1)].tolist()
-    values = {DYNAMICS_LANE: dynamics}
-    if lane := settings.expression:
-        values[EXPRESSION_LANE] = lane.high - (lane.high - lane.low) * (0.1 + 0.7 * softness)
-    if lane := settings.vibrato:
-        values[VIBRATO_LANE] = lane.low
-    return {name: values[name] for name in settings.lanes}
+    units = {EXPRESSION_LANE: 0.9 - 0.7 * softness, VIBRATO_LANE: 0.0}
+    further = {name: lane.value_of(units[name]) for name, lane in settings.further_lanes.items()}
+    return {DYNAMICS_LANE: dynamics, **further}
 
 
 @lru_cache(maxsize=256)

@@ -7,13 +7,13 @@ import numpy as np
 
 from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
-from ..music.instruments import playing_range
-from ..music.notes import LENGTH, PITCH, START
-from ..music.piece import Piece, Track
+from ..music.keyswitches import keyswitches_in
+from ..music.notes import LENGTH, START
+from ..music.piece import Piece, Span, Track
+from ..music.tempo import TempoMap
 from .messages import ENTRY_LEAD_S
 from .performance import Lane, Performance, TrackCurves
 
-Span = tuple[float, float]  # from and to, in beats
 _KEYSWITCH_BEATS = 1 / 16
 
 
@@ -35,9 +35,8 @@ def excerpt(
 
 def keyswitches(track: Track, instrument: str) -> np.ndarray:
     """Which of its notes are."""
-    lowest, highest = playing_range(instrument, track.name)
-    outside = (track.notes[:, PITCH] < lowest) | (track.notes[:, PITCH] > highest)
-    return outside & (track.holds == "notes") | (track.holds == "keyswitches")
+    found = keyswitches_in(track.notes_s(TempoMap()), instrument, track.name)
+    return found & (track.holds == "notes") | (track.holds == "keyswitches")
 
 
 def _lane(lane: Lane, from_s: float, to_s: float) -> Lane:

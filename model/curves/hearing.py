@@ -1,14 +1,17 @@
 """Hears a track as its instrument would play it: without keyswitches, and with the pedals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..engine import Kind, Voice
-from ..music.controllers import CONTROL, RESET_CONTROLLERS, SOSTENUTO, SUSTAIN
+from ..music.controllers import CONTROL
 from ..music.curve import Floats
-from ..music.instruments import AUTO, identify, playing_range, sustained_name, unsustained
+from ..music.held import PEDAL_CONTROLLERS, HeldNotes
+from ..music.instruments import AUTO, identify, sustained_name, unsustained
+from ..music.keyswitches import is_outside, keyswitches_in
 from ..music.notes import LENGTH, PITCH, START, VELOCITY
 from ..music.piece import Track
 from ..music.settings import Settings
@@ -20,7 +23,6 @@ from .texture import Texture, texture_of
 
 _SHORTEST_NOTE_S = 0.02
 _PLAIN_VELOCITY = 80
-_MOST_ALONE = 0.3  # of the time may be filled by keyswitches with no note under them
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +75,9 @@ def hear(
     notes = track.notes_s(tempo)[: 0 if track.holds == "keyswitches" else None]
     notes[:, LENGTH] = np.maximum(notes[:, LENGTH], _SHORTEST_NOTE_S)
     if not struck and len(notes):
-        plays = _within(notes, playing_range(instrument, name))
-        if _is_music(notes, wider := _within(notes, playing_range(AUTO)) & ~plays, plays):
-            plays, instrument = plays | wider, chosen  # the name or the program misled
-        notes = notes[plays]
+        notes = notes[~keyswitches_in(notes, instrument, name)]
+        if is_outside(notes[:, PITCH], instrument, name).any():  # the name or the program misled
+            instrument = chosen
     kind: Kind = "drums" if struck == "drums" else "struck" if struck else "sustained"
     if not len(notes):
         return Voice(notes, instrument, kind), Reason(Cause.NO_NOTES)
@@ -84,32 +85,24 @@ def hear(
     return voice, Reason(Cause.CANNOT_SWELL, struck) if struck else None
 
 
-def _within(notes: Floats, pitches: tuple[int, int]) -> np.ndarray:
-    return (notes[:, PITCH] >= pitches[0]) & (notes[:, PITCH] <= pitches[1])
-
-
-def _is_music(notes: Floats, doubtful: np.ndarray, sure: np.ndarray) -> bool:
-    """Whether the doubtful notes fill too much time by themselves to be keyswitches."""
-    if not doubtful.any() or not sure.any():
-        return bool(doubtful.any())
-    both, alone = (steps_of(notes[chosen]) for chosen in (doubtful | sure, sure))
-    return (alone.end_s - alone.start_s).sum() < (1 - _MOST_ALONE) * (
-        both.end_s - both.start_s
-    ).sum()
-
-
 def _pedalled(notes: Floats, track: Track, tempo: TempoMap) -> Floats:
-    """A pedal that is never lifted holds until the track's last note ends."""
+    """Lengthen the notes that a pedal holds. One that is never lifted holds to the last note."""
     controls = track.events[track.events[:, 1] == CONTROL]
-    ends_s = notes[:, START] + notes[:, LENGTH]
-    for pedal in (SUSTAIN, SOSTENUTO):
-        events = controls[(controls[:, 2] == pedal) | (controls[:, 2] == RESET_CONTROLLERS)]
-        is_down = np.concatenate(([0], (events[:, 2] == pedal) & (events[:, 3] >= 64), [0]))
-        times_s, moves = np.append(tempo.seconds(events[:, 0]), ends_s.max()), np.diff(is_down)
-        downs_s, ups_s = times_s[moves > 0], times_s[moves < 0]
-        if len(downs_s):
-            press = downs_s.searchsorted(ends_s + 1e-6) - 1
-            caught = (press >= 0) & ((pedal == SUSTAIN) | (notes[:, START] <= downs_s[press]))
-            ends_s = np.where(caught, np.maximum(ends_s, ups_s[press]), ends_s)
+    moves = controls[np.isin(controls[:, 2], PEDAL_CONTROLLERS)]
+    if not (moves[:, 3] >= 64).any():
+        return notes
+    held, ends_s = HeldNotes[int](), notes[:, START] + notes[:, LENGTH]
+    # At one moment a pedal goes down before keys are lifted, and up before keys are pressed.
+    events: list[tuple[float, int, Callable[[], list[int]]]] = [
+        (at_s - 1e-6, 0, partial(held.pedal, int(number), int(value)))
+        for at_s, (*_, number, value) in zip(tempo.seconds(moves[:, 0]), moves, strict=True)
+    ]
+    for row, (start_s, length_s, pitch, _) in enumerate(notes.tolist()):
+        events.append((start_s + length_s, 1, partial(held.release, int(pitch))))
+        events.append((start_s, 2, partial(held.press, int(pitch), row)))
+    for time_s, _, act in sorted(events, key=lambda event: event[:2]):
+        for row in act():
+            ends_s[row] = max(ends_s[row], time_s)
+    ends_s[held.release_all()] = (notes[:, START] + notes[:, LENGTH]).max()
     notes[:, LENGTH] = ends_s - notes[:, START]
     return notes

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from ..engine import (
     Voice,
 )
 from ..music.curve import Curve, Floats
-from ..music.settings import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE, Settings
+from ..music.lanes import DYNAMICS_LANE
+from ..music.settings import Settings
 from ..music.steering import Steering
 from ..music.steps import end_to_end, steps_of
 from .balance import TELLING_SIGNATURE, Company, claim_of, lead_of, trust_in
@@ -207,14 +207,6 @@ def _released(request: LiveRequest, now_s: float) -> Floats:
     return notes
 
 
-@lru_cache(maxsize=1024)
-def _further_lanes(settings: Settings) -> list[tuple[str, int, int]]:
-    choices = {EXPRESSION_LANE: settings.expression, VIBRATO_LANE: settings.vibrato}
-    return [
-        (name, x.low, x.high - x.low) for name, x in choices.items() if x and name in settings.lanes
-    ]
-
-
 def _lift(company: Company) -> float:
     conducted, share, level, swing = (float(column[1]) for column in company[1:5])
     line = conducted + share * (level + swing - conducted)
@@ -224,18 +216,17 @@ def _lift(company: Company) -> float:
 def _plans(
     requests: list[LiveRequest], frames_s: Floats, realised: Realised, lift: float
 ) -> list[Plan | None]:
-    columns = (
-        frames_s.ravel(),
-        realised.level,
-        realised.dynamics,
-        realised.expression,
-        realised.vibrato,
-    )
+    columns = frames_s.ravel(), realised.level, realised.dynamics, *realised.further.values()
     plans: list[Plan | None] = []
-    rows = np.array(columns).reshape(-1, *frames_s.shape).swapaxes(0, 1).tolist()
-    for request, (times_s, level, dynamics, *units) in zip(requests, rows, strict=True):
-        lanes = {DYNAMICS_LANE: dynamics}
-        for name, low, span in _further_lanes(request.settings):
-            lanes[name] = [low + span * unit for unit in units[name == VIBRATO_LANE]]
-        plans.append(Plan(times_s, lanes, level[1], lift) if request.wants_plan else None)
+    rows = np.array(columns).reshape(-1, *frames_s.shape).swapaxes(0, 1)
+    for request, (times_s, level, dynamics, *further) in zip(requests, rows, strict=True):
+        lanes, units = (
+            {DYNAMICS_LANE: dynamics.tolist()},
+            dict(zip(realised.further, further, strict=True)),
+        )
+        for name, lane in request.settings.further_lanes.items():
+            lanes[name] = lane.value_of(units[name]).tolist()
+        plans.append(
+            Plan(times_s.tolist(), lanes, float(level[1]), lift) if request.wants_plan else None
+        )
     return plans

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.curve import Curve, Floats
-from ..music.settings import DYNAMICS_LANE
+from ..music.lanes import DYNAMICS_LANE
 from ..music.steps import Steps
 
 MESSAGES_A_SECOND = 80  # for all of a channel's lanes, which leaves room under the promised 100

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..errors import UserError
 from ..music.curve import Curve
+from ..music.lanes import DYNAMICS_LANE
 from ..music.markings import Marking, read_marking
 from ..music.piece import Piece, Track
 from ..music.sections import SECTION_CONTROLLERS, Section
-from ..music.settings import DYNAMICS_LANE, EXPRESSION, Settings
+from ..music.settings import EXPRESSION, Settings
 from ..music.steering import Lock, Mark, Steering
 from ..music.steps import Steps
 from ..music.tempo import TempoMap

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..engine import Shape
 from ..music.curve import Floats, ramp
+from ..music.lanes import EXPRESSION_LANE, VIBRATO_LANE
 from ..music.settings import Settings
 from .asked import Asked
 from .balance import ACCOMPANIMENT_LEVELS, ROLES, TUNE_LEVELS, Company
@@ -49,8 +50,7 @@ class Realised(NamedTuple):
     level: Floats  # what the phrasing rides on
     led: Floats  # the share of that level which does not come from the player
     dynamics: Floats  # controller values, before any range
-    expression: Floats  # 0 to 1 of its range
-    vibrato: Floats
+    further: dict[str, Floats]  # each further lane, from 0 to 1 of its range
 
 
 def _heeded_velocity(texture: Texture, chosen: Chosen) -> Floats:
@@ -135,8 +135,10 @@ def realise(
         level,
         led,
         _riding(value_of(level), STEPS_A_LEVEL * chosen.depth * levels, chosen.depth),
-        np.clip(expression, 0, 1),
-        bloom * intensity * (1 - 0.6 * tapering),
+        {
+            EXPRESSION_LANE: np.clip(expression, 0, 1),
+            VIBRATO_LANE: bloom * intensity * (1 - 0.6 * tapering),
+        },
     )
 
 

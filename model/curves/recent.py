@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
-_PERFORMANCES = 3  # memory, a project and a phrase may take turns
+_PERFORMANCES = 3  # so that an undo, or a second pass, finds its work still there
 
 
 class Recent:

@@ -16,8 +16,9 @@ from ..errors import UserError
 from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
 from ..music.instruments import AUTO, program_for, unsustained
+from ..music.lanes import DYNAMICS_LANE
 from ..music.piece import Piece, Track
-from ..music.settings import DYNAMICS_LANE, EXPRESSION, MOD_WHEEL
+from ..music.settings import EXPRESSION, MOD_WHEEL
 from . import smf
 from .sounds import DRUM_CHANNEL
 from .strands import routed_events

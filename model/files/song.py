@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..errors import UserError
 from ..music.curve import Floats
-from ..music.instruments import identify, is_drums_name, is_keyswitch, sustained_name
-from ..music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Marker, Piece, Track
+from ..music.instruments import identify, is_drums_name, sustained_name
+from ..music.keyswitches import is_outside
+from ..music.piece import Marker, Piece, Track
 from ..music.tempo import Meter, TempoMap
 from . import smf
 from .sounds import DRUM_CHANNEL, Sound, Synthesizer
@@ -72,9 +72,7 @@ class Song:
         self.sources = dict(self._sources(is_general_midi))
         tracks = tuple(self._track(*entry) for entry in self.sources.items())
         self.piece = Piece(tracks, self._tempo(), self._markers(), is_general_midi, tuple(sysex))
-        end_beats = self.piece.end_beats
-        if end_beats > MAX_PIECE_BEATS or self.piece.tempo.seconds(end_beats) > MAX_PIECE_S:
-            raise UserError(f"{name} lasts over {MAX_PIECE_S // 3600} hours; split it up")
+        self.piece.check_size(name)
 
     @classmethod
     def read(cls, path: Path) -> "Song":
@@ -205,8 +203,8 @@ def _place(strand: Strand) -> int:
 
 
 def _only_switches(strand: Strand) -> bool:
-    instrument, pitches = identify(strand.name), {span[2] for span in strand.spans}
-    return all(is_keyswitch(pitch, instrument, strand.name) for pitch in pitches)
+    pitches = np.array([span[2] for span in strand.spans])
+    return bool(is_outside(pitches, identify(strand.name), strand.name).all())
 
 
 def files_in(folder: Path, suffixes: Sequence[str] = MIDI_SUFFIXES) -> list[Path]:

@@ -5,10 +5,10 @@ Damage raises one of `MALFORMED`.
 
 import base64
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,9 +25,9 @@ from ..music.tempo import Meter, TempoMap
 
 Stored = dict[str, Any]
 Lines = list[str]
+Item = TypeVar("Item")
 MALFORMED = UserError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 _MOST_ARRAY_BYTES = 2**27
-_LINE_BYTES = 48_000  # a longer text would keep other threads waiting while it is coded
 
 
 @contextmanager
@@ -39,11 +39,21 @@ def passing_over(what: str, passed_over: list[str]) -> Iterator[None]:
         passed_over.append(f"{what} ({str(error)[:80]})")
 
 
+def each_from(
+    stored: list[Any], read: Callable[[Any], Item], what: str, passed_over: list[str]
+) -> tuple[Item, ...]:
+    """Read a list, without the items that are damaged."""
+    items = []
+    for number, each in enumerate(stored, 1):
+        with passing_over(f"{what} {number}", passed_over):
+            items.append(read(each))
+    return tuple(items)
+
+
 def stored_rows(rows: Floats) -> Lines:
     """Little-endian doubles, a column after another, deflated, in lines of base64."""
     content = zlib.compress(np.ascontiguousarray(rows.T, "<f8").ravel().data, 1)
-    starts = range(0, len(content), _LINE_BYTES)
-    return [base64.b64encode(content[at : at + _LINE_BYTES]).decode() for at in starts]
+    return [base64.b64encode(content).decode()]
 
 
 def rows_from(lines: Lines, width: int) -> Floats:
@@ -60,7 +70,7 @@ def rows_from(lines: Lines, width: int) -> Floats:
     return rows
 
 
-def _place(value: object) -> float:
+def place_from(value: object) -> float:
     return parse_number("a place", value, -MAX_PIECE_BEATS, MAX_PIECE_BEATS)
 
 
@@ -100,12 +110,14 @@ def track_from(stored: Stored) -> Track:
 
 
 def _fix_from(controller: object, points: list[Any]) -> Fix:
-    checked = sorted((_place(at), parse_whole("a value", value, 0, 127)) for at, value in points)
+    checked = sorted(
+        (place_from(at), parse_whole("a value", value, 0, 127)) for at, value in points
+    )
     return Fix(parse_whole("a controller", controller, 0, 127), (checked[0], *checked[1:]))
 
 
 def _markers_from(stored: list[Any]) -> tuple[Marker, ...]:
-    return tuple(Marker(_place(beats), str(text)) for beats, text in stored)
+    return tuple(Marker(place_from(beats), str(text)) for beats, text in stored)
 
 
 def stored_tempo(tempo: TempoMap) -> Stored:
@@ -115,7 +127,7 @@ def stored_tempo(tempo: TempoMap) -> Stored:
 def tempo_from(stored: Stored) -> TempoMap:
     tempos = rows_from(stored["tempos"], 2)
     meters = sorted(
-        Meter(_place(beats), *(parse_whole("a metre", number, 1, 255) for number in meter))
+        Meter(place_from(beats), *(parse_whole("a metre", number, 1, 255) for number in meter))
         for beats, *meter in stored["meters"]
     )
     if tempos[0, 0] or meters[0].start_beats or (tempos[:, 1] < 1).any():
@@ -123,9 +135,9 @@ def tempo_from(stored: Stored) -> TempoMap:
     return TempoMap(tuple((beats, bpm) for beats, bpm in tempos.tolist()), tuple(meters))
 
 
-def stored_piece(piece: Piece) -> Stored:
+def stored_piece(piece: Piece, store: Callable[[Track], Any] = stored_track) -> Stored:
     return {
-        "tracks": list(map(stored_track, piece.tracks)),
+        "tracks": list(map(store, piece.tracks)),
         "tempo": stored_tempo(piece.tempo),
         "markers": piece.markers,
         "general_midi": piece.is_general_midi,
@@ -133,13 +145,13 @@ def stored_piece(piece: Piece) -> Stored:
     }
 
 
-def piece_from(stored: Stored) -> Piece:
+def piece_from(stored: Stored, tracks: Iterable[Track]) -> Piece:
     piece = Piece(
-        tuple(map(track_from, stored["tracks"])),
+        tuple(tracks),
         tempo_from(stored["tempo"]),
-        _markers_from(stored["markers"]),
-        bool(stored["general_midi"]),
-        tuple((_place(beats), bytes.fromhex(data)) for beats, data in stored["sysex"]),
+        _markers_from(stored.get("markers", [])),
+        bool(stored.get("general_midi")),
+        tuple((place_from(beats), bytes.fromhex(data)) for beats, data in stored["sysex"]),
     )
     if piece.end_beats > MAX_PIECE_BEATS or piece.tempo.seconds(piece.end_beats) > MAX_PIECE_S:
         raise ValueError("the piece is too long")
@@ -154,33 +166,41 @@ def stored_steering(steering: Steering) -> Stored:
     return {**vars(steering), "locks": locks}
 
 
-def steering_from(stored: Stored, passed_over: list[str] | None = None) -> Steering:
-    """A mark that is not understood is named in `passed_over` or, without that, refused."""
-    marks = []
-    for beats, text, track in stored["marks"]:
-        try:
-            if read_marking(str(text)) is None:
-                raise UserError("it is no marking")
-            marks.append(Mark(_place(beats), str(text), _whose(track)))
-        except UserError as error:
-            if passed_over is None:
-                raise
-            passed_over.append(f"the mark {text!r:.40} ({error})")
+def steering_from(stored: Stored, passed_over: list[str]) -> Steering:
+    """Read steering. A damaged item costs only itself, and is named in `passed_over`."""
+    marks = each_from(stored["marks"], _mark_from, "mark", passed_over)
     return Steering(
         tuple(sorted(marks, key=lambda mark: mark.beats)),
-        tuple(Nudge(_points_from(points), _whose(track)) for points, track in stored["nudges"]),
-        tuple(Reroll(_place(a), _place(b), _whose(track)) for a, b, track in stored["rerolls"]),
-        tuple(
-            Lock(str(track), _place(a), _place(b), {n: _values_from(x) for n, x in lanes.items()})
-            for track, a, b, lanes in stored["locks"]
-        ),
+        each_from(stored["nudges"], _nudge_from, "drag", passed_over),
+        each_from(stored["rerolls"], _reroll_from, "re-roll", passed_over),
+        each_from(stored["locks"], _lock_from, "lock", passed_over),
     )
 
 
-def _points_from(stored: list[Any]) -> tuple[tuple[float, float], ...]:
-    if len(stored) < 2:
-        raise ValueError("a drag has too few points")
-    return tuple(sorted((_place(at), parse_number("a drag", by, -16, 16)) for at, by in stored))
+def _mark_from(stored: list[Any]) -> Mark:
+    beats, text, track = stored
+    if read_marking(str(text)) is None:
+        raise ValueError(f"{text!r:.40} is no marking")
+    return Mark(place_from(beats), str(text), _whose(track))
+
+
+def _reroll_from(stored: list[Any]) -> Reroll:
+    first, last, track = stored
+    return Reroll(place_from(first), place_from(last), _whose(track))
+
+
+def _lock_from(stored: list[Any]) -> Lock:
+    track, first, last, lanes = stored
+    values = {name: _values_from(lines) for name, lines in lanes.items()}
+    return Lock(str(track), place_from(first), place_from(last), values)
+
+
+def _nudge_from(stored: list[Any]) -> Nudge:
+    points, track = stored
+    if len(points) < 2:
+        raise ValueError("it has too few points")
+    checked = ((place_from(at), parse_number("a drag", by, -16, 16)) for at, by in points)
+    return Nudge(tuple(sorted(checked, key=lambda point: point[0])), _whose(track))
 
 
 def _values_from(lines: Lines) -> Floats:
@@ -189,19 +209,17 @@ def _values_from(lines: Lines) -> Floats:
     return rows
 
 
-def stored_direction(direction: Direction) -> Stored:
+def stored_strips(direction: Direction) -> Stored:
     return {
         "defaults": direction.defaults.as_values(),
         "strips": {key: strip.as_values() for key, strip in direction.strips.items()},
-        "steering": stored_steering(direction.steering),
     }
 
 
-def direction_from(stored: Stored, passed_over: list[str]) -> Direction:
+def strips_from(stored: Stored, passed_over: list[str]) -> Direction:
     return Direction(
         strip_from(stored["defaults"], passed_over),
         {key: strip_from(values, passed_over) for key, values in stored["strips"].items()},
-        steering_from(stored["steering"], passed_over),
     )
 
 
@@ -266,6 +284,8 @@ def performance_from(stored: Stored) -> Performance:
     return Performance(
         {key: track_curves_from(curves) for key, curves in stored["tracks"].items()},
         _curve_of(rows_from(stored["line"], 2)),
-        tuple(Mark(_place(at), str(text), _whose(track)) for at, text, track in stored["obeyed"]),
+        tuple(
+            Mark(place_from(at), str(text), _whose(track)) for at, text, track in stored["obeyed"]
+        ),
         tuple(map(str, stored["warnings"])),
     )

@@ -1,11 +1,12 @@
 """Sorts a MIDI file's events by where they go: a strand is one channel of one of its tracks."""
 
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..music.held import HeldNotes
 from . import smf
 
 _CONTROL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # names are printed, to a terminal
@@ -57,7 +58,7 @@ def _port(file: smf.MidiFile, data: bytes) -> int | None:
 
 def strands_of(file: smf.MidiFile, index: int) -> list[Strand]:
     strands: dict[Route, Strand] = {}
-    held: dict[tuple[Route, int], deque[tuple[int, int]]] = defaultdict(deque)
+    held: dict[Route, HeldNotes[tuple[int, int, int]]] = defaultdict(HeldNotes)
     # By channel, with None for the whole track. A channel prefix says whose the next texts are.
     names: dict[tuple[int, int | None], str] = {}
     prefix = None
@@ -73,14 +74,16 @@ def strands_of(file: smf.MidiFile, index: int) -> list[Strand]:
         prefix, kind = None, data[0] & 0xF0
         if kind > smf.NOTE_ON:
             strand.events.append((tick, data))
-        elif kind == smf.NOTE_ON and data[2]:
-            held[route, data[1]].append((tick, data[2]))
-        elif starts := held[route, data[1]]:
-            start, velocity = starts.popleft()
-            strand.spans.append((start, tick, data[1], velocity))
-    for (route, pitch), never_ended in held.items():
+            continue
+        if kind == smf.NOTE_ON and data[2]:
+            ended = held[route].press(data[1], (tick, data[1], data[2]))
+        else:
+            ended = held[route].release(data[1])
+        for start, pitch, velocity in ended:
+            strand.spans.append((start, tick, pitch, velocity))
+    for route, never_ended in held.items():
         end = file.tracks[index][-1][0]
-        strands[route].spans += [(start, end, pitch, velocity) for start, velocity in never_ended]
+        strands[route].spans += [(start, end, pitch, force) for start, pitch, force in never_ended]
     playing = sum(bool(strand.spans) for strand in strands.values())
     # In a file of one track, the name over several channels is the song's title.
     is_title = len(file.tracks) == 1 and playing > 1

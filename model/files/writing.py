@@ -7,12 +7,12 @@ from functools import cache
 
 import numpy as np
 
-from ..curves.excerpt import Span, excerpt
+from ..curves.excerpt import excerpt
 from ..curves.performance import Lane, Performance, TrackCurves
 from ..music.controllers import CONTROL, RESET_CONTROLLERS
 from ..music.curve import Curve, Floats
 from ..music.notes import Note
-from ..music.piece import Piece, Track
+from ..music.piece import Piece, Span, Track
 from ..music.tempo import Bar, TempoMap
 from . import smf
 from .song import Song

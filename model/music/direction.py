@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from .piece import Piece, Track
 from .steering import Steering
 from .strip import Strip
 
@@ -15,6 +16,12 @@ class Direction:
 
     def strip(self, track_id: str) -> Strip:
         return self.strips.get(track_id, self.defaults)
+
+    def name_of(self, track: Track) -> str:
+        return self.strip(track.id).name or track.name or f"Channel {track.channel + 1}"
+
+    def named(self, piece: Piece) -> Piece:
+        return replace(piece, tracks=tuple(replace(x, name=self.name_of(x)) for x in piece.tracks))
 
     def changed(
         self, values: Mapping[str, object], track_ids: Iterable[str] | None = None

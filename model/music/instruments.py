@@ -58,6 +58,8 @@ _PROGRAMS = {
     **dict.fromkeys((75, 76, 77), "bamboo_flute"),
     110: "fiddle",
 }
+# Samplers switch articulations by program, so in live MIDI only these few are believed.
+BELIEVED_PROGRAMS = (45, 46, 47)
 _UNSUSTAINED_PROGRAMS = {
     "a piano": range(8),
     "tuned percussion": range(8, 16),
@@ -122,9 +124,3 @@ def playing_range(instrument: str, name: str = "") -> tuple[int, int]:
     ]
     lowest, highest = min(low for low, _ in ranges), max(high for _, high in ranges)
     return lowest - _MARGIN_BELOW, highest + _MARGIN_ABOVE
-
-
-def is_keyswitch(pitch: int, instrument: str, name: str = "") -> bool:
-    """A note far outside the instrument's range. It passes through, hidden from the model."""
-    lowest, highest = playing_range(instrument, name)
-    return not lowest <= pitch <= highest

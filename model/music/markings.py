@@ -9,6 +9,7 @@ from .instruments import AUTO
 from .settings import SETTING_NAMED
 
 LEVELS = {"ppp": 1.0, "pp": 2.0, "p": 3.0, "mp": 4.0, "mf": 5.0, "f": 6.0, "ff": 7.0, "fff": 8.0}
+LEVEL_NAMES = {level: name for name, level in LEVELS.items()}
 MARKED_SETTINGS = ("mood", "min", "max", "seed", "depth", "variation", "together", "velocity")
 _LONGEST_TEXT = 200
 _HAIRPINS = dict.fromkeys(("<", "cresc", "crescendo"), 1)

@@ -1,13 +1,14 @@
 """Many tracks on one timeline. A file, a REAPER project, a phrase and memory each fill one."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..errors import UserError
 from .controllers import CONTROL
 from .curve import Curve, Floats
 from .notes import LENGTH, START, Note
@@ -15,6 +16,8 @@ from .tempo import TempoMap
 
 MAX_PIECE_S = 4 * 3600
 MAX_PIECE_BEATS = 250_000
+MAX_TRACK_HOURS = 120  # of all tracks together, each counted from the top to its last note
+Span = tuple[float, float]  # from and to, in beats
 
 
 class Marker(NamedTuple):
@@ -27,6 +30,24 @@ class Fix(NamedTuple):
 
     controller: int
     points: tuple[tuple[float, float], ...]  # beats and value, held like messages; at least one
+
+
+def digest_of(parts: Iterable[object]) -> bytes:
+    """Hash arrays and plain values. 4 and 4.0 count as equal, since a cue may hold either."""
+
+    def plain(part: object) -> object:
+        if isinstance(part, tuple | list):
+            return [plain(each) for each in part]
+        return float(part) if isinstance(part, int | float) else part
+
+    digest = hashlib.sha1(usedforsecurity=False)
+    for part in parts:
+        is_array = isinstance(part, np.ndarray)
+        digest.update(
+            np.asarray(part, float).tobytes() if is_array else ascii(plain(part)).encode()
+        )
+        digest.update(b";")
+    return digest.digest()
 
 
 def no_rows() -> Floats:
@@ -54,13 +75,20 @@ class Track:
     @cached_property
     def digest(self) -> bytes:
         """Equal for tracks that hold the same."""
-        rest = [getattr(self, each.name) for each in fields(self) if each.repr]
-        content = self.notes.tobytes() + self.events.tobytes() + repr(rest).encode()
-        return hashlib.sha1(content, usedforsecurity=False).digest()
+        return digest_of(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def end_beats(self) -> float:
         return float((self.notes[:, START] + self.notes[:, LENGTH]).max(initial=0))
+
+    def between(self, from_beats: float, to_beats: float, by_beats: float = 0.0) -> "Track":
+        """Return the notes and events that begin in that span, moved by so many beats."""
+        notes, events = (
+            rows[slice(*rows[:, START].searchsorted((from_beats - 1e-6, to_beats - 1e-6)))]
+            + (by_beats, 0, 0, 0)
+            for rows in (self.notes, self.events)
+        )
+        return replace(self, notes=notes, events=events)
 
     def notes_s(self, tempo: TempoMap) -> Floats:
         """The notes with seconds for beats."""
@@ -95,9 +123,9 @@ class Piece:
     @cached_property
     def digest(self) -> str:
         """Equal for pieces that hold the same."""
-        rest = repr((self.tempo, self.markers, self.is_general_midi, self.sysex)).encode()
-        content = b"".join(track.digest for track in self.tracks) + rest
-        return hashlib.sha1(content, usedforsecurity=False).hexdigest()
+        tempo = np.array(self.tempo.tempos, dtype=float), self.tempo.meters
+        tracks = (track.digest for track in self.tracks)
+        return digest_of((*tracks, *tempo, self.markers, self.is_general_midi, self.sysex)).hex()
 
     @cached_property
     def end_beats(self) -> float:
@@ -105,3 +133,14 @@ class Piece:
 
     def track(self, track_id: str) -> Track:
         return next(track for track in self.tracks if track.id == track_id)
+
+    def check_size(self, name: str) -> None:
+        """Refuse a piece that is too large to perform."""
+        lengths_s = self.tempo.seconds([track.end_beats for track in self.tracks])
+        if self.end_beats > MAX_PIECE_BEATS or lengths_s.max(initial=0) > MAX_PIECE_S:
+            raise UserError(f"{name} lasts over {MAX_PIECE_S // 3600} hours; split it up")
+        if (hours := lengths_s.sum() / 3600) > MAX_TRACK_HOURS:
+            raise UserError(
+                f"the tracks of {name} last {hours:.0f} hours together, and the limit is"
+                f" {MAX_TRACK_HOURS}; split it up"
+            )

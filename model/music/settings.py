@@ -7,34 +7,23 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import UserError
 from .instruments import AUTO, INSTRUMENT_NAMES, identify, instrument_named, plain_words
+from .lanes import DYNAMICS_LANE, FURTHER_LANES, LaneChoice
 from .libraries import LIBRARIES
 from .moods import MOOD_NAMES
 from .roles import ROLE_ALIASES, ROLE_NAMES
 
 OFF = "off"
 SWITCHES = ("replace", "guide", "fill")
-DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE = "dynamics", "expression", "vibrato"
 MOD_WHEEL, BREATH, EXPRESSION = 1, 2, 11
 MOOD_CC, MIN_CC, MAX_CC = 102, 103, 104
 MAX_SEED = 2**31 - 1
 MAX_CONTROLLERS = 4
 # Bank select, data entry, the pedals and the parameter numbers would wreck a patch if swept.
 RESERVED_CONTROLLERS = {0, 6, 32, 38, 64, 66, *range(96, 102), MOOD_CC, MIN_CC, MAX_CC}
-
-
-class LaneChoice(NamedTuple):
-    """Where a further lane goes, and between which values it moves."""
-
-    controller: int
-    low: int
-    high: int
-
-    def __str__(self) -> str:
-        return f"{self.controller}:{self.low}-{self.high}"
 
 
 @dataclass(frozen=True)
@@ -64,14 +53,16 @@ class Settings:
         return self.chosen_controllers or (MOD_WHEEL,)
 
     @property
+    def further_lanes(self) -> dict[str, LaneChoice]:
+        """Those that are on."""
+        chosen = ((name, getattr(self, name)) for name in FURTHER_LANES)
+        return {name: x for name, x in chosen if x and x.controller not in self.controllers}
+
+    @property
     def lanes(self) -> dict[str, tuple[int, ...]]:
         """The controllers of each lane that is on."""
-        further = {EXPRESSION_LANE: self.expression, VIBRATO_LANE: self.vibrato}
-        return {DYNAMICS_LANE: self.controllers} | {
-            name: (lane.controller,)
-            for name, lane in further.items()
-            if lane and lane.controller not in self.controllers
-        }
+        further = {name: (lane.controller,) for name, lane in self.further_lanes.items()}
+        return {DYNAMICS_LANE: self.controllers, **further}
 
     def changed(self, values: Mapping[str, object]) -> "Settings":
         """Checks values as users type or send them, keyed by the settings' names."""
@@ -93,7 +84,7 @@ class Settings:
     def _without_clashes(self, named: set[str]) -> "Settings":
         """A lane that was on already gives way to a new choice of dynamics controller."""
         settings, taken = self, set(self.controllers)
-        for name in (EXPRESSION_LANE, VIBRATO_LANE):
+        for name in FURTHER_LANES:
             if (lane := getattr(self, name)) and lane.controller in taken:
                 if name in named or "controller" not in named:
                     raise UserError(
@@ -253,12 +244,9 @@ SETTINGS = (
             f"the controllers and ranges that suit {', '.join(LIBRARIES)}", OFF),
     Setting("controller", "chosen_controllers", "--cc", "N[,N]", _parse_controllers,
             "the controllers for dynamics: 1, 11 or 1,11 (default 1)"),
-    Setting("expression", "expression", "--expression", "CC[:MIN-MAX]",
-            partial(_parse_lane, "expression", "90-127"),
-            "add a shallow lane for entries and tapers, as in 11:90-127", OFF),
-    Setting("vibrato", "vibrato", "--vibrato", "CC[:MIN-MAX]",
-            partial(_parse_lane, "vibrato", "0-110"),
-            "add a lane that blooms on long notes, as in 21:0-110", OFF),
+    *(Setting(name, name, f"--{name}", "CC[:MIN-MAX]", partial(_parse_lane, name, x.usual_range),
+              f"add {x.purpose}, as in {x.usual_controllers[0]}:{x.usual_range}", OFF)
+      for name, x in FURTHER_LANES.items()),
     Setting("replace", "replace", "--replace", "", partial(parse_switch, "replace"),
             "overrule a curve that you made"),
     Setting("guide", "guide", "--guide", "", partial(parse_switch, "guide"),

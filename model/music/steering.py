@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import UserError
 from .curve import Floats
 from .markings import read_marking
-from .piece import MAX_PIECE_BEATS
+from .piece import MAX_PIECE_BEATS, digest_of
 
 # A track's id, or None for the whole ensemble.
 Whose = str | None
@@ -44,6 +46,18 @@ class Lock:
     from_beats: float
     to_beats: float
     lanes: Mapping[str, Floats]  # by name: [messages, 2] of beats and value
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return digest_of(
+            (self.track, self.from_beats, self.to_beats, *self.lanes, *self.lanes.values())
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lock) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
 
     def between(self, from_beats: float, to_beats: float) -> "Lock":
         """The part of it in that span, opening with the value that was in force."""
@@ -107,30 +121,40 @@ class Steering:
             locks += [lock.between(*span) for span in rests if span[0] < span[1]]
         return replace(self, locks=tuple(locks))
 
-    def shifted(self, from_beats: float, by_beats: float) -> "Steering":
-        """All from that place on is moved. What it is moved onto gathers at the join."""
-        cut_beats = from_beats - 1e-6
-        join_beats, offset = from_beats + min(by_beats, 0), np.array([by_beats, 0])
+    def moved(self, old: Floats, new: Floats) -> "Steering":
+        """Return what lies between the first and last `old` place, moved to the `new` places."""
+        first, last = float(old[0]), float(old[-1])
 
-        def moved(beats: float) -> float:
-            if beats < cut_beats:
-                return min(beats, join_beats)
-            return min(max(beats + by_beats, 0), MAX_PIECE_BEATS)
+        def place(beats: ArrayLike) -> Any:
+            return np.interp(np.asarray(beats), old, new).clip(0, MAX_PIECE_BEATS).round(6).tolist()
 
-        def moved_end(beats: float) -> float:
-            return moved(beats) if beats > from_beats else min(beats, join_beats)
+        def moved_nudge(nudge: Nudge) -> Nudge:
+            places, levels = zip(*nudge.points, strict=True)
+            return Nudge(tuple(zip(place(places), levels, strict=True)), nudge.track)
 
         def moved_lock(lock: Lock) -> Lock:
-            lanes = {name: np.maximum(rows + offset, 0) for name, rows in lock.lanes.items()}
-            return Lock(lock.track, moved(lock.from_beats), moved(lock.to_beats), lanes)
+            part = lock.between(max(lock.from_beats, first), min(lock.to_beats, last))
+            lanes = {n: np.column_stack((place(x[:, 0]), x[:, 1])) for n, x in part.lanes.items()}
+            return Lock(lock.track, place(part.from_beats), place(part.to_beats), lanes)
 
-        rerolls = (Reroll(moved(a), moved_end(b), whose) for a, b, whose in self.rerolls)
-        locks = self.unlocked(join_beats, from_beats).locks  # this cuts them at the place, too
         return Steering(
-            tuple(mark._replace(beats=moved(mark.beats)) for mark in self.marks),
-            tuple(Nudge(tuple((moved(at), y) for at, y in xy), whose) for xy, whose in self.nudges),
-            tuple(reroll for reroll in rerolls if reroll.from_beats < reroll.to_beats),
-            tuple(x if x.from_beats < cut_beats else moved_lock(x) for x in locks),
+            tuple(x._replace(beats=place(x.beats)) for x in self.marks if first <= x.beats < last),
+            tuple(moved_nudge(x) for x in self.nudges if x[0][0][0] < last and x[0][-1][0] > first),
+            tuple(
+                Reroll(place(x[0]), place(x[1]), x.track)
+                for x in self.rerolls
+                if x[0] < last and x[1] > first
+            ),
+            tuple(moved_lock(x) for x in self.locks if x.from_beats < last and x.to_beats > first),
+        )
+
+    def __add__(self, other: "Steering") -> "Steering":
+        marks = tuple(sorted(self.marks + other.marks, key=lambda mark: mark.beats))
+        return Steering(
+            marks,
+            self.nudges + other.nudges,
+            self.rerolls + other.rerolls,
+            self.locks + other.locks,
         )
 
     def for_track(self, track: str) -> "Steering":

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .curve import Floats
-from .notes import PHRASE_REST_S, START
+from .notes import PHRASE_REST_S, PITCH, START
+from .tempo import TempoMap
 
 CHORD_SPREAD_S = 0.035
 PASSAGE_REST_S = 2.5  # after this much silence a player starts afresh
@@ -84,6 +85,13 @@ def steps_of(notes: Sequence[tuple[float, float, int, int]] | Floats) -> Steps:
         start_s[opens][phrase],
         end_s[closes][phrase],
     )
+
+
+def onsets_of(notes: Floats, tempo: TempoMap) -> tuple[Floats, bytes]:
+    """Return each onset's place and its highest pitch, for notes in beats. A chord is one onset."""
+    firsts = np.flatnonzero(np.diff(tempo.seconds(notes[:, START]), prepend=-1) > CHORD_SPREAD_S)
+    tops = np.maximum.reduceat(notes[:, PITCH], firsts) if len(notes) else notes[:, PITCH]
+    return notes[firsts, START], tops.astype(np.uint8).tobytes()
 
 
 def end_to_end(tracks: Sequence[Floats]) -> tuple[Floats, Floats]:

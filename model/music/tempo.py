@@ -1,5 +1,6 @@
 """A piece's tempos and bars. A beat is always a quarter note."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,6 +68,28 @@ class TempoMap:
         at, (starts_beats, starts_s, beat_s) = np.asarray(times_s, dtype=float), self._spans
         span = np.maximum(starts_s.searchsorted(at, side="right") - 1, 0)
         return starts_beats[span] + (at - starts_s[span]) / beat_s[span]
+
+    def bpm_at(self, beats: float) -> float:
+        return self.tempos[max(bisect_right(self.tempos, (beats + 1e-6,)) - 1, 0)][1]
+
+    def meter_at(self, beats: float) -> Meter:
+        return self.meters[max(bisect_right(self.meters, (beats + 1e-6,)) - 1, 0)]
+
+    def bar_line_before(self, beats: float) -> float:
+        """Return the last bar line at or before that place."""
+        start_beats, numerator, denominator = self.meter_at(beats)
+        bar_beats = 4 * numerator / denominator
+        return start_beats + (beats + 1e-6 - start_beats) // bar_beats * bar_beats
+
+    def since(self, beats: float) -> "TempoMap":
+        """Return the map of the music from that place on, which becomes beat 0 and a bar line."""
+        return TempoMap(
+            ((0.0, self.bpm_at(beats)), *((at - beats, x) for at, x in self.tempos if at > beats)),
+            (
+                self.meter_at(beats)._replace(start_beats=0.0),
+                *(Meter(at - beats, *meter) for at, *meter in self.meters if at > beats),
+            ),
+        )
 
     def bar_lines(self, until_beats: float) -> list[Meter]:
         """Each bar's start and metre, from the top to the first line past `until_beats`."""

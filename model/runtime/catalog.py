@@ -1,7 +1,7 @@
 """Finds model files and reads what they are, without torch."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -22,9 +22,10 @@ _WEIGHTS = Path(__file__).parents[1] / "weights"
 class ModelFile:
     path: Path
     architecture: str  # default or paper
-    config: dict[str, Any]
+    config: dict[str, Any] = field(hash=False)
     inputs: tuple[str, ...] = ()  # the names of the player's features and labels
-    conductor: dict[str, Any] | None = None  # its config and inputs; None plays the shipped one
+    # Its config and inputs. None plays the shipped conductor.
+    conductor: dict[str, Any] | None = field(default=None, hash=False)
     centre: float = 0.0  # the level around which its player's shapes lie
 
     @property

@@ -31,6 +31,7 @@ from .catalog import ModelFile
 from .checkpoint import load_conductor, load_paper, load_player
 
 Result = TypeVar("Result")
+_ONE_AT_A_TIME = threading.Lock()
 _TRIAL_NOTES = np.array([(0.4 * index, 0.4, 60 + index % 7, 80) for index in range(40)])
 
 
@@ -74,7 +75,7 @@ class ChosenNetworks:
     def __init__(
         self, file: ModelFile, wanted: str, warn: Callable[[str], None], live: bool = False
     ) -> None:
-        self._warn, self._one_at_a_time = warn, threading.Lock()
+        self._warn = warn
         self._chosen = self._cpu = performer_on(file, "cpu")
         self.name, self.makes_takes = file.name, self._cpu.engine.makes_takes
         gpu = visible_gpu() if wanted == "auto" else wanted
@@ -115,10 +116,10 @@ class ChosenNetworks:
             return call(chosen)
         try:
             # Two threads on MPS at once can abort the process.
-            with self._one_at_a_time if chosen.engine.device == "mps" else nullcontext():
+            with _ONE_AT_A_TIME if chosen.engine.device == "mps" else nullcontext():
                 return call(chosen)
         except RuntimeError as error:
-            with self._one_at_a_time:
+            with _ONE_AT_A_TIME:
                 if self._chosen is chosen:
                     self._fall_back(chosen.engine.device, error)
             return call(self._cpu)

@@ -2,78 +2,84 @@
 
 import gc
 import os
-import pickle
-import queue
-import sys
 import threading
 import traceback
-from collections.abc import Callable
+from functools import lru_cache
 
-from ..curves.performance import Performance
 from ..curves.performer import Performer
 from ..errors import UserError
-from .messages import Answer, Failed, Performed, PerformJob, Planned, Ready, Warned
+from ..music.steering import Steering
+from . import sockets
+from .catalog import ModelFile, find_model
+from .child import Parent
+from .messages import MODEL_SOCKET, Busy, Planned, Ready, Use, Warned
 from .wakefulness import stay_awake
 
 
+class Worker:
+    """Makes live plans on the main thread, and whole pieces on a thread for each client."""
+
+    def __init__(self, parent: Parent, device: str) -> None:
+        from .devices import ChosenNetworks  # imports torch, which is slow, so it waits for `nice`
+
+        def load(file: ModelFile, _changed_ns: int) -> ChosenNetworks:
+            try:
+                return ChosenNetworks(file, device, self._warn, live=True)
+            except UserError as error:
+                self._warn(f"{error}; the default model plays")
+                return ChosenNetworks(find_model("default"), device, self._warn, live=True)
+
+        self._parent, self._load, self._loading = parent, lru_cache(4)(load), threading.Lock()
+
+    def _warn(self, text: str) -> None:
+        self._parent.send(Warned(text))
+
+    def _performer(self, file: ModelFile, last: Performer | None = None) -> Performer:
+        """Return `last` if it has that file's networks, since it remembers its recent work."""
+        with self._loading:
+            networks = self._load(file, file.path.stat().st_mtime_ns if file.path.exists() else 0)
+        return last if last and last.engine is networks else Performer(networks, networks)
+
+    def plan(self) -> None:
+        steering, ready = Steering(), None
+        for message in self._parent.messages():
+            if isinstance(message, Use):
+                performer, ready = self._performer(message.file), None
+                performer.warm_up()
+                gc.freeze()
+            else:
+                steering = message.steering or steering
+                self._parent.send(Planned(performer.plan(message.requests, steering)))
+            if ready != (ready := Ready(performer.engine.name, performer.engine.device)):
+                self._parent.send(ready)
+
+    def perform(self, client: sockets.Connection) -> None:
+        """Answer each (model file, piece, direction) with its performance, or with None."""
+        performer = None
+        while True:
+            file, piece, direction = client.recv()
+            self._parent.send(Busy(1))
+            try:
+                performer = self._performer(file, performer)
+                performance = performer.perform(piece, direction)
+            except Exception:  # one piece that trips the model must not cost others their curves
+                traceback.print_exc()
+                performance = None
+            self._parent.send(Busy(-1))
+            client.send(performance)
+
+
 def main() -> None:
-    pipe, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
-    os.dup2(2, 1)  # a library that prints must not write into the answers
-
-    def answer(message: Answer) -> None:
-        content = pickle.dumps(message)
-        with lock:
-            pipe.write(content)
-            pipe.flush()
-
-    file, device, live = pickle.load(sys.stdin.buffer)
+    parent = Parent()
     stay_awake()
     if hasattr(os, "nice"):
         os.nice(8)  # a late plan is glided over; a late note, or a gap in the DAW, is heard
-    from .devices import chosen_performer
-
-    try:
-        performer = chosen_performer(file, device, lambda text: answer(Warned(text)), live)
-    except UserError as error:
-        answer(Failed(str(error)))
-        return
-    if live:
-        performer.warm_up()
-    gc.freeze()
-    pieces: queue.SimpleQueue[PerformJob] = queue.SimpleQueue()
-    threading.Thread(target=_perform, args=(performer, pieces, answer), daemon=True).start()
-    device = None
-    while True:
-        if device != performer.engine.device:
-            answer(Ready(device := performer.engine.device))
-        job = pickle.load(sys.stdin.buffer)
-        if isinstance(job, PerformJob):
-            pieces.put(job)
-        else:
-            answer(Planned(performer.plan(*job)))
-
-
-def _perform(
-    performer: Performer, jobs: "queue.SimpleQueue[PerformJob]", answer: Callable[[Answer], None]
-) -> None:
-    while True:
-        key, given, direction = jobs.get()
-        piece, performance = None, Performance()
-        try:
-            piece = given() if callable(given) else given
-            performance = performer.perform(piece, direction)
-        except Exception:  # one piece that trips the model must not cost the others their curves
-            traceback.print_exc()
-            answer(
-                Warned(
-                    "the model failed on this music, which gets no whole curve; please report it"
-                )
-            )
-        answer(Performed(key, performance, piece if callable(given) else None))
+    if start := next(parent.messages(), None):
+        worker = Worker(parent, start.device)
+        sockets.serve(start.osc_port, MODEL_SOCKET, worker.perform)
+        worker.plan()
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-        os._exit(0)  # the owner has gone
+    main()
+    os._exit(0)  # a whole piece may be under way on another thread

@@ -1,6 +1,5 @@
 """What a cue's file holds, and what becomes of one that is old, edited or damaged."""
 
-import io
 import json
 import random
 import shutil
@@ -9,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues import format, text
-from hairpin.bridge.cues.cue import Cue, Curves
+from hairpin.bridge.cues import format
+from hairpin.bridge.cues.cue import Cue
+from hairpin.bridge.cues.steered import Music, Steered
 from hairpin.bridge.cues.store import CueStore
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.errors import UserError
@@ -19,6 +19,7 @@ from hairpin.model.music.direction import Direction
 from hairpin.model.music.piece import Marker, Piece
 from hairpin.model.music.steering import Nudge, Steering
 from support.material import FIXTURES, melody
+from support.rig import Rig
 
 VERSION_1 = FIXTURES / "version-1.cue.json"
 PLAYED = FIXTURES / "version-1-played.cue.json"
@@ -34,18 +35,19 @@ def steered_cue():
     direction = (
         Direction(steering=steering).changed({"mood": "sad"}).changed({"max": 99}, ["Cello"])
     )
-    return Cue(direction, piece, Curves(piece, direction, "default", performance))
+    steered = (Steered(Music(piece), steering),)
+    return Cue(direction.steered(Steering()), steered, piece, curves={"song": performance})
 
 
 def written(cue, folder):
-    (path := folder / "a.cue.json").write_bytes(b"".join(format.encoded(cue)))
+    (path := folder / "a.cue.json").write_bytes(format.encoded(cue))
     return path
 
 
 def plain(cue):
     """With 4 and 4.0 alike."""
-    tree = json.loads(b"".join(format.encoded(cue)))
-    return tree | {"curves": tree["curves"]["performance"]}
+    tree = json.loads(format.encoded(cue))
+    return tree | {"curves_made_from": None}
 
 
 def copied_in(source, name):
@@ -56,24 +58,19 @@ def copied_in(source, name):
 def test_a_cue_comes_back_whole(tmp_path):
     cue = steered_cue()
     back, version, passed_over = format.read(written(cue, tmp_path))
-    assert (version, passed_over) == (2, [])
-    assert back.direction.steered(Steering()) == cue.direction.steered(Steering())
-    assert replace(back.direction.steering, locks=()) == replace(cue.direction.steering, locks=())
-    lane = back.performance_for(cue.piece, back.direction, "default").tracks["Violin"].lanes
+    assert (version, passed_over) == (3, [])
+    assert back.direction == cue.direction and back.piece.digest == cue.piece.digest
+    lane = back.curves["song"].tracks["Violin"].lanes
     np.testing.assert_equal(lane["dynamics"].messages.times_s, np.arange(300) / 7)
     assert plain(back) == plain(cue)
 
 
 def test_curves_count_only_for_what_they_were_made_from(tmp_path):
     cue = steered_cue()
-    assert cue.performance_for(cue.piece, cue.direction, "paper") is None
-    assert cue.performance_for(Piece(), cue.direction, "default") is None
-    changed = replace(cue, direction=cue.direction.changed({"seed": 1}))
-    assert format.read(written(changed, tmp_path)).cue.curves is None
     path = written(cue, tmp_path)
     path.write_text(path.read_text().replace('"sad"', '"tense"'))
     by_hand = format.read(path).cue
-    assert by_hand.curves is None and by_hand.direction.defaults.settings.mood == "tense"
+    assert not by_hand.curves and by_hand.direction.defaults.settings.mood == "tense"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -92,29 +89,14 @@ def test_a_quoted_version_and_a_null_name_are_understood(tmp_path):
     assert (cue.direction.strip("2").name, version, passed_over) == ("", 1, [])
 
 
-def test_reading_in_pieces_gives_what_json_gives():
-    draw = random.Random(0)
-
-    def tree(depth):
-        word = "".join(draw.choices(['"', "\\", "é", ":", "\n", "x" * 300, ", "], k=depth % 3 + 1))
-        if not depth:
-            return draw.choice([word, "y" * 999, 1.5, None])
-        return draw.choice([{word: tree(depth - 1)}, [tree(depth - 1), tree(depth - 1)], word])
-
-    for _ in range(500):
-        made = tree(4)
-        content = json.dumps(made, indent=draw.choice([None, 1]), ensure_ascii=False).encode()
-        assert text.read(io.BytesIO(content)) == made
-
-
 def test_version_1_opens_whole():
     cue, version, passed_over = format.read(VERSION_1)
     assert (version, passed_over) == (1, [])
     assert (str(cue.lookahead), cue.ports.pairs, cue.model) == ("1bar", 2, "paper")
     celli = {"name": "Celli", "mood": "sad", "min": 20, "controller": "1,11"}
     assert cue.direction == Direction().changed(celli, ["2"])
-    (track,) = cue.memory.piece.tracks
-    notes_s = track.notes_s(cue.memory.piece.tempo)
+    (played,) = cue.passes
+    notes_s = played.piece.tracks[0].notes_s(played.piece.tempo)
     np.testing.assert_allclose(notes_s - (notes_s[0, 0], 0, 0, 0), [[0, 1, 48, 80], [1, 2, 50, 70]])
 
 
@@ -126,7 +108,10 @@ def test_a_played_version_1_keeps_every_channel_and_note():
         now = cue.direction.strip(channel).as_values()
         assert {name: now[name] for name in values} == values | {"controller": chosen}
     counts = {key: sum(len(x["notes"]) * 3 // 160 for x in old["takes"][key]) for key in "12"}
-    assert {track.id: len(track.notes) for track in cue.memory.piece.tracks} == counts
+    assert {
+        key: sum(len(t.notes) for x in cue.passes for t in x.piece.tracks if t.id == key)
+        for key in "12"
+    } == counts
 
 
 def test_version_1_is_kept_beside_its_first_rewriting():
@@ -136,36 +121,41 @@ def test_version_1_is_kept_beside_its_first_rewriting():
     assert path.read_bytes() == PLAYED.read_bytes(), "opening alone rewrites nothing"
     for mood in ("sad", "tense"):
         kept = store.open("Old")
-        kept.keep(replace(kept.cue, direction=kept.cue.direction.changed({"mood": mood})))
+        kept.keep(replace(kept.cue, settings=kept.cue.settings.changed({"mood": mood})))
         store.close()
     (backup,) = set(path.parent.iterdir()) - {path}
     assert backup.name == "Old.cue.json.version-1" and backup.read_bytes() == PLAYED.read_bytes()
     new = format.read(path)
-    assert new.version == 2 and store.names() == ["Old"]
-    assert new.cue.memory.piece.digest == format.read(PLAYED).cue.memory.piece.digest
+    assert new.version == 3 and store.names() == ["Old"]
+    assert [x.piece.digest for x in new.cue.passes] == [
+        x.piece.digest for x in format.read(PLAYED).cue.passes
+    ]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 3])
 @pytest.mark.parametrize(
     ("right", "wrong"), [('"sad"', '"sadd"'), ('"1bar"', '"1 barr"'), ('"pairs": 2', '"pairs": 99')]
 )
 def test_a_mistyped_value_costs_only_itself_and_is_named(tmp_path, version, right, wrong):
     source = VERSION_1 if version == 1 else written(format.read(VERSION_1).cue, tmp_path)
-    path, store = copied_in(source, "Typo"), CueStore()
+    notices = []
+    path, store = copied_in(source, "Typo"), CueStore(notices.append)
     path.write_text(content := path.read_text().replace(right, wrong))
     kept = store.open("Typo")
-    (notice,) = store.notices
+    (notice,) = notices
     assert wrong.strip('"').split()[-1] in notice
-    assert kept.cue.direction.strip("2").settings.minimum == 20 and kept.cue.memory.piece.tracks
+    assert kept.cue.direction.strip("2").settings.minimum == 20 and kept.cue.passes
     kept.keep(replace(kept.cue))
     store.close()
     assert content in [other.read_text() for other in path.parent.iterdir()]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_damage_raises_only_our_error(tmp_path, version):
-    cue = replace(steered_cue(), memory=format.read(VERSION_1).cue.memory)
-    content = (VERSION_1 if version == 1 else written(cue, tmp_path)).read_bytes()
+    cue = replace(steered_cue(), passes=format.read(VERSION_1).cue.passes)
+    content = [VERSION_1, FIXTURES / "version-2/passages.cue.json", written(cue, tmp_path)][
+        version - 1
+    ].read_bytes()
     draw, lines, path, noticed = random.Random(0), content.splitlines(), tmp_path / "bad", 0
     for _ in range(600):
         index = draw.randrange(len(lines))
@@ -215,3 +205,26 @@ def test_a_dropped_file_is_found_again_by_its_path(tmp_path, monkeypatch):
     assert store.for_file(type(tmp_path)("Cue 1.mid")).cue.curves
     assert store.for_file(tmp_path / "other" / "Cue 1.mid").is_new and store.names() == []
     store.close()
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_damaged_lock_or_track_costs_only_itself(tmp_path, version):
+    source = FIXTURES / "version-2/passages.cue.json"
+    whole = format.read(source).cue
+    stored = json.loads(source.read_bytes() if version == 2 else format.encoded(whole))
+    steering = stored["direction"]["steering"] if version == 2 else stored["steering"][0]
+    steering["locks"][0][3]["dynamics"] = ["AAAA"]
+    stored.get("memory", stored)["tracks"][2]["notes"] = ["AAAA"]
+    (path := tmp_path / "damaged").write_text(json.dumps(stored))
+    cue, _, passed_over = format.read(path)
+    left = replace(whole.direction.steering, locks=whole.direction.steering.locks[1:])
+    assert cue.direction == whole.direction.steered(left) and len(passed_over) == 2
+    assert [track.id for track in cue.passes[0].piece.tracks] == ["1", "2"]
+
+
+def test_a_replay_of_the_song_shares_its_storage():
+    rig = Rig(model=None, step_s=0.02)
+    for _ in range(3):
+        rig.play_in_song(melody(1))
+    stored = json.loads(format.encoded(rig.live.cue()))
+    assert (len(stored["passes"]), len(stored["tracks"])) == (3, 1)

@@ -15,15 +15,14 @@ from hairpin.bridge import launch
 from hairpin.bridge.client import Client
 from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.routed import Flags
 from hairpin.model.curves.performance import Lane
 from hairpin.model.errors import UserError
 from hairpin.model.folders import data_folder
 from hairpin.model.music.curve import Curve
 from hairpin.model.runtime.catalog import find_model
-from support.desk import Desk, NoModel
 from support.live_bridge import Ear, eventually, packet
-from support.material import FIXTURES
+from support.material import FIXTURES, melody
+from support.rig import Rig
 
 PLAYED = FIXTURES / "version-1-played.cue.json"
 
@@ -39,6 +38,10 @@ def disk(monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fsync)
     return Disk
+
+
+def bridge_on(cue=None, flags=None):
+    return Rig(model=None, cue=cue, flags=flags)
 
 
 def played_cue(name):
@@ -83,47 +86,49 @@ def test_without_a_cue_nothing_is_stored(serve):
 
 def test_approved_curves_outlast_an_upgrade_until_something_changes():
     played_cue("A")
-    desk = Desk("A")
-    desk.until(lambda: desk.session.score().is_current)
-    desk.close()
+    Rig(cue="A").close()
     store = CueStore()  # as if another version of the model had drawn them
     kept, approved = store.open("A"), Curve.of([0, 1], [11, 22])
-    made = kept.cue.curves.performance
+    made = kept.cue.curves["song"]
     track = replace(made.tracks["1"], lanes={"dynamics": Lane((1,), approved)})
     made = replace(made, tracks={**made.tracks, "1": track})
-    kept.keep(replace(kept.cue, curves=kept.cue.curves._replace(performance=made)))
+    kept.keep(replace(kept.cue, curves={**kept.cue.curves, "song": made}))
     store.close()
 
     def values():
-        desk.until(lambda: desk.session.score().is_current)
-        return desk.session.score().performance.tracks["1"].lanes["dynamics"].messages.values
+        return rig.committed()[1].tracks["1"].lanes["dynamics"].messages.values
 
-    for flags, is_approved in ((None, True), (Flags({"mood": "tense"}), False), (None, True)):
-        desk = Desk("A", flags)
+    for flags, is_approved in ((None, True), ({"values": {"mood": "tense"}}, False), (None, True)):
+        rig = Rig(cue="A", flags=flags)
         assert np.array_equal(values(), [11, 22]) == is_approved
-        desk.close()
-    desk = Desk("A")
-    desk.do("/seed", 5)
+        rig.close()
+    rig = Rig(cue="A")
+    rig.do("/seed", 5)
     assert len(values()) > 2
-    desk.do("/undo")
+    rig.do("/undo")
     assert np.array_equal(values(), [11, 22])
-    desk.close()
+    rig.close()
 
 
 def test_flags_hold_for_their_run_and_what_is_then_set_is_saved():
-    desk = Desk("A")
+    rig = bridge_on("A")
     for message in (("/mood", "happy", 1), ("/max", 60, 1), ("/mood", "tense", 2)):
-        desk.do(*message)
-    desk.close()
-    flags = Flags({"mood": "sad", "min": 80}, find_model("paper"), Lookahead(500), {"pairs": 2})
-    desk = Desk("A", flags)
-    assert desk.mood(1) == desk.mood(9) == "sad" and desk.session.channel_count == 32
-    assert desk.direction.strip("1").settings.minimum == 80
-    desk.do("/cue/new", "B")
-    assert desk.mood() == "sad" and str(desk.core.delay.lookahead) == "500ms"
+        rig.do(*message)
+    rig.close()
+    flags = {
+        "values": {"mood": "sad", "min": 80},
+        "model": "paper",
+        "lookahead": Lookahead(500),
+        "ports": {"pairs": 2},
+    }
+    rig = bridge_on("A", flags)
+    assert rig.mood(1) == rig.mood(9) == "sad" and rig.link.setup.ports.pairs == 2
+    assert rig.direction.strip("1").settings.minimum == 80
+    rig.do("/cue/new", "B")
+    assert rig.mood() == "sad" and str(rig.core.delay.lookahead) == "500ms"
     for message in (("/cue", "A"), ("/mood", "sad", 2), ("/seed", 7)):
-        assert not desk.do(*message)
-    desk.close()
+        assert not rig.do(*message)
+    rig.close()
     cue = CueStore().read("A")
     first = cue.direction.strip("1").settings
     assert (first.mood, first.minimum, first.maximum, first.seed) == ("happy", None, 60, 7)
@@ -132,16 +137,16 @@ def test_flags_hold_for_their_run_and_what_is_then_set_is_saved():
 
 
 def test_a_lane_that_only_a_flag_makes_room_for_is_saved():
-    desk = Desk("A", Flags({"controller": 11, "mood": "sad"}), NoModel)
-    assert not desk.do("/vibrato", 1, 2)
-    desk.close()
+    rig = bridge_on("A", {"values": {"controller": 11, "mood": "sad"}})
+    assert not rig.do("/vibrato", 1, 2)
+    rig.close()
     settings = CueStore().read("A").direction.strip("2").settings
     assert (settings.lanes, settings.mood) == ({"dynamics": (11,), "vibrato": (1,)}, "auto")
 
 
 def test_the_flags_of_serve_leave_the_cue_as_it_is(serve):
     played_cue("A")
-    before = CueStore().read("A").memory.piece.digest
+    before = [each.piece.digest for each in CueStore().read("A").passes]
     bridge = serve("--cue", "A", "--mood", "sad", "--lookahead", "1bar", "--no-memory")
     assert Client(bridge.osc_port).whole_state()[2]["mood"] == "sad"
     for message in (("/note", 50, 80, 2), ("/note", 50, 0, 2), ("/seed", 3), ("/pass", 2)):
@@ -149,49 +154,48 @@ def test_the_flags_of_serve_leave_the_cue_as_it_is(serve):
     assert bridge.wait_for("/pass/done")[:2] == [2, 1]
     bridge.close()
     cue = CueStore().read("A")
-    assert str(cue.lookahead) == "500ms" and cue.memory.piece.digest == before
+    assert str(cue.lookahead) == "500ms" and [each.piece.digest for each in cue.passes] == before
     assert cue.direction.defaults.settings.seed == 3
     assert saved_mood("A") == "romantic" and cue.direction.strip("1").memory
 
 
 @pytest.mark.parametrize("address", ["/cue/new", "/cue", "/cue/duplicate", "/cue/rename"])
 def test_work_under_no_cue_carries_over(address):
-    desk = Desk()
+    rig = bridge_on()
     for message in (("/name", "Violas", 3), ("/mark", 8, "ff"), (address, "A")):
-        assert not desk.do(*message)
-    desk.close()
+        assert not rig.do(*message)
+    rig.close()
     direction = CueStore().read("A").direction
     assert direction.strip("3").name == "Violas" and direction.steering.marks
 
 
 def test_a_new_cue_can_keep_the_tracks():
     played_cue("A")
-    desk = Desk("A")
+    rig = bridge_on("A")
     for message in (("/mark", 8, "ff"), ("/cue/new", "B", 1), ("/cue/new", "C")):
-        desk.do(*message)
-    desk.close()
+        rig.do(*message)
+    rig.close()
     a, b, c = map(CueStore().read, "ABC")
     assert b.direction.strips == a.direction.strips and b.direction.defaults == a.direction.defaults
     assert a.direction.steering.marks and not b.direction.steering.marks
-    assert a.memory.piece.tracks and not b.memory.piece.tracks and not c.direction.strips
+    assert a.passes and not b.passes and not c.direction.strips
 
 
 def test_a_setting_sent_just_after_a_cue_goes_to_that_cue():
     played_cue("B")
-    desk = Desk("A")
+    rig = bridge_on("A")
     for message in (("/cue", "B"), ("/mood", "tense"), ("/cue/rename", "b"), ("/cue/rename", "C")):
-        desk.post(packet(*message))
-    desk.settle()
-    assert "already" in desk.do("/cue/rename", "a")[0]
-    desk.close()
+        rig.post(packet(*message))
+    assert "already" in rig.do("/cue/rename", "a")[0]
+    rig.close()
     assert {name: saved_mood(name) for name in CueStore().names()} == {"A": "auto", "C": "tense"}
     assert CueStore().last_name() == "C"
 
 
 def test_a_second_bridge_is_refused_a_cue_until_the_first_leaves_it(serve):
-    first, second = serve("--cue", "A"), Desk("B")
+    first, second = serve("--cue", "A"), bridge_on("B")
     with pytest.raises(UserError, match="another Hairpin has the cue"):
-        Desk("a")
+        CueStore().open("a")
     first.send("/mood", "sad")
     assert "another Hairpin" in second.do("/cue", "A")[0]
     first.send("/cue", "C")
@@ -203,24 +207,24 @@ def test_a_second_bridge_is_refused_a_cue_until_the_first_leaves_it(serve):
 
 
 def test_edits_made_on_a_full_disk_are_saved_once_there_is_room(disk):
-    desk = Desk("A")
+    rig = bridge_on("A")
     disk.is_full = True
-    desk.do("/mood", "sad")
-    desk.until(lambda: any("cannot be saved" in text for text in desk.warnings))
+    rig.do("/mood", "sad")
+    eventually(lambda: rig.wait(0.01) or any("cannot be saved" in x for x in rig.warnings))
     for message in (("/cue/new", "B"), ("/mood", "tense"), ("/cue", "A")):
-        desk.do(*message)
-    assert desk.mood() == "sad"
-    desk.do("/cue", "B")
+        rig.do(*message)
+    assert rig.mood() == "sad"
+    rig.do("/cue", "B")
     disk.is_full = False
-    desk.close()
+    rig.close()
     assert (saved_mood("A"), saved_mood("B"), CueStore().last_name()) == ("sad", "tense", "B")
-    assert not any("lost" in text for text in desk.warnings)
+    assert not any("lost" in text for text in rig.warnings)
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_what_was_last_set_is_there_or_the_user_was_told(seed, disk):
     """Each cue should hold the value that `chosen` has for it, by name and channel."""
-    draw, desk, name = random.Random(seed), Desk("A", model=NoModel), "A"
+    draw, rig, name = random.Random(seed), bridge_on("A"), "A"
     chosen, steps = {"A": {}}, []
     choices = {"mood": ["sad", "tense", "auto"], "seed": range(9), "depth": [0.5, 2], "max": [90]}
 
@@ -232,17 +236,17 @@ def test_what_was_last_set_is_there_or_the_user_was_told(seed, disk):
         action, other = draw.random(), draw.choice("ABCDE")
         if action < 0.4:
             setting, channel = draw.choice([*choices]), draw.choice([None, 1, 2, 3, 4, 5, 6])
-            value, before = draw.choice(choices[setting]), desk.session.shown.history.present
-            assert not desk.do(f"/{setting}", value, *[channel] * bool(channel))
-            if desk.session.shown.history.present is not before:
+            value, before = draw.choice(choices[setting]), rig.live.choices
+            assert not rig.do(f"/{setting}", value, *[channel] * bool(channel))
+            if rig.live.choices is not before:
                 steps = [dict(chosen[name])] * (setting in ("mood", "seed"))
             chosen[name] |= {(setting, n): value for n in ([channel] if channel else range(1, 7))}
         elif action < 0.45 and steps:
-            desk.do("/undo")
+            rig.do("/undo")
             chosen[name] = steps.pop()
         elif action < 0.75:
             address, steps = draw.choice(["/cue", "/cue/new", "/cue/duplicate", "/cue/rename"]), []
-            if not desk.do(address, other) and other != name:
+            if not rig.do(address, other) and other != name:
                 copies = address in ("/cue/duplicate", "/cue/rename")
                 chosen[other] = dict(chosen[name]) if copies else chosen.get(other, {})
                 chosen = {
@@ -252,21 +256,27 @@ def test_what_was_last_set_is_there_or_the_user_was_told(seed, disk):
         elif action < 0.85:
             disk.is_full = not disk.is_full
         else:
-            desk.close()
+            rig.close()
             lost = [
-                key for key in chosen if any(f"'{key}'" in x and "lost" in x for x in desk.warnings)
+                key for key in chosen if any(f"'{key}'" in x and "lost" in x for x in rig.warnings)
             ]
             assert disk.is_full or not lost
             chosen |= {key: {} for key in lost}
             for key in chosen.keys() - lost:
                 check(CueStore().read(key).direction, chosen[key])
             chosen = {key: x for key, x in chosen.items() if key in (name, *CueStore().names())}
-            flags = Flags(draw.choice([{}, {"role": "melody"}, {"mood": "happy", "min": 100}]))
-            desk, steps = Desk(name, flags, NoModel), []
-            choices["max"] = [110] if "min" in flags.values else [90]
-        check(desk.session.shown.kept, chosen[name])
+            flags = {"values": draw.choice([{}, {"role": "melody"}, {"mood": "happy", "min": 100}])}
+            rig, steps = (
+                bridge_on(
+                    name,
+                    flags,
+                ),
+                [],
+            )
+            choices["max"] = [110] if "min" in flags["values"] else [90]
+        check(rig.live.choices.kept, chosen[name])
     disk.is_full = False
-    desk.close()
+    rig.close()
     assert CueStore().names() == sorted(chosen)
     for key, expected in chosen.items():
         check(CueStore().read(key).direction, expected)
@@ -312,15 +322,44 @@ def test_on_windows_the_bridge_gets_no_console_and_is_not_detached(monkeypatch):
 def test_a_damaged_cue_is_set_aside_and_named():
     path = played_cue("Broken")
     path.write_bytes(damaged := PLAYED.read_bytes()[:90])
-    desk = Desk("Broken")
-    desk.close()
+    rig = bridge_on("Broken")
+    rig.close()
     (kept,) = path.parent.glob("*damaged*")
-    assert kept.read_bytes() == damaged and kept.name in desk.warnings[0]
+    assert kept.read_bytes() == damaged and kept.name in rig.warnings[0]
 
 
 def test_a_newer_cue_is_left_as_it_is():
-    path, desk = played_cue("Later"), Desk("A")
-    path.write_text(content := json.dumps({"version": 3}))
-    assert "newer Hairpin" in desk.do("/cue", "Later")[0] and desk.session.routed.cue_name == "A"
-    desk.close()
+    path, rig = played_cue("Later"), bridge_on("A")
+    path.write_text(content := json.dumps({"version": 4}))
+    assert "newer Hairpin" in rig.do("/cue", "Later")[0] and rig.live.kept.name == "A"
+    rig.close()
     assert path.read_text() == content
+
+
+def test_what_was_played_under_no_cue_is_kept_when_a_cue_is_opened():
+    played_cue("A")
+    rig = bridge_on()
+    rig.play(melody(1))
+    rig.do("/cue", "A")
+    rig.close()
+    (name,) = set(CueStore().names()) - {"A"}
+    assert (
+        name in rig.warnings[0] and len(CueStore().read(name).passes[0].piece.tracks[0].notes) == 16
+    )
+    assert len(CueStore().read("A").passes) == 3
+
+
+def test_serve_refuses_a_cue_that_is_open_elsewhere(serve):
+    bridge_on("A")
+    refused = serve("--cue", "A", wait=False)
+    assert refused.process.wait(40) == 1 and "another Hairpin has the cue" in refused.log
+
+
+def test_a_model_that_will_not_load_gives_way_to_the_default(serve, tmp_path):
+    content = find_model("default").path.read_bytes()
+    (path := tmp_path / "broken.safetensors").write_bytes(content[:-4000] + b"\xff" * 4000)
+    bridge = serve("--model", str(path))
+    bridge.send("/phrase", 1, 1, 0.0, 2.0, 60, 80)
+    assert (
+        bridge.wait_for("/curve") and "is damaged" in bridge.log and "model default" in bridge.log
+    )

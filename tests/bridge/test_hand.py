@@ -153,7 +153,7 @@ def test_a_lock_plays_value_for_value_whatever_else_changed(change):
     rig.steer(Steering().locked([lock]))
     rig.set(mood="tense", min=100)
     if change == "forgotten":
-        rig.core.forget()
+        rig.do("/forget")
     elif change == "edited":
         notes = [note._replace(pitch=note.pitch + 1) for note in notes]
     curve = rig.curve(rig.play_in_song(notes))

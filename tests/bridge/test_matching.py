@@ -3,6 +3,8 @@
 import numpy as np
 
 from hairpin.bridge.cues.cue import Cue
+from hairpin.bridge.cues.matching import in_later_version
+from hairpin.bridge.cues.steered import Music, Steered
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.steering import Lock, Mark, Steering
@@ -57,7 +59,7 @@ def test_two_tracks_of_one_name_each_take_their_own():
 def test_steering_follows_its_track():
     marks = Mark(0, "pp"), Mark(4, "ff", "1"), Mark(8, "f", "2"), Mark(9, "p", "3")
     lock = Lock("1", 0, 4, {"dynamics": np.array([[0.0, 50]])})
-    cue = Cue(CHANNELS.direction.steered(Steering(marks, locks=(lock,))))
+    cue = Cue(CHANNELS.direction, (Steered(Music(Piece()), Steering(marks, locks=(lock,))),))
     song = piece(("v", "Скрипка 1", 4), ("a", "Oboe", 3), ("b", "Flute", 3))
     steering = cue.direction_for(song).steering
     assert steering.marks == (Mark(0, "pp"), Mark(4, "ff", "v"))
@@ -68,10 +70,10 @@ def test_steering_follows_its_track():
 def test_a_later_version_of_the_piece_keeps_every_choice():
     first = piece(("a", "Violin", 1), ("b", "Cello", 1), ("c", "Horn", 1))
     chosen = direction(a={"mood": "sad"}, b={"mood": "tense"}, c={"mood": "happy"})
-    cue = Cue(chosen.steered(Steering((Mark(4, "ff", "c"),))), first)
+    chosen = chosen.steered(Steering((Mark(4, "ff", "c"),)))
     second = piece(("a", "Violin I", 1), ("new", "Cello", 1), ("d", "Tuba", 1))
-    cue = cue.with_piece(second)
-    assert moods(cue.direction, second) == ["sad", "tense", "peaceful"]
-    cue = cue.with_piece(first)
-    assert moods(cue.direction, first) == ["sad", "tense", "happy"]
-    assert cue.direction.steering.marks == (Mark(4, "ff", "c"),)
+    chosen = in_later_version(chosen, first, second)
+    assert moods(chosen, second) == ["sad", "tense", "peaceful"]
+    chosen = in_later_version(chosen, second, first)
+    assert moods(chosen, first) == ["sad", "tense", "happy"]
+    assert chosen.steering.marks == (Mark(4, "ff", "c"),)

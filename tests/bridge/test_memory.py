@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from hairpin.bridge import limits
-from hairpin.bridge.memory.stored import to_stored
 from hairpin.model.music.notes import Note, end_of, shifted
 from hairpin.model.music.settings import Settings
 from support.material import (
@@ -65,7 +64,7 @@ def test_with_position_memory_plays_from_the_first_note_and_is_not_shaped_again(
         began = rig.play_in_song(jittered(TUNE, seed))
         assert rig.sources_between(began + 0.01, began + end_of(TUNE)) == {"memory"}
         assert distance(rig, TUNE, began) < 1
-    assert len(rig.remembered()) == len(TUNE) and rig.models[0].performed == 1
+    assert len(rig.remembered()) == len(TUNE) and rig.whole.performed == 1
 
 
 @pytest.mark.parametrize("in_song", [True, False])
@@ -82,7 +81,7 @@ def test_starting_in_the_middle(in_song):
     found_s = recognised_s(rig, began)
     assert found_s < (0.03 if in_song else middle[3].start_s + 0.1)
     assert distance(rig, middle, began, found_s + 0.2, rendered(notes).shifted(-start_s)) < 1
-    assert len(rig.remembered()) == 40
+    assert len(rig.remembered()) == (40 if in_song else 55)
 
 
 @pytest.mark.parametrize("in_song", [True, False])
@@ -98,7 +97,8 @@ def test_a_changed_tempo(in_song, stretch):
         began = rig.play(changed, rest_s=4)
     from_s = 0.02 if in_song else changed[4].start_s
     assert rig.sources_between(began + from_s, began + end_of(changed)) == {"memory"}
-    assert rig.remembered() == pytest.approx(np.array(changed), abs=0.03)
+    kept = rig.remembered()[-24:]
+    assert kept - (kept[0, 0], 0, 0, 0) == pytest.approx(np.array(changed), abs=0.03)
 
 
 def test_a_repeated_motif_stays_live_until_it_is_unambiguous():
@@ -180,7 +180,7 @@ def test_a_loop_that_no_transport_tells_of(rest_s):
     assert distance(rig, notes, laps[1], notes[7].start_s) < 1.5
     assert all(distance(rig, notes, began) < 1.5 for began in laps[2:])
     rig.wait(4)
-    assert len(rig.remembered()) == 14
+    assert len(rig.remembered()) == 5 * 14
 
 
 def test_a_piece_that_opens_with_a_repeat_is_remembered_whole():
@@ -239,15 +239,38 @@ def test_other_music_is_not_mistaken_for_it_and_memory_can_be_off():
     for seed in (1, 1, 2):
         off.play_in_song(melody(seed))
     assert rig.sources_between(0, rig.now) == {"live"} and len(rig.remembered()) == 5 * 16
-    assert off.sources_between(0, off.now) == {"live"} and not off.models[0].performed
+    assert off.sources_between(0, off.now) == {"live"} and not off.whole.performed
     assert off.committed()[0].end_beats == pytest.approx(2 * end_of(melody(2)))
-    assert not to_stored(off.core.memory.snapshot())["tracks"]
+    assert not off.live.cue().passes
 
 
-def test_memory_is_bounded(monkeypatch):
+def test_a_pass_past_the_limit_ends_and_says_so(monkeypatch):
     monkeypatch.setattr(limits, "REMEMBERED_NOTES", 50)
-    monkeypatch.setattr(limits, "PASS_MESSAGES", 40)
     rig = Rig(step_s=0.0125, model=None)
-    rig.play(notes := melody(1, 200, pace=0.3), rest_s=12)
-    assert 20 <= len(rig.remembered()) <= 50
-    assert rig.remembered()[-20:, 2].tolist() == [note.pitch for note in notes[-20:]]
+    rig.play(notes := melody(1, 180, pace=0.3), rest_s=12)
+    assert "as long as memory allows" in rig.warnings[0]
+    assert [len(each.piece.tracks[0].notes) for each in rig.live.passes] == [50, 30]
+    assert rig.remembered()[:, 2].tolist() == [note.pitch for note in notes[-30:]]
+
+
+def test_an_earlier_tune_is_recognised_after_others_and_after_a_restart():
+    rig, notes = Rig(step_s=0.0125, cue="A"), melody(1)
+    for seed in (1, 2, 3):
+        rig.play(melody(seed), rest_s=0.1)
+        rig.do("/stop")
+    for _ in range(2):
+        began = rig.play(notes, rest_s=0.1)
+        assert recognised_s(rig, began) < notes[3].start_s
+        assert distance(rig, notes, began, notes[4].start_s) < 1
+        rig.close()
+        rig = Rig(step_s=0.0125, cue="A")
+    assert not rig.whole.performed
+
+
+def test_a_loop_with_no_transport_gets_the_curve_of_an_edit_on_the_next_lap():
+    rig, notes = Rig(step_s=0.005), melody(7, 14)
+    for lap in range(8):
+        if lap == 5:
+            notes[9] = notes[9]._replace(pitch=84)
+        began = rig.play(notes, rest_s=0.3)
+        assert lap < 6 or distance(rig, notes, began, notes[1].start_s) < 1.5

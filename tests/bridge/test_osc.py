@@ -116,7 +116,6 @@ BAD = {
     "span": packet("/reroll", 8, 4),
     "nothing to lock": packet("/lock", 0, 4, 16),
     "level": packet("/level", 1.5),
-    "score": packet("/score", "a", 0, 0),
     "large packet": packet("/name", "x" * limits.PACKET_BYTES),
 }
 
@@ -165,10 +164,10 @@ def test_a_long_phrase_comes_in_parts_that_macos_can_send(bridge):
 
 
 def test_our_packets_are_those_of_python_osc():
-    values = ["", "abc", "Скрипка", -7, 0.5, b"12345", "four", 2**31 - 1]
-    assert osc.encode("/score", *values) == packet("/score", *values)
+    values = ["", "abc", "Скрипка", -7, 0.5, "four", 2**31 - 1]
+    assert osc.encode("/name", *values) == packet("/name", *values)
     values += [True, False, 2**40]
-    assert osc.decode(packet("/score", *values)) == ("/hairpin/score", values)
+    assert osc.decode(packet("/name", *values)) == ("/hairpin/name", values)
 
 
 def test_damaged_packets_raise_only_our_error():
@@ -200,7 +199,7 @@ def test_random_arguments_never_break_the_bridge(serve):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_quitting_releases_notes_and_leaves_no_process(serve, number):
     bridge = serve()
-    children = bridge.model_processes()
+    children = [*bridge.model_processes(), *bridge.services()]
     bridge.send("/note", 60, 80, 5)
     bridge.wait_for("/note")
     bridge.process.send_signal(number)

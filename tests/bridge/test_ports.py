@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 
 from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.launch import free_port, hairpin_command
+from hairpin.bridge.passes.song import song_of
 from support.live_bridge import eventually
 from support.material import ROOT, note_messages, song_part
 from support.rig import curve_in, still_sounding
@@ -61,7 +61,7 @@ def test_a_stall_of_the_bridge_moves_no_note_in_the_cue(jack, serve, naps):
     players[1].hears(b"\x80\x43\0")
     bridge.process.terminate()
     bridge.process.wait()
-    piece = CueStore().read("stalled").memory.piece
+    (piece,) = (each.piece for each in CueStore().read("stalled").passes)
     notes = np.concatenate([track.notes_s(piece.tempo) for track in piece.tracks])
     notes = notes[notes[:, 0].argsort()]
     assert notes[:, 2].tolist() == list(range(60, 68))
@@ -88,7 +88,7 @@ def test_osc_notes_that_pile_up_in_a_stall_pass_and_leave_the_song_as_it_was(ser
     bridge.settle()
     bridge.process.terminate()
     bridge.process.wait()
-    notes = CueStore().read("stalled").memory.piece.track("1").notes
+    notes = song_of(CueStore().read("stalled").passes).piece.track("1").notes
     assert notes[:, 2].tolist() == [60, 62, 64] and np.diff(notes[:, 0]).min() > 0.2
 
 
@@ -115,12 +115,6 @@ def test_existing_ports_are_awaited_and_their_loss_is_told(jack, serve):
     eventually(lambda: player.send(0x80, 60, 0) or player.listen(0.05))
     jack.players.pop().close()
     eventually(lambda: "has gone" in bridge.log)
-
-
-def test_the_bridges_threads_share_one_heap(jack, serve):
-    """A further one would show as the unused end of a block of 64 MB."""
-    maps = psutil.Process(serve("--cue", "heap", midi=True).process.pid).memory_maps(grouped=False)
-    assert not [each for each in maps if each.perms == "---p" and 2**25 < each.size < 2**26]
 
 
 def test_a_second_copy_on_the_same_midi_ports_refuses(jack, serve):

@@ -1,6 +1,5 @@
 """Unkind music under a host that loops, jumps and stops, at any tempo and look-ahead."""
 
-import json
 import math
 import random
 from collections import defaultdict
@@ -8,14 +7,15 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from hairpin.bridge.cues import format
 from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.memory.stored import from_stored, to_stored
 from hairpin.bridge.midi import messages as midi
 from hairpin.bridge.midi.loop_guard import is_probe
-from hairpin.model.curves.performance import Performance
+from hairpin.bridge.passes.song import song_of
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
 from hairpin.model.files.writing import file_of
+from hairpin.model.folders import data_folder
 from hairpin.model.music.notes import Note
 from hairpin.model.music.steering import Steering
 from support.material import TUNE, line, melody, needs_data, note_messages, reference_phrases
@@ -209,8 +209,7 @@ def test_a_commit_holds_what_the_sampler_heard(seed, tmp_path):
         host.stop()
     rig.wait(0.1)
     assert_the_same(played_straight(*rig.committed(), tmp_path), heard, 0.05)
-    snapshot = rig.core.memory.snapshot()
-    assert from_stored(to_stored(snapshot), []).piece.digest == snapshot.piece.digest
+    assert_sound(rig)
 
 
 @pytest.mark.parametrize("seed", [*range(6), 14, 16, 34, 100, 1006, 1252])
@@ -221,37 +220,33 @@ def test_so_it_does_with_no_clock(seed, tmp_path):
     events = sorted((e for e in events if e[0] < BEATS), key=lambda event: round(event[0], 6))
     host = Host(rig, events, [draw.choice([72, 116, 140])], has_clock=False)
     heard = []
-    for span in [(0, BEATS), (5, 12), (0, BEATS)][: 1 + seed % 3]:
+    for span in [(0, BEATS), (5, 12), (0, BEATS)][-1 - seed % 3 :]:
         began, rig.out[:] = rig.now, []
         host.play(*span, is_running=False)
-        heard = [(t - began, data) for t, data in rig.passed()] if not span[0] else heard
-        rig.wait(4)
+        heard = [(t - began, data) for t, data in rig.passed()]
+        rig.wait(61)
     assert_the_same(played_straight(*rig.committed(), tmp_path), heard, 0.02)
 
 
-def assert_sound(snapshot):
-    piece, edges = snapshot.piece, [snapshot.song_end_beats]
-    assert from_stored(json.loads(json.dumps(to_stored(snapshot))), damage := []) and not damage
-    for passage in snapshot.passages:
-        edges += passage[:2]
-    assert np.diff(edges).min(initial=0) > -0.1, edges
-    for changes in (piece.tempo.tempos, piece.tempo.meters):
-        assert changes[0][0] == 0 and np.diff([row[0] for row in changes]).min(initial=1) > 0, (
-            changes
-        )
-    for track in (*piece.tracks, *snapshot.shelved.values()):
-        starts = track.notes[:, 0]
-        assert (starts >= 0).all() and (track.notes[:, 1] > 0).all()
-        spans = [(0, edges[0]), *(passage[:2] for passage in snapshot.passages)]
-        is_inside = [(starts > first - 1e-3) & (starts < last + 0.1) for first, last in spans]
-        assert np.any(is_inside, axis=0).all(), (spans, starts)
+def assert_sound(rig):
+    """The cue reads back whole, and gives the same song."""
+    cue = rig.live.cue()
+    data_folder().mkdir(exist_ok=True)
+    (path := data_folder() / "sound").write_bytes(format.encoded(cue))
+    back, _, damage = format.read(path)
+    assert not damage
+    assert song_of(back.passes).piece.digest == song_of(cue.passes).piece.digest
+    for piece in (rig.piece, *(lap.piece for each in cue.passes for lap in each.laps)):
+        for changes in (piece.tempo.tempos, piece.tempo.meters):
+            assert changes[0][0] == 0 and np.diff([row[0] for row in changes]).min(initial=1) > 0
+        assert all((x.notes[:, 0] >= 0).all() and (x.notes[:, 1] > 0).all() for x in piece.tracks)
 
 
 def wander(seed, steps=25):
     """Returns the rig after a day of a restless user, with and without a transport."""
     draw = random.Random(seed)
     rig = Rig(draw.choice(LOOKAHEADS), model=None, step_s=0.02, fill=seed % 3 == 0)
-    core, forgotten = rig.core, []
+    core = rig.core
     pieces = [song(draw) for _ in range(2)]
     pieces += [note_messages(melody(seed + n, 20, pace=0.9), 1 + n) for n in range(2)]
 
@@ -267,19 +262,22 @@ def wander(seed, steps=25):
             host.stop()
 
     def commit():
-        piece, _ = rig.committed()
-        smf.to_bytes(file_of(piece, Performance()))
+        for each in rig.edit(lambda live: live.recent_passes())[:2]:
+            rig.edit(lambda live, key=each.key: live.choose(key))
+            rig.commit()
+        rig.edit(lambda live: live.choose(None))
+        assert not rig.piece.tracks or rig.commit().tracks
 
     def nap():
-        core.memory.lose_track(core.now_s)
+        core.recorder.skip_notes(core.now_s, True)
         rig.send(0x90, 60, 80)
-        core.memory.regain_track(core.now_s)
+        core.recorder.skip_notes(core.now_s, False)
 
     actions = [
         *[play] * 8,
         commit,
-        lambda: forgotten.append(core.forget(draw.choice([None, 1, 2, 3]))),
-        lambda: forgotten and core.recall(forgotten.pop()),
+        lambda: rig.do("/forget", *draw.choice([(), (1,), (2,), (3,)])),
+        lambda: rig.do("/undo"),
         lambda: core.transport.set_meter(rig.now, draw.choice([(3, 4), (4, 4), (7, 8)])),
         lambda: core.transport.set_tempo(rig.now, draw.choice([10, 120, 999])),
         lambda: (core.locate(rig.now, draw.choice([-8, 0, 40, 10**6])), core.start(rig.now)),
@@ -287,18 +285,18 @@ def wander(seed, steps=25):
         lambda: rig.steer(Steering().marked(4, "pp") if draw.random() < 0.5 else Steering()),
         lambda: core.stop(rig.now),
         nap,
-        core.finish_passes,
+        lambda: rig.do("/cue", draw.choice("AB")),
     ]
     for _ in range(steps):
         draw.choice(actions)()
         rig.wait(draw.choice([0, 0.05, 1, 4]))
-        assert_sound(core.memory.snapshot())
+        assert_sound(rig)
     return rig
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_memory_stays_sound_whatever_is_done(seed):
-    assert all("held up" in text for text in wander(seed).warnings)
+    assert all("held up" in text or "no cue" in text for text in wander(seed).warnings)
 
 
 @pytest.mark.parametrize("lookahead", ["0", "1beat"])

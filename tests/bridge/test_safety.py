@@ -11,7 +11,7 @@ from hairpin.bridge.midi import messages as midi
 from hairpin.bridge.midi.loop_guard import is_probe
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import Note
-from hairpin.model.runtime.messages import Died
+from hairpin.model.runtime.child import Died
 from support.material import line, melody, note_messages
 from support.rig import Rig, still_sounding
 
@@ -85,7 +85,7 @@ def test_a_failing_model_holds_the_level_and_is_restarted(fault):
 
     def fail():
         rig.models[0].stalled = fault == "stalled"
-        rig.models[0].waiting.append(Died())
+        rig.models[0].received += [Died()] * (fault == "died")
 
     began = rig.play(notes, [(2, fail)])
     assert [data for _, data in rig.passed()] == [data for _, data in note_messages(notes)]
@@ -127,7 +127,7 @@ def test_random_notes_transport_and_settings(seed):
             mood=draw.choice(MOOD_NAMES), seed=draw.randrange(9), variation=draw.random()
         ),
         lambda: rig.set(memory=draw.random() < 0.8, bypass=draw.random() < 0.2),
-        lambda: rig.core.forget(1) if draw.random() < 0.2 else None,
+        lambda: rig.do("/forget", 1) if draw.random() < 0.2 else None,
     ]
     if interrupts:
         actions += [

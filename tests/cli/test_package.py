@@ -1,5 +1,7 @@
 """The wheel, installed outside the checkout, and the commands that the manual shows."""
 
+import ast
+import graphlib
 import re
 import shlex
 import shutil
@@ -8,11 +10,12 @@ import subprocess
 import sys
 import venv
 import zipfile
+from collections import defaultdict
 
 import pytest
 
+from benchmarks import peers
 from hairpin.bridge.launch import free_port
-from hairpin.cli.benchmarks import peers
 from hairpin.cli.main import COMMANDS, build_parser
 from support.material import ROOT, melody, write_midi
 
@@ -76,17 +79,38 @@ def test_the_manual_names_every_flag(command, capsys):
 @pytest.mark.parametrize(
     ("part", "words"),
     [
-        ("turns", "longest turn"),
         ("orchestra", "| 0 lost"),
         ("lateness", "Lateness"),
-        ("cache", "cached"),
         ("render", "ten times the tracks"),
-        ("reaper", "idle tick"),
     ],
 )
 def test_the_benchmark_runs(hairpin, part, words):
     """Its figures are not judged here: a test machine may be busy."""
     assert words in hairpin("benchmark", "--seconds", 1, "--only", part)
+
+
+def test_the_developers_benchmarks_run():
+    parts = [word for part in ("turns", "cache", "reaper", "memory") for word in ("--only", part)]
+    command = [sys.executable, "-m", "benchmarks", "--seconds", "1", *parts]
+    printed = subprocess.check_output(command, cwd=ROOT / "tests", text=True)
+    assert all(words in printed for words in ("longest turn", "cached", "idle tick", " MB"))
+
+
+def test_no_two_rooms_import_each_other():
+    """A room is a folder within a top-level one, or a module that lies directly in one."""
+    imports = defaultdict(set)
+    for path in (
+        x
+        for top in ("bridge", "cli", "gui", "model", "training")
+        for x in (ROOT / top).rglob("*.py")
+    ):
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            for name in node.names if isinstance(node, ast.ImportFrom) and node.level else ():
+                within = (node.module or "").split(".") * bool(node.module)
+                imports[parts[:2]].add((*parts[: -node.level], *within, name.name)[:2])
+    graph = {room: others - {room} for room, others in imports.items()}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 40
 
 
 def test_a_peer_that_lacks_a_dependency_is_not_measured(tmp_path, monkeypatch):

@@ -85,7 +85,7 @@ def test_the_demo_plays_and_sounds_and_ending_it_stops_all(start, tmp_path):
     eventually(lambda: sound.exists() and np.fromfile(sound, "<i2").max(initial=0) > 300)
     family = psutil.Process(demo.pid).children(recursive=True)
     demo.terminate()
-    assert demo.wait(30) == 0 and len(family) == 3 and not any(each.is_running() for each in family)
+    assert demo.wait(30) == 0 and len(family) == 4 and not any(each.is_running() for each in family)
 
 
 def test_with_no_display_the_cure_is_named(hairpin, monkeypatch):

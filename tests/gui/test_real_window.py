@@ -9,21 +9,23 @@ from pathlib import Path
 import numpy as np
 from PyQt6.QtGui import QImage
 
-from hairpin.cli.benchmarks.view import made_up_cue, write_cue
 from hairpin.model.files.song import Song
+from support.cues import made_up_cue, write_cue
 
 
-def test_the_export_holds_what_was_shown_before_quitting(display, tmp_path):
+def test_the_export_holds_what_was_shown_before_quitting(display, serve, tmp_path):
     piece = made_up_cue()
     write_cue(tmp_path / "cue.mid", piece)
     paths = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
     env = os.environ | {"DISPLAY": display, "QT_QPA_PLATFORM": "xcb", "PYTHONPATH": paths}
     command = [sys.executable, "-P", "-m", "support.sitting", str(tmp_path)]
-    subprocess.run([*command, "steer"], env=env, check=True, timeout=400)
+    subprocess.run([*command, "steer", str(serve().osc_port)], env=env, check=True, timeout=400)
     with subprocess.Popen([*command, "daw"], env=env, stdout=subprocess.PIPE, text=True) as daw:
         try:
             assert daw.stdout.readline() == "ready\n"
-            subprocess.run([*command, "reopen"], env=env, check=True, timeout=400)
+            subprocess.run(
+                [*command, "reopen", str(serve().osc_port)], env=env, check=True, timeout=400
+            )
         finally:
             daw.kill()
 

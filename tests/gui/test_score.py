@@ -13,38 +13,33 @@ import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtWidgets import QFileDialog
 
-from hairpin.bridge.launch import free_port
-from hairpin.cli.benchmarks.reaper_api import Reaper
-from hairpin.cli.benchmarks.reaper_session import Project, Track
-from hairpin.cli.benchmarks.view import made_up_cue, write_cue
+from hairpin.bridge.documents.choices import Gesture
 from hairpin.gui.score.geometry import NAMES_WIDTH
 from hairpin.model.files.song import Song
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.runtime.catalog import add_model, find_model
+from support.cues import made_up_cue, write_cue
 from support.material import melody
-from support.qt import LEFT, Places, choose, drag, drop, exported, from_menu
+from support.qt import LEFT, Places, choose, drag, drop, exported, from_menu, until
 from support.reaper import item, played
+from support.reaper_stand_in.api import Reaper
+from support.reaper_stand_in.session import Project, Track
 
 CUE = made_up_cue(5, 16)
 NAMES = FLUTE, CLARINET, HORN, TRUMPET, VIOLA = [track.name for track in CUE.tracks]
 CONTROL_KEY, SHIFT_KEY = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 
 
-@pytest.fixture
-def alone(open_panel):
-    """A panel with no bridge, which files do not need."""
-    return open_panel(free_port())
-
-
 def opened(panel, path):
     drop(panel, path)
-    settle(window := panel.scores.of_file)
+    window = until(lambda: (found := panel.scores.of_file) and found.source.path == path and found)
+    settle(window)
     return window, Places(window.board)
 
 
 def settle(window):
-    window.source.finished()
+    until(lambda: window.source.view.is_current)
     window.refresh()
 
 
@@ -57,7 +52,7 @@ def values(window, name, from_bar=1, to_bar=17):
 
 def curves_alone(button):
     """The names of the tracks that hold a curve, in a file that must hold no note."""
-    tracks = mido.MidiFile(file=io.BytesIO(button.make()[1])).tracks
+    tracks = mido.MidiFile(file=io.BytesIO(button.make()[1].result(60))).tracks
     assert not any(message.type == "note_on" for track in tracks for message in track)
     return [t.name for t in tracks if sum(message.is_cc(1) for message in t) > 5]
 
@@ -66,8 +61,8 @@ def strip(window, name):
     return window.shown.direction.strip(Places(window.board).id_of(name))
 
 
-def test_lines_are_dragged_tracks_are_set_and_all_is_undone(alone, qtbot, tmp_path):
-    window, at = opened(alone, write_cue(tmp_path / "cue.mid", CUE))
+def test_lines_are_dragged_tracks_are_set_and_all_is_undone(panel, qtbot, tmp_path):
+    window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
     board, controls = window.board, window.controls
     first = {name: values(window, name) for name in NAMES}
 
@@ -104,10 +99,10 @@ def test_lines_are_dragged_tracks_are_set_and_all_is_undone(alone, qtbot, tmp_pa
     assert lifted() == NAMES
 
 
-def test_a_track_that_is_left_alone_says_why_and_the_cure_works(alone, qtbot, tmp_path):
+def test_a_track_that_is_left_alone_says_why_and_the_cure_works(panel, qtbot, tmp_path):
     ride = np.array([(beats, CONTROL, 1, 40 + beats * 4) for beats in np.arange(0, 12, 0.25)])
     tracks = replace(CUE.tracks[0], name="<b>Piano"), replace(CUE.tracks[2], events=ride)
-    window, at = opened(alone, write_cue(tmp_path / "cue.mid", replace(CUE, tracks=tracks)))
+    window, at = opened(panel, write_cue(tmp_path / "cue.mid", replace(CUE, tracks=tracks)))
     cures = {
         "<b>Piano": ("cannot swell", window.controls.choosers["instrument"], "Oboe"),
         HORN: ("your own curve on CC 1", window.controls.own_curve, "Guide"),
@@ -120,13 +115,13 @@ def test_a_track_that_is_left_alone_says_why_and_the_cure_works(alone, qtbot, tm
         assert np.ptp(values(window, name)) > 5
 
 
-def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(alone, qtbot, tmp_path):
+def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(panel, qtbot, tmp_path):
     path = write_cue(tmp_path / "cue.mid", CUE)
     mine = find_model(
         add_model(shutil.copy(find_model("default").path, tmp_path / "me.safetensors"))
     )
-    window, at = opened(alone, path)
-    window.source.use("me")
+    window, at = opened(panel, path)
+    window.source.ask("use_model", "me", Gesture())
     qtbot.mouseClick(window.board.paper, LEFT, pos=at.name(VIOLA))
     choose(window.controls.choosers["mood"], "Scary")
     drag(window.board, at.ruler(5), at.ruler(9))
@@ -138,15 +133,15 @@ def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(alone, 
     qtbot.waitUntil(window.isActiveWindow)
     for _ in ("the selection", "the window"):
         qtbot.keyClick(window, Qt.Key.Key_Escape)
-    assert alone.scores.of_file is None
+    assert panel.scores.of_file is None
 
     shutil.copy(find_model("paper").path, mine.path)
-    window, _ = opened(alone, path)
+    window, _ = opened(panel, path)
     assert window.shown.direction == direction and (values(window, VIOLA) == approved).all()
 
 
-def test_a_file_that_is_exported_again_is_followed(alone, qtbot, until, tmp_path):
-    window, at = opened(alone, path := write_cue(tmp_path / "cue.mid", CUE))
+def test_a_file_that_is_exported_again_is_followed(panel, qtbot, tmp_path):
+    window, at = opened(panel, path := write_cue(tmp_path / "cue.mid", CUE))
     qtbot.mouseClick(window.board.paper, LEFT, pos=at.name(VIOLA))
     choose(window.controls.choosers["mood"], "Sad")
     drag(window.board, at.row(VIOLA, 1), at.row(VIOLA, 5))
@@ -164,18 +159,18 @@ def test_a_file_that_is_exported_again_is_followed(alone, qtbot, until, tmp_path
         assert len(window.shown.piece.tracks) >= 5
     until(lambda: window.shown.piece.end_beats > 90)
     assert [strip(window, name).settings.mood for name in NAMES] == [*["auto"] * 4, "sad"]
-    assert (values(window, VIOLA, 1, 5) == locked).all() and not alone.complaints.text
+    assert (values(window, VIOLA, 1, 5) == locked).all() and not panel.complaints.text
     tracks = exported(window.toolbar.whole, tmp_path).tracks
     assert [track.name for track in tracks if len(track.events) > 50] == NAMES
     choose(window.toolbar.content, "Curve only")
     assert curves_alone(window.toolbar.whole) == NAMES
 
 
-def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(alone, qtbot, tmp_path):
+def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(panel, qtbot, tmp_path):
     tempo = TempoMap(((0.0, 66.0), (21.5, 150.0)), (Meter(0.0, 3, 4), Meter(12.0, 7, 8)))
     lone = replace(CUE.tracks[0], name="Tuba", notes=np.array([[30.0, 0.1, 40, 80]]))
     piece = replace(CUE, tracks=(*CUE.tracks, lone), tempo=tempo)
-    window, _ = opened(alone, write_cue(tmp_path / "cue.mid", piece))
+    window, _ = opened(panel, write_cue(tmp_path / "cue.mid", piece))
     board, draw, first = window.board, random.Random(0), window.shown.direction
     buttons = [*window.action_bar.buttons.values(), *window.toolbar.zooms, window.toolbar.undo]
 
@@ -197,47 +192,47 @@ def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(alone, qtbot
         else:
             button.click()
         board.paper.repaint()
+    settle(window)
     export, steering = exported(window.toolbar.whole, tmp_path), window.shown.direction.steering
     assert steering.marks and steering.nudges and steering.rerolls and steering.locks
     for track in export.tracks:
         shown = board.scene.row(Places(board).id_of(track.name)).curve
         assert track.controller(1, export.tempo).values.tolist() == shown.values.tolist()
-    while window.source.poll().can_undo:
-        window.source.undo()
-    assert window.source.poll().direction == first
+    while window.source.view.can_undo:
+        window.source.ask("undo").result(60)
+    assert window.source.view.direction == first
 
 
-def test_saving_never_overwrites_the_original(alone, until, tmp_path, monkeypatch):
-    window, _ = opened(alone, path := write_cue(tmp_path / "cue.mid", CUE))
-    monkeypatch.setattr(sys, "excepthook", alone.complaints.catch)
+def test_saving_never_overwrites_the_original(panel, tmp_path, monkeypatch):
+    window, _ = opened(panel, path := write_cue(tmp_path / "cue.mid", CUE))
+    monkeypatch.setattr(sys, "excepthook", panel.complaints.catch)
     before = path.read_bytes()
     for target in (tmp_path / "saved.mid", path):
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, t=target: (str(t), ""))
         window.toolbar.whole.click()
+        until((tmp_path / "saved.mid").exists)
     until(lambda: "is the original" in window.notice.text())
     assert path.read_bytes() == before
     assert all(len(track.events) for track in Song.read(tmp_path / "saved.mid").piece.tracks)
 
 
-def test_the_selection_sounds_through_fluidsynth(alone, until, tmp_path, monkeypatch):
+def test_the_selection_sounds_through_fluidsynth(panel, tmp_path, monkeypatch):
     """It is the real one, with a file for an audio device."""
     wrapper, sound = tmp_path / "fluidsynth", tmp_path / "sound.raw"
     device = f"-a file -o audio.file.name={sound} -o audio.file.type=raw"
     wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("fluidsynth")} {device} "$@"\n')
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    window, at = opened(alone, write_cue(tmp_path / "cue.mid", CUE))
+    window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
     drag(window.board, at.ruler(5), at.ruler(17))
     window.toolbar.play.click()
-    assert window.playback.position_s >= 8
+    assert until(lambda: window.playback.position_s) >= 8
     until(lambda: sound.exists() and np.fromfile(sound, "<i2").max(initial=0) > 300)
     window.toolbar.play.click()
     assert window.playback.position_s is None
 
 
-def test_the_selection_goes_out_on_the_channel_of_its_name(
-    jack, serve, open_panel, until, tmp_path
-):
+def test_the_selection_goes_out_on_the_channel_of_its_name(jack, serve, open_panel, tmp_path):
     panel = open_panel((bridge := serve(midi=True)).osc_port)
     sampler = jack.player(None, "Hairpin Out")
     bridge.send("/name", HORN, 5)
@@ -252,9 +247,7 @@ def test_the_selection_goes_out_on_the_channel_of_its_name(
     assert any(data[:2] == bytes((CONTROL | 4, 1)) for _, data in sampler.listen())
 
 
-def test_a_file_dropped_while_channels_play_gives_each_track_its_own(
-    panel, bridge, until, tmp_path
-):
+def test_a_file_dropped_while_channels_play_gives_each_track_its_own(panel, bridge, tmp_path):
     for channel, name, mood in ((1, HORN, "tense"), (2, VIOLA, "sad")):
         bridge.send("/name", name, channel)
         bridge.send("/mood", mood, channel)
@@ -265,9 +258,7 @@ def test_a_file_dropped_while_channels_play_gives_each_track_its_own(
     assert moods == ["auto", "auto", "tense", "auto", "sad"]
 
 
-def test_memory_is_steered_in_the_view_and_committed_from_the_panel(
-    panel, bridge, qtbot, until, tmp_path
-):
+def test_memory_is_steered_in_the_view_and_committed_from_the_panel(panel, bridge, qtbot, tmp_path):
     for message in (("/name", "Oboe", 1), ("/name", "Celli", 2), ("/position", 8), ("/play",)):
         bridge.send(*message)
     for pitch in (60, 64, 67):
@@ -300,7 +291,7 @@ def test_memory_is_steered_in_the_view_and_committed_from_the_panel(
     assert (values(window, "Celli", 3, 4) == before).all()
 
 
-def test_steering_a_reaper_project_redraws_it_there(panel, bridge, hairpin, until, tmp_path):
+def test_steering_a_reaper_project_redraws_it_there(panel, bridge, hairpin, tmp_path):
     hairpin("install", "reaper", "--to", tmp_path / "Scripts", "--osc-port", bridge.osc_port)
     tracks = [Track(name, [item(melody(seed, 24))]) for seed, name in enumerate(("Oboe", "Viola"))]
     reaper = Reaper(tmp_path / "Scripts", Project(tracks))
@@ -323,3 +314,38 @@ def test_steering_a_reaper_project_redraws_it_there(panel, bridge, hairpin, unti
     window.action_bar.buttons["ppp"].click()
     with_reaper(lambda: means()[1] < before[1] - 20)
     assert means()[0] == before[0] and not panel.complaints.text
+
+
+def test_an_export_that_no_longer_holds_a_curve_is_followed(panel, tmp_path):
+    ride = np.array([(beats, CONTROL, 1, 40 + beats * 4) for beats in np.arange(0, 12, 0.25)])
+    ridden = replace(CUE, tracks=tuple(replace(x, events=ride) for x in CUE.tracks))
+    window, at = opened(panel, path := write_cue(tmp_path / "cue.mid", ridden))
+    write_cue(path, CUE)
+    until(lambda: window.board.paper.repaint() or window.board.scene.row(at.id_of(HORN)).curve)
+
+
+def test_a_file_that_cannot_be_read_leaves_the_one_on_show(panel, tmp_path):
+    window, _ = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
+    long_note = np.array([[0, 235 * 120.0, 60, 80]])
+    tracks = tuple(replace(CUE.tracks[0], name=str(n), notes=long_note) for n in range(60))
+    drop(window, write_cue(tmp_path / "huge.mid", replace(CUE, tracks=tracks)))
+    until(lambda: "235 hours together, and the limit is 120" in panel.complaints.text)
+    assert panel.scores.of_file is window
+
+
+def test_an_earlier_pass_is_chosen_shown_and_committed(panel, bridge, tmp_path):
+    for pitches in (range(60, 68), range(70, 76)):
+        for pitch in pitches:
+            bridge.send("/note", pitch, 80)
+            time.sleep(0.06)
+            bridge.send("/note", pitch, 0)
+        bridge.send("/stop")
+    until(panel.passes.isVisible)
+    assert len(exported(panel.with_notes, tmp_path).tracks[0].notes) == 6
+    panel.passes.menu().aboutToShow.emit()
+    next(x for x in panel.passes.menu().actions() if x.text().endswith("8 notes")).trigger()
+    assert len(exported(panel.with_notes, tmp_path).tracks[0].notes) == 8
+    panel.header.score.click()
+    until(lambda: panel.scores.of_bridge.toolbar.origin.text() == panel.passes.text() == "One pass")
+    from_menu(panel.passes, "The latest")
+    assert len(exported(panel.with_notes, tmp_path).tracks[0].notes) == 6

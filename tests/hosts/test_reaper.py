@@ -2,15 +2,15 @@
 
 import copy
 import subprocess
+from operator import methodcaller
 
 import numpy as np
 import pytest
 
 from hairpin.bridge.client import Client
 from hairpin.bridge.launch import free_port
-from hairpin.bridge.score.client import ScoreClient
-from hairpin.cli.benchmarks.reaper_api import Reaper
-from hairpin.cli.benchmarks.reaper_session import Control, Item, Project, Track
+from hairpin.bridge.service.client import DocumentClient
+from hairpin.bridge.service.panels import Hello
 from hairpin.cli.main import main
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import shifted
@@ -19,6 +19,8 @@ from hairpin.model.music.tempo import Meter, TempoMap
 from support.live_bridge import eventually
 from support.material import melody, performer
 from support.reaper import AWKWARD, item, lane, miss, played
+from support.reaper_stand_in.api import Reaper
+from support.reaper_stand_in.session import Control, Item, Project, Track
 
 ROUTE, UNROUTE = "Route selected tracks", "Unroute selected tracks"
 DRAW, KEEP = "Draw curves in selected items", "Keep curves drawn"
@@ -146,18 +148,18 @@ def test_the_resident_script_starts_a_bridge_and_follows_the_panel(open_reaper):
     try:
         reaper.run(KEEP)
         eventually(mean_level)
-        panel = ScoreClient(port)
-        score = panel.current()
-        assert score.name == "Finale" and score.piece.tracks[0].id == violin.guid
-        panel.steer(score.direction.steering.marked(0, "fff"))
+        panel = DocumentClient(port, Hello())
+        eventually(lambda: panel.view.is_current)
+        assert panel.view.title == "Finale" and panel.view.piece.tracks[0].id == violin.guid
+        panel.steer(methodcaller("marked", 0, "fff")).result(10)
         eventually(lambda: mean_level() > 100)
         panel.close()
 
         # After a restart the cue holds the steering and the curves, so nothing is drawn again.
         client.send("/quit")
         eventually(lambda: not client.whole_state())
-        reaper.written, panel = [], ScoreClient(port)
-        eventually(lambda: mean_level() and panel.score.is_hosted and panel.score.is_current)
+        reaper.written, panel = [], DocumentClient(port, Hello())
+        eventually(lambda: mean_level() and panel.view.title == "Finale" and panel.view.is_current)
         panel.close()
         with reaper.project.edit():
             reaper.project.tracks.append(other := Track("Horn", [item(melody(2))]))

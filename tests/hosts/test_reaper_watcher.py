@@ -9,13 +9,13 @@ import pytest
 
 from hairpin.bridge.hosts import letters
 from hairpin.bridge.hosts.watcher import Watcher
-from hairpin.cli.benchmarks.reaper_api import Reaper
-from hairpin.cli.benchmarks.reaper_session import Control, Item, Project, Source, Track, new_guid
 from hairpin.model.curves.performance import Cause
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.tempo import Meter, TempoMap
 from support.material import melody, performer
 from support.reaper import AWKWARD, item, lane, miss, played
+from support.reaper_stand_in.api import Reaper
+from support.reaper_stand_in.session import Control, Item, Project, Source, Track, new_guid
 
 CLOSE = 2.1  # a point is rounded, and a ramp stands for steps
 
@@ -360,7 +360,7 @@ def test_points_with_no_readable_record_are_the_users(studio, record):
 
 def test_a_project_past_the_limit_is_refused_by_name(studio):
     at = studio(violin(start_beats=4 * 60 * 20), tempo=TempoMap(((0.0, 20.0),)))
-    assert "past 4 hours" in at.reaper.messages[0] and not at.reaper.is_button_lit
+    assert "over 4 hours" in at.reaper.messages[0] and not at.reaper.is_button_lit
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -10,10 +10,10 @@ from hairpin.model.music.instruments import (
     INSTRUMENT_NAMES,
     identify,
     is_drums_name,
-    is_keyswitch,
     plain_words,
     unsustained,
 )
+from hairpin.model.music.keyswitches import is_outside
 from hairpin.model.music.libraries import LIBRARIES
 from hairpin.model.music.settings import Settings
 
@@ -90,12 +90,12 @@ def test_only_unpitched_percussion_is_drums():
 )
 def test_a_low_note_is_a_keyswitch_only_on_the_smaller_instrument(pitch, small, large):
     instrument = identify(small)
-    assert is_keyswitch(pitch, instrument, small)
-    assert not is_keyswitch(pitch, instrument, large)
+    assert is_outside(pitch, instrument, small)
+    assert not is_outside(pitch, instrument, large)
 
 
 def test_a_name_that_tells_no_size_hides_no_note():
-    assert not is_keyswitch(36, "clarinet", "Track 3") and not is_keyswitch(36, "sax", "Saxes")
+    assert not is_outside(36, "clarinet", "Track 3") and not is_outside(36, "sax", "Saxes")
 
 
 def test_the_manual_lists_each_library_as_it_is():

@@ -1,14 +1,17 @@
 """Whole cues, and MIDI files as DAWs and notation programs write them."""
 
+from pathlib import Path
+
 import numpy as np
 
 from hairpin.cli.demo import piece as ode
+from hairpin.model.curves.performance import Performance
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
-from hairpin.model.files.writing import TICKS_A_BEAT, compose
+from hairpin.model.files.writing import TICKS_A_BEAT, compose, file_of
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import Note, shifted
-from hairpin.model.music.piece import Piece
+from hairpin.model.music.piece import Marker, Piece, Track
 from hairpin.model.music.steering import Steering
 
 from .material import dynamics, heard_moments, line, melody, performer
@@ -90,3 +93,43 @@ def write_song(path, *tracks, conductor=()):
 
 def marker(time_s, text, kind=smf.MARKER):
     return time_s, smf.meta(kind, text.encode())
+
+
+_LOWEST_PITCHES = {
+    "Flute": 72,
+    "Oboe": 65,
+    "Clarinet": 60,
+    "Bassoon": 43,
+    "Horn": 53,
+    "Trumpet": 60,
+    "Trombone": 45,
+    "Violin": 67,
+    "Viola": 55,
+    "Cello": 43,
+}
+_SECTIONS = ("Intro", "Verse 1", "Chorus 1", "Verse 2", "Chorus 2", "Bridge", "Chorus 3", "Outro")
+
+
+def made_up_cue(track_count: int = 40, bars: int = 150) -> Piece:
+    """At 120 bpm and all on channel 1. Each track plays three four-bar phrases in four."""
+    draw, tracks = np.random.default_rng(0), []
+    for index in range(track_count):
+        name, lowest = list(_LOWEST_PITCHES.items())[index * len(_LOWEST_PITCHES) // track_count]
+        notes, pace = [], (0.5, 1, 1, 2)[index % 4]
+        for first in range(0, 4 * bars, 16):
+            if (first // 16 + index) % 4 != 3:
+                starts = np.cumsum(draw.choice((1, 1, 2, 3), 32) * pace)
+                starts = np.append(0, starts[starts < 13])
+                lengths = np.diff(starts, append=15)
+                pitches = lowest + np.cumsum(draw.integers(-3, 4, len(starts))) % 12
+                notes.append(np.stack((first + starts, lengths, pitches, 0 * starts + 80), axis=1))
+        rows = np.concatenate(notes)
+        name = f"{name} {index % 4 + 1}"
+        tracks.append(Track(name, name, rows[rows[:, 0] + rows[:, 1] <= 4 * bars]))
+    markers = [Marker(80.0 * index, text) for index, text in enumerate(_SECTIONS)]
+    return Piece(tuple(tracks), markers=tuple(m for m in markers if m.beats < 4 * bars))
+
+
+def write_cue(path: Path, piece: Piece) -> Path:
+    path.write_bytes(smf.to_bytes(file_of(piece, Performance())))
+    return path

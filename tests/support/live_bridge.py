@@ -75,9 +75,12 @@ class LiveBridge(Ear):
         command = hairpin_command("serve", *ports, *flags, *([] if midi else ["--no-midi"]))
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
-        if wait:
-            eventually(lambda: "ready:" in self.log or self.process.poll() is not None)
+        try:
+            eventually(lambda: not wait or "ready:" in self.log or self.process.poll() is not None)
             assert self.process.poll() is None, self.log
+        except BaseException:  # its test never gets it, so nobody else would end it
+            self.process.kill()
+            raise
 
     @property
     def log(self):
@@ -95,8 +98,18 @@ class LiveBridge(Ear):
         self.send("/status")
         eventually(lambda: len(self.all("/status")) > before)
 
+    def _helpers(self, module):
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.Error):
+                found += [child] * child.cmdline()[-1].endswith(module) if child.cmdline() else []
+        return found
+
     def model_processes(self):
-        return psutil.Process(self.process.pid).children()
+        return self._helpers(".worker")
+
+    def services(self):
+        return self._helpers(".service")
 
     def close(self):
         with contextlib.suppress(ProcessLookupError):

@@ -1,5 +1,7 @@
 """What a user does to the panel's widgets."""
 
+import time
+
 from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PyQt6.QtGui import QDropEvent
 from PyQt6.QtTest import QTest
@@ -21,6 +23,14 @@ def from_menu(owner, words):
     next(a for a in owner.menu().actions() if a.text().startswith(words)).trigger()
 
 
+def until(check):
+    give_up_s = time.monotonic() + 60
+    while not (result := check()):
+        assert time.monotonic() < give_up_s, "it never happened"
+        QTest.qWait(2)
+    return result
+
+
 def drop(window, path):
     mime = QMimeData()
     mime.setUrls([QUrl.fromLocalFile(str(path))])
@@ -29,7 +39,7 @@ def drop(window, path):
 
 def exported(button, folder):
     """The piece in the file that the button gives."""
-    (path := folder / "exported.mid").write_bytes(button.make()[1])
+    (path := folder / "exported.mid").write_bytes(button.make()[1].result(60))
     return Song.read(path).piece
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hairpin.cli.benchmarks.reaper_session import TICKS_A_BEAT, Item, Note, Source
 from hairpin.model.music.notes import end_of
+from support.reaper_stand_in.session import TICKS_A_BEAT, Item, Note, Source
 
 AWKWARD = "Vln 1 \"solo\" 'a' $(touch x) `y` ; %PATH% \\ Flöte"
 

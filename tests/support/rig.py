@@ -1,25 +1,40 @@
-"""The bridge's real core and a real model, on a simulated clock."""
+"""The bridge's real core, service and model in one thread, on a simulated clock."""
 
-from collections import Counter
+import os
+import shutil
+from collections import Counter, deque
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 
+from hairpin.bridge.clock.transport import Transport
+from hairpin.bridge.documents.choices import Gesture
 from hairpin.bridge.live.core import Core
 from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.live.transport import Transport
+from hairpin.bridge.messages import Start, Status
 from hairpin.bridge.midi import messages as midi
 from hairpin.bridge.midi.loop_guard import is_probe
 from hairpin.bridge.midi.messages import Event, Origin
+from hairpin.bridge.midi.ports import Ports
+from hairpin.bridge.osc import packets as osc
+from hairpin.bridge.osc.answers import Answers
 from hairpin.bridge.planner import Planner
-from hairpin.model.curves.performance import Performance
+from hairpin.bridge.playing import Playing
+from hairpin.bridge.service.service import Service
+from hairpin.bridge.service_link import ServiceLink
+from hairpin.model.curves.performance import Performance, TrackCurves
 from hairpin.model.curves.performer import Performer
 from hairpin.model.engine import Plan
+from hairpin.model.files import smf
+from hairpin.model.files.song import Song
 from hairpin.model.music.curve import Curve
 from hairpin.model.runtime import messages
 from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.devices import performer_on
+from hairpin.model.runtime.sockets import private_folder
 
+from .live_bridge import packet
 from .material import heard_moments, note_messages
 
 
@@ -28,74 +43,133 @@ def _networks(reference):
     return performer_on(find_model(reference), "cpu")
 
 
+def _performer(file):
+    networks = _networks(file.reference)
+    return Performer(networks.engine, networks.conductor)
+
+
 class InlineModel:
-    """Answers as the model process does, one poll later."""
+    """Answers as the model process does."""
 
-    def __init__(self, file):
-        networks = _networks(file.reference)
-        self.performer = Performer(networks.engine, networks.conductor)
-        self.waiting, self.stalled = [messages.Ready("cpu")], False
-        self.performed, self.requests = 0, []
+    def __init__(self):
+        self.received, self.stalled, self.requests, self.steering = deque(), False, [], None
+        self.performed = 0
 
-    def ask(self, job):
-        if isinstance(job, messages.PlanJob):
-            self.requests = job.requests
-            self.waiting.append(messages.Planned(self.plan(job)))
-        else:
-            self.performed += 1
-            self.waiting.append(messages.Performed(job.key, self.perform(job)))
+    def send(self, job):
+        if isinstance(job, messages.Use):
+            self.performer = _performer(job.file)
+            self.received.append(messages.Ready(job.file.name, "cpu"))
+        elif not self.stalled:
+            self.requests, self.steering = job.requests, job.steering or self.steering
+            self.received.append(messages.Planned(self.plan(job.requests)))
 
-    def plan(self, job):
-        return self.performer.plan(job.requests, job.steering)
+    def plan(self, requests):
+        return self.performer.plan(requests, self.steering)
 
-    def perform(self, job):
-        return self.performer.perform(job.piece, job.direction)
+    def perform(self, file, piece, direction):
+        self.performed += 1
+        return _performer(file).perform(piece, direction)
 
-    def answers(self):
-        while self.waiting and not self.stalled:
-            yield self.waiting.pop(0)
-
-    def stop(self, wait=False):
+    def stop(self):
         self.stalled = True
 
 
 class Metronome(InlineModel):
     """For tests that are about the notes: its plans are a saw-tooth, and cost nothing."""
 
-    def plan(self, job):
+    def plan(self, requests):
         def plan(request):
             values = [30 + 20 * request.now_s % 60] * 2
             lanes = dict.fromkeys(request.settings.lanes, values)
             return Plan([request.now_s, request.now_s + 1], lanes, 4.0)
 
-        return [plan(request) if request.wants_plan else None for request in job.requests]
+        return [plan(request) if request.wants_plan else None for request in requests]
 
-    def perform(self, job):
-        return Performance()
+    def perform(self, file, piece, direction):
+        self.performed += 1
+        return Performance({track.id: TrackCurves() for track in piece.tracks})
+
+
+class InlineService:
+    """Stands for the service's process. Its threads' work is done after each message."""
+
+    def __init__(self, model):
+        self.received, self.service, self._model = deque(), None, model
+
+    def send(self, message):
+        if self.service is None:
+            self.service = Service(
+                message, self.received.append, lambda: self._model, lambda _: None
+            )
+        else:
+            self.service.hear(message)
+        self.work()
+
+    def work(self):
+        with self.service.shared.lock:
+            while any(each.perform_next() for each in self.service.workspace.documents):
+                pass
+
+    def stop(self, patience_s=0):
+        self.service.close()
+
+    def last_messages(self):
+        return list(self.received)
 
 
 class Rig:
     """`model=None` plays with no network."""
 
     clocks = 0  # the networks are shared, so each rig lives at a time of its own
+    open = []  # noqa: RUF012
 
-    def __init__(self, lookahead="0", model="default", step_s=0.0025, curve_only=False, **values):
+    def __init__(
+        self,
+        lookahead=None,
+        model="default",
+        step_s=0.0025,
+        curve_only=False,
+        cue=None,
+        flags=None,
+        opened=None,
+        **values,
+    ):
         Rig.clocks += 1
         self.now, self.step_s = 100.0 + 3600 * Rig.clocks, step_s
-        self.out, self.warnings, self.models = [], [], []
+        self.out, self.warnings, self.models, self.answers = [], [], [], []
         self.sources = []  # where channel 1's curve came from, fifty times a second
         self.echo_s, self._echoes = None, []
         self._kind = InlineModel if model else Metronome
-        self.core = Core(16, Transport(), self._sent, self.warnings.append, curve_only)
+        self.whole = self._kind()  # the model that performs whole pieces
+        self.core = Core(128, Transport(), self._sent, self.warnings.append, curve_only)
         self.core.advance(self.now)
-        self.core.delay.change(Lookahead.parse(lookahead))
         self.planner = Planner(self.core, self._start, self.warnings.append)
-        self.planner.use(find_model(model or "default"))
-        self.set(**values)
+        udp = SimpleNamespace(sendto=lambda data, _: self.answers.append(osc.decode(data)))
+        self._answers, self._port = Answers(udp, 1), f"rig-{os.getpid()}-{Rig.clocks}"
+        flags = {"model": model if model != "default" else None, **(flags or {})}
+        self.link = ServiceLink(
+            Start(f"run{Rig.clocks}", self._port, cue, flags, opened),
+            (self.core, self.planner, Ports(self.warnings.append, False), self._answers),
+            lambda: Status({"device": "cpu", "tempo": 120}, self.core.podium.levels, (osc.HOST, 1)),
+            self.warnings.append,
+            lambda: InlineService(self.whole),
+        )
+        Rig.open.append(self)
+        self.playing = Playing(self.core, self.planner, self.link, self._answers, 2)
+        if lookahead is not None:
+            self.edit(lambda live: live.set_lookahead(Lookahead.parse(lookahead)))
+        if values:
+            self.set(**values)
         self.wait(3 * step_s)
 
-    def _start(self, file):
-        self.models.append(self._kind(file))
+    def close(self):
+        if self in Rig.open:
+            Rig.open.remove(self)
+            self.link.close(0)
+            shutil.rmtree(private_folder(self._port))
+
+    def _start(self):
+        self.models.append(self._kind())
         return self.models[-1]
 
     def _sent(self, event):
@@ -104,29 +178,82 @@ class Rig:
             self._echoes.append((self.now + self.echo_s, event.data))
 
     @property
+    def service(self):
+        return self.link.process.service
+
+    @property
+    def workspace(self):
+        return self.service.workspace
+
+    @property
+    def live(self):
+        return self.workspace.live
+
+    @property
     def direction(self):
-        return self.core.podium.direction
+        shown = self.workspace.shown
+        return shown.direction_of(shown.music)
 
     @property
     def piece(self):
-        return self.core.memory.snapshot().piece
+        """The one on show."""
+        return self.workspace.shown.music.piece
+
+    def mood(self, channel=1):
+        return self.direction.strip(str(channel)).settings.mood
+
+    def edit(self, act):
+        """Acts on the live document as a panel would, with the pass under way."""
+        self.link.send_log()
+        with self.service.shared.lock:
+            self.workspace.take_in_pass()
+            result = act(self.live)
+            self.service.publish()
+        self.link.process.work()
+        self._deliver()
+        return result
+
+    def _deliver(self):
+        self.link.poll(self.now)
+        while self.link.process.received:
+            self.link.poll(self.now)
+        self.playing.advance(self.now)
+        while self._answers.is_busy:
+            self._answers.send_next()
+
+    def commit(self, channel=None):
+        """The piece in the file that the panel would give."""
+        content = self.edit(lambda live: live.committed(channel and str(channel), True))
+        return Song(smf.parse(content, ""), "").piece
 
     def remembered(self, channel=1):
-        """That channel's notes, in seconds."""
-        return self.piece.track(str(channel)).notes_s(self.piece.tempo)
+        """That channel's committed notes, in seconds."""
+        piece = self.commit()
+        return next(x for x in piece.tracks if x.channel + 1 == channel).notes_s(piece.tempo)
 
     def committed(self):
-        """The piece and its curves, with the pass under way."""
-        made = []
-        self.planner.when_current(lambda *both: made.append(both))
-        self.wait(0.05)
-        return made[0]
+        """The piece on show and its curves, with the pass under way."""
+        made = self.edit(lambda live: live.curves(live.music))
+        return made.piece, made.performance
 
     def set(self, channel=None, **values):
-        self.core.direct(self.direction.changed(values, channel and [str(channel)]))
+        self.edit(lambda live: live.change(values, channel and [str(channel)], Gesture()))
 
     def steer(self, steering):
-        self.core.direct(self.direction.steered(steering))
+        self.edit(lambda live: live.steer(live.music.key, lambda _: steering, Gesture()))
+
+    def post(self, data):
+        self.playing.handle(self.now, data, (osc.HOST, 3))
+        self._deliver()
+
+    def do(self, address, *values):
+        """Sends an OSC message, and returns the errors that it was answered with."""
+        self.answers.clear()
+        self.post(packet(address, *values))
+        return [text for (text,) in self.all("/error")]
+
+    def all(self, address):
+        return [values for found, values in self.answers if found == osc.PREFIX + address]
 
     def send(self, *data):
         self.core.receive(self.now, Event(Origin.MIDI, 0, bytes(data)))
@@ -140,6 +267,7 @@ class Rig:
             self.core.advance(self.now)
             while self.core.due_in_s(self.now) == 0:
                 self.core.advance(self.now)
+            self._deliver()
             self.planner.poll(self.now)
             while self.planner.is_busy:
                 self.planner.poll(self.now)

@@ -1,4 +1,4 @@
-"""The programs of test_real_window.py: `FOLDER steer`, `FOLDER reopen`, and `FOLDER daw`.
+"""The programs of test_real_window.py: `FOLDER steer PORT`, `FOLDER reopen PORT`, and `FOLDER daw`.
 
 xdotool moves the X server's own pointer. Screenshots are left in the folder.
 """
@@ -11,10 +11,10 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from PyQt6.QtCore import QPoint, QTimer
+from PyQt6.QtCore import QMimeData, QPoint, QTimer, QUrl
+from PyQt6.QtGui import QDrag
 from PyQt6.QtTest import QTest
 
-from hairpin.bridge.launch import free_port
 from hairpin.gui.app import start_qt
 from hairpin.gui.panel import Panel
 from hairpin.gui.score.geometry import y_of
@@ -57,10 +57,11 @@ def hold_and_move(widget, start, end):
 
 class Sitting:
     def __init__(self):
-        self.panel = Panel(free_port())
+        self.panel = Panel(int(sys.argv[3]))
         self.panel.move(1300, 400)
         self.panel.show()
         self.panel.open_file(FOLDER / "cue.mid")
+        until(lambda: self.panel.scores.of_file)
         self.window = self.panel.scores.of_file
         self.window.move(0, 0)
         self.board, self.buttons = self.window.board, self.window.action_bar.buttons
@@ -157,7 +158,7 @@ class Sitting:
             assert max(picture.pixelColor(x, y + d).blue() for d in (-1, 0, 1)) > 0.7 * ink, name
 
     def reopen(self):
-        assert self.window.shown.is_current  # before any model could have loaded
+        assert self.window.shown.is_current  # as soon as it is open, with no model's help
         QTest.qWait(100)
         self.photograph_music("after")
         self.photograph("6-reopened")
@@ -165,7 +166,16 @@ class Sitting:
         starts = (whole, whole.rect().center()), (self.paper, self.at.name("Flute 2"))
         for number, (widget, start) in enumerate(starts, start=1):
             drag_to_daw(widget, start, FOLDER / f"dropped-{number}.mid")
+        self.take_a_second_file()
         self.panel.close()
+
+    def take_a_second_file(self):
+        """From the DAW, by a real drag onto the open score window."""
+        start, end = DAW + QPoint(100, 100), self.paper.mapToGlobal(self.paper.rect().center())
+        steps = [start + (end - start) * step / 12 for step in range(13)]
+        moves = [word for at in steps for word in ("mousemove", at.x(), at.y(), "sleep", 0.1)]
+        xdotool(*moves[:5], "mousedown", 1, *moves, "mouseup", 1)
+        until(lambda: self.panel.scores.of_file.source.path.name == "dropped-2.mid")
 
 
 def choose_from(menu, words, meanwhile):
@@ -205,6 +215,12 @@ def be_a_daw(app):
     class Daw(DropTarget):
         def dragMoveEvent(self, _):
             (FOLDER / "hovering").touch()
+
+        def mouseMoveEvent(self, _):
+            mime, drag = QMimeData(), QDrag(self)
+            mime.setUrls([QUrl.fromLocalFile(str(FOLDER / "dropped-2.mid"))])
+            drag.setMimeData(mime)
+            drag.exec()
 
     daw, counts = Daw(), count(1)
     daw.dropped.connect(

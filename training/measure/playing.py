@@ -9,8 +9,9 @@ from ...model.curves.performance import Performance
 from ...model.curves.performer import Performer
 from ...model.music.curve import Curve, Floats
 from ...model.music.direction import Direction
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.piece import Piece, Track
-from ...model.music.settings import DYNAMICS_LANE, Settings
+from ...model.music.settings import Settings
 from ...model.music.strip import Strip
 from ...model.music.tempo import TempoMap
 from ..data.dataset import Phrase

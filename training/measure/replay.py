@@ -13,8 +13,8 @@ from ...model.curves.performer import Performer
 from ...model.engine import HISTORY_S, REPLAN_S, LiveRequest
 from ...model.music.curve import Curve, Floats
 from ...model.music.direction import Direction
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.piece import Piece
-from ...model.music.settings import DYNAMICS_LANE
 from ...model.music.tempo import bar_lines_s
 
 TICK_S = 0.05

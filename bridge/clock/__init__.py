@@ -1,0 +1,1 @@
+"""The host's clock: tempo, metre and song position."""

@@ -1,0 +1,60 @@
+"""The entries in which the note process tells the service what was played, and when."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from .ticks import Lateness
+
+EARLY_START_S, EARLY_JUMP_S = 0.03, 0.015  # how long before them a first note may come
+LONG_REST_S = 3.0  # after this much silence on every channel, a passage may begin again
+
+
+class Ending(Enum):
+    STOPPED = "stopped"  # by a stop, a panic or all notes off
+    JUMPED = "jumped"  # by a start or a jump
+    CUT = "cut"  # by silence or a limit, or it is wanted while it goes on
+    ABANDONED = "abandoned"  # it was no playing of the user's
+
+
+class Begin(NamedTuple):
+    """A pass begins, and the one before it ends."""
+
+    time_s: float
+    beats: float  # the song position, or else the transport's count
+    in_song: bool
+    bpm: float
+    meter: tuple[int, int]
+    ending: Ending  # of the pass before
+
+
+class Beat(NamedTuple):
+    """Where the transport was at that time."""
+
+    time_s: float
+    beats: float
+    is_corner: bool = False  # the tempo changes here
+    jitter_s: float | None = None  # how unevenly the host sends, where that is known
+
+
+class NewMeter(NamedTuple):
+    time_s: float
+    beats: float
+    meter: tuple[int, int]
+
+
+class Rest(NamedTuple):
+    """All channels have been silent for LONG_REST_S."""
+
+    time_s: float
+
+
+# Time, channel (0 for a system message) and bytes. A plain tuple is the quickest to send.
+Message = tuple[float, int, bytes]
+Entry = Message | Begin | Beat | NewMeter | Rest
+
+
+class Batch(NamedTuple):
+    entries: list[Entry]
+    until_s: float
+    clock_port: int
+    lateness: Lateness  # of the clock's port

@@ -1,0 +1,1 @@
+"""A piece with its choices, undo, curves and cue: a file, a REAPER project or the passes."""

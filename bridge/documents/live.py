@@ -1,0 +1,248 @@
+"""The document of what is played through the bridge."""
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ...model.curves.performance import Performance
+from ...model.errors import UserError
+from ...model.files import smf
+from ...model.files.writing import file_of
+from ...model.music.piece import Piece
+from ...model.music.steering import Steering
+from .. import limits
+from ..cues.cue import Cue
+from ..cues.kept import KeptCue
+from ..cues.steered import Music, Steered
+from ..follow.remembered import SONG
+from ..live.lookahead import Lookahead
+from ..midi.ports import PortChoice
+from ..passes import choosing
+from ..passes.joining import joined
+from ..passes.played import Pass
+from ..passes.replay import as_replay
+from ..passes.song import song_of
+from .choices import Flags, Gesture
+from .document import Document, Shared, View
+
+_LISTED_PASSES, _LISTED_LAPS = 20, 16
+
+
+class Listed(NamedTuple):
+    """A pass or one of its laps, as the panel lists it."""
+
+    key: str
+    words: str
+    is_shown: bool
+    laps: list["Listed"]
+
+
+def music_of(played: Pass) -> Music:
+    return Music(played.piece, played.key, SONG if played.in_song else played.key, played.lap_spans)
+
+
+class LiveDocument(Document):
+    origin = "From memory"
+
+    def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, flags: Flags) -> None:
+        self.passes, self.song = cue.passes, song_of(())
+        self._chosen: Pass | None = None  # in the panel, in place of the default
+        self._derive(cue.passes)
+        super().__init__(shared, kept, cue, self._default(), flags)
+
+    def _derive(self, passes: tuple[Pass, ...]) -> None:
+        """Work out all that follows from the passes in use."""
+        self._in_use, song = passes, song_of(passes)
+        is_same = song.piece.digest == self.song.piece.digest
+        self.song = song._replace(piece=self.song.piece) if is_same else song
+        self._latest, self.followed = choosing.latest(passes), choosing.followed(passes)
+
+    def _default(self) -> Music:
+        latest = [each for each in self._in_use if each in self._latest.values()]
+        return Music(self.song.piece) if self.song.keys or not latest else music_of(latest[-1])
+
+    def _memory_off(self, passes: Collection[Pass]) -> frozenset[str]:
+        ids = {key for each in passes for key in each.played_ids}
+        return frozenset(key for key in ids if not self.choices.played.strip(key).memory)
+
+    def refresh(self) -> None:
+        memory_off = self._memory_off([each for each in self.passes if each.temporary])
+        passes = choosing.in_use(self.passes, self.choices.forgotten, memory_off)
+        if passes != self._in_use:
+            self._derive(passes)
+        self._chosen = self._chosen and self._pass(self._chosen.key)
+        self.show(music_of(self._chosen) if self._chosen else self._default())
+
+    def add(self, played: Pass | None, in_place_of: str = "") -> None:
+        """Remember a pass. One that was still under way is replaced by its later version."""
+        keys = played.key if played else "", in_place_of
+        self.passes = tuple(each for each in self.passes if each.key not in keys)
+        if played and played.in_song:
+            played = self._for_song(
+                played, song_of(x for x in self._in_use if x.key not in keys).piece
+            )
+        if played and played.played_ids:
+            self.passes += (replace(played, temporary=self._memory_off([played])),)
+            self._chosen = self._chosen if played.is_open else None
+        self.refresh()
+        locked = {
+            each.music.key.partition("/")[0] for each in self.choices.steered if each[1].locks
+        }
+        kept = choosing.needed(self._in_use) | choosing.needed(choosing.in_use(self.passes, (), ()))
+        self.passes = choosing.within_limits(self.passes, kept | locked)
+        self.refresh()
+
+    def _for_song(self, played: Pass, song: Piece) -> Pass:
+        settings = {x.id: self.choices.played.strip(x.id).settings for x in played.piece.tracks}
+        standing = {key: x.controllers for key, x in settings.items() if x.guide or x.fill}
+        played = as_replay(played, song, standing)
+        full = [
+            track.id
+            for track in song_of(
+                [*(x for x in self._in_use if x.key != played.key), played]
+            ).piece.tracks
+            if len(track.notes) > limits.TRACK_NOTES or len(track.events) > limits.TRACK_EVENTS
+        ]
+        for track_id in full:
+            self._shared.warn(f"channel {track_id}'s memory is full; forget it, or start a new cue")
+        return played.without(full)
+
+    def forget(self, track_id: str | None, gesture: Gesture) -> None:
+        """Steering that was made without song position goes with its notes."""
+        pairs = {
+            (x.key, t.id) for x in self.passes for t in x.piece.tracks if track_id in (None, t.id)
+        }
+        steered = []
+        for music, steering in self.choices.steered:
+            left = tuple(track for track in music.piece.tracks if track_id not in (None, track.id))
+            if music.timeline == SONG:
+                steered.append(Steered(music, steering))
+            elif left:
+                others = (
+                    tuple(x for x in xs if x.track != track_id) for xs in vars(steering).values()
+                )
+                music = music._replace(piece=replace(music.piece, tracks=left))
+                steered.append(Steered(music, Steering(*others)))
+        forgotten = self.choices.forgotten | pairs
+        self.record(self.choices._replace(forgotten=forgotten, steered=tuple(steered)), gesture)
+
+    def all_music(self) -> list[Music]:
+        followed = (music_of(each.lap) for each in self.followed)
+        latest = (music_of(each) for each in self._latest.values() if not each.in_song)
+        return list(
+            {x.key: x for x in (Music(self.song.piece), *followed, *latest, self.music)}.values()
+        )
+
+    def is_wanted(self, music: Music) -> bool:
+        """Curves that nothing would play or show are made only when they are asked for."""
+        if music.key == SONG or any(each.lap.key == music.key for each in self.followed):
+            strip = self.choices.played.strip
+            if any(strip(track.id).memory for track in music.piece.tracks):
+                return True
+        return music.key == self.music.key and self.viewers > 0
+
+    def _pass(self, key: str) -> Pass | None:
+        found = (lap for x in self._in_use if key.startswith(x.key) for lap in (x, *x.laps))
+        return next((each for each in found if each.key == key), None)
+
+    def find(self, key: str) -> Music:
+        played = self._pass(key)
+        return music_of(played) if played and key != self.music.key else super().find(key)
+
+    def last_played(self, track_id: str) -> Music:
+        if (played := self._latest.get(track_id)) is None:
+            raise UserError(f"nothing has been played on channel {track_id}; play it first")
+        return Music(self.song.piece) if played.in_song else music_of(played)
+
+    def steered_by(self, track_id: str | None) -> Music:
+        """Return the music that a channel's steering is for."""
+        has_own = track_id in self._latest and not (self._chosen or self.song.keys)
+        return self.last_played(track_id) if track_id and has_own else self.music
+
+    def choose(self, key: str | None) -> None:
+        """Show and commit one pass or lap alone, until the next is played. None is the default."""
+        self._chosen = self._pass(key) if key else None
+        self.refresh()
+
+    def view(self) -> View:
+        view = super().view()
+        return view._replace(origin="One pass", is_one_pass=True) if self._chosen else view
+
+    def recent_passes(self) -> list[Listed]:
+        def listed(played: Pass, words: str, laps: list[Listed]) -> Listed:
+            count = sum(len(track.notes) for track in played.piece.tracks)
+            words = f"{words} · {count} note{'s' * (count != 1)}"
+            return Listed(played.key, words, played is self._chosen, laps)
+
+        def described(played: Pass) -> str:
+            when = time.strftime("%a %H:%M:%S", time.localtime(played.played_at))
+            lines = played.piece.tempo.bar_lines
+            first, last = (
+                len(lines(at)) - 1 for at in (played.span[0], played.piece.end_beats - 0.1)
+            )
+            minutes, seconds = divmod(
+                round(float(played.piece.tempo.seconds(played.piece.end_beats))), 60
+            )
+            where = (
+                f"bars {first} to {max(first, last)}"
+                if played.in_song
+                else f"{minutes}:{seconds:02}"
+            )
+            names = [
+                track.name
+                for track in self.choices.played.named(played.piece).tracks
+                if len(track.notes)
+            ]
+            who = ", ".join(names) if len(names) <= 2 else f"{len(names)} channels"
+            return f"{when if played.played_at else 'Earlier'} · {where} · {who}"
+
+        return [
+            listed(
+                x, described(x), [listed(lap, f"Lap {n}", []) for n, lap in laps[-_LISTED_LAPS:]]
+            )
+            for x in self._in_use[: -_LISTED_PASSES - 1 : -1]
+            for laps in [list(enumerate(x.laps, 1)) if x.lap_starts else []]
+        ]
+
+    def committed(self, track_id: str | None, with_notes: bool) -> bytes:
+        """Return a MIDI file of one channel or of all: the chosen pass, or else the default."""
+
+        def performed(music: Music, ids: Collection[str]) -> tuple[Piece, Performance]:
+            tracks = tuple(
+                x for x in music.piece.tracks if x.id in ids and track_id in (None, x.id)
+            )
+            performance = self.curves(music).performance if tracks else Performance()
+            return replace(music.piece, tracks=tracks), performance
+
+        first, latest = self.music if self._chosen else Music(self.song.piece), self._latest
+        free = [x for x in self._in_use if x in latest.values() and not (x.in_song or self._chosen)]
+        passes = [performed(music_of(x), [k for k in latest if latest[k] is x]) for x in free]
+        whole = performed(first, [track.id for track in first.piece.tracks])
+        piece, performance = joined(whole, [each for each in passes if each[0].tracks])
+        if not piece.tracks:
+            raise UserError("nothing is remembered there; play it, with Remember passes on")
+        return smf.to_bytes(
+            file_of(self.choices.played.named(piece), performance, None, with_notes)
+        )
+
+    # What only the bridge's own cue holds
+
+    @property
+    def lookahead(self) -> Lookahead:
+        usual = Lookahead(1, "bars") if self.model_file.needs_bars else Lookahead()
+        return self.flags.lookahead or self._cue.lookahead or usual
+
+    def set_lookahead(self, lookahead: Lookahead | None) -> None:
+        self._cue, self.flags.lookahead = replace(self._cue, lookahead=lookahead), None
+
+    @property
+    def ports(self) -> PortChoice:
+        return self._cue.ports._replace(**self.flags.ports)
+
+    def set_ports(self, **fields: Any) -> None:
+        self._cue = replace(self._cue, ports=self._cue.ports._replace(**fields))
+        self.flags.ports = {name: x for name, x in self.flags.ports.items() if name not in fields}
+
+    def cue(self) -> Cue:
+        return replace(self._cue, passes=choosing.in_use(self.passes, self.choices.forgotten, ()))

@@ -1,0 +1,184 @@
+"""The open documents: the bridge's own cue, a REAPER project, and files."""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ...model.errors import UserError
+from ...model.files.watched import WatchedSong
+from ...model.music.direction import Direction
+from ...model.music.piece import Piece
+from ..clock.log import Batch
+from ..cues.cue import Cue
+from ..cues.kept import KeptCue
+from ..cues.store import CueStore
+from ..passes.recording import Recording
+from .choices import Flags, Gesture
+from .document import Document, Shared
+from .live import LiveDocument
+from .sources import Draw, FileDocument, ProjectDocument
+
+
+def in_background(work: Callable[[], object]) -> None:
+    threading.Thread(target=work, daemon=True).start()
+
+
+class Workspace:
+    def __init__(
+        self,
+        shared: Shared,
+        store: CueStore,
+        kept: KeptCue,
+        flags: Flags,
+        recording: Recording,
+        start: Callable[[Callable[[], object]], None] = in_background,
+    ) -> None:
+        """With no cue, `kept` is a temporary one that has no name."""
+        self.store, self.recording, self._shared, self._start = store, recording, shared, start
+        self.live = LiveDocument(shared, kept, kept.cue, flags)
+        self.project: ProjectDocument | None = None
+        self.opened: FileDocument | None = None  # by --open
+        self.shows_project = False
+        self._files: dict[Path, FileDocument] = {}
+        self._project_name = ""
+        start(self.live.keep_performed)
+
+    @property
+    def documents(self) -> list[Document]:
+        return [self.live, *filter(None, [self.project]), *self._files.values()]
+
+    @property
+    def shown(self) -> Document:
+        """The one that the steering addresses act on."""
+        return self.opened or (self.project if self.project and self.shows_project else self.live)
+
+    # Passes
+
+    def hear(self, batch: Batch) -> bool:
+        """Return whether it brought a pass."""
+        passes = self.recording.read(batch)
+        for played in passes:
+            self.live.add(played)
+        return bool(passes)
+
+    def take_in_pass(self) -> None:
+        """Remember the pass under way as far as it has come."""
+        if played := self.recording.so_far():
+            self.live.add(played)
+
+    def forget(self, channel: int | None, gesture: Gesture) -> None:
+        key, gone = self.recording.key, self.recording.split_off(channel)
+        self.live.add(gone, in_place_of=key)
+        self.take_in_pass()
+        self.live.forget(None if channel is None else str(channel), gesture)
+
+    # Cues
+
+    def open_cue(self, typed: object) -> None:
+        if self.store.proper_name(typed) != self.live.kept.name:
+            with self._shared.unlocked():
+                kept = self.store.open(typed)
+            self._switch_to(kept, Direction())
+
+    def new_cue(self, typed: object, keeps_tracks: bool = False) -> None:
+        tracks = self.live.choices.kept if keeps_tracks else Direction()
+        self._switch_to(self.store.create(typed), tracks)
+
+    def duplicate_cue(self, typed: object) -> None:
+        self._save_as(self.store.create(typed))
+
+    def rename_cue(self, typed: object) -> None:
+        if self.live.kept.name:
+            self.store.rename(self.live.kept, typed)
+            self.store.set_last_name(self.live.kept.name)
+        else:
+            self.duplicate_cue(typed)
+
+    def _save_as(self, kept: KeptCue) -> None:
+        self.live.keep()
+        self.live.kept.close()
+        self.live.kept = kept
+        self.store.set_last_name(kept.name)
+
+    def _switch_to(self, kept: KeptCue, if_new: Direction) -> None:
+        old, self.shows_project = self.live, False
+        if kept.is_new and not old.kept.name:  # what was done under no cue becomes this one
+            self._save_as(kept)
+            return
+        old.add(self.recording.split_off(None))
+        if not old.kept.name and old.cue().passes:
+            name = time.strftime("Unsaved %Y-%m-%d %H.%M.%S")
+            self._save_as(self.store.create(name))
+            self._shared.warn(f"what was played under no cue is kept as the cue {name!r}")
+        elif not old.kept.name and old.history.past:
+            self._shared.warn(
+                "what was set under no cue is left behind; choose New first to keep it"
+            )
+        old.close()
+        cue = Cue(if_new, ports=old.cue().ports) if kept.is_new else kept.cue
+        self.live = LiveDocument(self._shared, kept, cue, old.flags)
+        self.store.set_last_name(kept.name)
+        self._start(self.live.keep_performed)
+
+    # Files and projects
+
+    def _start_of_piece(self) -> Cue:
+        """A new piece's tracks begin as the channels that they match are set."""
+        return Cue(self.live.choices.played, model=self.live.model)
+
+    def open_file(self, path: Path, flags: Flags) -> FileDocument:
+        """Each call must be followed by `close_file`."""
+        if (path := path.resolve()) not in self._files:
+            with self._shared.unlocked():
+                file = WatchedSong(path, self._shared.warn)
+                kept = self.store.for_file(path)
+        if path not in self._files:
+            opened = FileDocument(self._shared, kept, file, self._start_of_piece(), flags)
+            self._files[path] = opened
+            self._start(opened.keep_performed)
+            self._start(opened.keep_following)
+        self._files[path].viewers += 1
+        return self._files[path]
+
+    def close_file(self, document: FileDocument) -> None:
+        document.viewers -= 1
+        if not document.viewers:
+            document.close()
+            self._files = {path: x for path, x in self._files.items() if x is not document}
+
+    def host(self, piece: Piece, project: str, done: Draw, was: str | None = None) -> None:
+        """Put REAPER's piece on show. `was` is the project's name before Save As."""
+        if project != self._project_name:
+            self.unhost()
+        with self._shared.lock:
+            if not self.project:
+                try:
+                    with self._shared.unlocked():
+                        cue = (kept := self.store.for_project(project)).cue
+                        cue = (
+                            self.store.read_project(was) if was and not cue.piece else None
+                        ) or cue
+                except OSError as error:
+                    raise UserError(f"the project's cue cannot be read ({error})") from None
+                self.project = ProjectDocument(
+                    self._shared, kept, cue, piece, self._start_of_piece()
+                )
+                self._project_name, self.shows_project = project, True
+                self._start(self.project.keep_performed)
+            self.project.follow(piece, done)
+            self._shared.changed()
+
+    def unhost(self) -> None:
+        with self._shared.lock:
+            if self.project:
+                self.project.close()
+            self.project, self._project_name = None, ""
+            self._shared.changed()
+
+    def close(self) -> None:
+        self.take_in_pass()
+        for document in self.documents:
+            document.close()
+        for text in self.store.close():
+            self._shared.warn(text)

@@ -1,0 +1,1 @@
+"""Recognises remembered music as it is played. It only chooses which curve to play."""

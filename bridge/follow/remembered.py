@@ -1,0 +1,133 @@
+"""Remembered music in the form in which it is followed. The service makes it."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.curves.performance import TrackCurves
+from ...model.music.controllers import CONTROL
+from ...model.music.curve import Curve, Floats
+from ...model.music.markings import read_marking
+from ...model.music.notes import LENGTH, START
+from ...model.music.piece import Span, Track
+from ...model.music.sections import SECTION_CONTROLLERS
+from ...model.music.steering import Steering
+from ...model.music.steps import onsets_of
+from ...model.music.tempo import TempoMap
+from ..clock.log import LONG_REST_S
+
+SONG = "song"  # the key of the music that was played with song position
+_AT_THE_MARK_BEATS = 0.05
+
+
+class Ruler:
+    """A tempo map for one value at a time, which lists do quicker than numpy."""
+
+    def __init__(self, tempo: TempoMap) -> None:
+        self._beats = [beats for beats, _ in tempo.tempos]
+        self._beats_s = [60 / bpm for _, bpm in tempo.tempos]
+        self._times_s: list[float] = tempo.seconds(self._beats).tolist()
+
+    def beat_s(self, beats: float) -> float:
+        return self._beats_s[max(bisect_right(self._beats, beats) - 1, 0)]
+
+    def seconds(self, beats: float) -> float:
+        index = max(bisect_right(self._beats, beats) - 1, 0)
+        return self._times_s[index] + (beats - self._beats[index]) * self._beats_s[index]
+
+    def beats(self, time_s: float) -> float:
+        index = max(bisect_right(self._times_s, time_s) - 1, 0)
+        return self._beats[index] + (time_s - self._times_s[index]) / self._beats_s[index]
+
+
+@dataclass(frozen=True, eq=False)
+class Remembered:
+    """One channel of the song or of a pass, with its curves, indexed for finding a place in it."""
+
+    key: str
+    notes: Floats
+    curves: TrackCurves
+    cut: (
+        Span | None
+    )  # where a stop cut its last notes short, so that their ending is not the music's
+    ruler: Ruler
+    starts_s: Floats
+    ends_s: Floats
+    onsets_s: Floats  # a chord is one onset
+    tops: bytes  # each onset's highest pitch
+    entries: list[int]  # the onsets at which playing may begin: the first, and those after rests
+    controllers: dict[int, Curve]  # those that steer the curve
+
+    @classmethod
+    def of(
+        cls, key: str, track: Track, tempo: TempoMap, curves: TrackCurves, cut: Span | None
+    ) -> "Remembered":
+        notes = track.notes
+        starts_s, ends_s = tempo.seconds((notes[:, START], notes[:, START] + notes[:, LENGTH]))
+        onsets, tops = onsets_of(notes, tempo)
+        rests_s = starts_s - np.append(-np.inf, np.maximum.accumulate(ends_s)[:-1])
+        entries = onsets.searchsorted(notes[rests_s >= LONG_REST_S, START]).tolist()
+        steering = {
+            *SECTION_CONTROLLERS,
+            *(n for x in curves.lanes.values() for n in x.controllers),
+        }
+        sent = steering & set(track.events[track.events[:, 1] == CONTROL, 2].tolist())
+        controllers = {number: track.controller(number, tempo) for number in sent}
+        times = starts_s, ends_s, tempo.seconds(onsets)
+        return cls(key, notes, curves, cut, Ruler(tempo), *times, tops, entries, controllers)
+
+    def has_about(self, controller: int, value: int, place_s: float, within_s: float) -> bool:
+        """Return whether the controller passes through `value` near that place. It begins at 0."""
+        if (curve := self.controllers.get(controller)) is None:
+            return value == 0
+        first, stop = (bisect_right(curve.times_s, place_s + x) for x in (-within_s, within_s))
+        values = [0] * (first == 0) + curve.values[max(first - 1, 0) : stop].tolist()
+        return bool(min(values) <= value <= max(values))
+
+
+class Locked(NamedTuple):
+    from_beats: float
+    to_beats: float
+    lanes: dict[str, Curve]  # with beats for seconds
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The song, or one lap of a pass: what holds for all of its channels."""
+
+    key: str
+    steering: Steering = field(default_factory=Steering)
+    played_at: float = 0.0  # of two that match equally, the later is followed
+    lap_s: float | None = None  # after how long it began again, when it last did
+
+    @cached_property
+    def _locks(self) -> dict[str, list[Locked]]:
+        return {}
+
+    def lock_at(self, track_id: str, beats: float, lead_beats: float) -> Locked | None:
+        """Return the lock in force, or else one that begins within `lead_beats`."""
+        if track_id not in self._locks:
+            self._locks[track_id] = sorted(
+                Locked(
+                    x.from_beats, x.to_beats, {n: Curve(*y.T.copy()) for n, y in x.lanes.items()}
+                )
+                for x in self.steering.locks
+                if x.track == track_id
+            )
+        locks = self._locks[track_id]
+        index = bisect_right(locks, beats, key=lambda lock: lock.to_beats)
+        lock = locks[index] if index < len(locks) else None
+        return lock if lock and lock.from_beats <= beats + lead_beats else None
+
+    def marked_level(self, track_id: str, beats: float) -> float | None:
+        marks = self.steering.marks
+        index = bisect_right(marks, beats + _AT_THE_MARK_BEATS, key=lambda mark: mark.beats)
+        for mark in reversed(marks[max(index - 64, 0) : index]):
+            marking = read_marking(mark.text) if mark.track in (None, track_id) else None
+            if marking and (marking.level or marking.is_auto or marking.hairpin):
+                is_past = marking.hairpin and beats - mark.beats > 1
+                return None if is_past else marking.level
+        return None

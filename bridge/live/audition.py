@@ -1,0 +1,68 @@
+"""Plays a selection out through the MIDI ports, as it is, and leaves no note sounding."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from ...model.errors import UserError
+from ...model.music.curve import Floats
+from .. import limits
+from ..midi.messages import SYSEX, Event, Origin, is_whole
+from .sounding import Sounding
+
+Timed = tuple[float, int, bytes]  # seconds from the start, the port from 0, and a message
+_EVENTS_A_TURN = 32
+
+
+def rows_of(events: Iterable[Timed]) -> Floats:
+    """Pack the channel messages for `Audition.start`, in time order."""
+    rows = [
+        (time_s, port, *data.ljust(3, b"\0"))
+        for time_s, port, data in sorted(events, key=lambda event: event[0])
+        if is_whole(data) and data[0] < SYSEX
+    ]
+    if len(rows) > limits.AUDITION_EVENTS:
+        raise UserError(f"over {limits.AUDITION_EVENTS} events cannot be played; select less")
+    return np.array(rows, dtype=float).reshape(-1, 5)
+
+
+class Audition:
+    def __init__(self, send: Callable[[float, Event], None]) -> None:
+        self._send, self._sounding = send, Sounding()
+        self._rows: Floats | None = None
+        self._began_s, self._next, self._is_releasing = 0.0, 0, False
+
+    @property
+    def is_busy(self) -> bool:
+        return self._rows is not None or self._is_releasing
+
+    def played_s(self, now_s: float) -> float | None:
+        return None if self._rows is None else now_s - self._began_s
+
+    def start(self, now_s: float, rows: Floats) -> None:
+        self.stop()
+        self._rows, self._began_s, self._next = rows, now_s, 0
+
+    def stop(self) -> None:
+        self._rows, self._is_releasing = None, True
+
+    def advance(self, now_s: float) -> None:
+        if self._is_releasing:
+            releases = self._sounding.releases(_EVENTS_A_TURN)
+            for release in releases:
+                self._sounding.see(release)
+                self._send(now_s, release)
+            self._is_releasing = bool(releases)
+        if self._rows is None or self._is_releasing:
+            return
+        for row in self._rows[self._next : self._next + _EVENTS_A_TURN]:
+            if row[0] > now_s - self._began_s:
+                return
+            _, port, *numbers = map(int, row.tolist())
+            data = bytes(numbers[: 2 if 0xC0 <= numbers[0] < 0xE0 else 3])
+            event = Event(Origin.MIDI, min(port, limits.PORT_PAIRS - 1), data)
+            self._next += 1
+            self._sounding.see(event)
+            self._send(now_s, event)
+        if self._next == len(self._rows):
+            self.stop()

@@ -1,0 +1,155 @@
+"""Logs all that arrives for the service, and says where each pass begins and ends."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+
+from .. import limits
+from ..clock.log import (
+    EARLY_JUMP_S,
+    EARLY_START_S,
+    LONG_REST_S,
+    Batch,
+    Beat,
+    Begin,
+    Ending,
+    Entry,
+    NewMeter,
+    Rest,
+)
+from ..clock.transport import Transport
+from ..follow.following import Following
+from ..midi import messages as midi
+
+_SILENCE_S = 60.0  # ends a pass
+_STOPPED_AFTER_S = 0.25  # all notes off is a stop if no note follows within this time
+_PEDAL_HOLDS_S = 30.0  # some leave the pedal down all day
+_SKIPPED = "Hairpin was held up, and the OSC notes of that moment are not remembered; play it again"
+_FULL = "this pass is as long as memory allows, so a new one begins"
+
+
+class Recorder:
+    def __init__(
+        self,
+        transport: Transport,
+        following: Following,
+        sounds: Callable[[bool], bool],
+        warn: Callable[[str], None],
+    ) -> None:
+        """`sounds` says whether a key is down or, given True, a key or a pedal."""
+        self.entries: list[Entry] = []
+        self._transport, self._following = transport, following
+        self._sounds, self._warn = sounds, warn
+        self.begun: Begin | None = None
+        self._marked = Beat(-math.inf, 0.0)
+        self._notes: Counter[int] = Counter()  # in this pass, by channel
+        self._others: Counter[int] = Counter()
+        self._moved_s = -math.inf  # when a key or a pedal last did
+        self._all_off_s = math.inf
+        self._has_rested = self._skips_notes = False
+        self._meter = transport.meter
+        transport.on_move = self._mark
+
+    def take(self, now_s: float) -> Batch:
+        entries, self.entries, ticks = self.entries, [], self._transport.ticks
+        return Batch(entries, now_s, ticks.port, ticks.lateness)
+
+    def hear(self, now_s: float, channel: int, data: bytes) -> None:
+        begun = self.begun or self.begin_pass(now_s, Ending.CUT)
+        if midi.starts_note(data):
+            if self._skips_notes:
+                self._warn(_SKIPPED)
+                return
+            most = limits.TRACK_NOTES if begun.in_song else limits.REMEMBERED_NOTES
+            if self._notes[channel] >= most or now_s - begun.time_s > limits.REMEMBERED_S:
+                self._end_full_pass(now_s)
+            self._notes[channel] += 1
+            self._moved_s, self._all_off_s, self._has_rested = now_s, math.inf, False
+            self._following.note_on(channel, now_s, data[1])
+        elif midi.ends_note(data):
+            self._moved_s = now_s
+            self._following.note_off(channel, data[1])
+        else:
+            if self._others[channel] >= limits.TRACK_EVENTS:
+                self._end_full_pass(now_s)
+            self._others[channel] += 1
+            if midi.ends_all_notes(data):
+                self._following.note_off(channel, None)
+                self._all_off_s = now_s
+            elif midi.is_pedal(data):
+                self._moved_s = now_s
+        self._transport.ticks.see_message(now_s, channel)
+        self.entries.append((now_s, channel, data))
+
+    def _end_full_pass(self, now_s: float) -> None:
+        if self._notes:
+            self._warn(_FULL)
+        self.cut_pass(now_s)
+
+    def watch(self, now_s: float) -> None:
+        """Notice a new metre, a rest, and the end of a pass. Call it at every turn."""
+        begun = self.begun or self.begin_pass(now_s, Ending.CUT)
+        if self._transport.meter != self._meter:
+            self._meter = self._transport.meter
+            self.entries.append(NewMeter(now_s, self._beats(now_s), self._meter))
+        quiet_s = now_s - self._moved_s
+        if not self._notes:
+            return
+        if now_s - self._all_off_s > _STOPPED_AFTER_S and not begun.in_song:
+            stopped_s, self._all_off_s = self._all_off_s, math.inf
+            if not self._sounds(False):
+                self.begin_pass(stopped_s + 1e-9, Ending.STOPPED)
+        elif quiet_s >= LONG_REST_S and not self._sounds(quiet_s < _PEDAL_HOLDS_S):
+            if quiet_s >= _SILENCE_S:
+                self.cut_pass(now_s)
+            elif not self._has_rested and not begun.in_song:
+                self._has_rested = True
+                self.entries.append(Rest(now_s))
+                self._following.go_on_after_rest(now_s)
+
+    def _beats(self, now_s: float) -> float:
+        position = self._transport.position(now_s) if self.begun and self.begun.in_song else None
+        return self._transport.beats(now_s) if position is None else position
+
+    def _mark(self, now_s: float, is_corner: bool) -> None:
+        """Log the place at each half beat, which is where tempos change, and at a first tick."""
+        beats, ticks, last = self._beats(now_s), self._transport.ticks, self._marked.beats
+        is_next = math.floor(2 * beats + 0.02) > math.floor(2 * last + 0.02)
+        if is_corner or beats <= last + 1e-6 or (is_next and not ticks.is_behind(now_s)):
+            jitter_s = ticks.jitter_s if ticks.is_running(now_s) else None
+            self._marked = Beat(now_s, beats, is_corner, jitter_s)
+            self.entries.append(self._marked)
+
+    def close_pass(self, now_s: float) -> None:
+        """Log how far the pass has come. Call it just before the transport stops or jumps."""
+        if now_s - self._marked.time_s > 0.1 and not self._transport.ticks.is_behind(now_s):
+            self._marked = Beat(now_s, self._beats(now_s))
+            self.entries.append(self._marked)
+
+    def begin_pass(self, now_s: float, ending: Ending) -> Begin:
+        transport, ended = self._transport, self.begun
+        position = transport.position(now_s)
+        beats = transport.beats(now_s) if position is None else position
+        self._meter, self._marked = transport.meter, Beat(now_s, beats)
+        self.begun = Begin(now_s, beats, position is not None, transport.bpm, self._meter, ending)
+        self.entries.append(self.begun)
+        early_s = EARLY_JUMP_S if ended and ended.in_song else EARLY_START_S
+        from_s = now_s - early_s * (ending is Ending.JUMPED)
+        self._following.begin_pass(from_s)
+        self._notes, self._others, self._all_off_s = Counter(), Counter(), math.inf
+        transport.ticks.lateness.drop_before(ended.time_s if ended else now_s)
+        return self.begun
+
+    def cut_pass(self, now_s: float) -> None:
+        """End the pass while the music goes on."""
+        self.close_pass(now_s)
+        self.begin_pass(now_s, Ending.CUT)
+
+    def skip_notes(self, now_s: float, skips: bool) -> None:
+        """Leave out the OSC notes that piled up in a stall, since their times are unknown.
+
+        In the song the pass is cut around them, so that it erases nothing there.
+        """
+        if skips != self._skips_notes and self.begun and self.begun.in_song:
+            self.cut_pass(now_s + 1e-9)
+        self._skips_notes = skips

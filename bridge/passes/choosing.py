@@ -1,0 +1,122 @@
+"""Chooses among a cue's passes: which are committed, which are followed, and which may go."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from .. import limits
+from .laps import Figures, figures_in
+from .played import Pass
+from .replay import is_alike
+from .song import song_of
+
+_TRIED_ONSETS = 5  # a pass with no more than these is someone trying out a sound
+_NEARLY_ALL = 0.85
+_ALIKE_BEATS = 0.04
+_figures: WeakKeyDictionary[Pass, Figures] = WeakKeyDictionary()
+
+
+def in_use(
+    passes: Sequence[Pass], forgotten: Collection[tuple[str, str]], memory_off: Collection[str]
+) -> tuple[Pass, ...]:
+    """Leave out the forgotten (pass, track) pairs, and the tracks that were played with memory off.
+
+    While a channel's memory is off, its last such pass stands in for all of its others.
+    """
+    stand_ins = {
+        track_id: each.key
+        for each in passes
+        for track_id in each.temporary & each.played_ids
+        if track_id in memory_off and (each.key, track_id) not in forgotten
+    }
+
+    def is_hidden(played: Pass, track_id: str) -> bool:
+        if track_id in stand_ins:
+            return stand_ins[track_id] != played.key
+        return track_id in played.temporary or (played.key, track_id) in forgotten
+
+    parts = (x.without({t.id for t in x.piece.tracks if is_hidden(x, t.id)}) for x in passes)
+    return tuple(each for each in parts if each.played_ids)
+
+
+def latest(passes: Sequence[Pass]) -> dict[str, Pass]:
+    """Return each track's latest pass. A few tried-out notes do not displace a longer one."""
+    found: dict[str, Pass] = {}
+    for each in passes:
+        is_tried = not each.in_song and each.onset_count <= _TRIED_ONSETS
+        for track_id in each.played_ids:
+            old = found.get(track_id)
+            if not (is_tried and old and (old.in_song or old.onset_count > each.onset_count)):
+                found[track_id] = each
+    return found
+
+
+def needed(passes: Sequence[Pass]) -> set[str]:
+    """Return the keys of the passes that supply the song or a default commit."""
+    return {*song_of(passes).keys, *(each.key for each in latest(passes).values())}
+
+
+def within_limits(passes: Sequence[Pass], kept_keys: Collection[str]) -> tuple[Pass, ...]:
+    """Drop the oldest passes past the limits on memory, but none of `kept_keys`."""
+    kept: list[Pass] = []
+    notes, seconds, counts = Counter[str](), 0.0, Counter[bool]()
+    for each in reversed(passes):
+        if each.key in kept_keys:
+            kept.append(each)
+        elif each.played_ids - each.temporary:
+            more = notes + Counter({track.id: len(track.notes) for track in each.piece.tracks})
+            length_s = 0 if each.in_song else float(each.piece.tempo.seconds(each.piece.end_beats))
+            most = limits.SUPERSEDED_SONG_PASSES if each.in_song else limits.REMEMBERED_PASSES
+            counts[each.in_song] += 1
+            notes, seconds = more, seconds + length_s
+            is_small = max(notes[key] for key in each.played_ids) <= limits.REMEMBERED_NOTES
+            if is_small and seconds <= limits.REMEMBERED_S and counts[each.in_song] <= most:
+                kept.append(each)
+    return tuple(reversed(kept))
+
+
+class Followed(NamedTuple):
+    lap: Pass
+    played_at: float  # when it, or a part of it, was last played
+    lap_s: float | None  # after how long it began again, when it last did
+
+
+def followed(passes: Sequence[Pass]) -> list[Followed]:
+    """Return the laps to recognise: the latest version of each piece of music, the newest first."""
+    found: list[Followed] = []
+    for played in (each for each in passes if not each.in_song):
+        for lap in played.laps:
+            if lap not in _figures:
+                _figures[lap] = figures_in(lap.piece)
+            if lap.is_open or not (figures := _figures[lap]).pitches:
+                continue
+            lap_s = None if lap is played.laps[-1] else float(lap.piece.tempo.seconds(lap.span[1]))
+            if same := next((old for old in found if _repeats(lap, old.lap)), None):
+                found.remove(same)
+                is_whole = len(figures.pitches) == len(_figures[same.lap].pitches)
+                lap, lap_s = same.lap, (is_whole and lap_s) or same.lap_s
+            else:
+                found = [old for old in found if not _replaces(figures, _figures[old.lap])]
+            found.insert(0, Followed(lap, played.played_at, lap_s))
+    return found
+
+
+def _repeats(new: Pass, old: Pass) -> bool:
+    """Return whether `new` is a part of `old`, or the whole of it with nothing changed."""
+    if not _figures[new].with_velocities <= _figures[old].with_velocities:
+        return False
+    if _figures[new].note_count < _figures[old].note_count:
+        return True
+    tracks, seconds = (
+        new.piece.tracks,
+        [float(x.piece.tempo.seconds(old.span[1])) for x in (new, old)],
+    )
+    return abs(seconds[0] - seconds[1]) < 0.04 and all(
+        track.id in old.played_ids and is_alike(track, old.piece.track(track.id), _ALIKE_BEATS)
+        for track in tracks
+    )
+
+
+def _replaces(new: Figures, old: Figures) -> bool:
+    return len(old.pitches & new.pitches) >= _NEARLY_ALL * len(old.pitches)

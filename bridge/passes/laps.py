@@ -1,0 +1,179 @@
+"""Guesses where a pass without song position begins again. A wrong guess loses no note.
+
+A loop is suspected when the first few notes come again on every channel. It is believed once that
+second lap has repeated the first and a third begins. It is broken when a lap differs or the next
+does not begin on time, and then the search starts afresh.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.music.notes import LENGTH, START, VELOCITY
+from ...model.music.piece import Piece
+from ...model.music.steps import CHORD_SPREAD_S, onsets_of
+from ..clock.log import LONG_REST_S
+from ..follow.recognition import JITTER_S
+
+_SHORTEST_LAP_S = 3.0  # what repeats sooner is an ostinato
+_OPENING_ONSETS = 5
+_ALIKE = 0.8
+_FEWEST_PITCHES = 5  # on some channel; a lap with fewer is an ostinato
+_MOST_NOTES = 4096  # a lap is judged by its first so many
+_MOST_CANDIDATES = 4
+_WRITTEN_REPEATS = 4  # music that goes on after no more laps than these was no loop
+
+
+class _Lap:
+    """The notes from `from_s` on. Each is one number: its rounded time, channel and pitch."""
+
+    def __init__(self, from_s: float) -> None:
+        self.from_s = from_s
+        self.notes: set[int] = set()
+        self.counts: Counter[int] = Counter()  # by channel
+        self.repeats: Counter[int] = Counter()  # of the lap before
+        self.keys: set[int] = set()
+        self.onsets = 0
+        self.onset_s = -math.inf  # the latest
+
+    def has(self, since_s: float, key: int) -> bool:
+        """Whether that channel and pitch came about so long after its start."""
+        at = key + (round(since_s / JITTER_S) << 16)
+        return at in self.notes or at + (1 << 16) in self.notes or at - (1 << 16) in self.notes
+
+    def add(self, now_s: float, key: int, is_repeated: bool) -> None:
+        if len(self.notes) < _MOST_NOTES:
+            self.notes.add(key + (round((now_s - self.from_s) / JITTER_S) << 16))
+            self.keys.add(key)
+            self.counts[key >> 7] += 1
+            self.repeats[key >> 7] += is_repeated
+        self.onsets += now_s - self.onset_s > CHORD_SPREAD_S
+        self.onset_s = now_s
+
+    def counts_within(self, since_s: float) -> Counter[int]:
+        end = round(since_s / JITTER_S) << 16
+        return Counter((note & 0xFFFF) >> 7 for note in self.notes if note < end)
+
+    def repeats_enough(self, before: Counter[int]) -> bool:
+        """On every channel: a tune over an ostinato is no loop, however slow the tune."""
+        counts = self.counts | before
+        variety = max(Counter(key >> 7 for key in self.keys).values())
+        return (
+            variety >= _FEWEST_PITCHES
+            and self.repeats.total() >= _ALIKE * counts.total()
+            and all(2 * self.repeats[channel] > count for channel, count in counts.items())
+        )
+
+
+class LoopFinder:
+    """Hears notes one by one, so that a loop is known five onsets into its second lap."""
+
+    def __init__(self) -> None:
+        self.is_playing = False
+        self._settled_s: list[float] = []  # where the laps of earlier loops began
+        self._loop_s: list[float] = []  # and those of the loop under way
+        self._before: _Lap | None = None  # with no loop under way, all since the search began
+        self._before_counts: Counter[int] = Counter()
+        self._candidates: list[_Lap] = []  # in a loop, only the lap under way
+
+    @property
+    def starts_s(self) -> list[float]:
+        """Where each lap began. A second lap counts for as long as it is like the first."""
+        if len(self._loop_s) == 2 and self._before:
+            lap = self._candidates[0]
+            if not lap.repeats_enough(self._before.counts_within(lap.onset_s - lap.from_s)):
+                return self._settled_s
+        return self._settled_s + self._loop_s
+
+    def rest(self) -> None:
+        self._settled_s, self._loop_s, self._candidates = self.starts_s, [], []
+        self._before, self.is_playing = None, False
+
+    def hear(self, now_s: float, channel: int, pitch: int) -> bool:
+        """Return whether this note shows that a lap is complete."""
+        key, self.is_playing = channel << 7 | pitch, True
+        self._before = before = self._before or _Lap(now_s)
+        if not self._loop_s:
+            return self._hear_straight(now_s, key, before)
+        lap = self._candidates[0]
+        late_s = now_s - lap.from_s - (lap.from_s - before.from_s)
+        if late_s < -JITTER_S or (late_s <= JITTER_S and not lap.has(0, key)):
+            lap.add(now_s, key, before.has(now_s - lap.from_s, key))
+            return False
+        if late_s > JITTER_S or not lap.repeats_enough(self._before_counts):
+            self._settled_s += self._loop_s * (len(self._loop_s) > _WRITTEN_REPEATS)
+            self._loop_s, self._candidates, self._before = [], [], None
+            return self.hear(now_s, channel, pitch)
+        self._loop_s.append(now_s)
+        self._before, self._before_counts, self._candidates = lap, lap.counts, [_Lap(now_s)]
+        self._candidates[0].add(now_s, key, True)
+        return True
+
+    def _hear_straight(self, now_s: float, key: int, first: _Lap) -> bool:
+        """A lap may begin wherever the first note recurs.
+
+        Such a candidate is dropped at the first note that the opening does not have.
+        """
+        laps = [lap for lap in self._candidates if first.has(now_s - lap.from_s, key)]
+        since_s = now_s - (laps[-1] if laps else first).from_s
+        if since_s > 2 * JITTER_S and len(laps) < _MOST_CANDIDATES and first.has(0, key):
+            laps.append(_Lap(now_s))
+        for lap in laps:
+            lap.add(now_s, key, True)
+        first.add(now_s, key, False)
+        self._candidates = laps
+        if not laps or laps[0].onsets < _OPENING_ONSETS:
+            return False
+        is_ostinato = len(laps) > 1 and laps[1].onsets > 1 and laps[1].from_s - laps[0].from_s < 1
+        if laps[0].from_s - first.from_s < _SHORTEST_LAP_S or is_ostinato:
+            return False
+        self._loop_s, self._candidates = [first.from_s, laps[0].from_s], laps[:1]
+        is_whole = len(first.notes) < _MOST_NOTES
+        self._before_counts = first.counts - laps[0].counts if is_whole else first.counts
+        return True
+
+
+class Figures(NamedTuple):
+    """Each track's runs of three onsets, as hashes. They tell whether music is the same."""
+
+    pitches: frozenset[int]
+    with_velocities: frozenset[int]
+    note_count: int
+
+
+def figures_in(piece: Piece) -> Figures:
+    pitches, with_velocities = set(), set()
+    for track in piece.tracks:
+        beats, tops = onsets_of(track.notes, piece.tempo)
+        if len(beats) >= 3:
+            firsts = track.notes[:, START].searchsorted(beats)
+            loudest = np.maximum.reduceat(track.notes[:, VELOCITY], firsts).tolist()
+            for at in range(len(tops) - 2):
+                pitches.add(figure := hash((track.channel, *tops[at : at + 3])))
+                with_velocities.add(hash((figure, *loudest[at : at + 3])))
+    count = sum(len(track.notes) for track in piece.tracks)
+    return Figures(frozenset(pitches), frozenset(with_velocities), count)
+
+
+def with_repeats_after_rests(piece: Piece, loops: Sequence[float]) -> tuple[float, ...]:
+    """Return where laps begin: those of loops, and where a long rest is followed by a repeat."""
+    notes = np.concatenate([track.notes for track in piece.tracks])
+    notes = notes[notes[:, START].argsort()]
+    starts_s, ends_s = piece.tempo.seconds((notes[:, START], notes[:, START] + notes[:, LENGTH]))
+    entries = notes[1:, START][starts_s[1:] - np.maximum.accumulate(ends_s)[:-1] >= LONG_REST_S]
+    starts, in_lap = [], frozenset[int]()
+    edges = sorted({0.0, *(round(beats, 6) for beats in (*loops, *entries.tolist()))})
+    looped = {round(beats, 6) for beats in loops}
+    for span in pairwise((*edges, math.inf)) if len(edges) > 1 else ():
+        part = replace(piece, tracks=tuple(track.between(*span) for track in piece.tracks))
+        figures = figures_in(part).pitches
+        if span[0] > 0.1 and (span[0] in looped or 2 * len(figures & in_lap) > len(figures)):
+            starts.append(span[0])
+            in_lap = frozenset()
+        in_lap |= figures
+    return tuple(starts)

@@ -1,0 +1,268 @@
+"""Turns the note process's log into passes, with every note as it was played."""
+
+import math
+import time
+from array import array
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from ...model.files.smf import PROGRAM
+from ...model.music.controllers import ALL_SOUND_OFF, CONTROL, SOSTENUTO, SUSTAIN
+from ...model.music.curve import Floats
+from ...model.music.held import HeldNotes
+from ...model.music.instruments import BELIEVED_PROGRAMS
+from ...model.music.piece import Piece, Track
+from ...model.music.tempo import Meter
+from .. import limits
+from ..clock.log import EARLY_JUMP_S, EARLY_START_S, Batch, Beat, Begin, Ending, NewMeter, Rest
+from ..clock.ticks import MOST_JITTER_S, Lateness
+from ..midi import messages as midi
+from .laps import LoopFinder, with_repeats_after_rests
+from .played import Pass
+from .trail import STRAIGHT_S, Placing, Trail
+
+CLOSING_S = 0.02  # a host sends its note-offs and resets this soon before it stops
+_CHASE_S = 0.25  # and the values that hold at its start, this soon before it starts
+_UNSURE_BEFORE_CUT_S = 0.6
+_MOST_SET_UP = 256  # messages before the first note
+_SHORTEST_BEATS = 0.002
+
+
+class _Log:
+    """One channel's notes (start, end, pitch, velocity) and other messages, in times of arrival."""
+
+    def __init__(self) -> None:
+        self.notes, self.events, self.held = array("d"), array("d"), HeldNotes[tuple[int, int]]()
+
+    def write(self, time_s: float, data: bytes) -> None:
+        if midi.starts_note(data):
+            ended = self.held.press(data[1], (data[1], len(self.notes)))
+            self.notes.extend((time_s, math.inf, data[1], data[2]))
+        elif midi.ends_note(data):
+            ended = self.held.release(data[1])
+        else:
+            ended = self.held.release_all() if midi.ends_all_notes(data) else []
+            self.events.extend((time_s, data[0] & 0xF0, data[1], sum(data[2:])))
+        for _, at in ended:
+            self.notes[at + 1] = time_s
+
+    def since(self, time_s: float, keeps_keys: bool) -> "_Log":
+        """Return what came after that time. Keys from before it still await their note-offs."""
+        log, notes, events = _Log(), _rows(self.notes), _rows(self.events)
+        first = int(notes[:, 0].searchsorted(time_s))
+        log.notes.extend((-math.inf, -math.inf, 0, 0, *notes[first:].ravel()))
+        log.events.extend(events[events[:, 0] >= time_s].ravel())
+        for pitch, at in (
+            self.held if keeps_keys else ()
+        ):  # the first row takes the older ones' ends
+            log.held.press(pitch, (pitch, max(at - 4 * (first - 1), 0)))
+        return log
+
+
+def _rows(numbers: "array[float]") -> Floats:
+    return np.array(numbers).reshape(-1, 4)
+
+
+class Recording:
+    _meters: list[Meter]
+    _trail: Trail
+
+    def __init__(self, run: str, from_s: float = -math.inf) -> None:
+        """`run` makes the keys unique. What arrived before `from_s` is left out."""
+        self.begun: Begin | None = None
+        self.from_s = self._until_s = from_s
+        self._run, self._logs = run, defaultdict[int, _Log](_Log)
+        self._sysex: list[tuple[float, bytes]] = []
+        self._clock_port, self._lateness = 0, Lateness()
+
+    @property
+    def key(self) -> str:
+        return f"{self._run}-{self.from_s:.6f}"
+
+    def read(self, batch: Batch) -> list[Pass]:
+        """Return the passes that it ended, and the one under way if that rested or went round."""
+        _, self._until_s, self._clock_port, self._lateness = batch
+        passes: list[Pass | None] = []
+        for entry in batch.entries:
+            if isinstance(entry, Begin):
+                passes.append(self._begin(entry))
+            elif isinstance(entry, Beat) and self.begun:
+                self._mark(entry)
+            elif isinstance(entry, NewMeter) and self.begun:
+                is_opening = entry.time_s - self.begun.time_s < 0.08
+                beats = round(2 * entry.beats) / 2 if self.begun.in_song else entry.beats
+                self._meters = [
+                    *self._meters[: 0 if is_opening else 63],
+                    Meter(beats, *entry.meter),
+                ]
+            elif isinstance(entry, Rest) and self.begun:
+                self._loops.rest()
+                passes.append(self._pass(entry.time_s, Ending.CUT))
+            elif type(entry) is tuple and self._hear(*entry):
+                passes.append(self.so_far())
+        return [each for each in passes if each]
+
+    def _hear(self, time_s: float, channel: int, data: bytes) -> bool:
+        """Log a message, and return whether it begins a lap."""
+        if not channel:
+            self._sysex = [*self._sysex[-255:], (time_s, data)]
+            return False
+        self._logs[channel].write(time_s, data)
+        is_free = self.begun and not self.begun.in_song and time_s >= self.from_s
+        return bool(
+            is_free and midi.starts_note(data) and self._loops.hear(time_s, channel, data[1])
+        )
+
+    def _mark(self, beat: Beat) -> None:
+        assert self.begun
+        trail, jitter_s = self._trail, beat.jitter_s or 0.0
+        if len(trail.beats) == 1 and beat.beats <= trail.beats[0] + 1e-6:
+            # By clock, the song begins at the first tick.
+            self._trail = Trail(beat.time_s, beat.beats, self.begun.bpm)
+            return
+        if beat.jitter_s is not None:
+            self._jitter_s += (jitter_s - self._jitter_s) * (0.1 if self._jitter_s else 1)
+            # A host's unevenness may take a beat to show, so until then the worst is assumed.
+            is_early = beat.beats - trail.beats[0] < 1
+            trail.straight_s = max(STRAIGHT_S, 1.1 * (MOST_JITTER_S if is_early else jitter_s))
+        trail.add(beat.time_s, beat.beats, beat.is_corner)
+
+    def _begin(self, begin: Begin) -> Pass | None:
+        old, is_jump = self.begun, begin.ending is Ending.JUMPED
+        early_s = is_jump * (EARLY_JUMP_S if old and old.in_song else EARLY_START_S)
+        ended = None
+        if old and begin.ending is not Ending.ABANDONED:
+            ended = self._pass(begin.time_s, begin.ending, early_s)
+        self._early_s = early_s * (begin.time_s >= self.from_s)
+        self._chase_s = _CHASE_S if self._early_s == EARLY_START_S else self._early_s
+        self.begun, self._jitter_s = begin, 0.0
+        self._trail = Trail(begin.time_s, begin.beats, begin.bpm)
+        self._meters = [Meter(begin.beats, *begin.meter)]
+        from_s = max(begin.time_s, self.from_s)
+        keep_s = float(self._lateness.due_s(from_s)) - self._chase_s
+        self._restart(from_s, keep_s, begin.ending is not Ending.STOPPED)
+        return ended
+
+    def _restart(self, from_s: float, keep_s: float, keeps_keys: bool = True) -> None:
+        self.from_s, self._loops = from_s, LoopFinder()
+        self._logs.update({n: log.since(keep_s, keeps_keys) for n, log in self._logs.items()})
+        self._sysex = [row for row in self._sysex if row[0] >= keep_s]
+
+    def so_far(self) -> Pass | None:
+        played = self._pass(self._until_s + 1e-9, Ending.CUT) if self.begun else None
+        return played and replace(played, is_open=self._loops.is_playing)
+
+    def split_off(self, channel: int | None) -> Pass | None:
+        """Take one channel, or all, out of the pass under way, and return them as a pass."""
+        played = self.so_far()
+        if channel is not None:
+            self._logs.pop(channel, None)
+            others = {track.id for track in played.piece.tracks} - {str(channel)} if played else ()
+            played = played and replace(played.without(others), key=f"{self.key}-{self._until_s}")
+        elif self.begun:
+            self._early_s = self._chase_s = 0.0
+            self._restart(self._until_s, math.inf)
+        return replace(played, is_open=False) if played and played.played_ids else None
+
+    def _pass(self, until_s: float, ending: Ending, early_s: float = 0.0) -> Pass | None:
+        """Make a pass of the log up to that time. Notes within `early_s` of it open the next."""
+        assert self.begun
+        from_s, until_s = self._lateness.due_s((self.from_s, until_s)).tolist()
+        heard = {n: self._heard(n, from_s, until_s, early_s) for n in sorted(self._logs)}
+        first_s = min((notes[0, 0] for notes, _ in heard.values() if len(notes)), default=None)
+        if first_s is None:
+            return None
+        times_s, first_beats = self._lateness.due_s(self._trail.times_s), self._trail.beats[0]
+        placing = self._trail.placing(times_s, first_beats)
+        first, last = placing.beats((first_s, until_s)).tolist()
+        # A pickup before the top of the song has no place in it.
+        in_song = self.begun.in_song and first > -0.25
+        in_song &= float(placing.tempo().seconds(last)) <= limits.REMEMBERED_S
+        by_beats = 0.0 if in_song else -first
+        placing = self._trail.placing(times_s, first_beats + by_beats)
+        span = max(float(placing.beats(from_s)), 0) * in_song, last + by_beats
+        tracks, cuts = [], {}
+        for channel, (notes, events) in heard.items():
+            if ending is Ending.STOPPED:
+                events = _without_resets(events, until_s)
+            if len(notes) or (in_song and (events[:, 0] > from_s + 2 * CLOSING_S).any()):
+                tracks.append(_track(channel, notes, events, placing, span[0]))
+            cut_s = notes[notes[:, 1] >= until_s - CLOSING_S, 0]
+            if len(cut_s) and ending is not Ending.JUMPED:
+                unsure = placing.beats(min(cut_s[-1], until_s - _UNSURE_BEFORE_CUT_S))
+                cuts[str(channel)] = max(float(unsure), span[0]), span[1]
+        sysex = tuple(
+            (max(float(placing.beats(self._lateness.due_s(at_s))), span[0]), data)
+            for at_s, data in self._sysex
+            if at_s < until_s
+        )
+        meters = [x._replace(start_beats=x.start_beats + by_beats) for x in self._meters]
+        later = [meter for meter in meters[1:] if meter.start_beats > 0]
+        opening = meters[-1 - len(later)]._replace(start_beats=0.0)
+        piece = Piece(
+            tuple(tracks), replace(placing.tempo(), meters=(opening, *later)), sysex=sysex
+        )
+        loops = placing.beats(self._loops.starts_s).tolist()
+        return Pass(
+            self.key,
+            piece,
+            span,
+            in_song,
+            time.time() - (self._until_s - first_s),
+            ending is not Ending.JUMPED,
+            self._jitter_s,
+            cuts,
+            () if in_song else with_repeats_after_rests(piece, loops),
+        )
+
+    def _heard(
+        self, channel: int, from_s: float, until_s: float, early_s: float
+    ) -> tuple[Floats, Floats]:
+        """Return a channel's notes and events, at the times at which they were due."""
+        notes, events = _rows(self._logs[channel].notes), _rows(self._logs[channel].events)
+        notes = notes[notes[:, 3] > 0]
+        if midi.port_and_low(channel)[0] == self._clock_port:  # only there is their order known
+            notes[:, :2], events[:, 0] = map(self._lateness.due_s, (notes[:, :2], events[:, 0]))
+        notes[:, 1] = notes[:, 1].clip(None, until_s)
+        first, came, stop, went = notes[:, 0].searchsorted(
+            (from_s - self._early_s, from_s, until_s - early_s, until_s)
+        )
+        # At a jump, other messages go with the notes: both are early, or neither is.
+        from_s -= self._chase_s * (first < came or self._chase_s == _CHASE_S)
+        until_s -= early_s * (stop < went)
+        events = events[(events[:, 0] >= from_s) & (events[:, 0] < until_s)]
+        if self.begun and not self.begun.in_song and first < stop:
+            is_set_up = events[:, 0] < notes[first, 0]
+            set_up = events[
+                is_set_up & ((events[:, 1] != CONTROL) | (events[:, 2] < ALL_SOUND_OFF))
+            ]
+            events = np.concatenate((set_up[-_MOST_SET_UP:], events[~is_set_up]))
+        return notes[first:stop], events
+
+
+def _without_resets(events: Floats, until_s: float) -> Floats:
+    """Drop what a host sends as it stops, unless that lifts a pedal which was left down."""
+    is_kept = events[:, 0] < until_s - CLOSING_S
+    for pedal in (SUSTAIN, SOSTENUTO):
+        is_pedal = (events[:, 1] == CONTROL) & (events[:, 2] == pedal)
+        is_kept |= is_pedal & (events[is_pedal & is_kept, 3][-1:] >= 64).any()
+    return events[is_kept]
+
+
+def _track(
+    channel: int, notes: Floats, events: Floats, placing: Placing, from_beats: float
+) -> Track:
+    notes, events = notes.copy(), events.copy()
+    notes[:, :2], events[:, 0] = (
+        placing.beats(x).clip(from_beats) for x in (notes[:, :2], events[:, 0])
+    )
+    notes[:, 1] = (notes[:, 1] - notes[:, 0]).clip(_SHORTEST_BEATS)
+    return channel_track(channel, notes, events)
+
+
+def channel_track(channel: int, notes: Floats, events: Floats) -> Track:
+    programs = set(events[events[:, 1] == PROGRAM, 2].astype(int).tolist())
+    program = min(programs) if programs and programs <= {*BELIEVED_PROGRAMS} else None
+    return Track(str(channel), "", notes, events, channel - 1, program)

@@ -1,0 +1,194 @@
+"""Takes OSC packets in the note process. It plays the music, and passes commands to the service."""
+
+import difflib
+import math
+from collections import deque
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from ..model.errors import UserError
+from ..model.files import smf
+from ..model.music.controllers import CONTROL
+from ..model.music.instruments import AUTO
+from ..model.music.settings import parse_number, parse_whole
+from . import limits, messages
+from .clock.transport import parse_meter, parse_tempo
+from .live.core import Core
+from .midi.messages import Origin, on_channel
+from .osc import packets as osc
+from .osc.addresses import ADDRESSES, ANSWERS
+from .osc.answers import Answers, in_packets, level_packet
+from .osc.packets import Address, Value
+from .planner import Planner
+from .service_link import ServiceLink
+
+# A patch that opens a cue and then plays expects that order, so its notes wait for its commands:
+# this long while nothing sounds, and this long while something does.
+_ORDER_S, _ORDER_IN_MUSIC_S = 0.05, 0.005
+
+
+class Call(NamedTuple):
+    now_s: float
+    sender: Address
+
+
+class Playing:
+    def __init__(
+        self, core: Core, planner: Planner, service: ServiceLink, answers: Answers, own_port: int
+    ) -> None:
+        self.notices: deque[str] = deque(maxlen=3)  # for a panel that opens after they were given
+        self.is_quitting = False
+        self.turns_s: list[float] | None = None  # the longest in CPU time, and their number
+        self._core, self._planner, self._service = core, planner, service
+        self._answers, self._own_port, self._version = answers, own_port, version("hairpin")
+        self._waiting: deque[tuple[int, str, Call, list[Any]]] = (
+            deque()
+        )  # each after so many commands
+        self._last_asked: dict[Address, int] = {}
+        self._refused_s = -math.inf
+        self._acts: dict[str, Callable[..., None]] = {
+            "/note": self._note,
+            "/cc": self._control,
+            "/level": self._level,
+            "/tempo": lambda call, bpm: core.transport.set_tempo(call.now_s, parse_tempo(bpm)),
+            "/meter": lambda call, a, b: core.transport.set_meter(
+                call.now_s, parse_meter(f"{a}/{b}")
+            ),
+            "/position": self._position,
+            # Buttons, and REAPER, also send 0 when they are let go.
+            "/play": lambda call, pressed=1: core.start(call.now_s) if pressed else None,
+            "/stop": lambda call, pressed=1: core.stop(call.now_s) if pressed else None,
+            "/panic": lambda call: self.silence(call.now_s),
+            "/subscribe": self._subscribe,
+            "/timing": self._timing,
+            "/quit": self.quit,
+        }
+
+    def handle(self, now_s: float, packet: bytes, sender: Address) -> None:
+        found: list[tuple[str, list[Any]]] = []
+        try:
+            for element in osc.elements(packet):
+                try:
+                    found += _checked(*osc.decode(element))
+                except UserError as error:  # the rest of a bundle may hold note-offs
+                    self._refuse(sender, error)
+        except UserError as error:
+            self._refuse(sender, error)
+        if found == [("/status", [])] and sender in self._answers.subscribers:
+            # A panel asks to see that we live. A patch asks to know that all is done.
+            ready = self._planner.ready or ("", "loading")
+            self._answers.send(sender, osc.encode("/status", self._version, *ready))
+            return
+        commands, call = [each for each in found if each[0] not in self._acts], Call(now_s, sender)
+        for name, values in found:
+            if name in self._acts:
+                after = self._last_asked.get(sender, 0)
+                if self._waiting or after > self._service.done:
+                    self._waiting.append((after, name, call, values))
+                else:
+                    self._act(name, call, values)
+            elif commands:
+                self._ask(call, commands)
+                self._last_asked[sender], commands = self._service.asked, []
+
+    def _ask(self, call: Call, commands: list[tuple[str, list[Any]]]) -> None:
+        answers, sender = self._answers, call.sender
+        if self._service.asked - self._service.done < limits.WAITING_COMMANDS:
+            addresses = answers.address_for(sender), answers.address_for((sender[0], 0))
+            self._service.ask(messages.Commands(commands, sender, *addresses))
+        elif call.now_s - self._refused_s >= 1:
+            self._refused_s = call.now_s
+            self._refuse(sender, UserError("too many commands are waiting; send more slowly"))
+
+    def advance(self, now_s: float) -> None:
+        """Play what has waited for commands that are now done, or has waited long enough."""
+        patience_s = _ORDER_IN_MUSIC_S if self._core.is_busy else _ORDER_S
+        while self._waiting:
+            after, name, call, values = self._waiting[0]
+            if after > self._service.done and now_s - call.now_s < patience_s:
+                return
+            if after > self._service.done:  # the rest need not wait for that command again
+                self._last_asked.pop(call.sender, None)
+            self._waiting.popleft()
+            self._act(name, call._replace(now_s=max(now_s, self._core.now_s)), values)
+        if self._service.done == self._service.asked:
+            self._last_asked.clear()
+
+    def _act(self, name: str, call: Call, values: list[Any]) -> None:
+        try:
+            self._acts[name](call, *values)
+        except UserError as error:
+            self._refuse(call.sender, error)
+
+    def _refuse(self, sender: Address, error: Exception) -> None:
+        packet = osc.encode("/error", str(error)[:1000])
+        self._answers.publish(packet, self._answers.address_for(sender))
+
+    def _channel(self, value: Value) -> int:
+        assert self._service.setup
+        return parse_whole("the channel", value, 1, 16 * self._service.setup.ports.width)
+
+    def _play(self, call: Call, channel: Value, kind: int, first: int, second: int) -> None:
+        event = on_channel(Origin.OSC, self._channel(channel), kind, first, second)
+        self._answers.played_by(call.sender)
+        self._core.receive(call.now_s, event)
+
+    def _note(self, call: Call, pitch: Value, velocity: Value, channel: Value = 1) -> None:
+        strength = parse_whole("a velocity", velocity, 0, 127)
+        kind = smf.NOTE_ON if strength else smf.NOTE_OFF
+        self._play(call, channel, kind, parse_whole("a pitch", pitch, 0, 127), strength)
+
+    def _control(self, call: Call, value: Value, controller: Value, channel: Value = 1) -> None:
+        number = parse_whole("a controller", controller, 0, 127)
+        self._play(call, channel, CONTROL, number, parse_whole("a value", value, 0, 127))
+
+    def _level(self, call: Call, value: Value, channel: Value | None = None) -> None:
+        number = None if channel is None else self._channel(channel)
+        is_auto = str(value).strip().lower() == AUTO
+        level = None if is_auto else 1 + 7 * parse_number("the level, unless auto,", value, 0, 1)
+        self._core.conduct(level, number)
+        self._answers.announce(level_packet(self._core.podium.levels, number), call.sender)
+
+    def _position(self, call: Call, beats: Value) -> None:
+        self._core.locate(call.now_s, parse_number("the position", beats, -1000, 10**6))
+
+    def silence(self, now_s: float) -> None:
+        self._service.audition.stop()
+        self._core.panic(now_s)
+
+    def _subscribe(self, call: Call, port: Value) -> None:
+        address = call.sender[0], parse_whole("the port", port, 1, 65535)
+        if address[1] == self._own_port:
+            raise UserError("that is the bridge's own port; subscribe with the one you listen on")
+        if self._answers.subscribe(call.now_s, address):
+            self._answers.send_series([osc.encode("/error", x) for x in self.notices], (address,))
+        self._ask(call, [("/subscribe", [address])])
+
+    def _timing(self, call: Call) -> None:
+        waits_s, (longest_s, count) = self._planner.waits_s, self.turns_s or (0.0, 0)
+        packets = [
+            *in_packets("/waits", "ms", (1000 * wait_s for wait_s in waits_s)),
+            osc.encode("/turns", "ms", 1000 * longest_s, int(count) % 2**31),
+            osc.encode("/done", "timing"),
+        ]
+        waits_s.clear()
+        self.turns_s = [0.0, 0]
+        self._answers.send_series(packets, (self._answers.address_for(call.sender),))
+
+    def quit(self, *_: object) -> None:
+        self.is_quitting = True
+
+
+def _checked(address: str, values: list[Any]) -> list[tuple[str, list[Any]]]:
+    name = address.removeprefix(osc.PREFIX) if address.startswith(osc.PREFIX) else ""
+    if name not in ADDRESSES:
+        if name in ANSWERS:
+            return []
+        close = difflib.get_close_matches(address.removeprefix(osc.PREFIX)[:40], ADDRESSES, 1)
+        cure = f"did you mean {osc.PREFIX}{close[0]}?" if close else "see docs/osc.md"
+        raise UserError(f"unknown address {address!r:.60}; {cure}")
+    if len(values) not in ADDRESSES[name].counts:
+        usage = ADDRESSES[name].usage or "no arguments"
+        raise UserError(f"{address} takes {usage}, not {len(values)} values")
+    return [(name, values)]

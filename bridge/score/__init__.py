@@ -1,1 +1,0 @@
-"""The piece on show, as the panel fetches, steers and plays it over OSC."""

@@ -1,0 +1,52 @@
+"""The service's process. It saves and ends when its input does."""
+
+import os
+import time
+from functools import partial
+
+from ...model.errors import UserError
+from ...model.runtime import sockets
+from ...model.runtime.child import Parent
+from ...model.runtime.client import ModelClient
+from ...model.runtime.wakefulness import stay_awake
+from .. import messages
+from ..documents.workspace import in_background
+from ..hosts.watcher import Watcher
+from .panels import PANEL_SOCKET, serve_panel
+from .service import Service
+
+_CHORES_EVERY_S = 1.0
+
+
+def main() -> None:
+    parent = Parent()
+    stay_awake()
+    if not (start := next(parent.messages(), None)):
+        return
+    try:
+        service = Service(start, parent.send, partial(ModelClient, start.osc_port))
+        watcher = Watcher(service.workspace, service.warn, start.osc_port)
+        sockets.serve(start.osc_port, PANEL_SOCKET, partial(serve_panel, service, watcher.position))
+    except (UserError, OSError) as error:
+        parent.send(messages.Tell(str(error), is_fatal=True))
+        return
+
+    def do_chores() -> None:
+        while True:
+            time.sleep(_CHORES_EVERY_S)
+            with service.shared.lock:
+                service.state.tell_changes()
+                service.note_progress()
+
+    if hasattr(os, "nice"):
+        os.nice(4)  # on Linux, the threads that start from here on
+    in_background(do_chores)
+    in_background(watcher.run)
+    for message in parent.messages():
+        service.hear(message)
+    service.close()
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)  # other threads may be waiting for a model that has gone

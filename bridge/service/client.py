@@ -1,0 +1,144 @@
+"""A window's end of the service. It needs no Qt, and no call waits for the service."""
+
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from ...model.errors import UserError
+from ...model.music.direction import Direction
+from ...model.music.steering import Steering
+from ...model.runtime import sockets
+from ..documents.choices import Gesture, Values
+from ..documents.document import View
+from ..live.audition import Timed, rows_of
+from ..messages import Position
+from .panels import PANEL_SOCKET, Hello, Request, Update
+
+Effect = Callable[[Direction], Direction]
+_PATIENCE_S = 30.0  # for a bridge that is starting
+
+
+class DocumentClient:
+    def __init__(self, osc_port: int, hello: Hello) -> None:
+        self.path, self.view = hello.path, View()
+        self.opened: Future[None] = Future()
+        self._osc_port, self._hello, self._received = osc_port, hello, View()
+        self._position, self._position_s = Position(), 0.0
+        self._state, self._is_closed = threading.Condition(), False
+        self._unsent: deque[tuple[Request, Future[Any], Effect | None]] = deque()
+        self._unanswered: deque[tuple[Request, Future[Any], Effect | None]] = deque()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def ask(self, method: str, *arguments: Any, effect: Effect | None = None) -> Future[Any]:
+        """Call a method of the document. `effect` shows in the view at once, and may refuse."""
+        with self._state:
+            direction = effect(self.view.direction) if effect else self.view.direction
+            self.view = self.view._replace(direction=direction, is_current=False)
+            self._unsent.append(
+                (Request(method, arguments, self.view.title), answer := Future[Any](), effect)
+            )
+            self._state.notify_all()
+        return answer
+
+    def steer(self, edit: Callable[[Steering], Steering], gesture: str = "") -> Future[None]:
+        """Make one step to undo. Edits in a row that name the same gesture are one together."""
+        step = Gesture(gesture or None, is_timed=False)
+        return self.ask(
+            "steer", self.view.key, edit, step, effect=lambda x: x.steered(edit(x.steering))
+        )
+
+    def change(self, values: Values, track_ids: Sequence[str] | None) -> Future[None]:
+        step = Gesture.of_settings(set(values), track_ids)
+        return self.ask(
+            "change", values, track_ids, step, effect=lambda x: x.changed(values, track_ids)
+        )
+
+    def play(self, events: Iterable[Timed] | None) -> Future[None]:
+        """Send those out through Hairpin Out, or with None stop them."""
+        return self.ask("play", None if events is None else rows_of(events))
+
+    @property
+    def position_beats(self) -> float | None:
+        """Where the host is in the music on show. None while it is stopped, or does not say."""
+        _, beats, bpm, _ = self._position
+        return None if beats is None else beats + (time.monotonic() - self._position_s) * bpm / 60
+
+    @property
+    def played_s(self) -> float | None:
+        """How far `play` has got. None once it is over."""
+        played_s = self._position.played_s
+        return None if played_s is None else played_s + time.monotonic() - self._position_s
+
+    def close(self) -> None:
+        """Deliver the edits that are still on their way, and end."""
+        with self._state:
+            self._is_closed = True
+            self._state.notify_all()
+        self._thread.join(2.0)
+
+    def _run(self) -> None:
+        heard_s = time.monotonic()
+        while not self._is_closed:
+            with contextlib.suppress(*sockets.GONE, UserError):
+                with sockets.connect(self._osc_port, PANEL_SOCKET) as connection:
+                    self._talk(connection)
+                heard_s = time.monotonic()
+            if self.path and self.opened.done() and self.opened.exception():
+                return
+            if time.monotonic() - heard_s > _PATIENCE_S:
+                self._fail(self._unsent, "the bridge is not running; start it")
+            with self._state:
+                self._state.wait(0.1)
+
+    def _talk(self, connection: sockets.Connection) -> None:
+        self._unanswered.append(
+            (Request("", ()), Future() if self.opened.done() else self.opened, None)
+        )
+        connection.send(self._hello)
+        reader = threading.Thread(target=self._read, args=(connection,), daemon=True)
+        reader.start()
+        with contextlib.suppress(*sockets.GONE):
+            while reader.is_alive() and (self._unsent or not self._is_closed):
+                with self._state:
+                    if (
+                        not self._state.wait_for(lambda: self._unsent or self._is_closed, 0.2)
+                        or not self._unsent
+                    ):
+                        continue
+                    self._unanswered.append(waiting := self._unsent.popleft())
+                connection.send(waiting[0])
+            connection.send(None)
+        reader.join()
+        self._fail(self._unanswered, "the bridge went away, so check your last edit")
+
+    def _fail(self, waiting: deque[Any], text: str) -> None:
+        with self._state:
+            for answer in {self.opened, *(each[1] for each in waiting)}:
+                if not answer.done():
+                    answer.set_exception(UserError(text))
+            waiting.clear()
+            self.view, self._position = self._received._replace(is_current=False), Position()
+
+    def _read(self, connection: sockets.Connection) -> None:
+        with contextlib.suppress(*sockets.GONE):
+            while True:
+                self._show(connection.recv())
+
+    def _show(self, update: Update) -> None:
+        with self._state:
+            view = self._received = self._received._replace(**update.changes)
+            answered = [(self._unanswered.popleft()[1], result) for result in update.answers]
+            for _, _, effect in (*self._unanswered, *self._unsent):
+                with contextlib.suppress(UserError):  # the service will refuse it too, and say so
+                    direction = effect(view.direction) if effect else view.direction
+                    view = view._replace(direction=direction, is_current=False)
+            self.view = view
+            if update.position != self._position:
+                self._position, self._position_s = update.position, time.monotonic()
+        for answer, result in answered:
+            (answer.set_exception if isinstance(result, UserError) else answer.set_result)(result)

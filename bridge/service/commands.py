@@ -1,0 +1,210 @@
+"""What each OSC command does. They run one at a time, in the order in which they came."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from ...model.curves.performance import Performance
+from ...model.errors import UserError
+from ...model.music.instruments import AUTO
+from ...model.music.names import plain_words
+from ...model.music.piece import MAX_PIECE_BEATS
+from ...model.music.settings import parse_number, parse_switch, parse_whole
+from ...model.music.steering import Steering, Whose
+from ...model.music.strip import NAME_CHARACTERS, STRIP_NAMES
+from ...model.runtime.catalog import model_names
+from .. import limits
+from ..documents.choices import Gesture
+from ..documents.document import Document, Shared
+from ..documents.workspace import Workspace
+from ..live.lookahead import Lookahead
+from ..messages import Answer, Commands
+from ..osc import packets as osc
+from ..osc.packets import Address, Value
+from . import phrases
+from .state import State
+
+
+class CommandRunner:
+    def __init__(
+        self, workspace: Workspace, state: State, shared: Shared, send: Callable[[Answer], None]
+    ) -> None:
+        self._workspace, self._state, self._send = workspace, state, send
+        self._drafts, self._phrase_model = phrases.Drafts(), shared.new_model()
+        self._phrase_thread = ThreadPoolExecutor(1)
+        self._phrase_room = threading.Semaphore(limits.WAITING_PHRASES)
+        self._version = version("hairpin")
+        self._acts: dict[str, Callable[..., None]] = {
+            **{f"/{name}": partial(self._setting, name) for name in STRIP_NAMES},
+            "/mark": self._mark,
+            "/lock": self._lock,
+            "/unlock": partial(self._steer, Steering.unlocked),
+            "/reroll": partial(self._steer, Steering.rerolled),
+            "/undo": lambda pressed=1: workspace.shown.undo() if pressed else None,
+            "/redo": lambda pressed=1: workspace.shown.redo() if pressed else None,
+            "/forget": self._forget,
+            "/lookahead": self._lookahead,
+            "/model": self._model,
+            "/phrase": self._phrase,
+            "/phrase/add": self._phrase_part,
+            "/pass": self._pass,
+            "/status": self._status,
+            "/subscribe": self._subscribe,
+            "/cue": partial(self._cue, workspace.open_cue),
+            "/cue/new": partial(self._cue, workspace.new_cue),
+            "/cue/duplicate": partial(self._cue, workspace.duplicate_cue),
+            "/cue/rename": partial(self._cue, workspace.rename_cue),
+            "/ports": self._port_pairs,
+            "/midi-in": partial(self._ports, "in"),
+            "/midi-out": partial(self._ports, "out"),
+        }
+
+    def run(self, packet: Commands) -> tuple[set[tuple[str, int]], list[Answer]]:
+        """Return the names and channels to answer with their state, and the other answers.
+
+        A packet is one step to undo, and so are the packets of a slider's sweep.
+        """
+        names, whose = zip(*((name[1:], str(x[1:2])) for name, x in packet.messages), strict=True)
+        sweep = Gesture.of_settings(set(names), set(whose))
+        self._gesture = sweep if sweep.key else Gesture(object(), is_timed=False)
+        self._packet, self._asked, self._answers = packet, set[tuple[str, int]](), list[Answer]()
+        for name, values in packet.messages:
+            try:
+                self._acts[name](*values)
+            except (UserError, OSError) as error:
+                refusal = osc.encode("/error", str(error)[:1000])
+                self._answers.append(Answer([refusal], (packet.asker,), to_subscribers=True))
+        return self._asked, self._answers
+
+    def _channel(self, value: Value) -> int:
+        return parse_whole("the channel", value, 1, len(self._state.channels))
+
+    def _setting(self, name: str, value: Value, channel: Value | None = None) -> None:
+        numbers = self._state.channels if channel is None else [self._channel(channel)]
+        track_ids = None if channel is None else [str(numbers[0])]
+        self._workspace.live.change({name: value}, track_ids, self._gesture)
+        self._asked |= {(name, number) for number in numbers}
+
+    def _target(self, channel: Value | None) -> tuple[Document, str, list[Whose]]:
+        """Return the document, its music's key and the tracks that a steering command is for.
+
+        In an opened file, a channel stands for the tracks of its name, or else those on it.
+        """
+        workspace, live = self._workspace, self._workspace.live
+        if workspace.shown is live or (channel is not None and not workspace.opened):
+            workspace.take_in_pass()
+            track_id = None if channel is None else str(self._channel(channel))
+            return live, live.steered_by(track_id).key, [track_id]
+        music = workspace.shown.music
+        if channel is None:
+            return workspace.shown, music.key, [None]
+        number, tracks = self._channel(channel), music.piece.tracks
+        name = plain_words(live.choices.played.strip(str(number)).name)
+        found = [x for x in tracks if name and plain_words(x.name) == name]
+        if not (found := found or [x for x in tracks if x.channel + 1 == number]):
+            raise UserError(f"the file has no track on channel {number}; /name it after a track")
+        return workspace.shown, music.key, [track.id for track in found]
+
+    def _mark(self, place: Value, text: Value, channel: Value | None = None) -> None:
+        self._edit(Steering.marked, (_place(place), str(text)), channel)
+
+    def _steer(self, how: Any, start: Value, end: Value, channel: Value | None = None) -> None:
+        self._edit(how, _span(start, end), channel)
+
+    def _edit(self, how: Any, arguments: tuple[object, ...], channel: Value | None) -> None:
+        document, key, tracks = self._target(channel)
+
+        def edit(steering: Steering) -> Steering:
+            for track in tracks:
+                steering = how(steering, *arguments, track)
+            return steering
+
+        document.steer(key, edit, self._gesture)
+
+    def _lock(self, start: Value, end: Value, channel: Value | None = None) -> None:
+        span, (document, key, tracks) = _span(start, end), self._target(channel)
+        document.lock(key, span, [x for x in tracks if x] or None, self._gesture)
+
+    def _forget(self, channel: Value | None = None) -> None:
+        self._workspace.forget(None if channel is None else self._channel(channel), self._gesture)
+
+    def _lookahead(self, value: Value) -> None:
+        self._workspace.live.set_lookahead(None if value == AUTO else Lookahead.parse(value))
+        self._asked.add(("lookahead", 0))
+
+    def _model(self, name: Value) -> None:
+        if name not in (names := model_names()):
+            raise UserError(f"no model is called {name!r:.40}; use {', '.join(names)}")
+        for document in {self._workspace.live, self._workspace.shown}:
+            document.use_model(str(name), self._gesture)
+        self._state.look_for_files()
+        self._asked.add(("model", 0))
+
+    def _ports(self, side: str, *names: Value) -> None:
+        chosen = tuple(str(name)[:NAME_CHARACTERS] for name in names if name != "")
+        self._workspace.live.set_ports(**{f"{side}puts": chosen})
+        self._asked.add((f"midi-{side}", 0))
+
+    def _port_pairs(self, count: Value) -> None:
+        pairs = parse_whole("the number of ports", count, 1, limits.PORT_PAIRS)
+        self._workspace.live.set_ports(pairs=pairs)
+        self._asked.add(("channels", 0))
+
+    def _cue(self, act: Callable[..., None], name: Value, *switch: Value) -> None:
+        act(name, *(parse_switch("keep", each) for each in switch))
+        self._state.look_for_files()
+        self._asked.add(("cue", 0))
+        self._answers.append(Answer(self._state.whole(), (self._packet.patch,), True))
+
+    def _status(self) -> None:
+        state = self._state.of_bridge()
+        packet = osc.encode("/status", self._version, state["model"], state["device"])
+        self._answers.append(Answer([packet], (self._packet.asker,)))
+
+    def _subscribe(self, address: Address) -> None:
+        self._state.look_for_files()
+        self._answers.append(Answer(self._state.whole(), (address,)))
+
+    def _phrase_part(self, label: Value, *values: Value) -> None:
+        self._drafts.add(self._packet.sender, phrases.label_of(label), values)
+
+    def _phrase(self, label: Value, channel: Value, *values: Value) -> None:
+        """Later commands do not wait for its curve."""
+        label, live, asker = phrases.label_of(label), self._workspace.live, self._packet.asker
+        strip, file = live.choices.played.strip(str(self._channel(channel))), live.model_file
+        job = phrases.phrase_job(self._drafts.finish(self._packet.sender, label, values), strip)
+        if not self._phrase_room.acquire(blocking=False):
+            raise UserError(f"{limits.WAITING_PHRASES} phrases are waiting; send more after /done")
+
+        def answer() -> None:
+            try:
+                performance = self._phrase_model.perform(file, *job)
+            except UserError:  # the answer says so
+                performance = Performance()
+            self._send(Answer(list(phrases.phrase_answer(label, job[0], performance)), (asker,)))
+            self._phrase_room.release()
+
+        self._phrase_thread.submit(answer)
+
+    def _pass(self, channel: Value) -> None:
+        number, live = self._channel(channel), self._workspace.live
+        self._workspace.take_in_pass()
+        made = live.curves(live.last_played(str(number)))
+        packets = list(phrases.pass_answer(number, made.piece, made.performance))
+        self._answers.append(Answer(packets, (self._packet.asker,)))
+
+
+def _place(value: Value) -> float:
+    return round(parse_number("a place", value, 0, MAX_PIECE_BEATS), 6)
+
+
+def _span(start: Value, end: Value) -> tuple[float, float]:
+    """An end past the longest piece means to the end."""
+    from_beats = _place(start)
+    to_beats = _place(min(end, MAX_PIECE_BEATS) if isinstance(end, int | float) else end)
+    if from_beats >= to_beats:
+        raise UserError(f"the span from {start} to {end} is empty; give its start, then its end")
+    return from_beats, to_beats

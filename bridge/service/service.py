@@ -1,0 +1,161 @@
+"""The service: it holds the documents, and keeps the note process supplied with their curves."""
+
+import contextlib
+import pickle
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+
+from ...model.curves.performance import TrackCurves
+from ...model.music.piece import Piece, Span
+from ...model.runtime.client import ModelClient
+from ...model.runtime.sockets import private_folder
+from .. import messages
+from ..cues.steered import Music
+from ..cues.store import CueStore
+from ..documents.choices import Flags
+from ..documents.document import Shared
+from ..documents.live import music_of
+from ..documents.workspace import Workspace, in_background
+from ..follow.remembered import SONG, Reference, Remembered
+from ..osc.packets import Address
+from ..passes.recording import Recording
+from .commands import CommandRunner
+from .state import Asked, State
+
+
+class Service:
+    def __init__(
+        self,
+        start: messages.Start,
+        send: Callable[[object], None],
+        new_model: Callable[[], ModelClient],
+        run: Callable[[Callable[[], object]], None] = in_background,
+    ) -> None:
+        self.send, self.shared = send, Shared(new_model, self.warn, self.publish)
+        self.position, self.flushes = messages.Position(), 0
+        self._start = start
+        self._told: dict[object, object] = {}  # what the note process has, by its kind or key
+        self._channels: dict[str, dict[int, object]] = {}  # and what each key's tracks came from
+        store, flags = CueStore(self.warn), Flags(**start.flags)
+        temporary = private_folder(start.osc_port) / "no.cue.json"
+        kept = store.open_temporary(temporary) if start.cue is None else store.open(start.cue)
+        recording = Recording(start.run, start.unsaved_s[1])
+        with self.shared.lock:
+            self.workspace = workspace = Workspace(self.shared, store, kept, flags, recording, run)
+            self.state = State(workspace, send)
+            self._commands = CommandRunner(workspace, self.state, self.shared, send)
+            if start.opened:
+                workspace.opened = workspace.open_file(start.opened, Flags(**start.flags))
+            self._live = workspace.live
+            self._supply()
+
+    def warn(self, text: str) -> None:
+        self.send(messages.Tell(text))
+
+    def hear(self, message: object) -> None:
+        """Act on one message from the note process."""
+        with self.shared.lock:
+            try:
+                self._hear(message)
+            except Exception:  # a fault of ours must not cost the user their open work
+                traceback.print_exc()
+                self.warn("an internal error in the service; please report it")
+            if isinstance(message, messages.Commands):
+                self.send(messages.Done())
+
+    def _hear(self, message: object) -> None:
+        match message:
+            case bytes():
+                if self.workspace.hear(pickle.loads(message)):
+                    self.publish()
+            case messages.Commands():
+                asked, answers = self._commands.run(message)
+                self.publish(asked, message.patch)
+                for answer in answers:
+                    self.send(answer)
+            case messages.Status():
+                if not self.state.status.state.get("tempo"):  # the bridge has its ports
+                    self.workspace.store.set_last_name(self.workspace.live.kept.name)
+                self.state.status = message
+                self.publish()
+            case messages.Position():
+                self.position = message
+                self.shared.lock.notify_all()
+            case messages.Flushed():
+                self.flushes += 1
+                self.shared.lock.notify_all()
+
+    def take_in_pass(self) -> None:
+        """Wait until all that has been played is in the live document."""
+        before = self.flushes
+        self.send(messages.Flush())
+        self.shared.lock.wait_for(lambda: self.flushes > before, 10)
+        self.workspace.take_in_pass()
+
+    def publish(self, asked: Asked = (), patch: Address | None = None) -> None:
+        """Save what has changed, and tell the note process, OSC's listeners and the panels."""
+        self._supply()
+        for document in self.workspace.documents:
+            document.keep()
+        self.state.tell_changes(asked, patch)
+        self.note_progress()
+        self.shared.lock.notify_all()
+
+    def note_progress(self) -> None:
+        """Tell the note process where a new service would have to take over."""
+        live, recording = self.workspace.live, self.workspace.recording
+        start = self._start._replace(cue=live.kept.name or None, flags=asdict(live.flags))
+        if recording.begun and (live.kept.is_saved or live is not self._live):
+            start = start._replace(unsaved_s=(recording.begun.time_s, recording.from_s))
+        self._start, self._live = start, live
+        self._tell(messages.Start, start)
+
+    def _tell(self, key: object, message: object) -> None:
+        if self._told.get(key) != message:
+            self._told[key] = message
+            self.send(message)
+
+    def _supply(self) -> None:
+        """Send the note process whatever it lacks of the settings, the steering and the curves."""
+        live = self.workspace.live
+        setup = messages.Setup(live.choices.played, live.lookahead, live.model_file, live.ports)
+        self._tell(messages.Setup, setup)
+        followed = {SONG: (Music(live.song.piece), live.song.cuts, 0.0, None)} | {
+            x.lap.key: (music_of(x.lap), x.lap.cuts, x.played_at, x.lap_s) for x in live.followed
+        }
+        is_complete = True
+        for key, (music, cuts, played_at, lap_s) in followed.items():
+            self._tell(key, Reference(key, live.direction_of(music).steering, played_at, lap_s))
+            is_complete &= bool(live.current(music)) or not live.is_wanted(music)
+            made = live.latest(music)
+            self._remember(
+                key, *((made.piece, made.performance.tracks) if made else (Piece(), {})), cuts
+            )
+        # A lap that was played anew serves until its new curves are there.
+        for key in (
+            self._channels.keys() - followed.keys() if is_complete or live is not self._live else ()
+        ):
+            self._remember(key, Piece(), {}, {})
+            self.send(messages.Forget(key))
+            del self._channels[key], self._told[key]
+
+    def _remember(
+        self, key: str, piece: Piece, curves: Mapping[str, TrackCurves], cuts: Mapping[str, Span]
+    ) -> None:
+        old, new = self._channels.get(key, {}), {}
+        for track in (track for track in piece.tracks if track.id in curves and len(track.notes)):
+            channel, parts = (
+                int(track.id),
+                (track, piece.tempo, curves[track.id], cuts.get(track.id)),
+            )
+            new[channel] = parts
+            if old.get(channel) != parts:
+                self.send(messages.Remember(key, channel, Remembered.of(key, *parts)))
+        for channel in old.keys() - new.keys():
+            self.send(messages.Remember(key, channel, None))
+        self._channels[key] = dict(new)
+
+    def close(self) -> None:
+        with self.shared.lock, contextlib.suppress(OSError):
+            self.workspace.close()

@@ -1,0 +1,140 @@
+"""The note process's end of the service: it sends what is played, and applies what comes back."""
+
+import math
+import pickle
+from collections import deque
+from collections.abc import Callable
+
+from ..model.errors import UserError
+from ..model.runtime.child import Child, Died
+from . import messages
+from .clock.log import Begin
+from .follow.remembered import Reference
+from .live.audition import Audition
+from .live.core import Core
+from .midi.ports import Ports
+from .osc.answers import Answers
+from .planner import Planner
+
+_SEND_EVERY_S = 0.05
+_RESTART_AFTER_S = 0.5
+_LEAD_S = 1.0  # of the log is kept from before a pass, for what the host sent just ahead of it
+
+
+class ServiceLink:
+    def __init__(
+        self,
+        start: messages.Start,
+        parts: tuple[Core, Planner, Ports, Answers],
+        status: Callable[[], messages.Status],
+        warn: Callable[[str], None],
+        restart: Callable[[], Child],
+    ) -> None:
+        self._core, self._planner, self._ports, self._answers = parts
+        self.process, self.audition = restart(), Audition(self._core.audition)
+        self.setup: messages.Setup | None = None
+        self.asked = self.done = 0  # packets of commands
+        self._start, self._status, self._warn, self._restart = start, status, warn, restart
+        self._unsaved: deque[tuple[float, bytes]] = (
+            deque()
+        )  # for the next service, if this one dies
+        self._told: dict[type, object] = {messages.Position: messages.Position()}
+        self._send_at_s, self._restart_at_s = -math.inf, math.inf
+        self._begun: Begin | None = None
+        self.process.send(start)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.asked > self.done or self.audition.is_busy or bool(self._core.recorder.entries)
+
+    def ask(self, commands: messages.Commands) -> None:
+        self.send_log()
+        self.tell(self._status())
+        self.process.send(commands)
+        self.asked += 1
+
+    def tell(self, message: messages.Status | messages.Position) -> None:
+        if self._told.get(type(message)) != message:
+            self._told[type(message)] = message
+            self.process.send(message)
+
+    def send_log(self, with_place: bool = True) -> None:
+        core = self._core
+        if with_place:
+            core.recorder.close_pass(core.now_s)
+        self._unsaved.append((core.now_s, pickle.dumps(core.recorder.take(core.now_s))))
+        self.process.send(self._unsaved[-1][1])
+
+    def poll(self, now_s: float) -> None:
+        """Do one small job."""
+        core = self._core
+        self.audition.advance(now_s)
+        if core.recorder.begun is not self._begun:  # the service's work waits for the downbeat
+            self._begun, self._send_at_s = core.recorder.begun, now_s + _SEND_EVERY_S
+        if self.process.received:
+            self._hear(now_s, self.process.received.popleft())
+        elif now_s >= self._restart_at_s:
+            self.process, self._restart_at_s = self._restart(), math.inf
+            self.done, self._told = self.asked, {}
+            for message in (self._start, *(batch for _, batch in self._unsaved)):
+                self.process.send(message)
+        elif now_s >= self._send_at_s:
+            self._send_at_s = now_s + _SEND_EVERY_S
+            if core.recorder.entries:
+                self.send_log(with_place=False)
+            position = messages.Position(played_s=self.audition.played_s(now_s))
+            if place := core.place():
+                position = position._replace(
+                    key=place[0].key, beats=place[1], bpm=core.transport.bpm
+                )
+            self.tell(position)
+
+    def close(self, patience_s: float) -> None:
+        """Let the service save, and pass on its last words."""
+        self.send_log()
+        self.process.stop(patience_s)
+        for message in self.process.last_messages():
+            if isinstance(message, messages.Tell):
+                self._warn(message.text)
+
+    def _hear(self, now_s: float, message: object) -> None:
+        core, following = self._core, self._core.following
+        match message:
+            case messages.Setup(settings, lookahead, model, ports):
+                core.direct(settings)
+                self._planner.use(now_s, model)
+                if not self.setup or lookahead != self.setup.lookahead:
+                    core.delay.change(lookahead)
+                if ports != self._ports.choice:
+                    core.panic(core.now_s)
+                    self._ports.choose(ports)
+                self.setup = message
+            case Reference():
+                core.steer(message)
+            case messages.Remember(key, channel, known):
+                following.remember(key, channel, known)
+            case messages.Forget(key):
+                following.references.pop(key, None)
+            case messages.Answer():
+                self._answers.send_series(*message)
+            case messages.Done():
+                self.done += 1
+            case messages.Flush():
+                self.send_log()
+                self.process.send(messages.Flushed())
+            case messages.Play(rows):
+                self.audition.stop() if rows is None else self.audition.start(now_s, rows)
+            case messages.Start():
+                self._start = message
+                while self._unsaved and self._unsaved[0][0] < message.unsaved_s[0] - _LEAD_S:
+                    self._unsaved.popleft()
+            case messages.Tell(text, is_fatal):
+                if is_fatal and not self.setup:
+                    raise UserError(text)
+                self._warn(text)
+            case Died():
+                if not self.setup:
+                    raise UserError("the service cannot start; run 'hairpin doctor'")
+                self.audition.stop()
+                self.done, self._restart_at_s = self.asked, now_s + _RESTART_AFTER_S
+                self._warn("the service died and is being restarted; check your last edit")

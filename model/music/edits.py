@@ -1,0 +1,182 @@
+"""What each action of the score view does to the steering."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .instruments import AUTO
+from .markings import LEVEL_NAMES, Marking, read_marking
+from .piece import Span
+from .selection import Selection
+from .steering import Mark, Nudge, Reroll, Steering, Whose
+
+_DYNAMICS = {"level", "hairpin"}
+_NEAR_BEATS = 1e-6
+_EASE_BEATS = 1.0
+
+
+def marking_of(mark: Mark) -> Marking:
+    return read_marking(mark.text) or Marking()
+
+
+def with_level(
+    steering: Steering, written: list[Mark], selection: Selection, name: str
+) -> Steering:
+    """`name` is pp, auto or the like. After selected bars, the level that held there returns."""
+    return _with_passing(steering, written, selection, name, "level")
+
+
+def with_mood(steering: Steering, written: list[Mark], selection: Selection, mood: str) -> Steering:
+    return _with_passing(steering, written, selection, f"mood={mood}", "mood")
+
+
+def _with_passing(
+    steering: Steering, written: list[Mark], selection: Selection, text: str, kind: str
+) -> Steering:
+    """`written` are the piece's own markers that are obeyed."""
+    assert selection.span
+    obeyed = [*written, *steering.marks]
+    from_beats, to_beats = selection.span
+    for whose in selection.owners:
+        if selection.bars:
+            kinds = _DYNAMICS if kind == "level" else {kind}
+            steering = _without(steering, selection.span, whose, kinds)
+            after = _in_force(obeyed, to_beats, whose, kind)
+            steering = steering.marked(to_beats, after, whose)
+            # The ensemble's mark reaches every track, so one that had its own gets that again.
+            for track in dict.fromkeys(mark.track for mark in obeyed if whose is None):
+                if (own := _in_force(obeyed, to_beats, track, kind)) != after:
+                    steering = steering.marked(to_beats, own, track)
+        steering = steering.marked(from_beats, text, whose)
+    return steering
+
+
+def _in_force(marks: list[Mark], beats: float, whose: Whose, kind: str) -> str:
+    """The text that would set the level or the mood to what it is at that place."""
+    marking = Marking()
+    for mark in sorted(marks, key=lambda mark: mark.beats):
+        is_heard = mark.beats <= beats + _NEAR_BEATS and mark.track in (None, whose)
+        if is_heard and kind in marking_of(mark).kinds:
+            marking = marking_of(mark)
+    if kind == "level":
+        return LEVEL_NAMES[marking.level] if marking.level else AUTO
+    return f"mood={dict(marking.changes).get('mood') or AUTO}"
+
+
+def _is_inside(mark: Mark, span: Span) -> bool:
+    return span[0] - _NEAR_BEATS <= mark.beats < max(span[1] - _NEAR_BEATS, span[0] + _NEAR_BEATS)
+
+
+def _without(steering: Steering, span: Span, whose: Whose, kinds: set[str]) -> Steering:
+    def gives_way(mark: Mark) -> bool:
+        return mark.track == whose and _is_inside(mark, span) and marking_of(mark).kinds <= kinds
+
+    return replace(steering, marks=tuple(mark for mark in steering.marks if not gives_way(mark)))
+
+
+def with_hairpin(
+    steering: Steering, selection: Selection, text: str, arrival: str, departure: str = ""
+) -> Steering:
+    """`text` is cresc. or dim. With no `departure`, it sets out from the level that it finds."""
+    assert selection.bars
+    from_beats, to_beats = selection.bars
+    for whose in selection.owners:
+        steering = _without(steering, (from_beats + 2 * _NEAR_BEATS, to_beats), whose, _DYNAMICS)
+        if departure:
+            steering = steering.marked(from_beats, departure, whose)
+        steering = steering.marked(from_beats, text, whose).marked(to_beats, arrival, whose)
+    return steering
+
+
+def with_accent(steering: Steering, selection: Selection, text: str) -> Steering:
+    assert selection.span
+    for whose in selection.owners:
+        steering = steering.marked(selection.span[0], text, whose)
+    return steering
+
+
+def rerolled(steering: Steering, selection: Selection) -> Steering:
+    assert selection.bars
+    for whose in selection.owners:
+        steering = steering.rerolled(*selection.bars, whose)
+    return steering
+
+
+def unlocked(steering: Steering, selection: Selection) -> Steering:
+    assert selection.bars
+    for whose in selection.owners:
+        steering = steering.unlocked(*selection.bars, whose)
+    return steering
+
+
+def cleared(steering: Steering, selection: Selection) -> Steering:
+    """Without the selection's marks, drags and re-rolls. Its locks stay."""
+    assert selection.span
+    span = selection.span
+    gone = [m for m in steering.marks if selection.covers(m.track) and _is_inside(m, span)]
+    kept = [mark for mark in steering.marks if mark not in gone]
+
+    def closes_one(mark: Mark) -> bool:
+        """It stands at the end only as a hairpin's arrival, or to restore what now holds anyway."""
+        if abs(mark.beats - span[1]) > _NEAR_BEATS:
+            return False
+        own = [marking_of(each) for each in gone if each.track == mark.track]
+        dynamics = [marking for marking in own if marking.kinds & _DYNAMICS]
+        if marking_of(mark).kinds == {"level"} and dynamics and dynamics[-1].hairpin:
+            return True
+        own += [marking_of(each) for each in gone if each.track is None]
+        earlier = [each for each in kept if each.beats < span[0]]
+        return any(
+            any(kind in marking.kinds for marking in own)
+            and mark.text == _in_force(earlier, span[0], mark.track, kind)
+            for kind in ("level", "mood")
+        )
+
+    steering = replace(steering, marks=tuple(mark for mark in kept if not closes_one(mark)))
+    if not selection.bars:
+        return steering
+    nudges: list[Nudge] = []
+    for nudge in steering.nudges:
+        nudges += _nudge_outside(nudge, span) if selection.covers(nudge.track) else [nudge]
+    rerolls: list[Reroll] = []
+    for reroll in steering.rerolls:
+        rerolls += _reroll_outside(reroll, span) if selection.covers(reroll.track) else [reroll]
+    return replace(steering, nudges=tuple(nudges), rerolls=tuple(rerolls))
+
+
+def _reroll_outside(reroll: Reroll, span: Span) -> list[Reroll]:
+    first, last, whose = reroll
+    rests = (first, min(last, span[0])), (max(first, span[1]), last)
+    return [Reroll(*rest, whose) for rest in rests if rest[0] < rest[1]]
+
+
+def _nudge_outside(nudge: Nudge, span: Span) -> list[Nudge]:
+    places, levels = np.array(nudge.points).T
+    if places[-1] <= span[0] or places[0] >= span[1]:
+        return [nudge]
+
+    def at(beats: float) -> tuple[float, float]:
+        return beats, float(np.interp(beats, places, levels))
+
+    rests = []
+    if places[0] < (fades := span[0] - _EASE_BEATS):
+        rests.append((*(p for p in nudge.points if p[0] < fades), at(fades), (span[0], 0.0)))
+    if places[-1] > (resumes := span[1] + _EASE_BEATS):
+        rests.append(((span[1], 0.0), at(resumes), *(p for p in nudge.points if p[0] > resumes)))
+    return [Nudge(points, nudge.track) for points in rests]
+
+
+def with_nudges(steering: Steering, old: Sequence[Nudge], new: Sequence[Nudge]) -> Steering:
+    """Replace the nudges that a drag has made so far with those that it makes now."""
+    return replace(steering, nudges=(*(x for x in steering.nudges if x not in old), *new))
+
+
+def swell(span: Span, peak: Span, levels: float, whose: Whose) -> Nudge:
+    """It adds `levels` throughout `peak`, and eases in from and out to the ends of `span`."""
+    shares = np.linspace(0, 1, 7)
+    eased = levels * (1 - np.cos(np.pi * shares)) / 2
+    places = [*np.linspace(span[0], peak[0], 7), *np.linspace(peak[1], span[1], 7)]
+    points = zip(np.round(places, 4).tolist(), np.append(eased, eased[::-1]).round(3), strict=True)
+    by_place = {beats: float(level) for beats, level in points}
+    return Nudge(tuple(by_place.items()), whose)

@@ -1,0 +1,90 @@
+"""Runs every benchmark, the users' too, and can run an earlier commit's in turn with each."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+from hairpin.cli.benchmarks import through_bridge
+from hairpin.cli.benchmarks.report import Row, table_of
+from hairpin.model.runtime.devices import visible_gpu
+from hairpin.model.tables import markdown
+from support.cues import made_up_cue, write_cue
+from support.material import ROOT
+
+from . import cache, peers, reaper, turns
+
+OURS = "turns", "planning", "cache", "peers", "view", "reaper"
+PARTS = (*OURS, "passing", "orchestra", "lateness", "render", "memory", "idle", "start")
+
+
+def measure(part, seconds):
+    torch.set_num_threads(1)
+    if part == "planning":
+        peer_ms = peers.notochord_ms()
+        yield Row("Notochord, one event", f"{peer_ms:.1f} ms median" if peer_ms else "not measured")
+        yield from through_bridge.planning([], seconds, peer_ms)
+    elif part == "view":
+        from . import view
+
+        yield from view.viewing()
+    elif part == "cache":
+        for device in ("cpu", *filter(None, [visible_gpu()])):
+            yield from cache.caching(device, 180 * seconds)
+    elif part == "turns":
+        yield from turns.longest_turns([], seconds)
+    else:
+        yield from (
+            peers.paper_decoding() if part == "peers" else reaper.watching([], minutes=seconds / 4)
+        )
+
+
+def rows_of(part, seconds, folder, package=None):
+    """Runs one part in a process of its own. `package` is a folder that holds another Hairpin."""
+    words = ["-m", "hairpin.cli", "benchmark", "--only", part, "--seconds", str(seconds)]
+    if part == "memory":
+        song = write_cue(folder / "cue.mid", made_up_cue())
+        words = [str(Path(__file__).with_name("memory.py")), str(song)]
+    elif part in OURS and not package:
+        words = ["-m", "benchmarks", "--measure", part, "--seconds", str(seconds)]
+    paths = os.pathsep.join(
+        map(str, filter(None, (package, ROOT / "tests", os.environ.get("PYTHONPATH"))))
+    )
+    env = os.environ | {"PYTHONPATH": paths}
+    printed = subprocess.check_output([sys.executable, "-P", *words], env=env, text=True)
+    rows = [[x.strip() for x in line.split("|")[1:-1]] for line in printed.splitlines()]
+    return {
+        x[0]: [*x[1:], "", ""][:3] for x in rows if x and x[0].strip("-") not in ("", "Measure")
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS, help="repeatable")
+    parser.add_argument("--seconds", type=float, default=20, help="of playing, each")
+    parser.add_argument("--beside", metavar="COMMIT", help="one whose `hairpin benchmark` has all")
+    parser.add_argument("--measure", choices=OURS, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.measure:
+        print(table_of({args.measure: [measure(args.measure, args.seconds)]}))
+        return
+    table = [["Measure", "Result", "Target", "Met", *[f"At {args.beside}"] * bool(args.beside)]]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if args.beside:
+            subprocess.run(["git", "clone", "-q", ROOT, folder / "hairpin"], check=True)
+            subprocess.run(
+                ["git", "checkout", "-q", args.beside], cwd=folder / "hairpin", check=True
+            )
+        for part in args.only or PARTS:
+            theirs = rows_of(part, args.seconds, folder, folder) if args.beside else {}
+            for measured, cells in rows_of(part, args.seconds, folder).items():
+                table.append([measured, *cells, *theirs.get(measured, [""])[: bool(args.beside)]])
+    print(markdown(table))
+
+
+main()

@@ -1,0 +1,46 @@
+"""How much memory Hairpin takes with the panel and a file open, counting all its processes."""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from hairpin.bridge.launch import PrivateBridge
+from hairpin.cli.benchmarks.report import Row
+from hairpin.cli.benchmarks.stage import running
+
+# It uses only what every release has, so that an older one can be measured the same way.
+PANEL = """
+import sys, pathlib
+from PyQt6.QtTest import QTest
+from hairpin.gui.app import start_qt
+from hairpin.gui.panel import Panel
+app, panel = start_qt(), Panel(int(sys.argv[1]))
+panel.show()
+panel.open_file(pathlib.Path(sys.argv[2]))
+while not (panel.scores.of_file and panel.scores.of_file.shown.is_current):
+    QTest.qWait(50)
+print("ready", flush=True)
+app.exec()
+"""
+
+
+def with_a_file_open(song):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(HAIRPIN_HOME=home, QT_QPA_PLATFORM="offscreen")
+        with (
+            PrivateBridge("--no-midi") as bridge,
+            running([sys.executable, "-P", "-c", PANEL, str(bridge.port), str(song)]) as panel,
+        ):
+            time.sleep(3)
+            parents = [psutil.Process(each.pid) for each in (panel, bridge.process)]
+            sizes = [sum(x.memory_info().rss for x in (p, *p.children())) / 1e6 for p in parents]
+    result = f"{sum(sizes):.0f} MB, of which the panel has {sizes[0]:.0f}"
+    yield Row("Memory, with the panel and a file of 40 tracks open", result)
+
+
+if __name__ == "__main__":
+    print("| {} | {} |".format(*next(with_a_file_open(Path(sys.argv[1])))))

@@ -1,0 +1,102 @@
+"""The score view on a large cue: how fast it scrolls, and how soon a drag is answered."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PyQt6.QtCore import QEvent, QEventLoop, QPointF, Qt
+from PyQt6.QtGui import QMouseEvent, QPixmapCache
+from PyQt6.QtWidgets import QApplication
+
+from hairpin.bridge.launch import PrivateBridge
+from hairpin.cli.benchmarks.report import Row
+from hairpin.gui.panel import Panel
+from hairpin.gui.score.geometry import CONDUCTOR, ROW_HEIGHTS, y_of
+from hairpin.gui.score.window import ScoreWindow
+from hairpin.gui.theme import dress
+from support.cues import made_up_cue, write_cue
+
+_DRAGS = 20
+
+
+def viewing() -> Iterator[Row]:
+    """Qt paints into memory here, as it does for a window, so no display is needed."""
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    app = QApplication.instance() or QApplication(["Hairpin"])
+    assert isinstance(app, QApplication)
+    dress(app)
+    with tempfile.TemporaryDirectory() as folder, PrivateBridge("--no-midi") as bridge:
+        panel = Panel(bridge.port)
+        try:
+            panel.open_file(write_cue(Path(folder, "cue.mid"), made_up_cue()))
+            while not (window := panel.scores.of_file):
+                QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+            window.resize(1440, 940)
+            _show_new_curves(window)
+            yield _scrolling(window)
+            yield _dragging(window, "as it opens")
+            window.board.grow_rows(-len(ROW_HEIGHTS))
+            window.board.zoom(0)
+            yield _dragging(window, "all in view")
+        finally:
+            panel.close()
+
+
+def _milliseconds(job: Callable[[], object]) -> float:
+    began_s = time.perf_counter()
+    job()
+    return 1000 * (time.perf_counter() - began_s)
+
+
+def _scrolling(window: ScoreWindow) -> Row:
+    """Across and down at once, from corner to corner, through music that is new to the cache."""
+    board, frames = window.board, 120
+    QPixmapCache.clear()
+    times_ms = []
+    for frame in range(frames):
+        for bar in (board.along, board.down):
+            bar.setValue(bar.maximum() * frame // frames)
+        times_ms.append(_milliseconds(QApplication.processEvents))
+    typical, slow = 1000 / np.percentile(times_ms, (50, 95))
+    result = f"{typical:.0f} frames a second; {slow:.0f} at the slowest twentieth"
+    return Row("Score view, scrolling 40 tracks of five minutes", result, "30", bool(slow >= 30))
+
+
+def _show_new_curves(window: ScoreWindow) -> None:
+    """Waits in the window's own event loop, so that its polling is timed too."""
+    while True:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        if window.shown.is_current and window.shown.direction is window.board.scene.direction:
+            QApplication.processEvents()
+            return
+
+
+def _dragging(window: ScoreWindow, view_name: str) -> Row:
+    """From a move of the conductor's line to the painting of every track's new curve."""
+    board, left = window.board, Qt.MouseButton.LeftButton
+    board.along.setValue(0)
+    line = board.scene.row(None).curve
+    assert line
+    grip = QPointF(board.view.x_of(30.0), y_of(board.view.box(CONDUCTOR), float(line.at(30))))
+
+    def send(kind: QEvent.Type, lift: float) -> None:
+        at, keys = grip - QPointF(0, lift), Qt.KeyboardModifier.NoModifier
+        QApplication.sendEvent(board.paper, QMouseEvent(kind, at, at, left, left, keys))
+
+    def move(lift: float) -> None:
+        before = board.scene.performance
+        send(QEvent.Type.MouseMove, lift)
+        _show_new_curves(window)
+        assert board.scene.performance is not before
+
+    send(QEvent.Type.MouseButtonPress, 0)
+    times_ms = [_milliseconds(lambda: move(-4 - step)) for step in range(_DRAGS)]  # noqa: B023
+    send(QEvent.Type.MouseButtonRelease, 0)
+    median, slow = np.percentile(times_ms, (50, 95))
+    result = f"{median:.0f} ms median, {slow:.0f} ms p95"
+    return Row(
+        f"Score view, a drag to new curves: {view_name}", result, "100 ms", bool(slow <= 100)
+    )

@@ -1,0 +1,87 @@
+"""What the score view's actions do to the steering."""
+
+import random
+
+import numpy as np
+import pytest
+
+from hairpin.model.music import edits
+from hairpin.model.music.selection import Selection
+from hairpin.model.music.steering import Mark, Steering
+
+BARS = Selection((), (8.0, 16.0))
+
+
+def said(steering):
+    return [mark[:2] if mark.track is None else tuple(mark) for mark in steering.marks]
+
+
+def rerolls_at(steering, beats, track):
+    own = [reroll for reroll in steering.rerolls if reroll.track in (None, track)]
+    return sum((first <= beats) & (beats < last) for first, last, _ in own)
+
+
+def test_a_level_on_bars_gives_way_to_what_held_before():
+    assert said(edits.with_level(Steering(), [], BARS, "pp")) == [(8, "pp"), (16, "auto")]
+    in_the_file = [Mark(0, "mf cresc."), Mark(4, "ff", "tuba")]
+    after = edits.with_level(Steering(), in_the_file, BARS, "pp")
+    assert said(after) == [(8, "pp"), (16, "mf"), (16, "ff", "tuba")]
+    tuba = BARS._replace(track_ids=("tuba",))
+    assert said(edits.with_level(Steering(), in_the_file, tuba, "p"))[1] == (16, "ff", "tuba")
+
+
+def test_a_level_after_a_click_holds_on():
+    assert said(edits.with_level(Steering(), [], Selection((), (8.0, 8.0)), "f")) == [(8, "f")]
+
+
+def test_a_mood_on_bars_replaces_those_within_and_the_last_returns():
+    before = Steering().marked(0, "mood=sad").marked(12, "mood=calm").marked(12, "ff")
+    after = edits.with_mood(before, list(before.marks), BARS, "tense")
+    assert said(after) == [(0, "mood=sad"), (8, "mood=tense"), (12, "ff"), (16, "mood=calm")]
+
+
+def test_a_crescendo_sets_out_from_its_first_level_and_arrives_at_the_end():
+    before = Steering().marked(8, "pp").marked(12, "mf").marked(16, "auto")
+    after = edits.with_hairpin(before, BARS, "cresc.", "ff")
+    assert said(after) == [(8, "pp"), (8, "cresc."), (16, "ff")]
+
+
+def test_clearing_leaves_the_next_sections_marking():
+    before = Steering().marked(8, "pp").marked(16, "ff")
+    assert said(edits.cleared(before, BARS)) == [(16, "ff")]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_clearing_takes_back_any_action_on_those_bars(seed):
+    draw = random.Random(seed)
+    selection = BARS._replace(track_ids=draw.choice([(), ("oboe",), ("oboe", "tuba")]))
+    before = Steering().marked(0, draw.choice(["p", "mood=sad"])).marked(32, "f")
+    steering = before = before.marked(4, draw.choice(["mf", "mood=calm"]), "tuba")
+    actions = [
+        lambda now: edits.with_level(now, list(now.marks), selection, "pp"),
+        lambda now: edits.with_level(now, list(now.marks), selection, "ff"),
+        lambda now: edits.with_mood(now, list(now.marks), selection, "tense"),
+        lambda now: edits.with_hairpin(now, selection, "dim.", "ppp"),
+        lambda now: edits.with_accent(now, selection, "sfz"),
+        lambda now: edits.rerolled(now, selection),
+        lambda now: now.nudged(edits.swell((8, 16), (10, 14), 2, selection.owners[0])),
+    ]
+    for index in sorted(draw.sample(range(len(actions)), draw.randint(1, 4))):
+        steering = actions[index](steering)
+    assert steering != before and edits.cleared(steering, selection) == before
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_clearing_changes_nothing_outside_the_selection(seed):
+    draw, before = random.Random(seed), Steering()
+    for whose in (None, "oboe", "tuba") * 3:
+        first, *peak, last = sorted(draw.uniform(0, 24) for _ in range(4))
+        before = before.nudged(edits.swell((first, last), peak, draw.uniform(1, 2), whose))
+        before = before.rerolled(first, last, whose)
+    after, beats = edits.cleared(before, Selection(("oboe",), (8, 16))), np.arange(0, 24, 0.1)
+    inside, away = (beats >= 8) & (beats < 16), (beats < 7) | (beats > 17)
+    for amount_at in (Steering.nudge_at, rerolls_at):
+        assert amount_at(after, beats, "tuba") == pytest.approx(amount_at(before, beats, "tuba"))
+        now = amount_at(after, beats, "oboe")
+        assert now[away] == pytest.approx(amount_at(before, beats, "oboe")[away])
+        assert now[inside] == pytest.approx(amount_at(before, beats, None)[inside])

@@ -1,0 +1,1 @@
+"""A stand-in for REAPER that runs our scripts in real Lua."""

@@ -1,0 +1,78 @@
+"""The paper's Table 3: its model trained six times, with some of the metadata held back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pingouin
+from scipy import stats
+
+from ...model.atomic import write_atomically
+from ...model.errors import UserError
+from ...model.paper.engine import PaperEngine
+from ...model.runtime.catalog import find_model
+from ...model.runtime.checkpoint import load_paper
+from ...model.tables import markdown
+from ..data.dataset import Phrase
+from ..measure.evaluate import HEADINGS, IN_STEPS, Result, ground_truth, paper_result
+from .loop import Schedule, fingerprint_of
+from .train import train_paper
+
+ABLATIONS = {
+    "without instrument": ("instrument",),
+    "without track role": ("role",),
+    "without mood": ("mood",),
+    "without min and max": ("limits",),
+    "without metadata": ("instrument", "role", "mood", "limits"),
+    "all metadata": (),
+}
+
+
+def ablate(
+    phrases: Sequence[Phrase],
+    folder: Path,
+    schedule: Schedule,
+    device: str,
+    report: Callable[[str], None],
+) -> dict[str, Result]:
+    """Finished models stay in `folder`, so a broken run takes up where it stopped."""
+    test = [phrase for phrase in phrases if phrase.row.split == "test"]
+    if not test:
+        raise UserError("the dataset has no test phrases; check its table's split column")
+    _claim(folder, fingerprint_of([(p.row, p.notes) for p in phrases], schedule))
+    results = {}
+    for name, without in ABLATIONS.items():
+        path = folder / f"{name.replace(' ', '-')}.safetensors"
+        report(f"{name}: {'trained already' if path.exists() else 'training'}")
+        if not path.exists():
+            train_paper(phrases, path, schedule, device, report, without)
+        engine = PaperEngine(load_paper(find_model(str(path))).to(device), name)
+        results[name] = paper_result(engine, test, 0, schedule.seed)[0]
+    return results | {"ground truth": ground_truth(test)}
+
+
+def _claim(folder: Path, run: str) -> None:
+    marker = folder / "run.txt"
+    if marker.exists() and marker.read_bytes() != run.encode():
+        raise UserError(f"{folder} holds a run on other data or options; give -o another folder")
+    write_atomically(marker, run.encode())
+
+
+def significance(results: Mapping[str, Result]) -> dict[tuple[str, str], dict[str, float]]:
+    """For each pair of models, p by Wilcoxon's test over the phrases, with Holm's correction."""
+    pairs = list(combinations(ABLATIONS, 2))
+    found: dict[tuple[str, str], dict[str, float]] = {pair: {} for pair in pairs}
+    for measure in IN_STEPS:
+        gaps = [results[a].by_phrase[measure] - results[b].by_phrase[measure] for a, b in pairs]
+        raw = [float(stats.wilcoxon(gap).pvalue) if np.any(gap) else 1.0 for gap in gaps]
+        for pair, corrected in zip(pairs, pingouin.multicomp(raw, method="holm")[1], strict=True):
+            found[pair][measure] = float(corrected)
+    return found
+
+
+def significance_table(tests: Mapping[tuple[str, str], Mapping[str, float]]) -> str:
+    rows = [["p", *(HEADINGS[measure] for measure in IN_STEPS)]]
+    for (first, second), values in tests.items():
+        rows.append([f"{first} / {second}", *(f"{p:.2g}" for p in values.values())])
+    return markdown(rows)
