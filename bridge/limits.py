@@ -10,6 +10,7 @@ SUBSCRIBERS = 8
 SUBSCRIPTION_S = 10
 WAITING_COMMANDS = 10_000
 STEERING = {"marks": 2_000, "dragged points": 50_000, "re-rolls": 2_000, "locks": 5_000}
+EXAMPLES = 64  # from other passes, to imitate
 AUDITION_EVENTS = 2_000_000
 
 EVENTS_A_SECOND = 10_000

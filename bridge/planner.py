@@ -37,6 +37,7 @@ class Planner:
         self._asked: list[LiveRequest] = []
         self._answered: deque[tuple[LiveRequest, Plan | None]] = deque()
         self._steering: Steering | None = None  # what the process has
+        self._examples: object = None
         self._pieces = self._failures = 0
         self._has_worked = False
         self._start_at_s = -math.inf
@@ -56,7 +57,7 @@ class Planner:
         """The process holds nothing worth saving, and it may be stalled, so it is killed."""
         if self._process:
             self._process.stop()
-        self._process = self.ready = self._steering = None
+        self._process = self.ready = self._steering = self._examples = None
         self._asked, self._gathered, self._due_s, self._pieces = [], {}, {}, 0
 
     def extend_deadlines(self, seconds: float) -> None:
@@ -96,6 +97,9 @@ class Planner:
         if (place := core.place()) and place[0].steering is not self._steering:
             self._steering = place[0].steering
             job = job._replace(steering=replace(self._steering, locks=()))  # the core plays those
+        if core.podium.direction.examples is not self._examples:
+            job = job._replace(examples=(examples := core.podium.direction.examples))
+            self._examples = examples
         self._asked, self._gathered = job.requests, {}
         self._due_s["plan"] = now_s + (_BUSY_STALL_S if self._pieces else STALL_S)
         self._process.send(job)

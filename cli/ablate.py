@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     device, phrases = training_device(args.device), read_dataset(args.dataset)
     results = ablate(phrases, args.output, schedule, device, partial(print, flush=True))
     tests = significance(results)
-    text = f"{table(results, list(HEADINGS)[:-1])}\n\n{significance_table(tests)}\n"
+    text = f"{table(results, list(HEADINGS)[:-3])}\n\n{significance_table(tests)}\n"
     figures = {
         "rows": {name: result.summary() for name, result in results.items()},
         "p": {" / ".join(pair): values for pair, values in tests.items()},

@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source", type=Path, metavar="SOURCE", help="a folder of MIDI files, a dataset, or a zip"
     )
     add_model_output(parser)
+    parser.add_argument("--phrasing-only", action="store_true", help="leave the conductor as it is")
     add_seed(parser)
     add_device(parser)
 
@@ -21,7 +22,9 @@ def run(args: argparse.Namespace) -> None:
     from ..training.fit.learn import learn
 
     say = partial(print, flush=True)
-    shape, arc = learn(args.source, args.output, training_device(args.device), args.seed, say)
+    shape, arc = learn(
+        args.source, args.output, training_device(args.device), args.seed, say, args.phrasing_only
+    )
     for name, gain, things in (("shape", shape, "phrases"), ("arc", arc, "cues")):
         if gain:
             print(

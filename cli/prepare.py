@@ -11,6 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="files or folders")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DATASET")
     parser.add_argument(
+        "--list", type=Path, metavar="FILE", help="read only these paths under each SOURCE"
+    )
+    parser.add_argument(
         "--longest",
         type=number(float, 5, 120),
         default=30.0,
@@ -20,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--limit", type=number(int, 1, 10**7), metavar="N", help="keep N phrases, drawn at random"
     )
-    for flag, split in (("--test", "test (default: a tenth of all)"), ("--validate", "validate")):
+    for flag, split in (("--test", "test (default: a tenth; or none)"), ("--validate", "validate")):
         parser.add_argument(
             flag,
             type=lambda names: names.replace(",", " ").split(),
@@ -28,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="NAME,...",
             help=f"the composers, by their folders' first word, on whom to {split}",
         )
+    parser.add_argument(
+        "--phrasing-only", action="store_true", help="keep no whole movements for the conductor"
+    )
     add_seed(parser)
 
 
@@ -37,8 +43,13 @@ def run(args: argparse.Namespace) -> None:
 
     if args.output.exists() and (args.output.is_file() or any(args.output.iterdir())):
         raise UserError(f"{args.output} is not empty; give -o a new folder")
-    found = gather(args.sources, args.longest, args.seed, warn)
+    sources = args.sources
+    if args.list:
+        lines = args.list.read_text("utf-8-sig", "replace").splitlines()
+        sources = [folder / x.strip() for folder in sources for x in lines if x.strip()]
+    found = gather(sources, args.longest, args.seed, warn)
     phrases, ensembles = with_splits(found, args.test, args.validate)
+    ensembles = [] if args.phrasing_only else ensembles
     phrases = at_most(phrases, args.limit, args.seed)
     write_dataset(args.output, phrases, ensembles)
     tests = sum(phrase.row.split == "test" for phrase in phrases)

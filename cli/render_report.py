@@ -1,11 +1,15 @@
 """What `render` says that it did to each track, and which markers it obeyed."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
+from ..model.curves.orders import markers_of
 from ..model.curves.performance import Cause, Performance, TrackCurves
 from ..model.files.song import Song
 from ..model.music.direction import Direction
 from ..model.music.lanes import DYNAMICS_LANE
+from ..model.music.markings import holds_a_dynamic
+from ..model.music.steering import Mark
 
 _CURES = {
     Cause.CANNOT_SWELL: " (--track overrules)",
@@ -29,9 +33,15 @@ def report(
                 cure = _CURES.get(reason.cause, "")
                 yield f"{song.sources[key].label}: left alone: {reason}{cure}"
     lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
-    for beats, text, track in performance.obeyed:
-        whose = f" for {song.sources[track].label}" if track and track in song.sources else ""
-        yield f"obeyed in bar {max(sum(x <= beats + 1e-6 for x in lines), 1)}{whose}: {text}"
+
+    def placed(mark: Mark) -> str:
+        whose = f" for {song.sources[mark.track].label}" if mark.track in song.sources else ""
+        return f"in bar {max(bisect_right(lines, mark.beats + 1e-6), 1)}{whose}: {mark.text}"
+
+    yield from (f"obeyed {placed(mark)}" for mark in performance.obeyed)
+    for mark in markers_of(piece):
+        if mark not in performance.obeyed and holds_a_dynamic(mark.text):
+            yield f"not obeyed {placed(mark)} (put the dynamic in a marker of its own)"
 
 
 def _described(curves: TrackCurves) -> Iterator[str]:

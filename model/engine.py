@@ -62,6 +62,7 @@ class LiveRequest(NamedTuple):
     level: float | None = None  # set by the user's hand: /level, a guide or a stepped value
     position_beats: float | None = None  # of `now_s` in the song, so that steering can apply
     beat_s: float = 0.5
+    level_is_stepped: bool = False  # so markings outrank it
 
 
 class Plan(NamedTuple):
@@ -71,6 +72,9 @@ class Plan(NamedTuple):
     lanes: dict[str, list[float]]  # controller values, for each of `Settings.lanes`
     level: float  # what the phrasing rides on now
     lift: float = 0.0  # the levels by which the ensemble lies above the middle now
+    usual: tuple[float, float] | None = (
+        None  # the mean and spread of the values that share its range
+    )
 
 
 class Engine(Protocol):

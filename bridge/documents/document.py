@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import smf
@@ -166,11 +167,36 @@ class Document:
             steered = with_steering(self.choices.steered, Steered(music, new))
             self.record(self.choices._replace(steered=steered), gesture)
 
-    def lock(self, key: str, span: Span, track_ids: Sequence[str] | None, gesture: Gesture) -> None:
+    def lock(
+        self,
+        key: str,
+        span: Span,
+        track_ids: Sequence[str] | None,
+        gesture: Gesture,
+        is_own: bool = False,
+    ) -> None:
         made = self.curves(self.find(key))
         if not (locks := made.performance.locks(made.piece.tempo, *span, track_ids)):
             raise UserError("there is no curve to lock there; play it, or choose another track")
+        locks = [replace(lock, is_own=is_own) for lock in locks]
         self.steer(key, lambda steering: steering.locked(locks), gesture)
+
+    def imitate(self, key: str, span: Span, track_ids: Sequence[str] | None) -> None:
+        """Phrase the rest like those bars: like the user's curves there, or else like ours."""
+        made, gesture = self.curves(self.find(key)), Gesture(object(), is_timed=False)
+        from_s, to_s = made.piece.tempo.seconds(span)
+        theirs = {
+            x.track
+            for x in examples_of(made.piece, made.direction)
+            if (not track_ids or x.track in track_ids)
+            and x.times_s[0] < to_s
+            and x.times_s[-1] > from_s
+        }
+        if not theirs:
+            self.lock(key, span, track_ids, gesture, is_own=True)
+        if unshaped := [x for x in theirs if not made.performance.tracks[x].lanes]:
+            self.change({"fill": 1}, unshaped, gesture)
+        self.change({"imitate": 1}, None, gesture)
 
     def undo(self) -> None:
         self.history.undo()

@@ -5,10 +5,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import smf
 from ...model.files.writing import file_of
+from ...model.music.direction import Direction
+from ...model.music.examples import Example
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
 from .. import limits
@@ -48,6 +51,8 @@ class LiveDocument(Document):
     def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, flags: Flags) -> None:
         self.passes, self.song = cue.passes, song_of(())
         self._chosen: Pass | None = None  # in the panel, in place of the default
+        self.under_way: Pass | None = None  # its rides are examples before it has ended
+        self._examples: dict[str, tuple[object, list[Example]]] = {}  # by the music's key
         self._derive(cue.passes)
         super().__init__(shared, kept, cue, self._default(), flags)
 
@@ -126,6 +131,29 @@ class LiveDocument(Document):
                 steered.append(Steered(music, Steering(*others)))
         forgotten = self.choices.forgotten | pairs
         self.record(self.choices._replace(forgotten=forgotten, steered=tuple(steered)), gesture)
+
+    def direction_of(self, music: Music, is_saved: bool = False) -> Direction:
+        direction = super().direction_of(music, is_saved)
+        others = self.examples(but=music.key) if direction.imitates else ()
+        return replace(direction, examples=others) if others else direction
+
+    def examples(self, but: str | None = None) -> tuple[Example, ...]:
+        """Return the user's own curves in the song and in passes, to imitate elsewhere."""
+        everything = self.all_music()
+        if self.under_way and but is None:
+            everything.insert(0, music_of(self.under_way))
+        known, found = self._examples, []
+        self._examples = {
+            key: x for key, x in known.items() if but or any(key == y.key for y in everything)
+        }
+        for music in everything:
+            given = music.piece, super().direction_of(music)
+            if known.get(music.key, [None])[0] != given:
+                self._examples[music.key] = given, examples_of(*given)
+            found += self._examples[music.key][1]
+        # A lap is also a part of its pass, and the music's own examples are found with it.
+        own = self._examples[but][1] if but in self._examples else ()
+        return tuple(x for x in dict.fromkeys(found) if x not in own)[: limits.EXAMPLES]
 
     def all_music(self) -> list[Music]:
         followed = (music_of(each.lap) for each in self.followed)

@@ -127,7 +127,7 @@ class Reference:
         index = bisect_right(marks, beats + _AT_THE_MARK_BEATS, key=lambda mark: mark.beats)
         for mark in reversed(marks[max(index - 64, 0) : index]):
             marking = read_marking(mark.text) if mark.track in (None, track_id) else None
-            if marking and (marking.level or marking.is_auto or marking.hairpin):
+            if marking and (marking.sets_level or marking.hairpin):
                 is_past = marking.hairpin and beats - mark.beats > 1
                 return None if is_past else marking.level
         return None

@@ -240,6 +240,7 @@ class Channel:
             self.sources.level,
             place[1] if (place := self._following.place_at(heard_s)) else None,
             60 / self._transport.bpm,
+            self.sources.level_is_stepped,
         )
 
     def source(self, now_s: float, heard_s: float) -> str:

@@ -10,6 +10,7 @@ from ...model.music.curve import Curve
 from .hand import Hand
 
 _SETTLING_S = 0.06  # a change is four fifths done in a tenth of a second
+_EASING_DOWN_S = 1.0
 _CATCH_UP = 0.82  # of the usual gap, when written messages are behind
 _MOST_BEHIND = 3  # messages; further behind than this, some are skipped
 _WATCH_S = 0.05
@@ -62,7 +63,8 @@ class LanePlayer:
         self.is_stale = True  # the sampler may have lost it
         self.due_s = -math.inf
         self._send = send
-        self._exact = self._offset = 0.0
+        self._exact = self._offset = self._too_loud = 0.0
+        self._is_guess = False  # it entered with no plan, and has had none since
         self._source: object = None  # the values that it last followed
         self._cursor: int | None = None  # the written message that it last sent, once it is in step
         self._stepped_s = self._sent_s = self._heard_s = -math.inf
@@ -91,6 +93,7 @@ class LanePlayer:
         before, self.value = self.value, round(value)
         self._exact, self._offset, self._source = value, 0.0, _values_of(source)
         self._stepped_s, self._heard_s = now_s, heard_s
+        self._is_guess, self._too_loud = source is None, 0.0
         self._find_cursor(source, heard_s)
         if self.is_stale or self.value != before:
             self.send(now_s)
@@ -132,9 +135,18 @@ class LanePlayer:
     def _glide(self, now_s: float, heard_s: float, source: Source, limits: Limits) -> None:
         """A new source begins from where the curve is, and the difference dies away."""
         assert self.value is not None
-        wanted = within(source.at(heard_s) if source else self._exact, limits)
+        self._too_loud *= math.exp(-min(now_s - self._stepped_s, 0.05) / _EASING_DOWN_S)
+        if not isinstance(source, PlannedLane):
+            self._too_loud = 0.0
+        elif self._is_guess:  # to fall at once from an entry that was too loud would be an fp
+            self._is_guess, self._too_loud = False, max(self._exact - source.at(heard_s), 0)
+        wanted = within(source.at(heard_s) + self._too_loud if source else self._exact, limits)
         if (values := _values_of(source)) is not self._source:
-            was = source.at(max(self._heard_s, heard_s - 0.05)) if source else self._exact
+            was = (
+                source.at(max(self._heard_s, heard_s - 0.05)) + self._too_loud
+                if source
+                else self._exact
+            )
             self._source, self._offset = values, self._exact - within(was, limits)
         self._offset *= math.exp(-min(now_s - self._stepped_s, 0.05) / _SETTLING_S)
         # Never past where the curve is or where it is going, as both lie inside the range.

@@ -35,6 +35,7 @@ class Sources:
         self._plan: dict[str, PlannedLane] = {}
         self._plan_level: float | None = None
         self._plan_lift = 0.0
+        self._usual: tuple[float, float] | None = None
         self._plan_knew_s = self._planned_from_s = -math.inf
 
     @property
@@ -42,6 +43,10 @@ class Sources:
         """The one that the user has set, if any."""
         conducted, own = self._podium.conducted(self._channel), self._in_force.own_level
         return level_of(own[1]) if conducted is None and own else conducted
+
+    @property
+    def level_is_stepped(self) -> bool:
+        return self._podium.conducted(self._channel) is None and not self._in_force.settings.guide
 
     @property
     def needs_plans(self) -> bool:
@@ -54,6 +59,7 @@ class Sources:
         elif (knew_s := request.now_s + request.horizon_s) >= self._planned_from_s - 1e-6:
             self._plan = {name: PlannedLane(plan.times_s, x) for name, x in plan.lanes.items()}
             self._plan_level, self._plan_lift, self._plan_knew_s = plan.level, plan.lift, knew_s
+            self._usual = plan.usual
             self._podium.set_lift(request.now_s, plan.lift)
             for name, share in self._in_force.shares.items():
                 if name in plan.lanes:
@@ -71,14 +77,16 @@ class Sources:
     def entry(self, heard_s: float, velocity: int, goes_on: bool) -> dict[str, float]:
         """For a phrase that has no plan yet. One that `goes_on` keeps the level of the last."""
         level, in_force = self.level, self._in_force
-        if level is None and (place := self._following.place_at(heard_s)):
-            level = place[0].marked_level(str(self._channel), place[1])
+        if self.level_is_stepped and (place := self._following.place_at(heard_s)):
+            marked = place[0].marked_level(str(self._channel), place[1])
+            level = level if marked is None else marked
+        is_marked = level is not None
         lift = self._podium.lift_at(heard_s)
         if level is None and goes_on and heard_s - self._plan_knew_s < _LEVEL_LASTS_S:
             level = self._plan_level
             if level is not None and lift is not None:  # the ensemble has moved on meanwhile
                 level += in_force.current.together * (lift - self._plan_lift)
-        return entry_values(in_force.current, velocity, level, lift or 0.0)
+        return entry_values(in_force.current, velocity, level, is_marked, lift or 0.0, self._usual)
 
     def limits(self, lane: str, source: Source) -> Limits:
         is_locked = isinstance(source, Written) and source.is_locked

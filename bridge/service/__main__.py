@@ -35,8 +35,7 @@ def main() -> None:
         while True:
             time.sleep(_CHORES_EVERY_S)
             with service.shared.lock:
-                service.state.tell_changes()
-                service.note_progress()
+                service.do_chores()
 
     if hasattr(os, "nice"):
         os.nice(4)  # on Linux, the threads that start from here on

@@ -98,7 +98,13 @@ class _Window:
         document = workspace.live if method in _ON_PASSES else self._document
         if method not in _ON_PASSES and title not in ("", document.view().title):
             raise UserError("another piece came on show just then, so that edit was not made")
-        if document is workspace.live and method in (*_ON_PASSES, "lock", "exported", "finished"):
+        if document is workspace.live and method in (
+            *_ON_PASSES,
+            "lock",
+            "imitate",
+            "exported",
+            "finished",
+        ):
             service.take_in_pass()
         return getattr(document, method)(*arguments)
 

@@ -4,7 +4,7 @@ import contextlib
 import pickle
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ...model.curves.performance import TrackCurves
 from ...model.music.piece import Piece, Span
@@ -102,6 +102,15 @@ class Service:
         self.note_progress()
         self.shared.lock.notify_all()
 
+    def do_chores(self) -> None:
+        """Call it about once a second."""
+        live = self.workspace.live
+        if live.choices.played.imitates:
+            live.under_way = self.workspace.recording.so_far()
+            self._supply()
+        self.state.tell_changes()
+        self.note_progress()
+
     def note_progress(self) -> None:
         """Tell the note process where a new service would have to take over."""
         live, recording = self.workspace.live, self.workspace.recording
@@ -119,7 +128,9 @@ class Service:
     def _supply(self) -> None:
         """Send the note process whatever it lacks of the settings, the steering and the curves."""
         live = self.workspace.live
-        setup = messages.Setup(live.choices.played, live.lookahead, live.model_file, live.ports)
+        settings = live.choices.played
+        settings = replace(settings, examples=live.examples()) if settings.imitates else settings
+        setup = messages.Setup(settings, live.lookahead, live.model_file, live.ports)
         self._tell(messages.Setup, setup)
         followed = {SONG: (Music(live.song.piece), live.song.cuts, 0.0, None)} | {
             x.lap.key: (music_of(x.lap), x.lap.cuts, x.played_at, x.lap_s) for x in live.followed

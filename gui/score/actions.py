@@ -68,6 +68,9 @@ class Actions(QWidget):
             ),
         ]
         self._add("Clear", "Remove the markings, drags and re-rolls here", self.clear, key="Delete")
+        row.addSpacing(9)
+        tip = "Phrase every track in the manner of these bars"
+        self._need_bars.append(self._add("Play the rest like this", tip, self._imitate, key="I"))
         row.addStretch()
 
     def _add(
@@ -123,6 +126,10 @@ class Actions(QWidget):
     def _lock(self) -> None:
         ids, bars = self._board.selection.track_ids or None, self._board.selection.bars
         self._follow(self._source.ask("lock", self._source.view.key, bars, ids, Gesture()))
+
+    def _imitate(self) -> None:
+        ids, bars = self._board.selection.track_ids or None, self._board.selection.bars
+        self._follow(self._source.ask("imitate", self._source.view.key, bars, ids))
 
     def clear(self) -> None:
         if self._board.selection.span:

@@ -94,7 +94,7 @@ class Signs:
             if x > box.right():
                 break
             marking, is_near = marking_of(mark), x > box.left() - 200
-            level = "auto" if marking.is_auto else LEVEL_NAMES.get(marking.level or 0, "")
+            level = "auto" if marking.is_auto else _name_of(marking.level)
             if is_near and (text := f"{level} {marking.accent}".strip()):
                 size = 10 if marking.is_auto else 13
                 painter.setFont(font(size, is_bold=not marking.is_auto, is_music=True))
@@ -102,7 +102,11 @@ class Signs:
             if marking.hairpin:
                 later = (m for m in marks[index + 1 :] if m.beats > mark.beats)
                 ends = (m.beats for m in later if marking_of(m).kinds & {"level", "hairpin"})
-                end_x = self._x_of(next(ends, mark.beats + _OPEN_HAIRPIN_BEATS))
+                end_x = self._x_of(mark.to_beats or next(ends, mark.beats + _OPEN_HAIRPIN_BEATS))
+                if goal := _name_of(marking.goal):
+                    painter.setFont(font(13, is_bold=True, is_music=True))
+                    end_x -= painter.fontMetrics().horizontalAdvance(goal) + 8
+                    self._plate(QPointF(end_x, below), goal, "text")
                 self._hairpin(max(x, dynamics_end) + 2, end_x - 3, below + 8, marking.hairpin)
             if is_near and marking.changes:
                 painter.setFont(font(10))
@@ -115,6 +119,10 @@ class Signs:
             self._painter.setPen(QPen(colour("text"), 1))
             for opening in (-5, 5):
                 self._painter.drawLine(QLineF(point, y, mouth, y + opening))
+
+
+def _name_of(level: float | None) -> str:
+    return "" if level is None else LEVEL_NAMES[level]
 
 
 def _said(name: str, value: object) -> str:

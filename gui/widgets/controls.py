@@ -90,6 +90,7 @@ class Controls(QObject):
         self.new_take.setShortcut("Ctrl+T")
         self.bypass = button("Bypass", "Pass the notes with no curve (Ctrl+B)", checkable=True)
         self.bypass.setShortcut("Ctrl+B")
+        self.imitate = button("Imitate", "Phrase in the manner of your own curves", checkable=True)
         beside = {"variation": self.new_take, "controller": self.bypass}
         self.fields = {
             name: Field(name.capitalize(), control, beside.get(name))
@@ -100,7 +101,7 @@ class Controls(QObject):
             self.choosers[name].setFixedWidth(84)
             self.fields[name] = Field(name.capitalize(), lane_range, self.choosers[name])
         self.fields["range"] = Field("Range", self.range, self.auto)
-        self.fields["own"] = Field("My own curve", self.own_curve)
+        self.fields["own"] = Field("My own curve", self.own_curve, self.imitate)
         self.fields["model"] = Field("Model", self.model)
         self._connect()
 
@@ -123,6 +124,7 @@ class Controls(QObject):
         )
         self.range.moved.connect(lambda low, high: self._change(min=low, max=high))
         self.auto.clicked.connect(set_auto)
+        self.imitate.clicked.connect(lambda is_on: self._change(imitate=int(is_on)))
         self.new_take.clicked.connect(self._take_another)
         self.bypass.clicked.connect(lambda is_on: self._change(bypass=int(is_on)))
 
@@ -163,6 +165,7 @@ class Controls(QObject):
         own = next((name for name in SWITCHES if values[name]), _KEEP)
         self.own_curve.show_value(own)
         readings["own"] = _OWN_CURVE_READINGS.get(own, "")
+        self.imitate.setChecked(settings.imitate)
         self.bypass.setChecked(strips[0].bypass)
         readings |= self._show_lanes(settings, found)
         readings |= dict.fromkeys(_differing({strip.settings for strip in strips}), "mixed")
@@ -192,6 +195,8 @@ class Controls(QObject):
 
 def _differing(settings: set[Settings]) -> set[str]:
     """The fields on which they disagree."""
-    shared = {"min": "range", "max": "range", "seed": "variation"} | dict.fromkeys(SWITCHES, "own")
+    shared = {"min": "range", "max": "range", "seed": "variation"} | dict.fromkeys(
+        (*SWITCHES, "imitate"), "own"
+    )
     first, *others = (each.as_values() for each in settings)
     return {shared.get(name, name) for name in first if any(o[name] != first[name] for o in others)}

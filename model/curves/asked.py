@@ -1,19 +1,26 @@
-"""The level that the user asked for through time, by markings and by stepped values."""
+"""Turns markings and stepped values into the level that the user asked for, through time."""
 
-from collections.abc import Callable, Sequence
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..music.curve import Floats
-from ..music.markings import LEVELS, Marking
-from ..music.steps import Steps
-from .texture import Texture
+from ..music.markings import LEVEL_NAMES, LEVELS, Marking
+from ..music.steps import FOREVER_S, Steps
 
 SOON_S = 60.0  # a hairpin leads to the next level if that comes within this time
-_NATURAL_LEVELS, _NATURAL_S = 1.5, 6.0  # and otherwise moves this far, in this time
-_SUDDEN_S, _LETTING_GO_S = 0.04, 1.0
-_SFZ_LEVELS, _ACCENT_S = 2.0, 0.3
+PREPARING_S = 0.4  # before a hairpin, in which the phrasing gives way to it
+_NATURAL_LEVELS, _NATURAL_S = 1.5, 6.0  # a hairpin with no goal moves this far, in this time
+_SUDDEN_S, _LETTING_GO_S = 2e-4, 1.0
+_EARLY_S = 0.25  # a note that starts this long before a marking may belong to it
+_SAME_S = 0.04  # markings this close are at one place
+_ACCENT_LEVELS, _ACCENT_S = {"sfz": 2.0, "fp": LEVELS["f"] - LEVELS["p"]}, 0.3
+_LOWEST, _HIGHEST = 0.3, max(LEVEL_NAMES)
+
+LevelAt = Callable[[float], float]
 
 
 class Asked(NamedTuple):
@@ -22,106 +29,253 @@ class Asked(NamedTuple):
     hold: Floats
     pinned: Floats
     own: Floats  # the share that was asked of this track alone, to which no balance is added
+    marked: Floats  # the share that markings hold, as against a guide or a value
+    in_hairpin: Floats  # 1 under one, and fading to 0 on both sides
+    direction: Floats  # of that hairpin: 1 grows, -1 fades
+    accent: Floats  # levels that sfz and fp add
+
+    def under(self, hold: Floats, level: Floats) -> "Asked":
+        """Lay a level that outranks all this over it, in the share `hold`."""
+        rest = Asked(*(column * (1 - hold) for column in self))
+        return rest._replace(
+            hold=rest.hold + hold, pinned=rest.pinned + hold * level, own=rest.own + hold
+        )
+
+    def over(self, hold: Floats, pinned: Floats) -> "Asked":
+        """Lay all this over a level of the track's own, which it outranks."""
+        left = 1 - self.hold
+        return self._replace(
+            hold=self.hold + left * hold,
+            pinned=self.pinned + left * pinned,
+            own=self.own + left * hold,
+        )
 
 
-class Wish(NamedTuple):
+class Timed(NamedTuple):
+    """A marking at its time."""
+
     time_s: float
     marking: Marking
-    is_own: bool
+    is_own: bool  # for this track alone
+    until_s: float | None = None  # where a hairpin that was made on a selection arrives
+
+
+class _Line:
+    """Columns of values that move in straight lines between knots. It is built in time order."""
+
+    def __init__(self, *values: float) -> None:
+        self.times_s, self.rows = [-1e9], [values]
+
+    def at(self, time_s: float) -> tuple[float, ...]:
+        index = bisect_right(self.times_s, time_s)
+        if index == len(self.times_s):
+            return self.rows[-1]
+        before_s, after_s = self.times_s[index - 1 : index + 1]
+        share = (time_s - before_s) / (after_s - before_s)
+        return tuple(
+            a + share * (b - a) for a, b in zip(*self.rows[index - 1 : index + 1], strict=True)
+        )
+
+    def move(self, from_s: float, to_s: float, *values: float) -> None:
+        """Go from wherever the line is at `from_s` to those values. All later knots are dropped."""
+        start, kept = self.at(from_s), bisect_right(self.times_s, from_s - 1e-9)
+        self.times_s[kept:] = from_s, max(to_s, from_s + _SUDDEN_S / 2)
+        self.rows[kept:] = start, values
+
+    def jump(self, time_s: float, *values: float) -> None:
+        self.move(time_s - _SUDDEN_S, time_s - _SUDDEN_S / 2, *values)
+
+    def join(self, from_s: float, to_s: float, other: "_Line") -> None:
+        """Move to another line, and follow it from there on."""
+        self.move(from_s, to_s, *other.at(to_s))
+        later = bisect_right(other.times_s, self.times_s[-1])
+        self.times_s += other.times_s[later:]
+        self.rows += other.rows[later:]
+
+    def copy(self) -> "_Line":
+        line = _Line()
+        line.times_s, line.rows = self.times_s[:], self.rows[:]
+        return line
+
+    def columns(self, times_s: Floats) -> list[Floats]:
+        knots_s = np.array(self.times_s)
+        return [np.interp(times_s, knots_s, column) for column in np.array(self.rows).T]
 
 
 class AskedLine:
-    def __init__(self, wishes: Sequence[Wish], auto_at: Callable[[float], float] | None) -> None:
-        """`wishes` are in time order. Live, the auto level at another moment is not known."""
-        self._times_s, self._states = [-1e9], [np.zeros(3)]
-        wishes = [wish for wish in wishes if wish.marking.kinds & {"level", "hairpin"}]
-        for index, (time_s, marking, is_own) in enumerate(wishes):
-            if marking.level is not None:
-                self._move(time_s - _SUDDEN_S, 0, (1, marking.level, is_own))
-            elif marking.is_auto and is_own:
-                self._rejoin(time_s, AskedLine([x for x in wishes if not x.is_own], auto_at))
-            elif marking.is_auto:
-                self._move(time_s, _LETTING_GO_S, (0, 0, 0))
-            if marking.hairpin:
-                later = (wish for wish in wishes[index + 1 :] if wish.time_s > time_s + _SUDDEN_S)
-                self._hairpin(time_s, marking.hairpin, next(later, None), auto_at)
-        self._knots_s, self._columns = np.array(self._times_s), np.array(self._states).T
+    """What the markings ask of one track. `auto_at` gives the level that they set out from."""
+
+    def __init__(self, markings: Iterable[Timed], auto_at: LevelAt, steps: Steps | None) -> None:
+        self._auto_at, self._steps = auto_at, steps
+        self._level, self._hairpins = _Line(0, 0, 0), _Line(0, 0)
+        self._accents: list[tuple[float, float, float]] = []  # from, to and levels
+        self._markings = markings = _merged(markings)
+        self._ensemble: _Line | None = None
+        moves = [x for x in markings if x.marking.sets_level or x.marking.hairpin]
+        times_s = [x.time_s for x in moves]
+        self._passing_until_s, self._returns_to = -math.inf, self._level
+        for timed in markings:
+            coming = moves[bisect_right(times_s, timed.time_s + _SAME_S) :][:1]
+            self._obey(timed, coming[0] if coming else None)
 
     def at(self, times_s: Floats) -> Asked:
-        return Asked(*(np.interp(times_s, self._knots_s, column) for column in self._columns))
+        """`times_s` are in order."""
+        hold, pinned, own = self._level.columns(times_s)
+        accent = np.zeros(len(times_s))
+        for from_s, to_s, levels in self._accents:
+            note = slice(*times_s.searchsorted((from_s - _SUDDEN_S, to_s - _SUDDEN_S)))
+            accent[note] = levels * np.exp((from_s - times_s[note]) / _ACCENT_S)
+        in_hairpin, direction = self._hairpins.columns(times_s)
+        return Asked(hold, pinned, own, hold, in_hairpin, direction, accent)
 
-    def _state_at(self, time_s: float) -> Floats:
-        """Whatever was to happen later is dropped."""
-        state = self._states[-1]
-        while self._times_s[-1] > time_s:
-            until_s, goal = self._times_s.pop(), self._states.pop()
-            share = max(time_s - self._times_s[-1], 0) / (until_s - self._times_s[-1])
-            state = self._states[-1] + share * (goal - self._states[-1])
-        self._times_s.append(time_s + 1e-9)
-        self._states.append(state)
-        return state
+    def _obey(self, timed: Timed, coming: Timed | None) -> None:
+        time_s, marking, is_own, until_s = timed
+        note = self._note_at(time_s) if marking.accent else None
+        # An fp and a hairpin on a selection pass, and what held before them then returns.
+        drops = marking.accent == "fp" and note is not None
+        if (drops or until_s is not None) and time_s >= self._passing_until_s:
+            self._returns_to = self._level.copy()
+        if marking.level is not None:
+            self._level.jump(time_s, 1, marking.level, is_own)
+        elif marking.is_auto and is_own:
+            self._level.join(time_s, time_s + _LETTING_GO_S, self._ensemble_line())
+        elif marking.is_auto:
+            self._level.move(time_s, time_s + _LETTING_GO_S, 0, 0, 0)
+        if marking.sets_level and until_s is None:
+            self._passing_until_s = -math.inf
+            self._returns_to = self._level.copy() if drops else self._returns_to
+            if self._hairpins.at(time_s + _SAME_S)[0] == 1:  # it cuts a hairpin short
+                self._hairpins.move(time_s, time_s + _LETTING_GO_S, 0, self._hairpins.at(time_s)[1])
+        if note:
+            self._accents.append((*note, _ACCENT_LEVELS[marking.accent]))
+        if drops and note:
+            self._level.jump(note[0], 1, LEVELS["p"], self._level.at(time_s)[2])
+            self._return_at(note[1] - _SUDDEN_S, 0)
+        if marking.hairpin:
+            self._hairpin(timed, coming)
 
-    def _move(self, time_s: float, lasting_s: float, goal: Sequence[float] | Floats) -> None:
-        self._state_at(time_s)
-        self._times_s.append(time_s + max(lasting_s, 1e-3))
-        self._states.append(np.array(goal, dtype=float))
+    def _return_at(self, time_s: float, lasting_s: float) -> None:
+        self._passing_until_s = time_s
+        self._level.join(time_s, time_s + lasting_s, self._returns_to)
 
-    def _rejoin(self, time_s: float, ensemble: "AskedLine") -> None:
-        """A track that is given back follows the ensemble's markings again."""
-        joined_s = time_s + _LETTING_GO_S
-        self._move(time_s, _LETTING_GO_S, np.ravel(ensemble.at(np.array([joined_s]))))
-        later = int(ensemble._knots_s.searchsorted(joined_s, side="right"))
-        self._times_s += ensemble._times_s[later:]
-        self._states += ensemble._states[later:]
+    def _ensemble_line(self) -> _Line:
+        if self._ensemble is None:
+            for_all = [x for x in self._markings if not x.is_own]
+            self._ensemble = AskedLine(for_all, self._auto_at, self._steps)._level
+        return self._ensemble
 
-    def _hairpin(
-        self,
-        time_s: float,
-        sign: int,
-        coming: Wish | None,
-        auto_at: Callable[[float], float] | None,
-    ) -> None:
-        hold, pinned, own = self._state_at(time_s)
-        left_s = coming.time_s - _SUDDEN_S - time_s if coming else np.inf
-        goal = coming.marking.level if coming and left_s <= SOON_S else None
-        start = pinned if hold == 1 else (1 - hold) * auto_at(time_s) + pinned if auto_at else None
-        if goal is not None and coming and (hold < 1 or sign * (goal - pinned) > 0):
-            if start is not None and hold < 1:
-                # The conductor may be there already, so room is made for the hairpin to move.
-                start = sign * min(sign * start, sign * goal - 1)
-                self._move(time_s, easing_s := min(0.5, left_s / 4), (1, start, own))
-                time_s, left_s = time_s + easing_s, left_s - easing_s
-            self._move(time_s, left_s, (1, goal, coming.is_own))
-            return
-        lasting_s = left_s if left_s < 2 * _NATURAL_S else _NATURAL_S
-        moved = pinned + sign * _NATURAL_LEVELS
-        if hold == 1 or start is None:
-            self._move(
-                time_s, lasting_s, (hold, np.clip(moved, 0.5, 8.5) if hold == 1 else moved, own)
+    def _note_at(self, time_s: float) -> tuple[float, float] | None:
+        if self._steps is None:
+            return None
+        step = int(np.abs(self._steps.start_s - time_s).argmin())
+        start_s, end_s = float(self._steps.start_s[step]), float(self._steps.end_s[step])
+        return (start_s, end_s) if abs(start_s - time_s) <= 0.3 else None
+
+    def _hairpin(self, timed: Timed, coming: Timed | None) -> None:
+        time_s, marking, _, until_s = timed
+        sign, goal = marking.hairpin, marking.goal
+        hold, pinned, own = self._level.at(time_s)
+        start = pinned if hold == 1 else (1 - hold) * self._auto_at(time_s) + pinned
+        left_s, goal_own = coming.time_s - time_s if coming else math.inf, own or timed.is_own
+        following = coming.marking.level if coming and left_s <= SOON_S else None
+        lies_that_way = following is not None and (hold < 1 or sign * (following - start) > 0)
+        if goal is None and coming and lies_that_way:
+            goal, goal_own, until_s = following, coming.is_own, coming.time_s
+        if until_s is None:
+            until_s = time_s + (left_s if left_s < 2 * _NATURAL_S else _NATURAL_S)
+        if goal is not None and (hold < 1 or timed.until_s is not None):
+            # The level may be there already, so room is made for the hairpin to move.
+            start = start if sign * (goal - start) >= 0.5 else goal - sign
+        if hold < 1 or start != pinned:
+            self._level.move(time_s - PREPARING_S, time_s - _SUDDEN_S, 1, start, own)
+        natural = min(max(start + sign * _NATURAL_LEVELS, min(_LOWEST, start)), _HIGHEST)
+        self._level.move(
+            time_s, until_s - _SUDDEN_S, 1, natural if goal is None else goal, goal_own
+        )
+        self._hairpins.move(
+            time_s - PREPARING_S, time_s - _SUDDEN_S, 1, self._hairpins.at(time_s - PREPARING_S)[1]
+        )
+        self._hairpins.jump(time_s + _SUDDEN_S / 2, 1, sign)
+        self._hairpins.move(until_s + _SAME_S, until_s + _LETTING_GO_S, 0, sign)
+        self._passing_until_s = -math.inf
+        if timed.until_s is not None:
+            self._return_at(self._phrase_end_s(until_s) + _SUDDEN_S, 0.3)
+        elif goal is None and hold < 1:  # the conductor carries on from that much higher or lower
+            moved = pinned + sign * _NATURAL_LEVELS
+            self._level.move(until_s, until_s + _NATURAL_S, hold, moved, own)
+
+    def _phrase_end_s(self, time_s: float) -> float:
+        """Return the end of the phrase that sounds or starts at that time, or else the time."""
+        if self._steps is None:
+            return time_s
+        step = int(self._steps.phrase_start_s.searchsorted(time_s + _EARLY_S)) - 1
+        return max(float(self._steps.phrase_end_s[step]), time_s) if step >= 0 else time_s
+
+
+def _merged(markings: Iterable[Timed]) -> list[Timed]:
+    """Join the markings of one place, so that their order there does not matter.
+
+    The ensemble's come before a track's own. A hairpin on a selection stays apart, and comes last.
+    """
+    merged: dict[tuple[float, bool, bool], Timed] = {}
+    place_s = -math.inf
+    for timed in sorted(markings, key=lambda x: x.time_s):
+        place_s = place_s if timed.time_s - place_s <= _SAME_S else timed.time_s
+        key, new = (place_s, timed.until_s is not None, timed.is_own), timed.marking
+        if key in merged:
+            old = merged[key].marking
+            new = (new if new.sets_level else old)._replace(
+                hairpin=new.hairpin or old.hairpin,
+                goal=(new if new.hairpin else old).goal,
+                accent=new.accent or old.accent,
             )
-            return
-        # It moves steadily, and then the conductor carries on from that much higher or lower.
-        self._move(time_s, 0, (1, start, own))
-        self._move(time_s + 1e-3, lasting_s, (1, start + sign * _NATURAL_LEVELS, own))
-        self._move(time_s + lasting_s + 1e-3, _NATURAL_S, (hold, moved, own))
+        merged[key] = timed._replace(time_s=place_s, marking=new)
+    # A hairpin sets out from the level at its place, whoever that was marked for.
+    parts = [
+        (place_s, order, key, x._replace(marking=marking))
+        for key, x in merged.items()
+        for place_s, said in [(key[0], x.marking)]
+        for order, marking in enumerate(
+            (said._replace(hairpin=0), Marking(hairpin=said.hairpin, goal=said.goal))
+            if x.until_s is None
+            else (Marking(), said)
+        )
+        if marking.kinds & {"level", "hairpin", "accent"}
+    ]
+    return [timed for *_, timed in sorted(parts, key=lambda part: part[:3])]
 
 
-def with_accents(
-    asked: Asked, wishes: Sequence[Wish], steps: Steps, texture: Texture
-) -> tuple[Asked, Floats]:
-    """With each sfz and fp on its note. Also gives the share in which a frame is under one."""
-    if not (wishes := [wish for wish in wishes if wish.marking.accent]):
-        return asked, np.zeros(1)
-    hold, pinned, accented = asked.hold.copy(), asked.pinned.copy(), np.zeros(len(asked.hold))
-    for time_s, marking, _ in wishes:
-        step = int(np.abs(steps.start_s - time_s).argmin())
-        if abs(steps.start_s[step] - time_s) > 0.3:
-            continue
-        here = texture.step == step
-        bite = np.exp(-texture.age_s[here] / _ACCENT_S)
-        if marking.accent == "fp":
-            hold[here], pinned[here] = 1, LEVELS["p"] + (LEVELS["f"] - LEVELS["p"]) * bite
-        else:
-            pinned[here] += _SFZ_LEVELS * bite
-        accented[here] = 1
-    return Asked(hold, pinned, asked.own), accented
+def on_their_notes(
+    markings: Sequence[Timed], steps: Steps, early_s: float = _EARLY_S
+) -> list[Timed]:
+    """Move each marking, of a list in time order, to the start of the notes that it belongs to.
+
+    It takes a note that starts up to `early_s` before it and lies mostly after it. It leaves alone
+    the end of a note that lies mostly before it.
+    """
+    if not markings:
+        return []
+    times_s = np.array([(x.time_s, x.time_s if x.until_s is None else x.until_s) for x in markings])
+    step = steps.index_at(times_s + _SAME_S)
+    before_s, after_s = times_s - steps.start_s[step], steps.end_s[step] - times_s
+    is_taken = (before_s >= -_SAME_S) & (before_s <= early_s) & (after_s > before_s)
+    # Live, a note's end is not known, so one that is older is given a moment to end.
+    after_s = np.where((after_s > FOREVER_S / 2) & (before_s > early_s), _EARLY_S, after_s)
+    is_left = (after_s > 0) & (after_s <= _EARLY_S) & (before_s > 0) & ~is_taken
+    # A hairpin may arrive in the last moment of a phrase.
+    hairpins_s = np.array([-math.inf, *(x.time_s for x in markings if x.marking.hairpin)])
+    levels_s = np.array([-math.inf, *(x.time_s for x in markings if x.marking.sets_level)])
+    last_hairpin_s, last_level_s = (
+        x[x.searchsorted(times_s - _SAME_S) - 1] for x in (hairpins_s, levels_s)
+    )
+    arrives = (last_hairpin_s > last_level_s - _SAME_S) & (steps.gap_s[step] >= _EARLY_S)
+    is_left &= ~arrives & np.array(
+        [[x.marking.sets_level or bool(x.marking.accent)] for x in markings]
+    )
+    moved = np.where(is_taken, steps.start_s[step], times_s + is_left * after_s)
+    return [
+        x._replace(
+            time_s=time_s, until_s=None if x.until_s is None else max(until_s, time_s + _SAME_S)
+        )
+        for x, (time_s, until_s) in zip(markings, moved.tolist(), strict=True)
+    ]

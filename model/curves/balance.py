@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Kind, Shape
+from ..engine import FRAME_S, Kind, Shape
 from ..music.curve import Floats, blurred, ramp
 from .hearing import Heard
 from .levels import Number
+from .rules import Rules
 from .texture import Texture
 
 TUNE_LEVELS, ACCOMPANIMENT_LEVELS = 0.55, -0.3  # against the conductor's line
@@ -22,9 +23,9 @@ ROLES = {
     "pad": (-0.45, -1.0),
 }
 _STRUCK_CLAIM = -0.3
-_DRIFT_S = 8.0
+_DRIFT_S = 4.5
 _RIVALRY = 0.13  # a claim this far under the best keeps a third of the tune's lift
-_SIGNATURES = 13**3
+_SIGNATURES, _RHYTHMS = 13**3, 1024
 TELLING_SIGNATURE = 13**2  # those below it are of a phrase's first two notes, which say too little
 
 
@@ -33,9 +34,8 @@ class Company(NamedTuple):
 
     trust: float  # how much the conductor has to go on: 0 for a track that is alone
     conducted: Floats  # the conductor's level
-    played: Floats  # the share of the sounding tracks whose velocities vary
+    played: Floats  # how far to follow the tracks whose velocities are played
     played_level: Floats  # their level
-    played_swing: Floats
     lead: Floats  # 1 where it has the tune
 
 
@@ -73,10 +73,18 @@ class Ensemble:
         self._cuts = np.cumsum([len(times_s) for times_s in self._times_s])[:-1]
         textures = [member.heard.texture for member in members]
         frames = np.concatenate([member.heard.frames for member in members])
-        sounds = np.concatenate([texture.sounds for texture in textures])
-        signature = np.concatenate([texture.signatures[texture.step] for texture in textures])
-        telling = sounds & (signature >= TELLING_SIGNATURE)
-        keys = np.where(telling, frames * _SIGNATURES + signature, -1 - np.arange(len(frames)))
+        sounds = np.concatenate([texture.timing.sounds for texture in textures])
+        signature = np.concatenate(
+            [texture.signatures[texture.timing.step] for texture in textures]
+        )
+        # A phrase's first notes say too little by their pitches, so their rhythm must agree too.
+        age_s = np.concatenate([texture.timing.age_s for texture in textures])
+        is_long = age_s + np.concatenate([x.timing.note_left_s for x in textures]) > 0.18
+        rhythm = (2 * np.rint(age_s / FRAME_S).astype(int) + is_long) % _RHYTHMS
+        keys = (frames * _SIGNATURES + signature) * _RHYTHMS + rhythm * (
+            signature < TELLING_SIGNATURE
+        )
+        keys = np.where(sounds, keys, -1 - np.arange(len(frames)))
         self._doubling = np.unique(keys, return_inverse=True)[1]
 
         claims = np.concatenate(
@@ -89,17 +97,35 @@ class Ensemble:
         self.leads = [blurred(at_s, x, 1.5) for at_s, x in zip(self._times_s, leads, strict=True)]
         self.roles = list(map(_main_role, textures, self.leads))
 
-        weights = np.concatenate([x.texture.velocity_varies * heeds for x, _, heeds in members])
-        columns = (
-            np.ones(len(frames)),
-            weights,
-            weights * np.concatenate([texture.velocity_level for texture in textures]),
-            weights * np.concatenate([texture.velocity_swing for texture in textures]),
+        level, varies, heeded = (
+            np.concatenate(x) for x in zip(*(m.heard.played for m in members), strict=True)
         )
+        heeds = np.repeat(
+            [member.heeds_velocity for member in members], list(map(len, self._times_s))
+        )
+        columns = np.ones(len(frames)), heeds * varies, heeds * varies * level
         sums = (np.bincount(frames, column * (sounds + 0.02), len(grid_s)) for column in columns)
-        count, weight, level, swing = (blurred(grid_s, x.astype(float), 0.4) for x in sums)
-        share, weight = np.clip(weight / np.maximum(count, 1e-6), 0, 1), np.maximum(weight, 1e-6)
-        self.played = share, level / weight, swing / weight  # on the grid, as in Company
+        count, weight, total = (blurred(grid_s, x.astype(float), 0.4) for x in sums)
+        self.played = (
+            np.clip(weight / np.maximum(count, 1e-6), 0, 1),
+            total / np.maximum(weight, 1e-6),
+        )
+        # A track that doubles a played one takes its level, whatever the others do.
+        heard, summed = (
+            np.bincount(self._doubling, heeds * heeded * x)[self._doubling] for x in (1, level)
+        )
+        self._doubled = [
+            np.split(x, self._cuts)
+            for x in (np.minimum(heard, 1), summed / np.maximum(heard, 1e-6))
+        ]
+
+    def played_for(self, index: int, frames: np.ndarray, rules: Rules) -> tuple[Floats, Floats]:
+        """Return `played` and `played_level` of that member's company."""
+        share, level = (column[frames] for column in self.played)
+        doubles, its_level = (column[index] for column in self._doubled)
+        doubles = rules.doublings * doubles
+        both = share + doubles * (1 - share)
+        return both, (doubles * its_level + (1 - doubles) * share * level) / np.maximum(both, 1e-6)
 
     def as_one(self, shapes: Sequence[Shaped | None]) -> list[Floats]:
         """For each track, the levels that take its shape to the mean of those that it doubles."""
@@ -113,8 +139,15 @@ class Ensemble:
 
 def _main_role(texture: Texture, lead: Floats) -> str:
     """A name for what the track does most of the time."""
-    heard = np.flatnonzero(texture.sounds | ~texture.sounds.any())[::7]  # a sample is enough
-    columns = texture.pitch, texture.steady, texture.chordal, lead, texture.length_s > 1.5
+    timing = texture.timing
+    heard = np.flatnonzero(timing.sounds | ~timing.sounds.any())[::7]  # a sample is enough
+    columns = (
+        texture.pitch,
+        texture.steady,
+        texture.chordal,
+        lead,
+        timing.age_s + timing.note_left_s > 1.5,
+    )
     pitch, steady, chordal, leading, held = np.array([x[heard] for x in columns]).mean(axis=1)
     if leading > 0.45:
         return "main_melody"

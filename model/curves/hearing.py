@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine import Kind, Voice
 from ..music.controllers import CONTROL
-from ..music.curve import Floats
+from ..music.curve import Floats, blurred
 from ..music.held import PEDAL_CONTROLLERS, HeldNotes
 from ..music.instruments import AUTO, identify, sustained_name, unsustained
 from ..music.keyswitches import is_outside, keyswitches_in
@@ -17,12 +17,15 @@ from ..music.piece import Track
 from ..music.settings import Settings
 from ..music.steps import Steps, steps_of
 from ..music.tempo import TempoMap
+from ..player.features import Frames, centre_of, features_of
 from .messages import Points, points_of
 from .performance import Cause, Reason
-from .texture import Texture, texture_of
+from .texture import Texture, Timing, texture_of, timing_of
+from .velocities import Played, played_of
 
 _SHORTEST_NOTE_S = 0.02
 _PLAIN_VELOCITY = 80
+_TRUST_BLUR_S = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,21 @@ class Heard:
     @cached_property
     def points(self) -> Points:
         return points_of(self.steps, self.frames_s)
+
+    @cached_property
+    def features(self) -> Frames:
+        return features_of(self.steps, self.frames_s, np.inf, centre_of(self.voice.instrument))
+
+    @cached_property
+    def timing(self) -> Timing:
+        """At its points."""
+        return timing_of(self.steps, self.points.times_s, np.inf)
+
+    @cached_property
+    def played(self) -> Played:
+        """At its frames. Trust in the velocities changes slowly, so the level never leaps."""
+        level, *shares = (column[self.texture.timing.step] for column in played_of(self.steps))
+        return Played(level, *(blurred(self.frames_s, share, _TRUST_BLUR_S) for share in shares))
 
 
 def as_heeded(notes: Floats, settings: Settings) -> Floats:

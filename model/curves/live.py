@@ -1,6 +1,7 @@
 """Plans the next moments of tracks that are still arriving. All of a batch share each step."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,75 +11,98 @@ from ..engine import (
     FRAME_S,
     HISTORY_S,
     PLAN_FRAMES,
-    Conductor,
-    Engine,
     LiveRequest,
     Plan,
     Shape,
     Voice,
 )
 from ..music.curve import Curve, Floats
-from ..music.lanes import DYNAMICS_LANE
+from ..music.examples import Example
+from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE
+from ..music.notes import PHRASE_REST_S, VELOCITY
 from ..music.settings import Settings
 from ..music.steering import Steering
-from ..music.steps import end_to_end, steps_of
+from ..music.steps import Steps, end_to_end, steps_of
+from ..player.features import centre_of, features_of
+from .asked import Asked
 from .balance import TELLING_SIGNATURE, Company, claim_of, lead_of, trust_in
 from .chosen import chosen_of
 from .hearing import as_heeded
+from .imitation import Style
 from .levels import MIDDLE_LEVEL
-from .live_steering import steered, steered_levels
+from .live_range import UsualValues
+from .live_steering import LiveSteering
+from .phrasing import Imitated, Movement, phrase, role_of
 from .ranges import within_live_range
-from .realise import Phrasing, Realised, auto_level, realise, role_of
+from .realise import Realised, realise
+from .rules import Rules
+from .stage import Networks
 from .texture import Texture, texture_of
 from .variation import wander
+from .velocities import Played, played_of, seems_played
 
 _CONDUCT_EVERY_S = 0.1
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
-_DRIFT_S = 6.0
+_DRIFT_S = 4.0
 _PLAYED_FADES_S = 30.0  # velocities that varied are believed for about this long
 
 
 @dataclass
 class _Stream:
     request: LiveRequest
+    steering: LiveSteering
     drift: float = 0.0
     velocity_varies: float = 0.0
+    phrase_start_s: float = math.inf  # which may lie before the notes of its request
     # What the other tracks need to know of it.
     claim: float = -math.inf
     signature: int = 0
+    onset_s: float = 0.0
     velocity_level: float = 0.0
-    velocity_swing: float = 0.0
+    heeded: float = 0.0
 
 
 class LivePerformer:
-    def __init__(self, engine: Engine, conductor: Conductor) -> None:
-        self._engine, self._conductor = engine, conductor
-        self._streams: dict[int, _Stream] = {}
+    def __init__(self, networks: Networks, rules: Rules) -> None:
+        self._engine, self._conductor, self._imitator = networks
+        self._rules, self._streams = rules, dict[int, _Stream]()
         self._line = Curve.of([0], [MIDDLE_LEVEL])
         self._origin_s = self._conducted_s = -math.inf
         self._conducted_for = 0  # how many tracks were playing
+        self._usual = UsualValues()
+        self._examples: tuple[Example, ...] = ()
+        self._styles: dict[tuple[str | None, float], Style] = {}
 
     def rehearse(self) -> None:
         notes = np.array([[0.0, 1, 60, 80]])
         for now_s in (0.0, 0.2, 0.4):
             self.plan(
-                [LiveRequest(-n, 0.0, now_s, 0.0, notes, Settings()) for n in (1, 2)], Steering()
+                [LiveRequest(-n, 0.0, now_s, 0.0, notes, Settings()) for n in (1, 2)],
+                Steering(),
+                (),
             )
 
-    def plan(self, requests: Sequence[LiveRequest], steering: Steering) -> list[Plan | None]:
+    def plan(
+        self, requests: Sequence[LiveRequest], steering: Steering, examples: tuple[Example, ...]
+    ) -> list[Plan | None]:
         if not requests:
             return []
-        requests = [steered(request, steering) for request in requests]
-        elapsed_s = np.array([self._meet(request) for request in requests])
+        elapsed_s = np.array([self._meet(request, steering) for request in requests])
         streams = [self._streams[request.stream] for request in requests]
+        requests, horizon_s = [x.request for x in streams], min(x.horizon_s for x in requests)
         now_s = np.array([request.now_s for request in requests])
         frames_s = FRAME_S * (np.floor(now_s / FRAME_S + 1e-6)[:, None] + np.arange(PLAN_FRAMES))
         notes, moves_s = end_to_end([request.notes for request in requests])
-        steps, times_s = steps_of(notes), (frames_s + moves_s[:, None]).ravel()
+        # The frame before a note that has just begun is heard as that note's first moment.
+        steps = steps_of(notes)
+        onsets_s = steps.start_s[steps.index_at(now_s + moves_s)]
+        times_s = np.maximum(
+            frames_s + moves_s[:, None], np.minimum(onsets_s, now_s + moves_s)[:, None]
+        ).ravel()
         whose = np.repeat(np.arange(len(requests)), PLAN_FRAMES)
-        texture = texture_of(notes, steps, times_s, min(request.horizon_s for request in requests))
-        texture = self._remembered(streams, texture, elapsed_s)
+        texture = texture_of(notes, steps, times_s, horizon_s)
+        played = self._played(streams, steps, texture, elapsed_s)
         company = self._company(streams, frames_s)
         if not any(request.wants_plan for request in requests):
             return [None] * len(requests)
@@ -92,43 +116,85 @@ class LivePerformer:
             * wander(steps, seeds, texture, times_s)
             * (not self._engine.makes_takes)
         )
-        phrasing = Phrasing(shape, self._drift(streams, shape, elapsed_s)[whose], 0.0, noise)
-        asked, accented = steered_levels(requests, steering, frames_s, moves_s, steps, texture)
-        auto, role = auto_level(texture, chosen, company), role_of(settings, whose)
-        realised = realise(texture, chosen, role, company, phrasing, auto, asked, accented)
-        realised = realised._replace(
-            dynamics=within_live_range(realised.dynamics, chosen, realised.led)
+        movement = Movement(shape, self._drift(streams, shape, elapsed_s)[whose], 0.0, noise)
+        phrased = phrase(
+            texture, played, chosen, role_of(settings, whose), company, movement, self._rules
         )
-        return _plans(requests, frames_s, realised, _lift(company))
+        if examples and any(x.imitate for x in settings):
+            phrased = phrased.imitating(self._imitated(requests, examples, steps, times_s))
+        asked = self._asked(
+            streams, times_s.reshape(frames_s.shape) - moves_s[:, None], phrased.auto
+        )
+        has_expression = np.array([EXPRESSION_LANE in x.further_lanes for x in settings])[whose]
+        realised = realise(
+            texture.timing, phrased, asked, chosen.depth, has_expression, self._rules
+        )
+        conducted = (
+            chosen.together * company.trust * (1 - np.maximum(phrased.heeded, company.played))
+        )
+        usual = self._usual.update(requests, realised, chosen.resting, conducted, elapsed_s)
+        if any(usual):
+            centre, spread = np.array([x or (0, 1) for x in usual])[whose].T
+            realised = realised._replace(
+                dynamics=within_live_range(realised.dynamics, chosen, centre, spread)
+            )
+        return _plans(
+            requests,
+            times_s.reshape(frames_s.shape) - moves_s[:, None],
+            realised,
+            _lift(company),
+            usual,
+        )
 
-    def _meet(self, request: LiveRequest) -> float:
-        """Takes in the request, and gives the time since that track's last one."""
+    def _meet(self, request: LiveRequest, steering: Steering) -> float:
+        """Take in the request, and return the time since that track's last one."""
         stream = self._streams.get(request.stream)
-        if stream is None:
-            stream = self._streams[request.stream] = _Stream(request)
-        elif stream.request.origin_s != request.origin_s:
-            stream.drift = 0.0
-        before, stream.request = stream.request, request
+        if stream is None or stream.steering.whole is not steering:
+            steered = LiveSteering(steering, str(request.stream))
+            stream = self._streams.setdefault(request.stream, _Stream(request, steered))
+            stream.steering = steered
+        if stream.request.origin_s != request.origin_s:
+            stream.drift, stream.phrase_start_s = 0.0, math.inf
+        before, stream.request = stream.request, stream.steering.applied_to(request)
         return max(request.now_s - before.now_s, 0)
 
-    def _remembered(self, streams: list[_Stream], texture: Texture, elapsed_s: Floats) -> Texture:
+    def _played(
+        self, streams: list[_Stream], steps: Steps, texture: Texture, elapsed_s: Floats
+    ) -> Played:
         """A request holds only a few seconds of velocities, so their having varied is kept."""
+        step = texture.timing.step
+        level, varies, heeded = (column[step] for column in played_of(steps))
         kept = np.array([x.velocity_varies for x in streams]) - elapsed_s / _PLAYED_FADES_S
-        varies = np.maximum(texture.velocity_varies, np.repeat(kept, PLAN_FRAMES))
+        varies = np.maximum(varies, np.repeat(kept, PLAN_FRAMES))
+        guessed = [
+            len(x.request.notes) <= 3 and seems_played(x.request.notes[:, VELOCITY].tolist())
+            for x in streams
+        ]
+        heeded = np.maximum(np.maximum(heeded, varies), np.repeat(guessed, PLAN_FRAMES))
         columns = (
             texture.tuneful,
-            texture.signatures[texture.step],
+            texture.timing.age_s,
+            texture.signatures[step],
             varies,
-            texture.velocity_level,
-            texture.velocity_swing,
+            level,
+            heeded,
         )
         for stream, *row in zip(
             streams, *(x[1::PLAN_FRAMES].tolist() for x in columns), strict=True
         ):
-            tuneful, stream.signature, stream.velocity_varies, *velocities = row
+            (
+                tuneful,
+                age_s,
+                stream.signature,
+                stream.velocity_varies,
+                stream.velocity_level,
+                stream.heeded,
+            ) = row
             stream.claim = claim_of(tuneful, stream.request.kind, stream.request.settings.role)
-            stream.velocity_level, stream.velocity_swing = velocities
-        return texture._replace(velocity_varies=varies)
+            stream.onset_s = (
+                FRAME_S * (math.floor(stream.request.now_s / FRAME_S + 1e-6) + 1) - age_s
+            )
+        return Played(level, varies, heeded)
 
     def _company(self, asking: list[_Stream], frames_s: Floats) -> Company:
         now_s = asking[0].request.now_s
@@ -137,29 +203,84 @@ class LivePerformer:
         ]:
             del self._streams[key]
         playing = [x for x in self._streams.values() if abs(now_s - x.request.now_s) < _PRESENT_S]
-        trust, ones = trust_in(len(self._streams)), np.ones(frames_s.size)
-        if trust:
+        if trust := trust_in(len(self._streams)):
             self._conduct(asking[0].request, len(playing))
-        best: dict[int, float] = {}  # the best claim to the tune among the tracks that play alike
-        weight = level = swing = 0.0
+        alike: dict[int, list[_Stream]] = defaultdict(list)
+        weight = total = 0.0
         for stream in (pitched := [x for x in playing if x.request.kind != "drums"]):
-            best[stream.signature] = max(best.get(stream.signature, -math.inf), stream.claim)
-            heeded = stream.velocity_varies * stream.request.settings.velocity
-            weight += heeded
-            level += heeded * stream.velocity_level
-            swing += heeded * stream.velocity_swing
-        claims = [
-            best.get(x.signature, x.claim) if x.signature >= TELLING_SIGNATURE else x.claim
-            for x in asking
-        ]
+            alike[stream.signature].append(stream)
+            weight += stream.velocity_varies * stream.request.settings.velocity
+            total += (
+                stream.velocity_varies * stream.request.settings.velocity * stream.velocity_level
+            )
+        rows = []
+        for stream in asking:
+            is_telling = stream.signature >= TELLING_SIGNATURE
+            doubles = [
+                x
+                for x in alike[stream.signature][:8]
+                if is_telling or abs(x.onset_s - stream.onset_s) < 0.06
+            ]
+            lead = max([stream, *doubles], key=lambda x: x.heeded * x.request.settings.velocity)
+            own = self._rules.doublings * lead.heeded * lead.request.settings.velocity
+            share, level = weight / max(len(pitched), 1), total / max(weight, 1e-6)
+            both = share + own * (1 - share)
+            level = (own * lead.velocity_level + (1 - own) * share * level) / max(both, 1e-6)
+            rows.append((both, level, max(x.claim for x in (stream, *doubles))))
+        played, levels, claims = np.repeat(rows, PLAN_FRAMES, axis=0).T
+        best = max((x.claim for x in pitched), default=0)
         return Company(
-            trust,
-            self._line.at(frames_s.ravel()),
-            ones * weight / max(len(pitched), 1),
-            ones * level / max(weight, 1e-6),
-            ones * swing / max(weight, 1e-6),
-            np.repeat(lead_of(np.array(claims), max(best.values(), default=0)), PLAN_FRAMES),
+            trust, self._line.at(frames_s.ravel()), played, levels, lead_of(claims, best)
         )
+
+    def _asked(self, streams: list[_Stream], frames_s: Floats, auto: Floats) -> Asked:
+        asked = np.zeros((len(Asked._fields), *frames_s.shape))
+        for index, stream in enumerate(streams):
+            request, steering = stream.request, stream.steering
+            if request.level is not None or (
+                steering.moves_the_level and request.position_beats is not None
+            ):
+                steps = steps_of(request.notes)
+                if steps.start_s[0] < request.now_s - HISTORY_S + PHRASE_REST_S:  # it began earlier
+                    steps.phrase_start_s[steps.phrase_start_s == steps.start_s[0]] = min(
+                        stream.phrase_start_s, steps.start_s[0]
+                    )
+                stream.phrase_start_s = float(
+                    steps.phrase_start_s[steps.index_at(frames_s[index, :1])[0]]
+                )
+                asked[:, index] = steering.asked(
+                    request, frames_s[index], steps, auto[index * PLAN_FRAMES]
+                )
+        return Asked(*asked.reshape(len(asked), -1))
+
+    def _imitated(
+        self,
+        requests: list[LiveRequest],
+        examples: tuple[Example, ...],
+        steps: Steps,
+        times_s: Floats,
+    ) -> Imitated:
+        if examples is not self._examples:
+            self._examples, self._styles = examples, {}
+        horizon_s, with_own = round(requests[0].horizon_s, 1), {x.track for x in examples}
+        whose = [key if (key := str(x.stream)) in with_own else None for x in requests]
+        centres = np.repeat([centre_of(x.settings.instrument) for x in requests], PLAN_FRAMES)
+        features, found = (
+            features_of(steps, times_s, horizon_s, centres),
+            np.zeros((len(Imitated._fields), len(times_s))),
+        )
+        for track in set(whose):
+            if (track, horizon_s) not in self._styles:
+                shown = [self._imitator.describe(x, horizon_s) for x in examples]
+                self._styles[track, horizon_s] = self._imitator.style(examples, shown, track)
+            rows = np.repeat(
+                [x == track and y.settings.imitate for x, y in zip(whose, requests, strict=True)],
+                PLAN_FRAMES,
+            )
+            found[:, rows] = self._imitator.imitated(
+                self._styles[track, horizon_s], features[rows], track is not None
+            )
+        return Imitated(*found)
 
     def _conduct(self, request: LiveRequest, playing: int) -> None:
         """Several times a second, and at once when more tracks join in."""
@@ -208,18 +329,24 @@ def _released(request: LiveRequest, now_s: float) -> Floats:
 
 
 def _lift(company: Company) -> float:
-    conducted, share, level, swing = (float(column[1]) for column in company[1:5])
-    line = conducted + share * (level + swing - conducted)
+    conducted, share, level = (float(column[1]) for column in company[1:4])
+    line = conducted + share * (level - conducted)
     return company.trust * (line - MIDDLE_LEVEL)
 
 
 def _plans(
-    requests: list[LiveRequest], frames_s: Floats, realised: Realised, lift: float
+    requests: list[LiveRequest],
+    frames_s: Floats,
+    realised: Realised,
+    lift: float,
+    usual: list[tuple[float, float] | None],
 ) -> list[Plan | None]:
     columns = frames_s.ravel(), realised.level, realised.dynamics, *realised.further.values()
     plans: list[Plan | None] = []
     rows = np.array(columns).reshape(-1, *frames_s.shape).swapaxes(0, 1)
-    for request, (times_s, level, dynamics, *further) in zip(requests, rows, strict=True):
+    for request, values, (times_s, level, dynamics, *further) in zip(
+        requests, usual, rows, strict=True
+    ):
         lanes, units = (
             {DYNAMICS_LANE: dynamics.tolist()},
             dict(zip(realised.further, further, strict=True)),
@@ -227,6 +354,8 @@ def _plans(
         for name, lane in request.settings.further_lanes.items():
             lanes[name] = lane.value_of(units[name]).tolist()
         plans.append(
-            Plan(times_s.tolist(), lanes, float(level[1]), lift) if request.wants_plan else None
+            Plan(times_s.tolist(), lanes, float(level[1]), lift, values)
+            if request.wants_plan
+            else None
         )
     return plans

@@ -1,78 +1,100 @@
-"""Applies the composer's steering to live requests, by their place in the song."""
+"""Applies the composer's steering to one live track, by its place in the song."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
-from ..engine import PLAN_FRAMES, LiveRequest
+from ..engine import HISTORY_S, LiveRequest
 from ..music.curve import Floats
-from ..music.markings import read_marking
+from ..music.markings import Marking, read_marking
 from ..music.sections import Section
 from ..music.steering import Mark, Steering
 from ..music.steps import Steps
-from .asked import Asked, AskedLine, Wish, with_accents
-from .texture import Texture
+from .asked import PREPARING_S, SOON_S, Asked, AskedLine, Timed, on_their_notes
 from .variation import REROLL_SEEDS, REROLL_VARIATION, rerolls_at
 
-
-@lru_cache(maxsize=512)
-def _read(marks: tuple[Mark, ...], beat_s: float) -> tuple[list[Section], AskedLine, list[Wish]]:
-    """The sections, the level and the accents, as if the whole song had that tempo."""
-    read = ((mark, read_marking(mark.text)) for mark in marks)
-    wishes = [Wish(mark.beats * beat_s, said, bool(mark.track)) for mark, said in read if said]
-    sections = [Section(-np.inf)]
-    for time_s, marking, _ in wishes:
-        sections += [sections[-1].after_marking(time_s, marking)] if marking.changes else []
-    return sections, AskedLine(wishes, None), [wish for wish in wishes if wish.marking.accent]
+_EARLY_S = 0.05  # live, a note that starts earlier than this before a marking may be a pickup
 
 
-def _read_for(
-    request: LiveRequest, steering: Steering
-) -> tuple[float, list[Section], AskedLine, list[Wish]]:
-    """Also gives the beat's length, rounded so that a jittering clock does not defeat the cache."""
-    whose, beat_s = (None, str(request.stream)), max(round(request.beat_s, 1), 0.1)
-    return beat_s, *_read(tuple(mark for mark in steering.marks if mark.track in whose), beat_s)
+class LiveSteering:
+    def __init__(self, steering: Steering, track: str) -> None:
+        self.whole, self._track, self._steering = steering, track, steering.for_track(track)
+        self._marks: list[tuple[Mark, Marking]] = []
+        self._sections = [Section(-math.inf)]  # with beats for seconds
+        for mark in self._steering.marks:
+            if (marking := read_marking(mark.text)) and marking.changes:
+                self._sections.append(self._sections[-1].after_marking(mark.beats, marking))
+            if marking and marking.kinds & {"level", "hairpin", "accent"}:
+                self._marks.append((mark, marking))
+        # Nothing before one of these has any bearing on what follows it.
+        rejoins = any(mark.track and said.is_auto for mark, said in self._marks)
+        self._fresh_starts = [-math.inf] + [
+            mark.beats
+            for mark, said in self._marks
+            if said.sets_level and mark.to_beats is None and not (mark.track and rejoins)
+        ]
+        self.moves_the_level = bool(self._marks or self._steering.nudges)
+        self._starting_levels: dict[float, float] = {}  # of hairpins, by their place
 
+    def applied_to(self, request: LiveRequest) -> LiveRequest:
+        """Return the request with the settings that marks and re-rolls give it at its place."""
+        beats = request.position_beats
+        if beats is None or not (self._sections[1:] or self._steering.rerolls):
+            return request
+        begun = bisect_right(self._sections, beats + 0.03 / request.beat_s, key=lambda x: x.start_s)
+        settings = self._sections[begun - 1].applied_to(request.settings)
+        if count := int(rerolls_at(self._steering.rerolls, np.array([beats]))[0]):
+            variation = max(settings.variation, REROLL_VARIATION)
+            settings = replace(
+                settings, seed=settings.seed + REROLL_SEEDS * count, variation=variation
+            )
+        return request._replace(settings=settings)
 
-def steered(request: LiveRequest, steering: Steering) -> LiveRequest:
-    """With the settings that marks and re-rolls give it at its place."""
-    if request.position_beats is None or not (steering.marks or steering.rerolls):
-        return request
-    beat_s, sections, _, _ = _read_for(request, steering)
-    begun = bisect_right(sections, request.position_beats * beat_s + 0.03, key=lambda x: x.start_s)
-    settings = sections[begun - 1].applied_to(request.settings)
-    rerolls = (x for x in steering.rerolls if x.track in (None, str(request.stream)))
-    if count := int(rerolls_at(rerolls, np.array([request.position_beats]))[0]):
-        variation = max(settings.variation, REROLL_VARIATION)
-        settings = replace(settings, seed=settings.seed + REROLL_SEEDS * count, variation=variation)
-    return request._replace(settings=settings)
+    def asked(self, request: LiveRequest, frames_s: Floats, steps: Steps, auto: float) -> Asked:
+        """Return what the user asks at those frames. `auto` is the level that the notes give."""
+        beats, level, ones = request.position_beats, request.level, np.ones(len(frames_s))
+        beneath = level if level is not None and request.level_is_stepped else auto
+        line = (
+            AskedLine((), float, None)
+            if beats is None
+            else self._line(request, beats, steps, beneath)
+        )
+        asked = line.at(frames_s)
+        if level is not None:
+            asked = (asked.over if request.level_is_stepped else asked.under)(ones, level * ones)
+        if beats is None:
+            return asked
+        places = beats + (frames_s - request.now_s) / request.beat_s
+        return asked._replace(pinned=asked.pinned + self._steering.nudge_at(places, self._track))
 
+    def _line(self, request: LiveRequest, beats: float, steps: Steps, level: float) -> AskedLine:
+        """Lay out the marks nearby, as if the whole song had the present tempo."""
+        now_s, beat_s = request.now_s, request.beat_s
 
-def steered_levels(
-    requests: Sequence[LiveRequest],
-    steering: Steering,
-    frames_s: Floats,
-    moves_s: Floats,
-    steps: Steps,
-    texture: Texture,
-) -> tuple[Asked, Floats]:
-    """The user's hand outranks the marks, and drags add to both."""
-    asked, accents = np.zeros((3, len(requests), PLAN_FRAMES)), []
-    for index, request in enumerate(requests):
-        position_beats, nudged = request.position_beats, np.zeros(PLAN_FRAMES)
-        if position_beats is not None and (steering.marks or steering.nudges):
-            beats = position_beats + (frames_s[index] - request.now_s) / request.beat_s
-            beat_s, _, line, accented = _read_for(request, steering)
-            asked[:, index] = line.at(beats * beat_s)
-            nudged = steering.nudge_at(beats, str(request.stream))
-            for wish in accented:
-                ahead_s = (wish.time_s / beat_s - position_beats) * request.beat_s
-                if -10 < ahead_s < 1:
-                    accents.append(wish._replace(time_s=request.now_s + ahead_s + moves_s[index]))
-        if request.level is not None:
-            asked[:, index] = np.array([1, request.level, 1])[:, None]
-        asked[1, index] += nudged
-    return with_accents(Asked(*asked.reshape(3, -1)), accents, steps, texture)
+        def time_of(place: float) -> float:
+            return now_s + (place - beats) * beat_s
+
+        def level_at(time_s: float) -> float:
+            """A hairpin sets out from the level that held just before it."""
+            place = round(2 * (beats + (time_s - now_s) / beat_s)) / 2
+            if time_s > now_s + PREPARING_S or place not in self._starting_levels:
+                self._starting_levels[place] = level
+            return self._starting_levels[place]
+
+        since = self._fresh_starts[bisect_right(self._fresh_starts, beats - HISTORY_S / beat_s) - 1]
+        first, stop = (
+            bisect_right(self._marks, x, key=lambda y: y[0].beats)
+            for x in (since - 1e-6, beats + 2 / beat_s)
+        )
+        coming = (x for x in self._marks[stop : stop + 32] if x[1].sets_level or x[1].hairpin)
+        near = (
+            self._marks[first:stop]
+            + [x for x in coming if time_of(x[0].beats) < now_s + SOON_S][:3]
+        )
+        markings = [
+            Timed(time_of(x.beats), said, x.track is not None, x.to_beats and time_of(x.to_beats))
+            for x, said in near
+        ]
+        return AskedLine(on_their_notes(markings, steps, _EARLY_S), level_at, steps)

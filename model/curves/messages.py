@@ -14,6 +14,9 @@ MAX_STEP = 6  # between two messages under a held note
 ENTRY_LEAD_S = 0.02  # how long before a phrase its entry level is written in a file
 _FURTHER_LANE_RATE = 20
 _CLOSEST_POINTS_S = 0.05
+_LONG_NOTE_S = 0.24
+# Where a long note follows or is followed, the curve may move quickly for this long.
+_CHANGE_S, _CHANGE_MESSAGES = 0.02, 8
 _JOIN_S = 0.8
 
 
@@ -27,12 +30,13 @@ def gap_s(lanes: Mapping[str, Sequence[int]]) -> dict[str, float]:
 
 
 class Points(NamedTuple):
-    """Where a track's lanes are drawn: each phrase's start and end, and the frames between."""
+    """Where a track's lanes are drawn: on its frames, and the edges of phrases and long notes."""
 
     times_s: Floats
     opens: np.ndarray  # whether it is a phrase's entry
     heard: np.ndarray
-    read_s: Floats  # where its value is read. An entry takes the first frame within its note.
+    read_s: Floats  # where the phrasing is read. An entry takes the first frame within its note.
+    in_note_s: Floats  # where the level is read: within the note, so that it changes on the note
 
 
 class Kept(NamedTuple):
@@ -44,20 +48,29 @@ class Kept(NamedTuple):
 
 
 def points_of(steps: Steps, frames_s: Floats) -> Points:
-    starts_s, firsts = np.unique(steps.phrase_start_s, return_index=True)
-    ends_s = steps.phrase_end_s[firsts] - 0.015
-    phrase = np.maximum(starts_s.searchsorted(frames_s, side="right") - 1, 0)
-    inside = (frames_s > starts_s[phrase] + _CLOSEST_POINTS_S) & (
-        frames_s < ends_s[phrase] - _CLOSEST_POINTS_S
+    opens = steps.start_s == steps.phrase_start_s
+    closes, lengths_s = steps.end_s == steps.phrase_end_s, steps.end_s - steps.start_s
+    is_long = np.diff(steps.start_s, append=np.inf) >= _LONG_NOTE_S
+    changes_s = steps.start_s[1:][~opens[1:] & (is_long[1:] | is_long[:-1])]
+    has_end = closes & (steps.end_s - steps.phrase_start_s > _CLOSEST_POINTS_S + 0.015)
+    ends_s = steps.end_s[has_end] - np.minimum(0.015, lengths_s[has_end] / 2)
+    edges_s = np.sort(
+        np.concatenate((steps.start_s[opens], changes_s - 1e-3, changes_s + _CHANGE_S, ends_s))
     )
-    times_s = np.concatenate(
-        (starts_s, frames_s[inside], ends_s[ends_s > starts_s + _CLOSEST_POINTS_S])
+    near = edges_s.searchsorted((frames_s - _CLOSEST_POINTS_S, frames_s + _CLOSEST_POINTS_S))
+    inside = (frames_s > edges_s[0]) & (frames_s < steps.phrase_end_s[steps.index_at(frames_s)])
+    times_s = np.sort(np.append(edges_s, frames_s[inside & (near[0] == near[1])]))
+    step, last = steps.index_at(times_s), len(frames_s) - 1
+    enters = times_s == steps.phrase_start_s[step]
+    following_s = frames_s[np.minimum(frames_s.searchsorted(times_s - 0.03), last)]
+    first, stop = frames_s.searchsorted(
+        (steps.start_s - 1e-5, np.append(steps.start_s[1:], np.inf) - 1e-5)
     )
-    order = times_s.argsort()
-    times_s, opens = times_s[order], order < len(starts_s)
-    following_s = frames_s[np.minimum(frames_s.searchsorted(times_s - 0.03), len(frames_s) - 1)]
-    heard = times_s < steps.end_s[steps.index_at(times_s)]
-    return Points(times_s, opens, heard, np.where(opens, following_s, times_s))
+    in_note_s = times_s.clip(
+        frames_s[np.minimum(first, last)][step], frames_s[np.maximum(stop - 1, 0)][step]
+    )
+    heard = times_s < steps.end_s[step]
+    return Points(times_s, enters, heard, np.where(enters, following_s, times_s), in_note_s)
 
 
 def messages_of(
@@ -69,7 +82,7 @@ def messages_of(
 ) -> Curve:
     """An entry level just before each phrase, then a glide with no repeats. Rests are silent."""
     values = _inside(np.rint(values), limits, points.opens) if limits else np.rint(values)
-    sent = _glide(points, values, gap_s)
+    sent = _glide(points, values, gap_s, bool(limits))
     if not kept:
         return sent
     bent = values.copy()
@@ -77,18 +90,20 @@ def messages_of(
         _bend(points, bent, span, sent)
     # Bending leaves the range no further than the kept values themselves do.
     reached = np.concatenate((values, *(span.messages.values for span in kept)))
-    sent = _glide(points, bent.clip(reached.min(), reached.max()), gap_s)
+    sent = _glide(points, bent.clip(reached.min(), reached.max()), gap_s, bool(limits))
     for span in kept:
         sent = _spliced(sent, span, points.times_s[points.opens])
     return sent
 
 
-def _glide(points: Points, values: Floats, gap_s: float) -> Curve:
+def _glide(points: Points, values: Floats, gap_s: float, keeps_extremes: bool) -> Curve:
     times_s, opens = points.times_s, points.opens[1:]
     spans_s = times_s[1:] - times_s[:-1]
     slots = np.maximum(np.floor(spans_s / gap_s + 1e-6), 1)
-    values = _reachable(values, np.where(opens, 127, MAX_STEP * slots), points.heard)
+    most = np.where(np.abs(spans_s - _CHANGE_S - 1e-3) < 1e-5, _CHANGE_MESSAGES, slots)
+    values = _reachable(values, np.where(opens, 127, MAX_STEP * most), points.heard, keeps_extremes)
     changes = values[1:] - values[:-1]
+    slots = np.maximum(slots, np.ceil(np.abs(changes) / MAX_STEP))
     counts = np.minimum(np.abs(changes), np.where(opens, 1, slots)).astype(int)
     before = np.repeat(np.arange(len(counts)), counts)
     share = 1 - (counts.cumsum()[before] - 1 - np.arange(len(before))) / counts[before]
@@ -111,21 +126,23 @@ def _inside(values: Floats, limits: tuple[Floats, Floats], opens: np.ndarray) ->
     return values
 
 
-def _reachable(values: Floats, reach: np.ndarray, heard: np.ndarray) -> Floats:
-    """A move that is too steep begins earlier. The highest and the lowest value stay."""
+def _reachable(
+    values: Floats, reach: np.ndarray, heard: np.ndarray, keeps_extremes: bool
+) -> Floats:
+    """Ease each move that is too steep: a rise ends later, and a fall begins earlier.
+
+    So a soft note is never lifted by a loud one beside it. A range must still be reached, though.
+    """
     if (np.abs(np.diff(values)) <= reach).all():
         return values
     climbed = np.concatenate(([0], reach.cumsum()))
-    for sign in (1, -1):
-        extreme = np.where(heard, sign * values, -np.inf).argmax()
-        values = sign * np.maximum(
-            sign * values, sign * values[extreme] - np.abs(climbed - climbed[extreme])
-        )
-    while len(steep := np.flatnonzero(np.abs(np.diff(values)) > reach)):
-        values[steep] = values[steep].clip(
-            values[steep + 1] - reach[steep], values[steep + 1] + reach[steep]
-        )
-    return values
+    highest, lowest = (np.where(heard, sign * values, -np.inf).argmax() for sign in (1, -1))
+    forward = np.minimum.accumulate(values - climbed) + climbed
+    backward = np.minimum.accumulate((values + climbed)[::-1])[::-1] - climbed
+    eased = np.minimum(forward, backward)
+    if keeps_extremes:
+        eased = np.maximum(eased, values[highest] - np.abs(climbed - climbed[highest]))
+    return np.minimum(eased, values[lowest] + np.abs(climbed - climbed[lowest]))
 
 
 def _bend(points: Points, values: Floats, kept: Kept, unbent: Curve) -> None:

@@ -16,7 +16,7 @@ from ..music.settings import EXPRESSION, Settings
 from ..music.steering import Lock, Mark, Steering
 from ..music.steps import Steps
 from ..music.tempo import TempoMap
-from .asked import Wish
+from .asked import Timed
 from .levels import level_of
 from .messages import Kept
 from .own_values import OwnValues, own_values
@@ -28,16 +28,19 @@ class Orders(NamedTuple):
     lanes: dict[str, tuple[int, ...]]  # the controllers that may be drawn on
     reasons: tuple[Reason, ...]  # why the others may not
     sections: tuple[Section, ...]
-    wishes: list[Wish]
+    markings: tuple[Timed, ...]
     own: dict[str, OwnValues]  # by lane, where the user has put values on it
+
+
+def markers_of(piece: Piece) -> list[Mark]:
+    marks = [Mark(*marker) for marker in piece.markers]
+    return marks + [Mark(*marker, track.id) for track in piece.tracks for marker in track.markers]
 
 
 def understood(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marking]], list[str]]:
     """The markers and marks to obey, in order of place, and a warning for each with a bad value."""
-    marks = [Mark(*marker) for marker in piece.markers]
-    marks += [Mark(*marker, track.id) for track in piece.tracks for marker in track.markers]
     obeyed, warnings = [], []
-    for mark in sorted([*marks, *steering.marks], key=lambda mark: mark.beats):
+    for mark in sorted([*markers_of(piece), *steering.marks], key=lambda mark: mark.beats):
         try:
             if marking := read_marking(mark.text):
                 obeyed.append((mark, marking))
@@ -46,7 +49,9 @@ def understood(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marki
     return obeyed, list(dict.fromkeys(warnings))
 
 
-def orders_of(piece: Piece, track: Track, settings: Settings, wishes: Sequence[Wish]) -> Orders:
+def orders_of(
+    piece: Piece, track: Track, settings: Settings, markings: tuple[Timed, ...]
+) -> Orders:
     if piece.is_general_midi and not settings.chosen_controllers:  # there CC 1 is vibrato
         settings = replace(settings, chosen_controllers=(EXPRESSION,))
     lanes: dict[str, tuple[int, ...]] = {}
@@ -69,25 +74,24 @@ def orders_of(piece: Piece, track: Track, settings: Settings, wishes: Sequence[W
         lanes |= {name: tuple(free)} if free else {}
     if DYNAMICS_LANE not in lanes:
         lanes = {}
-    # At one moment, a marking outranks a value that the file may only hold by habit.
-    wishes = sorted([*_stepped(own.get(DYNAMICS_LANE)), *wishes], key=lambda wish: wish.time_s)
-    return Orders(settings, lanes, tuple(reasons), _sections(piece, track, wishes), wishes, own)
+    return Orders(settings, lanes, tuple(reasons), _sections(piece, track, markings), markings, own)
 
 
-def _stepped(own: OwnValues | None) -> list[Wish]:
-    steps = own.steps() if own else Curve.of([], [])
+def stepped_levels(own: OwnValues) -> list[Timed]:
+    """Return the user's single values as if they were markings."""
+    steps = own.steps()
     markings = [Marking(level_of(x)) if x else Marking(is_auto=True) for x in steps.values.tolist()]
-    return [Wish(*pair, True) for pair in zip(steps.times_s.tolist(), markings, strict=True)]
+    return [Timed(*pair, True) for pair in zip(steps.times_s.tolist(), markings, strict=True)]
 
 
-def _sections(piece: Piece, track: Track, wishes: Sequence[Wish]) -> tuple[Section, ...]:
+def _sections(piece: Piece, track: Track, markings: Sequence[Timed]) -> tuple[Section, ...]:
     events: list[tuple[float, Marking | tuple[int, int]]] = []
     for number in SECTION_CONTROLLERS if len(track.events) else ():
         sent = track.controller(number, piece.tempo)
         events += [
             (t, (number, int(x))) for t, x in zip(sent.times_s.tolist(), sent.values, strict=True)
         ]
-    events += [(time_s, marking) for time_s, marking, _ in wishes if marking.changes]
+    events += [(x.time_s, x.marking) for x in markings if x.marking.changes]
     sections = [Section()]
     for time_s, event in sorted(events, key=lambda event: event[0]):
         if isinstance(event, Marking):
@@ -97,27 +101,42 @@ def _sections(piece: Piece, track: Track, wishes: Sequence[Wish]) -> tuple[Secti
     return tuple(sections[1:])
 
 
-def kept_spans(
-    orders: Orders, lane: str, steps: Steps, locks: Sequence[Lock], track: Track, tempo: TempoMap
-) -> list[Kept]:
-    """The user's own moves under `fill` and their fixes, then the locks, which outrank them."""
-    kept = []
-    if orders.settings.fill and lane in orders.own:
-        messages, moves_s = orders.own[lane]
-        for from_s, last_s in moves_s.tolist():
-            # The note under the last move stays theirs to its end.
-            to_s = max(
-                last_s + 1e-3, float(steps.end_s[steps.index_at(np.array([last_s - 0.05]))[0]])
-            )
-            inside = (messages.times_s >= from_s) & (messages.times_s < to_s)
-            kept.append(Kept(from_s, to_s, messages[inside]))
-    for controller, points in track.fixes:
-        if controller in orders.lanes[lane]:
-            fixed = Curve.of(tempo.seconds([at for at, _ in points]), [x for _, x in points])
-            kept.append(Kept(fixed.times_s[0], fixed.times_s[-1] + 1e-3, fixed))
+def ridden_spans(own: OwnValues, steps: Steps) -> list[Kept]:
+    """Return the user's moves. The note under the end of one stays theirs to its end."""
+    spans, times_s = [], own.messages.times_s
+    for from_s, last_s in own.moves_s.tolist():
+        to_s = max(last_s + 1e-3, float(steps.end_s[steps.index_at(np.array([last_s - 0.05]))[0]]))
+        spans.append(Kept(from_s, to_s, own.messages[slice(*times_s.searchsorted((from_s, to_s)))]))
+    return spans
+
+
+def fixed_spans(track: Track, controllers: Sequence[int], tempo: TempoMap) -> list[Kept]:
+    fixes = (
+        np.array(points, dtype=float).T for number, points in track.fixes if number in controllers
+    )
+    curves = (Curve(tempo.seconds(beats), values) for beats, values in fixes)
+    return [Kept(x.times_s[0], x.times_s[-1] + 1e-3, x) for x in curves]
+
+
+def locked_spans(locks: Sequence[Lock], track: Track, lane: str, tempo: TempoMap) -> list[Kept]:
+    spans = []
     for lock in locks:
         if lock.track == track.id and lane in lock.lanes:
             beats, values = lock.lanes[lane].T
             from_s, to_s = tempo.seconds((lock.from_beats, lock.to_beats)).tolist()
-            kept.append(Kept(from_s, to_s, Curve(tempo.seconds(beats), values)))
-    return kept
+            spans.append(Kept(from_s, to_s, Curve(tempo.seconds(beats), values)))
+    return spans
+
+
+def kept_spans(
+    orders: Orders, lane: str, steps: Steps, locks: Sequence[Lock], track: Track, tempo: TempoMap
+) -> list[Kept]:
+    """Return the user's moves under `fill`, their fixes, and the locks, which outrank both."""
+    ridden = (
+        ridden_spans(orders.own[lane], steps) if orders.settings.fill and lane in orders.own else []
+    )
+    return (
+        ridden
+        + fixed_spans(track, orders.lanes[lane], tempo)
+        + locked_spans(locks, track, lane, tempo)
+    )

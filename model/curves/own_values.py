@@ -10,6 +10,7 @@ from ..music.curve import Curve, Floats
 
 MOVING_GAP_S = 1.9  # changes that follow each other this closely are one move
 SMALL_STEP = 16
+STILL_S, RESUMING_STEP = 10.0, 8
 _SET_UP_S = 0.05  # values that all come within this time are a DAW's set-up
 
 
@@ -38,12 +39,16 @@ def is_a_move(values: Sequence[float], span_s: float) -> bool:
 
 
 def own_values(messages: Curve) -> OwnValues:
+    """Find the moves. One goes on through a wheel held still, if it then leaves from that value."""
     changed = np.flatnonzero(np.diff(messages.values, prepend=-1))
     times_s, values = messages.times_s[changed], messages.values[changed]
-    moves = []
-    for run in np.split(
-        np.arange(len(changed)), np.flatnonzero(np.diff(times_s) > MOVING_GAP_S) + 1
-    ):
-        if len(run) and is_a_move(values[run[:4]].tolist(), times_s[run[-1]] - times_s[run[0]]):
-            moves.append(times_s[run[[0, -1]]])
-    return OwnValues(messages, np.array(moves).reshape(-1, 2))
+    runs = np.split(np.arange(len(changed)), np.flatnonzero(np.diff(times_s) > MOVING_GAP_S) + 1)
+    spans: list[tuple[int, int, bool]] = []  # the first and last change, and whether it moves
+    for first, last in ((run[0], run[-1]) for run in runs if len(run)):
+        moves = is_a_move(values[first : last + 1][:4].tolist(), times_s[last] - times_s[first])
+        was_held = spans and times_s[first] - times_s[first - 1] <= STILL_S
+        if was_held and moves and abs(values[first] - values[first - 1]) <= RESUMING_STEP:
+            first = spans.pop()[0]
+        spans.append((first, last, moves))
+    found = [(times_s[first], times_s[last]) for first, last, moves in spans if moves]
+    return OwnValues(messages, np.array(found).reshape(-1, 2))

@@ -8,12 +8,16 @@ import numpy as np
 
 from ..music.curve import Floats, ramp
 from .chosen import Chosen
-from .levels import MEAN_PLACE, STEPS_A_LEVEL, value_of
+from .levels import MEAN_PLACE
+from .rules import Rules
+from .texture import Timing
 
 _RAMP_STEPS = 8  # a limit that moves by no more than this is on a ramp
 _SHORTEST_RANGE_S = 2.0  # and so is one that holds for no longer
 _JOIN_S = 4.0
-_LIVE_SPREAD_LEVELS = 0.75, 1.5  # of a player alone, and of one whose level is led
+_LIVE_SLOPE = 1.1
+FIRST_SPREAD = 11.0  # in steps: what is expected of a live track until it has played a while
+_AUDIBLE = 27  # a held note stays above this value, unless the whole range lies low
 
 
 class Ranged(NamedTuple):
@@ -21,9 +25,13 @@ class Ranged(NamedTuple):
 
     times_s: Floats
     values: Floats
-    heard: np.ndarray
+    timing: Timing
     low: Floats  # NaN is auto
     high: Floats
+
+    @property
+    def heard(self) -> np.ndarray:
+        return self.timing.sounds
 
     @property
     def is_auto(self) -> bool:
@@ -37,21 +45,24 @@ def _limits(low: Floats, high: Floats, lowest: Floats, highest: Floats) -> tuple
     return np.where(np.isnan(low), pushed_down, low), np.where(np.isnan(high), pushed_up, high)
 
 
-def within_live_range(values: Floats, chosen: Chosen, led: Floats) -> Floats:
-    """The extremes are not known yet, so the range is a soft limit: at its edge the curve moves."""
+def within_live_range(values: Floats, chosen: Chosen, centre: Floats, spread: Floats) -> Floats:
+    """Map values into the range before their extremes are known. At its edges they still move.
+
+    `centre` and `spread` are the expected mean and standard deviation of the values.
+    """
     is_auto = np.isnan(chosen.low) & np.isnan(chosen.high)
     if is_auto.all():
         return values
-    centre = value_of(chosen.resting)
-    spread = STEPS_A_LEVEL * np.interp(led, (0, 1), _LIVE_SPREAD_LEVELS)
-    ends = np.maximum(centre - 2 * spread, 0), np.minimum(centre + 2 * spread, 127)
+    ends = np.maximum(centre - 2.5 * spread, 0), np.minimum(centre + 2 * spread, 127)
     low, high = _limits(chosen.low, chosen.high, *ends)
-    unit = 1 / (1 + (1 / MEAN_PLACE - 1) * np.exp(-1.5 * np.arcsinh((values - centre) / spread)))
+    unit = 1 / (
+        1 + (1 / MEAN_PLACE - 1) * np.exp(-_LIVE_SLOPE * np.arcsinh((values - centre) / spread))
+    )
     return np.where(is_auto, values, low + (high - low) * unit)
 
 
-def fitted(tracks: Sequence[Ranged]) -> list[Floats]:
-    """Tracks that share a range reach its two ends together, and keep their balance."""
+def fitted(tracks: Sequence[Ranged], rules: Rules) -> list[Floats]:
+    """Stretch tracks that share a range so that they reach its ends together, in balance."""
     results = [track.values.copy() for track in tracks]
     sharing = defaultdict(list)
     for track, result in zip(tracks, results, strict=True):
@@ -62,17 +73,34 @@ def fitted(tracks: Sequence[Ranged]) -> list[Floats]:
         if not len(heard):
             heard = np.concatenate([track.values[span] for track, _, span in found])
         lowest, spread = heard.min(), np.ptp(heard)
-        # One deep taper or high peak must not push all the rest to the other end of the range.
-        mean = (heard.mean() - lowest) / spread if spread > 1e-6 else MEAN_PLACE
-        warp = np.clip(np.log(MEAN_PLACE) / np.log(mean), 0.6, 1.8)
         for track, result, span in found:
-            unit = (track.values[span] - lowest) / spread if spread > 1e-6 else mean
+            unit = (track.values[span] - lowest) / spread if spread > 1e-6 else MEAN_PLACE
             low, high = _limits(track.low[span], track.high[span], lowest, lowest + spread)
-            result[span] = low + (high - low) * np.clip(unit, 0, 1) ** warp
+            held = ramp(track.timing.age_s[span], 0.3, 1) * ramp(
+                track.timing.note_left_s[span], 1, 3
+            )
+            floor = low + rules.long_notes * held * np.clip(_AUDIBLE - low, 0, (high - low) / 4)
+            result[span] = floor + (high - floor) * np.clip(unit, 0, 1)
+        _reach_the_min(found)
     for found in sharing.values():
         for track, result, span in found:
             _join_ramp(track, result, span)
     return results
+
+
+def _reach_the_min(sharing: list[tuple[Ranged, Floats, slice]]) -> None:
+    """Where the softest moment was within a held note, the softest note's end takes the min."""
+    above = [
+        np.where(x.heard[span], result[span] - x.low[span], np.inf) for x, result, span in sharing
+    ]
+    if min(x.min() for x in above) > 0.5:
+        ends = [
+            x + 1000 * (track.timing.note_left_s[span] > 0.03)
+            for x, (track, _, span) in zip(above, sharing, strict=True)
+        ]
+        index = int(np.argmin([x.min() for x in ends]))
+        (track, result, span), point = sharing[index], ends[index].argmin()
+        result[span][point] = track.low[span][point]
 
 
 def _join_ramp(track: Ranged, result: Floats, span: slice) -> None:

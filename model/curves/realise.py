@@ -1,150 +1,139 @@
-"""From shapes and levels to controller values: one pure function, for files and live play alike.
+"""Turns a track's level and phrasing into controller values that obey what the user asked for.
 
-The level comes from the user where they gave one, and from the conductor where they did not. The
-player's shape rides on it. Every array holds a value for each frame.
+It is a pure function, for files and live play alike. Markings are a limit on the result: the
+phrasing gets only the room that they leave. Every array holds a value for each point in time.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Shape
 from ..music.curve import Floats, ramp
 from ..music.lanes import EXPRESSION_LANE, VIBRATO_LANE
-from ..music.settings import Settings
+from ..music.steps import FOREVER_S
 from .asked import Asked
-from .balance import ACCOMPANIMENT_LEVELS, ROLES, TUNE_LEVELS, Company
-from .chosen import Chosen
-from .levels import LOWEST_VALUE, MIDDLE_LEVEL, STEPS_A_LEVEL, VELOCITY_A_LEVEL, value_of
-from .texture import Texture, leaves_the_pencil
+from .levels import LOWEST_VALUE, STEPS_A_LEVEL, value_of
+from .phrasing import Phrased
+from .rules import Rules
+from .texture import Timing
 
-_WANDER_LEVELS, _WANDER_DEPTH = 0.75, 0.5  # at a variation of 1
-_OSTINATO_CALM, _PAD_CALM = 0.75, 0.65
-_SHARED_SWING = 0.6  # how far a played part moves with the other played parts
-_WIDEST_LEVELS = 3.8  # from the middle
 _HEADROOM_STEPS = 9
-_UNEVEN_LEVELS = 1.1
-
-
-class Phrasing(NamedTuple):
-    shape: Shape
-    drift: Floats  # the shape's slow mean
-    doubled: Floats | float  # the levels that take it to the shape of the tracks that it doubles
-    wander: Floats  # [3, frames], times the variation
-
-
-class Role(NamedTuple):
-    """What the user said of it."""
-
-    levels: Floats  # NaN is auto
-    is_pad: Floats
-
-
-def role_of(table: Sequence[Settings], in_force: np.ndarray | None = None) -> Role:
-    rows = np.array([(ROLES.get(x.role, (np.nan,))[0], x.role == "pad") for x in table])
-    return Role(*(rows if in_force is None else rows[in_force]).T)
+# How many levels the curve may lie from a marked one:
+_MEAN_ROOM = 0.7  # on average over a phrase
+_LIVE_ROOM = 0.9  # at any moment, where the phrase's mean cannot be known
+_LOUD_ROOM = 0.45  # in a loud last note
+_HAIRPIN_ROOM = 0.3  # for a whole note under a hairpin
+_HAIRPIN_LAG, _HAIRPIN_LAG_S = 0.35, 0.6  # each note there starts behind, and catches up
+_HELD_S = 0.4
 
 
 class Realised(NamedTuple):
     level: Floats  # what the phrasing rides on
-    led: Floats  # the share of that level which does not come from the player
     dynamics: Floats  # controller values, before any range
     further: dict[str, Floats]  # each further lane, from 0 to 1 of its range
 
 
-def _heeded_velocity(texture: Texture, chosen: Chosen) -> Floats:
-    unusual = leaves_the_pencil(VELOCITY_A_LEVEL * texture.velocity_level)
-    return chosen.velocity * np.maximum(texture.velocity_varies, unusual)
-
-
-def short_of_the_ends(level: Floats) -> Floats:
-    """Unasked, the ensemble's level leaves room for the tune above it."""
-    return MIDDLE_LEVEL + _WIDEST_LEVELS * np.tanh(1.1 * (level - MIDDLE_LEVEL) / _WIDEST_LEVELS)
-
-
-def _meant(swing: Floats) -> Floats:
-    """Small swings of velocity are a hand's unevenness, and would bury the phrasing."""
-    return swing**3 / (swing**2 + _UNEVEN_LEVELS**2)
-
-
-def auto_level(texture: Texture, chosen: Chosen, company: Company) -> Floats:
-    """The level that the notes give: their velocities' where those speak, or the conductor's."""
-    follows, heeded = chosen.together * company.trust, _heeded_velocity(texture, chosen)
-    conducted = chosen.resting + company.conducted - MIDDLE_LEVEL
-    others = company.played_level + _meant(company.played_swing)
-    ensemble = conducted + chosen.velocity * company.played * (others - conducted)
-    unplayed = chosen.resting + follows * (ensemble - chosen.resting)
-    shared = _SHARED_SWING * follows * company.played * texture.velocity_varies
-    swing = texture.velocity_swing + shared * (company.played_swing - texture.velocity_swing)
-    played = texture.velocity_level + _meant(swing) + 0.5 * (chosen.resting - MIDDLE_LEVEL)
-    unplayed = short_of_the_ends(unplayed)
-    return np.clip(unplayed + heeded * (played - unplayed), 0.8, 7.8)
-
-
-def softness_of_entry(level: Floats) -> Floats:
-    """A loud entry does not creep in."""
-    return 1 - ramp(level, 5, 6.3)
+def softness_at(level: Floats) -> Floats:
+    """Return how far an entry may creep in and an ending die away: 1 up to mf, and 0 from f."""
+    return 1 - ramp(level, 5.2, 6)
 
 
 def realise(
-    texture: Texture,
-    chosen: Chosen,
-    role: Role,
-    company: Company,
-    phrasing: Phrasing,
-    auto: Floats,
+    timing: Timing,
+    phrased: Phrased,
     asked: Asked,
-    accented: Floats | float = 0.0,
+    depth: Floats,
+    has_expression: Floats | bool,
+    rules: Rules,
+    lasting_s: Floats | None = None,
 ) -> Realised:
-    follows, heeded = chosen.together * company.trust, _heeded_velocity(texture, chosen)
-    by_ear = follows * (ACCOMPANIMENT_LEVELS + (TUNE_LEVELS - ACCOMPANIMENT_LEVELS) * company.lead)
-    balance = np.where(np.isnan(role.levels), by_ear, role.levels)
+    """`lasting_s` is how long each point holds. It is given where the track is known whole."""
+    target = (1 - asked.hold) * phrased.auto + asked.pinned
     # Played velocities hold a balance of their own, and a marking for all is meant to be reached.
-    balance *= (1 - asked.own) * (1 - 0.4 * np.maximum(heeded, asked.hold))
-    level = (1 - asked.hold) * auto + asked.pinned + balance
-    led = np.maximum(np.maximum(follows, heeded), asked.hold)
+    balance = phrased.balance * (1 - asked.own) * (1 - 0.4 * np.maximum(phrased.heeded, asked.hold))
+    offset = balance + asked.marked * np.minimum(depth, 1) * phrased.arc
+    soft, is_free = softness_at(target + balance), 1 - phrased.imitates * (1 - asked.marked)
 
-    length_s = texture.entered_s + texture.left_s
-    entering = np.exp(-texture.entered_s / 0.5)
-    softness = softness_of_entry(level) * ramp(length_s, 0.3, 0.9) * (1 - accented)
-    inside = ramp(texture.entered_s, 0.3, 1.2) * ramp(texture.left_s, 0.5, 1.8)
-    pad = np.maximum(np.maximum(texture.chordal, role.is_pad), follows * (1 - company.lead))
-    calm = 1 - np.maximum(_OSTINATO_CALM * texture.steady, _PAD_CALM * pad * inside)
-    gesture = phrasing.shape.gesture * np.exp(_WANDER_DEPTH * phrasing.wander[2])
-    levels = phrasing.shape.line - led * phrasing.drift + follows * phrasing.doubled
-    levels = calm * (levels * np.exp(_WANDER_DEPTH * phrasing.wander[1]) + gesture)
-    # A pad moves little from chord to chord, so it lives by the slow wander.
-    levels += (
-        _WANDER_LEVELS
-        * phrasing.wander[0]
-        * (1 + 0.5 * pad)
-        * (1 - _OSTINATO_CALM * texture.steady)
+    length_s, phrase_s = timing.age_s + timing.note_left_s, timing.entered_s + timing.left_s
+    creeps = soft * ramp(timing.first_note_s, 0.13, 0.3) * (asked.accent == 0)
+    entering, tapering = np.exp(-timing.entered_s / 0.5), np.exp(-timing.left_s / 0.6)
+    # The expression lane takes over the taper, unless its return would swell the note's release.
+    tapers = (
+        soft * ramp(phrase_s, 0.5, 1.5) * ramp(timing.breath_s, 0.6, 1.2) * (1 - asked.in_hairpin)
     )
-    levels -= (
-        np.minimum(levels, 0) * (1 - softness) * np.maximum(entering, 1 - ramp(length_s, 0.3, 0.9))
+    speaks = (
+        rules.entries * is_free * (1 - creeps) * np.maximum(entering, 1 - ramp(phrase_s, 0.3, 0.9))
     )
+    phrasing = phrased.phrasing - asked.hold * phrased.drift
+    lifted = np.maximum(speaks, has_expression * tapers * np.exp(-timing.left_s / 1.5))
+    phrasing = depth * (phrasing - np.minimum(phrasing, 0) * lifted)
 
-    tapering = np.exp(-texture.left_s / 0.6) * ramp(length_s, 0.5, 1.5)
-    expression = 0.88 + 0.15 * np.tanh(calm * gesture) - 0.6 * entering * softness - 0.75 * tapering
+    away = offset + phrasing
+    is_last = (timing.note_left_s == timing.left_s) & (length_s >= _HELD_S)
+    loud = 1 - softness_at(target)
+    if lasting_s is None:  # any note may turn out to be the last
+        room = _LIVE_ROOM + loud * (_LOUD_ROOM - _LIVE_ROOM)
+        away += asked.marked * (_within(away, room * np.maximum(depth, 1)) - away)
+    else:
+        release = ramp(timing.age_s / length_s, 0.93, 1) * ramp(length_s, 1.2, 2)
+        centre = offset * (1 - asked.marked)
+        room = (_LOUD_ROOM + release * (away < centre)) * np.maximum(depth, 1)
+        holds = (
+            loud
+            * is_last
+            * np.maximum(asked.marked, rules.endings * is_free * (1 - phrased.heeded))
+        )
+        for _ in range(2 * bool(asked.marked.any())):  # twice, as squeezing moves the mean a little
+            away = away - _excess(timing, asked, target, away, depth, lasting_s)
+        away += holds * (centre + _within(away - centre, room) - away)
+    if asked.in_hairpin.any():
+        per_note = (
+            0.0
+            if lasting_s is None
+            else _within(_means(timing.step, away, lasting_s), _HAIRPIN_ROOM)
+        )
+        lag = _HAIRPIN_LAG * asked.direction * np.exp(-timing.age_s / _HAIRPIN_LAG_S)
+        away += asked.in_hairpin * (np.minimum(depth, 1) * (per_note - lag) - away)
+
+    level = target + asked.accent
+    headroom = _HEADROOM_STEPS * np.minimum(depth, 1) * (1 - asked.in_hairpin)
+    base = value_of(level + offset * (1 - asked.marked))
+    dynamics = _riding(base, STEPS_A_LEVEL * (away - offset * (1 - asked.marked)), headroom)
+    # While a first note's length is not known, it must not be swallowed.
+    creeps *= np.where(timing.first_note_s < FOREVER_S / 2, 1, 0.4)
+    expression = (
+        0.88 + 0.15 * np.tanh(phrased.gesture) - 0.6 * entering * creeps - 0.75 * tapering * tapers
+    )
     # A sung line keeps some vibrato from note to note, or the lane would be a row of spikes.
-    kept = (0.4 + 0.3 * pad) * texture.sung * ramp(texture.entered_s, 0.15, 0.8)
-    bloom = kept + (0.6 - 0.35 * pad) * ramp(texture.age_s, 0.3, 1.4)
-    intensity = 0.4 + 0.6 * ramp(level + levels, 1.5, 7)
-    return Realised(
-        level,
-        led,
-        _riding(value_of(level), STEPS_A_LEVEL * chosen.depth * levels, chosen.depth),
-        {
-            EXPRESSION_LANE: np.clip(expression, 0, 1),
-            VIBRATO_LANE: bloom * intensity * (1 - 0.6 * tapering),
-        },
-    )
+    kept = (0.4 + 0.3 * phrased.pad) * phrased.sung * ramp(timing.entered_s, 0.15, 0.8)
+    bloom = kept + (0.6 - 0.35 * phrased.pad) * ramp(timing.age_s, 0.3, 1.4)
+    vibrato = bloom * (0.4 + 0.6 * ramp(level + away, 1.5, 7)) * (1 - 0.6 * tapering)
+    lanes = {EXPRESSION_LANE: ramp(expression, 0, 1), VIBRATO_LANE: vibrato}
+    return Realised(level + offset, dynamics, lanes)
 
 
-def _riding(base: Floats, steps: Floats, depth: Floats) -> Floats:
-    """Near the controller's ends the phrasing is squeezed, so that it never lies flat there."""
-    headroom = _HEADROOM_STEPS * np.minimum(depth, 1)
-    base = np.clip(base, 0, 127 - headroom)
+def _within(levels: Floats, room: Floats | float) -> Floats:
+    return room * np.tanh(levels / room)
+
+
+def _means(groups: np.ndarray, values: Floats, weights: Floats) -> Floats:
+    """Return, for each value, the weighted mean of its group."""
+    return (np.bincount(groups, values * weights) / (np.bincount(groups, weights) + 1e-9))[groups]
+
+
+def _excess(
+    timing: Timing, asked: Asked, target: Floats, away: Floats, depth: Floats, lasting_s: Floats
+) -> Floats:
+    """Return by how much each phrase's mean lies too far from its marked level."""
+    is_new = (timing.entered_s < 1e-4) | (np.abs(np.diff(target, prepend=0)) > 0.5)
+    base, headroom = value_of(target), _HEADROOM_STEPS * np.minimum(depth, 1)
+    heard = (_riding(base, STEPS_A_LEVEL * away, headroom) - base) / STEPS_A_LEVEL
+    mean = _means(is_new.cumsum(), heard, lasting_s * asked.marked * (1 - asked.in_hairpin))
+    return asked.marked * (mean - mean.clip(-_MEAN_ROOM, _MEAN_ROOM))
+
+
+def _riding(base: Floats, steps: Floats, headroom: Floats) -> Floats:
+    """Add the phrasing. Near the controller's ends it is squeezed, so that it never lies flat."""
+    base = np.minimum(np.maximum(base, 0), 127 - headroom)
     room = np.where(steps > 0, 127 - base, base - np.minimum(LOWEST_VALUE, base / 2)) + 1e-9
     return base + steps / np.hypot(1, steps / room)

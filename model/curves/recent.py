@@ -1,10 +1,18 @@
 """Keeps what the last few performances worked out, so that an edit redoes only its share."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 _PERFORMANCES = 3  # so that an undo, or a second pass, finds its work still there
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Generic[Value]):
+    """Wraps arrays, so that later work can name them in its key."""
+
+    value: Value
 
 
 class Recent:

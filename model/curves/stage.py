@@ -1,22 +1,38 @@
 """The sounding tracks of one piece, heard together: runs the networks and sets up the drawings."""
 
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ..engine import CONDUCTOR_FRAME_S, Conductor, Engine, Part
-from ..music.curve import Curve, Floats
+from ..music.curve import Curve, Floats, blurred
 from ..music.direction import Direction
+from ..music.examples import Example
 from ..music.piece import Piece
-from ..music.tempo import bar_lines_s
+from ..music.sections import Section
+from ..music.settings import Settings
+from ..music.steering import Lock, Reroll
+from ..music.tempo import TempoMap, bar_lines_s
 from .balance import Company, Ensemble, Member, Shaped, trust_in
-from .drawing import Drawing, Player
+from .chosen import chosen_through
+from .drawing import Drawing, Line, at_points
+from .examples import examples_in
 from .hearing import Heard, as_heeded
+from .imitation import Imitator
 from .levels import MIDDLE_LEVEL, resting_level
 from .orders import Orders
-from .realise import short_of_the_ends
-from .recent import Recent
+from .phrasing import Movement, Phrased, phrase, role_of, soft_clip_level
+from .recent import Recent, Result
+from .rules import Rules
 from .variation import whole_wander
+
+
+class Networks(NamedTuple):
+    engine: Engine
+    conductor: Conductor
+    imitator: Imitator
 
 
 class Stage:
@@ -25,11 +41,12 @@ class Stage:
         piece: Piece,
         direction: Direction,
         sounding: dict[str, Heard],
-        engine: Engine,
-        conductor: Conductor,
+        networks: Networks,
+        rules: Rules,
         recent: Recent,
     ) -> None:
-        self._piece, self._direction, self._engine, self._recent = piece, direction, engine, recent
+        self._piece, self._direction, self._rules, self._recent = piece, direction, rules, recent
+        self._engine, conductor, self._imitator = networks
         self._grid_s = max((heard.grid_s for heard in sounding.values()), key=len)
         self._bar_lines_s = bar_lines_s(piece.tempo.bars(self._grid_s[-1]))
         self._trust, self._everyone = trust_in(len(sounding)), tuple(sounding.values())
@@ -52,15 +69,15 @@ class Stage:
         resting = resting_level(self._direction.defaults.settings)
         line = resting + self._trust * (self._conducted - MIDDLE_LEVEL)
         if self._ensemble:
-            share, level, swing = self._ensemble.played
-            line += share * (level + swing - line)
-        return Curve(self._grid_s, short_of_the_ends(line))
+            share, level = self._ensemble.played
+            line += share * (level - line)
+        return Curve(self._grid_s, soft_clip_level(line))
 
     def roles(self) -> dict[str, str]:
         return dict(zip(self._pitched, self._ensemble.roles, strict=True)) if self._ensemble else {}
 
     def drawings(self, orders: dict[str, Orders]) -> dict[str, Drawing]:
-        """For each track with orders."""
+        """Return one for each track with orders."""
         if not (ensemble := self._ensemble):
             return {}
         shapes = tuple(
@@ -68,25 +85,96 @@ class Stage:
             for key, x in self._pitched.items()
         )
         pulls = self._recent.get(partial(ensemble.as_one, shapes), "doubled", ensemble, shapes)
-        drawings = {}
-        for (key, heard), shaped, pull, lead in zip(
-            self._pitched.items(), shapes, pulls, ensemble.leads, strict=True
-        ):
-            if shaped:
-                told, steering = orders[key], self._direction.steering.for_track(key)
-                columns = (column[heard.frames] for column in (self._conducted, *ensemble.played))
-                conducted, share, level, swing = columns
-                company = Company(self._trust, conducted, share, level, swing, lead)
-                given = heard, told.settings, told.sections, steering.rerolls, self._piece.tempo
-                noise = self._recent.get(
-                    partial(whole_wander, *given, not self._engine.makes_takes), "wander", given
-                )
-                player = Player(self._piece.track(key), heard, told, shaped, pull, noise, company)
-                work = partial(Drawing, player, steering, self._piece.tempo)
-                drawings[key] = self._recent.get(
-                    work, "drawing", given, ensemble, shapes, (*told.wishes,), steering.nudges
-                )
+        phrased: dict[str, Result[Phrased]] = {}
+        for index, (key, heard) in enumerate(self._pitched.items()):
+            if shaped := shapes[index]:
+                rerolls, tempo = self._direction.steering.for_track(key).rerolls, self._piece.tempo
+                given = heard, orders[key].settings, orders[key].sections, rerolls, tempo
+                work = partial(self._phrased, index, shaped, pulls[index], *given)
+                phrased[key] = self._recent.get(work, "phrased", given, ensemble, shapes)
+        examples, drawings = self._examples(orders, phrased), {}
+        for key, plain in phrased.items():
+            heard, steering = self._pitched[key], self._direction.steering.for_track(key)
+            shown = examples if orders[key].settings.imitate else ()
+            ready = self._recent.get(
+                partial(self._at_points, key, plain.value, shown), "at points", plain, shown
+            )
+            line = Line(self._piece.track(key), heard, orders[key], ready.value)
+            work_out = partial(Drawing, line, steering, self._piece.tempo, self._rules)
+            drawings[key] = self._recent.get(
+                work_out, "drawing", ready, orders[key].markings, steering.nudges
+            )
         return drawings
+
+    def _phrased(
+        self,
+        index: int,
+        shaped: Shaped,
+        pull: Floats,
+        heard: Heard,
+        settings: Settings,
+        sections: tuple[Section, ...],
+        rerolls: tuple[Reroll, ...],
+        tempo: TempoMap,
+    ) -> Result[Phrased]:
+        assert self._ensemble
+        given = heard, settings, sections, rerolls, tempo
+        noise = self._recent.get(
+            partial(whole_wander, *given, not self._engine.makes_takes), "wander", given
+        )
+        chosen = chosen_through(settings, sections, heard.frames_s)
+        if sections:  # a new mood's level is reached in a moment, and not in one frame
+            chosen = chosen._replace(resting=blurred(heard.frames_s, chosen.resting, 0.5))
+        played = self._ensemble.played_for(index, heard.frames, self._rules)
+        company = Company(
+            self._trust, self._conducted[heard.frames], *played, self._ensemble.leads[index]
+        )
+        movement = Movement(shaped.shape, shaped.drift, pull, noise)
+        return Result(
+            phrase(
+                heard.texture,
+                heard.played,
+                chosen,
+                role_of([settings]),
+                company,
+                movement,
+                self._rules,
+            )
+        )
+
+    def _examples(
+        self, orders: dict[str, Orders], phrased: dict[str, Result[Phrased]]
+    ) -> tuple[Example, ...]:
+        """Return the user's own curves, less the level that the notes would have had anyway."""
+        if not any(each.settings.imitate for each in orders.values()):
+            return ()
+        examples = list(self._direction.examples)
+        for key, heard in self._pitched.items():
+            strip, plain = self._direction.strip(key), phrased.get(key)
+            locks = tuple(x for x in self._direction.steering.locks if x.is_own and x.track == key)
+
+            work = partial(self._examples_in, key, locks, plain)
+            examples += self._recent.get(work, "examples", heard, strip, locks, plain)
+        return tuple(examples)
+
+    def _examples_in(
+        self, key: str, locks: tuple[Lock, ...], plain: Result[Phrased] | None
+    ) -> list[Example]:
+        heard, strip = self._pitched[key], self._direction.strip(key)
+        found = examples_in(self._piece, self._piece.track(key), heard.voice, strip, locks)
+        auto = Curve(heard.frames_s, plain.value.auto if plain else 0 * heard.frames_s)
+        return [replace(x, levels=x.levels - auto.at(x.times_s)) for x in found]
+
+    def _at_points(
+        self, key: str, phrased: Phrased, examples: tuple[Example, ...]
+    ) -> Result[Phrased]:
+        heard, imitator, get = self._pitched[key], self._imitator, self._recent.get
+        if examples:
+            whose = key if any(x.track == key for x in examples) else None
+            shown = [get(partial(imitator.describe, x, np.inf), "described", x) for x in examples]
+            style = get(partial(imitator.style, examples, shown, whose), "style", examples, whose)
+            phrased = phrased.imitating(imitator.imitated(style, heard.features, whose is not None))
+        return Result(at_points(phrased, heard))
 
     def _shaped(self, heard: Heard, orders: Orders) -> Shaped:
         settings = orders.settings

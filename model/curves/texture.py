@@ -1,4 +1,4 @@
-"""What a track is doing at each frame: a tune, an ostinato or a pad, and how hard it is struck.
+"""What a track is doing at each frame: a tune, an ostinato or a pad.
 
 Only the notes nearby count, so that an edit moves no distant bar.
 """
@@ -10,40 +10,50 @@ import numpy as np
 from ..music.curve import Floats, ramp
 from ..music.notes import LENGTH, START
 from ..music.steps import FOREVER_S, PASSAGE_REST_S, Steps
-from .levels import VELOCITY_A_LEVEL
 
-PENCIL_VELOCITIES = (64, 100)  # and 127
-# How far back, and where it is known how far ahead, each average reaches.
-_WINDOWS_S = np.array([0.6, 3.0, 20.0])[:, None]
+_WINDOW_S = 3.0  # how far back, and where it is known how far ahead, each average reaches
 _FIGURE_LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16])[:, None]
 _FIGURE_STEPS = 16  # over which a figure must come again to be an ostinato
+
+
+class Timing(NamedTuple):
+    """Where each moment lies in its note and its phrase. An end that is not known is far away."""
+
+    step: np.ndarray
+    sounds: np.ndarray
+    age_s: Floats  # of the note
+    note_left_s: Floats
+    entered_s: Floats  # since the phrase began
+    left_s: Floats  # until the phrase ends
+    breath_s: Floats  # the rest after the phrase
+    first_note_s: Floats  # the length of the phrase's first note
 
 
 class Texture(NamedTuple):
     """Shares are from 0 to 1."""
 
-    step: np.ndarray
-    sounds: np.ndarray
-    age_s: Floats  # of the note
-    length_s: Floats  # of the note, as far as it is known
-    entered_s: Floats  # since the phrase began
-    left_s: Floats  # until the phrase ends; long where that is not known
+    timing: Timing
     steady: Floats  # the share in which it is an ostinato
     chordal: Floats
     sung: Floats  # the share in which its notes are long enough for vibrato
     pitch: Floats  # the mean of the last and the next few seconds
     tuneful: Floats  # how much it sounds like the tune: a pad has about 0.1, a tune 0.5 or more
     signatures: np.ndarray  # for each step, not frame; equal in tracks that double each other
-    velocity_level: Floats  # over a few seconds
-    velocity_swing: Floats  # this moment against those, in levels
-    velocity_varies: Floats  # the share in which velocities are played, and not a pencil's
 
 
-def leaves_the_pencil(velocity: Floats) -> Floats:
-    """The share in which an unvarying velocity was chosen, and is not an editor's default."""
-    low, high = PENCIL_VELOCITIES
-    return np.minimum(
-        ramp(np.maximum(low - velocity, velocity - high), 0.2, 3), ramp(-velocity, -126.8, -125)
+def timing_of(steps: Steps, times_s: Floats, horizon_s: float) -> Timing:
+    now = times_s + 1e-5
+    step = np.maximum(steps.index_at(now), steps.passage_at(now)[0])
+    ends_s = np.array((steps.end_s[step], steps.phrase_end_s[step])) - now
+    note_left_s, left_s = np.where(ends_s <= horizon_s, np.maximum(ends_s, 0), FOREVER_S)
+    age_s, entered_s = now - steps.start_s[step], np.maximum(now - steps.phrase_start_s[step], 0)
+    first_note_s = (steps.end_s - steps.start_s)[
+        steps.start_s.searchsorted(steps.phrase_start_s[step])
+    ]
+    breath_s = steps.gap_s[steps.start_s.searchsorted(steps.phrase_end_s[step]) - 1]
+    sounds = (age_s >= 0) & (ends_s[0] >= 0)
+    return Timing(
+        step, sounds, np.maximum(age_s, 0), note_left_s, entered_s, left_s, breath_s, first_note_s
     )
 
 
@@ -60,15 +70,11 @@ def _signatures(steps: Steps) -> np.ndarray:
 
 
 def texture_of(notes: Floats, steps: Steps, times_s: Floats, horizon_s: float) -> Texture:
-    now = times_s + 1e-5
-    first = steps.passage_at(now)[0]
-    step, known_s = np.maximum(steps.index_at(now), first), now + horizon_s
+    now, timing = times_s + 1e-5, timing_of(steps, times_s, horizon_s)
     lengths_s = np.maximum(steps.end_s - steps.start_s, 1e-3)
     intervals = (steps.pitch - _before(steps.pitch)) * (_before(steps.gap_s) < PASSAGE_REST_S)
     rates = (
         np.ones(len(lengths_s)),
-        steps.velocity - 80,
-        (steps.velocity - 80) ** 2,
         steps.pitch,
         (intervals != 0) / lengths_s,
         _sounding_at(notes, steps.start_s + np.minimum(lengths_s / 2, 0.2)) > 1,
@@ -78,14 +84,15 @@ def texture_of(notes: Floats, steps: Steps, times_s: Floats, horizon_s: float) -
         lengths_s > 0.4,
     )
     # A frame just before an entry hears the start of that note.
-    until_s = np.maximum(now + np.minimum(_WINDOWS_S, horizon_s), steps.start_s[step] + 0.02)
-    since_s = np.minimum(now, steps.end_s[step]) - _WINDOWS_S
+    until_s = np.maximum(now + min(_WINDOW_S, horizon_s), steps.start_s[timing.step] + 0.02)
+    since_s = np.minimum(now, steps.end_s[timing.step]) - _WINDOW_S
     totals = steps.integrals(np.array(rates), np.array((since_s, until_s)))
     sums = totals[:, 1] - totals[:, 0]
     sounded_s = np.maximum(sums[0], 1e-4)
-    (quick, slow, lasting), squares = sums[1:3] / sounded_s
-    pitch, moves, chordal, steady, stepwise, repeats, sung = sums[3:, 1] / sounded_s[1]
-    presence = sounded_s[1] / (until_s[1] - np.maximum(since_s[1], steps.start_s[first] - 1))
+    pitch, moves, chordal, steady, stepwise, repeats, sung = sums[1:] / sounded_s
+    presence = sounded_s / (
+        until_s - np.maximum(since_s, steps.start_s[steps.passage_at(now)[0]] - 1)
+    )
     # Fitted to where the Hauptstimme corpus puts the tune, then moved so that height counts only
     # in a line that moves: a cello's tune must win over a high pad or an ostinato.
     moving = ramp(moves, 0.3, 1) * (1 - 0.8 * steady)
@@ -93,24 +100,7 @@ def texture_of(notes: Floats, steps: Steps, times_s: Floats, horizon_s: float) -
     tuneful += (
         0.13 * np.tanh(moves / 3) + 0.5 * (presence - 1) - 0.12 * (steady + chordal + repeats)
     )
-    ends_s = steps.phrase_end_s[step]
-    return Texture(
-        step,
-        (now >= steps.start_s[step]) & (now <= steps.end_s[step]),
-        np.maximum(now - steps.start_s[step], 0),
-        np.minimum(steps.end_s[step], np.maximum(known_s, now)) - steps.start_s[step],
-        np.maximum(now - steps.phrase_start_s[step], 0),
-        np.where(ends_s <= known_s, np.maximum(ends_s - now, 0), 60),
-        steady,
-        chordal,
-        sung,
-        pitch,
-        tuneful,
-        _signatures(steps),
-        (slow + 80) / VELOCITY_A_LEVEL,
-        (quick - slow) / VELOCITY_A_LEVEL,
-        ramp(np.sqrt(np.maximum(squares[2] - lasting**2, 0)), 2.5, 7),
-    )
+    return Texture(timing, steady, chordal, sung, pitch, tuneful, _signatures(steps))
 
 
 def _sounding_at(notes: Floats, times_s: Floats) -> np.ndarray:

@@ -36,14 +36,15 @@ def wander(steps: Steps, seeds: Floats, texture: Texture, times_s: Floats) -> Fl
         mixed ^= mixed >> np.uint64(31)
     draws = ((mixed >> _SHIFTS & np.uint64(0xFFFF)) / 0xFFFF - 0.5) * 3.4
     lengths_s = np.minimum(np.maximum(steps.end_s - steps.start_s, 0.15), _WINDOW_S)
-    until_s = np.maximum(times_s, steps.start_s[texture.step] + 0.02)
+    step, age_s = texture.timing.step, texture.timing.age_s
+    until_s = np.maximum(times_s, steps.start_s[step] + 0.02)
     rates = np.concatenate((draws[:3], [lengths_s]))
     totals = steps.integrals(rates, np.array((until_s - _WINDOW_S, until_s)))
     sums = totals[:, 1] - totals[:, 0]
     noise = sums[:3] / np.sqrt(sums[3] + 0.3)
     # One long note has one draw, so it also breathes in a way of its own.
-    fading = np.minimum(np.maximum(steps.end_s[texture.step] - times_s, 0), 1)
-    noise[0] += 0.6 * draws[3, texture.step] * breath(1.37 * texture.age_s) * fading
+    fading = np.minimum(np.maximum(steps.end_s[step] - times_s, 0), 1)
+    noise[0] += 0.6 * draws[3, step] * breath(1.37 * age_s) * fading
     return noise
 
 

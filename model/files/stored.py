@@ -160,7 +160,13 @@ def piece_from(stored: Stored, tracks: Iterable[Track]) -> Piece:
 
 def stored_steering(steering: Steering) -> Stored:
     locks = [
-        (x.track, x.from_beats, x.to_beats, {n: stored_rows(rows) for n, rows in x.lanes.items()})
+        (
+            x.track,
+            x.from_beats,
+            x.to_beats,
+            {n: stored_rows(rows) for n, rows in x.lanes.items()},
+            x.is_own,
+        )
         for x in steering.locks
     ]
     return {**vars(steering), "locks": locks}
@@ -178,10 +184,10 @@ def steering_from(stored: Stored, passed_over: list[str]) -> Steering:
 
 
 def _mark_from(stored: list[Any]) -> Mark:
-    beats, text, track = stored
+    beats, text, track, to_beats = (*stored, None)[:4]
     if read_marking(str(text)) is None:
         raise ValueError(f"{text!r:.40} is no marking")
-    return Mark(place_from(beats), str(text), _whose(track))
+    return Mark(place_from(beats), str(text), _whose(track), to_beats and place_from(to_beats))
 
 
 def _reroll_from(stored: list[Any]) -> Reroll:
@@ -190,9 +196,9 @@ def _reroll_from(stored: list[Any]) -> Reroll:
 
 
 def _lock_from(stored: list[Any]) -> Lock:
-    track, first, last, lanes = stored
+    track, first, last, lanes, *is_own = stored
     values = {name: _values_from(lines) for name, lines in lanes.items()}
-    return Lock(str(track), place_from(first), place_from(last), values)
+    return Lock(str(track), place_from(first), place_from(last), values, any(is_own))
 
 
 def _nudge_from(stored: list[Any]) -> Nudge:
@@ -284,8 +290,6 @@ def performance_from(stored: Stored) -> Performance:
     return Performance(
         {key: track_curves_from(curves) for key, curves in stored["tracks"].items()},
         _curve_of(rows_from(stored["line"], 2)),
-        tuple(
-            Mark(place_from(at), str(text), _whose(track)) for at, text, track in stored["obeyed"]
-        ),
+        tuple(map(_mark_from, stored["obeyed"])),
         tuple(map(str, stored["warnings"])),
     )

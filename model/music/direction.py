@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from .examples import Example
 from .piece import Piece, Track
 from .steering import Steering
 from .strip import Strip
@@ -13,9 +14,14 @@ class Direction:
     defaults: Strip = field(default_factory=Strip)  # for a track that has no strip of its own
     strips: Mapping[str, Strip] = field(default_factory=dict)  # by track id
     steering: Steering = field(default_factory=Steering)
+    examples: tuple[Example, ...] = ()  # to imitate, from outside the piece. They are not stored.
 
     def strip(self, track_id: str) -> Strip:
         return self.strips.get(track_id, self.defaults)
+
+    @property
+    def imitates(self) -> bool:
+        return any(strip.settings.imitate for strip in (self.defaults, *self.strips.values()))
 
     def name_of(self, track: Track) -> str:
         return self.strip(track.id).name or track.name or f"Channel {track.channel + 1}"

@@ -57,10 +57,10 @@ def _in_force(marks: list[Mark], beats: float, whose: Whose, kind: str) -> str:
     marking = Marking()
     for mark in sorted(marks, key=lambda mark: mark.beats):
         is_heard = mark.beats <= beats + _NEAR_BEATS and mark.track in (None, whose)
-        if is_heard and kind in marking_of(mark).kinds:
+        if is_heard and kind in marking_of(mark).kinds and mark.to_beats is None:
             marking = marking_of(mark)
     if kind == "level":
-        return LEVEL_NAMES[marking.level] if marking.level else AUTO
+        return AUTO if marking.level is None else LEVEL_NAMES[marking.level]
     return f"mood={dict(marking.changes).get('mood') or AUTO}"
 
 
@@ -83,9 +83,7 @@ def with_hairpin(
     from_beats, to_beats = selection.bars
     for whose in selection.owners:
         steering = _without(steering, (from_beats + 2 * _NEAR_BEATS, to_beats), whose, _DYNAMICS)
-        if departure:
-            steering = steering.marked(from_beats, departure, whose)
-        steering = steering.marked(from_beats, text, whose).marked(to_beats, arrival, whose)
+        steering = steering.marked(from_beats, f"{departure} {text} to {arrival}", whose, to_beats)
     return steering
 
 
@@ -122,7 +120,7 @@ def cleared(steering: Steering, selection: Selection) -> Steering:
         if abs(mark.beats - span[1]) > _NEAR_BEATS:
             return False
         own = [marking_of(each) for each in gone if each.track == mark.track]
-        dynamics = [marking for marking in own if marking.kinds & _DYNAMICS]
+        dynamics = [x for x in own if x.kinds & _DYNAMICS and x.goal is None]
         if marking_of(mark).kinds == {"level"} and dynamics and dynamics[-1].hairpin:
             return True
         own += [marking_of(each) for each in gone if each.track is None]

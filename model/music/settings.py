@@ -46,6 +46,7 @@ class Settings:
     replace: bool = False
     guide: bool = False
     fill: bool = False
+    imitate: bool = False
 
     @property
     def controllers(self) -> tuple[int, ...]:
@@ -253,6 +254,8 @@ SETTINGS = (
             "let your curve set the level, and phrase on it"),
     Setting("fill", "fill", "--fill", "", partial(parse_switch, "fill"),
             "keep your curve where it moves, and shape the rest"),
+    Setting("imitate", "imitate", "--imitate", "", partial(parse_switch, "imitate"),
+            "phrase in the manner of your own curves"),
 )
 # fmt: on
 SETTING_NAMED = {setting.name: setting for setting in SETTINGS}

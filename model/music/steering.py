@@ -21,6 +21,7 @@ class Mark(NamedTuple):
     beats: float
     text: str  # as in a marker: `ff`, `cresc.`, `mood=tense`
     track: Whose = None
+    to_beats: float | None = None  # where a hairpin that was made on a selection arrives
 
 
 class Nudge(NamedTuple):
@@ -46,11 +47,19 @@ class Lock:
     from_beats: float
     to_beats: float
     lanes: Mapping[str, Floats]  # by name: [messages, 2] of beats and value
+    is_own: bool = False  # the user drew it, or chose it as an example, so it is imitated
 
     @cached_property
     def _digest(self) -> bytes:
         return digest_of(
-            (self.track, self.from_beats, self.to_beats, *self.lanes, *self.lanes.values())
+            (
+                self.track,
+                self.from_beats,
+                self.to_beats,
+                self.is_own,
+                *self.lanes,
+                *self.lanes.values(),
+            )
         )
 
     def __eq__(self, other: object) -> bool:
@@ -66,7 +75,7 @@ class Lock:
             first = max(int(points[:, 0].searchsorted(from_beats, side="right")) - 1, 0)
             if len(inside := points[first : points[:, 0].searchsorted(to_beats - 1e-9)]):
                 lanes[name] = inside
-        return Lock(self.track, from_beats, to_beats, lanes)
+        return Lock(self.track, from_beats, to_beats, lanes, self.is_own)
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,9 @@ class Steering:
     rerolls: tuple[Reroll, ...] = ()
     locks: tuple[Lock, ...] = ()  # those of one track never overlap
 
-    def marked(self, beats: float, text: str, track: Whose = None) -> "Steering":
+    def marked(
+        self, beats: float, text: str, track: Whose = None, to_beats: float | None = None
+    ) -> "Steering":
         """A mark takes the place of one of its kind there. An empty text clears the place."""
         text = " ".join(text.split())
         marking = read_marking(text)
@@ -89,10 +100,16 @@ class Steering:
             if mark.track != track or abs(mark.beats - beats) > 1e-6:
                 return False
             old = read_marking(mark.text)
-            return marking is None or old is None or old.kinds <= marking.kinds
+            if marking is None or old is None:
+                return True
+            return (
+                old.kinds <= marking.kinds
+                if to_beats is mark.to_beats is None
+                else bool(old.hairpin and marking.hairpin)
+            )
 
         marks = [mark for mark in self.marks if not gives_way(mark)]
-        marks += [Mark(beats, text, track)] if text else []
+        marks += [Mark(beats, text, track, to_beats)] if text else []
         return replace(self, marks=tuple(sorted(marks, key=lambda mark: mark.beats)))
 
     def nudged(self, nudge: Nudge) -> "Steering":
@@ -135,10 +152,16 @@ class Steering:
         def moved_lock(lock: Lock) -> Lock:
             part = lock.between(max(lock.from_beats, first), min(lock.to_beats, last))
             lanes = {n: np.column_stack((place(x[:, 0]), x[:, 1])) for n, x in part.lanes.items()}
-            return Lock(lock.track, place(part.from_beats), place(part.to_beats), lanes)
+            return Lock(
+                lock.track, place(part.from_beats), place(part.to_beats), lanes, lock.is_own
+            )
 
         return Steering(
-            tuple(x._replace(beats=place(x.beats)) for x in self.marks if first <= x.beats < last),
+            tuple(
+                Mark(place(x.beats), x.text, x.track, x.to_beats and place(x.to_beats))
+                for x in self.marks
+                if first <= x.beats < last
+            ),
             tuple(moved_nudge(x) for x in self.nudges if x[0][0][0] < last and x[0][-1][0] > first),
             tuple(
                 Reroll(place(x[0]), place(x[1]), x.track)

@@ -13,7 +13,7 @@ from ..music.settings import Settings
 from ..music.steps import steps_of
 from . import features
 from .cache import cuda_graph
-from .features import FULL_KNOWLEDGE_S, INPUTS, NOTE_FEATURES, Frames, Passage
+from .features import FULL_KNOWLEDGE_S, INPUTS, NOTE_FEATURES, Frames
 from .live import LivePlayer
 from .network import Network
 from .stepper import BLOCK_FRAMES, Stepper
@@ -76,14 +76,10 @@ class PlayerEngine:
 def _inputs(part: Part) -> tuple[Frames, np.ndarray]:
     """Each frame's inputs, and its passage."""
     steps, settings = steps_of(part.notes), part.settings
-    first, last = steps.passage_at(part.frames_s)
+    first = steps.passage_at(part.frames_s)[0]
     inputs = np.empty((len(first), INPUTS), dtype=np.float32)
-    inputs.T[:NOTE_FEATURES] = features.note_features(
-        steps,
-        part.frames_s,
-        np.array([FULL_KNOWLEDGE_S]),
-        Passage(first, last, steps.start_s[first]),
-        np.array([features.centre_of(settings.instrument)]),
+    inputs[:, :NOTE_FEATURES] = features.features_of(
+        steps, part.frames_s, FULL_KNOWLEDGE_S, features.centre_of(settings.instrument)
     )
     moods = [settings.mood, *(section.mood or settings.mood for section in part.sections)]
     table = np.array([features.conditions(settings.instrument, settings.role, x) for x in moods])

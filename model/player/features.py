@@ -11,7 +11,6 @@ from ..music.instruments import INSTRUMENT_NAMES, INSTRUMENTS
 from ..music.moods import MOOD_NAMES, NEUTRAL, mood_named
 from ..music.notes import PHRASE_REST_S
 from ..music.roles import ROLE_NAMES
-from ..music.settings import Settings
 from ..music.steps import PASSAGE_REST_S, Steps, breath
 
 FULL_KNOWLEDGE_S = 8.0  # no feature looks further ahead
@@ -39,16 +38,12 @@ def conditions(instrument: str, role: str, mood: str) -> Frames:
     return np.array([*qualities, *flags], dtype=np.float32)
 
 
-def inputs(
-    steps: Steps, times_s: Floats, horizon_s: float, began_s: float, settings: Settings
-) -> Frames:
-    """[frames, INPUTS] for one passage, which opens at `began_s`."""
-    frames = np.empty((len(times_s), INPUTS), dtype=np.float32)
-    passage = Passage(np.zeros(1, int), np.array([len(steps.start_s) - 1]), np.array([began_s]))
-    centre = np.array([centre_of(settings.instrument)])
-    frames.T[:NOTE_FEATURES] = note_features(steps, times_s, np.array([horizon_s]), passage, centre)
-    frames[:, NOTE_FEATURES:] = conditions(settings.instrument, settings.role, settings.mood)
-    return frames
+def features_of(steps: Steps, times_s: Floats, horizon_s: float, centre: float | Floats) -> Frames:
+    """Return [frames, NOTE_FEATURES]. Each frame sees only the passage that is nearest to it."""
+    first, last = steps.passage_at(times_s)
+    passage = Passage(first, last, steps.start_s[first])
+    columns = note_features(steps, times_s, np.array([horizon_s]), passage, np.asarray(centre))
+    return np.array(columns, dtype=np.float32).T
 
 
 class Passage(NamedTuple):

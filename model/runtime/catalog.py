@@ -13,7 +13,7 @@ from ..errors import UserError
 from ..folders import data_folder
 from .version_1 import upgraded
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHIPPED = ("default", "paper")
 _WEIGHTS = Path(__file__).parents[1] / "weights"
 
@@ -27,6 +27,7 @@ class ModelFile:
     # Its config and inputs. None plays the shipped conductor.
     conductor: dict[str, Any] | None = field(default=None, hash=False)
     centre: float = 0.0  # the level around which its player's shapes lie
+    has_imitator: bool = False  # or it plays with the shipped one
 
     @property
     def name(self) -> str:
@@ -37,6 +38,12 @@ class ModelFile:
         """What `find_model` needs to find it again, from any folder."""
         by_name = self.path.parent in (_WEIGHTS, models_folder())
         return self.name if by_name else str(self.path.resolve())
+
+    @property
+    def shown_levels(self) -> tuple[float, float] | None:
+        """The levels to which its conductor is limited, if it is."""
+        shown = (self.conductor or {}).get("shown")
+        return (float(shown[0]), float(shown[1])) if shown else None
 
     @property
     def needs_bars(self) -> bool:
@@ -72,7 +79,13 @@ def find_model(name_or_file: str | None) -> ModelFile:
             raise ValueError(header["architecture"])
         header = upgraded(header) if header["version"] == 1 else header
         player = header["architecture"], dict(header["config"]), tuple(header.get("inputs", ()))
-        return ModelFile(path, *player, header.get("conductor"), float(header.get("centre", 0)))
+        return ModelFile(
+            path,
+            *player,
+            header.get("conductor"),
+            float(header.get("centre", 0)),
+            "imitator" in header,
+        )
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise UserError(f"{path} is damaged or not a Hairpin model; {cure}") from None
 

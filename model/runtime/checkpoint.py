@@ -18,19 +18,26 @@ from torch import Tensor, nn
 from ..atomic import write_atomically
 from ..conductor import features as conductor_features
 from ..conductor.network import conductor_network
+from ..curves.imitation import SHAPES, Imitator, Weights
 from ..errors import UserError
 from ..paper import network as paper
 from ..player import input_names
+from ..player.features import NOTE_FEATURES
 from ..player.network import Config, Network
 from .catalog import FORMAT_VERSION, ModelFile, find_model
 
 Module = TypeVar("Module", bound=nn.Module)
-_CONDUCTOR = "conductor."  # begins the names of its tensors
+_CONDUCTOR, _IMITATOR = "conductor.", "imitator."  # these begin the names of their tensors
 
 
 def save_model(
-    path: Path, player: Network | paper.Network, conductor: Network | None = None
+    path: Path,
+    player: Network | paper.Network,
+    conductor: Network | None = None,
+    imitator: Weights | None = None,
+    shown: tuple[float, float] | None = None,
 ) -> None:
+    """`shown` limits a conductor to the levels that it was taught on: see `LearnedConductor`."""
     header: dict[str, Any] = {
         "version": FORMAT_VERSION,
         "architecture": "paper",
@@ -41,14 +48,21 @@ def save_model(
     tensors = player.state_dict()
     if conductor:
         config = dataclasses.asdict(conductor.config)
-        header["conductor"] = {"config": config, "inputs": conductor_features.INPUT_NAMES}
+        header["conductor"] = {
+            "config": config,
+            "inputs": conductor_features.INPUT_NAMES,
+            "shown": shown,
+        }
         tensors |= conductor.state_dict(prefix=_CONDUCTOR)
+    if imitator:
+        header["imitator"] = {"inputs": input_names.INPUT_NAMES[:NOTE_FEATURES]}
+        tensors |= {_IMITATOR + name: torch.tensor(value) for name, value in imitator.items()}
     tensors = {name: value.cpu().clone().contiguous() for name, value in tensors.items()}
     write_atomically(path, safetensors.torch.save(tensors, {"hairpin": json.dumps(header)}))
 
 
 def load_player(file: ModelFile) -> Network:
-    with _reading(file) as (tensors, _):
+    with _reading(file) as tensors:
         _match_inputs(file, tensors, file.inputs, input_names.INPUT_NAMES)
         config = Config(**file.config)
         tensors["head.bias"][0] -= file.centre / (config.line_gain or 1)
@@ -56,26 +70,34 @@ def load_player(file: ModelFile) -> Network:
 
 
 def load_paper(file: ModelFile) -> paper.Network:
-    with _reading(file) as (tensors, _):
+    with _reading(file) as tensors:
         return _filled(paper.Network(paper.Config(**file.config)), tensors)
 
 
 def load_conductor(file: ModelFile) -> Network:
     """The file's own, or else the shipped one."""
     file = file if file.conductor else find_model("default")
-    with _reading(file) as (_, tensors):
+    with _reading(file, _CONDUCTOR) as tensors:
         header = dict(file.conductor or {})
         _match_inputs(file, tensors, header["inputs"], conductor_features.INPUT_NAMES)
         return _filled(conductor_network(Config(**header["config"])), tensors)
 
 
+def load_imitator(file: ModelFile) -> Imitator:
+    """Return the file's own, or else the shipped one."""
+    with _reading(file if file.has_imitator else find_model("default"), _IMITATOR) as tensors:
+        return Imitator({name: tensors[name].view(shape).numpy() for name, shape in SHAPES.items()})
+
+
 @contextmanager
-def _reading(file: ModelFile) -> Iterator[tuple[dict[str, Tensor], dict[str, Tensor]]]:
-    """The player's tensors and the conductor's. Whatever is wrong with them is one error."""
+def _reading(file: ModelFile, prefix: str = "") -> Iterator[dict[str, Tensor]]:
+    """Yield one network's tensors. Whatever is wrong with them is one error."""
     try:
-        player = safetensors.torch.load_file(file.path)
-        names = [name for name in player if name.startswith(_CONDUCTOR)]
-        yield player, {name.removeprefix(_CONDUCTOR): player.pop(name) for name in names}
+        yield {
+            name.removeprefix(prefix): tensor
+            for name, tensor in safetensors.torch.load_file(file.path).items()
+            if (name.startswith(prefix) if prefix else not name.startswith((_CONDUCTOR, _IMITATOR)))
+        }
     except (safetensors.SafetensorError, RuntimeError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{file.path} is damaged; train or copy it again") from error
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ..conductor.conductor import Conductor
+from ..conductor.learned import LearnedConductor
 from ..curves.performer import Performer
 from ..engine import (
     CONDUCTOR_FRAME_S,
@@ -27,8 +28,8 @@ from ..music.curve import Curve, Floats
 from ..music.settings import Settings
 from ..paper.engine import PaperEngine
 from ..player.engine import PlayerEngine
-from .catalog import ModelFile
-from .checkpoint import load_conductor, load_paper, load_player
+from .catalog import ModelFile, find_model
+from .checkpoint import load_conductor, load_imitator, load_paper, load_player
 
 Result = TypeVar("Result")
 _ONE_AT_A_TIME = threading.Lock()
@@ -48,8 +49,13 @@ def training_device(wanted: str) -> str:
     return (visible_gpu() or "cpu") if wanted == "auto" else wanted
 
 
-def conductor_on(file: ModelFile, device: str) -> Conductor:
-    return Conductor(load_conductor(file).to(device))
+def conductor_on(file: ModelFile, device: str) -> Conductor | LearnedConductor:
+    own = Conductor(load_conductor(file).to(device))
+    if shown := file.shown_levels:
+        return LearnedConductor(
+            own, Conductor(load_conductor(find_model("default")).to(device)), shown
+        )
+    return own
 
 
 def engine_on(file: ModelFile, device: str) -> Engine:
@@ -59,14 +65,14 @@ def engine_on(file: ModelFile, device: str) -> Engine:
 
 
 def performer_on(file: ModelFile, device: str) -> Performer:
-    return Performer(engine_on(file, device), conductor_on(file, device))
+    return Performer(engine_on(file, device), conductor_on(file, device), load_imitator(file))
 
 
 def chosen_performer(
     file: ModelFile, wanted: str, warn: Callable[[str], None], live: bool = False
 ) -> Performer:
     networks = ChosenNetworks(file, wanted, warn, live)
-    return Performer(networks, networks)
+    return Performer(networks, networks, networks.imitator)
 
 
 class ChosenNetworks:
@@ -78,6 +84,7 @@ class ChosenNetworks:
         self._warn = warn
         self._chosen = self._cpu = performer_on(file, "cpu")
         self.name, self.makes_takes = file.name, self._cpu.engine.makes_takes
+        self.imitator = self._cpu.imitator
         gpu = visible_gpu() if wanted == "auto" else wanted
         if gpu in (None, "cpu"):
             return

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..engine import LiveRequest, Plan
+from ..music.examples import Example
 from ..music.steering import Steering
 from .catalog import ModelFile
 
@@ -23,6 +24,7 @@ class Use(NamedTuple):
 class PlanJob(NamedTuple):
     requests: list[LiveRequest]
     steering: Steering | None = None  # None where it is that of the job before
+    examples: tuple[Example, ...] | None = None  # likewise
 
 
 class Ready(NamedTuple):

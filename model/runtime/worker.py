@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from ..curves.performer import Performer
 from ..errors import UserError
+from ..music.examples import Example
 from ..music.steering import Steering
 from . import sockets
 from .catalog import ModelFile, find_model
@@ -38,10 +39,15 @@ class Worker:
         """Return `last` if it has that file's networks, since it remembers its recent work."""
         with self._loading:
             networks = self._load(file, file.path.stat().st_mtime_ns if file.path.exists() else 0)
-        return last if last and last.engine is networks else Performer(networks, networks)
+        return (
+            last
+            if last and last.engine is networks
+            else Performer(networks, networks, networks.imitator)
+        )
 
     def plan(self) -> None:
         steering, ready = Steering(), None
+        examples: tuple[Example, ...] = ()
         for message in self._parent.messages():
             if isinstance(message, Use):
                 performer, ready = self._performer(message.file), None
@@ -49,7 +55,8 @@ class Worker:
                 gc.freeze()
             else:
                 steering = message.steering or steering
-                self._parent.send(Planned(performer.plan(message.requests, steering)))
+                examples = examples if message.examples is None else message.examples
+                self._parent.send(Planned(performer.plan(message.requests, steering, examples)))
             if ready != (ready := Ready(performer.engine.name, performer.engine.device)):
                 self._parent.send(ready)
 

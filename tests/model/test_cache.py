@@ -46,6 +46,12 @@ def played_live(engine, lines, horizon_s=0.0, every_s=0.25):
     return frames
 
 
+def inputs_of(steps, times_s, horizon_s, settings):
+    seen = features.features_of(steps, times_s, horizon_s, features.centre_of(settings.instrument))
+    labels = features.conditions(settings.instrument, settings.role, settings.mood)
+    return np.hstack((seen, np.tile(labels, (len(seen), 1))))
+
+
 @pytest.mark.parametrize(("horizon_s", "every_s"), [(0, 0.25), (0, 0.04), (2, 0.25), (0, 1.3)])
 def test_cached_and_uncached_agree_past_the_window_alone_and_in_a_batch(
     network, horizon_s, every_s
@@ -55,7 +61,7 @@ def test_cached_and_uncached_agree_past_the_window_alone_and_in_a_batch(
     for notes, frames in zip(lines, found, strict=True):
         times_s = 0.1 * np.arange(max(frames) + 1)
         expected = uncached(
-            network, features.inputs(steps_of(notes), times_s, horizon_s, 0, Settings(mood="sad"))
+            network, inputs_of(steps_of(notes), times_s, horizon_s, Settings(mood="sad"))
         )
         assert len(expected) > network.config.reach
         assert np.abs(expected[list(frames)] - list(frames.values())).max() < 2e-3
@@ -66,11 +72,10 @@ def test_after_a_long_rest_the_cache_starts_afresh(network):
     later = [note for note in notes if note.start_s >= notes[6].start_s]
     (frames,) = played_live(PlayerEngine(network, ""), [notes])
     first = int(later[0].start_s / 0.1)
-    inputs = features.inputs(
+    inputs = inputs_of(
         steps_of(later),
         0.1 * np.arange(first, max(frames) + 1),
         0,
-        later[0].start_s,
         Settings(mood="sad"),
     )
     expected = uncached(network, inputs)

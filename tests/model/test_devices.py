@@ -37,7 +37,7 @@ class PretendGpu:
 @pytest.fixture
 def gpu(monkeypatch):
     pretend, cpu = PretendGpu(), performer()
-    on_gpu = Performer(pretend, pretend)
+    on_gpu = Performer(pretend, pretend, None)
     monkeypatch.setattr(devices, "visible_gpu", lambda: pretend.device)
     monkeypatch.setattr(
         devices, "performer_on", lambda _, device: cpu if device == "cpu" else on_gpu

@@ -13,7 +13,7 @@ BARS = Selection((), (8.0, 16.0))
 
 
 def said(steering):
-    return [mark[:2] if mark.track is None else tuple(mark) for mark in steering.marks]
+    return [mark[:2] if mark.track is None else mark[:3] for mark in steering.marks]
 
 
 def rerolls_at(steering, beats, track):
@@ -43,7 +43,7 @@ def test_a_mood_on_bars_replaces_those_within_and_the_last_returns():
 def test_a_crescendo_sets_out_from_its_first_level_and_arrives_at_the_end():
     before = Steering().marked(8, "pp").marked(12, "mf").marked(16, "auto")
     after = edits.with_hairpin(before, BARS, "cresc.", "ff")
-    assert said(after) == [(8, "pp"), (8, "cresc."), (16, "ff")]
+    assert after.marks == (Mark(8, "pp"), Mark(8, "cresc. to ff", None, 16), Mark(16, "auto"))
 
 
 def test_clearing_leaves_the_next_sections_marking():

@@ -215,3 +215,39 @@ def test_a_zero_on_the_limits_returns_to_the_users_setting():
         dynamics(perform(None, piece=x.piece, min=30, max=100), "Oboe/1/1") for x in (plain, zeroed)
     ]
     assert found[0].values.tolist() == found[1].values.tolist()
+
+
+def test_a_held_note_does_not_leap_when_played_velocities_come_into_reach():
+    lines = {
+        "Vln 1": [
+            Note(0, 30, 86, 100),
+            *shifted(line(range(74, 80), 1, [30, 55, 110, 45, 60, 30]), 40),
+        ],
+        "Celli": line(range(50, 44, -1), 8, [100] * 6),
+    }
+    for name in lines:
+        values = dynamics(perform(lines), name).held_at(np.arange(17, 23.5, 0.25))
+        assert np.abs(np.diff(values)).max() <= 5
+
+
+def test_stabs_at_a_default_velocity_take_the_level_of_the_played_ones_that_they_double():
+    lines = {
+        "Trombones": [Note(n, 0.25, 57, 114 + 3 * n % 7) for n in range(8)],
+        "Trumpets": [Note(n, 0.25, 69, 100) for n in range(8)],
+        "Celli": [Note(n / 8, 0.07, 50, 78 if n % 4 else 108) for n in range(64)],
+    }
+    performance = perform(lines)
+    assert abs(mean(performance, lines, "Trombones") - mean(performance, lines, "Trumpets")) < 8
+
+
+@pytest.mark.parametrize(
+    ("velocities", "later"),
+    [([64] * 12 + [120] + [64] * 11, 0), ([40] * 12 + [112] * 12, 1), ([112] * 12 + [40] * 12, 1)],
+)
+def test_a_played_accent_or_subito_falls_on_its_note(velocities, later):
+    notes = line([67, 69, 71, 72, 74, 76, 78, 79] * 3, 0.5, velocities)
+    early, before, on, after = dynamics(perform({"Violins": notes}, depth=0), "Violins").held_at(
+        [5.2, 5.8, 6.25, 6.75]
+    )
+    assert abs(before - early) <= 2 and abs(on - before) > 40
+    assert after == pytest.approx(on if later else before, abs=3)

@@ -61,10 +61,9 @@ def test_an_arch_of_pitch_is_an_arch_of_level_and_a_valley_is_not(live):
 
 @pytest.mark.parametrize("instrument", ["auto", "violin", "flute", "horn"])
 def test_a_phrase_enters_softly_and_tapers_into_a_rest(instrument):
-    curves = [levels(notes, instrument=instrument, **FULL_RANGE) for notes in LINES]
-    entries, ends = np.transpose([found[[0, -1]] - found.mean() for found in curves])
-    # A phrase that opens on its highest notes enters only a little under its mean.
-    assert entries.max() < 0 and entries.mean() < -25 and ends.max() < -25
+    for notes in LINES:
+        found = levels(notes, instrument=instrument, **FULL_RANGE)
+        assert found[0] < found.mean() - 8 and found[-1] < found.mean() - 25
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -75,11 +74,13 @@ def test_a_long_note_is_never_flat_and_does_not_die_while_held(mood, live):
     times_s = heard_moments(notes) - notes[6].start_s
     held = found[(times_s > 1) & (times_s < 27)]
     assert all(np.ptp(stretch) >= 3 for stretch in np.array_split(held, 6))
-    if live:
-        assert held.min() > 25
-    else:  # a range is reached by whatever is softest, so the note is judged on Auto
-        found = levels(notes, mood=mood, variation=0)
-        assert found[(times_s > 1) & (times_s < 27)].min() > np.median(found) - 14
+    assert held[0 if live else 100 :].min() > 25  # seen whole, it may open with a fortepiano
+
+
+@pytest.mark.parametrize("mood", MOOD_NAMES)
+def test_a_lone_long_note_is_heard_in_a_range_that_reaches_0(mood):
+    found = levels([Note(0, 20, 60, 80)], mood=mood, **FULL_RANGE)
+    assert found[20:-60].min() > 25
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -150,7 +151,7 @@ def test_auto_levels_follow_the_papers_figures():
 )
 def test_instrument_and_role_change_the_shape(name, values):
     curves = [levels(TUNE, variation=0, **FULL_RANGE, **{name: value}) for value in values]
-    assert all(0.4 < correlation(a, b) < 0.99 for a, b in combinations(curves, 2))
+    assert all(0.4 < correlation(a, b) < 0.985 for a, b in combinations(curves, 2))
 
 
 def test_takes_differ_clearly_and_keep_the_musics_line():
@@ -192,6 +193,26 @@ def test_live_the_ensemble_rises_to_its_tutti_and_the_tune_lies_above_the_pads()
 @pytest.mark.parametrize("velocity", [30, 127])
 def test_live_it_still_moves_in_a_loud_or_a_soft_passage(velocity):
     opening = line([55, 57, 55], 1.0, [velocity] * 3)
-    run = line([76 + abs(i % 30 - 15) for i in range(60)], 0.12, [velocity] * 60)
+    run = line([84 + abs(i % 14 - 7) for i in range(60)], 0.12, [velocity] * 60)
     found = levels(chained([opening, run], 0), True, **FULL_RANGE)[80:]
     assert found.max() < 122 and all(np.ptp(part) > 2 for part in np.array_split(found, 3))
+
+
+@pytest.mark.parametrize("limits", [(40, 100), (20, 110)])
+@pytest.mark.parametrize("velocities", [(15, 43), (93, 118)])
+def test_a_range_is_used_on_the_first_pass_however_hard_it_is_played(limits, velocities):
+    draw, values = np.random.default_rng(0), dict(zip(("min", "max"), limits, strict=True))
+    notes = [n._replace(velocity=int(draw.integers(*velocities))) for n in chained(LINES[:3], 1)]
+    live, whole = (levels(notes, way, **values) for way in (True, False))
+    assert np.ptp(live) > 0.5 * np.ptp(limits) and np.abs(live - whole).mean() <= 12
+
+
+def test_live_a_loud_first_phrase_enters_at_its_level():
+    notes = line([67, 69, 71, 72, 74, 72], 0.7, [93, 99, 118, 110, 104, 115])
+    assert (levels(notes) - levels(notes, True))[:40].mean() < 12
+
+
+def test_a_tune_swells_and_starts_afresh_within_its_long_notes():
+    curve, notes = rendered(TUNE, Settings("string_violin")), [n for n in TUNE if n.length_s >= 1]
+    depths = [np.ptp(curve.held_at(np.arange(n.start_s + 0.03, n.end_s, 0.05))) for n in notes]
+    assert np.mean(depths) > 16

@@ -4,10 +4,8 @@ They guard against a broken feature or weight, and measure nothing: some of it w
 """
 
 import copy
-import importlib.util
 import random
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,26 +22,16 @@ from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.checkpoint import load_conductor, load_player
 from hairpin.training.data.ensembles import score_ensembles
 from hairpin.training.data.metadata import Row
-from hairpin.training.data.musicxml import read_score
 from hairpin.training.data.score_phrases import score_phrases
 from hairpin.training.measure import metrics
 from hairpin.training.measure.arcs import Listener, piece_of
 from hairpin.training.measure.playing import as_heard, live_phrases, whole_phrases
 from hairpin.training.measure.replay import live_curves
+from support.corpus import scores
+from support.material import performer
 
-CORPUS = Path(importlib.util.find_spec("music21").origin).parent / "corpus"
-MOVEMENTS = (
-    "schumann_robert/opus41no1/movement3.mxl",
-    "beethoven/opus18no1/movement2.mxl",
-    "weber/concertino_clarinet.mxl",
-)
 PLAYER, CONDUCTOR = load_player(find_model("default")), load_conductor(find_model("default"))
 SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.17, 0.11, 0.48
-
-
-@cache
-def scores():
-    return [read_score(CORPUS / name) for name in MOVEMENTS]
 
 
 @cache
@@ -54,7 +42,7 @@ def phrases():
 
 
 def performer_of(player=PLAYER, conductor=CONDUCTOR):
-    return Performer(PlayerEngine(player, ""), Conductor(conductor))
+    return Performer(PlayerEngine(player, ""), Conductor(conductor), performer().imitator)
 
 
 def shape(player, play=whole_phrases):

@@ -355,8 +355,44 @@ def test_the_cache_never_changes_a_result():
     ]
     for _ in range(20):
         direction = draw.choice(edits)()
-        fresh = type(performer())(performer().engine, performer().conductor)
+        fresh = type(performer())(*performer().networks)
         found = [
             stored.stored_performance(x.perform(piece, direction)) for x in (performer(), fresh)
         ]
         assert found[0] == found[1]
+
+
+def lanes_of(notes, *marks):
+    lanes = perform({"Oboe": notes}, marked(*marks), expression="11:0-127").tracks["Oboe"].lanes
+    return lanes["dynamics"].messages, lanes["expression"].messages
+
+
+def test_a_short_first_note_speaks():
+    notes = [
+        Note(2, 0.12, 67, 80),
+        Note(2.12, 0.13, 69, 80),
+        *shifted(line(range(71, 80), 0.5), 2.25),
+    ]
+    loudness, expression = lanes_of(notes)
+    assert (
+        expression.held_at(2.0) > 95
+        and loudness.held_at(2.0) > loudness.held_at(np.arange(3, 6, 0.1)).mean() - 12
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "rest_s", "tapering"), [("p", 3, 1), ("p", 0.4, 0), ("ff", 3, None)]
+)
+def test_one_lane_tapers_at_most_and_the_release_does_not_swell(text, rest_s, tapering):
+    notes = [
+        *line([67, 69, 71, 72], 0.5),
+        Note(2, 3, 69, 80),
+        *shifted(line([79, 67], 1.0), 5 + rest_s),
+    ]
+    falls = [
+        lane.held_at(3.2) - lane.held_at(4.68 if text == "ff" else 4.98)
+        for lane in lanes_of(notes, (0, text))
+    ]
+    assert [index for index, fall in enumerate(falls) if fall > 14] == [tapering] * (
+        tapering is not None
+    )

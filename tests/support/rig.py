@@ -45,7 +45,7 @@ def _networks(reference):
 
 def _performer(file):
     networks = _networks(file.reference)
-    return Performer(networks.engine, networks.conductor)
+    return Performer(*networks.networks)
 
 
 class InlineModel:
@@ -53,7 +53,7 @@ class InlineModel:
 
     def __init__(self):
         self.received, self.stalled, self.requests, self.steering = deque(), False, [], None
-        self.performed = 0
+        self.performed, self.examples = 0, ()
 
     def send(self, job):
         if isinstance(job, messages.Use):
@@ -61,10 +61,11 @@ class InlineModel:
             self.received.append(messages.Ready(job.file.name, "cpu"))
         elif not self.stalled:
             self.requests, self.steering = job.requests, job.steering or self.steering
+            self.examples = self.examples if job.examples is None else job.examples
             self.received.append(messages.Planned(self.plan(job.requests)))
 
     def plan(self, requests):
-        return self.performer.plan(requests, self.steering)
+        return self.performer.plan(requests, self.steering, self.examples)
 
     def perform(self, file, piece, direction):
         self.performed += 1
@@ -212,6 +213,12 @@ class Rig:
         self.link.process.work()
         self._deliver()
         return result
+
+    def chores(self):
+        """What the service does once a second."""
+        with self.service.shared.lock:
+            self.service.do_chores()
+        self._deliver()
 
     def _deliver(self):
         self.link.poll(self.now)

@@ -42,6 +42,7 @@ class Phrase:
     curve: Curve
     bars: tuple[Bar, ...]
     written: Curve | None = None  # the score's levels and hairpins alone
+    dataset: str = ""  # the one that it was read from
 
     @property
     def piece(self) -> str:
@@ -67,7 +68,10 @@ def read_dataset(path: Path, splits: Sequence[str] = ("train", "val", "test")) -
         if not wanted:
             raise UserError(f"{path} has no {splits[0]} phrases; check its table's split column")
         return [
-            _read_phrase(row, read(file, smf.MAX_FILE_BYTES), f"{path / file}")
+            dataclasses.replace(
+                _read_phrase(row, read(file, smf.MAX_FILE_BYTES), f"{path / file}"),
+                dataset=str(path),
+            )
             for row, file in progress(wanted, "reading")
         ]
 

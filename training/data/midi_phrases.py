@@ -21,6 +21,8 @@ from .dataset import Phrase
 from .ensembles import Ensemble
 from .metadata import Row
 
+_VOLUME = 7
+_FADE_S = 30.0  # a song's closing fade is mixing, and not phrasing
 _LEAST_MOVEMENT = 8
 _LEAST_VALUES = 4  # fewer is a switch, not a curve
 _LEVEL_BLUR_S = 1.0  # what is quicker is the player's gesture
@@ -29,6 +31,7 @@ _LEVEL_BLUR_S = 1.0  # what is quicker is the player's gesture
 class Played(NamedTuple):
     voice: Voice
     curve: Curve | None
+    is_sequenced: bool  # for a General MIDI synthesizer
 
 
 def played_in(piece: Piece) -> list[Played]:
@@ -37,22 +40,30 @@ def played_in(piece: Piece) -> list[Played]:
     for track in piece.tracks:
         voice, reason = hear(track, piece.tempo, AUTO, False)
         if len(voice.notes):
-            found.append(Played(voice, None if reason else _dynamics(piece, track, voice.notes)))
+            curve = None if reason else _dynamics(piece, track, voice.notes)
+            found.append(Played(voice, curve, _is_sequenced(piece, track)))
     return found
+
+
+def _is_sequenced(piece: Piece, track: Track) -> bool:
+    return piece.is_general_midi or bool(track.program)
 
 
 def midi_phrases(
     piece: Piece, played: list[Played], row: Row, longest_s: float, draw: random.Random
 ) -> Iterator[Phrase]:
-    for voice, curve in played:
+    piece_end_s = float(piece.tempo.seconds(piece.end_beats))
+    for voice, curve, is_sequenced in played:
         if curve is None:
             continue
+        fades = is_sequenced and curve.values[-1] < 0.4 * np.median(_heard(curve, voice.notes))
         notes = notes_from(voice.notes.tolist())
         labels = dataclasses.replace(row, settings=Settings(voice.instrument))
         bars = piece.tempo.bars(end_of(notes))
         for cut in cut_points(notes, longest_s, draw):
             start_s, end_s = notes[cut][0].start_s, end_of(notes[cut])
-            if _moves(_heard(curve, voice.notes[cut])):
+            is_fade = fades and end_s > piece_end_s - _FADE_S
+            if _moves(_heard(curve, voice.notes[cut])) and not is_fade:
                 inside = curve.times_s[(curve.times_s > start_s) & (curve.times_s < end_s)]
                 times_s = np.append(start_s, inside)
                 own = Curve(times_s, curve.held_at(times_s + 1e-6))
@@ -63,8 +74,8 @@ def midi_phrases(
 def midi_ensembles(piece: Piece, played: list[Played], name: str) -> list[Ensemble]:
     """The whole cue, if it has several tracks and a level that moves."""
     bars = piece.tempo.bars(float(piece.tempo.seconds(piece.end_beats)))
-    voices = tuple(voice for voice, _ in played)
-    written = tuple(curve and _levels(voice.notes, curve) for voice, curve in played)
+    voices = tuple(voice for voice, *_ in played)
+    written = tuple(curve and _levels(voice.notes, curve) for voice, curve, _ in played)
     ensemble = Ensemble(name, "train", voices, written, np.array(bar_lines_s(bars)))
     return [ensemble] if len(voices) > 1 and ensemble.is_usable else []
 
@@ -77,8 +88,11 @@ def _levels(notes: Floats, curve: Curve) -> Curve:
 
 
 def _dynamics(piece: Piece, track: Track, notes: Floats) -> Curve | None:
-    """The first of breath, mod wheel and expression that moves like dynamics."""
-    for number in (BREATH, MOD_WHEEL, EXPRESSION):
+    """Return the first of breath, mod wheel and expression that moves like dynamics.
+
+    In a General MIDI song the volume counts too, since sequencers rode it the same way.
+    """
+    for number in (BREATH, MOD_WHEEL, EXPRESSION, *[_VOLUME] * _is_sequenced(piece, track)):
         curve = track.controller(number, piece.tempo)
         if not len(curve) or (number == MOD_WHEEL and piece.is_general_midi):
             continue

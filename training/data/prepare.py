@@ -117,7 +117,8 @@ def with_splits(material: Material, test: Sequence[str], validation: Sequence[st
     """Composers are named by their folders. With none named for it, a tenth is kept to test on."""
     items: list[Phrase | Ensemble] = [*material.phrases, *material.ensembles]
     composers = {piece: _composer(piece) for piece in {item.piece for item in items}}
-    named = {_composer(name): "val" for name in validation} | {_composer(n): "test" for n in test}
+    named = {_composer(name): "val" for name in validation}
+    named |= {_composer(name): "test" for name in test if name != "none"}
     if unknown := sorted(named.keys() - set(composers.values())):
         raise UserError(f"no usable music lies in a folder called {unknown[0]!r}; check the name")
     splits = {} if test else {item.piece: "test" for item in hold_out(items, TEST_SHARE)[1]}

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.conductor.conductor import Conductor
+from ...model.curves.levels import MIDDLE_LEVEL
 from ...model.curves.performer import Performer
 from ...model.engine import FRAME_S
 from ...model.errors import UserError
 from ...model.music.notes import end_of
-from ...model.player.engine import PlayerEngine
 from ...model.player.network import Network
 from ...model.runtime.catalog import find_model
 from ...model.runtime.checkpoint import load_conductor, load_player, save_model
+from ...model.runtime.devices import performer_on
 from ..data.dataset import Phrase, is_dataset, read_dataset, read_ensembles
 from ..data.ensembles import Ensemble
 from ..data.prepare import Item, Material, gather, hold_out
@@ -23,8 +23,9 @@ from ..measure import metrics
 from ..measure.arcs import Listener, piece_of
 from ..measure.playing import as_heard, settings_of, whole_phrases
 from ..progress import Say
+from .arranging import arranged
 from .conductor_task import ConductorTask
-from .examples import example
+from .examples import framed
 from .loop import Schedule, fit
 from .player_task import PlayerTask
 
@@ -51,8 +52,10 @@ class Gain(NamedTuple):
         return cls(float(before.mean()), float(after.mean()), len(gains), bool(is_real))
 
 
-def learn(source: Path, output: Path, device: str, seed: int, say: Say) -> tuple[Gain, Gain | None]:
-    """The gains in shape, and in arc where there were whole cues enough for the conductor."""
+def learn(
+    source: Path, output: Path, device: str, seed: int, say: Say, phrasing_only: bool = False
+) -> tuple[Gain, Gain | None]:
+    """Return the gain in shape, and in arc where there were whole cues enough for the conductor."""
     if is_dataset(source):
         material = Material(read_dataset(source), read_ensembles(source))
     else:
@@ -62,21 +65,26 @@ def learn(source: Path, output: Path, device: str, seed: int, say: Say) -> tuple
     # Neither network learns from a piece on which it is measured.
     held = {phrase.piece for phrase in phrases}
     cues = [x for x in material.ensembles if x.piece in held or x.split == "test"]
-    teaching = _some([x for x in material.ensembles if x not in cues], _MOST_CUES, seed)
+    teaching = _some(
+        [x for x in material.ensembles if x not in cues], _MOST_CUES * (not phrasing_only), seed
+    )
     cues = _some(cues, _MOST_CUES_MEASURED, seed) if len(teaching) >= FEWEST_CUES else []
 
     shipped = find_model("default")
-    player, conductor = load_player(shipped).to(device), load_conductor(shipped).to(device)
-    shapes, arcs = _measured(player, conductor, phrases, cues)
+    shapes, arcs = _measured(performer_on(shipped, device), phrases, cues)
     say(f"learning from {len(training)} phrases; {len(phrases)} are held back")
+    player, conductor, shown = load_player(shipped).to(device), None, None
     _adapt_player(player, training, seed, say)
     if len(teaching) >= FEWEST_CUES:
         say(f"learning the ensemble's line from {len(teaching)} whole cues")
-        _adapt_conductor(conductor, teaching, seed, say)
-    else:
+        conductor = load_conductor(shipped).to(device)
+        shown = _adapt_conductor(conductor, teaching, seed, say)
+    elif not phrasing_only:
         say(f"the conductor stays as it is: it needs {FEWEST_CUES + 1} cues of several tracks")
-    save_model(output, player, conductor if len(teaching) >= FEWEST_CUES else None)
-    new_shapes, new_arcs = _measured(player, conductor, phrases, cues)
+    save_model(output, player, conductor, shown=shown)
+    new_shapes, new_arcs = _measured(
+        performer_on(find_model(str(output.resolve())), device), phrases, cues
+    )
     return Gain.of(shapes, new_shapes), Gain.of(arcs, new_arcs) if len(arcs) else None
 
 
@@ -104,24 +112,29 @@ def _adapt_player(network: Network, phrases: list[Phrase], seed: int, say: Say) 
     epochs = _FRAME_BUDGET / _VARIANTS / sum(end_of(phrase.notes) / FRAME_S for phrase in training)
     training = _some(training, 1 + int(len(training) * epochs / _FEWEST_EPOCHS), seed)
     draw = np.random.default_rng(seed)
-    examples = [example(phrase, draw) for phrase in training for _ in range(_VARIANTS)]
-    checks = [example(phrase) for phrase in _some(validation, _MOST_VALIDATED, seed)]
+    examples = [framed(phrase, draw) for phrase in training for _ in range(_VARIANTS)]
+    checks = [framed(phrase) for phrase in _some(validation, _MOST_VALIDATED, seed)]
     schedule = Schedule(int(np.clip(epochs, _FEWEST_EPOCHS, _MOST_EPOCHS)), 2e-3, 5, seed)
-    fit(PlayerTask(network, examples, checks, 1500), schedule, None, say)
+    fit(PlayerTask(network, examples, checks, 500), schedule, None, say)
 
 
-def _adapt_conductor(network: Network, cues: list[Ensemble], seed: int, say: Say) -> None:
+def _adapt_conductor(
+    network: Network, cues: list[Ensemble], seed: int, say: Say
+) -> tuple[float, float]:
+    """Return the range of levels that it gave to those cues before it learned from them."""
     training, validation = hold_out(cues, 0.15)
     task = ConductorTask(network, training, validation or training, seed, _CONDUCTOR_STEPS)
+    heard = [task.levels(x)[0].numpy()[x.targets[:, 1] == 1] for x in map(arranged, cues)]
+    lowest, highest = (MIDDLE_LEVEL + np.percentile(np.concatenate(heard), (2, 98))).tolist()
     fit(task, Schedule(_CONDUCTOR_EPOCHS, 1e-3, 3, seed), None, say)
     task.calibrate()
+    return lowest, highest
 
 
 def _measured(
-    player: Network, conductor: Network, phrases: Sequence[Phrase], cues: Sequence[Ensemble]
+    performer: Performer, phrases: Sequence[Phrase], cues: Sequence[Ensemble]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each phrase's shape, and the arc of each cue that has one."""
-    performer = Performer(PlayerEngine(player, ""), Conductor(conductor))
     curves = whole_phrases(performer, phrases, settings_of(phrases, 0, 0))
     shapes = [metrics.shape(x, curve, x.curve) for x, curve in zip(phrases, curves, strict=True)]
     arcs = np.array([Listener(x).arc(as_heard(performer.perform(*piece_of(x)))) for x in cues])

@@ -44,6 +44,7 @@ class Schedule:
     learning_rate: float
     patience: int  # epochs without a gain before stopping
     seed: int = 0
+    weight_decay: float = 0.05
 
 
 def fingerprint_of(*things: object) -> str:
@@ -66,7 +67,9 @@ def fit(
     """Leaves the best weights in `task.network`. A resumed run ends as an unbroken one would."""
     network = task.network
     device = next(network.parameters()).device
-    optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.05)
+    optimizer = torch.optim.AdamW(
+        network.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay
+    )
     run = fingerprint_of(task.fingerprint, schedule)
     state = _resumed(checkpoint, run, network, optimizer, report) or {
         "step": 0,

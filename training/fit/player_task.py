@@ -1,4 +1,4 @@
-"""Teaches the player: the line from composers and the gesture from people, future seen or not."""
+"""Trains the player: its gesture on people's curves, and its line on composers' markings."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,117 +9,169 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...model.music.instruments import AUTO
-from ...model.player.features import NOTE_FEATURES, Frames
+from ...model.music.moods import MOOD_NAMES, MOODS, NEUTRAL, Mood
+from ...model.music.roles import ROLE_NAMES
+from ...model.player.features import NOTE_FEATURES, QUALITIES, conditions
 from ...model.player.network import Network
-from ..data.gesture import gesture
-from .examples import Example
-from .lessons import lesson
+from ..data.gesture import depth_of, in_character
+from .examples import Framed
 from .loop import by_length, fingerprint_of
 from .losses import centred, correlation, padded
 
-_SPREAD_LEVELS, _DEEPEST_LEVELS = 0.45, 2.0  # of the plain gesture within a phrase
+_LIVE_SHARE, _FEATURE_DROPOUT, _LABEL_DROPOUT = 0.4, 0.04, 0.2
+# The rest of each loss is on the line and the gesture together.
+_GESTURE_ALONE, _LINE_ALONE = 0.3, 0.7
+_SQUARED_ERROR = 0.1  # beside 1 - r. It sets the scale, which r leaves open.
+_LEVEL_SHARE = 0.25  # of a phrase's written level is asked of its line; the rest is the conductor's
+_MOOD_SHARE, _MOOD_WEIGHT = 0.3, 1.5  # of the phrases come once more, in a mood and a role
+_MOOD_LEVELS = 1.35  # the rule's depths are for a gesture that is this much shallower
+_WITHIN_NOTES, _QUICK_FRAMES = 0.5, 15  # what the quick movement counts for by itself
+_BATCHES = 3  # of different lengths make one step
 
 
 class PlayerTask:
-    """Examples with no `taught` gesture are learned as they are, by the sum of both outputs."""
-
     def __init__(
         self,
         network: Network,
-        training: Sequence[Example],
-        validation: Sequence[Example],
-        batch_frames: int = 3000,
-        is_teacher: bool = False,
+        training: Sequence[Framed],
+        validation: Sequence[Framed],
+        batch_frames: int = 1000,
     ) -> None:
         self.network, self.training, self.validation = network, training, validation
         self.batch_frames = batch_frames
-        self.live_share, self.dropout = (0.0, 0.17) if is_teacher else (0.5, 0.05)
-        self.lengths = [len(example.times_s) for example in training]
+        self.lengths = [len(each.times_s) for each in training]
         self.mean_length = float(np.mean(self.lengths))
-        rows = [example.phrase.row for example in training]
+        rows = [each.phrase.row for each in training]
         self.fingerprint = fingerprint_of(network.config, rows, self.lengths)
         levels = defaultdict(list)
-        for example in training:
-            if example.is_written:
-                levels[example.phrase.row.settings.instrument].append(example.goal.mean())
-        self.usual_levels = {name: float(np.mean(found)) for name, found in levels.items()}
+        for each in training:
+            levels[each.phrase.row.settings.instrument, each.is_written].append(each.goal.mean())
+        self.usual_levels = {key: float(np.mean(found)) for key, found in levels.items()}
 
-    def batches(self, draw: np.random.Generator) -> list[list[int]]:
-        return by_length(self.lengths, self.batch_frames, draw)
+    def batches(self, draw: np.random.Generator) -> list[list[list[int]]]:
+        batches = by_length(self.lengths, self.batch_frames, draw)
+        return [batches[start : start + _BATCHES] for start in range(0, len(batches), _BATCHES)]
 
-    def loss(self, batch: list[int], draw: np.random.Generator) -> Tensor:
-        lessons = [
-            lesson(self.training[index], draw.random() < self.live_share, self.usual_levels, draw)
-            for index in batch
-        ]
-        device, config = self.network.slopes.device, self.network.config
-        inputs = padded([x.inputs for x in lessons]).to(device)
-        # Whole features are hidden, or a few thousand phrases would be learned by heart.
-        kept = torch.ones(len(inputs), 1, NOTE_FEATURES, device=device)
-        inputs[..., :NOTE_FEATURES] *= functional.dropout(kept, self.dropout)
-        goal, told, taught, weight, still = (
-            padded([x.targets for x in lessons]).to(device).unbind(2)
-        )
-        told, weight = told / told.sum(1, keepdim=True), weight / weight.sum(1, keepdim=True)
-        line, within = self.network(inputs).float().unbind(2)
-        line, within = config.line_gain * line, config.gesture_gain * within
-        terms = (
-            _shape_loss(line, goal, told) + 0.3 * (told * (line - goal)).sum(1) ** 2,
-            _shape_loss(line + within, goal, told) + 0.5 * _jitter(line + within - goal, told),
-            (weight * (within - taught) ** 2).sum(1),
-            # The line belongs to the phrase. Jumps from note to note would be heard as flutter.
-            _jitter(line, weight),
-        )
-        shares = torch.tensor([x.shares for x in lessons], dtype=torch.float32, device=device)
-        total = (shares.T * torch.stack(terms)).sum() + (weight * still * line**2).sum()
+    def loss(self, batches: list[list[int]], draw: np.random.Generator) -> Tensor:
+        total = sum(self._loss([self.training[index] for index in x], draw) for x in batches)
         # Each phrase counts alike, whether its batch holds a few long ones or many short.
-        return total * self.mean_length / self.batch_frames
+        return torch.as_tensor(total) * self.mean_length / self.batch_frames / _BATCHES
+
+    def _loss(self, batch: list[Framed], draw: np.random.Generator) -> Tensor:
+        device, config = self.network.slopes.device, self.network.config
+        plain = [
+            x.inputs(
+                draw.random() < _LIVE_SHARE,
+                *(AUTO if draw.random() < _LABEL_DROPOUT else y for y in x.labels),
+            )
+            for x in batch
+        ]
+        # Nobody labelled these curves with a mood, so a rule says how each departs from the plain.
+        chosen = [
+            i for i, x in enumerate(batch) if x.labels[2] == AUTO and draw.random() < _MOOD_SHARE
+        ]
+        characters = [_character(draw) for _ in chosen]
+        inputs = padded([*plain, *(plain[i] for i in chosen)])
+        for row, (index, (role, name, mood)) in enumerate(
+            zip(chosen, characters, strict=True), len(batch)
+        ):
+            inputs[row, :, NOTE_FEATURES:] = torch.tensor(
+                conditions(batch[index].labels[0], role, name)
+            )
+            inputs[row, :, QUALITIES] = 3 * torch.tensor(np.subtract(mood[3:], NEUTRAL[3:]))
+        # Whole features are hidden, or a few thousand phrases would be learned by heart.
+        kept = functional.dropout(torch.ones(len(batch), 1, NOTE_FEATURES), _FEATURE_DROPOUT)
+        inputs[..., :NOTE_FEATURES] *= torch.cat((kept, kept[chosen]))
+        outputs = self.network(inputs.to(device)).float()
+        goal, weight = (
+            padded([np.stack((x.goal, x.weight), axis=1) for x in batch]).to(device).unbind(2)
+        )
+        weight = weight / weight.sum(1, keepdim=True)
+        plain_outputs = outputs[: len(batch)]
+        total = self._plain_loss(batch, plain_outputs[..., 0], plain_outputs[..., 1], goal, weight)
+        levels = outputs * outputs.new_tensor([config.line_gain, config.gesture_gain])
+        for row, (index, (role, _, mood)) in enumerate(
+            zip(chosen, characters, strict=True), len(batch)
+        ):
+            each, depth = batch[index], depth_of(mood)
+            line, gesture = levels[index, : len(each.times_s)].detach().cpu().numpy().T
+            gesture = _MOOD_LEVELS * in_character(
+                gesture / _MOOD_LEVELS, each.steps, each.times_s, each.labels[0], role, mood
+            )
+            wanted = np.stack(
+                (line * depth**0.4, gesture - np.median(gesture[each.weight == 1])), axis=1
+            )
+            errors = ((levels[row, : len(line)] - outputs.new_tensor(wanted)) ** 2).sum(1)
+            total = total + _MOOD_WEIGHT / depth * (weight[index, : len(line)] * errors).sum()
+        return total
+
+    def _plain_loss(
+        self, batch: list[Framed], line: Tensor, gesture: Tensor, goal: Tensor, weight: Tensor
+    ) -> Tensor:
+        facts = [
+            (
+                x.is_written,
+                x.phrase.row.marked or 0,
+                self.usual_levels[x.phrase.row.settings.instrument, x.is_written],
+            )
+            for x in batch
+        ]
+        is_written, marked, usual_level = line.new_tensor(facts).T
+        # Brass is written loud, but a line lies around 0 on every instrument.
+        level = (
+            is_written
+            * _LEVEL_SHARE
+            * ((weight * goal).sum(1) - usual_level)
+            / self.network.config.line_gain
+        )
+        goal = centred(goal, weight)
+        goal = goal / ((weight * goal**2).sum(1, keepdim=True) + 0.01).sqrt()
+
+        def unlike(guess: Tensor) -> Tensor:
+            errors = (weight * (centred(guess, weight) - goal) ** 2).sum(1)
+            return 1 - correlation(guess, goal, weight, floor=0.01) + _SQUARED_ERROR * errors
+
+        alone = torch.where(is_written > 0, _LINE_ALONE, _GESTURE_ALONE)
+        shape = alone * unlike(torch.where(is_written[:, None] > 0, line, gesture))
+        shape = shape + (1 - alone) * unlike(line + gesture)
+        quick = correlation(
+            _quick(line + gesture, weight), _quick(goal, weight), weight, floor=0.01
+        )
+        shape = shape + _WITHIN_NOTES * (1 - is_written) * (1 - quick)
+        importance = torch.where(is_written > 0, 0.6 + 1.2 * marked.clamp(max=0.5), 1)
+        means = ((weight * line).sum(1) - level) ** 2 + (weight * gesture).sum(1) ** 2
+        # The line belongs to the phrase. Jumps from note to note would be heard as flutter.
+        jitter = (weight[:, 1:] * line.diff() ** 2).sum(1)
+        return (importance * shape + (0.1 + 0.5 * is_written) * means + jitter).sum()
 
     def validate(self) -> float:
-        """One less the mean shape, with scores and people counting alike."""
-        gains = self.network.config.line_gain, self.network.config.gesture_gain
-        shapes = defaultdict(list)
-        for live in (False, True) if self.live_share else (False,):
-            found = outputs(self.network, self.validation, live)
-            for example, both in zip(self.validation, found, strict=True):
-                rows = np.array((both @ gains, example.goal, example.weight / example.weight.sum()))
-                shapes[example.is_written].append(correlation(*torch.from_numpy(rows)[:, None]))
-        return 1 - float(np.mean([torch.cat(alike).mean() for alike in shapes.values()]))
+        """Return one less the mean shape, whole and live, with scores and people counting alike."""
+        config, device, shapes = self.network.config, self.network.slopes.device, defaultdict(list)
+        lengths = [len(each.times_s) for each in self.validation]
+        for indices in by_length(lengths, 4000, np.random.default_rng(0)):
+            batch = [self.validation[index] for index in indices]
+            goal, weight = padded([np.stack((x.goal, x.weight), axis=1) for x in batch]).unbind(2)
+            for is_live in (False, True):
+                outputs = self.network(
+                    padded([x.inputs(is_live, *x.labels) for x in batch]).to(device)
+                )
+                guess = outputs.cpu() @ torch.tensor([config.line_gain, config.gesture_gain])
+                found = correlation(guess, goal, weight / weight.sum(1, keepdim=True)).tolist()
+                for each, shape in zip(batch, found, strict=True):
+                    shapes[each.is_written].append(shape)
+        return 1 - float(np.mean([np.mean(alike) for alike in shapes.values()]))
 
 
-def _shape_loss(guess: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Mostly correlation: squared error alone is ruled by the few loudest contrasts."""
-    errors = (weight * centred(guess - target, weight) ** 2).sum(1)
-    return 1 - correlation(guess, target, weight, floor=0.01) + 0.08 * errors
+def _quick(values: Tensor, weight: Tensor) -> Tensor:
+    """Return the values less their running mean."""
+    both = functional.avg_pool1d(
+        torch.stack((values * weight, weight), 1), _QUICK_FRAMES, 1, _QUICK_FRAMES // 2
+    )
+    return values - both[:, 0] / (both[:, 1] + 1e-9)
 
 
-def _jitter(values: Tensor, weight: Tensor) -> Tensor:
-    return (weight[:, 1:] * values.diff() ** 2).sum(1)
-
-
-@torch.no_grad()
-def outputs(network: Network, examples: Sequence[Example], live: bool = False) -> list[Frames]:
-    """[frames, 2] for each. A score's role and mood are ours, not a person's, and are left out."""
-    found = {}
-    for batch in by_length([len(e.times_s) for e in examples], 4000, np.random.default_rng(0)):
-        inputs = []
-        for example in (examples[index] for index in batch):
-            given = example.phrase.row.settings
-            character = (AUTO, AUTO) if example.is_written else (given.role, given.mood)
-            inputs.append(example.inputs(live, given.instrument, *character))
-        results = network(padded(inputs).to(network.slopes.device)).cpu().numpy()
-        for index, frames, result in zip(batch, inputs, results, strict=True):
-            found[index] = result[: len(frames)]
-    return [found[index] for index in range(len(examples))]
-
-
-def teach(teachers: Sequence[Network], examples: Sequence[Example]) -> None:
-    """Gives each example the gesture that people would give it or, with no teacher, the rule's."""
-    guesses = [outputs(teacher, examples) for teacher in teachers]
-    shapes = [np.sum(found, axis=(0, 2)) for found in zip(*guesses, strict=True)] or [
-        gesture(e.steps, e.times_s, e.phrase.row.settings.instrument) for e in examples
-    ]
-    heard = [shape[example.weight == 1] for example, shape in zip(examples, shapes, strict=True)]
-    scale = _SPREAD_LEVELS / (np.mean([shape.std() for shape in heard]) + 1e-6)
-    for example, shape, middle in zip(examples, shapes, map(np.median, heard), strict=True):
-        example.taught = _DEEPEST_LEVELS * np.tanh((shape - middle) * scale / _DEEPEST_LEVELS)
+def _character(draw: np.random.Generator) -> tuple[str, str, Mood]:
+    """Draw a role, a mood's name, and its qualities, which must also steer without the name."""
+    role = str(draw.choice(ROLE_NAMES)) if draw.random() < 0.3 else AUTO
+    name = str(draw.choice(MOOD_NAMES)) if draw.random() < 0.85 else AUTO
+    return role, name if draw.random() < 0.8 else AUTO, MOODS.get(name, NEUTRAL)

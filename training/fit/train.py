@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ...model.conductor.network import conductor_network
+from ...model.curves.imitation import Weights
 from ...model.paper import network as paper
 from ...model.player.features import VELOCITY_COLUMNS
 from ...model.player.network import Config, Network
@@ -18,16 +19,18 @@ from ..data.ensembles import Ensemble
 from ..data.prepare import hold_out
 from ..progress import Say, progress
 from .conductor_task import ConductorTask
-from .examples import Example, example
+from .examples import framed
+from .imitation_task import ImitationNetwork, ImitationTask
 from .loop import Schedule, Task, fit
 from .paper_task import PaperTask, config_for
-from .player_task import PlayerTask, teach
+from .player_task import PlayerTask
 
 SCHEDULES = {"default": Schedule(6, 4e-3, 4), "paper": Schedule(40, 2e-3, 4)}
-_TEACHER = Config(48, 1, 2, 96, line_gain=1.0, gesture_gain=1.0)
-_TEACHERS, _TEACHER_EPOCHS = 3, 2
-_FEWEST_VARIANTS, _MOST_VARIANTS = 4, 24
-_PHRASES_TO_A_STEADY_ONE = 15
+_PLAYER = Config(line_gain=2.4, gesture_gain=1.8)
+_FEWEST_VARIANTS, _MOST_VARIANTS = 6, 72
+_FEWEST_TO_IMITATE = 500
+_PLAYER_DECAY = 0.25  # people's curves are few, and easily learned by heart
+_LEAST_MOVEMENT = 20  # of a person's curve. Less is mostly noise.
 _MOST_VALIDATED = 1500
 
 
@@ -47,8 +50,13 @@ class _Stages:
         self.checkpoints.append(self.output.with_name(f"{self.output.name}.{name}.resume"))
         fit(task, schedule, self.checkpoints[-1], lambda text: self.say(f"{name}, {text}"))
 
-    def finish(self, player: Network | paper.Network, conductor: Network | None = None) -> None:
-        save_model(self.output, player, conductor)
+    def finish(
+        self,
+        player: Network | paper.Network,
+        conductor: Network | None = None,
+        imitator: Weights | None = None,
+    ) -> None:
+        save_model(self.output, player, conductor, imitator)
         for checkpoint in self.checkpoints:
             checkpoint.unlink(missing_ok=True)
 
@@ -77,34 +85,48 @@ def train_default(
     device: str,
     say: Say,
 ) -> None:
-    """With no ensembles the file has no conductor of its own, and plays with the shipped one."""
+    """Where the data cannot teach a conductor or an imitator, the shipped one plays."""
     stages = _Stages(output, say)
+    phrases = [
+        x for x in phrases if x.written or np.ptp(x.curve.values) >= _LEAST_MOVEMENT
+    ] or phrases
     player = train_player(phrases, stages, schedule, device)
     conductor = train_conductor(ensembles, stages, schedule, device) if ensembles else None
-    stages.finish(player, conductor)
+    stages.finish(player, conductor, train_imitator(phrases, stages, schedule, device))
 
 
 def train_player(
     phrases: Sequence[Phrase], stages: _Stages, schedule: Schedule, device: str
 ) -> Network:
-    """Small teachers learn people's gesture first, and then lend it to the scores' phrases."""
     training, validation = _split(phrases, schedule.seed)
     stages.say(f"{len(training)} phrases to train on, {len(validation)} to validate on")
     draw = np.random.default_rng(schedule.seed)
-    examples = [example(phrase, draw) for phrase in progress(_repeated(training), "framing")]
-    checks = [example(p) for p in validation[:: 1 + len(validation) // _MOST_VALIDATED]]
-    teachers = []
-    for index in range(_TEACHERS if _peoples(examples) else 0):
-        seed = schedule.seed + index + 1
-        teachers.append(_new_player(_TEACHER, seed).to(device))
-        task = PlayerTask(teachers[-1], _peoples(examples), _peoples(checks), is_teacher=True)
-        lesson = dataclasses.replace(schedule, epochs=_TEACHER_EPOCHS, seed=seed)
-        stages.fit(f"teacher-{index + 1}", task, lesson)
-    examples += [example(e.phrase, draw, steady=True) for e in examples[::_PHRASES_TO_A_STEADY_ONE]]
-    teach(teachers, examples)
-    player = _new_player(Config(), schedule.seed).to(device)
-    stages.fit("player", PlayerTask(player, examples, checks), schedule)
+    frames = [framed(phrase, draw) for phrase in progress(_repeated(training), "framing")]
+    checks = [framed(x) for x in validation[:: 1 + len(validation) // _MOST_VALIDATED]]
+    torch.manual_seed(schedule.seed)
+    player = Network(_PLAYER)
+    # These inputs are blank in training, so random weights would stay on them for good.
+    player.embed.weight.data[:, VELOCITY_COLUMNS] = 0
+    stages.fit(
+        "player",
+        PlayerTask(player.to(device), frames, checks),
+        dataclasses.replace(schedule, weight_decay=_PLAYER_DECAY),
+    )
     return player
+
+
+def train_imitator(
+    phrases: Sequence[Phrase], stages: _Stages, schedule: Schedule, device: str
+) -> Weights | None:
+    """Return None where too few of people's phrases share a track to learn from."""
+    training, validation = _split([x for x in phrases if x.written is None], schedule.seed)
+    if len(training) - len({phrase.piece for phrase in training}) < _FEWEST_TO_IMITATE:
+        return None
+    torch.manual_seed(schedule.seed)
+    network = ImitationNetwork().to(device)
+    longer = dataclasses.replace(schedule, epochs=2 * schedule.epochs, patience=2 * schedule.epochs)
+    stages.fit("imitator", ImitationTask(network, training, validation, schedule.seed), longer)
+    return {name: x.detach().cpu().numpy() for name, x in network.weights.items()}
 
 
 def train_conductor(
@@ -137,26 +159,10 @@ def _split(phrases: Sequence[Phrase], seed: int) -> tuple[list[Phrase], list[Phr
 
 
 def _repeated(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """People's curves are few, so each comes in several variants; a small folder's in more."""
-    folders = [None if phrase.written else phrase.piece.rpartition("/")[0] for phrase in phrases]
-    sizes = Counter(folder for folder in folders if folder is not None)
+    """People's curves are few, so each comes in several variants, and a small dataset's in more."""
+    sizes = Counter(phrase.dataset for phrase in phrases if not phrase.written)
     counts = {
-        folder: int(np.clip(max(sizes.values()) / size / 2, _FEWEST_VARIANTS, _MOST_VARIANTS))
-        for folder, size in sizes.items()
+        dataset: int(np.clip(max(sizes.values()) / size / 2, _FEWEST_VARIANTS, _MOST_VARIANTS))
+        for dataset, size in sizes.items()
     }
-    pairs = zip(phrases, folders, strict=True)
-    return [
-        phrase for phrase, folder in pairs for _ in range(1 if folder is None else counts[folder])
-    ]
-
-
-def _peoples(examples: Sequence[Example]) -> list[Example]:
-    return [found for found in examples if not found.is_written]
-
-
-def _new_player(config: Config, seed: int) -> Network:
-    torch.manual_seed(seed)
-    network = Network(config)
-    # These inputs are blank in training, so random weights would stay on them for good.
-    network.embed.weight.data[:, VELOCITY_COLUMNS] = 0
-    return network
+    return [x for x in phrases for _ in range(1 if x.written else counts[x.dataset])]

@@ -31,6 +31,7 @@ HEADINGS = {
     "together": "Parts together",
     "written_together": "Markings together",
     "passes_apart": "Steps between passes",
+    "passes_apart_in_range": "The same, from 20 to 110",
     "far_moved": "Steps moved far from an edit",
 }
 SHORTEST_S = 60.0
@@ -103,7 +104,11 @@ def measured(
     live = live_curves(performer, *piece_of(ensemble, variation, seed), tick_s=REPLAN_S)
     shortened, (from_s, to_s) = _without_its_ends(ensemble)
     is_far = (listener.times_s > from_s + _FAR_S) & (listener.times_s < to_s - _FAR_S)
+    piece, direction = piece_of(ensemble, variation, seed)
+    ranged = piece, direction.changed({"min": 20, "max": 110})
+    passes = as_heard(performer.perform(*ranged)), live_curves(performer, *ranged, tick_s=REPLAN_S)
     return {
+        "passes_apart_in_range": _mean(listener.gaps(*passes).ravel().tolist()),
         "arc": listener.arc(whole),
         "arc_live": listener.arc(live),
         "arc_velocities": listener.arc(performed(with_velocities(ensemble, seed))),

@@ -1,7 +1,7 @@
 """Scores a model and the rule baselines on test phrases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ HEADINGS = {
     "mood_a": "A",
     "shape": "Shape",
     "written_shape": "Written shape",
+    "depth": "Depth in notes",
+    "passes_apart": "Steps from whole",
 }
 IN_STEPS = ("rmse", "min_difference", "max_difference")
 
@@ -31,11 +33,11 @@ IN_STEPS = ("rmse", "min_difference", "max_difference")
 @dataclass(frozen=True)
 class Result:
     by_phrase: dict[str, Floats]  # NaN where a measure does not apply to a phrase
-    mood: dict[str, float | None]
+    overall: dict[str, float | None]  # the measures that are of all phrases together
 
     def summary(self) -> dict[str, float | None]:
         """Means and standard deviations. None is not available."""
-        found: dict[str, float | None] = dict.fromkeys(HEADINGS) | self.mood
+        found: dict[str, float | None] = dict.fromkeys(HEADINGS) | self.overall
         for name, values in self.by_phrase.items():
             if len(known := values[~np.isnan(values)]):
                 found |= {name: float(known.mean()), f"{name}_sd": float(known.std())}
@@ -57,7 +59,10 @@ def scored(
     }
     values = [curve.at(metrics.moments(phrase.notes)) for phrase, curve in controlled]
     arrays = {name: np.array(found) for name, found in by_phrase.items()}
-    return Result(arrays, metrics.mood_accuracies(phrases, values))
+    ours = [x for phrase, curve in pairs for x in metrics.note_depths(phrase, curve)]
+    theirs = [x for phrase in phrases for x in metrics.note_depths(phrase, phrase.curve)]
+    depth = {"depth": sum(ours) / sum(theirs) if any(theirs) else None}
+    return Result(arrays, metrics.mood_accuracies(phrases, values) | depth)
 
 
 def ground_truth(phrases: Sequence[Phrase]) -> Result:
@@ -87,10 +92,17 @@ def evaluate(
         results = {"model": raw, "model, fitted to the range": scored(phrases, fitted)}
     else:
         chosen = settings_of(phrases, variation, seed)
+        whole, live = (play(performer, phrases, chosen) for play in (whole_phrases, live_phrases))
+        on_auto = whole_phrases(
+            performer, phrases, [replace(x, minimum=None, maximum=None) for x in chosen]
+        )
         results = {
-            "model": scored(phrases, whole_phrases(performer, phrases, chosen)),
-            "model, live": scored(phrases, live_phrases(performer, phrases, chosen)),
+            "model": scored(phrases, whole),
+            "model, live": scored(phrases, live),
+            "model, on Auto": scored(phrases, on_auto),
         }
+        apart = list(map(metrics.steps_apart, phrases, whole, live))
+        results["model, live"].overall["passes_apart"] = float(np.mean(apart))
     for rule in progress(RULES, "baselines"):
         results[rule] = scored(phrases, [by_rule(rule, phrase) for phrase in phrases])
     return results | {"ground truth": ground_truth(phrases)}

@@ -9,6 +9,7 @@ import numpy as np
 from ...model.music.curve import Curve, Floats
 from ...model.music.moods import MOODS
 from ...model.music.notes import Note, end_of, sounding
+from ...model.music.steps import steps_of
 from ..data.dataset import Phrase
 
 MOMENT_GAP_S = 0.05
@@ -42,6 +43,25 @@ def written_shape(phrase: Phrase, curve: Curve) -> float:
     if phrase.written is None or (phrase.row.marked or 0) < 0.25 or not 3 <= length_s <= 20:
         return math.nan
     return shape(phrase, curve, phrase.written)
+
+
+def note_depths(phrase: Phrase, curve: Curve) -> list[float]:
+    """Return how far the curve moves within each note of a second or more, if it is a tune's."""
+    steps = steps_of(phrase.notes)
+    spans_s = zip(steps.start_s, steps.end_s, strict=True) if steps.voices.mean() < 1.3 else ()
+    inside = (
+        np.arange(start_s + 0.03, end_s - 0.03, MOMENT_GAP_S)
+        for start_s, end_s in spans_s
+        if end_s - start_s >= 1
+    )
+    return [float(np.ptp(curve.held_at(times_s))) for times_s in inside]
+
+
+def steps_apart(phrase: Phrase, curve: Curve, other: Curve) -> float:
+    times_s = moments(phrase.notes)
+    return float(
+        np.abs(curve.at(times_s) - other.at(times_s))[sounding(phrase.notes, times_s)].mean()
+    )
 
 
 def rmse(phrase: Phrase, curve: Curve) -> float:

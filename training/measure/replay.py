@@ -15,6 +15,7 @@ from ...model.music.curve import Curve, Floats
 from ...model.music.direction import Direction
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.piece import Piece
+from ...model.music.steering import Steering, Whose
 from ...model.music.tempo import bar_lines_s
 
 TICK_S = 0.05
@@ -31,9 +32,13 @@ def live_curves(
 
     A plan is read only until the next one is asked for, so none can profit from the future.
     """
-    fresh, heard = Performer(performer.engine, performer.conductor), defaultdict(list)
-    for batch in requests(piece, direction or Direction(), horizon_s, tick_s):
-        for request, plan in zip(batch, fresh.plan(batch), strict=True):
+    fresh, heard = Performer(*performer.networks, performer.rules), defaultdict(list)
+    direction = direction or Direction()
+    steering = _by_stream(direction.steering, piece)
+    for batch in requests(piece, direction, horizon_s, tick_s):
+        for request, plan in zip(
+            batch, fresh.plan(batch, steering, direction.examples), strict=True
+        ):
             if plan:
                 times_s = request.now_s + tick_s * np.arange(math.ceil(REPLAN_S / tick_s - 1e-6))
                 values = np.interp(times_s, plan.times_s, plan.lanes[DYNAMICS_LANE])
@@ -44,6 +49,12 @@ def live_curves(
         kept = np.unique(np.floor(times_s / tick_s), return_index=True)[1]
         curves[piece.tracks[stream].id] = Curve(times_s[kept], values[kept])
     return curves
+
+
+def _by_stream(steering: Steering, piece: Piece) -> Steering:
+    """Return its marks, with each track's number for its id."""
+    numbers: dict[Whose, Whose] = {x.id: str(index) for index, x in enumerate(piece.tracks)}
+    return Steering(tuple(x._replace(track=numbers.get(x.track)) for x in steering.marks))
 
 
 def requests(
@@ -65,8 +76,15 @@ def requests(
         now_s = (tick + 0.5) * tick_s
         first, stop = (bisect_right(lines_s, now_s + by_s) for by_s in (-3, horizon_s + 1))
         near_s = lines_s[max(first - 1, 0) : stop + 1]
+        beats = float(piece.tempo.beats(now_s))
         yield [
-            x._replace(now_s=now_s, notes=_known(x.notes, now_s, horizon_s), bar_lines_s=near_s)
+            x._replace(
+                now_s=now_s,
+                notes=_known(x.notes, now_s, horizon_s),
+                bar_lines_s=near_s,
+                position_beats=beats,
+                beat_s=60 / piece.tempo.bpm_at(beats),
+            )
             for x in (asking[stream] for stream in due[tick])
         ]
 

@@ -12,7 +12,7 @@
    {"box": {"id": "obj-29", "maxclass": "outlet", "comment": "pitch velocity channel", "index": 1, "numinlets": 1, "numoutlets": 0, "patching_rect": [940, 570, 30, 30]}},
    {"box": {"id": "obj-30", "maxclass": "outlet", "comment": "value controller channel", "index": 2, "numinlets": 1, "numoutlets": 0, "patching_rect": [1020, 570, 30, 30]}},
    {"box": {"id": "obj-31", "maxclass": "outlet", "comment": "every other answer", "index": 3, "numinlets": 1, "numoutlets": 0, "patching_rect": [1100, 570, 30, 30]}},
-   {"box": {"id": "obj-32", "maxclass": "newobj", "text": "route list instrument role mood min max variation seed together velocity depth library controller expression vibrato replace guide fill name bypass memory lookahead tempo meter position phrase level mark lock unlock reroll play stop forget panic status undo redo", "numinlets": 39, "numoutlets": 39, "patching_rect": [20, 85, 1160, 22], "outlettype": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""]}},
+   {"box": {"id": "obj-32", "maxclass": "newobj", "text": "route list instrument role mood min max variation seed together velocity depth library controller expression vibrato replace guide fill name bypass memory lookahead tempo meter position phrase level mark lock unlock reroll play stop forget panic status undo redo imitate", "numinlets": 40, "numoutlets": 40, "patching_rect": [20, 85, 1160, 22], "outlettype": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""]}},
    {"box": {"id": "obj-33", "maxclass": "newobj", "text": "prepend /hairpin/note", "numinlets": 1, "numoutlets": 1, "patching_rect": [20, 150, 144, 22], "outlettype": [""]}},
    {"box": {"id": "obj-34", "maxclass": "newobj", "text": "prepend /hairpin/instrument", "numinlets": 1, "numoutlets": 1, "patching_rect": [20, 178, 181, 22], "outlettype": [""]}},
    {"box": {"id": "obj-35", "maxclass": "newobj", "text": "prepend /hairpin/role", "numinlets": 1, "numoutlets": 1, "patching_rect": [20, 206, 144, 22], "outlettype": [""]}},
@@ -60,6 +60,7 @@
    {"box": {"id": "obj-77", "maxclass": "newobj", "text": "route bang", "numinlets": 2, "numoutlets": 2, "patching_rect": [240, 520, 76, 22], "outlettype": ["", ""]}},
    {"box": {"id": "obj-78", "maxclass": "newobj", "text": "prepend /hairpin/undo", "numinlets": 1, "numoutlets": 1, "patching_rect": [290, 550, 144, 22], "outlettype": [""]}},
    {"box": {"id": "obj-79", "maxclass": "newobj", "text": "route bang", "numinlets": 2, "numoutlets": 2, "patching_rect": [465, 520, 76, 22], "outlettype": ["", ""]}},
+   {"box": {"id": "obj-81", "maxclass": "newobj", "text": "prepend /hairpin/imitate", "numinlets": 1, "numoutlets": 1, "patching_rect": [670, 550, 156, 22], "outlettype": [""]}},
    {"box": {"id": "obj-80", "maxclass": "newobj", "text": "prepend /hairpin/redo", "numinlets": 1, "numoutlets": 1, "patching_rect": [515, 550, 144, 22], "outlettype": [""]}}
   ],
   "lines": [
@@ -153,7 +154,9 @@
    {"patchline": {"source": ["obj-75", 0], "destination": ["obj-3", 0]}},
    {"patchline": {"source": ["obj-32", 37], "destination": ["obj-79", 0]}},
    {"patchline": {"source": ["obj-76", 0], "destination": ["obj-3", 0]}},
-   {"patchline": {"source": ["obj-32", 38], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 38], "destination": ["obj-81", 0]}},
+   {"patchline": {"source": ["obj-81", 0], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 39], "destination": ["obj-3", 0]}},
    {"patchline": {"source": ["obj-77", 0], "destination": ["obj-75", 0]}},
    {"patchline": {"source": ["obj-77", 1], "destination": ["obj-78", 0]}},
    {"patchline": {"source": ["obj-78", 0], "destination": ["obj-3", 0]}},

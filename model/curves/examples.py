@@ -1,0 +1,84 @@
+"""Finds the user's own curves in a track, as examples to imitate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..engine import FRAME_S, HISTORY_S, Voice
+from ..music.curve import Curve, Floats
+from ..music.direction import Direction
+from ..music.examples import Example
+from ..music.lanes import DYNAMICS_LANE
+from ..music.notes import LENGTH, START, sounding
+from ..music.piece import Piece, Track
+from ..music.settings import EXPRESSION
+from ..music.steering import Lock
+from ..music.steps import PASSAGE_REST_S, steps_of
+from ..music.strip import Strip
+from .hearing import hear
+from .levels import level_of
+from .messages import Kept
+from .orders import fixed_spans, locked_spans, ridden_spans
+from .own_values import own_values
+
+_LONGEST_S, _FEWEST_FRAMES = 30.0, 5
+
+
+def values_at(curve: Curve, times_s: Floats) -> Floats:
+    """Read a person's curve. It is often reset on a note's very edge, so this takes a median."""
+    return np.median(curve.held_at(times_s[:, None] + np.array([-0.02, 0.025, 0.05])), axis=1)
+
+
+def examples_in(
+    piece: Piece, track: Track, voice: Voice, strip: Strip, locks: tuple[Lock, ...]
+) -> list[Example]:
+    """Return its ridden bars, its fixes and its drawn bars. A guide is no example."""
+    settings, notes, spans = strip.settings, voice.notes, list[Kept]()
+    if voice.kind != "sustained" or not len(notes):
+        return []
+    is_on_11 = piece.is_general_midi and not settings.chosen_controllers
+    controllers = (EXPRESSION,) if is_on_11 else settings.controllers
+    for number in () if settings.replace or settings.guide else controllers:
+        if not spans and len(sent := track.controller(number, piece.tempo)):
+            spans += ridden_spans(own_values(sent), steps_of(notes))
+    spans += fixed_spans(track, controllers, piece.tempo)
+    spans += locked_spans([x for x in locks if x.is_own], track, DYNAMICS_LANE, piece.tempo)
+    examples, grid_s = (
+        [],
+        piece.tempo.grid_s(FRAME_S, max((span.to_s for span in spans), default=0)),
+    )
+    for index, (from_s, to_s, messages) in enumerate(spans):
+        times_s = grid_s[slice(*grid_s.searchsorted((from_s - 0.02, to_s)))]
+        is_heard = sounding(notes, times_s)
+        for later in spans[index + 1 :]:  # which is played in its place
+            is_heard &= (times_s < later.from_s) | (times_s >= later.to_s)
+        times_s = times_s[is_heard]
+        cuts = np.flatnonzero(np.diff(times_s) >= PASSAGE_REST_S - 1) + 1
+        for passage in np.split(times_s, cuts) if len(times_s) else ():
+            for part in np.array_split(passage, 1 + int(np.ptp(passage) / _LONGEST_S)):
+                near = (notes[:, START] + notes[:, LENGTH] > part[0] - HISTORY_S) & (
+                    notes[:, START] < part[-1] + HISTORY_S
+                )
+                if len(part) >= _FEWEST_FRAMES:
+                    examples.append(
+                        Example(
+                            track.id,
+                            voice.instrument,
+                            notes[near],
+                            part,
+                            level_of(values_at(messages, part)),
+                        )
+                    )
+    return examples
+
+
+def examples_of(piece: Piece, direction: Direction) -> list[Example]:
+    """Return those of every track."""
+    examples = []
+    for track in piece.tracks:
+        strip, locks = direction.strip(track.id), direction.steering.for_track(track.id).locks
+        if len(track.events) or track.fixes or locks:
+            named = replace(track, name=strip.name or track.name)
+            voice, _ = hear(named, piece.tempo, strip.settings.instrument, strip.is_forced)
+            examples += examples_in(piece, track, voice, strip, locks)
+    return examples

@@ -1,0 +1,26 @@
+"""A few bars of the user's own curve, which Hairpin can imitate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from .curve import Floats
+from .piece import digest_of
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    track: str
+    instrument: str
+    notes: Floats  # in seconds, with those that lead up to the bars and follow them
+    times_s: Floats  # moments at which a note sounds
+    levels: Floats
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return digest_of((self.track, self.instrument, self.notes, self.times_s, self.levels))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Example) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)

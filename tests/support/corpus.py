@@ -1,0 +1,38 @@
+"""Real music from music21's corpus, which the tests install."""
+
+import importlib.util
+from functools import cache
+from pathlib import Path
+
+from hairpin.model.music.piece import Piece
+from hairpin.model.music.tempo import TempoMap
+from hairpin.training.data.ensembles import score_ensembles
+from hairpin.training.data.musicxml import read_score
+from hairpin.training.measure.arcs import piece_of
+
+CORPUS = Path(importlib.util.find_spec("music21").origin).parent / "corpus"
+MOVEMENTS = (
+    "schumann_robert/opus41no1/movement3.mxl",
+    "beethoven/opus18no1/movement2.mxl",
+    "weber/concertino_clarinet.mxl",
+)
+
+
+@cache
+def scores():
+    return [read_score(CORPUS / name) for name in MOVEMENTS]
+
+
+@cache
+def movements():
+    """Pieces of bare notes, each with the direction that names its instruments."""
+    return [piece_of(found) for score in scores() for found in score_ensembles(score, "")]
+
+
+def excerpt(draw, beats=48):
+    """Some bars of a movement in a random tempo, with all its parts."""
+    piece, direction = draw.choice(movements())
+    first = draw.randrange(int(piece.end_beats) - beats)
+    tracks = (track.between(first, first + beats, -first) for track in piece.tracks)
+    tempo = TempoMap(((0.0, draw.uniform(50, 150)),))
+    return Piece(tuple(x for x in tracks if len(x.notes)), tempo), direction

@@ -1,0 +1,80 @@
+"""Scores imitation: a track's first phrases keep a person's curve, and the rest are imitated."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...model.curves.orders import ridden_spans
+from ...model.curves.own_values import own_values
+from ...model.curves.performer import Performer
+from ...model.music.controllers import CONTROL
+from ...model.music.curve import Curve, Floats
+from ...model.music.direction import Direction
+from ...model.music.notes import end_of, sounding
+from ...model.music.piece import Piece, Track
+from ...model.music.settings import MOD_WHEEL, Settings
+from ...model.music.steps import steps_of
+from ...model.music.strip import Strip
+from ..data.dataset import Phrase
+from ..progress import progress
+from . import metrics
+from .playing import as_heard
+
+_SHOWN, _FEWEST = 4, 6
+_APART_S = 24  # so that a phrase's velocities do not count for the next
+
+
+def imitation_shapes(
+    performer: Performer, phrases: Sequence[Phrase], variation: float, seed: int
+) -> dict[str, float]:
+    """Return the mean shape from each track's fifth phrase on, by how many were shown."""
+    groups = defaultdict(list)
+    for phrase in (each for each in phrases if each.written is None):
+        groups[phrase.piece, phrase.row.settings.instrument].append(phrase)
+    found: dict[str, list[float]] = defaultdict(list)
+    for group in progress([x for x in groups.values() if len(x) >= _FEWEST], "imitating"):
+        instrument = group[0].row.settings.instrument
+        settings = Settings(instrument, variation=variation, seed=seed, fill=True, imitate=True)
+        for count in (0, 1, 2, _SHOWN):
+            curves = _curves(performer, group[:count], group[_SHOWN:], settings)
+            found[f"{count} shown"] += [metrics.shape(x, curve, x.curve) for x, curve in curves]
+        for phrase, curve in _curves(performer, group[:_SHOWN], group[:_SHOWN], settings):
+            found["a shown phrase again"].append(metrics.shape(phrase, curve, phrase.curve))
+            if len(times_s := _kept_moments(phrase)):
+                shape = metrics.correlation(curve.at(times_s), phrase.curve.held_at(times_s))
+                found["its kept bars again"].append(shape)
+    return {name: float(np.mean(shapes)) for name, shapes in found.items()}
+
+
+def _kept_moments(phrase: Phrase) -> Floats:
+    """Return the moments that are an example. Where the wheel rests for long, it is none."""
+    times_s, spans = (
+        metrics.moments(phrase.notes),
+        ridden_spans(own_values(phrase.curve), steps_of(phrase.notes)),
+    )
+    is_kept = np.sum([(times_s >= x.from_s) & (times_s < x.to_s) for x in spans], axis=0) > 0
+    return times_s[is_kept & sounding(phrase.notes, times_s)]
+
+
+def _curves(
+    performer: Performer, shown: Sequence[Phrase], asked: Sequence[Phrase], settings: Settings
+) -> list[tuple[Phrase, Curve]]:
+    """Perform them one after another on one track, at 120 bpm."""
+    phrases = [*shown, *asked]
+    starts_s = np.cumsum([0, *(np.ceil(end_of(x.notes)) + _APART_S for x in phrases)])
+    notes = [np.add(x.notes, (at_s, 0, 0, 0)) for x, at_s in zip(phrases, starts_s, strict=False)]
+    events = [
+        (2 * (at_s + time_s), CONTROL, MOD_WHEEL, value)
+        for phrase, at_s in zip(shown, starts_s, strict=False)
+        # A 0 in the rest says that the level is no longer theirs.
+        for time_s, value in (
+            *zip(phrase.curve.times_s, phrase.curve.values, strict=True),
+            (end_of(phrase.notes) + _APART_S / 2, 0),
+        )
+    ]
+    track = Track("", "", np.concatenate(notes) * (2, 2, 1, 1), np.reshape(events, (-1, 4)))
+    direction = Direction(Strip(settings, is_forced=True))
+    curve = as_heard(performer.perform(Piece((track,)), direction)).get("", Curve.of([0], [64]))
+    pairs = zip(asked, starts_s[len(shown) :], strict=False)
+    return [(phrase, curve.shifted(-at_s)) for phrase, at_s in pairs]
