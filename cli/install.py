@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -57,9 +58,17 @@ def run(args: argparse.Namespace) -> None:
     if args.host == "reaper":  # REAPER does not search the PATH
         from ..bridge.hosts.letters import mailbox
 
-        lines = sys.executable, str(args.osc_port), str(mailbox(args.osc_port).absolute())
+        # A REAPER under Rosetta would start Python as x86, where this one's libraries do not load.
+        is_arm = (sys.platform, platform.machine()) == ("darwin", "arm64")
+        mailbox(args.osc_port).mkdir(parents=True, exist_ok=True)
+        lines = (
+            f'{"/usr/bin/arch -arm64 " * is_arm}"{sys.executable}"',
+            str(args.osc_port),
+            str(mailbox(args.osc_port).resolve()),
+        )
         write_atomically(folder / "setup.txt", b"\n".join(map(os.fsencode, lines)))
-    print(f"installed in {folder}\nnext: {_NEXT_STEPS[args.host]}")
+    # The Microsoft Store's Python puts what it writes under AppData somewhere else.
+    print(f"installed in {(folder / _RECORD).resolve().parent}\nnext: {_NEXT_STEPS[args.host]}")
 
 
 def _digest(content: bytes) -> bytes:

@@ -46,9 +46,13 @@ def _start_bridge(port: int, letter: Path) -> None:
     if not Client(port).whole_state():
         launcher.start()
     until_s = time.monotonic() + _PATIENCE_S
-    while letter.exists() and time.monotonic() < until_s:
-        if words := launcher.last_words():
+    while letter.exists():
+        # A bridge that is still starting holds the port, and does not answer yet.
+        words, is_late = launcher.last_words(), time.monotonic() > until_s
+        if words and (is_late or "is in use" not in words):
             raise UserError(words)
+        if is_late:
+            return
         time.sleep(0.05)
 
 

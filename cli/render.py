@@ -11,6 +11,7 @@ from .flags import add_cue, add_model, add_settings, given_settings, settings_fr
 
 if TYPE_CHECKING:
     from ..bridge.cues.cue import Cue
+    from ..bridge.cues.store import CueStore
     from ..model.curves.performer import Performer
     from ..model.files.song import Song
     from ..model.music.direction import Direction
@@ -64,14 +65,7 @@ def run(args: argparse.Namespace) -> int:
     failures = 0
     for source, target in jobs:
         try:
-            _render(
-                args,
-                store.read_file(source) if args.steered else None,
-                cue,
-                performer,
-                source,
-                target,
-            )
+            _render(args, store, cue, performer, source, target)
         except UserError as error:  # one bad file does not hold up the rest
             warn(str(error))
             failures += 1
@@ -130,22 +124,32 @@ def _refuse_clashes(inputs: list[Path], targets: list[Path]) -> None:
 
 def _render(
     args: argparse.Namespace,
-    steered: "Cue | None",
+    store: "CueStore",
     cue: "Cue",
     performer: Callable[[str], "Performer"],
     source: Path,
     target: Path,
 ) -> None:
+    from ..bridge.cues.finding import cue_like, goes_on_in
     from ..model.atomic import write_atomically
-    from ..model.files import smf
+    from ..model.files import exports, smf
     from ..model.files.song import Song
     from ..model.files.writing import drawn
     from .render_report import report
 
     song = Song.read(source)
-    if args.steered and not (steered and steered.piece):
-        warn(f"nothing was steered on {source}, so it is rendered as it is")
-    cue = steered if steered and steered.piece else cue
+    if args.steered:
+        song.piece, own = exports.without_our_curves(song.piece), store.read_file(source)
+        steered = (
+            own
+            if own and own.steered_at and goes_on_in(own, song.piece)
+            else cue_like(store, song.piece)
+        )
+        if not steered:
+            warn(f"nothing was steered on {source}, so it is rendered as it is")
+        elif steered is not own:
+            warn(f"{source} takes the steering of {steered.name!r}")
+        cue = steered or cue
     direction, model = _direction(args, cue, song), args.model or cue.model
     # The curves that were approved in the view stand, unless something has changed.
     is_same = cue.piece and (cue.piece.digest, cue.direction, cue.model) == (
@@ -156,6 +160,7 @@ def _render(
     performance = next(iter(cue.curves.values()), None) if is_same else None
     performance = performance or performer(model).perform(song.piece, direction)
     write_atomically(target, smf.to_bytes(drawn(song, performance, with_notes=not args.curve_only)))
+    exports.remember(song.piece, performance)
 
     is_drawn = any(curves.lanes for curves in performance.tracks.values())
     print(f"{source} -> {target}" + ("" if is_drawn else ": no curve was added"), flush=True)

@@ -1,7 +1,9 @@
 """A cue as JSON. What cannot be understood is passed over and named, and the rest opens."""
 
+import contextlib
 import hashlib
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ from ...model.files import stored as coded
 from ...model.files.stored import Stored
 from ...model.music.piece import Piece, Span, Track
 from ...model.music.settings import parse_number, parse_whole
+from ...model.revision.figures import sketch_of
 from .. import limits
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
@@ -41,12 +44,19 @@ def encoded(cue: Cue) -> bytes:
 
     stored: Stored = {
         "version": VERSION,
+        "heading": json.dumps(heading_of(cue)),
         "model": cue.model,
         "lookahead": None if cue.lookahead is None else str(cue.lookahead),
         "ports": cue.ports._asdict(),
         "settings": coded.stored_strips(cue.settings),
         "steering": [
-            coded.stored_steering(steering) | music._asdict() | {"piece": piece(music.piece)}
+            coded.stored_steering(steering)
+            | {
+                "piece": piece(music.piece),
+                "key": music.key,
+                "timeline": music.timeline,
+                "laps": music.laps,
+            }
             for music, steering in cue.steered
         ],
         "piece": cue.piece and piece(cue.piece),
@@ -63,13 +73,40 @@ def encoded(cue: Cue) -> bytes:
     return json.dumps(stored, indent=1).encode()
 
 
+def heading_of(cue: Cue) -> tuple[float, str, list[int]]:
+    """Return what a cue is looked up by: when it was steered, its name and a sketch of its music."""
+    return cue.steered_at, cue.name, sketch_of(cue.piece) if cue.piece else []
+
+
+def read_heading(path: Path) -> tuple[float, str, list[int]]:
+    """It is on the third line, so that hundreds of cues can be looked through."""
+    with contextlib.suppress(*coded.MALFORMED), path.open("rb") as file:
+        return _heading_from(
+            json.loads(b"{%s}" % [file.readline(2**14) for _ in range(3)][2].strip(b", \r\n"))
+        )
+    return heading_of(read(path).cue)
+
+
+def _heading_from(stored: Stored) -> tuple[float, str, list[int]]:
+    steered_at, name, sketch = json.loads(stored["heading"])
+    return float(steered_at), str(name), [int(figure) for figure in sketch]
+
+
 def _fingerprint(*choices: object) -> str:
     """Hash the choices as written, so that an edit by hand shows and an upgrade does not."""
     return hashlib.sha1(json.dumps(choices, indent=1).encode(), usedforsecurity=False).hexdigest()
 
 
 def read(path: Path) -> Reading:
-    content = path.read_bytes()
+    reading = decoded(path.read_bytes(), str(path))
+    cue, is_older = reading.cue, reading.version < VERSION
+    # Older cues did not say when they were steered.
+    if is_older and (cue.steered or cue.settings.strips):
+        return reading._replace(cue=replace(cue, steered_at=path.stat().st_mtime))
+    return reading
+
+
+def decoded(content: bytes, path: str) -> Reading:
     try:
         stored = json.loads(content)
         if (version := parse_whole("its version", stored["version"], 1, 999)) <= VERSION:
@@ -107,6 +144,11 @@ def _reading_of(stored: Stored, version: int) -> Reading:
             )
         if made_from and len(passed_over) == damage:
             found["curves"] = {key: coded.performance_from(each) for key, each in curves.items()}
+    with contextlib.suppress(*coded.MALFORMED):
+        found["steered_at"], found["name"], _ = _heading_from(stored)
+    found["steered"] = tuple(
+        Steered(music, x.tied_to(music.piece)) for music, x in found.get("steered", ())
+    )
     return Reading(Cue(**found), version, passed_over)
 
 

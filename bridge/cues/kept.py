@@ -10,7 +10,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
-from ...model.atomic import write_atomically
+from ...model.atomic import retried, write_atomically
 from ...model.errors import UserError
 from . import format
 from .cue import Cue
@@ -91,7 +91,7 @@ class KeptCue:
             new_lock = self._lock if only_case else _claim(name, path)
             try:
                 with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                    self.path.replace(path)
+                    retried(lambda: self.path.replace(path))
                 self.name, self.path, self._lock, new_lock = name, path, new_lock, self._lock
             finally:
                 if new_lock and not only_case:

@@ -1,15 +1,17 @@
-"""Finds a cue's tracks again in another piece, and carries their choices over."""
+"""Carries the choices for a cue's channels or tracks over to the tracks of another piece."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...model.music.direction import Direction
 from ...model.music.names import plain_words
-from ...model.music.piece import Piece, Track
-from ...model.music.steering import Lock, Steering
+from ...model.music.piece import Piece
+from ...model.music.steering import Steering
+from ...model.revision.moving import for_heirs
+from .steered import heirs_by_id
 
 
 class Known(NamedTuple):
@@ -18,10 +20,6 @@ class Known(NamedTuple):
     id: str
     name: str = ""
     channel: int | None = None  # from 1
-
-    @classmethod
-    def of(cls, track: Track) -> "Known":
-        return cls(track.id, track.name, track.channel + 1)
 
     @property
     def plain_name(self) -> str:
@@ -34,16 +32,15 @@ class Match(NamedTuple):
     is_sure: bool = True  # or it is one of several tracks on a channel, and takes no steering
 
 
-def matches(olds: Sequence[Known], news: Sequence[Known], by_id: bool) -> list[Match]:
-    """By id, else by name, else by channel where that is not another track's."""
+def matches(olds: Sequence[Known], news: Sequence[Known]) -> list[Match]:
+    """Match by name, or else by channel where that is not another track's."""
     by_name: dict[str, list[Known]] = defaultdict(list)
     for old in olds:
         by_name[old.plain_name].append(old)
-    with_id = {old.id: old for old in olds} if by_id else {}
-    found = {new: with_id[new.id] for new in news if new.id in with_id}
-    taken = set(found.values())
+    found: dict[Known, Known] = {}
+    taken = set[Known]()
     for new in news:
-        if new not in found and new.plain_name and (namesakes := by_name[new.plain_name]):
+        if new.plain_name and (namesakes := by_name[new.plain_name]):
             found[new] = min(namesakes, key=lambda old: (old in taken, old.channel != new.channel))
             taken.add(found[new])
     result = [Match(old, new) for new, old in found.items()]
@@ -56,44 +53,39 @@ def matches(olds: Sequence[Known], news: Sequence[Known], by_id: bool) -> list[M
     return result
 
 
-def known_tracks(direction: Direction, piece: Piece | None) -> list[Known]:
-    """Return the piece's tracks or else the channels, and all that `direction` speaks of."""
+def known_tracks(direction: Direction) -> list[Known]:
+    """Return all the channels that `direction` speaks of."""
     steered = chain.from_iterable(vars(direction.steering).values())
-    ids = [key for key in dict.fromkeys((*direction.strips, *(x.track for x in steered))) if key]
-    if piece is None:
-        return [Known(key, direction.strip(key).name, int(key)) for key in ids if key.isdecimal()]
-    present = {track.id: Known.of(track) for track in piece.tracks}
-    return [*present.values(), *(Known(key) for key in ids if key not in present)]
+    ids = dict.fromkeys((*direction.strips, *(x.track for x in steered)))
+    return [
+        Known(key, direction.strip(key).name, int(key)) for key in ids if key and key.isdecimal()
+    ]
 
 
-def in_later_version(direction: Direction, old: Piece, new: Piece) -> Direction:
-    """Carry the choices over to the new tracks. One that has gone keeps its choices, for later."""
-    known, now = known_tracks(direction, old), [*map(Known.of, new.tracks)]
-    found = matches(known, now, by_id=True)
-    if all(match.old.id == match.new.id for match in found):
-        return direction
-    settled = {match.old.id for match in found} | {track.id for track in now}
-    gone = [each for each in known if each.id not in settled]
-    return carried(direction, found + matches(gone, gone, by_id=True))
+def in_later_version(settings: Direction, old: Piece, new: Piece, source: str) -> Direction:
+    """Carry the settings over to the new tracks. One that has gone keeps its own, for later."""
+    heirs = heirs_by_id(old, new, source) if settings.strips else {}
+    if all(ids == [key] for key, ids in heirs.items()):
+        return settings
+    strips = {key: strip for key, strip in settings.strips.items() if key not in heirs}
+    for key in heirs.keys() & settings.strips.keys():
+        # A name given in the panel would only hide the track's new one.
+        strips |= {
+            x: settings.strips[key] if x == key else replace(settings.strips[key], name="")
+            for x in heirs[key]
+        }
+    return replace(settings, strips=strips)
 
 
 def carried(direction: Direction, found: Sequence[Match], with_steering: bool = True) -> Direction:
     strips = {}
-    heirs: dict[str | None, list[str | None]] = defaultdict(list, {None: [None]})
+    heirs: dict[str, list[str]] = defaultdict(list)
     for old, new, is_sure in found:
         if strip := direction.strips.get(old.id):
             # A channel's name would only hide the track's own.
             strips[new.id] = replace(strip, name="") if new.name and new.id != old.id else strip
         heirs[old.id] += [new.id] * is_sure
 
-    def moved(items: Iterable[Any]) -> tuple[Any, ...]:
-        return tuple(_moved(item, heir) for item in items for heir in heirs[item.track])
-
-    steering = Steering(*map(moved, vars(direction.steering).values()))
+    steered = (x.track for items in vars(direction.steering).values() for x in items if x.track)
+    steering = for_heirs(direction.steering, {key: heirs[key] for key in steered})
     return Direction(direction.defaults, strips, steering if with_steering else Steering())
-
-
-def _moved(item: Any, track: Any) -> Any:
-    if item.track == track:
-        return item
-    return replace(item, track=track) if isinstance(item, Lock) else item._replace(track=track)

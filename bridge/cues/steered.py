@@ -1,18 +1,32 @@
-"""Keeps steering with the music on which it was made, and finds it again for other music."""
+"""Keeps steering with the music on which it was made, and finds it again in other music."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...model.music.alignment import Run, align
-from ...model.music.piece import MAX_PIECE_BEATS, Piece, Span
+from ...model.music.locks import Lock, fresh_parts, stale_spans
+from ...model.music.piece import MAX_PIECE_BEATS, Piece, Span, Track
 from ...model.music.steering import Steering
+from ...model.revision.alignment import Alignment, Run, align, shifted_by
+from ...model.revision.figures import line_of
+from ...model.revision.likeness import are_related
+from ...model.revision.moving import (
+    for_heirs,
+    left_out,
+    moved,
+    outside,
+    restated,
+    with_rewritten_bars,
+)
 from ..follow.remembered import SONG
 
+# A channel is always the same track. A project's track keeps its id, and a file's may not.
+PASSES, PROJECT, FILE = "passes", "project", "file"
 _WHOLE = 0.0, float(MAX_PIECE_BEATS)
-_aligned: WeakKeyDictionary[Piece, dict[object, list[Run]]] = WeakKeyDictionary()
+_MOST_VERSIONS = 12  # of one piece are kept for the steering in bars that were cut
 
 
 class Music(NamedTuple):
@@ -20,8 +34,9 @@ class Music(NamedTuple):
 
     piece: Piece
     key: str = SONG  # names it within its cue
-    timeline: str = SONG  # the same for music whose places mean the same
+    timeline: str = SONG  # the same for versions of one thing
     laps: tuple[Span, ...] = (_WHOLE,)
+    source: str = PASSES
 
 
 class Steered(NamedTuple):
@@ -29,54 +44,160 @@ class Steered(NamedTuple):
     steering: Steering
 
 
-def steering_on(history: Sequence[Steered], music: Music) -> Steering:
-    """Return the steering for that music. `history` has the latest edit first, which wins.
+@lru_cache(maxsize=32)
+def aligned(old: Piece, new: Piece, source: str) -> Alignment:
+    return align(old, new, ids_last=source != FILE)
 
-    The song has its own. A pass without song position gets what was made on the same notes.
-    """
+
+def heirs_by_id(old: Piece, new: Piece, source: str) -> dict[str, list[str]]:
+    """Return what each old track has become. One that is gone keeps its id, if that is free."""
+    has_the_same_ids = [x.id for x in old.tracks] == [x.id for x in new.tracks]
+    if source == PASSES or (has_the_same_ids and (source == PROJECT or old.digest == new.digest)):
+        return {}
+    present = {track.id for track in new.tracks}
+    heirs: dict[str, list[str]] = {track.id: [] for track in old.tracks if track.id in present}
+    for heir in aligned(old, new, source).heirs:
+        heirs.setdefault(heir.old.id, []).append(heir.new.id)
+    return heirs
+
+
+def runs_to(old: Steered, new: Music) -> list[Run]:
+    """Return where the bars of an earlier version lie in the new music."""
+    was, now = old.music.piece, new.piece
+    if old.music.timeline != new.timeline:
+        return [] if SONG in (old.music.timeline, new.timeline) else _runs_of_laps(old, new)
+    if new.timeline != SONG:
+        return [shifted_by(0).within(-1, _end_of(was, now))]
+    if was.digest == now.digest or not was.tracks or not now.tracks:
+        return [shifted_by(0).within(-MAX_PIECE_BEATS, MAX_PIECE_BEATS)]
+    alignment = aligned(was, now, new.source)
+    if new.source == FILE and not are_related(was, now, alignment):
+        return []
+    # In a project or the song, bars whose notes are all new are still the same bars.
+    return with_rewritten_bars(alignment.runs, was) or [shifted_by(0)]
+
+
+def _end_of(was: Piece, now: Piece) -> float:
+    """A pass that has grown since it was steered may go on with music that was steered before."""
+    return was.end_beats if now.end_beats > was.end_beats > 0 else MAX_PIECE_BEATS
+
+
+def _runs_of_laps(old: Steered, new: Music) -> list[Run]:
+    """A repeat takes the steering of the first lap that has any."""
+    laps = old.music.laps
+    steered = [x for x in laps if moved(old.steering, shifted_by(0).within(*x)) != Steering()]
+    runs = []
+    for span in steered or laps[:1]:
+        was, now = _lap(old.music.piece, span), _lap(new.piece, new.laps[0])
+        runs += _matching_runs(was, now)
+    return runs
+
+
+@lru_cache(maxsize=64)
+def _lap(piece: Piece, span: Span) -> Piece:
+    return (
+        piece
+        if span == _WHOLE
+        else replace(piece, tracks=tuple(x.between(*span) for x in piece.tracks))
+    )
+
+
+@lru_cache(maxsize=1024)
+def _matching_runs(was: Piece, now: Piece) -> list[Run]:
+    """Two passes may be any music, so only a run with several matching onsets is believed."""
+    alignment = align(was, now, ids_last=True)
+    pairs = zip(alignment.heirs, alignment.matched, strict=True)
+    beats = np.concatenate([[], *(line_of(x.new).beats[flags[1]] for x, flags in pairs)])
+    fewest = min(7, sum(len(line_of(x).beats) for x in was.tracks))
+    runs = [
+        x
+        for x in alignment.runs
+        if ((beats >= x.new[0] - 0.2) & (beats < x.new[-1])).sum() >= fewest
+    ]
+    return [
+        x.within(x.new[0] - 0.25 * (index == 0), x.new[-1])
+        for index, x in enumerate(with_rewritten_bars(runs, was, at_the_ends=False))
+    ]
+
+
+def steering_on(history: Sequence[Steered], music: Music) -> Steering:
+    """Return the steering for that music. `history` has the latest edit first, which wins."""
     own = next((each for each in history if each.music.timeline == music.timeline), None)
-    if music.timeline == SONG or (own and own is history[0] and own.music.piece is music.piece):
-        return own.steering if own else Steering()
-    found, covered = Steering(), list[Span]()
-    for each in history:
-        for run in _runs(each, music):
-            for part in _outside(run, covered):
-                found += each.steering.moved(*part)
-            covered.append((run.new[0], run.new[-1]))
+    is_latest = own and (music.timeline == SONG or own is history[0])
+    if own and is_latest and own.music.piece.digest == music.piece.digest:
+        return own.steering
+    found, covered, parts = Steering(), list[Span](), list[tuple[Steering, Run]]()
+    for each in (
+        x for x in history if x.steering != Steering() or x is own or music.timeline != SONG
+    ):
+        if covered and not _has_notes_outside(music.piece, covered):
+            break
+        runs = runs_to(each, music)
+        new = [part for run in runs for part in outside(run, covered)]
+        heirs = heirs_by_id(each.music.piece, music.piece, music.source) if new else {}
+        steering = for_heirs(each.steering, heirs)
+        if each is own and music.timeline == SONG and runs:
+            found += Steering(locks=_moved_locks(each, music, steering, runs))
+            steering = replace(steering, locks=())
+        found = sum((moved(steering, part, runs) for part in new), found)
+        parts += [(steering, part) for part in new]
+        covered += [(run.new[0], run.new[-1]) for run in runs]
+    if (
+        own
+        and music.timeline == SONG
+        and (runs := runs_to(own, music))
+        and runs[-1].old[-1] >= own.music.piece.end_beats
+    ):
+        beyond = runs[-1].within(runs[-1].new[-1], MAX_PIECE_BEATS)  # marked ahead of any notes
+        found = sum((moved(own.steering, part) for part in outside(beyond, covered)), found)
+    for steering, part in sorted(parts, key=lambda each: each[1].new[0]):
+        found = restated(found, steering, part)
     return found
+
+
+def _has_notes_outside(piece: Piece, covered: Sequence[Span]) -> bool:
+    gaps = [gap.new - 0.15 for gap in outside(shifted_by(0), covered)]
+    return any(np.ptp(x.notes[:, 0].searchsorted(gap)) for gap in gaps for x in piece.tracks)
+
+
+def _moved_locks(
+    old: Steered, music: Music, steering: Steering, runs: list[Run]
+) -> tuple[Lock, ...]:
+    """Move the locks. A track's follow its own notes, where those have moved against the rest."""
+    locks = sum((moved(Steering(locks=steering.locks), run) for run in runs), Steering()).locks
+    is_same = old.music.piece.digest == music.piece.digest or len(music.piece.tracks) < 2
+    for was, now, _ in () if is_same else aligned(old.music.piece, music.piece, music.source).heirs:
+        together = tuple(x for x in locks if x.track == now.id)
+        if any(stale_spans(x, now) for x in together):
+            pieces = (replace(music.piece, tracks=(replace(x, id=""),)) for x in (was, now))
+            own = Steering(locks=tuple(x for x in steering.locks if x.track == now.id))
+            alone = sum(
+                (moved(own, run) for run in align(next(pieces), next(pieces), True).runs),
+                Steering(),
+            ).locks
+            if _fresh_notes(alone, now) > _fresh_notes(together, now) + 2:
+                locks = (*(x for x in locks if x.track != now.id), *alone)
+    return locks
+
+
+def _fresh_notes(locks: Sequence[Lock], track: Track) -> int:
+    spans = [(x.from_beats, x.to_beats) for x in fresh_parts(locks, track)]
+    return int(np.diff(track.notes[:, 0].searchsorted(np.reshape(spans, (-1, 2)))).sum())
 
 
 def with_steering(history: Sequence[Steered], new: Steered) -> tuple[Steered, ...]:
     """Put an edit first, and drop the entries that it hides for good."""
 
     def is_hidden(old: Steered) -> bool:
-        if old.music.timeline in (SONG, new.music.timeline):
-            return old.music.timeline == new.music.timeline
+        if old.music.timeline == new.music.timeline:
+            return (
+                new.music.timeline != SONG
+                or left_out(old.steering, runs_to(old, new.music)) == Steering()
+            )
         last = max((x.notes[-1, 0] for x in old.music.piece.tracks if len(x.notes)), default=0)
-        return any(run.new[0] <= 0 and run.new[-1] >= last for run in _runs(new, old.music))
+        return any(run.new[0] <= 0 and run.new[-1] >= last for run in runs_to(new, old.music))
 
-    return new, *(old for old in history if not is_hidden(old))
-
-
-def _runs(old: Steered, new: Music) -> list[Run]:
-    """A repeat takes the steering of the first lap that has any."""
-    piece, laps = old.music.piece, old.music.laps
-    if old.music.timeline == new.timeline:
-        has_grown = new.piece.end_beats > piece.end_beats > 0
-        return [Run(*[np.array([0, piece.end_beats if has_grown else MAX_PIECE_BEATS])] * 2)]
-    steered = [x for x in laps if old.steering.moved(*[np.array(x)] * 2) != Steering()]
-    known, runs = _aligned.setdefault(new.piece, {}), []
-    for span in steered or laps[:1]:
-        if (key := (piece.digest, span)) not in known:
-            known[key] = align(piece, new.piece, span, new.laps[0])
-        runs += known[key]
-    return runs
-
-
-def _outside(run: Run, covered: Sequence[Span]) -> Iterator[Run]:
-    first, last = run.new[[0, -1]]
-    for start, end in [*sorted(covered), (last, last)]:
-        if first < (stop := min(start, last)):
-            new = np.concatenate(([first], run.new[(run.new > first) & (run.new < stop)], [stop]))
-            yield Run(np.interp(new, run.new, run.old), new)
-        first = max(first, end)
+    own = next((each for each in history if each.music.timeline == new.music.timeline), None)
+    kept = [x for x in history if (x.music.timeline == SONG and x is not own) or not is_hidden(x)]
+    versions = [x for x in kept if x.music.timeline == SONG][:_MOST_VERSIONS]
+    return new, *(x for x in kept if x.music.timeline != SONG or any(x is y for y in versions))

@@ -130,16 +130,35 @@ class CueStore:
         return self._open(path.stem, self._file_path(path))
 
     def read_file(self, path: Path) -> Cue | None:
-        return self._read(self._file_path(path))
+        return self.read_at(self._file_path(path))
 
     def for_project(self, project: str) -> KeptCue:
         """`project` is its path, or any other text that tells it from the rest."""
         return self._open(PureWindowsPath(project).stem or FIRST_CUE, self._project_path(project))
 
-    def read_project(self, project: str) -> Cue | None:
-        return self._read(self._project_path(project))
+    def read_project(self, project: str) -> format.Reading | None:
+        with contextlib.suppress(OSError, UserError):
+            return format.read(self._project_path(project))
+        return None
 
-    def _read(self, path: Path) -> Cue | None:
+    def paths_of_pieces(self) -> list[Path]:
+        return [
+            x
+            for folder in ("files", "projects")
+            for x in (self.folder / folder).glob(f"*{_SUFFIX}")
+        ]
+
+    def open_cues(self) -> list[KeptCue]:
+        return [kept for kept in self._kept if not kept.has_ended]
+
+    def set_aside(self, cue: Cue) -> None:
+        """Keep the cue of music that has given up its path to other music."""
+        assert cue.piece
+        write_atomically(
+            self._path_beside("files", cue.name, cue.piece.digest), format.encoded(cue)
+        )
+
+    def read_at(self, path: Path) -> Cue | None:
         """Read it without locking it. None where there is no cue that can be read."""
         if held := [kept for kept in self._kept if kept.path == path and not kept.has_ended]:
             return held[0].cue

@@ -11,10 +11,11 @@ from ...model.music.lanes import FURTHER_LANES
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
 from ...model.music.strip import Strip
+from ...model.revision.moving import for_heirs
 from .. import limits
 from ..cues.cue import Cue
 from ..cues.matching import in_later_version
-from ..cues.steered import Music, Steered, steering_on, with_steering
+from ..cues.steered import Music, Steered, heirs_by_id, steering_on, with_steering
 from ..live.lookahead import Lookahead
 
 Values = Mapping[str, object]
@@ -69,20 +70,29 @@ class Choices(NamedTuple):
         return self if is_same else self._replace(played=played, kept=kept)
 
     def brought_to(self, music: Music) -> "Choices":
-        """Return them for a later version of the music, whose tracks may have new names."""
+        """Return them for a later version of the music, whose tracks and bars may have moved."""
         if self.piece is music.piece:
             return self
-        steered, old = self.steered, self.piece
-        played, kept = (in_later_version(x, old, music.piece) for x in (self.played, self.kept))
-        if steered and steered[0].music.timeline == music.timeline:
-            direction = self.kept.steered(steering_on(steered, music))
-            steering = in_later_version(direction, old, music.piece).steering
-            if music.key == steered[0].music.key and music.piece.tracks:
-                steered = with_steering(steered, Steered(music, steering))
+        steered = self.steered
+        played, kept = (
+            in_later_version(x, self.piece, music.piece, music.source)
+            for x in (self.played, self.kept)
+        )
+        if steered and music.piece.tracks and steered[0].music[1:3] == music[1:3]:
+            steered = with_steering(
+                steered, Steered(music, steering_on(steered, music).tied_to(music.piece))
+            )
         elif steered and music.piece.tracks and not steered[0].music.piece.tracks:
             # What was marked before anything was played is for the first music.
             steered = Steered(music, steered[0].steering), *steered
         return self._replace(played=played, kept=kept, steered=steered, piece=music.piece)
+
+    def unmoved(self, music: Music, before: Steered) -> "Choices":
+        """Return them with the steering of the version before, at its old places."""
+        steering = for_heirs(
+            before.steering, heirs_by_id(before.music.piece, music.piece, music.source)
+        )
+        return self._replace(steered=with_steering(self.steered, Steered(music, steering)))
 
 
 def _forced(

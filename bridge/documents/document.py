@@ -10,18 +10,21 @@ from typing import NamedTuple
 from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
-from ...model.files import smf
+from ...model.files import exports, smf
 from ...model.files.writing import file_of
 from ...model.history import History
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece, Span
 from ...model.music.steering import Steering
+from ...model.revision.moving import for_heirs
 from ...model.runtime.catalog import ModelFile, find_model
 from ...model.runtime.client import ModelClient
 from ..cues.cue import Cue
 from ..cues.kept import KeptCue
-from ..cues.steered import Music, Steered, steering_on, with_steering
+from ..cues.steered import FILE, Music, Steered, heirs_by_id, steering_on, with_steering
+from ..follow.remembered import SONG
 from .choices import Choices, Flags, Gesture, Values, within_limits
+from .notices import what_moved
 
 
 @dataclass
@@ -52,6 +55,14 @@ class Curves(NamedTuple):
     performance: Performance
 
 
+class Notice(NamedTuple):
+    """What Hairpin last did by itself."""
+
+    words: str = ""
+    can_undo: bool = False
+    given_at: float = 0.0
+
+
 class View(NamedTuple):
     """What the score view shows. Each field stays the same object until it changes."""
 
@@ -66,6 +77,7 @@ class View(NamedTuple):
     can_undo: bool = False
     can_redo: bool = False
     is_one_pass: bool = False  # chosen from the list, in place of the default
+    notice: Notice = Notice()
 
 
 class Excerpt(NamedTuple):
@@ -81,7 +93,7 @@ class Document:
 
     def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, music: Music, flags: Flags) -> None:
         self.kept, self.music, self.flags = kept, music, flags
-        self.viewers, self.is_closed = 0, False
+        self.viewers, self.is_closed, self.notice = 0, False, Notice()
         self._shared, self._cue = shared, cue
         self._model, self._performing = shared.new_model(), threading.Lock()
         self.history = History(Choices.of(cue, flags.values, cue.piece or music.piece))
@@ -91,7 +103,7 @@ class Document:
         # The curves that the cue was opened with return whenever the choices do.
         self._approved = {
             x.key: Curves(x.piece, self.direction_of(x, True), cue.model, cue.curves[x.key])
-            for x in ([Music(cue.piece)] if cue.piece else self.all_music())
+            for x in ([music._replace(piece=cue.piece)] if cue.piece else self.all_music())
             if x.key in cue.curves
         }
         self.show(music)
@@ -109,7 +121,25 @@ class Document:
         """Put that music on show, and bring the present choices up to date with it."""
         if (music.key, music.piece.digest) != (self.music.key, self.music.piece.digest):
             self.music = music
-        self.history.present = self.choices.brought_to(self.music)
+        before, music = self.choices, self.music
+        self.history.present = after = before.brought_to(music)
+        if (
+            after.steered is before.steered
+            or before.steered[0].music.timeline != SONG
+            or music.timeline != SONG
+        ):
+            return
+        if words := what_moved(before.steered[0], music, after.steered[0].steering):
+            unmoved = after.unmoved(music, before.steered[0])
+            has_moved = unmoved.steered[0].steering != after.steered[0].steering
+            self.announce(words, unmoved if has_moved else None)
+
+    def announce(self, words: str, without: Choices | None) -> None:
+        """Tell of a change that Hairpin made. One undo then gives the choices `without` it."""
+        self.notice = Notice(words, without is not None, time.time())
+        if without:
+            present, self.history.present = self.choices, without
+            self.history.record(present)
 
     # Choices
 
@@ -145,6 +175,13 @@ class Document:
         return direction
 
     def record(self, choices: Choices, gesture: Gesture) -> None:
+        self.notice, self._cue = (
+            Notice(),
+            replace(
+                self._cue,
+                steered_at=time.time() if choices != self.choices else self._cue.steered_at,
+            ),
+        )
         self.history.record(choices, gesture.key, time.monotonic() if gesture.is_timed else 0)
         self.refresh()
 
@@ -163,7 +200,7 @@ class Document:
 
     def steer(self, key: str, edit: Callable[[Steering], Steering], gesture: Gesture) -> None:
         old = self.direction_of(music := self.find(key)).steering
-        if (new := within_limits(edit(old), old)) != old:
+        if (new := within_limits(edit(old).tied_to(music.piece), old)) != old:
             steered = with_steering(self.choices.steered, Steered(music, new))
             self.record(self.choices._replace(steered=steered), gesture)
 
@@ -200,11 +237,31 @@ class Document:
 
     def undo(self) -> None:
         self.history.undo()
-        self.refresh()
+        self._follow_history()
 
     def redo(self) -> None:
         self.history.redo()
+        self._follow_history()
+
+    def _follow_history(self) -> None:
+        self.history.present, self.notice = self.choices.brought_to(self.music), Notice()
         self.refresh()
+
+    def take_steering(self, cue: Cue) -> None:
+        """Put another cue's steering and settings in place of these, even if its music differs."""
+        assert cue.piece
+        music = self.music
+        direction = cue.direction_for(music.piece, source=FILE)
+        if direction.steering == Steering():
+            heirs = heirs_by_id(cue.piece, music.piece, FILE)
+            direction = direction.steered(for_heirs(cue.direction.steering, heirs))
+        taken = replace(
+            cue,
+            settings=direction.steered(Steering()),
+            steered=with_steering(self.choices.steered, Steered(music, direction.steering)),
+        )
+        self.record(Choices.of(taken, self.flags.values, music.piece), Gesture())
+        self.notice = Notice(f"The steering is that of {cue.name!r}.", True, time.time())
 
     # Curves
 
@@ -272,6 +329,7 @@ class Document:
             bool(self.current(music)),
             bool(self.history.past),
             bool(self.history.future),
+            notice=self.notice,
         )
 
     def finished(self, key: str) -> View:
@@ -280,12 +338,13 @@ class Document:
 
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         piece, direction, _, performance = self.curves(self.find(key))
+        exports.remember(piece, performance)
         return smf.to_bytes(file_of(direction.named(piece), performance, *excerpt))
 
     # Saving
 
     def cue(self) -> Cue:
-        return replace(self._cue, piece=self.music.piece)
+        return replace(self._cue, piece=self.music.piece, name=self.kept.name)
 
     def keep(self) -> None:
         """Hand the cue over to be saved, if it has changed."""

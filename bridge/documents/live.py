@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
-from ...model.files import smf
+from ...model.files import exports, smf
 from ...model.files.writing import file_of
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
@@ -250,6 +250,7 @@ class LiveDocument(Document):
         piece, performance = joined(whole, [each for each in passes if each[0].tracks])
         if not piece.tracks:
             raise UserError("nothing is remembered there; play it, with Remember passes on")
+        exports.remember(piece, performance)
         return smf.to_bytes(
             file_of(self.choices.played.named(piece), performance, None, with_notes)
         )

@@ -5,36 +5,74 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...model.curves.performance import Performance
-from ...model.files import smf
+from ...model.files import exports, smf
+from ...model.files.song import Song
 from ...model.files.watched import WatchedSong
 from ...model.files.writing import drawn
+from ...model.history import History
 from ...model.music.piece import Piece
 from ..cues.cue import Cue
+from ..cues.finding import cue_like, goes_on_in
 from ..cues.kept import KeptCue
-from ..cues.steered import Music
-from .choices import Flags
-from .document import Document, Excerpt, Shared
+from ..cues.steered import FILE, PROJECT, Music
+from ..cues.store import CueStore
+from .choices import Choices, Flags
+from .document import Document, Excerpt, Notice, Shared
 
-Draw = Callable[[Piece, Performance], None]
+Draw = Callable[[Piece, Performance, Cue], None]
 _LOOK_EVERY_S = 0.1
 
 
-def _begun(cue: Cue, piece: Piece, start: Cue) -> tuple[Cue, Music]:
-    """A piece that is new to Hairpin takes its model and its tracks' settings from `start`."""
-    if cue.piece is None:
-        cue = replace(start, settings=start.direction_for(piece, with_steering=False), piece=piece)
-    assert cue.piece
-    return cue, Music(cue.piece if cue.piece.digest == piece.digest else piece)
+def _version(cue: Cue, piece: Piece, source: str) -> Music:
+    return Music(
+        cue.piece if cue.piece and cue.piece.digest == piece.digest else piece, source=source
+    )
+
+
+def begun(start: Cue, piece: Piece) -> Cue:
+    """Return the cue of a new piece, with the model and the tracks' settings of `start`."""
+    return Cue(start.direction_for(piece, with_steering=False), piece=piece, model=start.model)
+
+
+def cue_for_file(store: CueStore, own: Cue, piece: Piece, start: Cue) -> tuple[Cue, str]:
+    """Return the cue for the music now at a path, and what to say if it is not the path's own."""
+    if (goes_on := goes_on_in(own, piece)) and own.steered_at:
+        return own, ""
+    is_other = bool(own.steered_at)
+    if is_other:
+        store.set_aside(own)
+    if found := cue_like(store, piece):
+        return (
+            found,
+            f"This is the music of {found.name!r}, so it starts with a copy of that steering.",
+        )
+    if goes_on:
+        return own, ""
+    words = "This is other music, so it starts with no steering. The old is kept: see Take steering from."
+    return begun(own if own.piece else start, piece), words * is_other
 
 
 class FileDocument(Document):
     origin = "Follows the file"
 
     def __init__(
-        self, shared: Shared, kept: KeptCue, file: WatchedSong, start: Cue, flags: Flags
+        self,
+        shared: Shared,
+        store: CueStore,
+        kept: KeptCue,
+        file: WatchedSong,
+        found: tuple[Cue, str],
+        flags: Flags,
     ) -> None:
-        self._file, self._song = file, file.song
-        super().__init__(shared, kept, *_begun(kept.cue, file.song.piece, start), flags)
+        self._store, self._file, self._song = store, file, file.song
+        super().__init__(shared, kept, found[0], _version(found[0], file.song.piece, FILE), flags)
+        self._say_whose(found[1])
+
+    def _say_whose(self, words: str) -> None:
+        if words:
+            unsteered = self.choices._replace(steered=()) if self.choices.steered else None
+            self.history.past.clear()
+            self.announce(f"{words} {self.notice.words}".strip(), unsteered)
 
     def keep_following(self) -> None:
         """Run on a thread of its own, and take up each new export."""
@@ -43,28 +81,45 @@ class FileDocument(Document):
             self._file.poll()
             if self._file.song is not self._song:
                 with self._shared.lock:
-                    self._song = self._file.song
-                    self.show(Music(self._song.piece))
-                    self._shared.changed()
+                    self.take_up(self._file.song)
+
+    def take_up(self, song: Song) -> None:
+        self.keep()
+        try:
+            cue, words = cue_for_file(self._store, own := self.kept.cue, song.piece, own)
+        except OSError as error:  # the old cue is then still in the undo history
+            self._shared.warn(f"the old cue could not be set aside ({error})")
+            cue, words = own, ""
+        self._song, self.notice = song, Notice()
+        if cue is not own:
+            self._cue, self.history = (
+                cue,
+                History(Choices.of(cue, self.flags.values, cue.piece or song.piece)),
+            )
+            self._curves.clear()
+        self.show(Music(song.piece, source=FILE))
+        self._say_whose(words)
+        self._shared.changed()
 
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Every event of the file stays at its tick."""
-        song = self._song
-        return smf.to_bytes(drawn(song, self.curves(self.music).performance, *excerpt))
+        song, performance = self._song, self.curves(self.music).performance
+        exports.remember(song.piece, performance)
+        return smf.to_bytes(drawn(song, performance, *excerpt))
 
 
 class ProjectDocument(Document):
     origin = "Kept drawn in REAPER"
 
-    def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, piece: Piece, start: Cue) -> None:
+    def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, piece: Piece) -> None:
         self._draw: Draw | None = None
         self._drawn: Performance | None = None
-        super().__init__(shared, kept, *_begun(cue, piece, start), Flags())
+        super().__init__(shared, kept, cue, _version(cue, piece, PROJECT), Flags())
 
     def follow(self, piece: Piece, draw: Draw) -> None:
         """`draw` is called with each new performance, and must return at once."""
         self._draw, self._drawn = draw, None
-        self.show(Music(piece))
+        self.show(Music(piece, source=PROJECT))
 
     def keep(self) -> None:
         super().keep()
@@ -72,4 +127,9 @@ class ProjectDocument(Document):
         # A model that failed gives no tracks, and the curves that are drawn must stay.
         if self._draw and made and made.performance.tracks and made.performance is not self._drawn:
             self._drawn = made.performance
-            self._draw(made.piece, made.performance)
+            self._draw(made.piece, made.performance, self.kept.cue)
+
+
+def with_curves_of(cue: Cue, stored: Cue) -> Cue:
+    """A project holds no curves but its points, so those stored here serve where they fit."""
+    return replace(cue, curves=stored.curves) if cue.drawn_from == stored.drawn_from else cue

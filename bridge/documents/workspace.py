@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ...model.errors import UserError
 from ...model.files.watched import WatchedSong
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
@@ -17,7 +16,7 @@ from ..passes.recording import Recording
 from .choices import Flags, Gesture
 from .document import Document, Shared
 from .live import LiveDocument
-from .sources import Draw, FileDocument, ProjectDocument
+from .sources import Draw, FileDocument, ProjectDocument, begun, cue_for_file, with_curves_of
 
 
 def in_background(work: Callable[[], object]) -> None:
@@ -130,11 +129,13 @@ class Workspace:
     def open_file(self, path: Path, flags: Flags) -> FileDocument:
         """Each call must be followed by `close_file`."""
         if (path := path.resolve()) not in self._files:
+            start = self._start_of_piece()
             with self._shared.unlocked():
                 file = WatchedSong(path, self._shared.warn)
                 kept = self.store.for_file(path)
+                found = cue_for_file(self.store, kept.cue, file.song.piece, start)
         if path not in self._files:
-            opened = FileDocument(self._shared, kept, file, self._start_of_piece(), flags)
+            opened = FileDocument(self._shared, self.store, kept, file, found, flags)
             self._files[path] = opened
             self._start(opened.keep_performed)
             self._start(opened.keep_following)
@@ -147,23 +148,15 @@ class Workspace:
             document.close()
             self._files = {path: x for path, x in self._files.items() if x is not document}
 
-    def host(self, piece: Piece, project: str, done: Draw, was: str | None = None) -> None:
-        """Put REAPER's piece on show. `was` is the project's name before Save As."""
+    def host(self, piece: Piece, project: str, done: Draw, cue: Cue | None) -> None:
+        """Put REAPER's piece on show. `cue` is the project's own, if it has one."""
         if project != self._project_name:
             self.unhost()
         with self._shared.lock:
             if not self.project:
-                try:
-                    with self._shared.unlocked():
-                        cue = (kept := self.store.for_project(project)).cue
-                        cue = (
-                            self.store.read_project(was) if was and not cue.piece else None
-                        ) or cue
-                except OSError as error:
-                    raise UserError(f"the project's cue cannot be read ({error})") from None
-                self.project = ProjectDocument(
-                    self._shared, kept, cue, piece, self._start_of_piece()
-                )
+                kept = self.store.for_project(project)
+                cue = with_curves_of(cue, kept.cue) if cue else begun(self._start_of_piece(), piece)
+                self.project = ProjectDocument(self._shared, kept, cue, piece)
                 self._project_name, self.shows_project = project, True
                 self._start(self.project.keep_performed)
             self.project.follow(piece, done)

@@ -10,6 +10,7 @@ import numpy as np
 from ...model.curves.performance import TrackCurves
 from ...model.music.controllers import CONTROL
 from ...model.music.curve import Curve, Floats
+from ...model.music.locks import NUDGE_BEATS, Lock
 from ...model.music.markings import read_marking
 from ...model.music.notes import LENGTH, START
 from ...model.music.piece import Span, Track
@@ -92,6 +93,23 @@ class Locked(NamedTuple):
     from_beats: float
     to_beats: float
     lanes: dict[str, Curve]  # with beats for seconds
+    starts: list[float] | None = None  # of its notes
+    pitches: list[int] | None = None
+
+    def is_for(self, beats: float, pitch: int) -> bool:
+        """Return whether a note that began there is one of its own, or began before it."""
+        if self.starts is None or self.pitches is None or beats < self.from_beats - NUDGE_BEATS:
+            return True
+        first, stop = (bisect_right(self.starts, beats + x) for x in (-NUDGE_BEATS, NUDGE_BEATS))
+        return pitch in self.pitches[first:stop]
+
+
+def _locked(lock: Lock) -> Locked:
+    lanes = {name: Curve(*points.T.copy()) for name, points in lock.lanes.items()}
+    if lock.notes is None:
+        return Locked(lock.from_beats, lock.to_beats, lanes)
+    starts, _, pitches = lock.notes.T.tolist()
+    return Locked(lock.from_beats, lock.to_beats, lanes, starts, pitches)
 
 
 @dataclass(frozen=True)
@@ -110,13 +128,8 @@ class Reference:
     def lock_at(self, track_id: str, beats: float, lead_beats: float) -> Locked | None:
         """Return the lock in force, or else one that begins within `lead_beats`."""
         if track_id not in self._locks:
-            self._locks[track_id] = sorted(
-                Locked(
-                    x.from_beats, x.to_beats, {n: Curve(*y.T.copy()) for n, y in x.lanes.items()}
-                )
-                for x in self.steering.locks
-                if x.track == track_id
-            )
+            own = (_locked(x) for x in self.steering.locks if x.track == track_id)
+            self._locks[track_id] = sorted(own, key=lambda lock: lock.from_beats)
         locks = self._locks[track_id]
         index = bisect_right(locks, beats, key=lambda lock: lock.to_beats)
         lock = locks[index] if index < len(locks) else None

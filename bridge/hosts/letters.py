@@ -5,14 +5,19 @@ little-endian. The first row begins with the format's version. `reaper/hairpin_l
 other end.
 """
 
+import os
 import struct
+import sys
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ...model.atomic import retried
 from ...model.errors import UserError
 from ...model.folders import data_folder
 
-VERSION = b"hairpin 1"
+VERSION = b"hairpin 2"
+DAMAGED = "a message from REAPER's script is damaged; run the script again"
 TO_BRIDGE, TO_SCRIPT = "to-bridge", "to-script"
 _LENGTH = struct.Struct("<I")
 
@@ -22,7 +27,12 @@ Cells = list[bytes]
 
 def mailbox(osc_port: int) -> Path:
     """Only one bridge can hold a port, so only one reads this folder."""
-    return data_folder() / "reaper" / str(osc_port)
+    folder = data_folder().resolve()
+    # On Windows, Lua's `os.rename` may fail in a path with an accent, as a user's name may have.
+    if sys.platform == "win32" and not str(folder).isascii():
+        name = f"Hairpin-{zlib.crc32(os.fsencode(folder)):08x}"
+        (folder := Path(os.environ["PROGRAMDATA"], name)).mkdir(0o700, exist_ok=True)
+    return folder / "reaper" / str(osc_port)
 
 
 def text(cell: bytes) -> str:
@@ -42,13 +52,13 @@ def post(path: Path, rows: Iterable[Row], *heading: object) -> None:
             for cell in row:
                 content = cell if isinstance(cell, bytes) else str(cell).encode()
                 file.write(_LENGTH.pack(len(content)) + content)
-    draft.replace(path)
+    retried(lambda: draft.replace(path))
 
 
 def collect(path: Path) -> tuple[Cells, list[Cells]]:
     """Takes a letter away. Gives the rest of its heading, and its rows."""
     content, rows, at = path.read_bytes(), [], 0
-    path.unlink()
+    retried(path.unlink)
     try:
         while at < len(content):
             (count,), at, cells = _LENGTH.unpack_from(content, at), at + 4, []
@@ -59,6 +69,8 @@ def collect(path: Path) -> tuple[Cells, list[Cells]]:
             rows.append(cells)
     except struct.error:
         rows = []
-    if at != len(content) or not rows or rows[0][:1] != [VERSION]:
+    if at != len(content) or not rows or not all(rows):
+        raise UserError(DAMAGED)
+    if rows[0][0] != VERSION:
         raise UserError("REAPER's scripts are of another version; run 'hairpin install reaper'")
     return rows[0][1:], rows[1:]

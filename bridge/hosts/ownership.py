@@ -1,72 +1,24 @@
-"""Tells Hairpin's points in a take from the user's.
+"""Tells Hairpin's points in a take from the user's, and finds the stretches that are the user's.
 
-Hairpin leaves a record of what it drew with each take, in the project. Undo, copying and saving
-treat the record and the points alike, so it holds whatever has happened to them. A point that the
-record does not explain is the user's.
+A point that the take's record does not explain is the user's. Hairpin never draws inside one of
+their gestures: a ramp, a ride, or a wheel held still.
 """
 
-import base64
-import binascii
-import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from ...model.curves.own_values import RESUMING_STEP
 from . import points
-from .points import NO_KEYS, ONE_TICK, SQUARE, Flags, Keys
+from .points import ONE_TICK, SQUARE, Flags, Keys
+from .record import Record, note_keys, notes_digest, notes_under, origins, starts_among
 from .takes import Source
 
-_VERSION = b"1 "
-_MOST_BYTES = 2**26
-
-
-@dataclass(frozen=True, eq=False)
-class Record:
-    notes_digest: int = 0  # of the notes that it was drawn for
-    # All that Hairpin has ever drawn on its track.
-    lanes: Keys = field(default_factory=NO_KEYS.copy)
-    drawn: Keys = field(default_factory=NO_KEYS.copy)
-    # The places of the points that were there before Hairpin's.
-    found: Keys = field(default_factory=NO_KEYS.copy)
-    # The places between which the user has reshaped a lane.
-    firsts: Keys = field(default_factory=NO_KEYS.copy)
-    lasts: Keys = field(default_factory=NO_KEYS.copy)
-
-    @classmethod
-    def read(cls, stored: bytes) -> "Record | None":
-        """None where there is none that we can read. Every point is then the user's."""
-        if not stored.startswith(_VERSION):
-            return None
-        try:
-            packed = base64.b64decode(stored.removeprefix(_VERSION))
-            numbers = np.frombuffer(zlib.decompressobj().decompress(packed, _MOST_BYTES), "<i8")
-            digest, *sizes = numbers[:6].tolist()
-        except (binascii.Error, zlib.error, ValueError):
-            return None
-        if len(sizes) != 5 or sum(sizes) != len(numbers) - 6 or sizes[3] != sizes[4]:
-            return None
-        return cls(
-            digest, *(gaps.cumsum() for gaps in np.split(numbers[6:], np.cumsum(sizes[:-1])))
-        )
-
-    @cached_property
-    def _plain(self) -> bytes:
-        arrays = self.lanes, self.drawn, self.found, self.firsts, self.lasts
-        gaps = (np.diff(array, prepend=0) for array in arrays)
-        numbers = np.concatenate([[self.notes_digest, *map(len, arrays)], *gaps])
-        return numbers.astype("<i8").tobytes()
-
-    def stored(self) -> bytes:
-        return _VERSION + base64.b64encode(zlib.compress(self._plain, 1))
-
-    def says_the_same_as(self, other: "Record | None") -> bool:
-        return other is not None and self._plain == other._plain
-
-    def shifted(self, ticks: int) -> "Record":
-        found, firsts, lasts = (each + ticks for each in (self.found, self.firsts, self.lasts))
-        return Record(0, self.lanes, self.drawn + ticks * ONE_TICK, found, firsts, lasts)
+# In beats:
+_CLOSE = 1.0  # the user's points this near each other are one gesture
+_LONGEST_HOLD, _BREATH, _ENTRY_LEAD = 32.0, 0.7, 1 / 8
+_RIDE = 3  # so many close steps in a row are a ride of the wheel
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +27,9 @@ class Ownership:
     theirs: Keys
     is_fix: Flags  # for each of theirs: they made it within Hairpin's drawing, not before it
     is_joined: Flags  # for each of theirs: the lane is theirs from it to the next
-    notes_digest: int
+    closing: Keys  # among theirs, but not yet in the take: each ends a wheel that was left held
+    lanes: Keys  # in which Hairpin has drawn
+    source: Source
 
     @cached_property
     def runs(self) -> tuple[Keys, Keys]:
@@ -83,81 +37,119 @@ class Ownership:
         lasts = np.flatnonzero(~self.is_joined)
         return np.append(0, lasts + 1)[:-1], lasts
 
-    def record(self, lanes: Keys, drawn: Keys) -> Record:
-        places = points.places(self.theirs)
+    def record(self, track_digest: int, lanes: Keys, drawn: Keys) -> Record:
+        places, notes = points.places(self.theirs), note_keys(*self.source.notes[:, [0, 3]].T)
         found = places[~self.is_fix & points.among(points.lanes(self.theirs), lanes)]
-        firsts, lasts = (ends[self.is_fix[self.runs[0]]] for ends in self.runs)
-        return Record(self.notes_digest, lanes, drawn, found, places[firsts], places[lasts])
+        firsts, lasts = (places[ends[self.is_fix[self.runs[0]]]] for ends in self.runs)
+        return Record(
+            notes_digest(self.source), track_digest, lanes, drawn, found, firsts, lasts, notes
+        )
 
     def without(self, given_up: Flags) -> "Ownership":
-        """As if those points of theirs were Hairpin's, to be drawn over."""
-        kept = ~given_up
-        is_joined = self.is_joined & np.append(kept[1:], False)
+        """Return it as if those points of theirs were Hairpin's, to be drawn over."""
+        kept, is_closing = ~given_up, points.among(self.theirs, self.closing)
         return replace(
             self,
-            ours=points.merged([self.ours, self.theirs[given_up]]),
+            ours=points.merged([self.ours, self.theirs[given_up & ~is_closing]]),
             theirs=self.theirs[kept],
             is_fix=self.is_fix[kept],
-            is_joined=is_joined[kept],
+            is_joined=(self.is_joined & np.append(kept[1:], False))[kept],
+            closing=self.theirs[kept & is_closing],
         )
 
 
-def best_record(source: Source, candidates: Iterable[Record]) -> Record | None:
-    """The one that explains the most points."""
-    aligned = (_aligned(record, source.points) for record in candidates)
-    return max(aligned, key=lambda each: _explained(each, source.points), default=None)
+def claim(source: Source, record: Record | None, lanes: Keys, ticks_a_beat: float) -> Ownership:
+    """`lanes` are those that Hairpin has drawn on the take's track."""
+    known, present = record or Record(), source.points
+    origin, lanes = origins(known, source), points.merged([lanes, known.lanes])
+    is_ours = origin >= 0
+    shifts = np.unique(np.append(present[is_ours] - known.drawn[origin[is_ours]], 0)) // ONE_TICK
+    is_ours &= ~np.isin(origin, _beside_deleted(known, source, origin, ticks_a_beat))
 
-
-def _explained(record: Record, present: Keys) -> int:
-    return int(points.among(record.drawn, present).sum())
-
-
-def _aligned(record: Record, present: Keys) -> Record:
-    """Trimming an item, or drawing out its left edge, can move every tick by the same amount."""
-    if 2 * _explained(record, present) >= min(len(record.drawn), len(present)):
-        return record
-    # A point's value, with the step to the next point, is the same wherever the two lie.
-    steps = (np.diff(keys) * ONE_TICK + keys[:-1] % ONE_TICK for keys in (record.drawn, present))
-    _, before, now = np.intersect1d(next(steps), next(steps), return_indices=True)
-    shifts, votes = np.unique((present[now] - record.drawn[before]) // ONE_TICK, return_counts=True)
-    is_clear = len(votes) and votes.max() >= max(3, min(len(record.drawn), len(present)) / 4)
-    shift = int(shifts[votes.argmax()]) if is_clear else 0
-    return record.shifted(shift) if 0 < abs(shift) < 2**32 else record
-
-
-def claim(source: Source, record: Record | None, lanes: Keys, close_ticks: float) -> Ownership:
-    """`lanes` are those that Hairpin has drawn anywhere on the take's track."""
-    known, digest = record or Record(), zlib.crc32(source.notes.tobytes())
-    is_ours = points.among(source.points, known.drawn)
-    spans = [(known.firsts, known.lasts)]
-    if known.notes_digest == digest:  # points that went with their notes were not reshaped
-        anchors, *gaps = _gaps(known.drawn, source.points)
-        is_ours &= ~points.among(source.points, anchors)
-        spans.append((gaps[0], gaps[1]))
-
-    theirs = source.points[~is_ours]
-    places, their_lanes = points.places(theirs), points.lanes(theirs)
-    is_fix = points.among(their_lanes, lanes) & ~points.among(places, known.found)
-    is_ramp = (points.shapes(theirs[:-1]) != SQUARE) & (np.diff(points.values(theirs)) != 0)
-    has_none_of_ours = np.diff(np.flatnonzero(~is_ours)) == 1
-    is_joined = (np.diff(places) <= close_ticks) | (is_ramp & has_none_of_ours & ~is_fix[1:])
-    is_joined |= is_ramp & (record is None)
-    for firsts, lasts in spans:
-        span = points.span_of(places, firsts, lasts)
-        is_joined |= (span[:-1] >= 0) & (np.diff(span) == 0)
+    theirs = present[~is_ours]
+    places, their_lanes, values = points.places(theirs), points.lanes(theirs), points.values(theirs)
+    is_fix = points.among(their_lanes, lanes) & ~np.isin(places, known.found + shifts[:, None])
+    gaps, steps = np.diff(places) / ticks_a_beat, np.abs(np.diff(values))
+    is_unbroken = np.diff(np.flatnonzero(~is_ours)) == 1  # none of ours lies between the two
+    is_ramp = (points.shapes(theirs[:-1]) != SQUARE) & (steps > 0)
+    # Hairpin leaves points between separate fixes. Where there are none, the user deleted them.
+    was_cleared = is_fix[1:] & np.isin(their_lanes[1:], points.lanes(known.drawn))
+    is_close = gaps <= _CLOSE
+    ends_a_ride = _after(is_close, _RIDE)[: len(theirs)] & (points.shapes(theirs) == SQUARE)
+    resumes = steps <= np.where(is_unbroken, RESUMING_STEP, 2)
+    span = points.span_of(places, known.firsts, known.lasts)
+    is_joined = is_close | (
+        is_unbroken & (is_ramp | was_cleared | ((span[:-1] >= 0) & (np.diff(span) == 0)))
+    )
+    is_joined |= ends_a_ride[:-1] & resumes & (gaps <= _LONGEST_HOLD)
     is_joined &= (np.diff(their_lanes) == 0) & (is_fix[:-1] == is_fix[1:])
     is_joined = np.append(is_joined, False)[: len(theirs)]
-    return Ownership(source.points[is_ours], theirs, is_fix, is_joined, digest)
+
+    held = np.flatnonzero(ends_a_ride & is_fix & ~is_joined)
+    closing = np.array(
+        [_closing(source, key, ticks_a_beat) for key in theirs[held].tolist()], np.int64
+    )
+    held, closing = held[closing > 0], closing[closing > 0]
+    is_joined[held] = True
+    is_fix, is_joined = np.insert(is_fix, held + 1, True), np.insert(is_joined, held + 1, False)
+    theirs = np.insert(theirs, held + 1, closing)
+    return Ownership(present[is_ours], theirs, is_fix, is_joined, closing, lanes, source)
 
 
-def _gaps(drawn: Keys, present: Keys) -> tuple[Keys, Keys, Keys]:
-    """Where points of ours were moved or deleted: the points either side, and the places spanned.
+def _after(flags: Flags, count: int) -> Flags:
+    """Return, for each of one more places, whether the `count` flags before it are all set."""
+    sums = np.concatenate((np.zeros(count + 1), flags.cumsum()))
+    return sums[count:] - sums[:-count] == count
 
-    Those neighbours become the user's, since they are part of the shape that the user heard.
+
+def _beside_deleted(record: Record, source: Source, origin: Keys, ticks_a_beat: float) -> list[int]:
+    """Return the drawn points on either side of any that the user moved or deleted.
+
+    They become the user's, since they are part of the shape that the user heard. Points that went
+    with their notes do not count.
     """
-    is_gone = ~points.among(drawn, present)
-    is_next_in_lane = np.diff(points.lanes(drawn)) == 0
-    is_open = np.concatenate(([False], (is_gone[:-1] | is_gone[1:]) & is_next_in_lane, [False]))
-    firsts, lasts = np.flatnonzero(np.diff(is_open)).reshape(-1, 2).T
-    anchors = drawn[is_open[:-1] | is_open[1:]] if len(drawn) else drawn
-    return anchors, points.places(drawn[firsts]), points.places(drawn[lasts])
+    drawn, is_ours = record.drawn, origin >= 0
+    shifts = dict(
+        zip(
+            origin[is_ours].tolist(),
+            ((source.points[is_ours] - drawn[origin[is_ours]]) // ONE_TICK).tolist(),
+            strict=True,
+        )
+    )
+    is_gone, beside = ~np.isin(np.arange(len(drawn)), origin), []
+    for lane in np.unique(points.lanes(drawn[is_gone])):
+        is_open = is_gone & (points.lanes(drawn) == lane)
+        for first, stop in (
+            np.flatnonzero(np.diff(is_open, prepend=False, append=False)).reshape(-1, 2).tolist()
+        ):
+            for index in (
+                x for x in (first - 1, stop) if x in shifts and points.lanes(drawn[x]) == lane
+            ):
+                if len(record.notes):
+                    notes = notes_under(record, drawn[first:stop], _ENTRY_LEAD * ticks_a_beat)
+                    beside += [index] * bool(starts_among(notes, source, shifts[index]).all())
+                else:
+                    beside += [index] * (record.notes_digest == notes_digest(source))
+    return beside
+
+
+def _closing(source: Source, last: int, ticks_a_beat: float) -> int:
+    """Return a point that holds a ride's last value to the end of its phrase, or 0 for none."""
+    keys = np.array([last])
+    tick, lane = int(points.ticks(keys)[0]), int(points.lanes(keys)[0])
+    starts, ends = source.notes[source.notes[:, 2] == lane // 128, :2].T
+    ends = np.maximum.accumulate(ends)
+    phrase_ends = ends[
+        np.append(starts[1:] - ends[:-1] >= _BREATH * ticks_a_beat, True)[: len(ends)]
+    ]
+    until = int(np.append(phrase_ends[phrase_ends > tick], 0)[0]) - 1
+    closing, following = (
+        last + (until - tick) * ONE_TICK,
+        np.append(source.points[source.points > last], 2**62)[0],
+    )
+    is_sounding = ((starts <= tick) & (ends + _BREATH * ticks_a_beat > tick)).any()
+    return (
+        closing
+        if is_sounding and until - tick > _CLOSE * ticks_a_beat and following > closing
+        else 0
+    )

@@ -1,6 +1,5 @@
 """Turns a performance into the points that each of a project's takes must lose and gain."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from . import points
 from .letters import Row
 from .ownership import Ownership
 from .points import LINEAR, SQUARE, Flags, Keys
-from .project import HostTrack, Project
+from .project import HostTrack, Project, playings_of
 from .takes import Take, Window
 
 _TOLERANCE = 1.0  # in values: few enough points to edit by hand
@@ -83,7 +82,7 @@ class Patcher:
 
     def patches(self, project: Project, performance: Performance) -> Iterator[Patch]:
         """Those for takes that have just changed come first."""
-        sources = sources_of(project)
+        sources = project.pools
         patched = self._patched = {key: self._patched.get(key, []) for key in sources}
         ids = {part.id for part in project.piece.tracks}
         self._outlines = {key: kept for key, kept in self._outlines.items() if key[0] in ids}
@@ -97,7 +96,9 @@ class Patcher:
             inputs.append(str([list(copy.outlines) for copy in copies]))
             if not _are_the_same(inputs, patched[key]):
                 patched[key] = inputs
-                if patch := patch_for(copies):
+                if not _is_left_alone(sources[key], copies[0].outlines) and (
+                    patch := patch_for(copies)
+                ):
                     yield patch
 
     def outlines(
@@ -128,48 +129,35 @@ def _are_the_same(new: list[object], old: list[object]) -> bool:
     return [*map(id, new[:-1])] == [*map(id, old[:-1])] and new[-1:] == old[-1:]
 
 
-def sources_of(project: Project) -> dict[object, list[tuple[HostTrack, Take]]]:
-    """The takes that are to be drawn in, with pooled copies together."""
-    sources = defaultdict(list)
-    for track in project.tracks.values():
-        for take in track.takes:
-            if track.is_drawn and take.windows:
-                sources[take.source_id].append((track, take))
-    return sources
-
-
 def patch_for(copies: list[Placed], owner: Ownership | None = None) -> Patch | None:
-    """None if the source is as it should be. The user's points are never touched."""
+    """Return None if the source is as it should be. The user's points are never touched."""
     track, take, _ = copies[0]
-    owner = owner or track.owners[take]
+    owner, outlines = owner or track.owners[take], {x.take: x.outlines for x in copies}
     ours_ticks, is_hidden = points.ticks(owner.ours), np.ones(len(owner.ours), dtype=bool)
     wanted = []
-    for window, outlines in _first_playings(copies):
-        is_hidden &= ~window.holds(ours_ticks)
-        wanted += [_keys(lane, drawn, window, owner) for lane, drawn in outlines.items()]
+    for playing, first in playings_of([copy[:2] for copy in copies]):
+        if playing is first:
+            _, whose, window = playing
+            window = window._replace(end_tick=min(window.end_tick, take.source.length))
+            is_hidden &= ~window.holds(ours_ticks)
+            wanted += [_keys(lane, x, window, owner) for lane, x in outlines[whose].items()]
     drawn = points.merged([owner.ours[is_hidden], *wanted])
-    lanes = points.merged([track.lanes, np.array([*copies[0].outlines], dtype=np.int64)])
-    record = owner.record(lanes, drawn)
+    lanes = points.merged([owner.lanes, np.array([*copies[0].outlines], dtype=np.int64)])
+    record = owner.record(track.digest, lanes, drawn)
     lost = owner.ours[~points.among(owner.ours, drawn)]
-    gained = drawn[~points.among(drawn, owner.ours)]
-    is_recorded = all(record.says_the_same_as(c.track.records[c.take]) for c in copies)
+    gained = points.merged([drawn[~points.among(drawn, owner.ours)], owner.closing])
+    is_recorded = all(map(record.says_the_same_as, {c.track.records[c.take] for c in copies}))
     if not len(lost) and not len(gained) and (is_recorded or not len(lanes)):
         return None
     return Patch(track.id, [copy.take for copy in copies], record.stored(), lost, gained)
 
 
-def _first_playings(copies: list[Placed]) -> Iterator[tuple[Window, dict[int, Outline]]]:
-    """A source has one curve, however often it sounds: each tick gets that of its first time."""
-    playings = [(window, copy.outlines) for copy in copies for window in copy.take.windows]
-    playings.sort(key=lambda each: each[0].zero_beats + each[0].first_tick / each[0].ticks_a_beat)
-    taken: list[tuple[float, float]] = []
-    for window, outlines in playings:
-        first = window.first_tick
-        for from_tick, to_tick in [*sorted(taken), (window.end_tick, window.end_tick)]:
-            if first < (end := min(from_tick, window.end_tick)):
-                taken.append((first, end))
-                yield window._replace(first_tick=first, end_tick=end), outlines
-            first = max(first, to_tick)
+def _is_left_alone(pool: list[tuple[HostTrack, Take]], lanes: dict[int, Outline]) -> bool:
+    """A locked item stays as it is. So does one that was pasted on a track that gets no curve."""
+    track, take = pool[0]
+    record = track.records[take]
+    is_pasted = record is not None and record.track_digest not in (0, track.digest)
+    return any(each.is_locked for _, each in pool) or (is_pasted and not lanes)
 
 
 def _keys(lane: int, drawn: Outline, window: Window, owner: Ownership) -> Keys:

@@ -1,24 +1,28 @@
 """A REAPER project, kept up to date from its script's letters, and read as a piece."""
 
+import struct
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
+from ...model.errors import UserError
 from ...model.music.controllers import CONTROL
 from ...model.music.curve import Floats
 from ...model.music.instruments import is_drums_name
-from ...model.music.piece import Fix, Marker, Piece, Track
+from ...model.music.piece import Fix, Marker, Piece, Repeat, Track
 from ...model.music.tempo import Meter, TempoMap
+from ..cues.cue import Cue
 from . import points
-from .letters import Cells, text
-from .ownership import Ownership, Record, best_record, claim
+from .letters import DAMAGED, Cells, text
+from .ownership import Ownership, claim
 from .points import NO_KEYS, SQUARE, Keys
+from .project_cue import unpacked
+from .record import Record, origins, read_record
 from .takes import Take, Window
-
-_CLOSE_BEATS = 1.0  # the user's points this near each other are one gesture
 
 
 @dataclass(eq=False)
@@ -27,11 +31,19 @@ class HostTrack:
     name: str
     is_drawn: bool  # or the conductor only hears it
     bridge_channel: int  # 0 where it is not routed
+    is_frozen: bool = False  # its items are out of reach, and its notes are as last seen
     takes: list[Take] = field(default_factory=list)
     lanes: Keys = field(default_factory=NO_KEYS.copy)  # those that Hairpin has ever drawn
     records: dict[Take, Record | None] = field(default_factory=dict)
     owners: dict[Take, Ownership] = field(default_factory=dict)
     parts: dict[int, Track] = field(default_factory=dict)  # by MIDI channel
+
+    @property
+    def digest(self) -> int:
+        return zlib.crc32(self.id.encode()) + 1
+
+
+Playing = tuple[HostTrack, Take, Window]
 
 
 class Project:
@@ -39,43 +51,98 @@ class Project:
         self.name, self.was = "", ""
         self.tracks: dict[str, HostTrack] = {}
         self.piece = Piece()
+        self.cue: Cue | None = None  # as it was opened
+        self.problem = ""  # with that cue
+        self.pools: dict[
+            object, list[tuple[HostTrack, Take]]
+        ] = {}  # the takes to draw in, by source
+
+    @property
+    def was_drawn(self) -> bool:
+        return any(len(track.lanes) for track in self.tracks.values())
 
     def read(self, rows: Sequence[Cells]) -> None:
         """The rows hold the ruler and the order of the tracks, and the tracks that changed."""
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                self._read(rows)
+        except (ValueError, LookupError, TypeError, ArithmeticError, struct.error):
+            raise UserError(DAMAGED) from None
+
+    def _read(self, rows: Sequence[Cells]) -> None:
         changed: list[HostTrack] = []
         whole = {kind: cells for kind, *cells in rows if kind not in (b"track", b"take")}
         for kind, *cells in rows:
             if kind == b"track":
-                guid, name, is_drawn, channel = map(text, cells)
-                changed.append(HostTrack(guid, name, is_drawn == "true", int(channel)))
+                guid, name, is_drawn, channel, is_frozen = map(text, cells)
+                changed.append(
+                    HostTrack(guid, name, is_drawn == "true", int(channel), is_frozen == "true")
+                )
             elif kind == b"take":
                 changed[-1].takes.append(take := Take.read(cells))
-                changed[-1].records[take] = Record.read(take.record)
+                changed[-1].records[take] = read_record(take.record)
+        if b"cue" in whole:
+            self.cue, self.problem = unpacked(whole[b"cue"][0])
         before, known = self.tracks, self.tracks | {track.id: track for track in changed}
         self.name, self.was = map(text, whole[b"project"])
         self.tracks = {guid: known[guid] for guid in map(text, whole[b"order"])}
         self._claim(changed, before)
+        self.pools = defaultdict(list)
+        for track in (each for each in self.tracks.values() if each.is_drawn):
+            for take in (each for each in track.takes if each.windows):
+                self.pools[take.source_id].append((track, take))
+        self._mark_repeats()
         self.piece = self._piece(whole)
 
     def _claim(self, changed: list[HostTrack], before: dict[str, HostTrack]) -> None:
         # Pooled copies share their points, so they share their records.
-        records: dict[object, list[Record]] = defaultdict(list)
+        records: dict[object, dict[Record, None]] = defaultdict(dict)
         for track in self.tracks.values():
             for take, record in track.records.items():
-                records[take.source_id] += [record] if record else []
+                records[take.source_id] |= {record: None} if record else {}
         for track in changed:
-            old = before.get(track.id)
-            best = {
-                take: best_record(take.source, records[take.source_id]) or _inherited(take, old)
-                for take in track.takes
-            }
-            track.lanes = points.merged(record.lanes for record in best.values() if record)
-            for take, record in best.items():
-                close_ticks = _CLOSE_BEATS * (take.windows[0].ticks_a_beat if take.windows else 1)
-                track.owners[take] = claim(take.source, record, track.lanes, close_ticks)
+            old, best, owners = (
+                before.get(track.id),
+                dict[object, Record | None](),
+                dict[object, Ownership](),
+            )
+            for take in (each for each in track.takes if each.source_id not in best):
+                best[take.source_id] = _best(take, list(records[take.source_id])) or _inherited(
+                    take, old
+                )
+            # An item that was pasted from another track says nothing of this one's other items.
+            own = (*best.values(), *track.records.values())
+            track.lanes = points.merged(
+                {id(x): x.lanes for x in own if x and x.track_digest in (0, track.digest)}.values()
+            )
+            for take in track.takes:
+                if (key := take.source_id) not in owners:
+                    ticks_a_beat = take.windows[0].ticks_a_beat if take.windows else 1
+                    owners[key] = claim(take.source, best[key], track.lanes, ticks_a_beat)
+                track.owners[take] = owners[key]
             # What is unchanged stays the same object, so that nothing is worked out again for it.
-            olds = {part.digest: part for part in old.parts.values()} if old else {}
-            track.parts = {part.channel: olds.get(part.digest, part) for part in _parts(track)}
+            seen = (self.piece if old or not self.cue else self.cue.piece or self.piece).tracks
+            olds = {x.digest: x for x in seen if x.id.partition("/")[0] == track.id}
+            parts = olds.values() if track.is_frozen and not track.takes else _parts(track)
+            track.parts = {part.channel: olds.get(part.digest, part) for part in parts}
+
+    def _mark_repeats(self) -> None:
+        repeats: dict[str, list[Repeat]] = defaultdict(list)
+        for pool in self.pools.values():
+            for (track, _, window), (first_track, _, first) in playings_of(pool):
+                if first is not window:
+                    ticks = np.array((window.first_tick, window.end_tick))
+                    places = [*first.beats(ticks).tolist(), *window.beats(ticks).tolist()]
+                    for channel in track.parts.keys() & first_track.parts.keys():
+                        repeats[track.parts[channel].id].append(
+                            Repeat(first_track.parts[channel].id, *places)
+                        )
+        for track in (each for each in self.tracks.values() if each.takes):
+            for channel, part in track.parts.items():
+                found = tuple(sorted(repeats[part.id], key=lambda repeat: repeat.from_beats))
+                track.parts[channel] = (
+                    part if found == part.repeats else replace(part, repeats=found)
+                )
 
     def _piece(self, whole: dict[bytes, Cells]) -> Piece:
         tempo = _tempo_map(whole[b"times"], whole[b"meters"])
@@ -92,6 +159,33 @@ class Project:
         return self.piece if piece.digest == self.piece.digest else piece
 
 
+def playings_of(pool: Sequence[tuple[HostTrack, Take]]) -> Iterator[tuple[Playing, Playing]]:
+    """Yield each stretch in which a source sounds, with the first playing of those same ticks.
+
+    A source has one curve, however often it sounds: each tick gets that of its first time.
+    """
+    playings = [(track, take, window) for track, take in pool for window in take.windows]
+    playings.sort(key=lambda each: float(each[2].beats(each[2].first_tick)))
+    firsts: list[Playing] = []
+    for track, take, window in playings:
+        tick = window.first_tick
+        for first in [*sorted(firsts, key=lambda each: each[2].first_tick), None]:
+            from_tick, to_tick = first[2][:2] if first else (window.end_tick, window.end_tick)
+            if tick < (end := min(from_tick, window.end_tick)):
+                firsts.append((track, take, window._replace(first_tick=tick, end_tick=end)))
+                yield firsts[-1], firsts[-1]
+            if first and (start := max(tick, from_tick)) < (end := min(to_tick, window.end_tick)):
+                yield (track, take, window._replace(first_tick=start, end_tick=end)), first
+            tick = max(tick, to_tick)
+
+
+def _best(take: Take, records: list[Record]) -> Record | None:
+    """Return the one that explains the most points."""
+    if len(records) < 2:
+        return next(iter(records), None)
+    return max(records, key=lambda record: int((origins(record, take.source) >= 0).sum()))
+
+
 def _tempo_map(times: Cells, meters: Cells) -> TempoMap:
     """`times` pairs beats with seconds, at each bar line and tempo marker."""
     pairs = sorted(dict(np.array([*map(float, times)]).reshape(-1, 2).round(9).tolist()).items())
@@ -103,6 +197,14 @@ def _tempo_map(times: Cells, meters: Cells) -> TempoMap:
                 tempos.append((round(beats, 6) if tempos else 0.0, bpm))
     bars = np.array([*map(float, meters)]).reshape(-1, 3).round(6).tolist()
     changes = tuple(Meter(beats, int(above), int(below)) for beats, above, below in bars)
+    if not (
+        tempos
+        and 1 <= min(bpm for _, bpm in tempos)
+        and not changes[0].start_beats
+        and all(0 < x[1] < 256 and 0 < x[2] < 256 for x in changes)
+        and np.isfinite(tempos).all()
+    ):
+        raise ValueError("the tempo map makes no sense")
     return TempoMap(tuple(tempos), changes)
 
 
@@ -121,7 +223,7 @@ def _inherited(take: Take, old: HostTrack | None) -> Record | None:
     if not points.among(drawn, take.source.points).any():
         return None
     found = points.merged(moved(owner.theirs[~owner.is_fix], window) for owner, window in played)
-    return Record(0, old.lanes, drawn, points.places(found))
+    return Record(0, 0, old.lanes, drawn, points.places(found))
 
 
 def _parts(track: HostTrack) -> Iterator[Track]:

@@ -9,36 +9,46 @@ from ...model.curves.performance import Cause, Performance
 from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
+from ...model.music.steering import Steering
 from ...model.music.strip import NAME_CHARACTERS, Strip
 from ..client import Client
 from ..cues.cue import Cue
+from ..cues.steered import PROJECT, Music, Steered
 from ..cues.store import CueStore
 from ..live.lookahead import Lookahead
 from ..midi.messages import port_and_low
 from ..midi.ports import IN_NAME, OUT_NAME, virtual_name
 from . import points
-from .letters import Cells, Row, text
-from .patches import Patch, Patcher, Placed, patch_for, sources_of
+from .letters import DAMAGED, Cells, Row, text
+from .opening import own_cue
+from .patches import Patch, Patcher, Placed, patch_for
 from .project import HostTrack, Project
+from .project_cue import packed
 
 Perform = Callable[[Piece, Direction], Performance]
 
 
 def route(client: Client, request: list[Cells]) -> Iterator[Row]:
     """Names the channels. Gives the look-ahead in seconds, then each track's two ports."""
-    (_, bpm, numerator, denominator), *rows = request
-    tracks = [(range(int(first), int(first) + int(n)), text(name)) for _, first, n, name in rows]
+    try:
+        (_, bpm, numerator, denominator), *rows = request
+        tempo, meter = float(bpm), (int(float(numerator)), int(float(denominator)))
+        tracks = [
+            (range(int(first), int(first) + int(n)), text(name)) for _, first, n, name in rows
+        ]
+        needed = max(channels[-1] for channels, _ in tracks)
+    except (ValueError, IndexError, OverflowError):
+        raise UserError(DAMAGED) from None
     if not (state := client.whole_state().get(0)):
         raise UserError("the bridge is not running; start 'hairpin', then run this again")
-    if (needed := max(channels[-1] for channels, _ in tracks)) > state["channels"]:
+    if needed > state["channels"]:
         raise UserError(
             f"these tracks need {needed} channels, and the bridge has {state['channels']};"
             " choose more under In > Channels. A track with notes on several channels takes 16"
         )
-    meter = int(float(numerator)), int(float(denominator))
-    client.send("/tempo", float(bpm))
+    client.send("/tempo", tempo)
     client.send("/meter", *meter)
-    yield "offset", Lookahead.parse(state["lookahead"]).seconds(float(bpm), meter)
+    yield "offset", Lookahead.parse(state["lookahead"]).seconds(tempo, meter)
     inputs, outputs = state["midi-in"].splitlines(), state["midi-out"].splitlines()
     for channels, name in tracks:
         for channel in channels:
@@ -60,6 +70,9 @@ def draw(client: Client, request: list[Cells], load: Callable[[str], Perform]) -
     if not any(len(take.source.notes) for t in chosen for take in t.takes if take.is_selected):
         raise UserError("the selected items hold no notes; select others")
     direction, model = _choices(client, project)
+    if not project.cue:  # so that the project can be kept drawn later, on any computer
+        steered = Steered(Music(piece), direction.steering)
+        yield "cue", packed(Cue(direction.steered(Steering()), (steered,), piece, model=model))
     perform = load(model)
     keeping = perform(piece, direction)
 
@@ -93,11 +106,11 @@ def _patches(
 ) -> Iterator[Patch]:
     """For the selected takes. The tracks in `whole` give up all their points on driven lanes."""
     patcher = Patcher()
-    for pool in sources_of(project).values():
+    for pool in project.pools.values():
         copies = [
             Placed(track, take, patcher.outlines(track, project.piece.tempo, performance))
             for track, take in pool
-            if take.is_selected
+            if take.is_selected and not take.is_locked
         ]
         if copies and copies[0].outlines:
             track, take, outlines = copies[0]
@@ -119,9 +132,13 @@ def _channels(track: HostTrack, part_ids: set[str]) -> list[int]:
 def _choices(client: Client, project: Project) -> tuple[Direction, str]:
     """Those made for the project in the panel, or else those of the channels. And the model."""
     store, state, piece = CueStore(), client.whole_state(), project.piece
-    own = (store.read_project(name) for name in (project.name, project.was) if name)
-    if cue := next(filter(None, own), None):
-        return cue.direction_for(piece), state[0]["model"] if state else cue.model
+    own, problem = own_cue(project)
+    if problem and (own or project.problem):
+        raise UserError(
+            f"nothing was drawn, because {problem}; run Keep curves drawn to start afresh"
+        )
+    if own:
+        return own.direction_for(piece, source=PROJECT), own.model
     name = state[0]["cue"] if state else store.last_name()
     cue = store.read(name) if name in store.names() else Cue()
     if state:

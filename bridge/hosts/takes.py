@@ -5,7 +5,7 @@ import struct
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -65,15 +65,16 @@ class Take:
     windows: list[Window]  # one for each repeat of a loop
     is_pooled: bool
     is_selected: bool
+    is_locked: bool
     record: bytes  # what Hairpin last left with it
 
     @classmethod
     def read(cls, cells: Cells) -> "Take":
-        guid, digest, *extent, is_looped, is_pooled, is_selected, record, events = cells
+        guid, digest, *extent, is_looped, is_pooled, is_selected, is_locked, record, events = cells
         source = read_source(events)
         loop_ticks = source.length if is_looped == b"true" else 0
         windows = _windows(*map(float, extent), loop_ticks=loop_ticks)
-        flags = is_pooled == b"true", is_selected == b"true"
+        flags = is_pooled == b"true", is_selected == b"true", is_locked == b"true"
         return cls(text(guid), digest, source, windows, *flags, record)
 
     @cached_property
@@ -86,6 +87,8 @@ class Take:
 
 def _windows(*extent: float, loop_ticks: int) -> list[Window]:
     start_beats, end_beats, first_tick, end_tick = extent
+    if not all(abs(each) < 2**32 for each in extent):
+        raise ValueError("an item lies nowhere")
     if end_beats <= start_beats or end_tick <= first_tick:
         return []
     ticks_a_beat = round((end_tick - first_tick) / (end_beats - start_beats), 5)
@@ -107,6 +110,7 @@ def _windows(*extent: float, loop_ticks: int) -> list[Window]:
     ]
 
 
+@lru_cache(maxsize=16)  # pooled copies all send the same
 def read_source(events: bytes) -> Source:
     table, texts = _table(events)
     ticks = table["gap"].cumsum(dtype=np.int64)

@@ -1,5 +1,6 @@
 """Keeps REAPER's lanes drawn: the bridge's end of the resident script, on a thread of its own."""
 
+import math
 import threading
 import time
 import traceback
@@ -9,8 +10,10 @@ from typing import Protocol
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.music.piece import Piece
-from . import letters
+from ..cues.cue import Cue
+from . import letters, project_cue
 from .letters import Cells, Row
+from .opening import own_cue
 from .patches import Patcher
 from .project import Project
 
@@ -24,8 +27,8 @@ class Host(Protocol):
         self,
         piece: Piece,
         project: str,
-        done: Callable[[Piece, Performance], None],
-        was: str | None = None,
+        done: Callable[[Piece, Performance, Cue], None],
+        cue: Cue | None,
     ) -> None: ...
 
     def unhost(self) -> None: ...
@@ -44,9 +47,12 @@ class Watcher:
         self._visit, self._serial, self._heard_s = b"", 0, 0.0
         self._project, self._patcher = Project(), Patcher()
         self._hosted: tuple[str, Piece] | None = None
-        self._newest: tuple[str, Piece, Performance] | None = None  # another thread sets it
+        self._newest: tuple[str, Piece, Performance, Cue] | None = None  # another thread sets it
         self._drawn: object = None  # the `_newest` that the project has been patched for
         self._outbox: list[Row] = []
+        # What the curves were made from: when the project was saved, and by the cue that it holds.
+        self._as_saved: object = None
+        self._carried: object = None
         self._complaint = ""
         self._playhead: tuple[float, float] | None = None  # in the project, and on our clock
 
@@ -82,22 +88,34 @@ class Watcher:
             self._forget()
         newest, project = self._newest, self._project
         if newest and newest is not self._drawn and self._hosted:
-            self._drawn = newest
-            if (newest[0], newest[1].digest) == (project.name, project.piece.digest):
-                for patch in self._patcher.patches(project, newest[2]):
-                    self._outbox.append(patch.row())
-                    self._send()
+            self._drawn = name, piece, performance, cue = newest
+            if (name, piece.digest) == (project.name, project.piece.digest):
+                self._draw(performance, cue)
         self._send()
 
+    def _draw(self, performance: Performance, cue: Cue) -> None:
+        """A project that is as it was saved keeps every point, whatever this computer would draw."""
+        now = cue.drawn_from
+        self._as_saved = self._as_saved if now == self._as_saved else None
+        for patch in () if self._as_saved else self._patcher.patches(self._project, performance):
+            self._outbox.append(patch.row())
+            self._send()
+        if now != self._carried:
+            self._carried = now
+            self._outbox.append(("cue", project_cue.packed(cue)))
+
     def _read(self, heading: Cells, rows: list[Cells]) -> None:
-        visit, serial = heading[0], int(heading[1])
+        try:
+            visit, serial, playhead_s = heading[0], int(heading[1]), float(heading[2] or "nan")
+        except (ValueError, IndexError):
+            raise UserError(letters.DAMAGED) from None
         self._heard_s = time.monotonic()
-        self._playhead = (float(heading[2]), self._heard_s) if heading[2] else None
+        self._playhead = (playhead_s, self._heard_s) if math.isfinite(playhead_s) else None
         if rows == [[b"bye"]]:
             self._forget()
             return
         if serial == 1:
-            self._project, self._patcher, self._outbox = Project(), Patcher(), []
+            self._forget()
         elif (visit, serial) != (self._visit, self._serial + 1):
             self._forget()
             self._visit, self._outbox = visit, [("lost",)]
@@ -106,19 +124,29 @@ class Watcher:
         if rows:
             self._project.read(rows)
             self._complaint, self._drawn = "", None
-            self._offer()
+            self._offer(may_start_afresh=[b"afresh"] in rows)
 
-    def _offer(self) -> None:
-        name, piece = self._project.name, self._project.piece
+    def _offer(self, may_start_afresh: bool) -> None:
+        project, cue = self._project, None
+        name, piece = project.name, project.piece
         if self._hosted and (self._hosted[0], self._hosted[1].digest) == (name, piece.digest):
             return
+        if not self._hosted:
+            cue, problem = own_cue(project)
+            if problem and not may_start_afresh:
+                self._outbox.append(
+                    ("ask", f"Nothing was redrawn in this project, because {problem}.")
+                )
+                return
+            self._as_saved = cue.drawn_from if cue and not problem else None
+            self._carried = self._as_saved if cue is project.cue else None
 
-        def done(performed: Piece, performance: Performance) -> None:
-            self._newest = name, performed, performance
+        def done(performed: Piece, performance: Performance, cue: Cue) -> None:
+            self._newest = name, performed, performance, cue
             self._wake.set()
 
         self._hosted = name, piece
-        self._session.host(piece, name, done, was=self._project.was or None)
+        self._session.host(piece, name, done, cue)
 
     def _send(self) -> None:
         path = self._folder / letters.TO_SCRIPT

@@ -147,7 +147,7 @@ class Channel:
             self._answers_by = event.origin
             self.resend()
         goes_on = abs(event.data[2] - self._velocity) <= _ALIKE_VELOCITY
-        self._velocity = event.data[2]
+        self._velocity, self.sources.last_note = event.data[2], (heard_s, event.data[1])
         for lane in self._lanes.values():
             for hand in lane.hands.values():
                 if hand.lets_go(heard_s, opens_phrase, self.in_force.settings.fill):

@@ -30,6 +30,7 @@ class Sources:
         podium: Podium,
     ) -> None:
         self.is_remembered = False  # every lane came from memory when it was last asked
+        self.last_note = -math.inf, 0  # when it was heard, and its pitch
         self._channel, self._in_force = channel, in_force
         self._transport, self._following, self._podium = transport, following, podium
         self._plan: dict[str, PlannedLane] = {}
@@ -109,7 +110,9 @@ class Sources:
             (reference, beats), rate = place, self._transport.bpm / 60
             lead_beats = 0 if self.is_remembered else _JOIN_S * rate
             lock = reference.lock_at(str(self._channel), beats, lead_beats)
-            for name, messages in lock.lanes.items() if lock else ():
+            began_s, pitch = self.last_note
+            is_its_own = lock and lock.is_for(beats - (heard_s - began_s) * rate, pitch)
+            for name, messages in lock.lanes.items() if lock and is_its_own else ():
                 source = sources.get(name)
                 if not isinstance(source, Written) or source.shift:  # remembered curves hold it
                     source = Written(messages, heard_s, beats, rate)

@@ -4,11 +4,13 @@ import contextlib
 import threading
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...model.errors import UserError
 from ...model.runtime import sockets
+from ..cues.finding import steered_cues
 from ..documents.choices import Flags
 from ..documents.document import Document
 from ..documents.sources import FileDocument
@@ -17,6 +19,7 @@ from .service import Service
 
 PANEL_SOCKET = "panel"
 _PLAYHEAD_EVERY_S = 0.05
+_LISTED_CUES = 30
 _ON_PASSES = "committed", "recent_passes", "choose"  # these go to the live document in any case
 
 
@@ -93,6 +96,15 @@ class _Window:
                 raise UserError("no MIDI port is open, so nothing can be played through one")
             self._plays = True
             return service.send(Play(*arguments))
+        if method == "steered_cues":
+            own = self._document.kept.path
+            return [x._replace(sketch=[]) for x in steered_cues(workspace.store) if x.path != own][
+                :_LISTED_CUES
+            ]
+        if method == "take_steering":
+            if not (cue := workspace.store.read_at(arguments[0].path)) or not cue.piece:
+                raise UserError("that cue can no longer be read; choose another")
+            arguments = (replace(cue, name=arguments[0].name),)
         if method == "show_project":
             return setattr(workspace, "shows_project", *arguments)
         document = workspace.live if method in _ON_PASSES else self._document

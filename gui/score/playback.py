@@ -53,7 +53,7 @@ class Playback:
             raise UserError("Hairpin Out needs the bridge; start it, or play through FluidSynth")
         strips = self._link.direction().strips
         channels = [Known(key, strip.name, int(key)) for key, strip in strips.items()]
-        found = matches(channels, [*map(Known.of, piece.tracks)], by_id=False)
+        found = matches(channels, [Known(x.id, x.name, x.channel + 1) for x in piece.tracks])
         routes = {match.new.id: int(match.old.id) - 1 for match in found}
         tracks = (replace(x, channel=routes.get(x.id, x.channel)) for x in piece.tracks)
         return replace(piece, tracks=tuple(tracks))

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..music.curve import Curve, Floats, blurred
 from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, share_of
+from ..music.locks import Lock
 from ..music.piece import Track
-from ..music.steering import Lock, Steering
+from ..music.steering import Steering
 from ..music.tempo import TempoMap
 from .asked import Asked, AskedLine, on_their_notes
 from .chosen import chosen_through

@@ -9,10 +9,10 @@ from ..music.curve import Curve, Floats
 from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
+from ..music.locks import Lock
 from ..music.notes import LENGTH, START, sounding
 from ..music.piece import Piece, Track
 from ..music.settings import EXPRESSION
-from ..music.steering import Lock
 from ..music.steps import PASSAGE_REST_S, steps_of
 from ..music.strip import Strip
 from .hearing import hear

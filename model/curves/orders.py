@@ -9,11 +9,12 @@ import numpy as np
 from ..errors import UserError
 from ..music.curve import Curve
 from ..music.lanes import DYNAMICS_LANE
+from ..music.locks import Lock, fresh_parts
 from ..music.markings import Marking, read_marking
 from ..music.piece import Piece, Track
 from ..music.sections import SECTION_CONTROLLERS, Section
 from ..music.settings import EXPRESSION, Settings
-from ..music.steering import Lock, Mark, Steering
+from ..music.steering import Mark, Steering
 from ..music.steps import Steps
 from ..music.tempo import TempoMap
 from .asked import Timed
@@ -120,8 +121,8 @@ def fixed_spans(track: Track, controllers: Sequence[int], tempo: TempoMap) -> li
 
 def locked_spans(locks: Sequence[Lock], track: Track, lane: str, tempo: TempoMap) -> list[Kept]:
     spans = []
-    for lock in locks:
-        if lock.track == track.id and lane in lock.lanes:
+    for lock in fresh_parts(locks, track):
+        if lane in lock.lanes:
             beats, values = lock.lanes[lane].T
             from_s, to_s = tempo.seconds((lock.from_beats, lock.to_beats)).tolist()
             spans.append(Kept(from_s, to_s, Curve(tempo.seconds(beats), values)))

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..music.curve import Curve
 from ..music.instruments import AUTO
-from ..music.steering import Lock, Mark
+from ..music.locks import Lock
+from ..music.steering import Mark
 from ..music.tempo import TempoMap
 
 

@@ -23,6 +23,7 @@ from .orders import Orders, orders_of, understood
 from .performance import Cause, Performance, Reason, TrackCurves
 from .ranges import fitted
 from .recent import Recent
+from .repeats import with_repeats
 from .rules import ALL_RULES, Rules
 from .stage import Networks, Stage
 
@@ -101,6 +102,7 @@ class Performer:
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             lanes = drawing.lanes(dynamics, direction.steering.locks)
             curves[key] = replace(curves[key], lanes=lanes, level=drawing.level)
+        curves = with_repeats(piece, curves)
         lead = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
         line = _steered(stage.line(), markings[None], lead.steps, piece, direction.steering)
         return Performance(curves, line, marks, tuple(warnings))

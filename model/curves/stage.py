@@ -10,10 +10,11 @@ from ..engine import CONDUCTOR_FRAME_S, Conductor, Engine, Part
 from ..music.curve import Curve, Floats, blurred
 from ..music.direction import Direction
 from ..music.examples import Example
+from ..music.locks import Lock
 from ..music.piece import Piece
 from ..music.sections import Section
 from ..music.settings import Settings
-from ..music.steering import Lock, Reroll
+from ..music.steering import Reroll
 from ..music.tempo import TempoMap, bar_lines_s
 from .balance import Company, Ensemble, Member, Shaped, trust_in
 from .chosen import chosen_through

@@ -16,10 +16,11 @@ from ..curves.performance import Cause, Lane, Performance, Reason, TrackCurves
 from ..errors import UserError
 from ..music.curve import Curve, Floats
 from ..music.direction import Direction
+from ..music.locks import Lock
 from ..music.markings import read_marking
-from ..music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Track
+from ..music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Repeat, Track
 from ..music.settings import parse_number, parse_whole
-from ..music.steering import Lock, Mark, Nudge, Reroll, Steering, Whose
+from ..music.steering import Mark, Nudge, Reroll, Steering, Whose
 from ..music.strip import Strip
 from ..music.tempo import Meter, TempoMap
 
@@ -106,6 +107,9 @@ def track_from(stored: Stored) -> Track:
         _markers_from(stored["markers"]),
         tuple(_fix_from(*fix) for fix in stored["fixes"]),
         bool(stored["is_bypassed"]),
+        tuple(
+            Repeat(str(key), *map(place_from, places)) for key, *places in stored.get("repeats", ())
+        ),
     )
 
 
@@ -166,6 +170,7 @@ def stored_steering(steering: Steering) -> Stored:
             x.to_beats,
             {n: stored_rows(rows) for n, rows in x.lanes.items()},
             x.is_own,
+            None if x.notes is None else stored_rows(x.notes),
         )
         for x in steering.locks
     ]
@@ -196,9 +201,17 @@ def _reroll_from(stored: list[Any]) -> Reroll:
 
 
 def _lock_from(stored: list[Any]) -> Lock:
-    track, first, last, lanes, *is_own = stored
+    track, first, last, lanes, *more = stored
+    is_own, notes = more or (False, None)  # version 2 had neither
     values = {name: _values_from(lines) for name, lines in lanes.items()}
-    return Lock(str(track), place_from(first), place_from(last), values, any(is_own))
+    return Lock(
+        str(track),
+        place_from(first),
+        place_from(last),
+        values,
+        bool(is_own),
+        _data_rows(notes, 3, 2) if notes else None,
+    )
 
 
 def _nudge_from(stored: list[Any]) -> Nudge:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import UserError
+from .exports import without_our_curves
 from .song import Song
 
 _STILL_S = 0.4  # it is read once it has not changed for this long
@@ -31,6 +32,7 @@ class WatchedSong:
         song = Song.read(self.path)
         if not any(len(track.notes) for track in song.piece.tracks):
             raise UserError(f"{self.path.name} holds no notes; export the tracks with their MIDI")
+        song.piece = without_our_curves(song.piece)
         return song
 
     def poll(self) -> None:

@@ -4,18 +4,21 @@ A keyswitch lies outside the instrument's range. That is a guess, which the note
 """
 
 import math
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from .curve import Floats
-from .instruments import AUTO, playing_range
+from .instruments import AUTO, identify, playing_range
 from .notes import PITCH
+from .piece import Track
 from .steps import steps_of
 
 _MOST_ALONE = 0.3  # of the time may be filled by keyswitches with no note under them
 _STRAYS_ARE_MUSIC = 3  # so many "keyswitches" in a row, each after the last, are a line
 _STRAYS_ARE_PROOF = 8
 _STRAY_GAP_S = 0.06
+_music: WeakKeyDictionary[Track, Floats] = WeakKeyDictionary()
 
 
 def is_outside(pitches: Floats, instrument: str, name: str = "") -> np.ndarray:
@@ -31,6 +34,18 @@ def keyswitches_in(notes_s: Floats, instrument: str, name: str) -> np.ndarray:
         if next(fills_s) < (1 - _MOST_ALONE) * next(fills_s):  # the name or the program misled
             return outside & beyond_all
     return outside
+
+
+def music_in(track: Track) -> Floats:
+    """Return a track's notes without the keyswitches that its name and its notes suggest."""
+    if track not in _music:
+        found = keyswitches_in(
+            track.notes * (0.5, 0.5, 1, 1), identify(track.name, track.program), track.name
+        )
+        _music[track] = track.notes[
+            ~found if track.holds == "notes" else np.full(len(found), track.holds == "drums")
+        ]
+    return _music[track]
 
 
 def _sounding_s(notes_s: Floats) -> float:

@@ -32,6 +32,16 @@ class Fix(NamedTuple):
     points: tuple[tuple[float, float], ...]  # beats and value, held like messages; at least one
 
 
+class Repeat(NamedTuple):
+    """A looped or pooled item in the host, which can only play the curve of its first playing."""
+
+    first_track: str
+    first_from_beats: float
+    first_to_beats: float
+    from_beats: float
+    to_beats: float
+
+
 def digest_of(parts: Iterable[object]) -> bytes:
     """Hash arrays and plain values. 4 and 4.0 count as equal, since a cue may hold either."""
 
@@ -71,6 +81,7 @@ class Track:
     markers: tuple[Marker, ...] = ()
     fixes: tuple[Fix, ...] = ()
     is_bypassed: bool = False  # the host only lets the conductor hear it
+    repeats: tuple[Repeat, ...] = ()  # in order
 
     @cached_property
     def digest(self) -> bytes:

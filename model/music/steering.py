@@ -1,17 +1,16 @@
 """What the composer has told Hairpin about places in a piece. Places are in beats."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..errors import UserError
 from .curve import Floats
+from .locks import Lock
 from .markings import read_marking
-from .piece import MAX_PIECE_BEATS, digest_of
+from .piece import Piece
 
 # A track's id, or None for the whole ensemble.
 Whose = str | None
@@ -37,45 +36,6 @@ class Reroll(NamedTuple):
     from_beats: float
     to_beats: float
     track: Whose = None
-
-
-@dataclass(frozen=True, eq=False)
-class Lock:
-    """One track's messages over a span, kept as they were."""
-
-    track: str
-    from_beats: float
-    to_beats: float
-    lanes: Mapping[str, Floats]  # by name: [messages, 2] of beats and value
-    is_own: bool = False  # the user drew it, or chose it as an example, so it is imitated
-
-    @cached_property
-    def _digest(self) -> bytes:
-        return digest_of(
-            (
-                self.track,
-                self.from_beats,
-                self.to_beats,
-                self.is_own,
-                *self.lanes,
-                *self.lanes.values(),
-            )
-        )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Lock) and self._digest == other._digest
-
-    def __hash__(self) -> int:
-        return hash(self._digest)
-
-    def between(self, from_beats: float, to_beats: float) -> "Lock":
-        """The part of it in that span, opening with the value that was in force."""
-        lanes = {}
-        for name, points in self.lanes.items():
-            first = max(int(points[:, 0].searchsorted(from_beats, side="right")) - 1, 0)
-            if len(inside := points[first : points[:, 0].searchsorted(to_beats - 1e-9)]):
-                lanes[name] = inside
-        return Lock(self.track, from_beats, to_beats, lanes, self.is_own)
 
 
 @dataclass(frozen=True)
@@ -138,38 +98,9 @@ class Steering:
             locks += [lock.between(*span) for span in rests if span[0] < span[1]]
         return replace(self, locks=tuple(locks))
 
-    def moved(self, old: Floats, new: Floats) -> "Steering":
-        """Return what lies between the first and last `old` place, moved to the `new` places."""
-        first, last = float(old[0]), float(old[-1])
-
-        def place(beats: ArrayLike) -> Any:
-            return np.interp(np.asarray(beats), old, new).clip(0, MAX_PIECE_BEATS).round(6).tolist()
-
-        def moved_nudge(nudge: Nudge) -> Nudge:
-            places, levels = zip(*nudge.points, strict=True)
-            return Nudge(tuple(zip(place(places), levels, strict=True)), nudge.track)
-
-        def moved_lock(lock: Lock) -> Lock:
-            part = lock.between(max(lock.from_beats, first), min(lock.to_beats, last))
-            lanes = {n: np.column_stack((place(x[:, 0]), x[:, 1])) for n, x in part.lanes.items()}
-            return Lock(
-                lock.track, place(part.from_beats), place(part.to_beats), lanes, lock.is_own
-            )
-
-        return Steering(
-            tuple(
-                Mark(place(x.beats), x.text, x.track, x.to_beats and place(x.to_beats))
-                for x in self.marks
-                if first <= x.beats < last
-            ),
-            tuple(moved_nudge(x) for x in self.nudges if x[0][0][0] < last and x[0][-1][0] > first),
-            tuple(
-                Reroll(place(x[0]), place(x[1]), x.track)
-                for x in self.rerolls
-                if x[0] < last and x[1] > first
-            ),
-            tuple(moved_lock(x) for x in self.locks if x.from_beats < last and x.to_beats > first),
-        )
+    def tied_to(self, piece: Piece) -> "Steering":
+        """Return it with each lock tied to its notes in that piece, unless it is tied already."""
+        return replace(self, locks=tuple(lock.with_notes_of(piece) for lock in self.locks))
 
     def __add__(self, other: "Steering") -> "Steering":
         marks = tuple(sorted(self.marks + other.marks, key=lambda mark: mark.beats))

@@ -16,9 +16,9 @@ from hairpin.model.tables import markdown
 from support.cues import made_up_cue, write_cue
 from support.material import ROOT
 
-from . import cache, peers, reaper, turns
+from . import aligning, cache, peers, reaper, turns
 
-OURS = "turns", "planning", "cache", "peers", "view", "reaper"
+OURS = "turns", "planning", "cache", "peers", "view", "reaper", "aligning"
 PARTS = (*OURS, "passing", "orchestra", "lateness", "render", "memory", "idle", "start")
 
 
@@ -35,6 +35,8 @@ def measure(part, seconds):
     elif part == "cache":
         for device in ("cpu", *filter(None, [visible_gpu()])):
             yield from cache.caching(device, 180 * seconds)
+    elif part == "aligning":
+        yield from aligning.aligning()
     elif part == "turns":
         yield from turns.longest_turns([], seconds)
     else:
@@ -81,7 +83,11 @@ def main():
                 ["git", "checkout", "-q", args.beside], cwd=folder / "hairpin", check=True
             )
         for part in args.only or PARTS:
-            theirs = rows_of(part, args.seconds, folder, folder) if args.beside else {}
+            theirs = (
+                rows_of(part, args.seconds, folder, folder)
+                if args.beside and part != "aligning"
+                else {}
+            )
             for measured, cells in rows_of(part, args.seconds, folder).items():
                 table.append([measured, *cells, *theirs.get(measured, [""])[: bool(args.beside)]])
     print(markdown(table))

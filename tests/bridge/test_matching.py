@@ -6,8 +6,9 @@ from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.cues.matching import in_later_version
 from hairpin.bridge.cues.steered import Music, Steered
 from hairpin.model.music.direction import Direction
+from hairpin.model.music.locks import Lock
 from hairpin.model.music.piece import Piece, Track
-from hairpin.model.music.steering import Lock, Mark, Steering
+from hairpin.model.music.steering import Mark, Steering
 
 
 def piece(*tracks):

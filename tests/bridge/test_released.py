@@ -78,6 +78,7 @@ def test_a_project_opens_with_its_steering_and_no_point_is_rewritten(hairpin, tm
 
     def take_turns():
         for _ in range(12):
+            reaper.skipped_s += 1 / 30
             reaper.tick()
             watcher.turn()
             rig.link.process.work()

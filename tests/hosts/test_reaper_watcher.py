@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.hosts import letters
 from hairpin.bridge.hosts.watcher import Watcher
 from hairpin.model.curves.performance import Cause
@@ -34,9 +35,9 @@ class Studio:
     def restart_bridge(self):
         self.watcher = Watcher(self, self.warnings.append, 7430)
 
-    def host(self, piece, project, done, was=None):
+    def host(self, piece, project, done, cue):
         self.piece, self._done = piece, done
-        self.offers.append((project, was))
+        self.offers.append((project, cue))
         self.steer(self.direction)
 
     def unhost(self):
@@ -44,13 +45,14 @@ class Studio:
 
     def steer(self, direction):
         self.direction, self.performance = direction, performer().perform(self.piece, direction)
-        self._done(self.piece, self.performance)
+        self._done(self.piece, self.performance, Cue(direction, piece=self.piece))
 
     def settle(self):
         """Gives the points that were written. The two must come to rest."""
         self.reaper.written, quiet = [], 0
         for _ in range(200):
             before = len(self.reaper.written)
+            self.reaper.skipped_s += 1 / 30
             self.reaper.tick()
             has_mail = any(letters.mailbox(7430).glob("to-*"))
             self.watcher.turn()
@@ -109,7 +111,7 @@ def test_the_whole_project_is_heard_and_only_watched_lanes_change(studio):
 
     assert [track.name for track in at.piece.tracks] == [AWKWARD, "Violin", "Piano"]
     assert at.piece.tempo == tempo and len(at.piece.tracks[0].notes) == 31
-    assert set(at.performance.obeyed) == {(7, "pp", first.guid), (40, "ff", None)}
+    assert {mark[:3] for mark in at.performance.obeyed} == {(7, "pp", first.guid), (40, "ff", None)}
     assert at.piece.tracks[0].events[:, 1:].tolist() == [[0xB0, 7, 99], [0xC0, 5, 0], [0xE0, 1, 64]]
     assert max(at.miss(first, index, channel=2) for index in (0, 2)) < CLOSE
     drawn = lane(first.items[0], channel=2)
@@ -311,15 +313,15 @@ def test_the_playhead_is_known_while_reaper_plays(studio):
 
 def test_projects_are_kept_apart_and_reopening_redraws_nothing(studio):
     at = studio(violin())
-    ((unsaved, _),) = at.offers
+    assert at.offers[0][1] is None
     at.project.path = "/music/Finale.rpp"
-    assert not at.settle() and at.offers[-1] == ("/music/Finale.rpp", unsaved)
+    assert not at.settle() and at.offers[-1][0] == "/music/Finale.rpp" and at.offers[-1][1].piece
 
     saved = replace(copy.deepcopy(at.project), is_dirty=False)
     at.reaper.project = Project([violin(2)], "/music/Not watched.rpp")
     assert not at.settle() and at.piece is None
     at.reaper.project = saved
-    assert not at.settle() and at.offers[-1] == ("/music/Finale.rpp", None) and not saved.is_dirty
+    assert not at.settle() and at.offers[-1][0] == "/music/Finale.rpp" and not saved.is_dirty
 
 
 def test_a_bridge_that_goes_is_started_again_and_told_everything(studio):
@@ -347,7 +349,7 @@ def test_a_track_that_is_let_go_keeps_its_curve(studio):
     assert lane(track.items[0]) == before and at.piece.tracks[0].is_bypassed
 
 
-@pytest.mark.parametrize("record", ["", "1 !!", "1 eJwDAAAAAAE=", "2 from a later Hairpin"])
+@pytest.mark.parametrize("record", ["", "1 !!", "1 eJwDAAAAAAE=", "3 from a later Hairpin"])
 def test_points_with_no_readable_record_are_the_users(studio, record):
     drawn = studio(track := violin())
     drawn.reaper.stop()

@@ -124,7 +124,7 @@ def made_up_cue(track_count: int = 40, bars: int = 150) -> Piece:
                 pitches = lowest + np.cumsum(draw.integers(-3, 4, len(starts))) % 12
                 notes.append(np.stack((first + starts, lengths, pitches, 0 * starts + 80), axis=1))
         rows = np.concatenate(notes)
-        name = f"{name} {index % 4 + 1}"
+        name = f"{name} {index % max(track_count // 10, 4) + 1}"
         tracks.append(Track(name, name, rows[rows[:, 0] + rows[:, 1] <= 4 * bars]))
     markers = [Marker(80.0 * index, text) for index, text in enumerate(_SECTIONS)]
     return Piece(tuple(tracks), markers=tuple(m for m in markers if m.beats < 4 * bars))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ...model.errors import UserError
+from ...model.files.exports import without_our_curves
 from ...model.files.song import MIDI_SUFFIXES, Song, files_in
 from ...model.music.instruments import plain_words
 from ...model.music.settings import Settings
@@ -72,7 +73,7 @@ def _material_of(path: Path, longest_s: float, seed: int) -> Material | UserErro
             score = read_score(path)
             phrases = list(score_phrases(score, row, longest_s, draw))
             return Material(phrases, list(score_ensembles(score, row.piece)))
-        played = played_in(piece := Song.read(path).piece)
+        played = played_in(piece := without_our_curves(Song.read(path).piece))
         phrases = list(midi_phrases(piece, played, row, longest_s, draw))
         return Material(phrases, midi_ensembles(piece, played, row.piece))
     except UserError as error:

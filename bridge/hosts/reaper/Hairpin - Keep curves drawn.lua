@@ -8,14 +8,16 @@ local project = loadfile(folder .. "hairpin_project.lua")(link)
 local PLAYING, RECORDING, DO_NOT_WAIT = 1, 4, -2
 local SLICE_S = 0.012 -- of one tick, which REAPER runs about 30 times a second
 local GREETING_S, PLAYHEAD_S = 2, 0.25 -- between letters that hold no news
+local RENDERING, YES_NO, YES = 0x40000000, 4, 6
+local STILL_S = 0.06 -- since the last edit, before anything is drawn
 local PATIENCE_S, RESTART_S, MOST_STARTS = 2, 30, 3
 
 local visit -- all that we know of the open project, and that the bridge knows of it
 local posted_s, started_s, starts = -math.huge, -math.huge, 0
 
-local function new_visit()
+local function new_visit(is_afresh)
   local tab, path = reaper.EnumProjects(-1, "")
-  return {tab = tab, path = path, id = reaper.genGuid(""), serial = 0, summaries = {}, patches = {}}
+  return {tab = tab, path = path, id = reaper.genGuid(""), serial = 0, summaries = {}, patches = {}, is_afresh = is_afresh}
 end
 
 local function post(rows)
@@ -54,17 +56,30 @@ local function scan(until_s)
   local summary = project.summary(whole)
   local is_news = #state.rows > 0 or summary ~= visit.summary
   visit.scan, visit.summaries, visit.summary = nil, state.summaries, summary
+  if visit.serial == 0 then -- the first letter tells of the whole project
+    whole[#whole + 1] = project.cue()
+    whole[#whole + 1] = visit.is_afresh and {"afresh"} or nil
+  end
   return is_news and table.move(whole, 1, #whole, #state.rows + 1, state.rows)
 end
 
 local function draw(until_s)
   repeat
     local row = table.remove(visit.patches, 1)
-    if project.apply(row) then visit.summaries[row[2]] = nil end
+    local must_look, problem = project.apply(row)
+    if problem then return problem end
+    if must_look then visit.summaries[row[2]] = nil end
   until #visit.patches == 0 or reaper.time_precise() > until_s
   visit.changes = nil -- the bridge must hear how the takes are now
   reaper.MarkProjectDirty(0)
   reaper.UpdateArrange()
+end
+
+-- Asks whether to go on without what the project was drawn with. Gives "" where the user says no.
+local function ask_to_start_afresh(reason)
+  local question = reason .. "\n\nStart from the defaults for what is missing? That redraws Hairpin's curves."
+  if reaper.ShowMessageBox(question, "Hairpin", YES_NO) ~= YES then return "" end
+  visit = new_visit(true)
 end
 
 -- Gives the text of an error, if the bridge has sent one.
@@ -72,6 +87,7 @@ local function read_mail()
   local rows, heading = link.collect("to-script")
   for _, row in ipairs(rows or {}) do
     if row[1] == "error" then return row[2] end
+    if heading[2] == visit.id and row[1] == "ask" then return ask_to_start_afresh(row[2]) end
     if heading[2] == visit.id and row[1] == "lost" then visit = new_visit() end
     if heading[2] == visit.id then visit.patches[#visit.patches + 1] = row end
   end
@@ -96,11 +112,18 @@ local function work()
   local problem = read_mail()
   if problem then return problem end
 
-  local is_recording = reaper.GetPlayState() & RECORDING ~= 0
-  if not is_recording and #visit.patches > 0 then return draw(now_s + SLICE_S) end
-
+  -- Deferred scripts go on running during a render or a freeze.
+  local is_busy = reaper.GetPlayState() & RECORDING ~= 0 or reaper.EnumProjects(RENDERING, "") ~= nil
   local changes = reaper.GetProjectStateChangeCount(0)
-  if not is_recording and changes ~= visit.changes then
+  if changes ~= visit.seen then visit.seen, visit.edited_s = changes, now_s end
+  local is_dragging = reaper.JS_Mouse_GetState and reaper.JS_Mouse_GetState(1) == 1 -- an extension's
+  if not is_busy and not is_dragging and #visit.patches > 0 and now_s - visit.edited_s >= STILL_S then
+    problem = draw(now_s + SLICE_S)
+    visit.seen = reaper.GetProjectStateChangeCount(0)
+    return problem
+  end
+
+  if not is_busy and changes ~= visit.changes then
     if not watches_any() then
       leave()
       visit = new_visit()
@@ -113,7 +136,7 @@ local function work()
   if reaper.file_exists(link.path("to-bridge")) then return call_bridge(now_s) end
   if visit.serial > 0 then started_s, starts = -math.huge, 0 end
 
-  local letter = not is_recording and visit.scan and scan(now_s + SLICE_S)
+  local letter = not is_busy and visit.scan and scan(now_s + SLICE_S)
   local is_moving = visit.is_playing or reaper.GetPlayState() & PLAYING ~= 0
   if letter or (visit.serial > 0 and now_s - posted_s > (is_moving and PLAYHEAD_S or GREETING_S)) then
     if not post(letter or {}) then return "Hairpin cannot write to " .. link.mailbox .. "." end
@@ -122,7 +145,8 @@ end
 
 local function tick()
   local problem = work()
-  if problem then link.say(problem) else reaper.defer(tick) end
+  if not problem then return reaper.defer(tick) end
+  if problem ~= "" then link.say(problem) end
 end
 
 local _, _, section, command = reaper.get_action_context()

@@ -4,7 +4,7 @@
 -- Run it again after renaming a track or changing the look-ahead.
 
 local link = dofile(debug.getinfo(1, "S").source:match("^@(.*[/\\])") .. "hairpin_link.lua")
-local MIDI_INPUT, RECORD_NOTHING = 4096, 2
+local MIDI_INPUT, RECORD_NOTHING, KEYBOARD = 4096, 2, 62 -- a track's input from 62 up is no device
 
 -- A track's MIDI items, and the channels (from 1, in order) that their notes are on.
 local function midi_items(track)
@@ -53,22 +53,27 @@ local function selected_routes()
   return chosen
 end
 
--- A device can be present and not enabled. REAPER's settings hold a bit for each of the first 32.
-local function is_enabled(setting, device)
-  local is_known, bits = reaper.get_config_var_string(setting)
-  bits = is_known and device < 32 and math.tointeger(tonumber(bits))
-  return not bits or bits >> device & 1 == 1
-end
-
 -- Systems put words around a port's name, and "Hairpin In" is not "Hairpin In 2".
-local function find_device(count, name_of, setting, wanted)
+local function find_device(count, name_of, wanted)
   for device = 0, count - 1 do
     local is_present, name = name_of(device, "")
     local _, last = (name or ""):find(wanted, 1, true)
-    if is_present and last and not name:find("^ %d%f[^%d:]", last + 1) and is_enabled(setting, device) then
-      return device
-    end
+    if is_present and last and not name:find("^ %d%f[^%d:]", last + 1) then return device end
   end
+end
+
+local function find_devices(route, into, out_of)
+  route.output = find_device(reaper.GetNumMIDIOutputs(), reaper.GetMIDIOutputName, into)
+  route.input = find_device(math.min(reaper.GetNumMIDIInputs(), KEYBOARD), reaper.GetMIDIInputName, out_of)
+  return route.output and route.input
+end
+
+-- A device can be present and not enabled. How REAPER gives that setting is not documented, so this
+-- is only a hint.
+local function seems_disabled(setting, device)
+  local is_known, bits = reaper.get_config_var_string(setting)
+  bits = is_known and device < 32 and math.tointeger(tonumber(bits))
+  return bits and bits >> device & 1 == 0
 end
 
 local function split(route, low, remarks)
@@ -82,7 +87,7 @@ local function split(route, low, remarks)
   reaper.InsertTrackAtIndex(place, false)
   route.notes = reaper.GetTrack(0, place)
   local items, channels = midi_items(sound)
-  for _, item in ipairs(items) do reaper.MoveMediaItemToTrack(item, route.notes) end
+  link.move_items(items, sound, route.notes)
   set(sound, "I_RECMODE", RECORD_NOTHING)
   set(route.notes, "I_RECINPUT", -1) -- "all inputs" would include Hairpin Out
 
@@ -103,6 +108,9 @@ local function apply(route, offset_s, remarks)
   local own_s = flags & 3 == 0 and reaper.GetMediaTrackInfo_Value(sound, "D_PLAY_OFFSET") or 0
   link.set_text(route.notes, "P_NAME", link.name_of(sound) .. " (notes)")
   set(route.notes, "I_MIDIHWOUT", route.output << 5 | low)
+  if reaper.GetMediaTrackInfo_Value(route.notes, "I_MIDIHWOUT") ~= route.output << 5 | low then
+    remarks[#remarks + 1] = ("Choose the MIDI output '%s' by hand on '%s (notes)'."):format(route.port, link.name_of(sound))
+  end
   set(route.notes, "I_PLAY_OFFSET_FLAG", 0)
   set(route.notes, "D_PLAY_OFFSET", own_s - offset_s)
   set(sound, "I_RECINPUT", MIDI_INPUT | route.input << 5 | low)
@@ -123,16 +131,19 @@ end
 local answer = link.ask("route", request)
 if not answer then return end
 
+local remarks = {}
 for index, route in ipairs(routes) do
   local _, into, out_of = table.unpack(answer[index + 1])
-  route.output = find_device(math.min(reaper.GetNumMIDIOutputs(), 32), reaper.GetMIDIOutputName, "midiouts", into)
-  route.input = find_device(math.min(reaper.GetNumMIDIInputs(), 62), reaper.GetMIDIInputName, "midiins", out_of)
-  if not route.output or not route.input then
-    return link.say(("Enable the MIDI output '%s' and the MIDI input '%s' in REAPER's preferences."):format(into, out_of))
+  local advice = ("Enable the MIDI output '%s' and the MIDI input '%s' in REAPER's preferences."):format(into, out_of)
+  -- Ports that were made after REAPER started are seen only once it has looked again.
+  if not find_devices(route, into, out_of) then reaper.midi_reinit() end
+  if not find_devices(route, into, out_of) then return link.say(advice) end
+  if seems_disabled("midiouts", route.output) or seems_disabled("midiins", route.input) then
+    remarks[1] = "If you hear nothing: " .. advice
   end
+  route.port = into
 end
 
-local remarks = {}
 reaper.Undo_BeginBlock()
 for _, route in ipairs(routes) do apply(route, tonumber(answer[1][2]), remarks) end
 reaper.Undo_EndBlock("Route tracks through Hairpin", -1)

@@ -18,9 +18,9 @@ local function unroute(sound, notes)
   link.set_text(sound, "P_EXT:hairpin", "")
   link.set_text(sound, "P_EXT:hairpin_before", "")
   if not notes then return end
-  for index = reaper.CountTrackMediaItems(notes) - 1, 0, -1 do
-    reaper.MoveMediaItemToTrack(reaper.GetTrackMediaItem(notes, index), sound)
-  end
+  local items = {}
+  for index = 1, reaper.CountTrackMediaItems(notes) do items[index] = reaper.GetTrackMediaItem(notes, index - 1) end
+  link.move_items(items, notes, sound)
   if is_bare(notes) then return reaper.DeleteTrack(notes) end
   reaper.SetMediaTrackInfo_Value(notes, "I_MIDIHWOUT", -1)
   link.set_text(notes, "P_EXT:hairpin", "")

@@ -2,9 +2,11 @@
 -- of cells, as Hairpin's letters.py describes. No name ever enters a command line.
 
 local link = {}
-local VERSION = "hairpin 1"
+local VERSION = "hairpin 2"
+local WAIT_MS = 120000 -- for an answer, while REAPER stands still
 local folder = debug.getinfo(1, "S").source:match("^@(.*[/\\])")
 
+link.FIXED_LANES = 2
 link.NO_ANSWER = "Hairpin did not answer. Run 'hairpin install reaper' again, then 'hairpin doctor'."
 
 function link.say(text)
@@ -23,9 +25,10 @@ end
 local python, port
 python, port, link.mailbox = (read(folder .. "setup.txt") or ""):match("^(.-)\r?\n(%d+)\r?\n([^\r\n]+)")
 
+-- Gives the exit code and the output, or nil where it failed or took too long.
 function link.run(job, wait_ms)
-  local command = '"%s" -P -m hairpin.cli reaper %s "%s" --osc-port %s'
-  reaper.ExecProcess(command:format(python, job, link.mailbox, port), wait_ms)
+  local command = '%s -P -m hairpin.cli reaper %s "%s" --osc-port %s'
+  return reaper.ExecProcess(command:format(python, job, link.mailbox, port), wait_ms)
 end
 
 function link.path(name)
@@ -55,24 +58,34 @@ function link.collect(name)
   local content = read(link.path(name))
   if not content or not os.remove(link.path(name)) then return nil end
   local rows, at = {}, 1
-  while at <= #content do
-    local row, count = {}, nil
-    count, at = ("<I4"):unpack(content, at)
-    for index = 1, count do row[index], at = ("<s4"):unpack(content, at) end
-    rows[#rows + 1] = row
-  end
+  local is_whole = pcall(function()
+    while at <= #content do
+      local row, count = {}, nil
+      count, at = ("<I4"):unpack(content, at)
+      for index = 1, count do row[index], at = ("<s4"):unpack(content, at) end
+      rows[#rows + 1] = row
+    end
+  end)
+  if not is_whole or #rows == 0 then return {{"error", "A message from Hairpin is damaged. Run the script again."}}, {} end
+  if rows[1][1] ~= VERSION then return {{"error", "These scripts are of another version. Run 'hairpin install reaper'."}}, {} end
   return rows, table.remove(rows, 1)
 end
 
--- Waits for the answer's rows. Gives nil once the user has been told why there are none.
-function link.ask(job, rows)
-  if not link.mailbox or not link.post("request", rows) then return link.say(link.NO_ANSWER) end
+-- Waits for the answer's rows. Gives nil and the reason where there are none.
+function link.request(job, rows)
+  if not link.mailbox or not link.post("request", rows) then return nil, link.NO_ANSWER end
   os.remove(link.path("answer"))
-  link.run(job, 0)
+  local last_line = (link.run(job, WAIT_MS) or ""):match("\n([^\r\n]+)%s*$")
   local answer = link.collect("answer")
-  if not answer then return link.say(link.NO_ANSWER) end
-  if answer[1] and answer[1][1] == "error" then return link.say(answer[1][2]) end
+  if not answer then return nil, link.NO_ANSWER .. (last_line and "\n\nIt said: " .. last_line:sub(-300) or "") end
+  if answer[1] and answer[1][1] == "error" then return nil, answer[1][2] end
   return answer
+end
+
+-- The same, but it tells the user the reason.
+function link.ask(job, rows)
+  local answer, problem = link.request(job, rows)
+  return answer or link.say(problem)
 end
 
 function link.text_of(track, key)
@@ -126,6 +139,25 @@ function link.routes()
     end
   end
   return routes, twins
+end
+
+-- Moves items to another track. On a track with fixed lanes, each keeps its lane.
+function link.move_items(items, from, to)
+  local get, set = reaper.GetMediaTrackInfo_Value, reaper.SetMediaTrackInfo_Value
+  local has_lanes = get(from, "I_FREEMODE") == link.FIXED_LANES
+  if has_lanes then
+    set(to, "I_FREEMODE", link.FIXED_LANES)
+    set(to, "I_NUMFIXEDLANES", math.max(get(from, "I_NUMFIXEDLANES"), get(to, "I_NUMFIXEDLANES")))
+    for lane = 0, math.floor(get(from, "I_NUMFIXEDLANES")) - 1 do
+      set(to, "C_LANEPLAYS:" .. lane, get(from, "C_LANEPLAYS:" .. lane))
+    end
+  end
+  for _, item in ipairs(items) do
+    local lane = has_lanes and reaper.GetMediaItemInfo_Value(item, "I_FIXEDLANE")
+    reaper.MoveMediaItemToTrack(item, to)
+    if lane then reaper.SetMediaItemInfo_Value(item, "I_FIXEDLANE", lane) end
+  end
+  if has_lanes then reaper.UpdateTimeline() end
 end
 
 -- What routing changes on the sampler's track, and what each is on a new track.

@@ -2,7 +2,8 @@
 
 local link = ...
 local project = {}
-local CONTROL, FIXED_LANES, MOST_BARS = 0xB0, 2, 50000
+local events = dofile(debug.getinfo(1, "S").source:match("^@(.*[/\\])") .. "hairpin_events.lua")
+local MOST_BARS = 50000
 local RECORD = "P_EXT:hairpin_drawn"
 
 local function hash_of(take)
@@ -16,6 +17,11 @@ function project.names()
   if path == "" then path = known:match("^{.*}/Untitled$") or reaper.genGuid("") .. "/Untitled" end
   if path ~= known then reaper.SetProjExtState(0, "hairpin", "name", path) end
   return path, path ~= known and known or ""
+end
+
+-- The row of the settings and steering that the project carries.
+function project.cue()
+  return {"cue", select(2, reaper.GetProjExtState(0, "hairpin", "cue")) or ""}
 end
 
 -- Rows for the tempos, metres and markers, as far as `end_s`.
@@ -57,6 +63,7 @@ local function take_row(item, take, start_s, end_s)
     reaper.GetMediaItemInfo_Value(item, "B_LOOPSRC") ~= 0,
     reaper.GetMediaSourceType(reaper.GetMediaItemTake_Source(take), "") == "MIDIPOOL",
     false, -- whether it is selected
+    math.floor(reaper.GetMediaItemInfo_Value(item, "C_LOCK")) & 1 == 1,
     select(2, reaper.GetSetMediaItemTakeInfo_String(take, RECORD, "", false)) or "",
   }
 end
@@ -65,12 +72,12 @@ end
 function project.glance(track, is_drawn)
   local name, channel = link.name_of(track):gsub(" %(notes%)$", ""), select(2, link.mark_of(track))
   local glance = {guid = reaper.GetTrackGUID(track), items = {}, takes = {}, end_s = 0}
-  glance.rows = {{"track", glance.guid, name, is_drawn, channel or 0}}
-  local has_lanes = reaper.GetMediaTrackInfo_Value(track, "I_FREEMODE") == FIXED_LANES
+  glance.rows = {{"track", glance.guid, name, is_drawn, channel or 0, reaper.GetMediaTrackInfo_Value(track, "I_FREEZECOUNT") > 0}}
+  local has_lanes = reaper.GetMediaTrackInfo_Value(track, "I_FREEMODE") == link.FIXED_LANES
   for index = 0, reaper.CountTrackMediaItems(track) - 1 do
     local item = reaper.GetTrackMediaItem(track, index)
     local take, value = reaper.GetActiveTake(item), reaper.GetMediaItemInfo_Value
-    local plays = value(item, "B_MUTE") == 0 and not (has_lanes and value(item, "C_LANEPLAYS") <= 0)
+    local plays = value(item, "B_MUTE_ACTUAL") == 0 and not (has_lanes and value(item, "C_LANEPLAYS") <= 0)
     if take and plays and reaper.TakeIsMIDI(take) then
       local start_s = value(item, "D_POSITION")
       local end_s, at = start_s + value(item, "D_LENGTH"), #glance.rows + 1
@@ -95,68 +102,69 @@ function project.describe(glance, letter)
   for at, row in ipairs(glance.rows) do
     if glance.takes[at] then
       row[10] = reaper.IsMediaItemSelected(glance.items[at])
-      row[12] = select(2, reaper.MIDI_GetAllEvts(glance.takes[at], ""))
+      row[13] = select(2, reaper.MIDI_GetAllEvts(glance.takes[at], ""))
     end
     letter[#letter + 1] = row
   end
 end
 
--- Hairpin's points.py describes a point's key. Gives the keys as a set, and the ticks they span.
-local function unpack_keys(packed)
-  local shapes, first, last = {}, math.huge, -math.huge
-  for at = 1, #packed, 8 do
-    local key = ("<i8"):unpack(packed, at)
-    local tick = (key >> 10 & (1 << 40) - 1) - (1 << 39)
-    shapes[key >> 3], first, last = key & 7, math.min(first, tick), math.max(last, tick)
+-- A letter about the whole project, for a script that asks once. Also gives whether an item is selected.
+function project.whole()
+  local letter, order, end_s, is_any_selected = {project.cue()}, {"order"}, 0, false
+  for index = 0, reaper.CountTracks(0) - 1 do
+    local glance = project.glance(reaper.GetTrack(0, index), true)
+    project.describe(glance, letter)
+    order[#order + 1], end_s = glance.guid, math.max(end_s, glance.end_s)
+    for _, item in pairs(glance.items) do is_any_selected = is_any_selected or reaper.IsMediaItemSelected(item) end
   end
-  return shapes, first, last
+  for _, row in ipairs(project.ruler(end_s)) do letter[#letter + 1] = row end
+  letter[#letter + 1] = order
+  letter[#letter + 1] = {"project", select(2, reaper.EnumProjects(-1, "")), (select(2, reaper.GetProjExtState(0, "hairpin", "name")))}
+  return letter, is_any_selected
 end
 
--- Visits those points, the last first, so that deleting one shifts none that is still to come.
-local function each_point(take, packed, act)
-  local shapes, first, last = unpack_keys(packed)
-  local low, high = 0, select(3, reaper.MIDI_CountEvts(take))
-  while low < high do
-    local middle = (low + high) // 2
-    if select(4, reaper.MIDI_GetCC(take, middle)) <= last then low = middle + 1 else high = middle end
+-- Looking each pooled copy up by its id would search the project once for every copy.
+local function takes_with_ids(row)
+  if #row == 7 then return {reaper.GetMediaItemTakeByGUID(0, row[7])} end
+  local is_wanted, takes = {}, {}
+  for at = 7, #row do is_wanted[row[at]] = true end
+  for number = 0, reaper.CountTracks(0) - 1 do
+    local track = reaper.GetTrack(0, number)
+    for index = 0, reaper.CountTrackMediaItems(track) - 1 do
+      local take = reaper.GetActiveTake(reaper.GetTrackMediaItem(track, index))
+      if take and is_wanted[select(2, reaper.GetSetMediaItemTakeInfo_String(take, "GUID", "", false))] then
+        takes[#takes + 1] = take
+      end
+    end
   end
-  for index = low - 1, 0, -1 do
-    local _, _, is_muted, tick, kind, channel, number, value = reaper.MIDI_GetCC(take, index)
-    if tick < first then break end
-    local shape = shapes[(channel << 7 | number) << 47 | (math.floor(tick + 0.5) + (1 << 39)) << 7 | value]
-    if shape and kind == CONTROL and not is_muted then act(index, shape) end
-  end
+  return takes
 end
 
--- A row is: patch, track, hash, record, lost keys, gained keys, and the takes that share the source.
--- A take that is no longer as Hairpin saw it is left alone. Gives whether Hairpin should look at the
--- track again, which is no use where REAPER refuses the points.
+-- A row is the project's cue, or: patch, track, hash, record, lost keys, gained keys, and the takes
+-- that share the source. A take that is no longer as Hairpin saw it is left alone.
+-- Gives whether Hairpin should look at the track again, which is no use where REAPER refuses the
+-- points. Then gives the reason to stop, if there is one.
 function project.apply(row)
-  local hash, record, lost, gained = table.unpack(row, 3, 6)
-  local take = reaper.GetMediaItemTakeByGUID(0, row[7])
-  if not take or hash_of(take) ~= hash then return true end
-  if #lost + #gained > 0 then
-    each_point(take, lost, function(index) reaper.MIDI_DeleteCC(take, index) end)
-    reaper.MIDI_DisableSort(take)
-    for at = 1, #gained, 8 do
-      local key = ("<i8"):unpack(gained, at)
-      local tick = (key >> 10 & (1 << 40) - 1) - (1 << 39)
-      reaper.MIDI_InsertCC(take, false, false, tick, CONTROL, key >> 57, key >> 50 & 127, key >> 3 & 127)
-    end
-    reaper.MIDI_Sort(take)
-    each_point(take, gained, function(index, shape) reaper.MIDI_SetCCShape(take, index, shape, 0, true) end)
-    reaper.MIDI_Sort(take)
-    if hash_of(take) == hash then return false end
+  if row[1] == "cue" then
+    reaper.SetProjExtState(0, "hairpin", "cue", row[2])
+    return false
   end
-  for at = 7, #row do
-    local copy = reaper.GetMediaItemTakeByGUID(0, row[at])
-    if copy then
-      local item = reaper.GetMediaItemTake_Item(copy)
-      reaper.GetSetMediaItemTakeInfo_String(copy, RECORD, record, true)
-      reaper.MarkTrackItemsDirty(reaper.GetMediaItem_Track(item), item)
-    end
+  local hash, record, lost, gained = table.unpack(row, 3, 6)
+  local takes = takes_with_ids(row)
+  if not takes[1] or hash_of(takes[1]) ~= hash then return true end
+  if #lost + #gained > 0 then
+    if not events.patch(takes[1], lost, gained) then return false, project.NOTES_CHANGED end
+    if hash_of(takes[1]) == hash then return false end
+  end
+  for _, take in ipairs(takes) do
+    local item = reaper.GetMediaItemTake_Item(take)
+    reaper.GetSetMediaItemTakeInfo_String(take, RECORD, record, true)
+    reaper.MarkTrackItemsDirty(reaper.GetMediaItem_Track(item), item)
   end
   return true
 end
+
+project.NOTES_CHANGED = "Writing a curve changed a note, so Hairpin put the take back as it was, and stopped. "
+  .. "Please run 'Hairpin - Self-test', and report what it prints."
 
 return project

@@ -14,12 +14,12 @@ from typing import Any
 from lupa.lua54 import LuaRuntime
 
 from .midi import MidiApi
-from .session import Item, Project, Track, new_guid
+from .session import Item, Project, Track, glued, new_guid
 
 _TRACK_NUMBERS = {
     **{"I_MIDIHWOUT": -1, "I_RECINPUT": 0, "I_RECMODE": 0, "I_RECMON": 1, "I_RECARM": 0},
     **{"I_MIDI_INPUT_CHANMAP": -1, "D_PLAY_OFFSET": 0, "I_PLAY_OFFSET_FLAG": 0},
-    **{"I_FREEMODE": 0, "I_FOLDERDEPTH": 0},
+    **{"I_FREEMODE": 0, "I_FOLDERDEPTH": 0, "I_FREEZECOUNT": 0, "I_NUMFIXEDLANES": 1},
 }
 
 
@@ -42,7 +42,10 @@ class Reaper(MidiApi):
         self.reply = 7  # No
         self.commands: list[list[str]] = []
         self.launch: Callable[[list[str]], object] = subprocess.run
-        self.is_button_lit = False
+        self.is_button_lit = self.is_rendering = False
+        self.unseen_outputs: dict[str, bool] = {}  # made since REAPER last looked
+        self.setting_text: str | None = None  # in place of the bits of the enabled devices
+        self.tabs, self.console = [project], ""
         self._deferred: list[Any] = []
         self._at_exit: list[Any] = []
 
@@ -50,7 +53,7 @@ class Reaper(MidiApi):
         lua = LuaRuntime(unpack_returned_tuples=True, encoding="latin-1")
         names = [name for name in dir(self) if name[0].isupper()]
         names += ["atexit", "defer", "file_exists", "genGuid", "time_precise"]
-        names += ["get_action_context", "get_config_var_string"]
+        names += ["get_action_context", "get_config_var_string", "midi_reinit"]
         names += ["set_action_options"] * (self.version >= 7)
         lua.globals().reaper = lua.table_from({name: getattr(self, name) for name in names})
         lua.globals().dofile(_for_lua(self.scripts / f"Hairpin - {script}.lua"))
@@ -106,9 +109,10 @@ class Reaper(MidiApi):
 
     def ExecProcess(self, cmdline: str, timeoutmsec: int) -> str:
         assert timeoutmsec < 0 or not self.is_ticking, "a resident script must never wait"
+        assert timeoutmsec, "with a timeout of 0, REAPER would wait for ever"
         self.commands.append(shlex.split(_from_lua(cmdline)))
-        self.launch(self.commands[-1])
-        return "0\n"
+        output = getattr(self.launch(self.commands[-1]), "stdout", None)
+        return f"0\n{output if isinstance(output, str) else ''}"
 
     def ShowMessageBox(self, msg: str, title: str, kind: int) -> int:
         self.messages.append(_from_lua(msg))
@@ -120,7 +124,50 @@ class Reaper(MidiApi):
 
     def get_config_var_string(self, name: str) -> tuple[bool, str]:
         devices = {"midiins": self.inputs, "midiouts": self.outputs}[name]
-        return True, str(sum(is_on << bit for bit, is_on in enumerate(devices.values())))
+        bits = sum(is_on << bit for bit, is_on in enumerate(devices.values()))
+        return True, self.setting_text or str(bits)
+
+    def midi_reinit(self) -> None:
+        self.outputs |= self.unseen_outputs
+
+    def GetAppVersion(self) -> str:
+        return f"{self.version}.0/stand-in"
+
+    def GetOS(self) -> str:
+        return "Other"
+
+    def ShowConsoleMsg(self, msg: str) -> None:
+        self.console += _from_lua(msg)
+
+    def UpdateTimeline(self) -> None: ...
+
+    def Main_OnCommand(self, command: int, flag: int) -> None:
+        if command == 41929:  # New project tab (ignore default template)
+            self.tabs.append(Project([]))
+            self.project = self.tabs[-1]
+        elif command == 40860:  # Close current project tab
+            assert self.project.path, "REAPER would ask whether to save it"
+            self.tabs.remove(self.project)
+            self.project = self.tabs[-1]
+        else:
+            assert command == 40362  # Glue items
+            for track in (x for x in self.project.tracks if any(y.is_selected for y in x.items)):
+                track.items = [glued(track.items)]
+
+    def Main_SaveProjectEx(self, proj: int, filename: str, options: int) -> None:
+        assert proj == id(self.project)
+        Path(_from_lua(filename)).write_text("<REAPER_PROJECT>")
+        self.project.path = _from_lua(filename)
+
+    def SelectProjectInstance(self, proj: int) -> None:
+        self.project = next(tab for tab in self.tabs if id(tab) == proj)
+
+    def Undo_DoUndo2(self, proj: int) -> int:
+        self.project.undo()
+        return 1
+
+    def TimeMap2_QNToTime(self, proj: int, qn: float) -> float:
+        return self.seconds(qn)
 
     def GetNumMIDIInputs(self) -> int:
         return len(self.inputs)
@@ -136,7 +183,9 @@ class Reaper(MidiApi):
 
     # The project
 
-    def EnumProjects(self, idx: int, unused: str) -> tuple[int, str]:
+    def EnumProjects(self, idx: int, unused: str) -> tuple[int | None, str]:
+        if idx == 0x40000000 and not self.is_rendering:
+            return None, ""
         return id(self.project), _for_lua(self.project.path)
 
     def GetProjectStateChangeCount(self, proj: int) -> int:
@@ -231,13 +280,15 @@ class Reaper(MidiApi):
         return 0
 
     def _knows(self, parmname: str) -> bool:
-        assert parmname in _TRACK_NUMBERS
+        assert parmname in _TRACK_NUMBERS or parmname.startswith("C_LANEPLAYS:")
         return parmname != "I_MIDI_INPUT_CHANMAP" or self.version >= 7
 
     def GetMediaTrackInfo_Value(self, tr: Track, parmname: str) -> float:
         if parmname == "IP_TRACKNUMBER":
             return self.project.tracks.index(tr) + 1.0
-        return float(self._knows(parmname) and tr.numbers.get(parmname, _TRACK_NUMBERS[parmname]))
+        return float(
+            self._knows(parmname) and tr.numbers.get(parmname, _TRACK_NUMBERS.get(parmname, 0))
+        )
 
     def SetMediaTrackInfo_Value(self, tr: Track, parmname: str, newvalue: float) -> bool:
         self.changing()
@@ -259,5 +310,6 @@ class Reaper(MidiApi):
     def MoveMediaItemToTrack(self, item: Item, desttr: Track) -> bool:
         self.changing()
         self.GetMediaItem_Track(item).items.remove(item)
+        item.lane = 0  # not documented, so here the lane is lost
         desttr.items = sorted([*desttr.items, item], key=lambda each: each.start_beats)
         return True

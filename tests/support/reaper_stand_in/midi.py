@@ -1,10 +1,11 @@
 """The part of the stand-in for REAPER that deals in items, takes and their MIDI."""
 
 import functools
+import itertools
 
 from hairpin.model.music.tempo import Meter, TempoMap
 
-from .session import Control, Item, Project, Source, Track
+from .session import TICKS_A_BEAT, Control, Item, Note, Project, Source, Track
 
 
 @functools.lru_cache(maxsize=8)
@@ -22,6 +23,7 @@ class MidiApi:
         self.project = project
         self.is_undo_open = self.is_ticking = False
         self.written: list[tuple[Item, Control]] = []  # each point that was inserted or deleted
+        self.spoil = None  # a function that does damage to the next source that is written
 
     def changing(self) -> None:
         assert self.is_undo_open != self.is_ticking, "one undo step, or none from a resident script"
@@ -53,7 +55,13 @@ class MidiApi:
         if parmname == "D_LENGTH":
             end_s = self.seconds(item.start_beats + item.length_beats)
             return end_s - self.seconds(item.start_beats)
-        return float({"B_MUTE": item.is_muted, "B_LOOPSRC": item.is_looped}[parmname])
+        if parmname == "B_MUTE":  # another item's solo counts
+            is_any_solo = any(x.is_solo for track in self.project.tracks for x in track.items)
+            return float(not item.is_solo if is_any_solo else item.is_muted)
+        if parmname == "C_LANEPLAYS":
+            return self.GetMediaItem_Track(item).numbers.get(f"C_LANEPLAYS:{item.lane}", 0)
+        known = {"B_MUTE_ACTUAL": item.is_muted, "B_LOOPSRC": item.is_looped}
+        return float((known | {"C_LOCK": item.is_locked, "I_FIXEDLANE": item.lane})[parmname])
 
     def GetActiveTake(self, item: Item) -> Item:
         return item
@@ -101,37 +109,55 @@ class MidiApi:
         start, end, *message, is_muted = _midi(take).notes[noteidx]
         return True, False, is_muted, float(start), float(end), *message
 
-    def MIDI_GetCC(self, take: Item, ccidx: int) -> tuple[object, ...]:
-        tick, channel, number, value, _, kind = _midi(take).controls[ccidx]
-        return True, False, False, float(tick), kind, channel, number, value
+    def MIDI_GetCCShape(self, take: Item, ccidx: int) -> tuple[bool, int, float]:
+        return True, _midi(take).controls[ccidx].shape, 0.0
 
-    def _controls_to_change(self, take: Item) -> list[Control]:
+    def MIDI_SetAllEvts(self, take: Item, buf: str) -> bool:
         self.changing()
+        source = _midi(take)
+        before, spoil, self.spoil = set(source.controls), self.spoil, None
+        source.unpack(buf.encode("latin-1"))
+        self.written += [(take, control) for control in before ^ set(source.controls)]
+        if spoil:
+            spoil(source)
+        return True
+
+    def MIDI_InsertNote(self, take: Item, selected, muted, start, end, *message) -> bool:
+        self.changing()
+        _midi(take).notes.append(Note(round(start), round(end), *message[:3]))
         _midi(take).changed()
-        return _midi(take).controls
-
-    def MIDI_DeleteCC(self, take: Item, ccidx: int) -> bool:
-        self.written.append((take, self._controls_to_change(take).pop(ccidx)))
         return True
-
-    def MIDI_InsertCC(
-        self, take: Item, selected: bool, muted: bool, ppqpos: int, chanmsg: int, *message: int
-    ) -> bool:
-        channel, number, value = message
-        assert {type(each) for each in (ppqpos, chanmsg, *message)} == {int} and ppqpos >= 0
-        control = Control(ppqpos, channel, number, value, kind=chanmsg)
-        self._controls_to_change(take).append(control)
-        self.written.append((take, control))
-        return True
-
-    def MIDI_SetCCShape(
-        self, take: Item, ccidx: int, shape: int, beztension: float, no_sort: bool
-    ) -> bool:
-        controls = self._controls_to_change(take)
-        controls[ccidx] = controls[ccidx]._replace(shape=shape)
-        return True
-
-    def MIDI_DisableSort(self, take: Item) -> None: ...
 
     def MIDI_Sort(self, take: Item) -> None:
-        self._controls_to_change(take).sort(key=lambda control: control.tick)
+        """It is suspected of trimming notes that overlap, so here it does."""
+        notes = _midi(take).notes
+        for index, (note, later) in enumerate(itertools.pairwise(notes[:])):
+            if note[2:4] == later[2:4]:
+                notes[index] = note._replace(end=min(note.end, later.start))
+        _midi(take).changed()
+
+    def CreateNewMIDIItemInProj(self, track: Track, start: float, end: float, in_beats) -> Item:
+        self.changing()
+        assert in_beats
+        track.items.append(Item(Source(round((end - start) * TICKS_A_BEAT)), start, end - start))
+        return track.items[-1]
+
+    def SetMediaItemSelected(self, item: Item, selected: bool) -> None:
+        item.is_selected = selected
+
+    def SelectAllMediaItems(self, proj: int, selected: bool) -> None:
+        for track in self.project.tracks:
+            for item in track.items:
+                item.is_selected = selected
+
+    def SetMediaItemInfo_Value(self, item: Item, parmname: str, value: float) -> bool:
+        self.changing()
+        assert parmname == "I_FIXEDLANE"
+        item.lane = int(value)
+        return True
+
+    def SplitMediaItem(self, item: Item, position_s: float) -> Item:
+        self.changing()
+        right = item.split(float(self.project.tempo.beats(position_s)))
+        self.GetMediaItem_Track(item).items.append(right)
+        return right

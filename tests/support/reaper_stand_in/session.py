@@ -51,6 +51,30 @@ class Source:
     def changed(self) -> None:
         self._packed = None
 
+    def unpack(self, content: bytes) -> None:
+        """Take what MIDI_SetAllEvts is given."""
+        self.notes, self.controls, self.texts, held, at, tick = [], [], [], {}, 0, 0
+        while at < len(content):
+            gap, flags, size = struct.unpack_from("<iBi", content, at)
+            message, at, tick = content[at + 9 : at + 9 + size], at + 9 + size, tick + gap
+            assert gap >= 0
+            kind, channel = message[0] & 0xF0, message[0] & 15
+            if at == len(content):
+                self.length = tick
+            elif kind == 0xF0:
+                self.texts.append((tick, message))
+            elif kind == 0x90:
+                held.setdefault((channel, message[1]), []).append(len(self.notes))
+                self.notes.append(Note(tick, tick, channel, *message[1:], bool(flags & 2)))
+            elif kind == 0x80:
+                row = held[channel, message[1]].pop(0)
+                self.notes[row] = self.notes[row]._replace(end=tick)
+            else:
+                self.controls.append(
+                    Control(tick, channel, *(*message[1:], 0)[:2], flags >> 4, kind)
+                )
+        self._packed = content, f"{zlib.crc32(content):08X}"
+
     def packed(self) -> tuple[bytes, str]:
         """What MIDI_GetAllEvts gives, and a hash of it."""
         if self._packed is None:
@@ -85,10 +109,43 @@ class Item:
     is_pooled: bool = False
     is_muted: bool = False
     is_selected: bool = True
+    is_solo: bool = False
+    is_locked: bool = False
+    lane: int = 0
     texts: dict[str, str] = field(default_factory=lambda: {"GUID": new_guid()})
 
     def tick_at(self, beats: float) -> float:
         return self.offset_ticks + (beats - self.start_beats) * TICKS_A_BEAT * self.rate
+
+    def split(self, beats: float) -> "Item":
+        """Shorten it, and return the rest. Both keep the whole source, and the take's texts."""
+        right, length = copy.deepcopy(self), beats - self.start_beats
+        right.texts["GUID"], right.offset_ticks, right.start_beats = (
+            new_guid(),
+            self.tick_at(beats),
+            beats,
+        )
+        right.length_beats, self.length_beats = self.length_beats - length, length
+        return right
+
+
+def glued(items: list[Item]) -> Item:
+    """Return one item with what those play. Its take is new, and has none of their texts."""
+    start = min(item.start_beats for item in items)
+    end = max(item.start_beats + item.length_beats for item in items)
+    source = Source(round((end - start) * TICKS_A_BEAT))
+    for item in items:
+        first, last = (item.tick_at(item.start_beats + x) for x in (0, item.length_beats))
+        by = round((item.start_beats - start) * TICKS_A_BEAT - item.offset_ticks)
+        source.notes += [
+            n._replace(start=n.start + by, end=round(min(n.end, last)) + by)
+            for n in item.source.notes
+            if first <= n.start < last
+        ]
+        source.controls += [
+            c._replace(tick=c.tick + by) for c in item.source.controls if first <= c.tick < last
+        ]
+    return Item(source, start, end - start)
 
 
 @dataclass(eq=False)

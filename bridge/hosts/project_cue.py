@@ -1,0 +1,31 @@
+"""The cue that a REAPER project carries inside it: its settings, steering and model."""
+
+import base64
+import binascii
+import zlib
+from dataclasses import replace
+
+from ...model.errors import UserError
+from ..cues import format
+from ..cues.cue import Cue
+
+_MOST_BYTES = 2**28
+
+
+def packed(cue: Cue) -> bytes:
+    """Return it as one line of text. The curves are left out, since the project holds its points."""
+    return base64.b64encode(zlib.compress(format.encoded(replace(cue, curves={})), 1))
+
+
+def unpacked(text: bytes) -> tuple[Cue | None, str]:
+    """Return as much of it as can be read, and what is wrong with it, if anything."""
+    if not text:
+        return None, ""
+    try:
+        content = zlib.decompressobj().decompress(base64.b64decode(text), _MOST_BYTES)
+        cue, _, passed_over = format.decoded(content, "its steering")
+    except (binascii.Error, zlib.error):
+        return None, "its steering is damaged"
+    except UserError as error:
+        return None, str(error)
+    return cue, f"its steering lacks {passed_over[0]}" if passed_over else ""

@@ -1,0 +1,70 @@
+-- Changes the points of a take in one write. Calls for single events are slow on a long take.
+
+local events = {}
+local EVENT, CONTROL, NOTE_OFF, NOTE_ON, MUTED = "<i4Bs4", 0xB0, 0x80, 0x90, 2
+local TICK_ZERO = 1 << 39
+
+-- Hairpin's points.py describes a point's key.
+local function keys_in(packed)
+  local keys = {}
+  for at = 1, #packed, 8 do keys[#keys + 1] = ("<i8"):unpack(packed, at) end
+  return keys
+end
+
+local function tick_of(key)
+  return (key >> 10 & (1 << 40) - 1) - TICK_ZERO
+end
+
+-- Gives a text that changes whenever a note does.
+function events.notes_in(buffer)
+  local notes, at, tick = {}, 1, 0
+  while at <= #buffer do
+    local gap, flags, message
+    gap, flags, message, at = EVENT:unpack(buffer, at)
+    tick = tick + gap
+    local kind = (message:byte() or 0) & 0xF0
+    if kind == NOTE_ON or kind == NOTE_OFF then notes[#notes + 1] = ("<i8B"):pack(tick, flags & MUTED) .. message end
+  end
+  return table.concat(notes)
+end
+
+-- A new point goes before the notes that start on its tick. The last event marks the source's end.
+local function patched(buffer, lost, gained)
+  local is_lost, chunks, at, tick, written, next_key, was_dropped = {}, {}, 1, 0, 0, 1, false
+  for _, key in ipairs(lost) do is_lost[key] = true end
+  table.sort(gained, function(a, b) return tick_of(a) < tick_of(b) end)
+  local function write(place, flags, message)
+    chunks[#chunks + 1], written = EVENT:pack(place - written, flags, message), place
+  end
+  while at <= #buffer do
+    local gap, flags, message
+    gap, flags, message, at = EVENT:unpack(buffer, at)
+    tick = tick + gap
+    local status, number, value = message:byte(1, 3)
+    local kind = (status or 0) & 0xF0
+    local before = (kind == NOTE_ON or at > #buffer) and tick + 1 or tick
+    while gained[next_key] and tick_of(gained[next_key]) < before do
+      local key = gained[next_key]
+      write(tick_of(key), (key & 7) << 4, string.char(CONTROL | key >> 57, key >> 50 & 127, key >> 3 & 127))
+      next_key = next_key + 1
+    end
+    local is_dropped = was_dropped and message:sub(1, 7) == "\255\15CCBZ " -- the curve of the point before
+    if kind == CONTROL and value and flags & MUTED == 0 and at <= #buffer then
+      is_dropped = is_lost[((status & 15) << 7 | number) << 50 | (tick + TICK_ZERO) << 10 | value << 3 | flags >> 4 & 7]
+    end
+    if not is_dropped then write(tick, flags, message) end
+    was_dropped = is_dropped
+  end
+  return table.concat(chunks)
+end
+
+-- Gives false, with the take put back as it was, if the write changed a note.
+function events.patch(take, lost, gained)
+  local _, before = reaper.MIDI_GetAllEvts(take, "")
+  reaper.MIDI_SetAllEvts(take, patched(before, keys_in(lost), keys_in(gained)))
+  local is_safe = events.notes_in(select(2, reaper.MIDI_GetAllEvts(take, ""))) == events.notes_in(before)
+  if not is_safe then reaper.MIDI_SetAllEvts(take, before) end
+  return is_safe
+end
+
+return events
