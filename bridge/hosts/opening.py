@@ -18,7 +18,7 @@ def own_cue(project: Project) -> tuple[Cue | None, str]:
     if not cue and not problem and project.was_drawn:
         cue, problem = _stored_by_path(project)
     try:
-        find_model(cue and cue.model)
+        find_model(cue.model if cue else None)
     except UserError:
         assert cue
         cue, problem = (

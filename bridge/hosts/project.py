@@ -199,7 +199,7 @@ def _tempo_map(times: Cells, meters: Cells) -> TempoMap:
     changes = tuple(Meter(beats, int(above), int(below)) for beats, above, below in bars)
     if not (
         tempos
-        and 1 <= min(bpm for _, bpm in tempos)
+        and min(bpm for _, bpm in tempos) >= 1
         and not changes[0].start_beats
         and all(0 < x[1] < 256 and 0 < x[2] < 256 for x in changes)
         and np.isfinite(tempos).all()

@@ -67,11 +67,15 @@ class Actions(QWidget):
                 key="U",
             ),
         ]
-        self._add("Clear", "Remove the markings, drags and re-rolls here", self.clear, key="Delete")
+        self._add("Clear", "Remove the markings, drags and re-rolls here (Delete)", self.clear)
         row.addSpacing(9)
         tip = "Phrase every track in the manner of these bars"
         self._need_bars.append(self._add("Play the rest like this", tip, self._imitate, key="I"))
         row.addStretch()
+        self.pencil = button("Pencil", "Draw a track's curve by hand (P)", checkable=True)
+        self.pencil.setShortcut("P")
+        self.pencil.toggled.connect(board.use_pencil)
+        row.addWidget(self.pencil)
 
     def _add(
         self, text: str, tip: str, act: Callable[[], None] | None, style: str = "", key: str = ""
@@ -132,5 +136,5 @@ class Actions(QWidget):
         self._follow(self._source.ask("imitate", self._source.view.key, bars, ids))
 
     def clear(self) -> None:
-        if self._board.selection.span:
+        if not self._board.delete_mark() and self._board.selection.span:
             self._steer(edits.cleared)

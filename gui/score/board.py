@@ -1,12 +1,17 @@
-"""The canvas under the mouse: selecting bars and tracks, and pulling lines."""
+"""The canvas under the mouse: selecting, pulling lines, moving marks and drawing."""
+
+from functools import partial
 
 from PyQt6.QtCore import QEvent, QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QMouseEvent
 
+from ...model.music.edits import with_mark_moved, without_mark
 from ...model.music.selection import Selection
+from ...model.music.steering import Mark
 from .canvas import Canvas
 from .geometry import CONDUCTOR, NAMES_WIDTH, RULER_HEIGHT
 from .gestures import Pull, owner_of, snapped, swept
+from .pencil import Stroke
 
 _STILL_PIXELS = 3  # a press that moves less is a click
 _DRAG_OUT_PIXELS = 12
@@ -22,9 +27,34 @@ class Board(Canvas):
         self.tip = ""  # what the mouse could do where it is
         self._press: QPointF | None = None
         self._sweep: tuple[float, int] | None = None  # where it began: beats, and the row
-        self._is_pulling = False
+        self._is_pulling = self.has_pencil = False
+
+    def use_pencil(self, is_on: bool) -> None:
+        self.has_pencil = is_on
+
+    def delete_mark(self) -> bool:
+        """Delete the mark that was clicked. Return whether there was one."""
+        mark, self.chosen_mark = self.chosen_mark, None
+        if is_there := mark in self.scene.steering.marks:
+            self.pulled.emit(partial(without_mark, mark=mark), "")
+        return is_there
+
+    def _mark_at(self, at: QPointF) -> Mark | None:
+        whose = owner_of(self.scene.sheet, self.view.index_at(at.y()))
+        under = (mark for plate, mark in self.plates if plate.contains(at) and mark.track == whose)
+        return next(under, None) if at.x() >= NAMES_WIDTH else None
+
+    def _can_draw_at(self, at: QPointF) -> bool:
+        whose = owner_of(self.scene.sheet, self.view.index_at(at.y()))
+        return (
+            self.has_pencil
+            and at.x() >= NAMES_WIDTH
+            and whose is not None
+            and bool(self.scene.row(whose).curve)
+        )
 
     def select(self, selection: Selection) -> None:
+        self.chosen_mark = None
         if selection != self.selection:
             self.selection = selection
             self.paper.update()
@@ -45,13 +75,19 @@ class Board(Canvas):
         self._hover(at)
         if not self._is_on_music(at):
             self.select(Selection())
+        elif self._can_draw_at(at):
+            self.stroke = Stroke(self.view.index_at(at.y()))
+            self.stroke.move_to(self.scene.sheet, self.view, at)
+        elif (mark := self._mark_at(at)) in self.scene.steering.marks:
+            self.chosen_mark, self._press, self.pull = mark, at, None
+            self.paper.update()
         elif at.x() < NAMES_WIDTH and keys:
             self._choose_further(self.view.index_at(at.y()), keys)
         elif keys & Qt.KeyboardModifier.ShiftModifier and (span := self.selection.span):
             beats = self._place_at(at)[0]
             self.select(self.selection._replace(span=(min(span[0], beats), max(span[1], beats))))
         else:
-            self._press = at
+            self._press, self.chosen_mark = at, None
 
     def _choose_further(self, index: int, keys: Qt.KeyboardModifier) -> None:
         """Shift takes all the tracks up to this one; Ctrl adds or drops this one."""
@@ -72,7 +108,19 @@ class Board(Canvas):
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         assert event
         at, press = event.position(), self._press
-        if press is None or not self._is_on_music(press):
+        if self.stroke:
+            self.stroke.move_to(self.scene.sheet, self.view, at)
+            self.paper.update()
+        elif press is not None and self.chosen_mark:
+            x = (
+                self.view.x_of(self.scene.sheet.seconds(self.chosen_mark.beats))
+                + at.x()
+                - press.x()
+            )
+            if self.mark_to_beats is not None or abs(at.x() - press.x()) >= _STILL_PIXELS:
+                self.mark_to_beats = snapped(self.scene.sheet, self.view, x, to_bars=False)
+            self.paper.update()
+        elif press is None or not self._is_on_music(press):
             self._hover(at)
         elif press.x() < NAMES_WIDTH:
             if (at - press).manhattanLength() >= _DRAG_OUT_PIXELS:
@@ -109,7 +157,13 @@ class Board(Canvas):
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         if not event or event.button() != Qt.MouseButton.LeftButton:
             return
-        press, was_click = self._press, not (self._sweep or self._is_pulling)
+        press, was_click = self._press, not (self._sweep or self._is_pulling or self.chosen_mark)
+        if self.stroke and (edit := self.stroke.edit(self.scene.sheet)):
+            self.pulled.emit(edit, "")
+        if (mark := self.chosen_mark) and self.mark_to_beats not in (None, mark.beats):
+            self.pulled.emit(partial(with_mark_moved, mark=mark, beats=self.mark_to_beats), "")
+            self.chosen_mark = None
+        self.stroke = self.mark_to_beats = None
         self._press, self._sweep, self._is_pulling, self.pull = None, None, False, None
         self.paper.update()
         if press is not None and was_click and self._is_on_music(press):
@@ -143,18 +197,39 @@ class Board(Canvas):
 
     def _hover(self, at: QPointF) -> None:
         before, self.pull = self.pull, None
-        if self._is_on_music(at) and at.x() >= NAMES_WIDTH and at.y() >= RULER_HEIGHT:
+        cursor = Qt.CursorShape.ArrowCursor
+        if not self._is_on_music(at) or at.x() < NAMES_WIDTH or at.y() < RULER_HEIGHT:
+            pass
+        elif self._can_draw_at(at):
+            cursor = Qt.CursorShape.CrossCursor
+        elif self._mark_at(at) in self.scene.steering.marks:
+            cursor = Qt.CursorShape.SizeHorCursor
+        else:
             self.pull = Pull.at(self.scene, self.view, self.selection, at)
-        can_pull = self.pull and not self.pull.is_locked
-        self.paper.setCursor(
-            Qt.CursorShape.SizeVerCursor if can_pull else Qt.CursorShape.ArrowCursor
-        )
+            cursor = (
+                Qt.CursorShape.SizeVerCursor if self.pull and not self.pull.is_locked else cursor
+            )
+        self.paper.setCursor(cursor)
         self.tip = self._tip_at(at) if self._is_on_music(at) else ""
         if before or self.pull:
             self.paper.update()
 
     def _tip_at(self, at: QPointF) -> str:
         row = self.scene.row(owner_of(self.scene.sheet, self.view.index_at(at.y())))
+        beats = self.scene.sheet.beats(self.view.time_at(at.x()))
+        if mark := self._mark_at(at):
+            is_ours = mark in self.scene.steering.marks
+            return (
+                "Drag the marking to move it, or click it and press Delete."
+                if is_ours
+                else "This is a marker from your DAW. Change it there, or mark over it."
+            )
+        if any(first <= beats < last for first, last in self.scene.repeats(row.whose)):
+            return "This looped or pooled item plays the curve of its first time. Glue it in REAPER to steer it by itself."
+        if any(first <= beats < last for first, last in self.scene.stale[row.whose]):
+            return "These notes have changed, so their lock is not played. Lock them again, or unlock them."
+        if self._can_draw_at(at):
+            return "Draw over a note to fix its curve. What you draw is kept, until you Unlock it."
         if self.pull and self.pull.is_locked:
             return "These bars are locked. Select them and press Unlock to change them."
         if self.pull:

@@ -8,6 +8,7 @@ from ...model.curves.performance import Performance
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
 from ...model.music.selection import Selection
+from ...model.music.steering import Mark
 from ..theme import colour
 from ..words import counted
 from .frame import font, paint_name, paint_ruler, write
@@ -21,6 +22,7 @@ from .geometry import (
     Geometry,
 )
 from .gestures import Pull, owner_of
+from .pencil import Stroke
 from .scene import Scene, Sheet
 from .signs import Signs
 from .tiles import paint_row, polygon
@@ -36,6 +38,10 @@ class Canvas(QAbstractScrollArea):
         self.scene = Scene(Sheet(Piece()), Direction(), Performance())
         self.selection = Selection()
         self.pull: Pull | None = None  # under the mouse, or being dragged
+        self.stroke: Stroke | None = None  # of the pencil, while it is drawn
+        self.plates: list[tuple[QRectF, Mark]] = []  # where each mark was last painted
+        self.chosen_mark: Mark | None = None
+        self.mark_to_beats: float | None = None  # where it is being dragged
         self.empty_hint = ""
         self._playhead_s: float | None = None
         self._turned = 0
@@ -151,6 +157,8 @@ class Canvas(QAbstractScrollArea):
             for index in (*view.visible(len(sheet.ids)), CONDUCTOR):  # rows slide under it
                 self._paint_row(painter, signs, index)
             painter.setClipRect(QRectF(NAMES_WIDTH, 0, view.width, view.height))
+            self.plates = signs.plates
+            self._paint_chosen_mark(painter)
             paint_ruler(painter, view, self.scene)
             self._paint_selection(painter, signs, QRectF(0, 0, 0, RULER_HEIGHT + 1), 0.3)
             if self._playhead_s is not None:
@@ -173,7 +181,22 @@ class Canvas(QAbstractScrollArea):
         signs.paint(row, box)
         if self.pull and self.pull.index == index and not self.pull.is_locked:
             self._paint_pull(painter, self.pull, box)
+        if self.stroke and self.stroke.index == index:
+            painter.setPen(QPen(colour("own"), 1.5))
+            painter.drawPolyline(polygon(*self.stroke.outline(self.view)))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+
+    def _paint_chosen_mark(self, painter: QPainter) -> None:
+        painter.setPen(QPen(colour("accent"), 1.5))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for plate, mark in self.plates:
+            if mark == self.chosen_mark and plate.width():
+                ends_s = self.scene.sheet.tempo.seconds(
+                    (mark.beats, mark.beats if self.mark_to_beats is None else self.mark_to_beats)
+                )
+                painter.drawRoundedRect(
+                    plate.translated((ends_s[1] - ends_s[0]) * self.view.pixels_per_s, 0), 3, 3
+                )
 
     def _paint_selection(self, painter: QPainter, signs: Signs, box: QRectF, alpha: float) -> None:
         if self.selection.span:

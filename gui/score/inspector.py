@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QScrollArea, QVBoxLayout, QWidget
 from ...model.music.instruments import AUTO
 from ...model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ...model.music.selection import Selection
-from ..theme import label
+from ..theme import button, label
 from ..widgets.controls import Controls
 from .scene import Scene
 
@@ -35,6 +35,11 @@ class Inspector(QScrollArea):
             column.addSpacing(5)
             for name in names:
                 column.addWidget(controls.fields[name])
+        self.take_steering = button(
+            "Take steering from…", "Use another cue's steering and settings"
+        )
+        column.addSpacing(8)
+        column.addWidget(self.take_steering)
         column.addStretch()
         page.setFixedWidth(_WIDTH - 4)
         self.setWidget(page)

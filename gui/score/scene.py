@@ -15,6 +15,7 @@ from ...model.music.curve import Curve, Floats
 from ...model.music.direction import Direction
 from ...model.music.instruments import AUTO, INSTRUMENTS
 from ...model.music.lanes import DYNAMICS_LANE
+from ...model.music.locks import stale_spans
 from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START
 from ...model.music.piece import Piece, Span, Track
 from ...model.music.selection import Selection
@@ -134,6 +135,18 @@ class Scene:
         return by_owner
 
     @cached_property
+    def stale(self) -> dict[Whose, list[Span]]:
+        """Where the notes under a lock have changed, so that it is not played."""
+        by_owner: dict[Whose, list[Span]] = defaultdict(list)
+        for lock in (each for each in self.steering.locks if each.track in self.sheet.tracks):
+            by_owner[lock.track] += stale_spans(lock, self.sheet.tracks[lock.track])
+        return by_owner
+
+    def repeats(self, whose: Whose) -> list[Span]:
+        """Return where the host plays an earlier item's curve again."""
+        return [x[3:] for x in self.sheet.tracks[whose].repeats] if whose is not None else []
+
+    @cached_property
     def signposts(self) -> list[tuple[float, str]]:
         """The markers that only name a place, such as `Verse`."""
         marks = self.marks[None]
@@ -196,5 +209,10 @@ class Scene:
         who = self.row(ids[0]).name if len(ids) == 1 else f"{len(ids) or 'All'} tracks"
         if not span:
             return who, ""
-        first, last = map(self.sheet.place, span)
-        return who, f"Bar {first} to {last}" if selection.bars else f"From bar {first}"
+        first, end = map(self.sheet.place, span)
+        if not selection.bars:
+            return who, f"From bar {first}"
+        last = self.sheet.place(span[1] - 1e-3)
+        if "." not in first + end:  # whole bars
+            last = last.partition(".")[0]
+        return who, f"Bar {first}" if first == last else f"Bars {first} to {last}"

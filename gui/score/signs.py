@@ -1,7 +1,7 @@
 """The steering, drawn over a row: markings, locks, re-rolls and drags."""
 
 from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
-from PyQt6.QtGui import QPainter, QPen
+from PyQt6.QtGui import QBrush, QPainter, QPen
 
 from ...model.music.edits import marking_of
 from ...model.music.markings import LEVEL_NAMES
@@ -20,6 +20,7 @@ _LINE_HEIGHT = 17
 class Signs:
     def __init__(self, painter: QPainter, view: Geometry, scene: Scene) -> None:
         self._painter, self._view, self._scene = painter, view, scene
+        self.plates: list[tuple[QRectF, Mark]] = []  # where each mark was painted
 
     def _x_of(self, beats: float) -> float:
         return self._view.x_of(self._scene.sheet.seconds(beats))
@@ -32,8 +33,17 @@ class Signs:
 
     def paint(self, row: Row, box: QRectF) -> None:
         painter, steering = self._painter, self._scene.steering
+        own = {(x.from_beats, x.to_beats) for x in steering.locks if x.is_own}
         for span in self._scene.locks[row.whose]:
-            self._lock(self.across(span, box))
+            self._lock(self.across(span, box), span in own)
+        for span in self._scene.stale[row.whose]:
+            painter.fillRect(
+                self.across(span, box), QBrush(colour("alarm", 0.75), Qt.BrushStyle.BDiagPattern)
+            )
+        for span in self._scene.repeats(row.whose):
+            if (band := self.across(span, box)).width() > 50:
+                painter.setFont(font(10))
+                self._plate(QPointF(band.left() + 2, band.top() + 2), "repeat", "dim")
         for points, whose in steering.nudges:
             if whose == row.whose:
                 band = self.across((points[0][0], points[-1][0]), box)
@@ -47,9 +57,12 @@ class Signs:
             self._plate(QPointF(box.left() + 12, box.top() + 3), why, "dim")
         self._marks(self._scene.marks[row.whose], box)
 
-    def _lock(self, band: QRectF) -> None:
+    def _lock(self, band: QRectF, is_own: bool) -> None:
         painter = self._painter
         if not band.width():
+            return
+        if is_own:
+            painter.fillRect(band, colour("own", 0.12))
             return
         painter.fillRect(band, colour("locked", 0.11))
         for x in (band.left(), band.right() - 1):
@@ -94,15 +107,19 @@ class Signs:
             if x > box.right():
                 break
             marking, is_near = marking_of(mark), x > box.left() - 200
+            left, words_left = max(x, dynamics_end), max(x, words_end)
+            right = left
             level = "auto" if marking.is_auto else _name_of(marking.level)
             if is_near and (text := f"{level} {marking.accent}".strip()):
                 size = 10 if marking.is_auto else 13
                 painter.setFont(font(size, is_bold=not marking.is_auto, is_music=True))
                 dynamics_end = self._plate(QPointF(max(x, dynamics_end), below), text, "text")
+                right = dynamics_end
             if marking.hairpin:
                 later = (m for m in marks[index + 1 :] if m.beats > mark.beats)
                 ends = (m.beats for m in later if marking_of(m).kinds & {"level", "hairpin"})
                 end_x = self._x_of(mark.to_beats or next(ends, mark.beats + _OPEN_HAIRPIN_BEATS))
+                right = end_x
                 if goal := _name_of(marking.goal):
                     painter.setFont(font(13, is_bold=True, is_music=True))
                     end_x -= painter.fontMetrics().horizontalAdvance(goal) + 8
@@ -112,6 +129,10 @@ class Signs:
                 painter.setFont(font(10))
                 words = ", ".join(_said(name, value) for name, value in marking.changes)
                 words_end = self._plate(QPointF(max(x, words_end), box.top() + 2), words, "accent")
+                self.plates.append(
+                    (QRectF(words_left, box.top() + 2, words_end - words_left, _LINE_HEIGHT), mark)
+                )
+            self.plates.append((QRectF(left, below, max(right - left, 0), _LINE_HEIGHT), mark))
 
     def _hairpin(self, left: float, right: float, y: float, sign: int) -> None:
         if right > max(left, NAMES_WIDTH):

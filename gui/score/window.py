@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 
 from PyQt6.QtCore import QSettings, QTimer, pyqtSignal
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PyQt6.QtWidgets import QHBoxLayout, QVBoxLayout
+from PyQt6.QtWidgets import QHBoxLayout, QMenu, QVBoxLayout
 
 from ...bridge.documents.document import Excerpt, View
 from ...bridge.service.client import DocumentClient
@@ -15,8 +15,10 @@ from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
 from ..widgets.export import Export, drag_out
+from ..widgets.menus import add_item, give_menu
 from ..widgets.notice import Complaints, Notice
 from .actions import Actions
+from .banner import Banner
 from .board import Board
 from .geometry import NAMES_WIDTH
 from .inspector import Inspector
@@ -26,6 +28,7 @@ from .toolbar import SYNTH, WITH_NOTES, Toolbar
 _POLL_MS, _EAGER_POLL_MS = 25, 3  # the second while new curves are awaited
 _SLOW_S = 0.4  # curves that take longer are said to be on their way
 _FIRST_VIEW_S = 64
+_PATIENCE_S = 3.0
 _ADVICE = "Drag along the ruler to select bars, then choose a marking. Or drag any line up or down."
 _EMPTY = "Nothing is remembered yet.\n\nPlay a passage through Hairpin, or drop a MIDI file here."
 
@@ -47,7 +50,7 @@ class ScoreWindow(DropTarget):
         self.board.empty_hint = _EMPTY
         self.toolbar = Toolbar(self.board, self._midi, complaints, source.path)
         self.action_bar = Actions(source, self.board, self.follow)
-        self.inspector = Inspector(self.controls)
+        self.inspector, self.banner = Inspector(self.controls), Banner()
         self._current_s = time.monotonic()  # when the curves were last up to date
         self._is_framed = False
         self._lay_out()
@@ -69,6 +72,7 @@ class ScoreWindow(DropTarget):
         column.addSpacing(10)
         column.addWidget(self.action_bar)
         column.addSpacing(10)
+        column.addWidget(self.banner)
         column.addLayout(middle, 1)
         column.addWidget(self.notice)
         self.resize(1280, 800)
@@ -85,12 +89,14 @@ class ScoreWindow(DropTarget):
         toolbar.play.clicked.connect(self._play_or_stop)
         toolbar.output.chosen.connect(partial(self._preferences.setValue, "output"))
         toolbar.undo.clicked.connect(lambda: self.follow(self.source.ask("undo")))
+        self.banner.undo.clicked.connect(toolbar.undo.click)
+        give_menu(self.inspector.take_steering, self._fill_cues)
         toolbar.redo.clicked.connect(lambda: self.follow(self.source.ask("redo")))
         keys: dict[str, Callable[[], object]] = {
             "Space": toolbar.play.click,
             "Ctrl+Z": toolbar.undo.clicked.emit,
             "Ctrl+Shift+Z Ctrl+Y": toolbar.redo.clicked.emit,
-            "Backspace": self.action_bar.clear,
+            "Backspace Delete": self.action_bar.clear,
             "Ctrl+A": lambda: board.select(Selection((), (0.0, board.scene.sheet.end_beats))),
             "- Ctrl+-": toolbar.zooms[0].click,
             "0 Ctrl+0": toolbar.zooms[1].click,
@@ -125,6 +131,7 @@ class ScoreWindow(DropTarget):
         if position_s is None and (beats := self.source.position_beats) is not None:
             position_s = board.scene.sheet.seconds(beats)
         board.show_playhead(position_s)
+        self.banner.show_notice(shown.notice)
         self.setWindowTitle(f"{shown.title} - Hairpin")
         self.notice.refresh(board.tip or _ADVICE)
 
@@ -149,6 +156,17 @@ class ScoreWindow(DropTarget):
         finally:  # a choice that was refused must not stay on show
             self.refresh()
             self._show_selection()
+
+    def _fill_cues(self, menu: QMenu) -> None:
+        for answer in wait([self.source.ask("steered_cues")], _PATIENCE_S).done:
+            for cue in answer.result():
+                when = time.strftime("%d %b %Y, %H:%M", time.localtime(cue.steered_at))
+                add_item(menu, f"{cue.name} · {when}", partial(self._take_steering, cue))
+        if menu.isEmpty() and (nothing := menu.addAction("No other cue has been steered")):
+            nothing.setEnabled(False)
+
+    def _take_steering(self, cue: object) -> None:
+        self.follow(self.source.ask("take_steering", cue))
 
     def _back_out(self) -> None:
         if self.board.selection == Selection():

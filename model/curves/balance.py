@@ -23,7 +23,7 @@ ROLES = {
     "pad": (-0.45, -1.0),
 }
 _STRUCK_CLAIM = -0.3
-_DRIFT_S = 4.5
+_DRIFT_S = 3.2
 _RIVALRY = 0.13  # a claim this far under the best keeps a third of the tune's lift
 _SIGNATURES, _RHYTHMS = 13**3, 1024
 TELLING_SIGNATURE = 13**2  # those below it are of a phrase's first two notes, which say too little

@@ -44,7 +44,7 @@ from .velocities import Played, played_of, seems_played
 _CONDUCT_EVERY_S = 0.1
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
-_DRIFT_S = 4.0
+_DRIFT_S = 2.0
 _PLAYED_FADES_S = 30.0  # velocities that varied are believed for about this long
 
 

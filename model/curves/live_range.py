@@ -11,7 +11,7 @@ from .realise import Realised
 
 _FORGETS_S = 300.0
 # A track's own level is a good first guess at its mean. The conductor's says that more will come.
-_FIRST_GUESS_S, _CONDUCTED_GUESS_S = 5.0, 60.0
+_FIRST_GUESS_S, _CONDUCTED_GUESS_S = 8.0, 60.0
 _CONDUCTED_SPREAD = 22.0
 
 

@@ -100,7 +100,8 @@ def _glide(points: Points, values: Floats, gap_s: float, keeps_extremes: bool) -
     times_s, opens = points.times_s, points.opens[1:]
     spans_s = times_s[1:] - times_s[:-1]
     slots = np.maximum(np.floor(spans_s / gap_s + 1e-6), 1)
-    most = np.where(np.abs(spans_s - _CHANGE_S - 1e-3) < 1e-5, _CHANGE_MESSAGES, slots)
+    quick = max(int(_CHANGE_MESSAGES / (gap_s * MESSAGES_A_SECOND) ** 1.5 + 1e-6), 1)
+    most = np.where(np.abs(spans_s - _CHANGE_S - 1e-3) < 1e-5, quick, slots)
     values = _reachable(values, np.where(opens, 127, MAX_STEP * most), points.heard, keeps_extremes)
     changes = values[1:] - values[:-1]
     slots = np.maximum(slots, np.ceil(np.abs(changes) / MAX_STEP))

@@ -12,7 +12,7 @@ import numpy as np
 from ..engine import Shape
 from ..music.curve import Floats, ramp
 from ..music.settings import Settings
-from ..music.steps import FOREVER_S, breath
+from ..music.steps import breath
 from .balance import ACCOMPANIMENT_LEVELS, ROLES, TUNE_LEVELS, Company
 from .chosen import Chosen
 from .levels import MIDDLE_LEVEL
@@ -21,9 +21,9 @@ from .texture import Texture
 from .velocities import Played
 
 _WANDER_LEVELS, _WANDER_DEPTH = 0.9, 0.5  # at a variation of 1
-_OSTINATO_CALM, _PAD_CALM = 0.8, 0.7  # the share of their phrasing that they lose
+_OSTINATO_CALM, _PAD_CALM = 0.8, 0.8  # the share of their phrasing that they lose
 _WIDEST_LEVELS = 3.8  # from the middle
-_LINE_GIVES_WAY = 0.5  # to played velocities, which draw a line of their own
+_LINE_GIVES_WAY = 0.8  # to played velocities, which draw a line of their own
 _ARC_LEVELS = 0.35  # of the conductor's line remain under a marking, at most
 _LONG_NOTE_FLOOR, _BREATH_LEVELS = -0.1, 0.3
 # How far imitation replaces the player, on a track with examples of its own and on one without.
@@ -106,9 +106,9 @@ def phrase(
     follows, velocity = chosen.together * company.trust, rules.velocities * chosen.velocity
     heeded = velocity * played.heeded
     conducted = rules.conductor * (company.conducted - MIDDLE_LEVEL)
-    others = velocity * company.played * (company.played_level - chosen.resting - conducted)
-    unplayed = chosen.resting + follows * (conducted + others)
+    unplayed = chosen.resting + follows * conducted
     unplayed = soft_clip_level(unplayed) if rules.headroom else unplayed
+    unplayed += follows * velocity * company.played * (company.played_level + chosen.resting - MIDDLE_LEVEL - unplayed)
     own = played.level + 0.5 * (chosen.resting - MIDDLE_LEVEL)
     auto = np.minimum(np.maximum(unplayed + heeded * (own - unplayed), 0.8), 7.8)
     by_ear = follows * (ACCOMPANIMENT_LEVELS + (TUNE_LEVELS - ACCOMPANIMENT_LEVELS) * company.lead)
@@ -125,8 +125,7 @@ def phrase(
     gesture = calm * movement.shape.gesture * depths[1]
     phrasing = calm * line * depths[0] + gesture
     if rules.long_notes:  # people's longest notes are fades, but one that is held on is to be heard
-        is_known = timing.note_left_s < FOREVER_S
-        held = ramp(timing.age_s - is_known, 1.2, 3) * ramp(timing.note_left_s, 1.0, 4.0)
+        held = ramp(timing.age_s, 2, 4.5) * ramp(timing.note_left_s, 1.0, 4.0)
         phrasing += held * np.maximum(_LONG_NOTE_FLOOR - phrasing, 0)
         phrasing += _BREATH_LEVELS * breath(timing.age_s) * timing.sounds
     # A pad moves little from chord to chord, so it lives by the slow wander.

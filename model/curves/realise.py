@@ -81,7 +81,7 @@ def realise(
         holds = (
             loud
             * is_last
-            * np.maximum(asked.marked, rules.endings * is_free * (1 - phrased.heeded))
+            * np.maximum(asked.marked, rules.endings * is_free)
         )
         for _ in range(2 * bool(asked.marked.any())):  # twice, as squeezing moves the mean a little
             away = away - _excess(timing, asked, target, away, depth, lasting_s)
@@ -102,7 +102,7 @@ def realise(
     # While a first note's length is not known, it must not be swallowed.
     creeps *= np.where(timing.first_note_s < FOREVER_S / 2, 1, 0.4)
     expression = (
-        0.88 + 0.15 * np.tanh(phrased.gesture) - 0.6 * entering * creeps - 0.75 * tapering * tapers
+        0.88 + 0.15 * np.tanh(phrased.gesture) * ramp(timing.left_s, 1.5, 3.5) - 0.6 * entering * creeps - 0.75 * tapering * tapers
     )
     # A sung line keeps some vibrato from note to note, or the lane would be a row of spikes.
     kept = (0.4 + 0.3 * phrased.pad) * phrased.sung * ramp(timing.entered_s, 0.15, 0.8)

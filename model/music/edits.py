@@ -178,3 +178,13 @@ def swell(span: Span, peak: Span, levels: float, whose: Whose) -> Nudge:
     points = zip(np.round(places, 4).tolist(), np.append(eased, eased[::-1]).round(3), strict=True)
     by_place = {beats: float(level) for beats, level in points}
     return Nudge(tuple(by_place.items()), whose)
+
+
+def without_mark(steering: Steering, mark: Mark) -> Steering:
+    return replace(steering, marks=tuple(each for each in steering.marks if each != mark))
+
+
+def with_mark_moved(steering: Steering, mark: Mark, beats: float) -> Steering:
+    """A hairpin that was made on a selection keeps its length."""
+    to_beats = None if mark.to_beats is None else mark.to_beats + beats - mark.beats
+    return without_mark(steering, mark).marked(beats, mark.text, mark.track, to_beats)

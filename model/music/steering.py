@@ -86,6 +86,13 @@ class Steering:
             steering = replace(steering, locks=(*steering.locks, lock))
         return steering
 
+    def drawn_on(self, stroke: Lock) -> "Steering":
+        """Add a stroke of the pencil. It goes over earlier strokes, and over no other lock."""
+        own = (x for x in self.locks if x.track == stroke.track and not x.is_own)
+        if any(x.from_beats < stroke.to_beats and x.to_beats > stroke.from_beats for x in own):
+            raise UserError("those bars are locked; select them and press Unlock first")
+        return self.locked([stroke])
+
     def unlocked(self, from_beats: float, to_beats: float, track: Whose = None) -> "Steering":
         """What a lock holds outside the span stays locked."""
         locks = []

@@ -77,12 +77,9 @@ def test_routing_minds_disabled_ports_several_channels_and_an_older_reaper(open_
     reaper = open_reaper(bridge.osc_port, horn, strings)
     reaper.launch, reaper.version, reaper.outputs["Hairpin In"] = in_this_process, 6, False
     reaper.run(ROUTE)
-    assert "Enable the MIDI output 'Hairpin In'" in reaper.messages.pop()
-    assert not reaper.project.undo_points
-
-    reaper.outputs["Hairpin In"] = True
-    reaper.run(ROUTE)
-    assert len(reaper.messages) == 1 and "'Horn' to MIDI channel 1" in reaper.messages[0]
+    (message,) = reaper.messages
+    assert "If you hear nothing: Enable the MIDI output 'Hairpin In'" in message
+    assert "'Horn' to MIDI channel 1" in message
     assert reaper.project.tracks[2].numbers["I_MIDIHWOUT"] == 2 << 5  # every channel, as it is
     assert strings.numbers["I_RECINPUT"] == 4096 + (1 << 5)
 

@@ -52,7 +52,7 @@ class Studio:
         self.reaper.written, quiet = [], 0
         for _ in range(200):
             before = len(self.reaper.written)
-            self.reaper.skipped_s += 1 / 30
+            self.reaper.skipped_s += 1 / 40
             self.reaper.tick()
             has_mail = any(letters.mailbox(7430).glob("to-*"))
             self.watcher.turn()

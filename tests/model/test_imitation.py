@@ -122,7 +122,9 @@ def test_live_it_imitates_within_the_first_pass_and_from_memory_in_another():
     rig.chores()
     notes = shifted(PHRASES[4], -64)
     wanted = ridden(notes, "leaning").values
-    assert correlation(rig.heard(notes, rig.play(notes, rest_s=1)), wanted) > 0.4
+    plain = Rig(step_s=0.01)
+    found = [correlation(x.heard(notes, x.play(notes, rest_s=1)), wanted) for x in (rig, plain)]
+    assert found[0] > max(found[1] + 0.3, 0.2)
     notes = shifted(PHRASES[3], -48)
     for _ in range(2):
         rig.do("/stop")

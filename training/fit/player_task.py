@@ -23,8 +23,8 @@ _LIVE_SHARE, _FEATURE_DROPOUT, _LABEL_DROPOUT = 0.4, 0.04, 0.2
 _GESTURE_ALONE, _LINE_ALONE = 0.3, 0.7
 _SQUARED_ERROR = 0.1  # beside 1 - r. It sets the scale, which r leaves open.
 _LEVEL_SHARE = 0.25  # of a phrase's written level is asked of its line; the rest is the conductor's
-_MOOD_SHARE, _MOOD_WEIGHT = 0.3, 1.5  # of the phrases come once more, in a mood and a role
-_MOOD_LEVELS = 1.35  # the rule's depths are for a gesture that is this much shallower
+_MOOD_SHARE, _MOOD_WEIGHT = 0.35, 2.0  # of the phrases come once more, in a mood and a role
+_MOOD_LEVELS = 1.5  # the rule's depths are for a gesture that is this much shallower
 _WITHIN_NOTES, _QUICK_FRAMES = 0.5, 15  # what the quick movement counts for by itself
 _BATCHES = 3  # of different lengths make one step
 
@@ -142,7 +142,7 @@ class PlayerTask:
         means = ((weight * line).sum(1) - level) ** 2 + (weight * gesture).sum(1) ** 2
         # The line belongs to the phrase. Jumps from note to note would be heard as flutter.
         jitter = (weight[:, 1:] * line.diff() ** 2).sum(1)
-        return (importance * shape + (0.1 + 0.5 * is_written) * means + jitter).sum()
+        return (importance * shape + (0.3 + 0.5 * is_written) * means + jitter).sum()
 
     def validate(self) -> float:
         """Return one less the mean shape, whole and live, with scores and people counting alike."""

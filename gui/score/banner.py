@@ -1,0 +1,35 @@
+"""The line above the score that says what Hairpin did after a revision, and offers to undo it."""
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QFrame, QHBoxLayout
+
+from ...bridge.documents.document import Notice
+from ..theme import button, colour, label
+
+
+class Banner(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.words, self._notice = label(), Notice()
+        self.words.setTextFormat(Qt.TextFormat.PlainText)
+        self.words.setWordWrap(True)
+        self.undo, close = (
+            button("Undo that", "Take back what Hairpin did"),
+            button("OK", "Hide this"),
+        )
+        close.clicked.connect(self.hide)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(13, 5, 12, 5)
+        row.addWidget(self.words, 1)
+        row.addWidget(self.undo)
+        row.addWidget(close)
+        self.setObjectName("banner")
+        self.setStyleSheet(f"#banner {{ border-left: 3px solid {colour('accent').name()}; }}")
+        self.hide()
+
+    def show_notice(self, notice: Notice) -> None:
+        if notice != self._notice:
+            self._notice = notice
+            self.words.setText(notice.words)
+            self.undo.setVisible(notice.can_undo)
+            self.setVisible(bool(notice.words))
