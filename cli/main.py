@@ -14,7 +14,7 @@ COMMANDS = {
     "panel": "open the panel, and start the bridge if needed (the default)",
     "serve": "start the bridge alone, with no window",
     "demo": "play a bundled piece through the bridge and the panel",
-    "render": "add curves to MIDI files",
+    "render": "add curves to MIDI files and MusicXML scores",
     "doctor": "check the set-up and say what is wrong with it",
     "install": "put the scripts or patches for a host in place",
     "learn": "fine-tune the model on your own curves",

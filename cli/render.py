@@ -1,4 +1,4 @@
-"""hairpin render: adds curves to MIDI files."""
+"""hairpin render: adds curves to MIDI files and scores."""
 
 import argparse
 from collections.abc import Callable
@@ -21,7 +21,9 @@ _SOUNDS = (".wav", ".flac", ".aiff")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="IN", help="MIDI files or folders")
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="IN", help="MIDI files, scores or folders"
+    )
     parser.add_argument(
         "-o", "--output", required=True, metavar="OUT", help="a file, or a folder for several"
     )
@@ -75,22 +77,30 @@ def run(args: argparse.Namespace) -> int:
 def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
     """Each input with its output, all checked before anything is written."""
     from ..model.files.audition import flat_twin, synth_and_font
+    from ..model.files.reading import MUSIC_SUFFIXES, is_score
     from ..model.files.song import files_in
 
     output, named = Path(args.output), {}
     for given in args.inputs:
         if not given.exists():
             raise UserError(f"{given} does not exist; check the path")
-        for path in files_in(given) if given.is_dir() else [given]:
+        for path in files_in(given, MUSIC_SUFFIXES) if given.is_dir() else [given]:
             # An output folder inside the input holds the results of an earlier run.
             if not _lies_in(output, given) or not _lies_in(path, output):
                 named[path] = path.relative_to(given) if given.is_dir() else Path(path.name)
     if not named:
-        raise UserError(f"no MIDI files in {args.inputs[0]}; export some as .mid")
+        raise UserError(f"no MIDI files or scores in {args.inputs[0]}; export some as .mid")
+    # A score beside a MIDI file of the same name keeps its own ending too.
+    for path, name in list(named.items()):
+        midi = name.with_suffix(".mid")
+        if is_score(path):
+            named[path] = Path(f"{name}.mid") if midi in named.values() else midi
     several = len(args.inputs) > 1 or args.inputs[0].is_dir()
     to_folder = several or output.is_dir() or args.output.endswith(("/", "\\"))
     jobs = [(path, output / name if to_folder else output) for path, name in named.items()]
     targets = [target for _, target in jobs]
+    if is_score(output) and not to_folder:
+        raise UserError(f"the output is MIDI, so {output} would mislead; end it in .mid")
     for flag, path, suffixes in (
         ("--plot", args.plot, _PICTURES),
         ("--audio", args.audio, _SOUNDS),
@@ -133,11 +143,11 @@ def _render(
     from ..bridge.cues.finding import cue_like, goes_on_in
     from ..model.atomic import write_atomically
     from ..model.files import exports, smf
-    from ..model.files.song import Song
+    from ..model.files.reading import read_song
     from ..model.files.writing import drawn
     from .render_report import report
 
-    song = Song.read(source)
+    song = read_song(source)
     if args.steered:
         song.piece, own = exports.without_our_curves(song.piece), store.read_file(source)
         steered = (

@@ -3,16 +3,19 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ..model.curves.orders import markers_of
+from ..model.curves.orders import markers_of, understood
 from ..model.curves.performance import Cause, Performance, TrackCurves
 from ..model.files.song import Song
 from ..model.music.direction import Direction
 from ..model.music.lanes import DYNAMICS_LANE
 from ..model.music.markings import holds_a_dynamic
-from ..model.music.steering import Mark
+from ..model.music.notes import VELOCITY
+from ..model.music.steering import Mark, Steering
+
+_LISTED_MARKINGS = 24
 
 _CURES = {
-    Cause.CANNOT_SWELL: " (--track overrules)",
+    Cause.CANNOT_SWELL: " (--shorts sets its velocities, --track overrules)",
     Cause.OWN_CURVE: " (--guide phrases on it, --fill shapes the rest, --replace overrules)",
 }
 
@@ -28,7 +31,10 @@ def report(
     for key, curves in drawn.items():
         yield f"{song.sources[key].label}: {', '.join(_described(curves))}"
     for key, curves in performance.tracks.items():
-        for reason in curves.reasons:
+        if curves.velocities is not None:
+            count = (curves.velocities != piece.track(key).notes[:, VELOCITY]).sum()
+            yield f"{song.sources[key].label}: {count} velocities follow the level"
+        for reason in curves.reasons if curves.velocities is None or curves.lanes else ():
             if lists_bypassed or reason.cause is not Cause.BYPASSED:
                 cure = _CURES.get(reason.cause, "")
                 yield f"{song.sources[key].label}: left alone: {reason}{cure}"
@@ -38,9 +44,12 @@ def report(
         whose = f" for {song.sources[mark.track].label}" if mark.track in song.sources else ""
         return f"in bar {max(bisect_right(lines, mark.beats + 1e-6), 1)}{whose}: {mark.text}"
 
-    yield from (f"obeyed {placed(mark)}" for mark in performance.obeyed)
+    yield from (f"obeyed {placed(mark)}" for mark in performance.obeyed[:_LISTED_MARKINGS])
+    if performance.obeyed[_LISTED_MARKINGS:]:
+        yield f"obeyed {len(performance.obeyed) - _LISTED_MARKINGS} more markings"
+    understood_marks = {mark for mark, _ in understood(piece, Steering())[0]}
     for mark in markers_of(piece):
-        if mark not in performance.obeyed and holds_a_dynamic(mark.text):
+        if mark not in understood_marks and holds_a_dynamic(mark.text):
             yield f"not obeyed {placed(mark)} (put the dynamic in a marker of its own)"
 
 

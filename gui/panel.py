@@ -14,6 +14,7 @@ from ..bridge.launch import Launcher
 from ..bridge.live.lookahead import Lookahead
 from ..bridge.service.client import DocumentClient
 from ..bridge.service.panels import Hello
+from ..model.files.reading import MUSIC_SUFFIXES
 from ..model.folders import data_folder
 from ..model.runtime.catalog import add_model, model_names
 from .score.window import ScoreWindow
@@ -195,7 +196,7 @@ class Panel(DropTarget):
     def _fill_menu(self, menu: QMenu) -> None:
         key, send = self.tracks.key, self.link.client.send
         remembers = self.link.strips(key)[0].memory
-        add_item(menu, "Open a MIDI file…\tCtrl+O", self._ask_for_midi)
+        add_item(menu, "Open a MIDI file or a score…\tCtrl+O", self._ask_for_midi)
         if self.link.state.get("project"):
             add_item(menu, "Score of the REAPER project", partial(self._open_score, True))
             add_item(menu, "Score from memory", partial(self._open_score, False))
@@ -240,7 +241,7 @@ class Panel(DropTarget):
         return Path(chosen) if chosen else None
 
     def _ask_for_midi(self) -> None:
-        if path := self._ask_for_file("MIDI files (*.mid *.midi *.smf *.MID)"):
+        if path := self._ask_for_file(f"MIDI and MusicXML (*{' *'.join(MUSIC_SUFFIXES)} *.MID)"):
             self.open_file(path)
 
     def open_file(self, path: Path) -> None:

@@ -16,6 +16,8 @@ PLAN_FRAMES = 7  # from the frame at or before `now_s`
 REPLAN_S = 0.25  # ask again this often, even when nothing happens
 
 Kind = Literal["sustained", "struck", "drums"]
+# A level of the user's outranks markings, gives way to them, or is only the track's average.
+LevelKind = Literal["chosen", "stepped", "average"]
 
 
 class Voice(NamedTuple):
@@ -62,7 +64,7 @@ class LiveRequest(NamedTuple):
     level: float | None = None  # set by the user's hand: /level, a guide or a stepped value
     position_beats: float | None = None  # of `now_s` in the song, so that steering can apply
     beat_s: float = 0.5
-    level_is_stepped: bool = False  # so markings outrank it
+    level_kind: LevelKind = "chosen"
 
 
 class Plan(NamedTuple):

@@ -55,8 +55,12 @@ class Choices(NamedTuple):
 
     @classmethod
     def of(cls, cue: Cue, flags: Values, piece: Piece) -> "Choices":
-        played = _forced(cue.settings, flags, None, Direction()) if flags else cue.settings
-        return cls(played, cue.settings, cue.steered, cue.model, piece)
+        choices = cls(cue.settings, cue.settings, cue.steered, cue.model, piece)
+        return choices.with_settings(cue.settings, flags)
+
+    def with_settings(self, kept: Direction, flags: Values) -> "Choices":
+        played = _forced(kept, flags, None, Direction()) if flags else kept
+        return self._replace(played=played, kept=kept)
 
     def changed(self, values: Values, track_ids: Sequence[str] | None) -> "Choices":
         """Where they were so already, as when a patch repeats itself, nothing is new."""

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from ...model.music.steering import Steering
 from ...model.revision.moving import for_heirs
 from ...model.runtime.catalog import ModelFile, find_model
 from ...model.runtime.client import ModelClient
+from ..cues.by_name import keep_for_names, new_tracks, with_kept_settings
 from ..cues.cue import Cue
 from ..cues.kept import KeptCue
 from ..cues.steered import FILE, Music, Steered, heirs_by_id, steering_on, with_steering
@@ -122,7 +123,10 @@ class Document:
         if (music.key, music.piece.digest) != (self.music.key, self.music.piece.digest):
             self.music = music
         before, music = self.choices, self.music
-        self.history.present = after = before.brought_to(music)
+        self.history.present = before.brought_to(music)
+        if before.piece is not music.piece:
+            self.take_kept_settings(new_tracks(before.piece, music.piece, music.source))
+        after = self.choices
         if (
             after.steered is before.steered
             or before.steered[0].music.timeline != SONG
@@ -133,6 +137,23 @@ class Document:
             unmoved = after.unmoved(music, before.steered[0])
             has_moved = unmoved.steered[0].steering != after.steered[0].steering
             self.announce(words, unmoved if has_moved else None)
+
+    def take_kept_settings(self, names: Mapping[str, str]) -> None:
+        """Give those tracks, by id, the settings that the user keeps for their names."""
+        kept = with_kept_settings(self.choices.kept, names, self._shared.warn)
+        if kept is not self.choices.kept:
+            self.history.present = self.choices.with_settings(kept, self.flags.values)
+
+    def keep_for_names(self, track_ids: Sequence[str] | None) -> None:
+        """Keep those tracks' settings, or every track's, for new tracks of the same names."""
+        played = self.choices.played
+        tracks = (x for x in self.music.piece.tracks if not track_ids or x.id in track_ids)
+        strips = {played.strip(x.id).name or x.name: played.strip(x.id) for x in tracks}
+        if not (strips := {name: strip for name, strip in strips.items() if name}):
+            raise UserError("that track has no name to keep its settings under; name it first")
+        keep_for_names(strips)
+        who = repr(*strips) if len(strips) == 1 else f"like these {len(strips)}"
+        self.announce(f"New tracks named {who} will start with these settings.", None)
 
     def announce(self, words: str, without: Choices | None) -> None:
         """Tell of a change that Hairpin made. One undo then gives the choices `without` it."""

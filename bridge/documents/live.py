@@ -1,7 +1,7 @@
 """The document of what is played through the bridge."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import exports, smf
-from ...model.files.writing import file_of
+from ...model.files.writing import file_of, with_set_velocities
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
 from ...model.music.piece import Piece
@@ -26,7 +26,7 @@ from ..passes.joining import joined
 from ..passes.played import Pass
 from ..passes.replay import as_replay
 from ..passes.song import song_of
-from .choices import Flags, Gesture
+from .choices import Flags, Gesture, Values
 from .document import Document, Shared, View
 
 _LISTED_PASSES, _LISTED_LAPS = 20, 16
@@ -112,6 +112,14 @@ class LiveDocument(Document):
         for track_id in full:
             self._shared.warn(f"channel {track_id}'s memory is full; forget it, or start a new cue")
         return played.without(full)
+
+    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: Gesture) -> None:
+        """A channel with no settings of its own takes those kept for the name that it is given."""
+        before = self.choices.kept
+        super().change(values, track_ids, gesture)
+        if name := " ".join(str(values.get("name", "")).split()):
+            unset = (x for x in track_ids or () if before.strip(x) == before.defaults)
+            self.take_kept_settings(dict.fromkeys(unset if len(values) == 1 else (), name))
 
     def forget(self, track_id: str | None, gesture: Gesture) -> None:
         """Steering that was made without song position goes with its notes."""
@@ -241,7 +249,8 @@ class LiveDocument(Document):
                 x for x in music.piece.tracks if x.id in ids and track_id in (None, x.id)
             )
             performance = self.curves(music).performance if tracks else Performance()
-            return replace(music.piece, tracks=tracks), performance
+            piece = with_set_velocities(replace(music.piece, tracks=tracks), performance)
+            return piece, performance
 
         first, latest = self.music if self._chosen else Music(self.song.piece), self._latest
         free = [x for x in self._in_use if x in latest.values() and not (x.in_song or self._chosen)]

@@ -11,6 +11,7 @@ from ...model.files.watched import WatchedSong
 from ...model.files.writing import drawn
 from ...model.history import History
 from ...model.music.piece import Piece
+from ..cues.by_name import new_tracks, with_kept_settings
 from ..cues.cue import Cue
 from ..cues.finding import cue_like, goes_on_in
 from ..cues.kept import KeptCue
@@ -29,9 +30,11 @@ def _version(cue: Cue, piece: Piece, source: str) -> Music:
     )
 
 
-def begun(start: Cue, piece: Piece) -> Cue:
+def begun(start: Cue, piece: Piece, warn: Callable[[str], None]) -> Cue:
     """Return the cue of a new piece, with the model and the tracks' settings of `start`."""
-    return Cue(start.direction_for(piece, with_steering=False), piece=piece, model=start.model)
+    settings = start.direction_for(piece, with_steering=False)
+    settings = with_kept_settings(settings, new_tracks(start.piece, piece, FILE), warn)
+    return Cue(settings, piece=piece, model=start.model)
 
 
 def cue_for_file(store: CueStore, own: Cue, piece: Piece, start: Cue) -> tuple[Cue, str]:
@@ -49,7 +52,7 @@ def cue_for_file(store: CueStore, own: Cue, piece: Piece, start: Cue) -> tuple[C
     if goes_on:
         return own, ""
     words = "This is other music, so it starts with no steering. The old is kept: see Take steering from."
-    return begun(own if own.piece else start, piece), words * is_other
+    return begun(own if own.piece else start, piece, store.warn), words * is_other
 
 
 class FileDocument(Document):

@@ -155,7 +155,11 @@ class Workspace:
         with self._shared.lock:
             if not self.project:
                 kept = self.store.for_project(project)
-                cue = with_curves_of(cue, kept.cue) if cue else begun(self._start_of_piece(), piece)
+                cue = (
+                    with_curves_of(cue, kept.cue)
+                    if cue
+                    else begun(self._start_of_piece(), piece, self._shared.warn)
+                )
                 self.project = ProjectDocument(self._shared, kept, cue, piece)
                 self._project_name, self.shows_project = project, True
                 self._start(self.project.keep_performed)

@@ -13,6 +13,7 @@ from ...model.errors import UserError
 from ...model.music.controllers import CONTROL
 from ...model.music.curve import Floats
 from ...model.music.instruments import is_drums_name
+from ...model.music.parts import mpe_zone
 from ...model.music.piece import Fix, Marker, Piece, Repeat, Track
 from ...model.music.tempo import Meter, TempoMap
 from ..cues.cue import Cue
@@ -250,6 +251,8 @@ def _parts(track: HostTrack) -> Iterator[Track]:
             ]
     all_notes, all_events = (_in_order(np.concatenate(rows)) for rows in (notes, events))
     channels = sorted(set(all_notes[:, 2].astype(int).tolist()))
+    managers = (n for n in (0, 15) if mpe_zone(n, all_events[all_events[:, 1] == CONTROL + n, 2:]))
+    channels = sorted({*channels, *managers}) if channels else []
     for channel in channels:
         yield Track(
             track.id if len(channels) == 1 else f"{track.id}/{channel + 1}",
@@ -261,6 +264,7 @@ def _parts(track: HostTrack) -> Iterator[Track]:
             markers=tuple(sorted(markers, key=lambda marker: marker.beats)),
             fixes=tuple(sorted(fixes[channel])),
             is_bypassed=not track.is_drawn,
+            origin=track.id,
         )
 
 

@@ -7,13 +7,14 @@ from collections import deque
 import numpy as np
 
 from ...model.engine import HISTORY_S
+from ...model.music.articulation import SHORT_S, is_short
 from ...model.music.curve import Floats
 from ...model.music.held import HeldNotes
 from ...model.music.keyswitches import LiveKeyswitches
-from ...model.music.notes import LENGTH, PHRASE_REST_S, START
+from ...model.music.notes import LENGTH, PHRASE_REST_S, START, VELOCITY
 
 _WIDTH = 4
-_MOST_NOTES = 400
+_MOST_NOTES, _RECENT_NOTES = 400, 64
 _STRAY_HELD_S = 0.6
 
 
@@ -22,7 +23,7 @@ class Arrivals:
 
     def __init__(self) -> None:
         self.keyswitches = LiveKeyswitches()
-        self._rows = array("d")  # start, length, pitch and velocity
+        self._rows = array("d")  # start, length, pitch and velocity, which is 0 on a keyswitch
         self._dropped = 0  # rows
         self._held = HeldNotes[int]()  # by row
         self._phrases: deque[list[float]] = deque(maxlen=_MOST_NOTES)  # start and end
@@ -46,7 +47,20 @@ class Arrivals:
     def note_off(self, now_s: float, pitch: int) -> None:
         if self.keyswitches.lone and self.keyswitches.lone[1] == pitch:
             self.keyswitches.lone = None
-        self._end(self._held.release(pitch), now_s)
+        ended = self._held.release(pitch)
+        self._end(ended, now_s)
+        for at in (_WIDTH * (row - self._dropped) for row in ended if row >= self._dropped):
+            if self.keyswitches.was_a_switch(pitch, self._rows[at + LENGTH]):
+                self._rows[at + VELOCITY] = 0
+
+    def seems_short(self, now_s: float, start_s: float) -> bool:
+        """Return whether the note that began then is short. Until it ends, the last two decide."""
+        rows = np.frombuffer(self._rows[-_WIDTH * _RECENT_NOTES :]).reshape(-1, _WIDTH)
+        index = int(rows[:, START].searchsorted(start_s))
+        if index < len(rows) and (rows[index, LENGTH] < math.inf or now_s - start_s > SHORT_S):
+            return bool(is_short(rows)[index])
+        before = is_short(rows)[:index][rows[:index, START] > start_s - 1.5][-2:]
+        return bool(len(before) and before.all())
 
     def set_pedal(self, now_s: float, controller: int, value: int) -> None:
         self._end(self._held.pedal(controller, value), now_s)
@@ -102,4 +116,5 @@ class Arrivals:
         ):
             at += _WIDTH
         self._drop(at // _WIDTH)
-        return np.frombuffer(rows[:]).reshape(-1, _WIDTH)
+        notes = np.frombuffer(rows[:]).reshape(-1, _WIDTH)
+        return notes[notes[:, VELOCITY] > 0] if self.keyswitches.has_learned else notes

@@ -6,11 +6,13 @@
 import math
 from collections.abc import Callable
 
+from ...model.curves.levels import level_of
 from ...model.engine import REPLAN_S, LiveRequest
 from ...model.files import smf
 from ...model.music.controllers import CONTROL, RESET_CONTROLLERS
 from ...model.music.held import PEDAL_CONTROLLERS
 from ...model.music.lanes import DYNAMICS_LANE
+from ...model.music.names import read_name
 from ...model.music.notes import START
 from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
@@ -23,6 +25,7 @@ from .in_force import InForce
 from .lane import LanePlayer, Written, within
 from .lookahead import Waiting
 from .podium import Podium
+from .shorts import LiveShorts
 from .sources import Sources
 
 _PREVIEW_S = [0.1 * step for step in range(21)]
@@ -38,6 +41,8 @@ class Channel:
         self, number: int, transport: Transport, following: Following, podium: Podium, send: Send
     ) -> None:
         self.number = number
+        self.members: tuple[int, ...] = (number,)  # the channels whose part it plays
+        self._shorts = LiveShorts()
         self.arrivals = Arrivals()
         self.in_force = InForce()
         self.sources = Sources(number, self.in_force, transport, following, podium)
@@ -58,7 +63,7 @@ class Channel:
 
     def _choose(self) -> None:
         in_force, self.is_news = self.in_force, True
-        self.arrivals.keyswitches.expect(in_force.playing_range)
+        self.arrivals.keyswitches.expect(*in_force.playing_ranges)
         self._lanes = {n: self._lanes.get(n) or LanePlayer(self._emit) for n in in_force.gaps_s}
         for name, lane in self._lanes.items():
             lane.choose(in_force.lanes[name], in_force.gaps_s[name])
@@ -97,9 +102,17 @@ class Channel:
             return
         if is_music:
             self._begin_note(now_s, heard_s, event, opens_phrase)
+            event = (
+                self._with_velocity(now_s, heard_s, event)
+                if self.in_force.sets_velocities
+                else event
+            )
         if passes:
             self._send(event, False)
-        if kind == smf.PROGRAM:
+        if kind == CONTROL and data[1] == self.in_force.guide_controller:
+            self.in_force.set_guide(data[2])
+            self.is_news = self.is_news or self.in_force.guide_level is not None
+        elif kind == smf.PROGRAM:
             self.in_force.set_program(data[1])
             self._choose()
             self.resend()
@@ -108,6 +121,20 @@ class Channel:
             self.is_news = True
         elif kind == CONTROL and data[1] == RESET_CONTROLLERS:
             self.resend()
+
+    def _with_velocity(self, now_s: float, heard_s: float, event: Event) -> Event:
+        """Return a note-on with its velocity from the level, if a wheel cannot shape the note."""
+        lane, played = self._lanes.get(DYNAMICS_LANE), event.data[2]
+        if lane is None:
+            level = self.sources.struck_level(now_s, heard_s, played)
+        elif lane.value is None or lane.is_theirs:
+            return event
+        else:
+            level = level_of(lane.value)
+        velocity = self._shorts.velocity(heard_s, played, level)
+        is_named_short = lane is None or read_name(self.in_force.strip.name).is_short
+        is_short = is_named_short or self.arrivals.seems_short(now_s, heard_s)
+        return event._replace(data=bytes((*event.data[:2], velocity))) if is_short else event
 
     def resend(self) -> None:
         """The sampler may have lost its values."""
@@ -146,6 +173,8 @@ class Channel:
         if event.origin is not self._answers_by:
             self._answers_by = event.origin
             self.resend()
+        self.sources.channel = event.channel  # memory and locks are kept by channel
+        self.in_force.set_velocity(event.data[2])
         goes_on = abs(event.data[2] - self._velocity) <= _ALIKE_VELOCITY
         self._velocity, self.sources.last_note = event.data[2], (heard_s, event.data[1])
         for lane in self._lanes.values():
@@ -197,7 +226,8 @@ class Channel:
         return due_s
 
     def _emit(self, controller: int, value: int) -> None:
-        self._send(midi.on_channel(self._answers_by, self.number, CONTROL, controller, value), True)
+        for number in self.members:
+            self._send(midi.on_channel(self._answers_by, number, CONTROL, controller, value), True)
 
     def leave_place(self, from_s: float) -> None:
         """The song is elsewhere now. The host sends again whichever values hold there."""
@@ -227,6 +257,7 @@ class Channel:
             return None
         if self._origin_s == -math.inf:
             self._origin_s = float(notes[0, START])
+        level, level_kind = self.sources.level
         return LiveRequest(
             self.number,
             self._origin_s,
@@ -236,11 +267,11 @@ class Channel:
             in_force.current,
             self._transport.bar_lines_s(self._origin_s, heard_s, now_s),
             in_force.kind,
-            bool(self._lanes) and self.sources.needs_plans,
-            self.sources.level,
+            self.sources.needs_plans if self._lanes else in_force.sets_velocities,
+            level,
             place[1] if (place := self._following.place_at(heard_s)) else None,
             60 / self._transport.bpm,
-            self.sources.level_is_stepped,
+            level_kind,
         )
 
     def source(self, now_s: float, heard_s: float) -> str:

@@ -21,6 +21,7 @@ from .agenda import Agenda
 from .channel import Channel
 from .intake import Intake
 from .lookahead import DelayLine, Waiting
+from .parts import LiveParts
 from .podium import Podium
 from .recorder import Recorder
 from .sounding import Sounding
@@ -30,6 +31,7 @@ _WARN_EVERY_S = 10.0
 _CYCLES_WITHIN_S = 0.015  # some hosts go round a cycle by Stop, a position and Continue
 _EVENTS_A_SLICE = 8
 _RELEASES_A_SLICE = 16
+_PARTS_EVERY_S = 0.1
 _WORK_EVERY = 4  # slices, however busy the channels are
 
 
@@ -52,6 +54,10 @@ class Core:
             for number in range(1, channels + 1)
         }
         self._used: dict[int, Channel] = {}  # those that have ever heard anything
+        self._parts = LiveParts(channels)
+        self._player_of = dict(self._channels)  # the first channel of each channel's part
+        self._joined: set[tuple[int, ...]] = set()
+        self._parts_due_s = -math.inf
         self._agenda = Agenda()
         self._slices = 0
         self._undirected: list[Channel] = []
@@ -71,7 +77,25 @@ class Core:
 
     def direct(self, direction: Direction) -> None:
         self.podium.direction = direction
-        self._undirected = list(self._channels.values())
+        self._undirected, self._parts.is_stale = list(self._channels.values()), True
+
+    def _join_parts(self) -> None:
+        """Take up new parts, unless a channel that would change is in the middle of a phrase."""
+        groups = {n: group for group in self._parts.groups(self.podium.direction) for n in group}
+        joined = {n for each in self._joined for n in each}
+        changes = [
+            n for n in {*groups, *joined} if groups.get(n, (n,)) != self._player_of[n].members
+        ]
+        self._parts.is_stale = any(self._player_of[n].arrivals.has_more for n in changes)
+        self._parts_due_s = self.now_s + _PARTS_EVERY_S
+        if not self._parts.is_stale:
+            self._joined = set(groups.values())
+            for number in changes:
+                channel = self._channels[number]
+                channel.members = groups.get(number, (number,))
+                channel.resend()
+                self._player_of[number] = self._channels[channel.members[0]]
+        self.recorder.set_up = self._parts.mpe_set_up
 
     def steer(self, reference: Reference) -> None:
         self.following.references[reference.key] = reference
@@ -83,8 +107,8 @@ class Core:
         levels = self.podium.levels
         levels.clear() if channel is None else levels.pop(channel, None)
         levels |= {} if level is None else {channel: level}
-        for number, each in self._agenda.awake.items():
-            each.is_news = each.is_news or channel in (None, number)
+        for each in self._agenda.awake.values():
+            each.is_news = each.is_news or channel in (None, *each.members)
 
     # What arrives
 
@@ -100,7 +124,11 @@ class Core:
         may_be_echo = verdict is Verdict.SUSPECT
         if data[0] < midi.SYSEX:
             number = event.channel
-            channel = self._used[number] = self._channels[number]
+            self._parts.receive(now_s, number, data)
+            if self._parts.is_stale and not self._player_of[number].arrivals.has_more:
+                self._join_parts()
+            channel = self._player_of[number]
+            self._used[channel.number] = channel
             self.delay.events.append(waiting := channel.arrive(now_s, event, may_be_echo))
             if not waiting.opens_phrase:  # only a phrase's entry value has to wait for memory
                 self._release_due(now_s, 2)
@@ -119,12 +147,12 @@ class Core:
         self.now_s = now_s
         self._send(event, False)
         if event.data[0] < midi.SYSEX:
-            self._channels[event.channel].resend()
+            self._player_of[event.channel].resend()
 
     def _on_loop(self, proof: Event) -> None:
         """What came round before the proof was no playing of the user's."""
-        self._channels[proof.channel].drop_hands()
-        self._channels[proof.channel].leave_place(math.inf)
+        self._player_of[proof.channel].drop_hands()
+        self._player_of[proof.channel].leave_place(math.inf)
         self.recorder.begin_pass(self.now_s, Ending.ABANDONED)
 
     def _warn_now_and_then(self, text: str) -> None:
@@ -199,6 +227,7 @@ class Core:
 
     def _cut_short(self, now_s: float) -> None:
         self._intake.release_all()
+        self._parts.release_all()
         self._jumps_s.clear()
         self.delay.stop(now_s, self._leaves_song)
         self._cut_s, self._leaves_song = math.inf, False
@@ -247,7 +276,7 @@ class Core:
         if is_left_out and not (midi.releases(data) and self._sounding.awaits(event)):
             return
         if data[0] < midi.SYSEX:
-            channel = self._channels[event.channel]
+            channel = self._player_of[event.channel]
             channel.play(now_s, waiting, self._passes)
             self._agenda.wake(now_s, channel)
         elif self._passes:
@@ -280,6 +309,8 @@ class Core:
             self._agenda.tick(now_s, self.delay.heard_s)
         elif self._undirected:
             self._undirected.pop().refresh()
+        elif self._parts.is_stale and now_s >= self._parts_due_s:
+            self._join_parts()
         elif self.following.has_searches:
             self.following.search_next(now_s)
 
@@ -307,14 +338,16 @@ class Core:
 
     def playing(self) -> list[int]:
         heard_s, awake = self.delay.heard_s, self._agenda.awake
-        return [number for number, each in awake.items() if each.arrivals.is_playing(heard_s)]
+        return [
+            n for each in awake.values() if each.arrivals.is_playing(heard_s) for n in each.members
+        ]
 
     def source(self, channel: int) -> str:
-        return self._channels[channel].source(self.now_s, self.delay.heard_s)
+        return self._player_of[channel].source(self.now_s, self.delay.heard_s)
 
     def preview(self, channel: int) -> tuple[str, list[float]]:
         """Where its curve comes from, in a word, and then seconds from now and value."""
-        points = self._channels[channel].preview(self.now_s, self.delay.heard_s)
+        points = self._player_of[channel].preview(self.now_s, self.delay.heard_s)
         return self.source(channel), points
 
     def place(self) -> tuple[Reference, float] | None:

@@ -41,6 +41,8 @@ class Recorder:
         self._transport, self._following = transport, following
         self._sounds, self._warn = sounds, warn
         self.begun: Begin | None = None
+        # A host sets up an MPE zone only once, and every pass needs to know of it.
+        self.set_up: dict[int, list[bytes]] = {}
         self._marked = Beat(-math.inf, 0.0)
         self._notes: Counter[int] = Counter()  # in this pass, by channel
         self._others: Counter[int] = Counter()
@@ -133,6 +135,7 @@ class Recorder:
         self._meter, self._marked = transport.meter, Beat(now_s, beats)
         self.begun = Begin(now_s, beats, position is not None, transport.bpm, self._meter, ending)
         self.entries.append(self.begun)
+        self.entries += [(now_s, n, data) for n, sent in self.set_up.items() for data in sent]
         early_s = EARLY_JUMP_S if ended and ended.in_song else EARLY_START_S
         from_s = now_s - early_s * (ending is Ending.JUMPED)
         self._following.begin_pass(from_s)

@@ -2,10 +2,10 @@
 
 import math
 
-from ...model.curves.entry import entry_values
+from ...model.curves.entry import entry_values, first_level
 from ...model.curves.levels import level_of, value_of
 from ...model.curves.performance import TrackCurves
-from ...model.engine import LiveRequest, Plan
+from ...model.engine import LevelKind, LiveRequest, Plan
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
@@ -31,7 +31,7 @@ class Sources:
     ) -> None:
         self.is_remembered = False  # every lane came from memory when it was last asked
         self.last_note = -math.inf, 0  # when it was heard, and its pitch
-        self._channel, self._in_force = channel, in_force
+        self.channel, self._in_force = channel, in_force
         self._transport, self._following, self._podium = transport, following, podium
         self._plan: dict[str, PlannedLane] = {}
         self._plan_level: float | None = None
@@ -40,18 +40,19 @@ class Sources:
         self._plan_knew_s = self._planned_from_s = -math.inf
 
     @property
-    def level(self) -> float | None:
-        """The one that the user has set, if any."""
-        conducted, own = self._podium.conducted(self._channel), self._in_force.own_level
-        return level_of(own[1]) if conducted is None and own else conducted
-
-    @property
-    def level_is_stepped(self) -> bool:
-        return self._podium.conducted(self._channel) is None and not self._in_force.settings.guide
+    def level(self) -> tuple[float | None, LevelKind]:
+        """The level that the user has set, if any, and how it ranks against markings."""
+        in_force, guided = self._in_force, self._in_force.guide_level
+        if (conducted := self._podium.conducted(self.channel)) is not None:
+            return conducted, "chosen"
+        if in_force.own_level and (in_force.settings.guide or guided is None):
+            kind: LevelKind = "average" if in_force.has_one_value else "stepped"
+            return level_of(in_force.own_level[1]), "chosen" if in_force.settings.guide else kind
+        return guided, "chosen" if guided and in_force.settings.guide_controller else "stepped"
 
     @property
     def needs_plans(self) -> bool:
-        return not (self.is_remembered and self._following.is_following(self._channel))
+        return not (self.is_remembered and self._following.is_following(self.channel))
 
     def accept(self, request: LiveRequest, plan: Plan | None) -> None:
         """A plan made before the present phrase had arrived is for the one before."""
@@ -77,17 +78,32 @@ class Sources:
 
     def entry(self, heard_s: float, velocity: int, goes_on: bool) -> dict[str, float]:
         """For a phrase that has no plan yet. One that `goes_on` keeps the level of the last."""
-        level, in_force = self.level, self._in_force
-        if self.level_is_stepped and (place := self._following.place_at(heard_s)):
-            marked = place[0].marked_level(str(self._channel), place[1])
-            level = level if marked is None else marked
-        is_marked = level is not None
-        lift = self._podium.lift_at(heard_s)
-        if level is None and goes_on and heard_s - self._plan_knew_s < _LEVEL_LASTS_S:
-            level = self._plan_level
-            if level is not None and lift is not None:  # the ensemble has moved on meanwhile
-                level += in_force.current.together * (lift - self._plan_lift)
-        return entry_values(in_force.current, velocity, level, is_marked, lift or 0.0, self._usual)
+        level, is_asked = self._known_level(heard_s, goes_on)
+        lift = self._podium.lift_at(heard_s) or 0.0
+        return entry_values(self._in_force.current, velocity, level, is_asked, lift, self._usual)
+
+    def _known_level(self, heard_s: float, goes_on: bool) -> tuple[float | None, bool]:
+        """Return the level without waiting for a plan, and whether the user asked for it."""
+        level, kind = self.level
+        if kind != "chosen" and (place := self._following.place_at(heard_s)):
+            marked = place[0].marked_level(str(self.channel), place[1])
+            level, kind = (level, kind) if marked is None else (marked, "stepped")
+        is_recent = goes_on and heard_s - self._plan_knew_s < _LEVEL_LASTS_S
+        if self._plan_level is None or not is_recent or (level is not None and kind != "average"):
+            return level, level is not None
+        lift = self._podium.lift_at(heard_s)  # the ensemble may have moved on meanwhile
+        moved = 0 if lift is None else self._in_force.current.together * (lift - self._plan_lift)
+        return self._plan_level + moved, False
+
+    def struck_level(self, now_s: float, heard_s: float, velocity: int) -> float:
+        """Return the level for a note of a channel that has no curve."""
+        follow, settings = self._following.at(self.channel, now_s, heard_s), self._in_force.current
+        is_remembered = follow and self._in_force.strip.memory and len(follow.known.curves.level)
+        if follow and is_remembered and self.level[0] is None:
+            return follow.known.curves.level.value_at(follow.place_s(heard_s))
+        level, _ = self._known_level(heard_s, True)
+        lift = self._podium.lift_at(heard_s) or 0.0
+        return first_level(settings, velocity, lift) if level is None else level
 
     def limits(self, lane: str, source: Source) -> Limits:
         is_locked = isinstance(source, Written) and source.is_locked
@@ -95,12 +111,12 @@ class Sources:
 
     def rest(self, now_s: float, heard_s: float) -> None:
         """Call it while no lane plays, so that the channel keeps its place in memory."""
-        self.is_remembered &= bool(self._following.at(self._channel, now_s, heard_s))
+        self.is_remembered &= bool(self._following.at(self.channel, now_s, heard_s))
 
     def at(self, now_s: float, heard_s: float) -> dict[str, Source]:
         """By lane. One that has none holds its value."""
         in_force, sources = self._in_force, dict[str, Source](self._plan)
-        follow = self._following.at(self._channel, now_s, heard_s)
+        follow = self._following.at(self.channel, now_s, heard_s)
         self.is_remembered = False
         if follow and in_force.strip.memory and self._agrees(follow, heard_s):
             remembered = self._remembered(follow, heard_s)
@@ -109,7 +125,7 @@ class Sources:
         if (place := self._following.place_at(heard_s)) and place[0].steering.locks:
             (reference, beats), rate = place, self._transport.bpm / 60
             lead_beats = 0 if self.is_remembered else _JOIN_S * rate
-            lock = reference.lock_at(str(self._channel), beats, lead_beats)
+            lock = reference.lock_at(str(self.channel), beats, lead_beats)
             began_s, pitch = self.last_note
             is_its_own = lock and lock.is_for(beats - (heard_s - began_s) * rate, pitch)
             for name, messages in lock.lanes.items() if lock and is_its_own else ():
@@ -140,7 +156,7 @@ class Sources:
 
     def _new_level(self, follow: Follow, place_s: float) -> float | None:
         """The user's level, unless it is the one that was remembered with the notes."""
-        conducted, own = self._podium.conducted(self._channel), self._in_force.own_level
+        conducted, own = self._podium.conducted(self.channel), self._in_force.own_level
         if (
             conducted is None
             and own

@@ -265,4 +265,4 @@ def _track(
 def channel_track(channel: int, notes: Floats, events: Floats) -> Track:
     programs = set(events[events[:, 1] == PROGRAM, 2].astype(int).tolist())
     program = min(programs) if programs and programs <= {*BELIEVED_PROGRAMS} else None
-    return Track(str(channel), "", notes, events, channel - 1, program)
+    return Track(str(channel), "", notes, events, channel - 1, program, origin="live")

@@ -107,7 +107,13 @@ class Actions(QWidget):
         self._steer(edits.with_accent, text=text)
 
     def _hairpin(self, text: str, arrival: str, departure: str = "") -> None:
-        self._steer(edits.with_hairpin, text=text, arrival=arrival, departure=departure)
+        self._steer(
+            edits.with_hairpin,
+            text=text,
+            arrival=arrival,
+            departure=departure,
+            written=self._board.scene.written,
+        )
 
     def _fill_arrivals(self, text: str, sign: int, menu: QMenu) -> None:
         """From the present level to each one that lies that way, and then some usual pairs."""

@@ -35,7 +35,7 @@ class Board(Canvas):
     def delete_mark(self) -> bool:
         """Delete the mark that was clicked. Return whether there was one."""
         mark, self.chosen_mark = self.chosen_mark, None
-        if is_there := mark in self.scene.steering.marks:
+        if is_there := mark in self.scene.obeyed:
             self.pulled.emit(partial(without_mark, mark=mark), "")
         return is_there
 
@@ -78,7 +78,7 @@ class Board(Canvas):
         elif self._can_draw_at(at):
             self.stroke = Stroke(self.view.index_at(at.y()))
             self.stroke.move_to(self.scene.sheet, self.view, at)
-        elif (mark := self._mark_at(at)) in self.scene.steering.marks:
+        elif mark := self._mark_at(at):
             self.chosen_mark, self._press, self.pull = mark, at, None
             self.paper.update()
         elif at.x() < NAMES_WIDTH and keys:
@@ -202,7 +202,7 @@ class Board(Canvas):
             pass
         elif self._can_draw_at(at):
             cursor = Qt.CursorShape.CrossCursor
-        elif self._mark_at(at) in self.scene.steering.marks:
+        elif self._mark_at(at):
             cursor = Qt.CursorShape.SizeHorCursor
         else:
             self.pull = Pull.at(self.scene, self.view, self.selection, at)
@@ -217,13 +217,8 @@ class Board(Canvas):
     def _tip_at(self, at: QPointF) -> str:
         row = self.scene.row(owner_of(self.scene.sheet, self.view.index_at(at.y())))
         beats = self.scene.sheet.beats(self.view.time_at(at.x()))
-        if mark := self._mark_at(at):
-            is_ours = mark in self.scene.steering.marks
-            return (
-                "Drag the marking to move it, or click it and press Delete."
-                if is_ours
-                else "This is a marker from your DAW. Change it there, or mark over it."
-            )
+        if self._mark_at(at):
+            return "Drag the marking to move it, or click it and press Delete."
         if any(first <= beats < last for first, last in self.scene.repeats(row.whose)):
             return "This looped or pooled item plays the curve of its first time. Glue it in REAPER to steer it by itself."
         if any(first <= beats < last for first, last in self.scene.stale[row.whose]):

@@ -17,7 +17,7 @@ _GROUPS = (
     ("mood", "instrument", "role"),
     ("range", "depth", "together", "velocity", "variation"),
     ("library", "controller", *FURTHER_LANES),
-    ("own", "model"),
+    ("own", "guide-cc", "model"),
 )
 
 
@@ -38,7 +38,10 @@ class Inspector(QScrollArea):
         self.take_steering = button(
             "Take steering from…", "Use another cue's steering and settings"
         )
+        tip = "Give these settings to every new track of this name, in any file or project"
+        self.keep_for_name = button("Use for tracks of this name", tip)
         column.addSpacing(8)
+        column.addWidget(self.keep_for_name)
         column.addWidget(self.take_steering)
         column.addStretch()
         page.setFixedWidth(_WIDTH - 4)

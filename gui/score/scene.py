@@ -16,14 +16,15 @@ from ...model.music.direction import Direction
 from ...model.music.instruments import AUTO, INSTRUMENTS
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.locks import stale_spans
-from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START
+from ...model.music.markings import ERASE
+from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START, VELOCITY
 from ...model.music.piece import Piece, Span, Track
 from ...model.music.selection import Selection
 from ...model.music.steering import Mark, Steering, Whose
 from ..words import spoken
 
 _CURES = {
-    Cause.CANNOT_SWELL: "Choose an instrument to give it a curve.",
+    Cause.CANNOT_SWELL: "Turn on Shorts to set its velocities, or choose an instrument.",
     Cause.OWN_CURVE: "Under My own curve, choose Guide, Fill or Replace.",
 }
 _FEWEST_SEMITONES = 14
@@ -47,6 +48,7 @@ class Row(NamedTuple):
     notes: Notes | None = None
     why_alone: str = ""
     cure: str = ""
+    velocities: Curve | None = None  # those that Hairpin has set
 
 
 class Sheet:
@@ -109,12 +111,14 @@ class Scene:
     @cached_property
     def written(self) -> list[Mark]:
         """The piece's own markers that are obeyed."""
-        return [mark for mark, _ in understood(self.sheet.piece, Steering())[0]]
+        erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
+        return [mark for mark, _ in understood(self.sheet.piece, erasers)[0]]
 
     @cached_property
     def obeyed(self) -> list[Mark]:
         """Those and the marks. A new mark shows before its curves do."""
-        return sorted(dict.fromkeys([*self.written, *self.steering.marks]), key=lambda x: x.beats)
+        marks = (mark for mark in self.steering.marks if mark.text != ERASE)
+        return sorted(dict.fromkeys([*self.written, *marks]), key=lambda mark: mark.beats)
 
     @cached_property
     def marks(self) -> dict[Whose, list[Mark]]:
@@ -149,8 +153,9 @@ class Scene:
     @cached_property
     def signposts(self) -> list[tuple[float, str]]:
         """The markers that only name a place, such as `Verse`."""
-        marks = self.marks[None]
-        return [marker for marker in self.sheet.piece.markers if Mark(*marker) not in marks]
+        ruler = replace(self.sheet.piece, tracks=())
+        marks = [mark for mark, _ in understood(ruler, Steering())[0]]
+        return [marker for marker in ruler.markers if Mark(*marker) not in marks]
 
     def section_at(self, beats: float) -> Span:
         edges = [0.0, *(place for place, _ in self.signposts), self.sheet.end_beats]
@@ -180,6 +185,11 @@ class Scene:
         for reason in curves.reasons:
             if reason.cause is Cause.OWN_CURVE:
                 lanes["own"] = track.controller(int(reason.detail), self.sheet.tempo)
+        velocities = self._velocities(track, curves)
+        if velocities is not None and not curves.lanes:
+            return Row(
+                track_id, name, "By velocity", "unknown", None, {}, notes, "", "", velocities
+            )
         if curves.reasons and not curves.lanes:
             reason = curves.reasons[0]
             cure = _CURES.get(reason.cause, "")
@@ -187,7 +197,15 @@ class Scene:
         words = [spoken(word) for word in (curves.instrument, curves.role) if word != AUTO]
         known = INSTRUMENTS.get(curves.instrument)
         shade = known.family if known else "unknown"
-        return Row(track_id, name, " · ".join(words), shade, curve, lanes, notes)
+        return Row(
+            track_id, name, " · ".join(words), shade, curve, lanes, notes, "", "", velocities
+        )
+
+    def _velocities(self, track: Track, curves: TrackCurves) -> Curve | None:
+        if curves.velocities is None:
+            return None
+        is_set = (curves.velocities != track.notes[:, VELOCITY]) | (not curves.lanes)
+        return Curve.of(self.sheet.tempo.seconds(track.notes[:, START]), curves.velocities)[is_set]
 
     def phrase_at(self, track_id: str, time_s: float) -> Span | None:
         notes = self.row(track_id).notes

@@ -92,7 +92,8 @@ class _Tile:
         notes = row.notes and row.notes.key
         self._ground = notes, sheet.grid_key, bool(row.why_alone), index, pixels_per_s
         points = ((s, c.times_s.tobytes(), c.values.tobytes()) for s, c in self._curves.items())
-        self.look = self._ground, *points
+        self._stems = _within(row.velocities or Curve.of([], []), self._ends_s)
+        self.look = self._ground, *points, self._stems.values.tobytes()
 
     def _x_of(self, times_s: Floats) -> Floats:
         return _XS[0] + (times_s - self._times_s[0]) * self._pixels_per_s
@@ -100,6 +101,11 @@ class _Tile:
     def paint(self, painter: QPainter) -> None:
         paint_kept(painter, self._box, self._ground, self._paint_ground)
         times_s, notes = self._times_s, self._row.notes
+        xs, tops = self._x_of(self._stems.times_s).round(), y_of(self._box, self._stems.values)
+        for x, top in set(zip(xs.tolist(), tops.round().tolist(), strict=True)):
+            stem = QRectF(x, top, 1, self._box.height() - top - 1)
+            painter.fillRect(stem, colour(self._row.shade, 0.3))
+            painter.fillRect(QRectF(x, top - 1, 3, 2), colour(self._row.shade))
         for shade, curve in self._curves.items():
             if notes:
                 ys, is_shown = y_of(self._box, curve.held_at(times_s)), self._is_heard(notes, curve)

@@ -30,7 +30,7 @@ _SLOW_S = 0.4  # curves that take longer are said to be on their way
 _FIRST_VIEW_S = 64
 _PATIENCE_S = 3.0
 _ADVICE = "Drag along the ruler to select bars, then choose a marking. Or drag any line up or down."
-_EMPTY = "Nothing is remembered yet.\n\nPlay a passage through Hairpin, or drop a MIDI file here."
+_EMPTY = "Nothing is remembered yet.\n\nPlay a passage through Hairpin, or drop a file here."
 
 
 class ScoreWindow(DropTarget):
@@ -91,6 +91,7 @@ class ScoreWindow(DropTarget):
         toolbar.undo.clicked.connect(lambda: self.follow(self.source.ask("undo")))
         self.banner.undo.clicked.connect(toolbar.undo.click)
         give_menu(self.inspector.take_steering, self._fill_cues)
+        self.inspector.keep_for_name.clicked.connect(self._keep_for_name)
         toolbar.redo.clicked.connect(lambda: self.follow(self.source.ask("redo")))
         keys: dict[str, Callable[[], object]] = {
             "Space": toolbar.play.click,
@@ -156,6 +157,9 @@ class ScoreWindow(DropTarget):
         finally:  # a choice that was refused must not stay on show
             self.refresh()
             self._show_selection()
+
+    def _keep_for_name(self) -> None:
+        self.follow(self.source.ask("keep_for_names", self.board.selection.track_ids or None))
 
     def _fill_cues(self, menu: QMenu) -> None:
         for answer in wait([self.source.ask("steered_cues")], _PATIENCE_S).done:

@@ -27,7 +27,7 @@ _LIGHT_S = 0.15
 _HOW_TO_ROUTE = (
     "Nothing has arrived yet.\n\n"
     "Send a track's MIDI to “{}”, and set the sampler's track to listen to “{}”.\n"
-    "Or drop a MIDI file here."
+    "Or drop a MIDI file or a score here."
 )
 
 
@@ -153,7 +153,9 @@ class Link:
                 hint=f"{counted(tracks, 'track')} {where}.\n\nScore shows the whole piece."
             )
         if self.state.get("problem"):
-            return Picture(hint=f"{self.state['problem']}\n\nYou can drop a MIDI file here.")
+            return Picture(
+                hint=f"{self.state['problem']}\n\nYou can drop a MIDI file or a score here."
+            )
         inputs, outputs = self.listed("midi-in"), self.listed("midi-out")
         ports = (*inputs, IN_NAME)[0], (*outputs, OUT_NAME)[0]
         return Picture(hint=_HOW_TO_ROUTE.format(*ports))

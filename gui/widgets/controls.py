@@ -67,6 +67,7 @@ class Controls(QObject):
             "role": Chooser({"": _options((AUTO, *ROLE_NAMES))}),
             "library": Chooser({"": {OFF: "None", **libraries}}),
             "controller": _controllers({AUTO: "Auto", "1,11": "CC 1 + 11"}, 1, 11, 2),
+            "guide-cc": _controllers({AUTO: "Auto", OFF: "Off"}, 2, 11),
             **{
                 n: _controllers({OFF: "Off"}, *x.usual_controllers)
                 for n, x in FURTHER_LANES.items()
@@ -91,9 +92,14 @@ class Controls(QObject):
         self.bypass = button("Bypass", "Pass the notes with no curve (Ctrl+B)", checkable=True)
         self.bypass.setShortcut("Ctrl+B")
         self.imitate = button("Imitate", "Phrase in the manner of your own curves", checkable=True)
-        beside = {"variation": self.new_take, "controller": self.bypass}
+        tip = "Set the velocities of short, plucked and struck notes from the level"
+        self.shorts = button("Shorts", tip, checkable=True)
+        self.choosers["guide-cc"].setToolTip(
+            "A controller whose curve sets the level. Auto follows a notation program's CC 2."
+        )
+        beside = {"variation": self.new_take, "controller": self.bypass, "velocity": self.shorts}
         self.fields = {
-            name: Field(name.capitalize(), control, beside.get(name))
+            name: Field(name.capitalize().replace("-cc", " CC"), control, beside.get(name))
             for name, control in (self.choosers | self.sliders).items()
             if name not in self.lane_ranges
         }
@@ -125,6 +131,7 @@ class Controls(QObject):
         self.range.moved.connect(lambda low, high: self._change(min=low, max=high))
         self.auto.clicked.connect(set_auto)
         self.imitate.clicked.connect(lambda is_on: self._change(imitate=int(is_on)))
+        self.shorts.clicked.connect(lambda is_on: self._change(shorts=int(is_on)))
         self.new_take.clicked.connect(self._take_another)
         self.bypass.clicked.connect(lambda is_on: self._change(bypass=int(is_on)))
 
@@ -147,7 +154,7 @@ class Controls(QObject):
         self._settings = settings = strips[0].settings
         values = settings.as_values()
         readings = {name: "" for name in self.fields if name != "model"}
-        for name in ("mood", "instrument", "role", "library"):
+        for name in ("mood", "instrument", "role", "library", "guide-cc"):
             self.choosers[name].show_value(str(values[name]))
         number = MOOD_NAMES.index(settings.mood) + 1 if settings.mood in MOODS else 0
         readings["mood"] = f"CC {MOOD_CC} = {number}"
@@ -166,6 +173,7 @@ class Controls(QObject):
         self.own_curve.show_value(own)
         readings["own"] = _OWN_CURVE_READINGS.get(own, "")
         self.imitate.setChecked(settings.imitate)
+        self.shorts.setChecked(settings.shorts)
         self.bypass.setChecked(strips[0].bypass)
         readings |= self._show_lanes(settings, found)
         readings |= dict.fromkeys(_differing({strip.settings for strip in strips}), "mixed")
@@ -195,8 +203,7 @@ class Controls(QObject):
 
 def _differing(settings: set[Settings]) -> set[str]:
     """The fields on which they disagree."""
-    shared = {"min": "range", "max": "range", "seed": "variation"} | dict.fromkeys(
-        (*SWITCHES, "imitate"), "own"
-    )
+    shared = {"min": "range", "max": "range", "seed": "variation", "shorts": "velocity"}
+    shared |= dict.fromkeys((*SWITCHES, "imitate"), "own")
     first, *others = (each.as_values() for each in settings)
     return {shared.get(name, name) for name in first if any(o[name] != first[name] for o in others)}

@@ -30,7 +30,12 @@ class Form(QWidget):
         fields["lookahead"] = Field("Look-ahead", self.lookahead)
         rows = {
             self: ("mood instrument role", "range variation", "lookahead model controller"),
-            self.more: ("level depth", "together velocity", "library own", "expression vibrato"),
+            self.more: (
+                "level depth",
+                "together velocity",
+                "library guide-cc own",
+                "expression vibrato",
+            ),
         }
         for owner, lines in rows.items():
             column = QVBoxLayout(owner)

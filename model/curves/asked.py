@@ -34,21 +34,20 @@ class Asked(NamedTuple):
     direction: Floats  # of that hairpin: 1 grows, -1 fades
     accent: Floats  # levels that sfz and fp add
 
-    def under(self, hold: Floats, level: Floats) -> "Asked":
-        """Lay a level that outranks all this over it, in the share `hold`."""
-        rest = Asked(*(column * (1 - hold) for column in self))
-        return rest._replace(
-            hold=rest.hold + hold, pinned=rest.pinned + hold * level, own=rest.own + hold
-        )
+    @classmethod
+    def of_level(cls, hold: Floats, pinned: Floats) -> "Asked":
+        """Return a plain level of the track's own, which is no marking."""
+        return cls(hold, pinned, hold, *np.zeros((4, len(hold))))
 
-    def over(self, hold: Floats, pinned: Floats) -> "Asked":
-        """Lay all this over a level of the track's own, which it outranks."""
+    def over(self, lower: "Asked") -> "Asked":
+        """Lay this over what it outranks, which is heard in the share that this leaves."""
         left = 1 - self.hold
-        return self._replace(
-            hold=self.hold + left * hold,
-            pinned=self.pinned + left * pinned,
-            own=self.own + left * hold,
-        )
+        both = Asked(*(own + left * other for own, other in zip(self, lower, strict=True)))
+        return both._replace(in_hairpin=np.minimum(both.in_hairpin, 1))
+
+    def applied_to(self, auto: Floats) -> Floats:
+        """Return the level, given the one that the notes alone would have."""
+        return (1 - self.hold) * auto + self.pinned
 
 
 class Timed(NamedTuple):

@@ -20,6 +20,13 @@ _SOFTNESS = softness_at(np.arange(0, 9.01, 1 / 16)).tolist()
 _SOFT_ENTRY_LEVELS, _MARKED_ENTRY_LEVELS = 2.2, 1.2
 
 
+def first_level(settings: Settings, velocity: int, lift: float) -> float:
+    """Guess a track's level from one note, and from how far the ensemble lies above the middle."""
+    heeded = settings.velocity * _HEEDED[velocity]
+    unplayed = resting_level(settings) + settings.together * lift
+    return (1 - heeded) * unplayed + heeded * velocity / VELOCITY_A_LEVEL
+
+
 def entry_values(
     settings: Settings,
     velocity: int,
@@ -29,10 +36,7 @@ def entry_values(
     usual: tuple[float, float] | None,
 ) -> dict[str, float]:
     """Return a value for each lane. `level` is the track's, if known; the last two are a plan's."""
-    if level is None:
-        heeded = settings.velocity * _HEEDED[velocity]
-        unplayed = resting_level(settings) + settings.together * lift
-        level = (1 - heeded) * unplayed + heeded * velocity / VELOCITY_A_LEVEL
+    level = first_level(settings, velocity, lift) if level is None else level
     softness = _SOFTNESS[min(max(round(16 * level), 0), len(_SOFTNESS) - 1)]
     softness *= 1 - mood_named(settings.mood).attack
     below = (_MARKED_ENTRY_LEVELS if is_asked else _SOFT_ENTRY_LEVELS) * settings.depth * softness

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..engine import FRAME_S, HISTORY_S, Voice
+from ..music.articulation import with_tremolos_held
 from ..music.curve import Curve, Floats
 from ..music.direction import Direction
 from ..music.examples import Example
@@ -33,7 +34,7 @@ def examples_in(
     piece: Piece, track: Track, voice: Voice, strip: Strip, locks: tuple[Lock, ...]
 ) -> list[Example]:
     """Return its ridden bars, its fixes and its drawn bars. A guide is no example."""
-    settings, notes, spans = strip.settings, voice.notes, list[Kept]()
+    settings, notes, spans = strip.settings, with_tremolos_held(voice.notes), list[Kept]()
     if voice.kind != "sustained" or not len(notes):
         return []
     is_on_11 = piece.is_general_midi and not settings.chosen_controllers

@@ -7,11 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..engine import Kind, Voice
-from ..music.controllers import CONTROL
+from ..music.articulation import is_mostly_rolls, struck_by_its_notes, with_tremolos_held
+from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Floats, blurred
 from ..music.held import PEDAL_CONTROLLERS, HeldNotes
 from ..music.instruments import AUTO, identify, sustained_name, unsustained
 from ..music.keyswitches import is_outside, keyswitches_in
+from ..music.names import ROLLED_SOUNDS
 from ..music.notes import LENGTH, PITCH, START, VELOCITY
 from ..music.piece import Track
 from ..music.settings import Settings
@@ -25,6 +27,7 @@ from .velocities import Played, played_of
 
 _SHORTEST_NOTE_S = 0.02
 _PLAIN_VELOCITY = 80
+_DRUM_CHANNEL = 9
 _TRUST_BLUR_S = 3.0
 
 
@@ -33,10 +36,17 @@ class Heard:
     voice: Voice
     reason: Reason | None  # why it can have no curve
     grid_s: Floats  # of the whole piece
+    slurs_s: Floats  # [slurs, 2]
+    accents_s: Floats
+
+    @cached_property
+    def notes(self) -> Floats:
+        """The notes that are phrased, in which a tremolo is one held note."""
+        return with_tremolos_held(self.voice.notes)
 
     @cached_property
     def steps(self) -> Steps:
-        return steps_of(self.voice.notes)
+        return steps_of(self.notes)
 
     @cached_property
     def frames(self) -> np.ndarray:
@@ -52,7 +62,7 @@ class Heard:
 
     @cached_property
     def texture(self) -> Texture:
-        return texture_of(self.voice.notes, self.steps, self.frames_s, np.inf)
+        return texture_of(self.notes, self.steps, self.frames_s, np.inf)
 
     @cached_property
     def points(self) -> Points:
@@ -70,7 +80,9 @@ class Heard:
     @cached_property
     def played(self) -> Played:
         """At its frames. Trust in the velocities changes slowly, so the level never leaps."""
-        level, *shares = (column[self.texture.timing.step] for column in played_of(self.steps))
+        strokes = self.steps if self.notes is self.voice.notes else steps_of(self.voice.notes)
+        step = timing_of(strokes, self.frames_s, np.inf).step
+        level, *shares = (column[step] for column in played_of(strokes))
         return Played(level, *(blurred(self.frames_s, share, _TRUST_BLUR_S) for share in shares))
 
 
@@ -85,13 +97,11 @@ def hear(
     track: Track, tempo: TempoMap, chosen: str, is_forced: bool
 ) -> tuple[Voice, Reason | None]:
     """Choosing an instrument for a piano or a drum track asks for a curve on it."""
-    knows_name = sustained_name(track.name) or unsustained(track.name)
-    name = track.name if knows_name or not track.patch else track.patch
+    name = telling_name(track)
     instrument = identify(name, track.program) if chosen == AUTO else chosen
-    struck = "drums" if track.holds == "drums" else unsustained(name, track.program)
-    struck = None if is_forced or chosen != AUTO else struck
     notes = track.notes_s(tempo)[: 0 if track.holds == "keyswitches" else None]
     notes[:, LENGTH] = np.maximum(notes[:, LENGTH], _SHORTEST_NOTE_S)
+    struck = None if is_forced or chosen != AUTO else _struck(track, name, notes)
     if not struck and len(notes):
         notes = notes[~keyswitches_in(notes, instrument, name)]
         if is_outside(notes[:, PITCH], instrument, name).any():  # the name or the program misled
@@ -101,6 +111,24 @@ def hear(
         return Voice(notes, instrument, kind), Reason(Cause.NO_NOTES)
     voice = Voice(notes if kind == "drums" else _pedalled(notes, track, tempo), instrument, kind)
     return voice, Reason(Cause.CANNOT_SWELL, struck) if struck else None
+
+
+def telling_name(track: Track) -> str:
+    """Return the track's name, or its patch's where its own says nothing."""
+    knows_name = sustained_name(track.name) or unsustained(track.name)
+    return track.name if knows_name or not track.patch else track.patch
+
+
+def _struck(track: Track, name: str, notes: Floats) -> str | None:
+    """Return what a track is, if it cannot swell. Its notes decide where its name says nothing."""
+    if track.holds == "drums" and track.channel % 16 == _DRUM_CHANNEL:
+        return "drums"  # a curve there would move the whole kit
+    if struck := "drums" if track.holds == "drums" else unsustained(name, track.program):
+        return None if struck in ROLLED_SOUNDS and is_mostly_rolls(notes) else struck
+    if not name or sustained_name(name) or track.program is not None:
+        return None
+    pedal = track.events[(track.events[:, 1] == CONTROL) & (track.events[:, 2] == SUSTAIN), 3]
+    return struck_by_its_notes(notes, int((np.diff(pedal >= 64, prepend=0) > 0).sum()))
 
 
 def _pedalled(notes: Floats, track: Track, tempo: TempoMap) -> Floats:

@@ -16,6 +16,7 @@ from ..engine import (
     Shape,
     Voice,
 )
+from ..music.articulation import with_tremolos_held, without_legato_velocities
 from ..music.curve import Curve, Floats
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE
@@ -32,7 +33,7 @@ from .imitation import Style
 from .levels import MIDDLE_LEVEL
 from .live_range import UsualValues
 from .live_steering import LiveSteering
-from .phrasing import Imitated, Movement, phrase, role_of
+from .phrasing import Imitated, Movement, Phrased, phrase, role_of
 from .ranges import within_live_range
 from .realise import Realised, realise
 from .rules import Rules
@@ -45,6 +46,7 @@ _CONDUCT_EVERY_S = 0.1
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
 _DRIFT_S = 2.0
+_FIRST_LEVEL_S = 10.0  # in a running mean, the first level counts as much as this long
 _PLAYED_FADES_S = 30.0  # velocities that varied are believed for about this long
 
 
@@ -53,6 +55,8 @@ class _Stream:
     request: LiveRequest
     steering: LiveSteering
     drift: float = 0.0
+    mean_level: float = 0.0  # that its notes have had, since the user set its average
+    averaged_s: float = 0.0
     velocity_varies: float = 0.0
     phrase_start_s: float = math.inf  # which may lie before the notes of its request
     # What the other tracks need to know of it.
@@ -120,6 +124,8 @@ class LivePerformer:
         phrased = phrase(
             texture, played, chosen, role_of(settings, whose), company, movement, self._rules
         )
+        if any(x.level is not None and x.level_kind == "average" for x in requests):
+            phrased = phrased._replace(auto=_about_averages(streams, phrased, elapsed_s))
         if examples and any(x.imitate for x in settings):
             phrased = phrased.imitating(self._imitated(requests, examples, steps, times_s))
         asked = self._asked(
@@ -155,6 +161,16 @@ class LivePerformer:
             stream.steering = steered
         if stream.request.origin_s != request.origin_s:
             stream.drift, stream.phrase_start_s = 0.0, math.inf
+        notes = request.notes
+        notes = (
+            without_legato_velocities(notes) if request.settings.velocity_picks_legato else notes
+        )
+        if (
+            notes := with_tremolos_held(notes, request.now_s + request.horizon_s)
+        ) is not request.notes:
+            request = request._replace(notes=notes)
+        if (request.level, request.origin_s) != (stream.request.level, stream.request.origin_s):
+            stream.averaged_s = 0.0
         before, stream.request = stream.request, stream.steering.applied_to(request)
         return max(request.now_s - before.now_s, 0)
 
@@ -317,6 +333,19 @@ class LivePerformer:
         for stream, value in zip(streams, drift.tolist(), strict=True):
             stream.drift = value
         return drift
+
+
+def _about_averages(streams: list[_Stream], phrased: Phrased, elapsed_s: Floats) -> Floats:
+    """Return the levels, moved so that a track's mean so far is the average that it was given."""
+    auto = phrased.auto.reshape(len(streams), -1).copy()
+    levels = (phrased.auto + phrased.balance)[1::PLAN_FRAMES].tolist()
+    for index, (stream, level) in enumerate(zip(streams, levels, strict=True)):
+        if stream.request.level is not None and stream.request.level_kind == "average":
+            weight_s = min(elapsed_s[index], _PRESENT_S) if stream.averaged_s else _FIRST_LEVEL_S
+            stream.averaged_s += weight_s
+            stream.mean_level += (level - stream.mean_level) * weight_s / stream.averaged_s
+            auto[index] += stream.request.level - stream.mean_level
+    return auto.ravel()
 
 
 def _released(request: LiveRequest, now_s: float) -> Floats:

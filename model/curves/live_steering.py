@@ -55,7 +55,8 @@ class LiveSteering:
     def asked(self, request: LiveRequest, frames_s: Floats, steps: Steps, auto: float) -> Asked:
         """Return what the user asks at those frames. `auto` is the level that the notes give."""
         beats, level, ones = request.position_beats, request.level, np.ones(len(frames_s))
-        beneath = level if level is not None and request.level_is_stepped else auto
+        level = None if request.level_kind == "average" else level
+        beneath = level if level is not None and request.level_kind == "stepped" else auto
         line = (
             AskedLine((), float, None)
             if beats is None
@@ -63,7 +64,8 @@ class LiveSteering:
         )
         asked = line.at(frames_s)
         if level is not None:
-            asked = (asked.over if request.level_is_stepped else asked.under)(ones, level * ones)
+            own = Asked.of_level(ones, level * ones)
+            asked = own.over(asked) if request.level_kind == "chosen" else asked.over(own)
         if beats is None:
             return asked
         places = beats + (frames_s - request.now_s) / request.beat_s

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..errors import UserError
 from ..music.curve import Curve
+from ..music.edits import erases
 from ..music.lanes import DYNAMICS_LANE
 from ..music.locks import Lock, fresh_parts
-from ..music.markings import Marking, read_marking
+from ..music.markings import ERASE, Marking, read_marking
 from ..music.piece import Piece, Track
 from ..music.sections import SECTION_CONTROLLERS, Section
 from ..music.settings import EXPRESSION, Settings
@@ -18,6 +19,7 @@ from ..music.steering import Mark, Steering
 from ..music.steps import Steps
 from ..music.tempo import TempoMap
 from .asked import Timed
+from .guides import Guide, guide_of
 from .levels import level_of
 from .messages import Kept
 from .own_values import OwnValues, own_values
@@ -31,6 +33,7 @@ class Orders(NamedTuple):
     sections: tuple[Section, ...]
     markings: tuple[Timed, ...]
     own: dict[str, OwnValues]  # by lane, where the user has put values on it
+    guide: Guide | None
 
 
 def markers_of(piece: Piece) -> list[Mark]:
@@ -41,9 +44,12 @@ def markers_of(piece: Piece) -> list[Mark]:
 def understood(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marking]], list[str]]:
     """The markers and marks to obey, in order of place, and a warning for each with a bad value."""
     obeyed, warnings = [], []
+    erasers = [mark for mark in steering.marks if mark.text == ERASE]
     for mark in sorted([*markers_of(piece), *steering.marks], key=lambda mark: mark.beats):
         try:
-            if marking := read_marking(mark.text):
+            marking = read_marking(mark.text)
+            is_erased = any(erases(x, mark) for x in erasers) and mark not in steering.marks
+            if marking and not marking.erases and not is_erased:
                 obeyed.append((mark, marking))
         except UserError as error:
             warnings.append(f"the marker {mark.text!r:.60} is ignored: {error}")
@@ -75,7 +81,8 @@ def orders_of(
         lanes |= {name: tuple(free)} if free else {}
     if DYNAMICS_LANE not in lanes:
         lanes = {}
-    return Orders(settings, lanes, tuple(reasons), _sections(piece, track, markings), markings, own)
+    sections, guide = _sections(piece, track, markings), guide_of(track, settings, piece.tempo)
+    return Orders(settings, lanes, tuple(reasons), sections, markings, own, guide)
 
 
 def stepped_levels(own: OwnValues) -> list[Timed]:

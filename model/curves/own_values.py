@@ -28,6 +28,12 @@ class OwnValues(NamedTuple):
         stands = ~self.moving_at(times_s) & (np.diff(times_s, append=np.inf) > _SET_UP_S)
         return self.messages[stands]
 
+    def only_value(self) -> tuple[float, float] | None:
+        """Return the time and the value, if the controller is only ever set to one, and not 0."""
+        steps = self.steps()
+        is_one = not len(self.moves_s) and len(set(steps.values)) == 1 and steps.values[0]
+        return (float(steps.times_s[0]), float(steps.values[0])) if is_one else None
+
 
 def is_a_move(values: Sequence[float], span_s: float) -> bool:
     """Whether changes that followed each other closely, over that long, are a curve.

@@ -50,6 +50,7 @@ class TrackCurves:
     lanes: Mapping[str, Lane] = field(default_factory=dict)  # by name; none where it is left alone
     reasons: tuple[Reason, ...] = ()
     level: Curve = field(default_factory=lambda: Curve.of([], []))  # what the phrasing rides on
+    velocities: np.ndarray | None = None  # under `shorts`: one for each of the track's notes
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,23 @@
 """The one service that turns a piece and the user's direction into curves, for every front end."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from ..engine import FRAME_S, Conductor, Engine, LiveRequest, Plan
+from ..music.articulation import without_legato_velocities
 from ..music.curve import Curve
 from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.instruments import AUTO
 from ..music.notes import LENGTH, START
 from ..music.piece import Piece, Track
-from ..music.steering import Steering, Whose
-from ..music.steps import Steps
+from ..music.steering import Steering
 from ..music.strip import Strip
-from .asked import AskedLine, Timed
+from .asked import AskedLine
 from .hearing import Heard, hear
 from .imitation import Imitator
+from .joining import Joined, join_parts
 from .live import LivePerformer
 from .orders import Orders, orders_of, understood
 from .performance import Cause, Performance, Reason, TrackCurves
@@ -25,6 +25,7 @@ from .ranges import fitted
 from .recent import Recent
 from .repeats import with_repeats
 from .rules import ALL_RULES, Rules
+from .shorts import with_shorts
 from .stage import Networks, Stage
 
 
@@ -58,72 +59,67 @@ class Performer:
         LivePerformer(self.networks, self.rules).rehearse()
 
     def perform(self, piece: Piece, direction: Direction | None = None) -> Performance:
-        direction = direction or Direction()
+        """Return the curves of a whole piece."""
         self._recent.begin_performance()
         # Keys then hold the very same map, and need not be compared tempo by tempo.
         piece = replace(piece, tempo=self._recent.get(lambda: piece.tempo, "tempo", piece.tempo))
+        direction = direction or Direction()
         obeyed, warnings = understood(piece, direction.steering)
-        spans_s = piece.tempo.seconds([(x.beats, x.to_beats or 0) for x, _ in obeyed]).tolist()
-        markings: dict[Whose, list[Timed]] = defaultdict(list)
-        for (mark, said), (at_s, until_s) in zip(obeyed, spans_s, strict=True):
-            markings[mark.track].append(Timed(at_s, said, mark.track is not None, until_s or None))
+        joined = join_parts(piece, direction, obeyed)
+        curves, line = self._perform_parts(joined)
+        curves = with_repeats(piece, {track.id: curves[track.id] for track in piece.tracks})
+        return Performance(curves, line, tuple(mark for mark, _ in obeyed), tuple(warnings))
+
+    def _perform_parts(self, joined: Joined) -> tuple[dict[str, TrackCurves], Curve]:
+        """Return the curves of every track, and the ensemble's line."""
+        piece, direction, markings, members = joined
         sounding: dict[str, Heard] = {}
         orders: dict[str, Orders] = {}
-        curves: dict[str, TrackCurves] = {}
+        parts: dict[str, TrackCurves] = {}
         for track in piece.tracks:
             strip = direction.strip(track.id)
             heard = self._hear(piece, track, strip)
             settings = replace(strip.settings, instrument=heard.voice.instrument)
             sounding |= {track.id: heard} if len(heard.voice.notes) else {}
-            if (
-                reason := Reason(Cause.BYPASSED)
-                if strip.bypass or track.is_bypassed
-                else heard.reason
-            ):
-                curves[track.id] = TrackCurves(
-                    settings.instrument, settings.role, reasons=(reason,)
-                )
-                continue
-            own = tuple(sorted(markings[None] + markings[track.id], key=lambda x: x.time_s))
-            told = orders_of(piece, track, settings, own)
-            curves[track.id] = TrackCurves(settings.instrument, settings.role, reasons=told.reasons)
-            orders |= {track.id: told} if told.lanes else {}
-        marks = tuple(mark for mark, _ in obeyed)
+            reason = Reason(Cause.BYPASSED) if strip.bypass or track.is_bypassed else heard.reason
+            told = None if reason else orders_of(piece, track, settings, joined.timed(track.id))
+            reasons = told.reasons if told else (reason,) if reason else ()
+            parts[track.id] = TrackCurves(settings.instrument, settings.role, reasons=reasons)
+            orders |= {track.id: told} if told and told.lanes else {}
         if not sounding:
-            return Performance(curves, obeyed=marks, warnings=tuple(warnings))
+            return {x.id: parts[key] for key in parts for x in members[key]}, Performance().line
 
         stage = Stage(piece, direction, sounding, self.networks, self.rules, self._recent)
         for key, role in stage.roles().items():
-            curves[key] = (
-                replace(curves[key], role=role) if curves[key].role == AUTO else curves[key]
-            )
+            parts[key] = replace(parts[key], role=role) if parts[key].role == AUTO else parts[key]
+        curves = {track.id: parts[key] for key in parts for track in members[key]}
         drawings = stage.drawings(orders)
         in_range = fitted([drawing.ranged for drawing in drawings.values()], self.rules)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
-            lanes = drawing.lanes(dynamics, direction.steering.locks)
-            curves[key] = replace(curves[key], lanes=lanes, level=drawing.level)
-        curves = with_repeats(piece, curves)
+            for track in members[key]:
+                lanes = drawing.lanes(dynamics, track, direction.steering.locks)
+                curves[track.id] = replace(parts[key], lanes=lanes, level=drawing.level)
+        line = stage.line()
+        line = line[line.times_s <= piece.tempo.seconds(piece.end_beats) + FRAME_S]
+        for key, heard in sounding.items():
+            for track in members[key] if direction.strip(key).settings.shorts else ():
+                curves[track.id] = with_shorts(joined, track, heard, curves[track.id], line)
         lead = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
-        line = _steered(stage.line(), markings[None], lead.steps, piece, direction.steering)
-        return Performance(curves, line, marks, tuple(warnings))
+        asked = AskedLine(markings[None], line.value_at, lead.steps).at(line.times_s)
+        nudged = direction.steering.nudge_at(piece.tempo.beats(line.times_s), None)
+        return curves, Curve(line.times_s, asked.applied_to(line.values) + nudged)
 
     def _hear(self, piece: Piece, track: Track, strip: Strip) -> Heard:
         choices = strip.settings.instrument, strip.is_forced
+        tempo, picks_legato = piece.tempo, strip.settings.velocity_picks_legato
 
         def work() -> Heard:
-            voice, reason = hear(
-                replace(track, name=strip.name or track.name), piece.tempo, *choices
-            )
+            voice, reason = hear(replace(track, name=strip.name or track.name), tempo, *choices)
+            if picks_legato and len(voice.notes):
+                voice = voice._replace(notes=without_legato_velocities(voice.notes))
             end_s = (voice.notes[:, START] + voice.notes[:, LENGTH]).max(initial=0)
-            return Heard(voice, reason, piece.tempo.grid_s(FRAME_S, end_s))
+            written = tempo.seconds(track.slurs).reshape(-1, 2), tempo.seconds(track.accents)
+            return Heard(voice, reason, tempo.grid_s(FRAME_S, end_s), *written)
 
-        return self._recent.get(work, "heard", track.digest, piece.tempo, strip.name, choices)
-
-
-def _steered(
-    line: Curve, markings: list[Timed], steps: Steps, piece: Piece, steering: Steering
-) -> Curve:
-    line = line[line.times_s <= piece.tempo.seconds(piece.end_beats) + FRAME_S]
-    hold, pinned, *_ = AskedLine(markings, line.value_at, steps).at(line.times_s)
-    nudged = steering.nudge_at(piece.tempo.beats(line.times_s), None)
-    return Curve(line.times_s, (1 - hold) * line.values + pinned + nudged)
+        key = track.digest, tempo, strip.name, choices, picks_legato
+        return self._recent.get(work, "heard", key)

@@ -108,7 +108,12 @@ def phrase(
     conducted = rules.conductor * (company.conducted - MIDDLE_LEVEL)
     unplayed = chosen.resting + follows * conducted
     unplayed = soft_clip_level(unplayed) if rules.headroom else unplayed
-    unplayed += follows * velocity * company.played * (company.played_level + chosen.resting - MIDDLE_LEVEL - unplayed)
+    unplayed += (
+        follows
+        * velocity
+        * company.played
+        * (company.played_level + chosen.resting - MIDDLE_LEVEL - unplayed)
+    )
     own = played.level + 0.5 * (chosen.resting - MIDDLE_LEVEL)
     auto = np.minimum(np.maximum(unplayed + heeded * (own - unplayed), 0.8), 7.8)
     by_ear = follows * (ACCOMPANIMENT_LEVELS + (TUNE_LEVELS - ACCOMPANIMENT_LEVELS) * company.lead)

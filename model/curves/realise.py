@@ -48,7 +48,7 @@ def realise(
     lasting_s: Floats | None = None,
 ) -> Realised:
     """`lasting_s` is how long each point holds. It is given where the track is known whole."""
-    target = (1 - asked.hold) * phrased.auto + asked.pinned
+    target = asked.applied_to(phrased.auto)
     # Played velocities hold a balance of their own, and a marking for all is meant to be reached.
     balance = phrased.balance * (1 - asked.own) * (1 - 0.4 * np.maximum(phrased.heeded, asked.hold))
     offset = balance + asked.marked * np.minimum(depth, 1) * phrased.arc
@@ -78,11 +78,7 @@ def realise(
         release = ramp(timing.age_s / length_s, 0.93, 1) * ramp(length_s, 1.2, 2)
         centre = offset * (1 - asked.marked)
         room = (_LOUD_ROOM + release * (away < centre)) * np.maximum(depth, 1)
-        holds = (
-            loud
-            * is_last
-            * np.maximum(asked.marked, rules.endings * is_free)
-        )
+        holds = loud * is_last * np.maximum(asked.marked, rules.endings * is_free)
         for _ in range(2 * bool(asked.marked.any())):  # twice, as squeezing moves the mean a little
             away = away - _excess(timing, asked, target, away, depth, lasting_s)
         away += holds * (centre + _within(away - centre, room) - away)
@@ -102,7 +98,10 @@ def realise(
     # While a first note's length is not known, it must not be swallowed.
     creeps *= np.where(timing.first_note_s < FOREVER_S / 2, 1, 0.4)
     expression = (
-        0.88 + 0.15 * np.tanh(phrased.gesture) * ramp(timing.left_s, 1.5, 3.5) - 0.6 * entering * creeps - 0.75 * tapering * tapers
+        0.88
+        + 0.15 * np.tanh(phrased.gesture) * ramp(timing.left_s, 1.5, 3.5)
+        - 0.6 * entering * creeps
+        - 0.75 * tapering * tapers
     )
     # A sung line keeps some vibrato from note to note, or the lane would be a row of spikes.
     kept = (0.4 + 0.3 * phrased.pad) * phrased.sung * ramp(timing.entered_s, 0.15, 0.8)

@@ -27,6 +27,7 @@ from .orders import Orders
 from .phrasing import Movement, Phrased, phrase, role_of, soft_clip_level
 from .recent import Recent, Result
 from .rules import Rules
+from .slurs import with_slurs
 from .variation import whole_wander
 
 
@@ -130,7 +131,8 @@ class Stage:
         company = Company(
             self._trust, self._conducted[heard.frames], *played, self._ensemble.leads[index]
         )
-        movement = Movement(shaped.shape, shaped.drift, pull, noise)
+        shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
+        movement = Movement(shape, shaped.drift, pull, noise)
         return Result(
             phrase(
                 heard.texture,
@@ -188,7 +190,7 @@ class Stage:
         whole = (settings, orders.sections) if self._engine.makes_takes else None
 
         def work() -> Shaped:
-            notes = as_heeded(heard.voice.notes, settings)
+            notes = as_heeded(heard.notes, settings)
             part = Part(notes, heard.frames_s, settings, orders.sections, self._bar_lines_s)
             return Shaped(heard.frames_s, self._engine.shape([part])[0])
 

@@ -9,6 +9,8 @@ from functools import cached_property, lru_cache
 from operator import itemgetter
 from pathlib import Path
 
+import chardet
+
 from ..errors import UserError
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -17,13 +19,14 @@ NOTE_OFF, NOTE_ON, PROGRAM = 0x80, 0x90, 0xC0
 SYSEX, META = 0xF0, 0xFF
 TEXT, TRACK_NAME, INSTRUMENT_NAME, MARKER, CUE_POINT = 0x01, 0x03, 0x04, 0x06, 0x07
 DEVICE_NAME, CHANNEL_PREFIX, PORT = 0x09, 0x20, 0x21
-END_OF_TRACK, TEMPO, TIME_SIGNATURE = 0x2F, 0x51, 0x58
+END_OF_TRACK, TEMPO, TIME_SIGNATURE, SEQUENCER_DATA = 0x2F, 0x51, 0x58, 0x7F
 
 # An event's bytes are as on the wire; a meta event is FF, its type and its payload.
 Event = tuple[int, bytes]
 Track = list[Event]
 
 _DATA_BYTES = {0xC0: 1, 0xD0: 1, 0xF1: 1, 0xF2: 2, 0xF3: 1}
+_ENCODINGS = "utf-8", "cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5"
 _LONGEST_DELTA = 2**28 - 1
 
 
@@ -39,6 +42,14 @@ class MidiFile:
         """Its device-name events. Each different one stands for a port."""
         head = meta(DEVICE_NAME)
         return list(dict.fromkeys(x for track in self.tracks for _, x in track if x[:2] == head))
+
+    @cached_property
+    def encoding(self) -> str:
+        """The encoding of its names and markers, which a MIDI file does not state."""
+        heads = {meta(kind) for kind in range(TEXT, CUE_POINT + 1)}
+        texts = (data[2:] for track in self.tracks for _, data in track if data[:2] in heads)
+        text = b"\n".join(dict.fromkeys(texts)).replace(b"\0", b"")
+        return chardet.detect(text, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def data_bytes(status: int) -> int:

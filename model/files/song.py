@@ -3,21 +3,30 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..music.articulation import is_melodic
+from ..music.controllers import CONTROL
 from ..music.curve import Floats
 from ..music.instruments import identify, is_drums_name, sustained_name
 from ..music.keyswitches import is_outside
+from ..music.notes import PITCH, START
+from ..music.parts import mpe_zone
 from ..music.piece import Marker, Piece, Track
 from ..music.tempo import Meter, TempoMap
 from . import smf
 from .sounds import DRUM_CHANNEL, Sound, Synthesizer
 from .strands import Route, Strand, strands_of, text_of
+from .velocities import as_played, read_originals
 
 MIDI_SUFFIXES = (".mid", ".midi", ".smf", ".kar", ".rmi")
+_ARTICULATIONS = 16
+_REGION_OVERLAP_BEATS = 1.0
 _BETWEEN_SEQUENCES_BEATS = 256  # format 2 holds separate pieces, which must not hear each other
 
 
@@ -64,14 +73,15 @@ class Song:
         self._synthesizer = Synthesizer(data for _, data in sysex)
         self._strands = [x for index in range(len(file.tracks)) for x in strands_of(file, index)]
         self._playing = [strand for strand in self._strands if strand.spans]
+        self._originals = read_originals(file)
         self._routes: dict[Route, list[Strand]] = defaultdict(list)
         for strand in self._strands:
             self._routes[strand.route].append(strand)
-        self._sounds = {strand: self._sound(strand) for strand in self._playing}
-        is_general_midi = self._is_general_midi()
-        self.sources = dict(self._sources(is_general_midi))
-        tracks = tuple(self._track(*entry) for entry in self.sources.items())
-        self.piece = Piece(tracks, self._tempo(), self._markers(), is_general_midi, tuple(sysex))
+        self._sounds = {strand: self._sound(strand) for strand in self._strands}
+        self._is_general = is_general = self._is_general_midi()
+        self.sources, self._tempo_map = dict(self._sources(is_general)), self._tempo()
+        tracks = _with_regions_joined([self._track(*entry) for entry in self.sources.items()])
+        self.piece = Piece(tracks, self._tempo_map, self._markers(), is_general, tuple(sysex))
         self.piece.check_size(name)
 
     @classmethod
@@ -101,18 +111,20 @@ class Song:
         channels = len({strand.route for strand in melodic})
         if len(melodic) > 1 and channels < max(2, min(len(melodic) / 3, 8)):
             return False
-        if self._synthesizer.is_reset:
-            return any(program is not None for program in programs)
-        # One program on every track is only a DAW's habit.
-        return len(self._playing) > 1 and None not in programs and any(programs)
+        stated = [program for program in programs if program is not None]
+        if self._synthesizer.is_reset or not stated:
+            return bool(stated)
+        # A piano needs no program. And in a template, low programs count a patch's articulations.
+        are_sounds = np.mean([program >= _ARTICULATIONS for program in set(stated)]) >= 0.5
+        return len(self._playing) > 1 and 2 * len(stated) >= len(programs) and bool(are_sounds)
 
     def _sources(self, is_general_midi: bool) -> Iterator[tuple[str, Source]]:
         """Ids come from names and channels, so that a file which is exported again keeps them."""
         counts: Counter[str] = Counter()
-        for strand in self._playing:
+        for strand in (x for x in self._strands if x.spans or _manages_mpe(x)):
             sharing = [other for other in self._routes[strand.route] if other.spans]
             silent = [other for other in self._routes[strand.route] if not other.spans]
-            if len(sharing) > 1 and (not is_general_midi or _clash(sharing)):
+            if not strand.spans or (len(sharing) > 1 and (not is_general_midi or _clash(sharing))):
                 source = Source([strand], [])
             elif strand is sharing[0]:
                 source = Source(sorted(sharing, key=lambda x: -len(x.spans)), silent)
@@ -124,7 +136,8 @@ class Song:
 
     def _track(self, track_id: str, source: Source) -> Track:
         lead, route = source.playing[0], source.route
-        notes = np.array(sorted(span for x in source.playing for span in x.spans), dtype=float)
+        spans = (span for x in source.playing for span in as_played(x, self._originals))
+        notes = np.array(sorted(spans, key=lambda span: span[:3]), dtype=float).reshape(-1, 4)
         notes[:, 1] = (notes[:, 1] - notes[:, 0]) / self.ticks_a_beat
         others = (e for x in sorted(source.playing + source.silent, key=_place) for e in x.events)
         rows = [(tick, x[0] & 0xF0, x[1], sum(x[2:])) for tick, x in sorted(others, key=_tick)]
@@ -138,23 +151,45 @@ class Song:
             notes,
             events,
             16 * route.port + route.channel,
-            self._sounds[lead].program,
-            self._holds(lead),
+            self._program(lead),
+            self._holds(lead, notes),
             lead.patch,
             tuple(sorted(markers, key=lambda marker: marker.beats)),
+            origin=str(lead.track),
         )
 
-    def _holds(self, strand: Strand) -> Literal["notes", "drums", "keyswitches"]:
+    def _program(self, strand: Strand) -> int | None:
+        """Return the General MIDI sound that it asks for, if its program is meant as one."""
+        program = self._sounds[strand].program
+        if self._is_general:
+            has_none = not any(data[0] & 0xF0 == smf.PROGRAM for _, data in strand.events)
+            return 0 if program is None and has_none else program
+        return None if strand.name and (program or 0) < _ARTICULATIONS else program
+
+    def _holds(self, strand: Strand, notes: Floats) -> Literal["notes", "drums", "keyswitches"]:
         channel, said = strand.route.channel, self._sounds[strand].is_drums
         said = self._synthesizer.drum_channels.get(channel, said)
-        # In a sample template channel 10 is like any other, and the track's name shows it.
-        by_channel = channel == DRUM_CHANNEL and not sustained_name(strand.name)
+        by_channel = channel == DRUM_CHANNEL and self._is_in_kit(strand, notes)
         if is_drums_name(strand.name) or (by_channel if said is None else said):
             return "drums"
         siblings = [x for x in self._playing if x.track == strand.track and x is not strand]
-        if siblings and _only_switches(strand) and not all(map(_only_switches, siblings)):
+        if (
+            strand.spans
+            and siblings
+            and _only_switches(strand)
+            and not all(map(_only_switches, siblings))
+        ):
             return "keyswitches"
         return "notes"
+
+    def _is_in_kit(self, strand: Strand, notes: Floats) -> bool:
+        """Judge a part on channel 10, which in a sample template is like any other channel."""
+        if sustained_name(strand.name):  # a kit has a whistle and bells too, on a key or two
+            has_kit = any(is_drums_name(x.name) for x in self._routes[strand.route])
+            return (has_kit or self._is_general) and len(set(notes[:, PITCH])) <= 2
+        if self._is_general or not strand.name or not len(notes):
+            return True
+        return not is_melodic(Track("", notes=notes).notes_s(self._tempo_map))
 
     def _markers(self) -> tuple[Marker, ...]:
         found = (m for index in range(len(self._others)) for m in self._markers_in(index, True))
@@ -168,7 +203,7 @@ class Song:
             if data[0] == smf.META and data[1] in (smf.MARKER, smf.CUE_POINT, smf.TEXT):
                 is_text = data[1] == smf.TEXT
                 if for_all == ((is_first and not plays) if is_text else (is_first or not plays)):
-                    yield Marker(self._beats(track, tick), text_of(data))
+                    yield Marker(self._beats(track, tick), text_of(self.file, data))
 
     def _tempo(self) -> TempoMap:
         tempos = dict.fromkeys(self._starts_beats, 120.0)
@@ -182,6 +217,25 @@ class Song:
                     is_smpte = self.file.division & 0x8000
                     tempos[beats] = 120.0 if is_smpte else 60e6 / int.from_bytes(data[2:5])
         return TempoMap(tuple(sorted(tempos.items())), tuple(sorted(meters.values())))
+
+
+def _manages_mpe(strand: Strand) -> bool:
+    controls = (data[1:] for _, data in strand.events if data[0] & 0xF0 == CONTROL)
+    return bool(mpe_zone(strand.route.channel, controls))
+
+
+def _with_regions_joined(tracks: list[Track]) -> tuple[Track, ...]:
+    """Give one origin to tracks of one name and channel that follow each other.
+
+    Logic exports each region of a track as a track of its own.
+    """
+    for index, (before, track) in enumerate(pairwise(list(tracks)), 1):
+        is_alike = track.name and (track.name, track.channel) == (before.name, before.channel)
+        starts = track.notes[:1, START]
+        if is_alike and (starts > before.notes[-1:, START].max(initial=0)).any():
+            is_next = starts[0] > before.end_beats - _REGION_OVERLAP_BEATS
+            tracks[index] = replace(track, origin=tracks[index - 1].origin) if is_next else track
+    return tuple(tracks)
 
 
 def _clash(sharing: list[Strand]) -> bool:

@@ -54,4 +54,4 @@ class Synthesizer:
         use: Counter[Sound] = Counter()
         for start, end, *_ in spans:
             use[sounds[max(bisect_right(ticks, start) - 1, 0)]] += end - start
-        return use.most_common(1)[0][0]
+        return max(use, key=use.__getitem__, default=sounds[0])

@@ -110,6 +110,9 @@ def track_from(stored: Stored) -> Track:
         tuple(
             Repeat(str(key), *map(place_from, places)) for key, *places in stored.get("repeats", ())
         ),
+        tuple((place_from(first), place_from(last)) for first, last in stored.get("slurs", ())),
+        tuple(map(place_from, stored.get("accents", ()))),
+        str(stored.get("origin", "")),
     )
 
 
@@ -274,6 +277,7 @@ def stored_track_curves(curves: TrackCurves) -> Stored:
         },
         "reasons": [(reason.cause.value, reason.detail) for reason in curves.reasons],
         "level": _stored_curve(curves.level),
+        "velocities": None if curves.velocities is None else curves.velocities.tolist(),
     }
 
 
@@ -287,7 +291,10 @@ def track_curves_from(stored: Stored) -> TrackCurves:
     }
     reasons = tuple(Reason(Cause(cause), str(detail)) for cause, detail in stored["reasons"])
     level = _curve_of(rows_from(stored["level"], 2))
-    return TrackCurves(str(stored["instrument"]), str(stored["role"]), lanes, reasons, level)
+    listed = stored.get("velocities")
+    velocities = None if listed is None else np.array(listed, dtype=np.uint8).clip(1, 127)
+    names = str(stored["instrument"]), str(stored["role"])
+    return TrackCurves(*names, lanes, reasons, level, velocities)
 
 
 def stored_performance(performance: Performance) -> Stored:

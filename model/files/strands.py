@@ -28,8 +28,9 @@ class Strand:
     events: smf.Track = field(default_factory=list)  # all but the notes
 
 
-def text_of(data: bytes) -> str:
-    return " ".join(_CONTROL_CODES.sub(" ", data[2:].decode(errors="replace")).split())
+def text_of(file: smf.MidiFile, data: bytes) -> str:
+    """Return a meta event's text, on one line."""
+    return " ".join(_CONTROL_CODES.sub(" ", data[2:].decode(file.encoding, "replace")).split())
 
 
 def routed_events(file: smf.MidiFile, index: int) -> Iterator[tuple[Route | None, int, bytes]]:
@@ -67,7 +68,7 @@ def strands_of(file: smf.MidiFile, index: int) -> list[Strand]:
             if data[:2] == smf.meta(smf.CHANNEL_PREFIX) and len(data) > 2:
                 prefix = data[2]
             elif data[0] == smf.META and data[1] in (smf.TRACK_NAME, smf.INSTRUMENT_NAME):
-                names[data[1], prefix] = names.get((data[1], prefix)) or text_of(data)
+                names[data[1], prefix] = names.get((data[1], prefix)) or text_of(file, data)
             continue
         if not (strand := strands.get(route)):
             strand = strands[route] = Strand(index, route)

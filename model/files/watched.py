@@ -1,4 +1,4 @@
-"""A MIDI file that a DAW may export again at any moment."""
+"""A MIDI file or a score that its program may export again at any moment."""
 
 import time
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import UserError
 from .exports import without_our_curves
+from .reading import read_song
 from .song import Song
 
 _STILL_S = 0.4  # it is read once it has not changed for this long
@@ -29,7 +30,7 @@ class WatchedSong:
         return found.st_mtime_ns, found.st_size, found.st_ino
 
     def _read(self) -> Song:
-        song = Song.read(self.path)
+        song = read_song(self.path)
         if not any(len(track.notes) for track in song.piece.tracks):
             raise UserError(f"{self.path.name} holds no notes; export the tracks with their MIDI")
         song.piece = without_our_curves(song.piece)

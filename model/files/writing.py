@@ -11,12 +11,13 @@ from ..curves.excerpt import excerpt
 from ..curves.performance import Lane, Performance, TrackCurves
 from ..music.controllers import CONTROL, RESET_CONTROLLERS
 from ..music.curve import Curve, Floats
-from ..music.notes import Note
+from ..music.notes import VELOCITY, Note
 from ..music.piece import Piece, Span, Track
 from ..music.tempo import Bar, TempoMap
 from . import smf
 from .song import Song
 from .strands import routed_events
+from .velocities import with_velocities
 
 TICKS_A_BEAT = 960  # in the files that we make
 
@@ -42,11 +43,15 @@ def drawn(
             beats, values = _points(lane, track, song.piece.tempo, with_notes)
             ticks = _ticks(beats - song.start_beats(index), song.ticks_a_beat)
             added[index] += _lane_events(lane, track, ticks, values, from_bar_one=not with_notes)
+    file = song.file
+    for track in song.piece.tracks if with_notes else ():
+        if (velocities := performance.tracks.get(track.id, TrackCurves()).velocities) is not None:
+            file = with_velocities(file, song.sources[track.id].playing, velocities)
     tracks = []
-    for index in range(len(song.file.tracks)):
+    for index in range(len(file.tracks)):
         kept = [
             (tick, data)
-            for route, tick, data in routed_events(song.file, index)
+            for route, tick, data in routed_events(file, index)
             if not (data[0] & 0xF0 == CONTROL and (route, data[1]) in driven[index])
             and (with_notes or data[0] == smf.META)
         ]
@@ -62,7 +67,9 @@ def file_of(
     span_beats: Span | None = None,
 ) -> smf.MidiFile:
     """A new file with a named track for each one chosen, in order, at its place from bar 1."""
-    piece, performance = excerpt(piece, performance, track_ids, span_beats)
+    piece, performance = excerpt(
+        with_set_velocities(piece, performance), performance, track_ids, span_beats
+    )
     conductor = _tempo_events(piece.tempo) + _texts(smf.MARKER, piece.markers)
     if with_notes:
         conductor += [(_ticks(np.array([beats]))[0], data) for beats, data in piece.sysex]
@@ -98,6 +105,17 @@ def compose(
     ).reshape(-1, 4)
     events[:, 0] = tempo.beats(events[:, 0])
     return file_of(Piece((Track(name, name, rows, events, channel),), tempo), Performance())
+
+
+def with_set_velocities(piece: Piece, performance: Performance) -> Piece:
+    """Return the piece with the velocities that the performance gives it."""
+    tracks = []
+    for track in piece.tracks:
+        if (velocities := performance.tracks.get(track.id, TrackCurves()).velocities) is not None:
+            notes = np.column_stack((track.notes[:, :VELOCITY], velocities))
+            track = dataclasses.replace(track, notes=notes)
+        tracks.append(track)
+    return dataclasses.replace(piece, tracks=tuple(tracks))
 
 
 def _lanes(performance: Performance, track: Track) -> Mapping[str, Lane]:

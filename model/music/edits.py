@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .instruments import AUTO
-from .markings import LEVEL_NAMES, Marking, read_marking
+from .markings import ERASE, LEVEL_NAMES, Marking, read_marking
 from .piece import Span
 from .selection import Selection
 from .steering import Mark, Nudge, Reroll, Steering, Whose
@@ -42,6 +42,8 @@ def _with_passing(
         if selection.bars:
             kinds = _DYNAMICS if kind == "level" else {kind}
             steering = _without(steering, selection.span, whose, kinds)
+            if kind == "level":
+                steering = _erasing(steering, written, selection.span, whose)
             after = _in_force(obeyed, to_beats, whose, kind)
             steering = steering.marked(to_beats, after, whose)
             # The ensemble's mark reaches every track, so one that had its own gets that again.
@@ -50,6 +52,23 @@ def _with_passing(
                     steering = steering.marked(to_beats, own, track)
         steering = steering.marked(from_beats, text, whose)
     return steering
+
+
+def _erasing(steering: Steering, written: Sequence[Mark], span: Span, whose: Whose) -> Steering:
+    """Erase the file's own dynamics in a span, if it has any."""
+    eraser = Mark(span[0], ERASE, whose, span[1])
+    if eraser in steering.marks or not any(erases(eraser, mark) for mark in written):
+        return steering
+    return steering + Steering((eraser,))
+
+
+def erases(eraser: Mark, mark: Mark) -> bool:
+    """Return whether a mark with the text `ERASE` sets aside that marker of the file."""
+    if eraser.to_beats is None:
+        return mark.track == eraser.track and _is_inside(mark, (eraser.beats, eraser.beats))
+    is_dynamic = marking_of(mark).kinds <= _DYNAMICS
+    is_inside = _is_inside(mark, (eraser.beats, eraser.to_beats))
+    return is_inside and eraser.track in (None, mark.track) and is_dynamic
 
 
 def _in_force(marks: list[Mark], beats: float, whose: Whose, kind: str) -> str:
@@ -76,13 +95,19 @@ def _without(steering: Steering, span: Span, whose: Whose, kinds: set[str]) -> S
 
 
 def with_hairpin(
-    steering: Steering, selection: Selection, text: str, arrival: str, departure: str = ""
+    steering: Steering,
+    selection: Selection,
+    text: str,
+    arrival: str,
+    departure: str = "",
+    written: Sequence[Mark] = (),
 ) -> Steering:
     """`text` is cresc. or dim. With no `departure`, it sets out from the level that it finds."""
     assert selection.bars
     from_beats, to_beats = selection.bars
     for whose in selection.owners:
-        steering = _without(steering, (from_beats + 2 * _NEAR_BEATS, to_beats), whose, _DYNAMICS)
+        inside = from_beats + 4 * _NEAR_BEATS, to_beats
+        steering = _erasing(_without(steering, inside, whose, _DYNAMICS), written, inside, whose)
         steering = steering.marked(from_beats, f"{departure} {text} to {arrival}", whose, to_beats)
     return steering
 
@@ -181,6 +206,9 @@ def swell(span: Span, peak: Span, levels: float, whose: Whose) -> Nudge:
 
 
 def without_mark(steering: Steering, mark: Mark) -> Steering:
+    """Delete a mark. One of the file's own is erased, since the file is never changed."""
+    if mark not in steering.marks:
+        return steering.marked(mark.beats, ERASE, mark.track)
     return replace(steering, marks=tuple(each for each in steering.marks if each != mark))
 
 

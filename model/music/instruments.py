@@ -112,7 +112,7 @@ def unsustained(name: str = "", program: int | None = None) -> str | None:
 
 
 @functools.lru_cache(maxsize=4096)
-def playing_range(instrument: str, name: str = "") -> tuple[int, int]:
+def playing_range(instrument: str, name: str = "", with_margins: bool = True) -> tuple[int, int]:
     """The lowest and highest pitch that is music. The track's name may tell the size."""
     if instrument not in INSTRUMENTS:
         return _ANY_RANGE
@@ -123,4 +123,4 @@ def playing_range(instrument: str, name: str = "") -> tuple[int, int]:
         for each in (named if instrument in named else [instrument])
     ]
     lowest, highest = min(low for low, _ in ranges), max(high for _, high in ranges)
-    return lowest - _MARGIN_BELOW, highest + _MARGIN_ABOVE
+    return lowest - with_margins * _MARGIN_BELOW, highest + with_margins * _MARGIN_ABOVE

@@ -10,6 +10,10 @@ class Library:
     aliases: tuple[str, ...]
     values: dict[str, str]  # settings, as users type them
     checked: bool  # against the maker's own manual
+    velocity_picks_legato: bool = False  # so that of a slurred note says nothing of its level
+
+    def uses(self, controller: int) -> bool:
+        return any(value.partition(":")[0] == str(controller) for value in self.values.values())
 
 
 def _lanes(dynamics: str, expression: str = "off", vibrato: str = "off") -> dict[str, str]:
@@ -27,13 +31,15 @@ _LIBRARIES = (
     Library("orchestral-tools", "Orchestral Tools", ("ot", "berlin", "sine"),
             _lanes("1", _TAPER), checked=True),
     Library("cinematic-studio", "Cinematic Studio Series", ("css", "csb", "csw"),
-            _lanes("1", _TAPER, "2:0-127"), checked=False),
+            _lanes("1", _TAPER, "2:0-127"), checked=False, velocity_picks_legato=True),
     Library("eastwest", "EastWest Hollywood Brass and Woodwinds", ("east-west", "hollywood"),
             _lanes("1"), checked=True),
     Library("eastwest-strings", "EastWest Hollywood Strings", ("hollywood-strings",),
             _lanes("11", vibrato="1:0-110"), checked=False),
     Library("vsl", "VSL Synchron Player", ("synchron", "vienna"),
             _lanes("1", _TAPER), checked=False),
+    Library("vsl-synchronized", "VSL SYNCHRON-ized", ("synchronized", "synchron-ized", "syd"),
+            _lanes("2", _TAPER), checked=False),
     Library("vienna-instruments", "VSL Vienna Instruments", ("vi-pro",),
             _lanes("2", _TAPER), checked=False),
     Library("swam", "Audio Modeling SWAM", ("audio-modeling",),

@@ -13,6 +13,7 @@ LEVELS = {"ppp": 1.0, "pp": 2.0, "p": 3.0, "mp": 4.0, "mf": 5.0, "f": 6.0, "ff":
 _ALL_LEVELS = LEVELS | {"niente": -0.6, "pppp": 0.3, "ffff": 8.4}
 LEVEL_NAMES = {level: name for name, level in _ALL_LEVELS.items()}
 MARKED_SETTINGS = ("mood", "min", "max", "seed", "depth", "variation", "together", "velocity")
+ERASE = "no marking"
 _LONGEST_TEXT = 200
 _HAIRPINS = dict.fromkeys(("<", "cresc", "cres", "crescendo"), 1)
 _HAIRPINS |= dict.fromkeys((">", "dim", "dimin", "diminuendo", "decresc", "decrescendo"), -1)
@@ -41,6 +42,7 @@ class Marking(NamedTuple):
     accent: str = ""  # sfz or fp
     changes: tuple[tuple[str, Any], ...] = ()  # a field of Settings, and its value; None is auto
     goal: float | None = None  # of the hairpin, as in `cresc. to ff`
+    erases: bool = False  # the dynamics that the file has there are not obeyed
 
     @property
     def sets_level(self) -> bool:
@@ -49,6 +51,7 @@ class Marking(NamedTuple):
     @property
     def kinds(self) -> set[str]:
         said = {"level": self.sets_level, "hairpin": self.hairpin, "accent": self.accent}
+        said["erases"] = self.erases
         return {kind for kind, value in said.items() if value} | set(dict(self.changes))
 
 
@@ -75,6 +78,8 @@ def read_marking(text: str) -> Marking | None:
     """Return what a text asks for, or None if it is not for us. A bad value raises UserError."""
     if len(text) > _LONGEST_TEXT:
         return None
+    if text == ERASE:
+        return Marking(erases=True)
     marking, words = Marking(), _words(_PAIR.sub(" ", text))
     for index, word in enumerate(words):
         plain, level = word.lower(), _level_of(word)

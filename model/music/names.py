@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-LOST_LETTER = "\ufffd"  # what an accented letter becomes in a file that is not UTF-8
+ROLLED_SOUNDS = "drums", "tuned percussion", "percussion", "a plucked instrument"
 _LONGEST_NAME = 200
 _FIRST_UNSPACED = "\u3000"  # the Japanese, Chinese and Korean scripts begin here
 
@@ -29,6 +29,7 @@ class Reading(NamedTuple):
     instruments: tuple[str, ...] = ()  # all that it names, the likeliest first
     sustained: bool = False
     struck: str | None = None  # what it is, if it cannot swell
+    is_short: bool = False  # it holds only short notes, such as spiccato
 
 
 def plain_words(name: str) -> str:
@@ -36,7 +37,7 @@ def plain_words(name: str) -> str:
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
     text = unicodedata.normalize("NFC", text).casefold()
-    return " ".join(re.findall(rf"(?:[^\W\d_]|{LOST_LETTER})+|\d+", text))
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", text))
 
 
 def _spellings(terms: str) -> Iterator[str]:
@@ -45,12 +46,11 @@ def _spellings(terms: str) -> Iterator[str]:
         unspaced = term.lstrip("*") >= _FIRST_UNSPACED
         before = "" if unspaced or term.startswith("*") else " "
         after = "" if unspaced or term.endswith("*") else " "
-        for spelling in {term, re.sub("[\xc0-\xff]", LOST_LETTER, term)}:
-            words = plain_words(spelling)
-            yield before + words + after
-            if len(words) > 3:
-                yield before + words.replace(" ", "") + after
-                yield before + words + "s" + after
+        words = plain_words(term)
+        yield before + words + after
+        if len(words) > 3:
+            yield before + words.replace(" ", "") + after
+            yield before + words + "s" + after
 
 
 _TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
@@ -100,12 +100,15 @@ def read_name(name: str) -> Reading:
         sounds.insert(0, outside[0])
 
     if sounds and sounds[0].group == "struck":
-        return Reading(struck=sounds[0].meaning)
-    struck = "pizzicato" if playing == {"plucked"} else None
+        is_rolled = "rolled" in playing and sounds[0].meaning in ROLLED_SOUNDS
+        return Reading(sustained=True) if is_rolled else Reading(struck=sounds[0].meaning)
+    struck = "pizzicato" if playing - {"short"} == {"plucked"} else None
+    is_short = playing == {"short"}
     if not sounds or sounds[0].group == "voices" or sounds[0].meaning == "strings":
-        return Reading(sustained=bool(sounds), struck=struck)
+        return Reading((), bool(sounds) or "rolled" in playing, struck, is_short)
     others = [term for term in sounds if term.group in ("instruments", "basses")]
-    return Reading(tuple(dict.fromkeys(t.meaning for t in [sounds[0], *others])), True, struck)
+    instruments = tuple(dict.fromkeys(term.meaning for term in [sounds[0], *others]))
+    return Reading(instruments, True, struck, is_short)
 
 
 def named_range(instrument: str, name: str) -> tuple[int, int] | None:

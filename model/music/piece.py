@@ -82,11 +82,14 @@ class Track:
     fixes: tuple[Fix, ...] = ()
     is_bypassed: bool = False  # the host only lets the conductor hear it
     repeats: tuple[Repeat, ...] = ()  # in order
+    slurs: tuple[Span, ...] = ()  # from a score, in order
+    accents: tuple[float, ...] = ()  # the places of a score's accented notes
+    origin: str = ""  # equal for the channels, or the regions, of one track of the host
 
     @cached_property
     def digest(self) -> bytes:
-        """Equal for tracks that hold the same."""
-        return digest_of(getattr(self, each.name) for each in fields(self))
+        """A hash that is equal for tracks that hold the same."""
+        return digest_of(getattr(self, x.name) for x in fields(self) if x.name != "origin")
 
     @cached_property
     def end_beats(self) -> float:

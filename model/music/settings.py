@@ -47,11 +47,27 @@ class Settings:
     guide: bool = False
     fill: bool = False
     imitate: bool = False
+    shorts: bool = False
+    guide_controller: int | None = None  # None is auto, and 0 is off
 
     @property
     def controllers(self) -> tuple[int, ...]:
         """Those of the dynamics lane."""
         return self.chosen_controllers or (MOD_WHEEL,)
+
+    @property
+    def velocity_picks_legato(self) -> bool:
+        return self.library is not None and LIBRARIES[self.library].velocity_picks_legato
+
+    @property
+    def notation_controller(self) -> int | None:
+        """The controller that may hold a notation program's dynamics, if any."""
+        if self.guide_controller is not None:
+            return self.guide_controller or None
+        is_drawn = any(BREATH in numbers for numbers in self.lanes.values())
+        return (
+            None if is_drawn or (self.library and LIBRARIES[self.library].uses(BREATH)) else BREATH
+        )
 
     @property
     def further_lanes(self) -> dict[str, LaneChoice]:
@@ -80,7 +96,13 @@ class Settings:
         new = dataclasses.replace(self, **parsed)
         if new.minimum is not None and new.maximum is not None and new.minimum > new.maximum:
             raise UserError(f"min {new.minimum} is above max {new.maximum}; lower min or raise max")
-        return new._without_clashes(set(values))
+        new = new._without_clashes(set(values))
+        if any(new.guide_controller in numbers for numbers in new.lanes.values()):
+            raise UserError(
+                f"CC {new.guide_controller} cannot both guide and be drawn on; to phrase on your"
+                " own curve there, use guide in place of guide-cc"
+            )
+        return new
 
     def _without_clashes(self, named: set[str]) -> "Settings":
         """A lane that was on already gives way to a new choice of dynamics controller."""
@@ -98,7 +120,8 @@ class Settings:
 
     def as_values(self) -> dict[str, str | int | float]:
         """The inverse of `changed`, in types that OSC and JSON can carry."""
-        return {s.name: _plain(getattr(self, s.field), s.unset) for s in SETTINGS}
+        values = {s.name: _plain(getattr(self, s.field), s.unset) for s in SETTINGS}
+        return values | {"guide-cc": values["guide-cc"] or OFF}
 
     def for_track(self, name: str = "", program: int | None = None) -> "Settings":
         """With an `auto` instrument filled in from the track, where it can be."""
@@ -198,6 +221,15 @@ def _parse_lane(what: str, usual_range: str, value: object) -> LaneChoice | None
     return LaneChoice(numbers[0], low, high)
 
 
+def _parse_guide(value: object) -> int | None:
+    if str(value).strip().lower() in (OFF, "none", "0", "0.0"):
+        return 0
+    numbers = _parse_controllers(value)
+    if numbers and len(numbers) > 1:
+        raise UserError(f"guide-cc {value!r:.40} is not understood; use one number, off or auto")
+    return numbers[0] if numbers else None
+
+
 def _parse_library(value: object) -> str | None:
     key = plain_words(str(value))
     if key in (OFF, "none", AUTO, ""):
@@ -256,6 +288,10 @@ SETTINGS = (
             "keep your curve where it moves, and shape the rest"),
     Setting("imitate", "imitate", "--imitate", "", partial(parse_switch, "imitate"),
             "phrase in the manner of your own curves"),
+    Setting("guide-cc", "guide_controller", "--guide-cc", "N|off|auto", _parse_guide,
+            "a controller whose curve sets the level (auto: a notation program's CC 2)"),
+    Setting("shorts", "shorts", "--shorts", "", partial(parse_switch, "shorts"),
+            "set the velocities of short, plucked and struck notes from the level"),
 )
 # fmt: on
 SETTING_NAMED = {setting.name: setting for setting in SETTINGS}

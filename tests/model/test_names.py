@@ -21,13 +21,13 @@ ROOT = Path(__file__).parents[2]
 REAL_NAMES = ROOT.parent / "shared/data/track-names.tsv"
 TRACK_NAMES = {
     "string_violin": "Vln 1|01_Violins I leg|V2|Geige|CSSViolins|Violon|Vln 1 arco/pizz|Violín"
-    "|Viol\ufffdn|Скрипка|Skrzypce I|Housle|第1ヴァイオリン|ﾊﾞｲｵﾘﾝ|第一小提琴|제1바이올린",
+    "|Violín|Скрипка|Skrzypce I|Housle|第1ヴァイオリン|ﾊﾞｲｵﾘﾝ|第一小提琴|제1바이올린",
     "string_viola": "Vla|Violas sus|Bratschen|Strings (Vla)|Altviool|Альты|Alttoviulu",
     "string_cello": "Celli leg|Vc.|Violoncello|SoloCello|Wiolonczela|Viola da gamba",
     "string_double_bass": "Cb|Basses|Double Bass|Kontrabass|Basses Flautando|低音大提琴",
-    "horn": "Hns a4|French Horn|Hörner|H\ufffdrner|Corni in F|Hn (Ob cue)|Hr 1-2|Brass - Horns"
+    "horn": "Hns a4|French Horn|Hörner|Corni in F|Hn (Ob cue)|Hr 1-2|Brass - Horns"
     "|Horns bells up|Lesní roh|Trompa|E Horn 2",
-    "flute": "Flöte|Fl. 2|Piccolo|Alto Flute|Flûte|Fl\ufffdte|Fløjte|Dwarsfluit",
+    "flute": "Flöte|Fl. 2|Piccolo|Alto Flute|Flûte|Fløjte|Dwarsfluit",
     "oboe": "English Horn|Cor anglais|Ob 1|E. Hn|Englischhorn|イングリッシュホルン",
     "clarinet": "Bass Clarinet|Klarinette in B|Contrabass Clarinet|Corno di bassetto",
     "bassoon": "Double Bassoon|Kontrafagott|コントラファゴット",

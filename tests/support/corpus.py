@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hairpin.model.music.piece import Piece
 from hairpin.model.music.tempo import TempoMap
+from hairpin.model.scores.musicxml import read_score
 from hairpin.training.data.ensembles import score_ensembles
-from hairpin.training.data.musicxml import read_score
 from hairpin.training.measure.arcs import piece_of
 
 CORPUS = Path(importlib.util.find_spec("music21").origin).parent / "corpus"

@@ -13,8 +13,8 @@ from ...model.errors import UserError
 from ...model.music.curve import Curve, Floats
 from ...model.music.instruments import AUTO, identify
 from ...model.music.piece import MAX_PIECE_S
-from .score import Score, ScorePart
-from .written import read_dynamics
+from ...model.scores.dynamics import read_dynamics
+from ...model.scores.score import Score, ScorePart
 
 FORMAT_VERSION = 1
 SHORTEST_S = 20.0
@@ -47,16 +47,16 @@ class Ensemble:
 def score_ensembles(score: Score, piece: str) -> Iterator[Ensemble]:
     """One for each movement, moved to begin at 0 s."""
     played = [found for part in score.parts for found in _voices(part)]
-    for bars in score.movements():
-        start_s, end_s = bars[0].start_s, bars[-1].start_s + bars[-1].length_s
+    for measures in score.movements():
+        lines_s = score.tempo.seconds([measure.start_beats for measure in measures])
+        start_s, end_s = float(lines_s[0]), float(score.tempo.seconds(measures[-1].end_beats))
         voices, written = [], []
         for voice, line in played:
             within = slice(*voice.notes[:, 0].searchsorted([start_s - 1e-6, end_s - 1e-6]))
             if len(notes := voice.notes[within] - (start_s, 0, 0, 0)):
                 voices.append(Voice(notes, voice.instrument, voice.kind))
                 written.append(line and _between(line, start_s + notes[0, 0], end_s, start_s))
-        lines_s = np.array([bar.start_s for bar in bars]) - start_s
-        ensemble = Ensemble(piece, "train", tuple(voices), tuple(written), lines_s)
+        ensemble = Ensemble(piece, "train", tuple(voices), tuple(written), lines_s - start_s)
         if ensemble.is_usable:
             yield ensemble
 

@@ -17,12 +17,13 @@ from ...model.files.exports import without_our_curves
 from ...model.files.song import MIDI_SUFFIXES, Song, files_in
 from ...model.music.instruments import plain_words
 from ...model.music.settings import Settings
+from ...model.scores.musicxml import SCORE_SUFFIXES, read_score
+from ...model.scores.score import MOVEMENT_GAP_BEATS
 from ..progress import progress
 from .dataset import Phrase
 from .ensembles import Ensemble, score_ensembles
 from .metadata import Row
 from .midi_phrases import midi_ensembles, midi_phrases, played_in
-from .musicxml import SCORE_SUFFIXES, read_score
 from .score_phrases import score_phrases
 
 TEST_SHARE = 0.1
@@ -70,9 +71,12 @@ def _material_of(path: Path, longest_s: float, seed: int) -> Material | UserErro
     draw = random.Random(f"{seed} {path.stem}")
     try:
         if path.suffix.lower() in SCORE_SUFFIXES:
-            score = read_score(path)
+            score = read_score(path, MOVEMENT_GAP_BEATS)
             phrases = list(score_phrases(score, row, longest_s, draw))
-            return Material(phrases, list(score_ensembles(score, row.piece)))
+            ensembles = list(score_ensembles(score, row.piece))
+            if not phrases and not ensembles:
+                raise UserError(f"{path} has too few dynamics under sustained parts to learn from")
+            return Material(phrases, ensembles)
         played = played_in(piece := without_our_curves(Song.read(path).piece))
         phrases = list(midi_phrases(piece, played, row, longest_s, draw))
         return Material(phrases, midi_ensembles(piece, played, row.piece))

@@ -15,12 +15,13 @@ from ...model.music.notes import Note, end_of, sounding
 from ...model.music.roles import guess_role
 from ...model.music.settings import Settings
 from ...model.music.steps import steps_of
+from ...model.music.tempo import Bar
+from ...model.scores.dynamics import WrittenDynamics, read_dynamics
+from ...model.scores.score import Score, ScoreMark, ScoreNote
 from .cutting import bars_under, cut_points, from_first_bar
 from .dataset import STEPS_PER_LEVEL, Phrase
 from .gesture import gesture
 from .metadata import Row
-from .score import Mark, Score, ScoreNote
-from .written import Written, read_dynamics
 
 _POINT_GAP_S = 0.1
 _KEPT_WITHOUT_HAIRPIN = 0.25  # of the phrases whose level moves only in steps
@@ -33,6 +34,9 @@ def score_phrases(
 ) -> Iterator[Phrase]:
     """`row` gives the piece and the split."""
     parts = [staff for part in score.parts if part.can_swell for staff in part.staves()]
+    bars = (
+        score.tempo.bars(float(score.tempo.seconds(score.measures[-1].end_beats))) if parts else []
+    )
     lines = [np.array([(note.start, note.pitch) for note in part.notes]).T for part in parts]
     for part in parts:
         dynamics = read_dynamics(part.marks)
@@ -41,7 +45,7 @@ def score_phrases(
         for cut in cut_points(notes, longest_s, draw) if notes else ():
             start_s, end_s = notes[cut][0].start_s, end_of(notes[cut])
             times_s = np.arange(start_s, end_s, _POINT_GAP_S)
-            marked = sum(max(min(b, end_s) - max(a, start_s), 0) for a, b in dynamics.hairpins)
+            marked = sum(max(min(b, end_s) - max(a, start_s), 0) for a, b, *_ in dynamics.hairpins)
             # An unmarked passage is not evidence of a flat one.
             if np.ptp(dynamics.line.at(times_s)[sounding(notes[cut], times_s)]) < 0.5:
                 continue
@@ -55,7 +59,7 @@ def score_phrases(
             labels = dataclasses.replace(
                 row, settings=settings, marked=min(marked / (end_s - start_s), 1)
             )
-            yield _phrase(labels, score, source[cut], dynamics, times_s)
+            yield _phrase(labels, bars, source[cut], dynamics, times_s)
 
 
 def _role(notes: Sequence[Note], lines: Sequence[Floats]) -> str:
@@ -69,7 +73,7 @@ def _role(notes: Sequence[Note], lines: Sequence[Floats]) -> str:
     return role
 
 
-def _mood(notes: Sequence[Note], marks: Sequence[Mark], draw: random.Random) -> str:
+def _mood(notes: Sequence[Note], marks: Sequence[ScoreMark], draw: random.Random) -> str:
     """Drawn at random, leaning with the pace and the expression words, never the dynamics.
 
     Every mood must meet every kind of line, or it could not be chosen freely afterwards.
@@ -83,14 +87,15 @@ def _mood(notes: Sequence[Note], marks: Sequence[Mark], draw: random.Random) -> 
 
 
 def _phrase(
-    row: Row, score: Score, source: Sequence[ScoreNote], dynamics: Written, times_s: Floats
+    row: Row,
+    bars: Sequence[Bar],
+    source: Sequence[ScoreNote],
+    dynamics: WrittenDynamics,
+    times_s: Floats,
 ) -> Phrase:
     notes = [note.as_played() for note in source]
     sforzandi = {round(time_s, 2): weight for time_s, weight in dynamics.accents}
-    accents = [
-        sforzandi.get(round(note.start, 2), 0.8 * bool(note.signs & {"accent", "strong-accent"}))
-        for note in source
-    ]
+    accents = [sforzandi.get(round(note.start, 2), 0.8 * note.is_accented) for note in source]
     labels = row.settings.instrument, row.settings.role, MOODS[row.settings.mood]
     within = gesture(steps_of(notes), times_s, *labels, accents, [n.slurred for n in source])
     line = dynamics.line.at(times_s) - MIDDLE_LEVEL
@@ -101,7 +106,7 @@ def _phrase(
         row.spanning(curve),
         tuple(notes),
         curve,
-        bars_under(score.bars, notes),
+        bars_under(bars, notes),
         _messages(times_s, 64 + STEPS_PER_LEVEL * line),
     )
     return from_first_bar(phrase)

@@ -7,7 +7,7 @@ from typing import IO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ...model.errors import UserError
+from ..errors import UserError
 
 MAX_SCORE_BYTES = 200 * 2**20
 MAX_NODES = 2_500_000  # elements and attributes; a long quartet has a million

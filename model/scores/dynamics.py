@@ -4,28 +4,40 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ...model.curves.levels import MIDDLE_LEVEL
-from ...model.music.curve import Curve
-from .score import Mark
+from ..curves.levels import MIDDLE_LEVEL
+from ..music.curve import Curve
+from ..music.markings import LEVELS
+from .score import ScoreMark
 
-_LEVELS = {"ppp": 1.0, "pp": 2.0, "p": 3.0, "mp": 4.0, "mf": 5.0, "f": 6.0, "ff": 7.0, "fff": 8.0}
 _SIGN = re.compile(r"(?<![a-zà-ÿ])(r?s?f+z?p*|rinf|m[pf]|p+)(?![a-zà-ÿ])")
 _LOUDER = re.compile(r"(?<!de)(?<!de )\bcres")
 _SOFTER = re.compile(r"\b(dim|decr|smorz|morend|calando|perdend)")
 _LONGEST_WORD_S = 12.0  # how long a cresc. with no goal goes on
 _GOAL_WITHIN_S = 1.5  # a dynamic this soon after a hairpin is where it leads
 _SUDDEN_S = 0.08
+FORTEPIANO_LEVELS = 2.0
+
+
+class Hairpin(NamedTuple):
+    """A wedge, or a word such as cresc."""
+
+    start_s: float
+    end_s: float
+    direction: int  # 1 grows, -1 fades
+    goal: float  # the level that it reaches
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenDynamics:
     line: Curve  # 1 is ppp and 8 is fff
-    hairpins: list[tuple[float, float]]  # also cresc. and dim.
+    levels: dict[float, float]  # those that are written, by time
+    hairpins: list[Hairpin]
     accents: list[tuple[float, float]]  # time, and weight in levels
 
 
-def read_dynamics(marks: Sequence[Mark]) -> Written:
+def read_dynamics(marks: Sequence[ScoreMark]) -> WrittenDynamics:
     levels, accents = _levels_and_accents(marks)
     level_times_s = sorted(levels)
     ramps = _ramps(marks, level_times_s)
@@ -49,12 +61,12 @@ def read_dynamics(marks: Sequence[Mark]) -> Written:
             level += direction * (1.0 + min(end_s - start_s, 6) / 6)
             level = min(max(level, stated - 2.5, 0.5), stated + 2.5, 8.5)
         points.append((max(end_s - _SUDDEN_S, points[-1][0]), level))
-        hairpins.append((start_s, end_s))
-    return Written(Curve.of(*zip(*points, strict=True)), hairpins, accents)
+        hairpins.append(Hairpin(start_s, end_s, direction, level))
+    return WrittenDynamics(Curve.of(*zip(*points, strict=True)), levels, hairpins, accents)
 
 
 def _levels_and_accents(
-    marks: Sequence[Mark],
+    marks: Sequence[ScoreMark],
 ) -> tuple[dict[float, float], list[tuple[float, float]]]:
     levels, accents = {}, []
     for mark in marks:
@@ -62,18 +74,20 @@ def _levels_and_accents(
         if not found or (mark.kind == "words" and found[1] != mark.text.split()[0]):
             continue
         sign = found[1]
-        if sign in _LEVELS or set(sign) in ({"p"}, {"f"}):
+        if sign in LEVELS or set(sign) in ({"p"}, {"f"}):
             more = 0.7 * ("più" in mark.text) * (1 if "f" in sign else -1)
-            levels[mark.start] = _LEVELS[sign[:3]] + more
+            levels[mark.start] = LEVELS[sign[:3]] + more
         elif sign.endswith("p"):
-            levels[mark.start] = _LEVELS[sign[sign.index("p") :][:3]]
-            accents.append((mark.start, 2.0))
+            levels[mark.start] = LEVELS[sign[sign.index("p") :][:3]]
+            accents.append((mark.start, FORTEPIANO_LEVELS))
         else:
             accents.append((mark.start, 1.5))
     return levels, accents
 
 
-def _ramps(marks: Sequence[Mark], level_times_s: list[float]) -> list[tuple[float, float, int]]:
+def _ramps(
+    marks: Sequence[ScoreMark], level_times_s: list[float]
+) -> list[tuple[float, float, int]]:
     """Start, end and direction of each; one ends where the next, or a dynamic, begins."""
     starts: dict[float, tuple[int, bool]] = {}
     for mark in marks:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from hairpin.model.errors import UserError
-from hairpin.training.data import score_files
+from hairpin.model.scores import xml_files
+from hairpin.model.scores.dynamics import read_dynamics
+from hairpin.model.scores.musicxml import read_score
 from hairpin.training.data.ensembles import from_bytes, score_ensembles, to_bytes
-from hairpin.training.data.musicxml import read_score
-from hairpin.training.data.written import read_dynamics
 
 P, F = "<dynamics><p/></dynamics>", "<dynamics><f/></dynamics>"
 CRESCENDO, STOP = '<wedge type="crescendo"/>', '<wedge type="stop"/>'
@@ -54,7 +54,7 @@ def read(tmp_path):
 )
 def test_a_metronome_mark_alone_sets_the_tempo(read, unit, beats, sound, bar_s):
     mark = direction(f"<metronome>{unit}<per-minute>{beats}</per-minute></metronome>", 1, sound)
-    assert read(xml([mark + whole_note()])).bars[0].length_s == pytest.approx(bar_s)
+    assert read(xml([mark + whole_note()])).tempo.seconds(4) == pytest.approx(bar_s)
 
 
 def two_staves(name, lower_marks):
@@ -88,7 +88,8 @@ def test_a_wedge_lasts_as_long_as_it_is_drawn(read, start, stop, end_s):
         *[whole_note()] * 9,
         direction(stop) + whole_note(),
     ]
-    assert read_dynamics(read(xml(bars)).parts[0].marks).hairpins == [(0, pytest.approx(end_s))]
+    (hairpin,) = read_dynamics(read(xml(bars)).parts[0].marks).hairpins
+    assert hairpin[:3] == (0, pytest.approx(end_s), 1)
 
 
 def test_the_container_says_which_entry_is_the_score(tmp_path):
@@ -110,8 +111,8 @@ def test_an_encrypted_score_is_refused_in_one_line(tmp_path):
 
 @pytest.mark.parametrize("filling", ["<a/>", '<a b="" c="" d=""/>', "words " * 200])
 def test_a_small_file_that_unpacks_to_a_huge_tree_is_refused(tmp_path, monkeypatch, filling):
-    monkeypatch.setattr(score_files, "MAX_NODES", 4000)
-    monkeypatch.setattr(score_files, "MAX_SCORE_BYTES", 2**20)
+    monkeypatch.setattr(xml_files, "MAX_NODES", 4000)
+    monkeypatch.setattr(xml_files, "MAX_SCORE_BYTES", 2**20)
     with zipfile.ZipFile(tmp_path / "a.mxl", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.xml", xml([filling * 5000]))
     with pytest.raises(UserError, match="split it into movements"):

@@ -1,0 +1,74 @@
+"""Joins the tracks that are one player's part, so that they are phrased as one line."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from ..music.direction import Direction
+from ..music.markings import Marking
+from ..music.parts import merged, parts_of
+from ..music.piece import Piece, Track
+from ..music.steering import Mark, Nudge, Reroll, Whose
+from .asked import Timed
+from .orders import orders_of
+
+Edit = TypeVar("Edit", Nudge, Reroll)
+
+
+class Joined(NamedTuple):
+    """A piece in which each part is one track, with the id of its first."""
+
+    piece: Piece
+    direction: Direction  # the part has the steering of all its tracks, but for their locks
+    markings: dict[Whose, list[Timed]]
+    members: dict[str, list[Track]]  # the tracks of each part
+
+    def timed(self, track_id: str) -> tuple[Timed, ...]:
+        """Return the ensemble's markings and that part's own, in time order."""
+        both = self.markings[None] + self.markings[track_id]
+        return tuple(sorted(both, key=lambda marking: marking.time_s))
+
+
+def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Marking]]) -> Joined:
+    members = {track.id: [track] for track in piece.tracks}
+    named = [
+        replace(x, name=name) if (name := direction.strip(x.id).name) else x for x in piece.tracks
+    ]
+    part_of: dict[Whose, Whose] = {}
+    for part in parts_of(named):
+        for first, *others in _alike(piece, direction, part):
+            for track in others:
+                members[first.id] += members.pop(track.id)
+                part_of[track.id] = first.id
+    if part_of:
+        steering = direction.steering
+        nudges, rerolls = _shared(steering.nudges, part_of), _shared(steering.rerolls, part_of)
+        steering = replace(steering, nudges=nudges, rerolls=rerolls)
+        direction = direction.steered(steering)
+        piece = replace(piece, tracks=tuple(map(merged, members.values())))
+    spans_s = piece.tempo.seconds([(x.beats, x.to_beats or 0) for x, _ in obeyed]).tolist()
+    markings: dict[Whose, list[Timed]] = defaultdict(list)
+    for (mark, said), (at_s, until_s) in zip(obeyed, spans_s, strict=True):
+        timed = Timed(at_s, said, mark.track is not None, until_s or None)
+        markings[part_of.get(mark.track, mark.track)].append(timed)
+    return Joined(piece, direction, markings, members)
+
+
+def _shared(edits: tuple[Edit, ...], part_of: dict[Whose, Whose]) -> tuple[Edit, ...]:
+    """Give the edits to their parts. What was done to several tracks of one at once counts once."""
+    counts: Counter[Edit] = Counter()
+    for edit, count in Counter(edits).items():
+        counts |= Counter({edit._replace(track=part_of.get(edit.track, edit.track)): count})
+    return tuple(counts.elements())
+
+
+def _alike(piece: Piece, direction: Direction, part: list[Track]) -> list[list[Track]]:
+    """Split a part by its tracks' settings, and leave out those with a curve of the user's."""
+    groups: dict[object, list[Track]] = defaultdict(list)
+    for track in part:
+        strip = direction.strip(track.id)
+        orders = orders_of(piece, track, strip.settings, ())
+        is_ridden = orders.reasons or any(len(own.moves_s) for own in orders.own.values())
+        if not is_ridden:
+            groups[replace(strip, name=""), track.is_bypassed].append(track)
+    return list(groups.values())

@@ -1,0 +1,75 @@
+"""Sets the velocities of the notes that a wheel cannot shape, so that they follow the level."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..music.articulation import is_short
+from ..music.curve import Curve, Floats
+from ..music.keyswitches import keyswitches_in
+from ..music.lanes import DYNAMICS_LANE
+from ..music.names import read_name
+from ..music.notes import START, VELOCITY
+from ..music.piece import Track
+from ..music.steps import steps_of
+from .asked import AskedLine, on_their_notes
+from .hearing import Heard
+from .joining import Joined
+from .levels import VELOCITY_A_LEVEL, level_of
+from .performance import Cause, TrackCurves
+from .velocities import played_of
+
+_NEIGHBOURS = np.arange(-4, 5)[:, None]
+_NEAR_S = 4.0
+
+
+def with_shorts(
+    joined: Joined, track: Track, heard: Heard, curves: TrackCurves, line: Curve
+) -> TrackCurves:
+    """Return a track's curves with its velocities. `line` is the ensemble's, before steering."""
+    causes = {reason.cause for reason in curves.reasons}
+    if not len(track.notes) or not (curves.lanes or causes == {Cause.CANNOT_SWELL}):
+        return curves
+    notes, name = track.notes_s(joined.piece.tempo), joined.direction.name_of(track)
+    is_music = ~keyswitches_in(notes, curves.instrument, name) | (heard.voice.kind == "drums")
+    notes, level = notes[is_music], curves.level
+    if not len(notes):
+        return curves
+    usual = _usual_velocities(notes)
+    if curves.lanes:
+        levels = level_of(curves.lanes[DYNAMICS_LANE].messages.held_at(notes[:, START] + 0.03))
+        is_set = is_short(notes) | read_name(name).is_short
+    else:
+        level = _struck_level(joined, track, notes, usual, line)
+        levels, is_set = level.values, np.ones(len(notes), bool)
+    accents = notes[:, VELOCITY] - usual
+    plain = np.minimum(VELOCITY_A_LEVEL * levels, 127 - 0.6 * np.quantile(accents, 0.95))
+    velocities = track.notes[:, VELOCITY].copy()
+    velocities[np.flatnonzero(is_music)[is_set]] = np.rint(plain + accents).clip(1, 127)[is_set]
+    return replace(curves, level=level, velocities=velocities.astype(np.uint8))
+
+
+def _usual_velocities(notes: Floats) -> Floats:
+    """Return the median velocity about each note. What lies above or below it is an accent."""
+    steps = steps_of(notes)
+    near = (np.arange(len(steps.start_s)) + _NEIGHBOURS).clip(0, len(steps.start_s) - 1)
+    is_near = np.abs(steps.start_s[near] - steps.start_s) < _NEAR_S
+    medians = np.nanmedian(np.where(is_near, steps.velocity[near], np.nan), axis=0)
+    return np.repeat(medians, steps.voices.astype(int))
+
+
+def _struck_level(joined: Joined, track: Track, notes: Floats, usual: Floats, line: Curve) -> Curve:
+    """Return the level of each note: the ensemble's, or as it was played, under any markings."""
+    starts_s, settings = notes[:, START], joined.direction.strip(track.id).settings
+    steps = steps_of(np.column_stack((notes[:, :VELOCITY], usual)))
+    _, varies, heeded = (x[steps.index_at(starts_s)] for x in played_of(steps))
+    # An even velocity that was chosen, such as a soft harp's, sets the average only.
+    own = usual / VELOCITY_A_LEVEL
+    led = line.at(starts_s)
+    led += settings.velocity * heeded * (own - led.mean())
+    auto = own + settings.together * (1 - settings.velocity * varies) * (led - own)
+    markings = on_their_notes(joined.timed(track.id), steps)
+    asked = AskedLine(markings, Curve(starts_s, auto).value_at, steps).at(starts_s + 1e-3)
+    nudged = joined.direction.steering.nudge_at(joined.piece.tempo.beats(starts_s), track.id)
+    is_plain = notes[:, VELOCITY] <= usual  # or it holds its sforzando already
+    return Curve(starts_s, asked.applied_to(auto) + asked.accent * is_plain + nudged)

@@ -1,0 +1,92 @@
+"""Finds the tracks that are one player's part: MPE channels, articulations, and regions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .controllers import CONTROL
+from .names import read_name
+from .notes import LENGTH, START
+from .piece import Track
+
+_RPN_HIGH, _RPN_LOW, _DATA_ENTRY = 101, 100, 6
+_MPE_CONFIGURATION = 0, 6  # the registered parameter that sets up a zone
+MPE_CONTROLLERS = _RPN_HIGH, _RPN_LOW, _DATA_ENTRY
+_MOST_OVERLAP = 0.2  # of the time in which they sound
+
+
+class MpeZone:
+    """Follows one channel's controllers, to learn whether it manages an MPE zone."""
+
+    def __init__(self, channel: int) -> None:
+        """`channel` counts from 0, and on through the ports."""
+        self.channels = range(0)  # the zone, with this one
+        self._channel, self._parameter = channel, {_RPN_HIGH: 127, _RPN_LOW: 127}
+
+    def receive(self, controller: int, value: int) -> None:
+        own, size = self._channel, min(value, 15)
+        if controller in self._parameter:
+            self._parameter[controller] = value
+        elif tuple(self._parameter.values()) == _MPE_CONFIGURATION and own % 16 in (0, 15):
+            zone = range(own - size, own + 1) if own % 16 else range(own, own + size + 1)
+            self.channels = zone if size else range(0)
+
+
+def mpe_zone(channel: int, controls: Iterable[Sequence[float]]) -> range:
+    """Return the widest zone that a channel's (controller, value) messages set up."""
+    zone, widest = MpeZone(channel), range(0)
+    for controller, value in controls if channel % 16 in (0, 15) else ():
+        if controller in MPE_CONTROLLERS:
+            zone.receive(int(controller), int(value))
+            widest = max(widest, zone.channels, key=len)
+    return widest
+
+
+def names_one_instrument(name: str) -> bool:
+    reading = read_name(name)
+    return len(reading.instruments) == 1 and not reading.struck
+
+
+def parts_of(tracks: Sequence[Track]) -> list[list[Track]]:
+    """Return the groups of two or more tracks that are one part."""
+    by_origin: dict[str, list[Track]] = defaultdict(list)
+    for track in (each for each in tracks if each.origin and each.holds == "notes"):
+        by_origin[track.origin].append(track)
+    groups = []
+    for siblings in (each for each in by_origin.values() if len(each) > 1):
+        zones = (mpe_zone(x.channel, x.events[x.events[:, 1] == CONTROL, 2:]) for x in siblings)
+        for zone in filter(None, list(zones)):
+            groups.append([x for x in siblings if x.channel in zone])
+            siblings = [x for x in siblings if x.channel not in zone]
+        by_name: dict[str, list[Track]] = defaultdict(list)
+        for track in (each for each in siblings if len(each.notes)):
+            by_name[track.name].append(track)
+        for name, group in by_name.items():
+            are_regions = len({track.channel for track in group}) == 1
+            if are_regions or (names_one_instrument(name) and _take_turns(group)):
+                groups.append(group)
+    return [x for x in groups if len(x) > 1 and any(len(track.notes) for track in x)]
+
+
+def _take_turns(tracks: Sequence[Track]) -> bool:
+    together = _sounding_beats(merged(tracks))
+    return sum(map(_sounding_beats, tracks)) <= (1 + _MOST_OVERLAP) * together
+
+
+def _sounding_beats(track: Track) -> float:
+    starts = track.notes[:, START]
+    ends = np.maximum.accumulate(starts + track.notes[:, LENGTH])
+    return float((np.minimum(ends, np.append(starts[1:], np.inf)) - starts).sum())
+
+
+def merged(tracks: Sequence[Track]) -> Track:
+    """Return the first track, holding the notes and messages of them all."""
+    if len(tracks) == 1:
+        return tracks[0]
+    notes, events = (
+        np.concatenate([getattr(track, name) for track in tracks]) for name in ("notes", "events")
+    )
+    notes, events = (rows[rows[:, START].argsort(kind="stable")] for rows in (notes, events))
+    return replace(tracks[0], notes=notes, events=events)

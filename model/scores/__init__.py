@@ -1,0 +1,1 @@
+"""Reads MusicXML scores, for users and for training alike."""

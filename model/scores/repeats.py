@@ -1,0 +1,97 @@
+"""Works out the order in which a score's bars are played: repeats, endings, D.C. and D.S."""
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from .score import Measure
+
+_WORDS = {
+    "dacapo": r"\bd\. ?c\b|\bda capo\b",
+    "dalsegno": r"\bd\. ?s\b|\bdal segno\b",
+    "fine": r"^fine\.?$",
+    "tocoda": r"^to coda\b",
+}
+_JUMPS = frozenset(("dacapo", "dalsegno"))
+_MOST_TIMES = 100
+
+
+def read_jumps(element: Element) -> set[str]:
+    """Return the signs for `Measure.signs` that a direction or a bar line holds."""
+    signs = set()
+    for found in element.iter():
+        if found.tag == "sound":
+            signs |= {x for x in (*_WORDS, "segno", "coda") if found.get(x) not in (None, "no")}
+        elif found.tag in ("segno", "coda"):
+            signs.add(found.tag)
+        elif found.tag == "words":
+            text = (found.text or "").strip().lower()
+            signs |= {sign for sign, words in _WORDS.items() if re.search(words, text)}
+    return signs - {"coda"} if "tocoda" in signs else signs
+
+
+def playing_order(measures: list[Measure]) -> Iterator[Measure]:
+    """Yield the bars as they are played. After a D.C. or a D.S., repeats are not taken again."""
+    top = done = 0  # the movement's first bar, and the first that has not been played
+    for index, measure in enumerate(measures):
+        jumps = measure.signs & _JUMPS
+        ends = measure.ends_movement and not measure.signs & {"fine", "tocoda"}
+        if jumps or ends or index == len(measures) - 1:
+            yield from _with_repeats(measures[done : index + 1])
+            yield from _after_jump(measures[top : index + 1]) if jumps else ()
+            done = index + 1
+            # A minuet ends with a final bar line, and its trio's D.C. still goes back to it.
+            top = done if jumps or not _next_jump_returns(measures, done) else top
+
+
+def _next_jump_returns(measures: list[Measure], first: int) -> bool:
+    """Whether the bars from `first` end in a jump and hold no place for it to stop at."""
+    for measure in measures[first:]:
+        if measure.signs & {"fine", "tocoda", "segno", "coda"}:
+            return False
+        if measure.signs & _JUMPS or measure.ends_movement:
+            return bool(measure.signs & _JUMPS)
+    return False
+
+
+def _with_repeats(measures: list[Measure]) -> Iterator[Measure]:
+    first, lap, index = 0, 1, 0
+    while index < len(measures):
+        measure, before = measures[index], measures[max(index - 1, 0)]
+        is_after_endings = before.endings and not measure.endings
+        if index > first and (measure.starts_repeat or is_after_endings) and not measure.endings:
+            first, lap = index, 1
+        index += 1
+        is_last_ending = (
+            measure.endings
+            and min(measure.endings) > lap == 1
+            and not any(x.repeat_times for x in measures[first:index])
+        )
+        if measure.endings and lap not in measure.endings and not is_last_ending:
+            continue
+        yield measure
+        if measure.repeat_times and (measure.endings or lap < measure.repeat_times):
+            index, lap = (first, lap + 1) if lap < _MOST_TIMES else (index, lap)
+        elif measure.repeat_times:
+            first, lap = index, 1
+
+
+def _after_jump(measures: list[Measure]) -> Iterator[Measure]:
+    """Yield the bars that are played again after the last one, which holds the jump."""
+    segnos = [index for index, x in enumerate(measures) if "segno" in x.signs]
+    is_to_segno = "dalsegno" in measures[-1].signs
+    if is_to_segno and not segnos:
+        return
+    again = measures[segnos[0] if is_to_segno else 0 :]
+    for index, measure in enumerate(again):
+        others = (x for x in again[index:] if x.endings != measure.endings or x.repeat_times)
+        closing = next(others, measure) if measure.endings else measure
+        if measure.endings and closing.endings == measure.endings and closing.repeat_times:
+            continue  # only the last ending is played
+        yield measure
+        if (
+            measure.signs & {"fine", "tocoda"}
+            or measure.ends_movement
+            or (index and "coda" in measure.signs)
+        ):
+            return
