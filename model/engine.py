@@ -16,8 +16,9 @@ PLAN_FRAMES = 7  # from the frame at or before `now_s`
 REPLAN_S = 0.25  # ask again this often, even when nothing happens
 
 Kind = Literal["sustained", "struck", "drums"]
-# A level of the user's outranks markings, gives way to them, or is only the track's average.
-LevelKind = Literal["chosen", "stepped", "average"]
+# A chosen level outranks markings. The others give way to them: a stepped value, a value that is
+# only the track's average, and the level that a notation program has written.
+LevelKind = Literal["chosen", "stepped", "average", "written"]
 
 
 class Voice(NamedTuple):

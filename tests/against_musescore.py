@@ -13,19 +13,19 @@ import time
 import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
+from xml.etree.ElementTree import ElementTree
 
 import numpy as np
 
+from hairpin.model.curves.guides import _with_velocities
+from hairpin.model.files.reading import read_song
 from hairpin.model.files.song import Song
 from hairpin.model.music.notes import sounding
 from hairpin.model.scores.dynamics import read_dynamics
 from hairpin.model.scores.musicxml import read_score
-from hairpin.model.scores.playing import _stretches, piece_of
+from hairpin.model.scores.playing import _stretches
 from hairpin.model.scores.repeats import playing_order, read_jumps
 from hairpin.model.scores.xml_files import read_tree
-from xml.etree.ElementTree import ElementTree
-from hairpin.model.curves.guides import _with_velocities
-from hairpin.model.files.reading import read_song
 from support.material import performer
 
 NEAR_BEATS = 1 / 16
@@ -47,7 +47,11 @@ def comparable(path, folder):
 
     It takes a file of several movements for one, so that a later repeat goes back too far.
     """
-    later = [bar for bars in read_score(path).movements()[1:] for bar in bars]
+    bars = read_score(path).measures
+    seams = (
+        i for i, x in enumerate(bars) if i and (x.is_numbered_anew or bars[i - 1].ends_movement)
+    )
+    later = bars[next(seams, len(bars)) :]
     if not any(bar.repeat_times or bar.signs for bar in later):
         return path
     root = read_tree(path)
@@ -131,7 +135,10 @@ def dynamics_figures(score, piece):
         if likeness(track) < 0.3:
             continue
         curve = curves[track.id].lanes["dynamics"].messages
-        own, pairs = _with_velocities(track.controller(2, piece.tempo), track.notes_s(piece.tempo)), []
+        own, pairs = (
+            _with_velocities(track.controller(2, piece.tempo), track.notes_s(piece.tempo)),
+            [],
+        )
         for x in stretches:
             beats = np.arange(x.from_beats + 0.06, x.to_beats, 0.125)
             times_s = piece.tempo.seconds(beats + x.shift_beats)
@@ -139,9 +146,13 @@ def dynamics_figures(score, piece):
                 np.column_stack((starts, ends - starts)), beats
             )
             pairs.append(
-                np.array((written.line.at(score.tempo.seconds(beats)), curve.held_at(times_s), own.held_at(times_s)))[
-                    :, heard
-                ]
+                np.array(
+                    (
+                        written.line.at(score.tempo.seconds(beats)),
+                        curve.held_at(times_s),
+                        own.held_at(times_s),
+                    )
+                )[:, heard]
             )
             for hairpin in written.hairpins:
                 first, last = score.tempo.beats(hairpin[:2])
@@ -158,7 +169,10 @@ def dynamics_figures(score, piece):
                     yield "way", hairpin.direction * moves.sum() > 0
                     there = own.held_at(to_s[held] - 0.1) - own.held_at(from_s[held] + 0.05)
                     if hairpin.direction * there.sum() > 0:
-                        yield "way, where the file's own level moves", hairpin.direction * moves.sum() > 0
+                        yield (
+                            "way, where the file's own level moves",
+                            hairpin.direction * moves.sum() > 0,
+                        )
         levels, values, own_values = np.concatenate(pairs, axis=1)
         if len(levels) > 20 and levels.std() >= 0.5:
             yield "r", np.corrcoef(levels, values)[0, 1]

@@ -26,6 +26,7 @@ from ..follow.remembered import SONG
 # A channel is always the same track. A project's track keeps its id, and a file's may not.
 PASSES, PROJECT, FILE = "passes", "project", "file"
 _WHOLE = 0.0, float(MAX_PIECE_BEATS)
+_PASS_BEGINS = -0.2  # what a pass has before this was only carried over from earlier bars
 _MOST_VERSIONS = 12  # of one piece are kept for the steering in bars that were cut
 
 
@@ -115,7 +116,7 @@ def _matching_runs(was: Piece, now: Piece) -> list[Run]:
         if ((beats >= x.new[0] - 0.2) & (beats < x.new[-1])).sum() >= fewest
     ]
     return [
-        x.within(x.new[0] - 0.25 * (index == 0), x.new[-1])
+        x.within(max(x.new[0] - 0.25 * (index == 0), float(x.place(_PASS_BEGINS))), x.new[-1])
         for index, x in enumerate(with_rewritten_bars(runs, was, at_the_ends=False))
     ]
 

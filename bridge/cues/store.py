@@ -31,7 +31,7 @@ class CueStore:
     def __init__(self, tell: Callable[[str], None] = print) -> None:
         """`tell` is given what the user must know: what was passed over, or is not saved."""
         self.folder = data_folder() / "cues"
-        self._tell = tell
+        self.tell = tell
         self._last = data_folder() / "last-cue.txt"
         self._last_name: str | None = None  # while it is not yet written there
         self._kept: list[KeptCue] = []
@@ -105,7 +105,7 @@ class CueStore:
             raise UserError(f"no cue is called {name!r}; the saved ones are: {known}")
         cue, _, passed_over = format.read(self.path(name))
         if passed_over:
-            self._tell(passed_over_text(name, passed_over))
+            self.tell(passed_over_text(name, passed_over))
         return cue
 
     def open(self, typed: object) -> KeptCue:
@@ -186,7 +186,7 @@ class CueStore:
                 if kept.path == path and kept.reopen():
                     return kept
             _remove_stale_drafts(path.parent)
-            kept = KeptCue(name, path, self._tell)
+            kept = KeptCue(name, path, self.tell)
             self._kept = [*(other for other in self._kept if not other.has_ended), kept]
             return kept
 

@@ -52,7 +52,7 @@ def cue_for_file(store: CueStore, own: Cue, piece: Piece, start: Cue) -> tuple[C
     if goes_on:
         return own, ""
     words = "This is other music, so it starts with no steering. The old is kept: see Take steering from."
-    return begun(own if own.piece else start, piece, store.warn), words * is_other
+    return begun(own if own.piece else start, piece, store.tell), words * is_other
 
 
 class FileDocument(Document):

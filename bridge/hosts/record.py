@@ -85,7 +85,10 @@ def origins(record: Record, source: Source) -> Keys:
     """
     present = source.points
     found = np.where(points.among(present, record.drawn), record.drawn.searchsorted(present), -1)
-    is_tried = np.full(len(present), record.notes_digest == notes_digest(source)) | (found >= 0)
+    # A moved point may land on another drawn one by chance, so a lone match is not yet believed.
+    is_found = np.concatenate(([False], found >= 0, [False]))
+    is_tried = is_found[1:-1] & (is_found[:-2] | is_found[2:])
+    is_tried |= record.notes_digest == notes_digest(source)
     steps = [np.diff(keys) * ONE_TICK + keys[:-1] % ONE_TICK for keys in (record.drawn, present)]
     for _ in range(_MOST_SHIFTS):
         # A point's value, with the step to the next point, is the same wherever the two lie.

@@ -10,7 +10,7 @@ from ...model.engine import HISTORY_S
 from ...model.music.articulation import SHORT_S, is_short
 from ...model.music.curve import Floats
 from ...model.music.held import HeldNotes
-from ...model.music.keyswitches import LiveKeyswitches
+from ...model.music.keyswitches import BLIP_S, LiveKeyswitches
 from ...model.music.notes import LENGTH, PHRASE_REST_S, START, VELOCITY
 
 _WIDTH = 4
@@ -24,6 +24,8 @@ class Arrivals:
     def __init__(self) -> None:
         self.keyswitches = LiveKeyswitches()
         self._rows = array("d")  # start, length, pitch and velocity, which is 0 on a keyswitch
+        self.velocity_picks_legato = False
+        self._doubted_s = math.inf  # the start of a note that may yet prove to be a keyswitch
         self._dropped = 0  # rows
         self._held = HeldNotes[int]()  # by row
         self._phrases: deque[list[float]] = deque(maxlen=_MOST_NOTES)  # start and end
@@ -35,6 +37,10 @@ class Arrivals:
             not self._held
             and (now_s - phrases[-1][1] >= PHRASE_REST_S or phrases[-1][0] < pass_from_s)
         )
+        if self.velocity_picks_legato and self._held and self._rows:
+            velocity = int(self._rows[VELOCITY - _WIDTH]) or velocity
+        if self.keyswitches.is_a_wide_leap(pitch) and not opens:
+            self._doubted_s = now_s
         if opens:
             phrases.append([now_s, math.inf])
         phrases[-1][1] = math.inf
@@ -77,6 +83,9 @@ class Arrivals:
 
     def takes_up_a_stray(self, now_s: float) -> bool:
         """A "keyswitch" that is held on its own is a note after all."""
+        if now_s - self._doubted_s > 1.5 * BLIP_S:
+            self._doubted_s = math.inf
+            return True
         lone = self.keyswitches.lone
         if lone is None or now_s - lone[0] < _STRAY_HELD_S:
             return False
@@ -117,4 +126,6 @@ class Arrivals:
             at += _WIDTH
         self._drop(at // _WIDTH)
         notes = np.frombuffer(rows[:]).reshape(-1, _WIDTH)
-        return notes[notes[:, VELOCITY] > 0] if self.keyswitches.has_learned else notes
+        if self.keyswitches.has_learned or self._doubted_s < math.inf:
+            return notes[(notes[:, VELOCITY] > 0) & (notes[:, START] != self._doubted_s)]
+        return notes

@@ -64,6 +64,7 @@ class Channel:
     def _choose(self) -> None:
         in_force, self.is_news = self.in_force, True
         self.arrivals.keyswitches.expect(*in_force.playing_ranges)
+        self.arrivals.velocity_picks_legato = in_force.settings.velocity_picks_legato
         self._lanes = {n: self._lanes.get(n) or LanePlayer(self._emit) for n in in_force.gaps_s}
         for name, lane in self._lanes.items():
             lane.choose(in_force.lanes[name], in_force.gaps_s[name])

@@ -70,11 +70,15 @@ class Pass:
         for rows in (rows for track in tracks for rows in (track.notes, track.events)):
             np.maximum(rows[:, 0], 0, out=rows[:, 0])
         sysex = tuple((max(at - start, 0), x) for at, x in self.piece.sysex if first <= at < stop)
+        # A track with no notes at all is there to set up an MPE zone, which every lap needs.
+        kept = [x for x in self.piece.tracks if not len(x.notes)] + [
+            x for x in tracks if len(x.notes)
+        ]
         is_last = index == len(self.lap_starts)
         return replace(
             self,
             key=f"{self.key}/{index + 1}",
-            piece=Piece(tuple(x for x in tracks if len(x.notes)), tempo.since(start), sysex=sysex),
+            piece=Piece(tuple(kept), tempo.since(start), sysex=sysex),
             span=(0.0, (*self.lap_starts, self.span[1])[index] - start),
             played_at=self.played_at + float(tempo.seconds(start)),
             cuts={key: (a - start, b - start) for key, (a, b) in self.cuts.items() if is_last},

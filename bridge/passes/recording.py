@@ -13,6 +13,7 @@ from ...model.music.controllers import ALL_SOUND_OFF, CONTROL, SOSTENUTO, SUSTAI
 from ...model.music.curve import Floats
 from ...model.music.held import HeldNotes
 from ...model.music.instruments import BELIEVED_PROGRAMS
+from ...model.music.parts import mpe_zone
 from ...model.music.piece import Piece, Track
 from ...model.music.tempo import Meter
 from .. import limits
@@ -187,7 +188,8 @@ class Recording:
         for channel, (notes, events) in heard.items():
             if ending is Ending.STOPPED:
                 events = _without_resets(events, until_s)
-            if len(notes) or (in_song and (events[:, 0] > from_s + 2 * CLOSING_S).any()):
+            is_needed = len(notes) or mpe_zone(channel - 1, events[events[:, 1] == CONTROL, 2:])
+            if is_needed or (in_song and (events[:, 0] > from_s + 2 * CLOSING_S).any()):
                 tracks.append(_track(channel, notes, events, placing, span[0]))
             cut_s = notes[notes[:, 1] >= until_s - CLOSING_S, 0]
             if len(cut_s) and ending is not Ending.JUMPED:

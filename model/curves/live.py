@@ -16,7 +16,7 @@ from ..engine import (
     Shape,
     Voice,
 )
-from ..music.articulation import with_tremolos_held, without_legato_velocities
+from ..music.articulation import with_tremolos_held
 from ..music.curve import Curve, Floats
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE
@@ -161,14 +161,8 @@ class LivePerformer:
             stream.steering = steered
         if stream.request.origin_s != request.origin_s:
             stream.drift, stream.phrase_start_s = 0.0, math.inf
-        notes = request.notes
-        notes = (
-            without_legato_velocities(notes) if request.settings.velocity_picks_legato else notes
-        )
-        if (
-            notes := with_tremolos_held(notes, request.now_s + request.horizon_s)
-        ) is not request.notes:
-            request = request._replace(notes=notes)
+        notes = with_tremolos_held(request.notes, request.now_s + request.horizon_s)
+        request = request if notes is request.notes else request._replace(notes=notes)
         if (request.level, request.origin_s) != (stream.request.level, stream.request.origin_s):
             stream.averaged_s = 0.0
         before, stream.request = stream.request, stream.steering.applied_to(request)

@@ -15,6 +15,7 @@ from ..music.steps import Steps
 from .asked import PREPARING_S, SOON_S, Asked, AskedLine, Timed, on_their_notes
 from .variation import REROLL_SEEDS, REROLL_VARIATION, rerolls_at
 
+_HAIRPIN_GAP_S = 1.0
 _EARLY_S = 0.05  # live, a note that starts earlier than this before a marking may be a pickup
 
 
@@ -36,6 +37,7 @@ class LiveSteering:
             if said.sets_level and mark.to_beats is None and not (mark.track and rejoins)
         ]
         self.moves_the_level = bool(self._marks or self._steering.nudges)
+        self._written = self._written_moved_s = -math.inf
         self._starting_levels: dict[float, float] = {}  # of hairpins, by their place
 
     def applied_to(self, request: LiveRequest) -> LiveRequest:
@@ -56,7 +58,7 @@ class LiveSteering:
         """Return what the user asks at those frames. `auto` is the level that the notes give."""
         beats, level, ones = request.position_beats, request.level, np.ones(len(frames_s))
         level = None if request.level_kind == "average" else level
-        beneath = level if level is not None and request.level_kind == "stepped" else auto
+        beneath = level if level is not None and request.level_kind != "chosen" else auto
         line = (
             AskedLine((), float, None)
             if beats is None
@@ -65,11 +67,21 @@ class LiveSteering:
         asked = line.at(frames_s)
         if level is not None:
             own = Asked.of_level(ones, level * ones)
+            if request.level_kind == "written":
+                moves = ones * self._is_in_hairpin(request.now_s, level)
+                own = own._replace(own=0 * ones, marked=ones, in_hairpin=moves)
             asked = own.over(asked) if request.level_kind == "chosen" else asked.over(own)
         if beats is None:
             return asked
         places = beats + (frames_s - request.now_s) / request.beat_s
         return asked._replace(pinned=asked.pinned + self._steering.nudge_at(places, self._track))
+
+    def _is_in_hairpin(self, now_s: float, level: float) -> bool:
+        """Return whether a written level has lately moved by a small step."""
+        before, self._written = self._written, level
+        if before != level:
+            self._written_moved_s = now_s if abs(level - before) < 0.5 else -math.inf
+        return now_s - self._written_moved_s < _HAIRPIN_GAP_S
 
     def _line(self, request: LiveRequest, beats: float, steps: Steps, level: float) -> AskedLine:
         """Lay out the marks nearby, as if the whole song had the present tempo."""

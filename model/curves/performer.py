@@ -28,6 +28,8 @@ from .rules import ALL_RULES, Rules
 from .shorts import with_shorts
 from .stage import Networks, Stage
 
+_NO_STEERING = Steering()
+
 
 class Performer:
     def __init__(
@@ -51,7 +53,7 @@ class Performer:
 
         Ask again after every note-on, note-off or change, and before the plan runs out.
         """
-        return self._live.plan(requests, steering or Steering(), examples)
+        return self._live.plan(requests, steering or _NO_STEERING, examples)
 
     def warm_up(self) -> None:
         """Pays the one-off costs of `plan`, so that the first note does not."""

@@ -12,7 +12,7 @@ import numpy as np
 from ..engine import Shape
 from ..music.curve import Floats, ramp
 from ..music.settings import Settings
-from ..music.steps import breath
+from ..music.steps import FOREVER_S, breath
 from .balance import ACCOMPANIMENT_LEVELS, ROLES, TUNE_LEVELS, Company
 from .chosen import Chosen
 from .levels import MIDDLE_LEVEL
@@ -25,6 +25,8 @@ _OSTINATO_CALM, _PAD_CALM = 0.8, 0.8  # the share of their phrasing that they lo
 _WIDEST_LEVELS = 3.8  # from the middle
 _LINE_GIVES_WAY = 0.8  # to played velocities, which draw a line of their own
 _ARC_LEVELS = 0.35  # of the conductor's line remain under a marking, at most
+_LOWEST_DRIFT = -0.6
+_LIVE_HASTE = 1.8  # live, the player expects a long note to end, and would let it sink too soon
 _LONG_NOTE_FLOOR, _BREATH_LEVELS = -0.1, 0.3
 # How far imitation replaces the player, on a track with examples of its own and on one without.
 _OWN_IMITATION, _OTHERS_IMITATION = 0.85, 0.6
@@ -128,14 +130,19 @@ def phrase(
     line = movement.shape.line - led * movement.drift + rules.doublings * follows * movement.doubled
     line = line * (1 - _LINE_GIVES_WAY * velocity * played.varies)
     gesture = calm * movement.shape.gesture * depths[1]
+    # A line in a low register may lie lower than the rest, but must not sink out of hearing.
+    line = line + (1 - led) * np.maximum(_LOWEST_DRIFT - movement.drift, 0) * (
+        1 - _LINE_GIVES_WAY * velocity * played.varies
+    )
     phrasing = calm * line * depths[0] + gesture
     if rules.long_notes:  # people's longest notes are fades, but one that is held on is to be heard
-        held = ramp(timing.age_s, 2, 4.5) * ramp(timing.note_left_s, 1.0, 4.0)
+        age_s = timing.age_s * np.where(timing.note_left_s < FOREVER_S / 2, 1, _LIVE_HASTE)
+        held = ramp(age_s, 2, 4.5) * ramp(timing.note_left_s, 1.0, 4.0)
         phrasing += held * np.maximum(_LONG_NOTE_FLOOR - phrasing, 0)
         phrasing += _BREATH_LEVELS * breath(timing.age_s) * timing.sounds
     # A pad moves little from chord to chord, so it lives by the slow wander.
     wander = _WANDER_LEVELS * movement.wander[0] * (1 + 0.5 * pad) * (1 - steady)
     arc = _ARC_LEVELS * np.tanh(follows * conducted / 1.5)
-    drift = rules.player * calm * (rules.drift - led) * movement.drift
+    drift = rules.player * calm * (rules.drift - led) * np.maximum(movement.drift, _LOWEST_DRIFT)
     found = auto, balance, arc, phrasing + wander, drift, gesture, calm, wander, pad, texture.sung
     return Phrased(*found, heeded, np.zeros(len(auto)))

@@ -21,6 +21,7 @@ _HEADROOM_STEPS = 9
 # How many levels the curve may lie from a marked one:
 _MEAN_ROOM = 0.7  # on average over a phrase
 _LIVE_ROOM = 0.9  # at any moment, where the phrase's mean cannot be known
+_DEEPEST_DIP = 1.4  # at any moment, under a loud level
 _LOUD_ROOM = 0.45  # in a loud last note
 _HAIRPIN_ROOM = 0.3  # for a whole note under a hairpin
 _HAIRPIN_LAG, _HAIRPIN_LAG_S = 0.35, 0.6  # each note there starts behind, and catches up
@@ -65,6 +66,10 @@ def realise(
         rules.entries * is_free * (1 - creeps) * np.maximum(entering, 1 - ramp(phrase_s, 0.3, 0.9))
     )
     phrasing = phrased.phrasing - asked.hold * phrased.drift
+    entry = rules.entries * (1 - phrased.imitates) * creeps * entering**1.5
+    phrasing = phrasing - entry * np.maximum(
+        phrasing, 0
+    )  # a soft phrase never enters above its level
     lifted = np.maximum(speaks, has_expression * tapers * np.exp(-timing.left_s / 1.5))
     phrasing = depth * (phrasing - np.minimum(phrasing, 0) * lifted)
 
@@ -79,6 +84,12 @@ def realise(
         centre = offset * (1 - asked.marked)
         room = (_LOUD_ROOM + release * (away < centre)) * np.maximum(depth, 1)
         holds = loud * is_last * np.maximum(asked.marked, rules.endings * is_free)
+        away += (
+            loud
+            * asked.marked
+            * (_within(away, _DEEPEST_DIP * np.maximum(depth, 1)) - away)
+            * (away < 0)
+        )
         for _ in range(2 * bool(asked.marked.any())):  # twice, as squeezing moves the mean a little
             away = away - _excess(timing, asked, target, away, depth, lasting_s)
         away += holds * (centre + _within(away - centre, room) - away)

@@ -9,8 +9,6 @@ from functools import cached_property, lru_cache
 from operator import itemgetter
 from pathlib import Path
 
-import chardet
-
 from ..errors import UserError
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -46,6 +44,8 @@ class MidiFile:
     @cached_property
     def encoding(self) -> str:
         """The encoding of its names and markers, which a MIDI file does not state."""
+        import chardet  # here, since the note process reads no file
+
         heads = {meta(kind) for kind in range(TEXT, CUE_POINT + 1)}
         texts = (data[2:] for track in self.tracks for _, data in track if data[:2] in heads)
         text = b"\n".join(dict.fromkeys(texts)).replace(b"\0", b"")

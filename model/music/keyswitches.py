@@ -17,7 +17,7 @@ from .piece import Track
 from .steps import steps_of
 
 _MOST_ALONE = 0.3  # of the time may be filled by keyswitches with no note under them
-_BLIP_S = 0.026  # no instrument plays a note this short
+BLIP_S = 0.026  # no instrument plays a note this short
 _TAP_S = 0.3
 _TOGETHER_S = 0.04
 _NEAR_S = 2.0
@@ -53,7 +53,7 @@ def keyswitches_in(notes_s: Floats, instrument: str, name: str) -> np.ndarray:
 
 def _blips_beside_the_line(notes_s: Floats) -> np.ndarray:
     """Return the notes that are too short to be played, on keys beyond all the longer notes'."""
-    line = notes_s[notes_s[:, LENGTH] > _BLIP_S]
+    line = notes_s[notes_s[:, LENGTH] > BLIP_S]
     if 4 * len(line) < len(notes_s) or not len(line):
         return np.zeros(len(notes_s), bool)
     found = (notes_s[:, PITCH] < line[:, PITCH].min()) | (notes_s[:, PITCH] > line[:, PITCH].max())
@@ -172,7 +172,10 @@ class LiveKeyswitches:
 
     def _is_stray(self, pitch: int) -> bool:
         is_playable = self._playable[0] <= pitch <= self._playable[1]
-        return pitch in self._switches or (not is_playable and self._leap_to(pitch) >= _WIDE_LEAP)
+        return pitch in self._switches or (not is_playable and self.is_a_wide_leap(pitch))
+
+    def is_a_wide_leap(self, pitch: int) -> bool:
+        return self._leap_to(pitch) >= _WIDE_LEAP
 
     def _leap_to(self, pitch: int) -> int:
         """Return how far a key lies outside all that has been played."""
@@ -180,7 +183,7 @@ class LiveKeyswitches:
 
     def was_a_switch(self, pitch: int, length_s: float) -> bool:
         """Judge a note again when its key comes up, since its length is known only then."""
-        is_blip = length_s <= _BLIP_S and (not self._played or self._leap_to(pitch) >= _SMALL_LEAP)
+        is_blip = length_s <= BLIP_S and (not self._played or self._leap_to(pitch) >= _SMALL_LEAP)
         if is_blip:
             self._switches.add(pitch)
         elif length_s > _TAP_S or self._playable[0] <= pitch <= self._playable[1]:

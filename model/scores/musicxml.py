@@ -96,6 +96,7 @@ class _PartReader:
         self.cursor = self.last_start = 0.0
         self.pizzicato = False
         self.endings: frozenset[int] = frozenset()
+        self.chord: ScoreNote | None = None  # the first note of the latest
         self.slurs: set[str] = set()
         self.tied: dict[int, list[ScoreNote]] = defaultdict(list)  # by pitch
         self.graces: list[ScoreNote] = []  # that wait for their main note
@@ -106,6 +107,8 @@ class _PartReader:
                 self.measures.append(Measure())
             measure, self.cursor = self.measures[self.bar], 0.0
             measure.endings |= self.endings
+            if self.bar > 1 and bars[self.bar - 1].get("number") not in ("0", "1"):
+                measure.is_numbered_anew |= element.get("number") in ("0", "1")
             for child in element:
                 self._read_child(child, measure)
                 measure.beats = max(measure.beats, self.cursor)
@@ -200,6 +203,13 @@ class _PartReader:
         self.part.syllables += "lyric" in child
         if "tremolo" in signs:
             self._read_tremolo(element, note)
+        if "chord" in child and (first := self.chord):  # a chord's signs stand on its first note
+            note.signs, note.stroke_beats = (
+                note.signs | first.signs - {"tied over"},
+                first.stroke_beats or note.stroke_beats,
+            )
+        else:
+            self.chord = note
         self._add(note, {tie.get("type") for tie in element.findall("tie")})
 
     def _read_notations(self, note: Element, staff: str) -> frozenset[str]:

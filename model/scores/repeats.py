@@ -35,7 +35,10 @@ def playing_order(measures: list[Measure]) -> Iterator[Measure]:
     top = done = 0  # the movement's first bar, and the first that has not been played
     for index, measure in enumerate(measures):
         jumps = measure.signs & _JUMPS
-        ends = measure.ends_movement and not measure.signs & {"fine", "tocoda"}
+        is_last = measure.ends_movement or any(
+            x.is_numbered_anew for x in measures[index + 1 : index + 2]
+        )
+        ends = is_last and not measure.signs & {"fine", "tocoda"}
         if jumps or ends or index == len(measures) - 1:
             yield from _with_repeats(measures[done : index + 1])
             yield from _after_jump(measures[top : index + 1]) if jumps else ()
@@ -46,8 +49,10 @@ def playing_order(measures: list[Measure]) -> Iterator[Measure]:
 
 def _next_jump_returns(measures: list[Measure], first: int) -> bool:
     """Whether the bars from `first` end in a jump and hold no place for it to stop at."""
-    for measure in measures[first:]:
-        if measure.signs & {"fine", "tocoda", "segno", "coda"}:
+    for index, measure in enumerate(measures[first:]):
+        if measure.signs & {"fine", "tocoda", "segno", "coda"} or (
+            index and measure.is_numbered_anew
+        ):
             return False
         if measure.signs & _JUMPS or measure.ends_movement:
             return bool(measure.signs & _JUMPS)

@@ -52,6 +52,7 @@ class Measure:
     beats: float = 0.0
     meter: tuple[int, int] = (4, 4)
     ends_movement: bool = False
+    is_numbered_anew: bool = False  # it opens a movement, whatever bar line stands before it
     tempos: dict[float, float] = field(default_factory=dict)  # bpm, by beats from the bar line
     starts_repeat: bool = False
     repeat_times: int = 0  # how often the bars up to here are played; 0 with no repeat sign

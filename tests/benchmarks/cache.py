@@ -8,7 +8,6 @@ import torch
 from hairpin.cli.benchmarks.inference import _line, _requests
 from hairpin.cli.benchmarks.report import Row
 from hairpin.model.engine import FRAME_S, PLAN_FRAMES, REPLAN_S, LiveRequest
-from hairpin.model.music.settings import Settings
 from hairpin.model.music.steps import steps_of
 from hairpin.model.player import features
 from hairpin.model.player.cache import STEP_FRAMES
@@ -36,7 +35,9 @@ def caching(device: str, long_s: float) -> Iterator[Row]:
 
     @torch.inference_mode()
     def uncached() -> None:
-        inputs = features.inputs(steps_of(notes), times_s, 0, 0, Settings())
+        seen = features.features_of(steps_of(notes), times_s, 0, features.centre_of("auto"))
+        chosen = np.tile(features.conditions("auto", "auto", "auto"), (len(seen), 1))
+        inputs = np.hstack((seen, chosen), dtype=np.float32)
         network(torch.from_numpy(inputs)[None].to(device)).cpu()
 
     cached_ms, uncached_ms = side_by_side(lambda: shape(young), uncached, rounds=200)

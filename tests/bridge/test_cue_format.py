@@ -31,7 +31,7 @@ def steered_cue():
     lane = Lane((1,), Curve.of(np.arange(300) / 7, np.arange(300) % 90))
     performance = Performance({"Violin": TrackCurves(lanes={"dynamics": lane})})
     steering = Steering().marked(4, "ff").nudged(Nudge(((0, 0), (2, 1.5), (4, 0)), "Cello"))
-    steering = steering.rerolled(0, 8).locked(performance.locks(piece.tempo, 8, 16))
+    steering = steering.rerolled(0, 8).locked(performance.locks(piece.tempo, 8, 16)).tied_to(piece)
     direction = (
         Direction(steering=steering).changed({"mood": "sad"}).changed({"max": 99}, ["Cello"])
     )
@@ -48,6 +48,10 @@ def plain(cue):
     """With 4 and 4.0 alike."""
     tree = json.loads(format.encoded(cue))
     return tree | {"curves_made_from": None}
+
+
+def without_notes(steering):
+    return replace(steering, locks=tuple(replace(lock, notes=None) for lock in steering.locks))
 
 
 def copied_in(source, name):
@@ -218,7 +222,9 @@ def test_a_damaged_lock_or_track_costs_only_itself(tmp_path, version):
     (path := tmp_path / "damaged").write_text(json.dumps(stored))
     cue, _, passed_over = format.read(path)
     left = replace(whole.direction.steering, locks=whole.direction.steering.locks[1:])
-    assert cue.direction == whole.direction.steered(left) and len(passed_over) == 2
+    assert cue.settings == whole.settings and len(passed_over) == 2
+    # Version 2 took a lock's notes from its track, so the damaged track's lock has none.
+    assert without_notes(cue.direction.steering) == without_notes(left)
     assert [track.id for track in cue.passes[0].piece.tracks] == ["1", "2"]
 
 

@@ -144,7 +144,7 @@ def test_marks_and_drags_apply_by_song_position():
         assert abs(mean(curve, 7, 9) - value_of(4.0)) < 14
 
 
-@pytest.mark.parametrize("change", ["forgotten", "edited", "mood"])
+@pytest.mark.parametrize("change", ["forgotten", "softer", "mood"])
 def test_a_lock_plays_value_for_value_whatever_else_changed(change):
     rig, notes = Rig(), list(TUNE)
     rig.play_in_song(notes)
@@ -154,12 +154,21 @@ def test_a_lock_plays_value_for_value_whatever_else_changed(change):
     rig.set(mood="tense", min=100)
     if change == "forgotten":
         rig.do("/forget")
-    elif change == "edited":
-        notes = [note._replace(pitch=note.pitch + 1) for note in notes]
+    elif change == "softer":
+        notes = [note._replace(velocity=40) for note in notes]
     curve = rig.curve(rig.play_in_song(notes))
     locked = bytes(lock.lanes["dynamics"][1:, 1].astype(np.uint8))
     assert len(locked) > 10 and locked in bytes(curve.values[curve.times_s > 2.4].astype(np.uint8))
     assert curve.held_at([0.5, 8]).min() >= 100
+
+
+def test_a_lock_is_not_played_over_other_notes():
+    rig = Rig()
+    rig.play_in_song(TUNE)
+    rig.do("/lock", 5, 12)
+    rig.set(min=100)
+    notes = [note._replace(pitch=note.pitch + 1 + index % 2) for index, note in enumerate(TUNE)]
+    assert rig.curve(rig.play_in_song(notes)).held_at(np.arange(3.5, 6, 0.1)).min() >= 100
 
 
 def test_every_sounding_channel_is_heard_by_the_conductor():

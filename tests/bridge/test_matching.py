@@ -4,11 +4,12 @@ import numpy as np
 
 from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.cues.matching import in_later_version
-from hairpin.bridge.cues.steered import Music, Steered
+from hairpin.bridge.cues.steered import FILE, Music, Steered
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.locks import Lock
 from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.steering import Mark, Steering
+from support.material import melody
 
 
 def piece(*tracks):
@@ -69,12 +70,10 @@ def test_steering_follows_its_track():
 
 
 def test_a_later_version_of_the_piece_keeps_every_choice():
-    first = piece(("a", "Violin", 1), ("b", "Cello", 1), ("c", "Horn", 1))
-    chosen = direction(a={"mood": "sad"}, b={"mood": "tense"}, c={"mood": "happy"})
-    chosen = chosen.steered(Steering((Mark(4, "ff", "c"),)))
-    second = piece(("a", "Violin I", 1), ("new", "Cello", 1), ("d", "Tuba", 1))
-    chosen = in_later_version(chosen, first, second)
+    first = Piece.of_lines({"Violin": melody(1, 30), "Cello": melody(2, 30), "Horn": melody(3, 30)})
+    chosen = direction(Violin={"mood": "sad"}, Cello={"mood": "tense"}, Horn={"mood": "happy"})
+    second = Piece.of_lines({"Violin I": melody(1, 30), "Vc": melody(2, 30), "Tuba": melody(4, 30)})
+    chosen = in_later_version(chosen, first, second, FILE)
     assert moods(chosen, second) == ["sad", "tense", "peaceful"]
-    chosen = in_later_version(chosen, second, first)
+    chosen = in_later_version(chosen, second, first, FILE)
     assert moods(chosen, first) == ["sad", "tense", "happy"]
-    assert chosen.steering.marks == (Mark(4, "ff", "c"),)

@@ -138,9 +138,9 @@ def test_an_opened_file_is_steered_over_osc_and_rendered_with_that(hairpin, song
     assert after[0] < 40 and after[1] > 100 and means()[1] == before
 
 
-def host(rig, piece, name=PROJECT, **more):
+def host(rig, piece, name=PROJECT, cue=None):
     drawn = []
-    rig.workspace.host(piece, name, lambda *made: drawn.append(made), **more)
+    rig.workspace.host(piece, name, lambda *made: drawn.append(made), cue)
     rig.link.process.work()
     return drawn
 
@@ -162,8 +162,8 @@ def test_a_project_keeps_its_own_work_and_reopens_with_its_curves():
     assert CueStore().read("Routed").direction.steering.marks == (Mark(4, "pp"),)
 
     again = Rig()
-    assert values(host(again, PIECE)[0][1]) == values(drawn[-1][1])
-    assert values(host(again, PIECE, "/songs/Chase 2.rpp", was=PROJECT)[0][1]) == values(
+    assert values(host(again, PIECE, cue=drawn[-1][2])[0][1]) == values(drawn[-1][1])
+    assert values(host(again, PIECE, "/songs/Chase 2.rpp", drawn[-1][2])[0][1]) == values(
         drawn[-1][1]
     )
     assert again.direction.steering.marks == (Mark(8, "ff"),) and not again.whole.performed
@@ -173,7 +173,7 @@ def test_only_the_newest_version_of_a_piece_is_performed():
     rig, drawn = Rig(), []
     versions = [replace(PIECE, tracks=PIECE.tracks[:count]) for count in (1, 3, 2)]
     for piece in versions:
-        rig.workspace.host(piece, PROJECT, lambda piece, _: drawn.append(piece))
+        rig.workspace.host(piece, PROJECT, lambda piece, *_: drawn.append(piece), None)
     rig.link.process.work()
     assert drawn == versions[-1:]
 

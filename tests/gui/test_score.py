@@ -17,6 +17,7 @@ from hairpin.bridge.documents.choices import Gesture
 from hairpin.gui.score.geometry import NAMES_WIDTH
 from hairpin.model.files.song import Song
 from hairpin.model.music.controllers import CONTROL
+from hairpin.model.music.piece import Piece
 from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.runtime.catalog import add_model, find_model
 from support.cues import made_up_cue, write_cue
@@ -25,6 +26,8 @@ from support.qt import LEFT, Places, choose, drag, drop, exported, from_menu, un
 from support.reaper import item, played
 from support.reaper_stand_in.api import Reaper
 from support.reaper_stand_in.session import Project, Track
+from support.revisions import Version, spliced
+from support.scores import two_part_score
 
 CUE = made_up_cue(5, 16)
 NAMES = FLUTE, CLARINET, HORN, TRUMPET, VIOLA = [track.name for track in CUE.tracks]
@@ -151,7 +154,8 @@ def test_a_file_that_is_exported_again_is_followed(panel, qtbot, tmp_path):
     reordered = replace(CUE, tracks=(replace(CUE.tracks[1], name="Tuba"), *CUE.tracks[::-1]))
     write_cue(tmp_path / "new.mid", reordered).replace(path)
     until(lambda: len(window.shown.piece.tracks) == 6)
-    content = write_cue(tmp_path / "longer.mid", made_up_cue(5, 24)).read_bytes()
+    longer = spliced(Version.of(CUE), [(0, 64), (32, 64)]).piece
+    content = write_cue(tmp_path / "longer.mid", longer).read_bytes()
     path.unlink()
     for share in (0, 0.3, 0.7, 1):
         path.write_bytes(content[: int(share * len(content))])
@@ -349,3 +353,53 @@ def test_an_earlier_pass_is_chosen_shown_and_committed(panel, bridge, tmp_path):
     until(lambda: panel.scores.of_bridge.toolbar.origin.text() == panel.passes.text() == "One pass")
     from_menu(panel.passes, "The latest")
     assert len(exported(panel.with_notes, tmp_path).tracks[0].notes) == 6
+
+
+def place_of(board, text):
+    board.paper.grab()
+    return next(plate for plate, mark in board.plates if mark.text == text).center().toPoint()
+
+
+def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot, tmp_path):
+    (path := tmp_path / "duo.musicxml").write_text(two_part_score())
+    window, at = opened(panel, path)
+    board = window.board
+    assert values(window, "Horn", 2, 4).mean() < 55 and values(window, "Horn", 5, 7).mean() > 90
+    start = place_of(board, "ff")
+    drag(board, start, start + at.ruler(3) - at.ruler(5))
+    assert values(window, "Horn", 3, 4).mean() > 90
+    qtbot.mouseClick(board.paper, LEFT, pos=place_of(board, "ff"))
+    window.action_bar.clear()
+    assert values(window, "Horn", 3, 7).mean() < 55
+    for _ in range(2):
+        window.toolbar.undo.click()
+    drag(board, at.ruler(3), at.ruler(7))
+    window.action_bar.buttons["ppp"].click()
+    assert values(window, "Horn", 3, 7).max() < 50 and values(window, "Horn", 7, 8).mean() > 90
+
+
+def test_the_pencil_draws_the_users_own_bars_which_a_new_take_leaves(panel, tmp_path):
+    window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
+    window.action_bar.pencil.click()
+    drag(window.board, at.row(HORN, 2), QPoint(at.ruler(3).x(), round(at.box(HORN).top()) + 4))
+    drawn = values(window, HORN, 2.05, 2.95)
+    assert (np.diff(drawn) >= 0).all() and np.ptp(drawn) > 80
+    window.controls.new_take.click()
+    assert (values(window, HORN, 2.05, 2.95) == drawn).all()
+    assert [lock.is_own for lock in window.shown.direction.steering.locks] == [True]
+
+
+def test_shorts_are_shown_and_settings_are_kept_for_a_tracks_name(panel, qtbot, tmp_path):
+    piece = replace(CUE, tracks=(replace(CUE.tracks[0], name="Harp"), *CUE.tracks[1:]))
+    window, at = opened(panel, write_cue(tmp_path / "cue.mid", piece))
+    qtbot.mouseClick(window.board.paper, LEFT, pos=at.name("Harp"))
+    before = window.board.paper.grab().toImage()
+    window.controls.shorts.click()
+    settle(window)
+    assert len(window.board.scene.row(at.id_of("Harp")).velocities) == len(piece.tracks[0].notes)
+    assert window.board.paper.grab().toImage() != before
+    window.inspector.keep_for_name.click()
+    until(lambda: "New tracks named 'Harp'" in window.banner.words.text())
+    other = Piece.of_lines({"harp": melody(8, 40), "Oboe": melody(9, 40)})
+    window, _ = opened(panel, write_cue(tmp_path / "other.mid", other))
+    assert strip(window, "harp").settings.shorts and not strip(window, "Oboe").settings.shorts

@@ -2,7 +2,9 @@
 
 import copy
 import subprocess
+from dataclasses import replace
 from operator import methodcaller
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -168,3 +170,41 @@ def test_the_resident_script_starts_a_bridge_and_follows_the_panel(open_reaper):
         client.send("/quit")
         for starter in starters:
             starter.wait()
+
+
+def test_the_self_test_reports_from_a_tab_of_its_own_and_names_nothing_of_the_users(open_reaper):
+    reaper = open_reaper(free_port(), Track("Secret", [item(melody(1))]), path="/me/Secret.rpp")
+    project, reaper.launch = reaper.project, in_this_process
+    before = project.tracks[0].items[0].source.packed()
+    reaper.run("Self-test")
+    lines = reaper.console.splitlines()
+    assert len(lines) == 11 and "FAILED" not in reaper.console and "/" not in "".join(lines[1:])
+    assert "A short part is drawn from end to end: ok" in lines
+    assert "Sorting notes that overlap: changes them" in lines and "Secret" not in reaper.console
+    assert reaper.tabs == [project] == [reaper.project] and not project.changes
+    assert project.tracks[0].items[0].source.packed() == before and not project.extensions
+
+    reaper.console, reaper.launch = "", lambda _: None
+    reaper.run("Self-test")
+    assert "end to end: FAILED: Hairpin did not answer" in reaper.console and reaper.tabs == [
+        project
+    ]
+
+
+def test_a_command_that_fails_has_its_last_line_shown(open_reaper):
+    reaper = open_reaper(free_port(), Track("Horn", [item(melody(1))]))
+    reaper.launch = lambda _: SimpleNamespace(stdout="Traceback\nOSError: no c10.dll\n")
+    reaper.run(DRAW)
+    assert reaper.messages[0].endswith("It said: OSError: no c10.dll")
+
+
+def test_routing_finds_new_ports_keeps_fixed_lanes_and_trusts_no_odd_setting(open_reaper, serve):
+    takes = [replace(item(melody(lane)), lane=lane) for lane in (0, 1)]
+    horn = Track("Horn", takes[:], {"I_FREEMODE": 2, "I_NUMFIXEDLANES": 2, "C_LANEPLAYS:1": 1})
+    reaper = open_reaper(serve().osc_port, horn)
+    reaper.unseen_outputs, reaper.outputs = {"Hairpin In": True}, {"Synth": True}
+    reaper.setting_text = "\x03\x00"
+    reaper.run(ROUTE)
+    sender = reaper.project.tracks[0]
+    assert sender.items == takes and [take.lane for take in takes] == [0, 1]
+    assert sender.numbers["I_MIDIHWOUT"] >> 5 == 1 and sender.numbers["C_LANEPLAYS:1"] == 1

@@ -1,4 +1,4 @@
-"""The resident script in real Lua, and the real watcher and model, taking turns on one thread."""
+"""What the resident script draws, and what it leaves alone."""
 
 import copy
 import random
@@ -7,89 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.hosts import letters
-from hairpin.bridge.hosts.watcher import Watcher
+from hairpin.bridge.hosts.project import Project as HostProject
 from hairpin.model.curves.performance import Cause
+from hairpin.model.errors import UserError
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.tempo import Meter, TempoMap
-from support.material import melody, performer
+from support.material import melody
 from support.reaper import AWKWARD, item, lane, miss, played
-from support.reaper_stand_in.api import Reaper
 from support.reaper_stand_in.session import Control, Item, Project, Source, Track, new_guid
-
-CLOSE = 2.1  # a point is rounded, and a ramp stands for steps
-
-
-class Studio:
-    """It is the watcher's session too."""
-
-    def __init__(self, scripts, project):
-        self.reaper, self.direction, self.offers = Reaper(scripts, project), Direction(), []
-        self.reaper.launch = lambda _: None
-        self.project, self.piece, self.warnings = project, None, []
-        self.restart_bridge()
-        self.reaper.run("Keep curves drawn")
-        self.settle()
-
-    def restart_bridge(self):
-        self.watcher = Watcher(self, self.warnings.append, 7430)
-
-    def host(self, piece, project, done, cue):
-        self.piece, self._done = piece, done
-        self.offers.append((project, cue))
-        self.steer(self.direction)
-
-    def unhost(self):
-        self.piece = None
-
-    def steer(self, direction):
-        self.direction, self.performance = direction, performer().perform(self.piece, direction)
-        self._done(self.piece, self.performance, Cue(direction, piece=self.piece))
-
-    def settle(self):
-        """Gives the points that were written. The two must come to rest."""
-        self.reaper.written, quiet = [], 0
-        for _ in range(200):
-            before = len(self.reaper.written)
-            self.reaper.skipped_s += 1 / 40
-            self.reaper.tick()
-            has_mail = any(letters.mailbox(7430).glob("to-*"))
-            self.watcher.turn()
-            quiet = 0 if has_mail or len(self.reaper.written) > before else quiet + 1
-            if quiet == 8:
-                return self.reaper.written
-        raise AssertionError("they never came to rest")
-
-    def edit(self, item, change):
-        with self.project.edit(item.source):
-            change(item.source)
-        self.project.add_undo_point("An edit")
-        return self.settle()
-
-    def miss(self, track, index=0, **options):
-        return miss(track.items[index], self.piece, self.performance, track.guid, **options)
-
-
-@pytest.fixture
-def studio(hairpin, tmp_path):
-    hairpin("install", "reaper", "--to", tmp_path / "My Scrïpts")
-    return lambda *tracks, **rest: Studio(tmp_path / "My Scrïpts", Project([*tracks], **rest))
-
-
-def violin(seed=1, count=24, **options):
-    return Track("Violin", [item(melody(seed, count, rests=0.15), **options)])
-
-
-def transpose(source, index=3):
-    note = source.notes[index]
-    source.notes[index] = note._replace(pitch=note.pitch + 7)
-
-
-def move_point(source, index, by=30):
-    point = source.controls[index]
-    source.controls[index] = point._replace(value=(point.value + by) % 128)
-    return source.controls[index]
+from support.studio import CLOSE, move_point, transpose, violin
 
 
 def test_the_whole_project_is_heard_and_only_watched_lanes_change(studio):
@@ -392,3 +319,63 @@ def test_no_run_of_edits_loses_a_point_of_the_users_or_a_note(studio, seed):
         assert theirs <= set(source.controls) and source.notes == notes
     at.settle()
     assert theirs <= set(take.source.controls) and not at.warnings
+
+
+def test_nothing_is_drawn_during_a_render_or_in_a_locked_item(studio):
+    at = studio(track := violin(), locked := violin(2))
+    before, at.reaper.is_rendering = list(lane(locked.items[0])), True
+    at.steer(Direction().changed({"mood": "sad"}))
+    assert not at.settle()
+    with at.project.edit():
+        locked.items[0].is_locked, at.reaper.is_rendering = True, False
+    at.settle()
+    at.steer(Direction().changed({"mood": "tense"}))
+    before = list(lane(locked.items[0]))
+    assert at.settle() and at.miss(track) < CLOSE and lane(locked.items[0]) == before
+
+
+def test_a_write_that_changes_a_note_is_taken_back_and_stops_the_script(studio):
+    at = studio(track := violin())
+    source = track.items[0].source
+    before = source.packed()
+
+    def trim(source):
+        source.notes[0] = source.notes[0]._replace(end=source.notes[0].end - 1)
+        source.changed()
+
+    at.reaper.spoil = trim
+    at.steer(Direction().changed({"mood": "sad"}))
+    at.settle()
+    assert source.packed() == before and not at.reaper.is_button_lit
+    assert "changed a note" in at.reaper.messages[0]
+
+
+def test_a_damaged_message_is_read_or_refused_in_one_sentence(studio):
+    at, dice = studio(violin(count=6), markers=[(2.0, "ff")]), random.Random(0)
+    at.reaper.stop()
+    at.watcher.turn()
+    at.reaper.run("Keep curves drawn")
+    at.reaper.tick()
+    path, refusals = letters.mailbox(7430) / letters.TO_BRIDGE, set()
+    whole = path.read_bytes()
+    for _ in range(1500):
+        place = dice.randrange(len(whole))
+        patch = dice.choice([b"", b"\xff", b"\0", b"-", b"9", b"e", dice.randbytes(1)])
+        path.write_bytes(whole[:place] + patch + whole[place + 1 :] * (dice.random() < 0.95))
+        try:
+            HostProject().read(letters.collect(path)[1])
+        except UserError as error:
+            refusals.add(str(error))
+    assert letters.DAMAGED in refusals and len(refusals) <= 4
+
+
+def test_an_mpe_track_is_one_part_whose_curve_reaches_each_channel(studio):
+    zone = [Control(n, 0, *pair) for n, pair in enumerate(((101, 0), (100, 6), (6, 3)))]
+    track = Track("Lead", [item(melody(1, 24), controls=zone)])
+    source = track.items[0].source
+    source.notes = [note._replace(channel=1 + index % 3) for index, note in enumerate(source.notes)]
+    studio(track, plain := Track("Lead", [item(melody(1, 24))]))
+    beats = [(note.start + note.end) / 1920 for note in source.notes[3:-3]]
+    for channel in range(4):
+        found = played(track.items[0], beats, channel=channel)
+        assert np.abs(found - played(plain.items[0], beats)).max() < 3

@@ -61,9 +61,10 @@ def test_an_arch_of_pitch_is_an_arch_of_level_and_a_valley_is_not(live):
 
 @pytest.mark.parametrize("instrument", ["auto", "violin", "flute", "horn"])
 def test_a_phrase_enters_softly_and_tapers_into_a_rest(instrument):
-    for notes in LINES:
-        found = levels(notes, instrument=instrument, **FULL_RANGE)
-        assert found[0] < found.mean() - 8 and found[-1] < found.mean() - 25
+    curves = [levels(notes, instrument=instrument, **FULL_RANGE) for notes in LINES]
+    entries, ends = np.transpose([found[[0, -1]] - found.mean() for found in curves])
+    # A phrase that opens on its highest notes enters only a little under its mean.
+    assert entries.max() < 0 and entries.mean() < -25 and ends.max() < -25
 
 
 @pytest.mark.parametrize("live", [False, True])

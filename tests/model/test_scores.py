@@ -10,27 +10,7 @@ from hairpin.model.scores import xml_files
 from hairpin.model.scores.dynamics import read_dynamics
 from hairpin.model.scores.musicxml import read_score
 from hairpin.training.data.ensembles import from_bytes, score_ensembles, to_bytes
-
-P, F = "<dynamics><p/></dynamics>", "<dynamics><f/></dynamics>"
-CRESCENDO, STOP = '<wedge type="crescendo"/>', '<wedge type="stop"/>'
-
-
-def direction(what, staff=1, sound=""):
-    content = f"<direction-type>{what}</direction-type><staff>{staff}</staff>{sound}"
-    return f"<direction>{content}</direction>"
-
-
-def whole_note(step="C", staff=1):
-    pitch = f"<pitch><step>{step}</step><octave>4</octave></pitch>"
-    return f"<note>{pitch}<duration>4</duration><staff>{staff}</staff></note>"
-
-
-def xml(bars, name="Horn in F"):
-    entry = f'<score-part id="P"><part-name>{name}</part-name></score-part>'
-    part = "".join(f"<measure>{bar}</measure>" for bar in bars)
-    return (
-        f'<score-partwise><part-list>{entry}</part-list><part id="P">{part}</part></score-partwise>'
-    )
+from support.scores import CRESCENDO, STOP, F, P, direction, whole_note, xml
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 from hairpin.model.music.piece import Piece
 from hairpin.model.music.tempo import TempoMap
 from hairpin.model.scores.musicxml import read_score
+from hairpin.model.scores.score import MOVEMENT_GAP_BEATS
 from hairpin.training.data.ensembles import score_ensembles
 from hairpin.training.measure.arcs import piece_of
 
@@ -20,7 +21,7 @@ MOVEMENTS = (
 
 @cache
 def scores():
-    return [read_score(CORPUS / name) for name in MOVEMENTS]
+    return [read_score(CORPUS / name, MOVEMENT_GAP_BEATS) for name in MOVEMENTS]
 
 
 @cache

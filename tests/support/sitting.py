@@ -1,4 +1,4 @@
-"""The programs of test_real_window.py: `FOLDER steer PORT`, `FOLDER reopen PORT`, and `FOLDER daw`.
+"""The programs of test_real_window.py: `FOLDER steer|reopen|revise PORT`, and `FOLDER daw`.
 
 xdotool moves the X server's own pointer. Screenshots are left in the folder.
 """
@@ -25,6 +25,7 @@ from support.qt import Places
 
 DAW = QPoint(1400, 100)
 FOLDER = Path(sys.argv[1])
+SECOND_FILE = next(FOLDER.glob("* v2.mid"), FOLDER / "dropped-2.mid")
 
 
 def until(check):
@@ -106,8 +107,8 @@ class Sitting:
         choose_from(self.buttons["cresc."].menu(), "p to ff", lambda: self.photograph("2-menu"))
         click(self.buttons["cresc."])
         until(lambda: self.steering.marks)
-        assert [mark[:2] for mark in self.steering.marks] == [(32, "p"), (32, "cresc."), (64, "ff")]
-        means = [self.values(bar, bar + 1).mean() for bar in (10, 14, 18)]
+        assert self.steering.marks == ((32, "p cresc. to ff", None, 64),)
+        means = [self.values(bar, bar + 1).mean() for bar in (10, 13, 16)]
         assert means[0] + 5 < means[1] < means[2] - 5, means
         self.photograph("3-crescendo")
 
@@ -169,13 +170,40 @@ class Sitting:
         self.take_a_second_file()
         self.panel.close()
 
+    def revise(self):
+        """Steers the cue, and then drops its second version on the window."""
+        at = self.at
+        self.drag(at.ruler(13), at.ruler(17))
+        click(self.buttons["fff"])
+        self.drag(at.ruler(5), at.ruler(9))
+        click(self.buttons["ppp"])
+        self.drag(at.ruler(21), at.ruler(25))
+        click(self.buttons["Lock"])
+        until(lambda: len(self.steering.locks) == 26)
+        assert self.window.action_bar.where.text() == "Bars 21 to 24"
+        locked = self.values(21.3, 25)
+        self.photograph("7-first-version")
+        self.take_a_second_file()
+        self.window = self.panel.scores.of_file
+        self.board, self.at = self.window.board, Places(self.window.board)
+        QTest.qWaitForWindowExposed(self.window)
+        self.photograph("8-second-version")
+        words = self.window.banner.words.text()
+        assert "'cue'" in words and "moved" in words and self.window.banner.isVisible(), words
+        # Four bars went in at bar 3, and the old bars 18 and 19 were cut.
+        assert self.values(9.1, 13).mean() < 40 and self.values(17.1, 21).mean() > 95
+        assert np.array_equal(self.values(23.3, 27), locked)
+        click(self.window.banner.undo)
+        until(lambda: not self.steering.marks)
+        self.panel.close()
+
     def take_a_second_file(self):
         """From the DAW, by a real drag onto the open score window."""
         start, end = DAW + QPoint(100, 100), self.paper.mapToGlobal(self.paper.rect().center())
         steps = [start + (end - start) * step / 12 for step in range(13)]
         moves = [word for at in steps for word in ("mousemove", at.x(), at.y(), "sleep", 0.1)]
         xdotool(*moves[:5], "mousedown", 1, *moves, "mouseup", 1)
-        until(lambda: self.panel.scores.of_file.source.path.name == "dropped-2.mid")
+        until(lambda: self.panel.scores.of_file.source.path == SECOND_FILE)
 
 
 def choose_from(menu, words, meanwhile):
@@ -218,7 +246,7 @@ def be_a_daw(app):
 
         def mouseMoveEvent(self, _):
             mime, drag = QMimeData(), QDrag(self)
-            mime.setUrls([QUrl.fromLocalFile(str(FOLDER / "dropped-2.mid"))])
+            mime.setUrls([QUrl.fromLocalFile(str(SECOND_FILE))])
             drag.setMimeData(mime)
             drag.exec()
 

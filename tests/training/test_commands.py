@@ -17,6 +17,7 @@ from hairpin.training.data.dataset import Phrase
 from hairpin.training.data.midi_phrases import played_in
 from hairpin.training.fit import loop
 from hairpin.training.measure import metrics
+from support.cues import film_cue, midi_track, ostinato, pad, perform, write_song
 from support.material import chained, melody, write_midi
 
 
@@ -148,7 +149,7 @@ def whole_cues(folder, count):
 
 def test_learn_adapts_the_conductor_from_whole_cues_on_one_channel(hairpin, tmp_path):
     played = played_in(Song.read(whole_cues(tmp_path / "mine", 6) / "cue 0.mid").piece)
-    assert [len(curve) for _, curve in played] == [len(voice.notes) for voice, _ in played]
+    assert [len(x.curve) for x in played] == [len(x.voice.notes) for x in played]
     assert len(played) == 4
     said = hairpin("learn", tmp_path / "mine", "-o", tmp_path / "me.safetensors")
     before, after = map(float, re.search(r"arc on .*: (\S+) before .*, (\S+) after", said).groups())
@@ -172,3 +173,30 @@ def test_learn_takes_a_datasets_real_mood_labels(hairpin, dataset, tmp_path):
     archive = shutil.make_archive(tmp_path / "set", "zip", dataset)
     hairpin("learn", archive, "-o", tmp_path / "me.safetensors")
     assert rows(hairpin, archive, "--model", tmp_path / "me.safetensors")["model"]["shape"] > 0.6
+
+
+def test_learning_from_quiet_cues_leaves_a_loud_one_loud(hairpin, tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    for index in range(6):
+        lines = {"Violin": melody(index, 90), "Viola": melody(20 + index, 90)}
+        tracks = (
+            midi_track(name, notes, 0, {1: [(n.start_s, n.pitch - 35) for n in notes]})
+            for name, notes in lines.items()
+        )
+        write_song(folder / f"cue {index}.mid", *tracks)
+    hairpin("learn", folder, "-o", whole := tmp_path / "whole.safetensors")
+    hairpin("learn", folder, "-o", alone := tmp_path / "alone.safetensors", "--phrasing-only")
+    assert find_model(str(whole)).conductor and not find_model(str(alone)).conductor
+    brass = {name: pad(4, octave) for octave, name in enumerate(("Trombones", "Horns", "Trumpets"))}
+    action = film_cue(8) | brass | {"Flutes": ostinato(8, 2), "Celli": ostinato(8, -1)}
+    before, after = (perform(action, model=x).line.values.max() for x in ("default", str(whole)))
+    assert before > 5 and after > before - 0.7
+
+
+def test_learn_passes_over_the_curves_that_hairpin_drew(hairpin, tmp_path):
+    for index in range(10):
+        write_midi(tmp_path / "notes" / f"{index}.mid", melody(index, 40, rests=0.1))
+    hairpin("render", tmp_path / "notes", "-o", tmp_path / "drawn")
+    hairpin(
+        "learn", tmp_path / "drawn", "-o", tmp_path / "m.safetensors", fails="no moving dynamics"
+    )

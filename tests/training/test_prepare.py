@@ -1,4 +1,5 @@
 import random
+import re
 import zipfile
 
 import numpy as np
@@ -84,7 +85,7 @@ VIBRATO = [
     [({1: SWELLS}, 1), ({2: SWELLS}, 2), ({1: VIBRATO, 11: SWELLS}, 11), ({1: VIBRATO}, None)],
 )
 def test_dynamics_are_told_from_vibrato(tmp_path, controls, number):
-    ((_, found),) = played_in(Song.read(write_midi(tmp_path / "a.mid", NOTES, controls)).piece)
+    ((_, found, _),) = played_in(Song.read(write_midi(tmp_path / "a.mid", NOTES, controls)).piece)
     assert (found and found.values.tolist()) == (number and [value for _, value in SWELLS])
 
 
@@ -97,3 +98,10 @@ def test_damaged_scores_are_passed_over(hairpin, tmp_path):
         (tmp_path / f"{index}.musicxml").write_text(whole[:at] + patch + whole[at + 1 :])
     assert "passed over" in hairpin("prepare", tmp_path, "-o", tmp_path / "set")
     assert read_dataset(tmp_path / "set")
+
+
+def test_a_score_with_too_few_marks_is_named(hairpin, tmp_path):
+    (tmp_path / "marked.musicxml").write_text(score())
+    (tmp_path / "bare.musicxml").write_text(re.sub("<direction.*?</direction>", "", score()))
+    said = hairpin("prepare", tmp_path, "-o", tmp_path / "set")
+    assert "bare.musicxml has too few dynamics" in said and "marked.musicxml" not in said

@@ -12,6 +12,7 @@ from ...model.music.steps import Steps, steps_of
 from ...model.player import features
 from ...model.player.features import FULL_KNOWLEDGE_S, NOTE_FEATURES, VELOCITY_COLUMNS
 from ..data.dataset import STEPS_PER_LEVEL, Phrase
+from ..data.gesture import gesture
 
 _REST_WEIGHT = 0.05  # a frame in a rest still sets where the next note starts from
 _DRAWN_LEVELS = 3.5  # a person's curve is scaled to this many dynamic levels from min to max
@@ -26,6 +27,7 @@ class Framed:
     seen: np.ndarray  # [2, frames, NOTE_FEATURES]: with the future known, and with it hidden
     goal: Floats  # in levels: the composer's line, or a person's whole curve
     weight: Floats
+    ruled: Floats  # the gesture by rule, which a score does not hold
 
     @property
     def is_written(self) -> bool:
@@ -87,4 +89,5 @@ def framed(phrase: Phrase, draw: np.random.Generator | None = None) -> Framed:
         goal = (values - values[heard].mean()) * _DRAWN_LEVELS / max(np.ptp(values[heard]), 12)
     else:
         goal = (phrase.written.at(heard_s / stretch) - 64) / STEPS_PER_LEVEL
-    return Framed(phrase, steps, times_s, seen, goal, np.where(heard, 1, _REST_WEIGHT))
+    weight = np.where(heard, 1, _REST_WEIGHT)
+    return Framed(phrase, steps, times_s, seen, goal, weight, gesture(steps, times_s, instrument))

@@ -26,6 +26,7 @@ _LEVEL_SHARE = 0.25  # of a phrase's written level is asked of its line; the res
 _MOOD_SHARE, _MOOD_WEIGHT = 0.35, 2.0  # of the phrases come once more, in a mood and a role
 _MOOD_LEVELS = 1.5  # the rule's depths are for a gesture that is this much shallower
 _WITHIN_NOTES, _QUICK_FRAMES = 0.5, 15  # what the quick movement counts for by itself
+_RULE_ON_SCORES = 0.12  # the songs hold little orchestral writing, so there the rule helps
 _BATCHES = 3  # of different lengths make one step
 
 
@@ -138,6 +139,10 @@ class PlayerTask:
             _quick(line + gesture, weight), _quick(goal, weight), weight, floor=0.01
         )
         shape = shape + _WITHIN_NOTES * (1 - is_written) * (1 - quick)
+        ruled = padded([x.ruled[:, None] for x in batch])[..., 0].to(line.device)
+        shape = shape + _RULE_ON_SCORES * is_written * (
+            1 - correlation(gesture, ruled, weight, floor=0.01)
+        )
         importance = torch.where(is_written > 0, 0.6 + 1.2 * marked.clamp(max=0.5), 1)
         means = ((weight * line).sum(1) - level) ** 2 + (weight * gesture).sum(1) ** 2
         # The line belongs to the phrase. Jumps from note to note would be heard as flutter.

@@ -26,7 +26,7 @@ from .paper_task import PaperTask, config_for
 from .player_task import PlayerTask
 
 SCHEDULES = {"default": Schedule(6, 4e-3, 4), "paper": Schedule(40, 2e-3, 4)}
-_PLAYER = Config(line_gain=2.4, gesture_gain=1.45)
+_PLAYER = Config(line_gain=2.7, gesture_gain=1.45)
 _FEWEST_VARIANTS, _MOST_VARIANTS = 6, 72
 _FEWEST_TO_IMITATE = 500
 _PLAYER_DECAY = 0.25  # people's curves are few, and easily learned by heart
