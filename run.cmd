@@ -1,17 +1,19 @@
 @echo off
-rem Installs Hairpin into .venv where needed, and runs it. Arguments go to `hairpin`.
+rem Installs Hairpin where needed, and runs it. Arguments go to `hairpin`.
 setlocal
 
-rem Status 3 means that this Python will not do, so the next is tried.
-for %%P in ("py -3.12" "py -3.11" "py -3.13" "py -3.14" "python") do (
-    %%~P -c "pass" >nul 2>nul && (
-        %%~P "%~dp0cli\bootstrap.py"
-        if not errorlevel 1 goto run
-        if not errorlevel 3 exit /b 1
-    )
+set HAIRPIN_PYTHON=
+for %%P in ("py -3.12" "py -3.11" "py -3.13" "py -3.14" "python") do call :find %%P
+if not defined HAIRPIN_PYTHON (
+    echo hairpin: this needs a 64-bit Python 3.11 to 3.14; install 3.12 from python.org 1>&2
+    exit /b 1
 )
-echo hairpin: this needs a 64-bit Python 3.11 to 3.14; install 3.12 from python.org 1>&2
-exit /b 1
+%HAIRPIN_PYTHON% "%~dp0cli\bootstrap.py" --run %*
+exit /b %errorlevel%
 
-:run
-"%~dp0.venv\Scripts\hairpin.exe" %*
+:find
+if defined HAIRPIN_PYTHON exit /b 0
+%~1 "%~dp0cli\bootstrap.py" --is-suitable >nul 2>nul
+if not "%errorlevel%"=="0" exit /b 1
+set "HAIRPIN_PYTHON=%~1"
+exit /b 0

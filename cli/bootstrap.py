@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import signal
 import subprocess
 import sys
 import venv
@@ -10,6 +11,8 @@ from pathlib import Path
 UNSUITABLE = 3  # the exit status that sends the caller on to another Python
 CLONE = Path(__file__).resolve().parents[1]
 VENV = CLONE / ".venv"
+if sys.platform == "win32" and len(str(CLONE)) >= 68:  # torch's paths would pass Windows' limit
+    VENV = Path.home() / ".hairpin" / hashlib.sha256(bytes(CLONE)).hexdigest()[:8]
 PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 STAMP = VENV / "hairpin-stamp"
 
@@ -51,5 +54,16 @@ def main() -> int:
     return 0
 
 
+def install_and_run(arguments: "list[str]") -> int:
+    """Run Hairpin too, for run.cmd, which does not know where it was installed."""
+    if status := main():
+        return status
+    with subprocess.Popen([PYTHON, "-P", "-m", "hairpin.cli", *arguments]) as hairpin:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for Hairpin
+        return hairpin.wait()
+
+
 if __name__ == "__main__":
+    if sys.argv[1:2] == ["--run"]:
+        sys.exit(install_and_run(sys.argv[2:]))
     sys.exit(int(not is_suitable()) if "--is-suitable" in sys.argv else main())

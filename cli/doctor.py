@@ -8,9 +8,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..model.errors import UserError
+from ..model.errors import UserError, library_problem
 from .flags import add_osc_port
 
 if TYPE_CHECKING:
@@ -23,10 +24,20 @@ _PATIENCE_S = 60
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_osc_port(parser)
+    parser.add_argument(
+        "--report",
+        nargs="?",
+        type=Path,
+        const=Path("hairpin-report.txt"),
+        metavar="FILE",
+        help="also write a file for a bug report (default hairpin-report.txt)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from importlib.metadata import version
+
+    from .report import without_names, write_report
 
     print(f"Hairpin {version('hairpin')}, Python {platform.python_version()}, {platform.system()}")
     checks: dict[str, Callable[[], Iterator[str]]] = {
@@ -37,17 +48,37 @@ def run(args: argparse.Namespace) -> int:
         "panel": _panel,
         "sound": _sound,
     }
-    faults = 0
+    findings = []
     for name, check in checks.items():
-        try:
-            for finding in check():
-                print(f"ok     {name}: {finding}", flush=True)
-        except UserError as error:
-            is_fault = name not in ("panel", "sound")  # Hairpin works without these
-            faults += is_fault
-            print(f"{'FAULT' if is_fault else 'note '}  {name}: {error}", flush=True)
+        for verdict, words in _findings(check):
+            print(f"{verdict:5}  {name}: {words}", flush=True)
+            findings.append((verdict, name, words))
+    faults = sum(verdict == "FAULT" for verdict, _, _ in findings)
     print(f"{faults} to mend" if faults else "all is well")
+    if args.report:
+        lines = (
+            f"{v:5}  {name}: {x if v == 'ok' else without_names(x)}" for v, name, x in findings
+        )
+        write_report(args.report, lines)
+        print(f"wrote {args.report}")
     return int(faults > 0)
+
+
+class Missing(UserError):
+    """Something is missing that Hairpin can work without."""
+
+
+def _findings(check: Callable[[], Iterator[str]]) -> Iterator[tuple[str, str]]:
+    """Yield a verdict and its words for each thing that a check finds."""
+    try:
+        for words in check():
+            yield "ok", words
+    except Missing as error:
+        yield "note", str(error)
+    except UserError as error:
+        yield "FAULT", str(error)
+    except (ImportError, OSError) as error:
+        yield "FAULT", library_problem(error)
 
 
 def _midi() -> Iterator[str]:
@@ -61,12 +92,12 @@ def _midi() -> Iterator[str]:
 
 
 def _models() -> Iterator[str]:
-    from ..model.runtime.catalog import find_model, model_names
+    from ..model.runtime.catalog import SHIPPED, find_model, model_names
     from ..model.runtime.devices import performer_on
 
     for name in model_names():
         performer_on(find_model(name), "cpu").warm_up()
-        yield f"{name} loads and answers"
+        yield f"{name if name in SHIPPED else 'one of yours'} loads and answers"
 
 
 def _devices() -> Iterator[str]:
@@ -79,7 +110,8 @@ def _devices() -> Iterator[str]:
         cards = subprocess.run([tool, "-L"], capture_output=True, text=True, check=False).stdout
         if cards.startswith("GPU"):
             cure = "update the NVIDIA driver" if torch.version.cuda else "install its CUDA build"
-            raise UserError(f"torch cannot see {cards.partition(' (UUID')[0].strip()}; {cure}")
+            card = cards.partition(" (UUID")[0].strip()
+            raise Missing(f"torch cannot see {card}, so the CPU plays; to use the card, {cure}")
 
 
 def _bridge(port: int) -> Iterator[str]:
@@ -110,9 +142,10 @@ def _round_trips(client: "Client") -> Iterator[str]:
     _await(
         lambda: "/curve" in dict(client.receive(0.1)), "the model draws no curve; restart Hairpin"
     )
-    yield f"the model {state['model']} drew a curve on {state['device']}"
+    yield f"the model drew a curve on {state['device']}"
     if state["problem"]:
-        raise UserError(state["problem"])
+        # On Windows the ports come from loopMIDI, and files and REAPER's scripts need none.
+        raise (Missing if sys.platform == "win32" else UserError)(state["problem"])
     if state["midi-in"] or state["midi-out"] or not state["midi-open"]:
         yield "it does not use its own MIDI ports, so no test note is sent"
         return
@@ -138,14 +171,21 @@ def _await(has_happened: Callable[[], bool], complaint: str) -> None:
 def _panel() -> Iterator[str]:
     from .panel import require_qt
 
-    require_qt()
-    from ..gui.app import require_display
+    try:
+        require_qt()
+        from ..gui.app import require_display
 
-    require_display()
+        require_display()
+    except UserError as error:
+        raise Missing(error) from None
     yield f"Qt loads{'' if sys.platform != 'linux' else ', and there is a display'}"
 
 
 def _sound() -> Iterator[str]:
-    from ..model.files.audition import synth_and_font
+    from ..model.files.synth import find_font
 
-    yield f"FluidSynth, with {synth_and_font()[1]}"
+    try:
+        font = find_font()
+    except UserError as error:
+        raise Missing(error) from None
+    yield f"FluidSynth, with {'the expressive' if font.is_expressive else 'plain'} presets of {font.path.name}"

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from ..model.errors import UserError
+from ..model.errors import UserError, library_problem
 
 # Each name is a module here with `add_arguments(parser)` and `run(args)`.
 COMMANDS = {
@@ -68,7 +68,12 @@ def main(argv: list[str] | None = None) -> int:
         return args.run(args) or 0
     except UserError as error:
         print(f"hairpin: {error}", file=sys.stderr)
+    except ImportError as error:
+        print(f"hairpin: {library_problem(error)}", file=sys.stderr)
     except OSError as error:
+        if ".dll" in str(error):  # as torch reports one that it cannot load
+            print(f"hairpin: {library_problem(error)}", file=sys.stderr)
+            return 1
         where = f"{error.filename}: " if error.filename else ""
         cure = "; check the path and its permissions" if error.filename else ""
         print(f"hairpin: {where}{error.strerror or error}{cure}", file=sys.stderr)

@@ -76,9 +76,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
     """Each input with its output, all checked before anything is written."""
-    from ..model.files.audition import flat_twin, synth_and_font
+    from ..model.files.audition import flat_twin
     from ..model.files.reading import MUSIC_SUFFIXES, is_score
     from ..model.files.song import files_in
+    from ..model.files.synth import find_font
 
     output, named = Path(args.output), {}
     for given in args.inputs:
@@ -111,7 +112,7 @@ def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
             raise UserError(f"{flag} cannot write {path}; end it in one of {', '.join(suffixes)}")
         targets += [path] if path else []
     if args.audio:
-        synth_and_font(args.soundfont)
+        find_font(args.soundfont)
         targets.append(flat_twin(args.audio))
     _refuse_clashes(list(named), targets)
     return jobs
@@ -186,8 +187,9 @@ def _render(
         plot_piece(args.plot, song.piece, performance)
     if args.audio:
         from ..model.files.audition import write_audio
+        from ..model.files.synth import find_font
 
-        write_audio(args.audio, song.piece, performance, args.soundfont)
+        write_audio(args.audio, song.piece, performance, find_font(args.soundfont))
 
 
 def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction":

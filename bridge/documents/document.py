@@ -11,7 +11,7 @@ from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import exports, smf
-from ...model.files.writing import file_of
+from ...model.files.writing import export_of
 from ...model.history import History
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece, Span
@@ -360,7 +360,7 @@ class Document:
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         piece, direction, _, performance = self.curves(self.find(key))
         exports.remember(piece, performance)
-        return smf.to_bytes(file_of(direction.named(piece), performance, *excerpt))
+        return smf.to_bytes(export_of(direction.named(piece), performance, *excerpt))
 
     # Saving
 

@@ -9,7 +9,7 @@ from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import exports, smf
-from ...model.files.writing import file_of, with_set_velocities
+from ...model.files.writing import export_of, with_set_velocities
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
 from ...model.music.piece import Piece
@@ -261,7 +261,7 @@ class LiveDocument(Document):
             raise UserError("nothing is remembered there; play it, with Remember passes on")
         exports.remember(piece, performance)
         return smf.to_bytes(
-            file_of(self.choices.played.named(piece), performance, None, with_notes)
+            export_of(self.choices.played.named(piece), performance, None, with_notes)
         )
 
     # What only the bridge's own cue holds

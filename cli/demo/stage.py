@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ...bridge.launch import PrivateBridge
 from ...model.errors import UserError
-from ...model.files.audition import Synth
-from ...model.files.smf import NOTE_ON, PROGRAM
+from ...model.files.audition import SHAPED_VELOCITY, heard_value, preset_for
+from ...model.files.smf import NOTE_ON, data_bytes
+from ...model.files.synth import Synth, find_font
 from ...model.music.controllers import CONTROL
 from ...model.music.instruments import INSTRUMENTS, identify, program_for
-from ...model.music.settings import EXPRESSION
 from . import piece
 
 _PAUSE_S = 2.0
@@ -24,8 +24,10 @@ class Demo:
     def __init__(self, font: Path | None = None) -> None:
         self.silence = ""  # why there is no sound
         self._synth: Synth | None = None
+        self._controllers: dict[int, int] = {}  # that carry the curve, by channel
         try:
-            self._synth = Synth(font)
+            self._font = find_font(font)
+            self._synth = Synth(self._font)
         except UserError as error:
             if font:
                 raise
@@ -46,6 +48,12 @@ class Demo:
         if self._synth:
             self._synth.send(0, bytes((kind | channel - 1, *data)))
 
+    def _set_up(self, channel: int, program: int) -> None:
+        if self._synth:
+            set_up, self._controllers[channel], _ = preset_for(self._font, program, True)
+            for kind, *data in set_up:
+                self._sound(kind, channel, *data[: data_bytes(kind)])
+
     def _play(self) -> None:
         with contextlib.suppress(UserError):  # the panel says that the bridge is not running
             self._bridge.wait_until_ready()
@@ -55,9 +63,9 @@ class Demo:
             events += [(note.start_s, note.pitch, note.velocity, channel) for note in notes]
             events += [(note.end_s, note.pitch, 0, channel) for note in notes]
             is_string = INSTRUMENTS[identify(name)].family == "string"
-            self._sound(
-                PROGRAM, channel, _STRING_SECTION if is_string else program_for(identify(name))
-            )
+            self._set_up(channel, _STRING_SECTION if is_string else program_for(identify(name)))
+        if self._synth:
+            self._synth.wait_until_loaded()
         if self._synth and not self._synth.is_running:
             self.silence = "FluidSynth found no audio device"
         send("/tempo", piece.BPM)
@@ -77,6 +85,8 @@ class Demo:
         while self._bridge.process.poll() is None and (left_s := until_s - time.monotonic()) > 0:
             for address, values in self._bridge.client.receive(min(left_s, 0.1)):
                 if address == "/note":
-                    self._sound(NOTE_ON, int(values[2]), int(values[0]), int(values[1]))
-                elif address == "/cc":
-                    self._sound(CONTROL, int(values[2]), EXPRESSION, int(values[0]))
+                    velocity = SHAPED_VELOCITY * bool(values[1])
+                    self._sound(NOTE_ON, int(values[2]), int(values[0]), velocity)
+                elif address == "/cc" and (channel := int(values[2])) in self._controllers:
+                    value = int(heard_value(float(values[0])))
+                    self._sound(CONTROL, channel, self._controllers[channel], value)

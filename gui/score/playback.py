@@ -1,21 +1,24 @@
 """Plays the selection: through FluidSynth, or to the samplers through Hairpin Out."""
 
+import math
 import threading
 import time
 from dataclasses import replace
+from itertools import takewhile
 
 from ...bridge.cues.matching import Known, matches
 from ...bridge.documents.document import View
 from ...bridge.service.client import DocumentClient
+from ...model.curves.performance import Performance
 from ...model.errors import UserError
-from ...model.files.audition import Synth, playable_events
+from ...model.files.audition import TimedEvent, flattened, for_synth, playable_events
+from ...model.files.smf import NOTE_ON
+from ...model.files.synth import Synth, find_font
 from ...model.music.controllers import ALL_NOTES_OFF, CONTROL, SUSTAIN
 from ...model.music.piece import Piece
 from ...model.music.selection import Selection
 from ..sources.link import Link
 from ..widgets.notice import Complaints
-
-_LOADING_S = 0.6  # notes sent while FluidSynth still reads its sounds would come all at once
 
 
 class Playback:
@@ -25,27 +28,47 @@ class Playback:
         self._thread: threading.Thread | None = None
         self._stopped = threading.Event()
         self._from_s: float | None = None  # in the piece
-        self._began_s = 0.0
+        self._began_s = math.inf
+        self._playing: tuple[View, Selection] | None = None
+        self._is_flat = False
+        # By port, status and controller: each curve's latest message, and its flat one.
+        self._latest: dict[tuple[int, bytes], bytes] = {}
+        self._flat: dict[tuple[int, bytes], bytes] = {}
 
     def start(self, shown: View, selection: Selection, through_synth: bool) -> None:
         self.stop()
-        piece = shown.direction.named(shown.piece) if through_synth else self._routed(shown.piece)
-        ids = selection.track_ids or None
-        span = selection.bars or ((selection.span or (0.0,))[0], piece.end_beats)
-        events = playable_events(piece, shown.performance, ids, span, through_synth)
+        ids, self._playing = selection.track_ids or None, (shown, selection)
+        span = selection.bars or ((selection.span or (0.0,))[0], shown.piece.end_beats)
         if through_synth:
-            self._began_s = time.monotonic()
+            piece, curves = for_synth(
+                shown.direction.named(shown.piece), shown.performance, font := find_font()
+            )
             if not self._synth or not self._synth.is_running:
-                self._synth = Synth()
-                self._began_s += _LOADING_S
+                self._synth = Synth(font)
+            self._latest, self._flat, self._began_s = {}, _flat_messages(piece, curves), math.inf
             self._stopped.clear()
+            events = playable_events(piece, curves, ids, span)
             self._thread = threading.Thread(
-                target=self._send, args=(self._synth, events), daemon=True
+                target=self._play, args=(self._synth, events), daemon=True
             )
             self._thread.start()
         else:
+            curves = flattened(shown.performance) if self._is_flat else shown.performance
+            events = playable_events(self._routed(shown.piece), curves, ids, span)
             self._complaints.when_done(self._client.play(events), self._complaints)
-        self._from_s = float(piece.tempo.seconds(span[0]))
+        self._from_s = float(shown.piece.tempo.seconds(span[0]))
+
+    def set_flat(self, is_flat: bool) -> None:
+        """Play each curve as a flat line at its mean, or as it is again, without stopping."""
+        self._is_flat, position_s = is_flat, self.position_s
+        if self._thread and self._synth:
+            for (port, _), data in list(self._latest.items()):
+                self._send(self._synth, port, data)
+        elif self._playing and position_s is not None:
+            shown, selection = self._playing
+            end_beats = selection.bars[1] if selection.bars else shown.piece.end_beats
+            span = min(float(shown.piece.tempo.beats(position_s)), end_beats - 0.01), end_beats
+            self.start(shown, selection._replace(span=span), False)
 
     def _routed(self, piece: Piece) -> Piece:
         """A track that has the name of one of the cue's channels goes out on that channel."""
@@ -58,7 +81,18 @@ class Playback:
         tracks = (replace(x, channel=routes.get(x.id, x.channel)) for x in piece.tracks)
         return replace(piece, tracks=tuple(tracks))
 
-    def _send(self, synth: Synth, events: list[tuple[float, int, bytes]]) -> None:
+    def _send(self, synth: Synth, port: int, data: bytes) -> None:
+        if (key := (port, data[:2])) in self._flat:
+            self._latest[key] = data
+            data = self._flat[key] if self._is_flat else data
+        synth.send(port, data)
+
+    def _play(self, synth: Synth, events: list[TimedEvent]) -> None:
+        for _, port, data in takewhile(lambda event: not event[0], events):
+            if data[0] & 0xF0 != NOTE_ON:
+                self._send(synth, port, data)
+        synth.wait_until_loaded()  # or the first notes would come all at once
+        self._began_s = time.monotonic()
         for time_s, port, data in events:
             if self._stopped.wait(self._began_s + time_s - time.monotonic()):
                 break
@@ -67,7 +101,7 @@ class Playback:
                     "FluidSynth has ended; check that it can open your audio device"
                 )
                 break
-            synth.send(port, data)
+            self._send(synth, port, data)
         for port, channel in {(port, data[0] & 0x0F) for _, port, data in events}:
             for controller in (SUSTAIN, ALL_NOTES_OFF):
                 synth.send(port, bytes((CONTROL | channel, controller, 0)))
@@ -95,3 +129,13 @@ class Playback:
         self.stop()
         if self._synth:
             self._synth.close()
+
+
+def _flat_messages(piece: Piece, performance: Performance) -> dict[tuple[int, bytes], bytes]:
+    """Return the message that holds each curve at its mean, by its port and its first two bytes."""
+    flat, messages = flattened(performance).tracks, {}
+    for track in piece.tracks:
+        for (controller,), curve in flat[track.id].lanes.values():
+            data = bytes((CONTROL | track.channel % 16, controller, int(curve.values[0])))
+            messages[track.channel // 16, data[:2]] = data
+    return messages

@@ -31,6 +31,8 @@ class Toolbar(QWidget):
         self.title, self.origin = label(style="brand"), label(style="hint")
         self.play = button("▶  Play", "Play the selection (Space)")
         self.play.setFixedWidth(72)
+        self.flat = button("Flat", "Hear a flat line in place of each curve (F)", checkable=True)
+        self.flat.setShortcut("F")
         self.output = Chooser({"": {SYNTH: "FluidSynth", PORT: "Hairpin Out"}})
         self.output.setAccessibleName("Play through")
         self.output.setToolTip("A General MIDI sketch, or your own samplers")
@@ -71,7 +73,7 @@ class Toolbar(QWidget):
             row.addSpacing(5)
         row.addStretch()
         for group in (
-            (self.play, self.output),
+            (self.play, self.flat, self.output),
             (self.undo, self.redo),
             self.zooms[:3],
             self.zooms[3:],

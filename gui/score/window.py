@@ -87,6 +87,7 @@ class ScoreWindow(DropTarget):
         board.dragged_out.connect(self._drag_tracks)
         self.controls.changed.connect(self._change)
         toolbar.play.clicked.connect(self._play_or_stop)
+        toolbar.flat.toggled.connect(self.playback.set_flat)
         toolbar.output.chosen.connect(partial(self._preferences.setValue, "output"))
         toolbar.undo.clicked.connect(lambda: self.follow(self.source.ask("undo")))
         self.banner.undo.clicked.connect(toolbar.undo.click)

@@ -136,10 +136,15 @@ class AskedLine:
             self._returns_to = self._level.copy()
         if marking.level is not None:
             self._level.jump(time_s, 1, marking.level, is_own)
-        elif marking.is_auto and is_own:
-            self._level.join(time_s, time_s + _LETTING_GO_S, self._ensemble_line())
         elif marking.is_auto:
-            self._level.move(time_s, time_s + _LETTING_GO_S, 0, 0, 0)
+            # A new note starts at its own level. A held one is let go gently.
+            is_on_a_note = self._steps is not None and self._is_between_notes(time_s)
+            span_s = (
+                (time_s - _SUDDEN_S, time_s - _SUDDEN_S / 2)
+                if is_on_a_note
+                else (time_s, time_s + _LETTING_GO_S)
+            )
+            self._level.join(*span_s, self._ensemble_line() if is_own else _Line(0, 0, 0))
         if marking.sets_level and until_s is None:
             self._passing_until_s = -math.inf
             self._returns_to = self._level.copy() if drops else self._returns_to
@@ -162,6 +167,13 @@ class AskedLine:
             for_all = [x for x in self._markings if not x.is_own]
             self._ensemble = AskedLine(for_all, self._auto_at, self._steps)._level
         return self._ensemble
+
+    def _is_between_notes(self, time_s: float) -> bool:
+        assert self._steps is not None
+        step = int(self._steps.index_at(np.array([time_s - _SAME_S]))[0])
+        return (
+            not self._steps.start_s[step] < time_s - _SAME_S < self._steps.end_s[step] - 2 * _SAME_S
+        )
 
     def _note_at(self, time_s: float) -> tuple[float, float] | None:
         if self._steps is None:

@@ -1,122 +1,130 @@
-"""Makes curves audible through FluidSynth. General MIDI hears dynamics on CC 11, not CC 1."""
+"""Arranges a performed piece for listening: with a General MIDI sound for each track."""
 
-import contextlib
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from ..curves.excerpt import Span, keyswitches
-from ..curves.performance import Lane, Performance, TrackCurves
-from ..errors import UserError
+from ..curves.excerpt import keyswitches
+from ..curves.levels import VELOCITY_A_LEVEL, Number, level_of
+from ..curves.performance import Cause, Lane, Performance, TrackCurves
 from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
 from ..music.instruments import AUTO, program_for, unsustained
 from ..music.lanes import DYNAMICS_LANE
-from ..music.piece import Piece, Track
-from ..music.settings import EXPRESSION, MOD_WHEEL
+from ..music.notes import VELOCITY
+from ..music.piece import Piece, Span, Track
+from ..music.settings import BREATH, EXPRESSION
 from . import smf
 from .sounds import DRUM_CHANNEL
 from .strands import routed_events
-from .writing import TICKS_A_BEAT, file_of
+from .synth import CHANNELS, RATE, Font, render_sound
+from .writing import TICKS_A_BEAT, file_of, with_set_velocities
 
-_RATE = 44_100
-_CHANNELS = 256
-_MELODIC_CHANNELS = [channel for channel in range(_CHANNELS) if channel % 16 != DRUM_CHANNEL]
-_PAN = 10
-_STRUCK_PROGRAMS = {"a harp": 46, "pizzicato": 45, "a guitar": 24, "a plucked bass": 32}
-_FONT_FOLDERS = (
-    "/usr/share/sounds/sf2",
-    "/usr/share/sounds/sf3",
-    "/usr/share/soundfonts",
-    "/opt/homebrew/share/fluid-synth/sf2",
-    "/usr/local/share/fluid-synth/sf2",
-    "~/Library/Audio/Sounds/Banks",
-    "C:/ProgramData/soundfonts",
-)
+# A shaped note is struck with this velocity. The curve then stands for the velocity that would
+# play its level, and so it keeps its balance with the tracks that have no curve.
+SHAPED_VELOCITY = 80
+_MELODIC_CHANNELS = [channel for channel in range(CHANNELS) if channel % 16 != DRUM_CHANNEL]
+_BANK, _VOLUME, _PAN = 0, 7, 10
+_EXPRESSIVE_BANK = 17
+_EXPRESSIVE_PROGRAMS = {
+    *range(16, 24),
+    *range(40, 45),
+    *range(48, 55),
+    *range(56, 88),
+    *range(89, 96),
+    110,
+    111,
+}
+_STRUCK_PROGRAMS = {
+    "a harp": 46,
+    "pizzicato": 45,
+    "a guitar": 24,
+    "a plucked bass": 32,
+    "tuned percussion": 12,
+}
+_TIMPANI = 47
 
-
-def synth_and_font(font: Path | None = None) -> tuple[str, Path]:
-    program = shutil.which("fluidsynth")
-    if program is None:
-        raise UserError("FluidSynth is not installed; install it (brew or apt install fluidsynth)")
-    folders = (Path(folder).expanduser() for folder in _FONT_FOLDERS)
-    font = font or next((f for folder in folders for f in sorted(folder.glob("*.sf[23]"))), None)
-    if font is None:
-        raise UserError("no SoundFont was found; give a General MIDI one with --soundfont")
-    with font.open("rb") as file:
-        if file.read(12)[8:] != b"sfbk":
-            raise UserError(f"{font} is not a SoundFont; give --soundfont an .sf2 or .sf3 file")
-    return program, font.resolve()
+TimedEvent = tuple[float, int, bytes]  # seconds, port and message
 
 
-class Synth:
-    """FluidSynth, played through its command line, so that no MIDI port is needed."""
+class Preset(NamedTuple):
+    """How a font plays one track."""
 
-    def __init__(self, font: Path | None = None) -> None:
-        program, font = synth_and_font(font)
-        self._process = subprocess.Popen(
-            [program, "-n", "-q", "-g", "0.5", "-K", str(_CHANNELS), str(font)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-        )
-
-    @property
-    def is_running(self) -> bool:
-        return self._process.poll() is None
-
-    def send(self, port: int, data: bytes) -> None:
-        words = {smf.NOTE_OFF: "noteoff", smf.NOTE_ON: "noteon", CONTROL: "cc"}
-        word = (words | {smf.PROGRAM: "prog"}).get(data[0] & 0xF0)
-        line = " ".join(map(str, (word, 16 * port + (data[0] & 0x0F), *data[1:])))
-        assert self._process.stdin
-        with contextlib.suppress(OSError):
-            self._process.stdin.write(f"{line}\n".encode() if word else b"")
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.communicate()
+    set_up: list[tuple[int, int, int]]  # the kind of each message, and its two data bytes
+    controller: int  # that carries its curve
+    resting: int  # the value of CC 11 on a track with no curve
 
 
-def _for_synth(piece: Piece, performance: Performance) -> tuple[Piece, Performance]:
-    """Each track of a template gets a channel and a sound of its own, and its dynamics on CC 11."""
+def preset_for(font: Font, program: int, is_shaped: bool) -> Preset:
+    is_expressive = font.is_expressive and is_shaped and program in _EXPRESSIVE_PROGRAMS
+    resting = 127 if font.is_expressive else SHAPED_VELOCITY
+    set_up = [(CONTROL, _BANK, _EXPRESSIVE_BANK * is_expressive), (smf.PROGRAM, program, 0)]
+    set_up += [(CONTROL, EXPRESSION, resting), (CONTROL, BREATH, SHAPED_VELOCITY)]
+    return Preset(set_up, BREATH if is_expressive else EXPRESSION, resting)
+
+
+def heard_value(value: Number) -> Number:
+    """Return what the synthesizer is sent for a value of the dynamics lane."""
+    return np.rint(VELOCITY_A_LEVEL * level_of(value)).clip(1, 127)
+
+
+def for_synth(piece: Piece, performance: Performance, font: Font) -> tuple[Piece, Performance]:
+    """Give each track a channel and a sound of its own, and its curve on that sound's controller."""
     tracks, curves = [], {}
-    is_apart = len({track.channel for track in piece.tracks}) == len(piece.tracks)
-    for index, track in enumerate(piece.tracks):
+    for index, track in enumerate(with_set_velocities(piece, performance).tracks):
         found = performance.tracks.get(track.id, TrackCurves())
-        lanes = {
-            n: Lane((EXPRESSION,), x.messages) for n, x in found.lanes.items() if n == DYNAMICS_LANE
-        }
-        curves[track.id] = replace(found, lanes=lanes)
-        channel = _MELODIC_CHANNELS[index % len(_MELODIC_CHANNELS)]
+        curve = _curve_of(piece, track, found)
+        preset = preset_for(font, _program_of(track, found.instrument), curve is not None)
+        notes = track.notes[~keyswitches(track, found.instrument)]
+        kept = _VOLUME, _PAN, SUSTAIN, *([EXPRESSION, 6, 100, 101] * piece.is_general_midi)
+        events = track.events[
+            (track.events[:, 1] == smf.PITCH_BEND)
+            | ((track.events[:, 1] == CONTROL) & np.isin(track.events[:, 2], kept))
+        ]
+        is_expression = (events[:, 1] == CONTROL) & (events[:, 2] == EXPRESSION)
+        events[is_expression, 3] = np.rint(events[is_expression, 3] * preset.resting / 127)
+        curves[track.id] = TrackCurves(found.instrument)
+        if curve is not None:
+            # Where the others rest at full expression, only a full velocity keeps up with them.
+            is_full = preset.controller == EXPRESSION and font.is_expressive
+            notes[:, VELOCITY], events = 127 if is_full else SHAPED_VELOCITY, events[~is_expression]
+            lane = Lane((preset.controller,), Curve(curve.times_s, heard_value(curve.values)))
+            curves[track.id] = TrackCurves(found.instrument, lanes={DYNAMICS_LANE: lane})
+        is_drums = track.holds == "drums"
+        set_up = [(0, *message) for message in preset.set_up[2 * is_drums :]]
+        channel = DRUM_CHANNEL if is_drums else _MELODIC_CHANNELS[index % len(_MELODIC_CHANNELS)]
         tracks.append(
-            track
-            if piece.is_general_midi and is_apart
-            else _voiced(track, found.instrument, channel)
+            replace(track, notes=notes, events=np.vstack((set_up, events)), channel=channel)
         )
-    return replace(piece, tracks=tuple(tracks)), replace(performance, tracks=curves)
+    return replace(piece, tracks=tuple(tracks), sysex=()), Performance(curves)
 
 
-def _voiced(track: Track, instrument: str, channel: int) -> Track:
+def _curve_of(piece: Piece, track: Track, curves: TrackCurves) -> Curve | None:
+    """Return Hairpin's curve, or else the user's own where that is for a sampler."""
+    if DYNAMICS_LANE in curves.lanes:
+        return curves.lanes[DYNAMICS_LANE].messages
+    own = [int(x.detail) for x in curves.reasons if x.cause is Cause.OWN_CURVE]
+    return track.controller(own[0], piece.tempo) if own and not piece.is_general_midi else None
+
+
+def _program_of(track: Track, instrument: str) -> int:
     struck = unsustained(track.name, track.program) if instrument == AUTO else None
-    program = track.program or (
-        _STRUCK_PROGRAMS.get(struck, 0) if struck else program_for(instrument)
-    )
-    events = track.events[track.events[:, 1] == CONTROL]
-    events = events[np.isin(events[:, 2], (MOD_WHEEL, EXPRESSION, _PAN, SUSTAIN))]
-    events[events[:, 2] == MOD_WHEEL, 2] = EXPRESSION
-    return replace(
-        track,
-        notes=track.notes[~keyswitches(track, instrument)],
-        events=np.vstack(([0, smf.PROGRAM, 0 if track.holds == "drums" else program, 0], events)),
-        channel=DRUM_CHANNEL if track.holds == "drums" else channel,
-    )
+    if struck and "timp" in track.name.lower():
+        return _TIMPANI
+    return track.program or (_STRUCK_PROGRAMS.get(struck, 0) if struck else program_for(instrument))
+
+
+def flattened(performance: Performance) -> Performance:
+    """Return it with each lane held at its mean."""
+    tracks = {}
+    for key, curves in performance.tracks.items():
+        means = {name: round(lane.messages.values.mean()) for name, lane in curves.lanes.items()}
+        lanes = {n: Lane(x.controllers, Curve.of([0], [means[n]])) for n, x in curves.lanes.items()}
+        tracks[key] = replace(curves, lanes=lanes)
+    return replace(performance, tracks=tracks)
 
 
 def playable_events(
@@ -124,11 +132,8 @@ def playable_events(
     performance: Performance,
     track_ids: Collection[str] | None = None,
     span_beats: Span | None = None,
-    for_synth: bool = False,
-) -> list[tuple[float, int, bytes]]:
-    """Seconds from the span's start, port and message, in order."""
-    if for_synth:
-        piece, performance = _for_synth(piece, performance)
+) -> list[TimedEvent]:
+    """Return the messages in order, with their times from the span's start."""
     file = file_of(piece, performance, track_ids, True, span_beats)
     events = [
         (tick, route.port, data)
@@ -145,49 +150,31 @@ def playable_events(
 
 
 def flat_twin(path: Path) -> Path:
+    """Return where the sound without the curves is written."""
     return path.with_stem(f"{path.stem}-without")
 
 
-def write_audio(path: Path, piece: Piece, performance: Performance, font: Path | None) -> None:
-    """The piece with its curves in `path`, and in its twin with each held at its mean."""
+def write_audio(path: Path, piece: Piece, performance: Performance, font: Font) -> None:
+    """Write the piece's sound to `path`, and beside it the sound with each curve flat."""
     import soundfile
 
-    piece, performance = _for_synth(piece, performance)
-    flat = {
-        key: replace(found, lanes={name: _held(lane) for name, lane in found.lanes.items()})
-        for key, found in performance.tracks.items()
-    }
-    sounds = [_sound(piece, version, font) for version in (performance, Performance(flat))]
+    piece, performance = for_synth(piece, performance, font)
+    sounds = [_mixed(piece, version, font) for version in (performance, flattened(performance))]
     loudest = max(1.0, *(float(np.abs(sound).max(initial=0)) for sound in sounds))
     path.parent.mkdir(parents=True, exist_ok=True)
     for target, sound in zip((path, flat_twin(path)), sounds, strict=True):
         with target.open("wb") as file:
-            soundfile.write(file, sound / loudest, _RATE, format=path.suffix[1:])
+            soundfile.write(file, sound / loudest, RATE, format=path.suffix[1:])
 
 
-def _held(lane: Lane) -> Lane:
-    return Lane(lane.controllers, Curve.of([0], [round(lane.messages.values.mean())]))
-
-
-def _sound(piece: Piece, performance: Performance, font: Path | None) -> np.ndarray:
-    """FluidSynth plays a file on 16 channels, so each port is rendered apart and they are mixed."""
-    program, font = synth_and_font(font)
+def _mixed(piece: Piece, performance: Performance, font: Font) -> np.ndarray:
+    """Render each port apart, since FluidSynth plays a file on 16 channels, and mix them."""
     mix = np.zeros((0, 2), np.float32)
-    with tempfile.TemporaryDirectory() as folder:
-        score, raw = Path(folder, "song.mid"), Path(folder, "song.raw")
-        for port in {track.channel // 16 for track in piece.tracks}:
-            tracks = [
-                replace(x, channel=x.channel % 16) for x in piece.tracks if x.channel // 16 == port
-            ]
-            score.write_bytes(smf.to_bytes(file_of(replace(piece, tracks=(*tracks,)), performance)))
-            output = "-r", str(_RATE), "-T", "raw", "-O", "float", "-E", "cpu", "-F", str(raw)
-            command = [program, "-ni", "-q", "-g", "0.6", *output, str(font), str(score)]
-            done = subprocess.run(
-                command, capture_output=True, text=True, errors="replace", check=False
-            )
-            if done.returncode or not raw.exists():
-                cause = done.stderr.strip().partition("\n")[0]
-                raise UserError(f"FluidSynth failed ({cause}); try another --soundfont")
-            mix, shorter = sorted((mix, np.fromfile(raw, np.float32).reshape(-1, 2)), key=len)[::-1]
-            mix[: len(shorter)] += shorter
+    for port in {track.channel // 16 for track in piece.tracks}:
+        tracks = (
+            replace(x, channel=x.channel % 16) for x in piece.tracks if x.channel // 16 == port
+        )
+        sound = render_sound(file_of(replace(piece, tracks=tuple(tracks)), performance), font)
+        mix, shorter = sorted((mix, sound), key=len, reverse=True)
+        mix[: len(shorter)] += shorter
     return mix

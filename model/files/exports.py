@@ -189,6 +189,8 @@ def _stretches(
     skipped = (
         lane.drawn[partners[1:], 0] - lane.drawn[np.minimum(partners[:-1] + 1, partners[1:]), 0]
     )
+    if partners[1] == 1 and messages[0, 1] == lane.drawn[0, 1]:  # an export opens at bar 1
+        partners[0], skipped[0] = 0, 0
     goes_on = (partners[:-1] >= 0) & (partners[1:] > partners[:-1]) & (skipped < 2 * _SAME_BEATS)
     for first, last in (
         np.flatnonzero(np.diff(goes_on, prepend=False, append=False)).reshape(-1, 2).tolist()

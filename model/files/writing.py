@@ -31,18 +31,21 @@ def drawn(
 ) -> smf.MidiFile:
     """The song with each lane in place of what its track held on those controllers."""
     if track_ids is not None or span_beats:
-        return file_of(song.piece, performance, track_ids, with_notes, span_beats)
+        return export_of(song.piece, performance, track_ids, with_notes, span_beats)
     driven: dict[int, set[object]] = defaultdict(set)
     added: dict[int, smf.Track] = defaultdict(list)
+    channels: dict[int, int] = {}  # one for each track of the file
+    first_regions = _first_regions(song.piece)
     for track in song.piece.tracks:
         source, lanes = song.sources[track.id], _lanes(performance, track).values()
         for strand in source.playing + source.silent:
             driven[strand.track] |= {(strand.route, n) for x in lanes for n in x.controllers}
+        channels |= {strand.track: strand.route.channel for strand in source.playing}
         index = source.playing[0].track
         for lane in lanes:
             beats, values = _points(lane, track, song.piece.tempo, with_notes)
             ticks = _ticks(beats - song.start_beats(index), song.ticks_a_beat)
-            added[index] += _lane_events(lane, track, ticks, values, from_bar_one=not with_notes)
+            added[index] += _lane_events(lane, track, ticks, values, track in first_regions)
     file = song.file
     for track in song.piece.tracks if with_notes else ():
         if (velocities := performance.tracks.get(track.id, TrackCurves()).velocities) is not None:
@@ -55,8 +58,31 @@ def drawn(
             if not (data[0] & 0xF0 == CONTROL and (route, data[1]) in driven[index])
             and (with_notes or data[0] == smf.META)
         ]
-        tracks.append(_merged(kept, added[index]))
+        events = _merged(kept, added[index])
+        tracks.append(_from_bar_one(events, channels[index]) if index in channels else events)
     return dataclasses.replace(song.file, tracks=tracks)
+
+
+def export_of(
+    piece: Piece,
+    performance: Performance,
+    track_ids: Collection[str] | None = None,
+    with_notes: bool = True,
+    span_beats: Span | None = None,
+) -> smf.MidiFile:
+    """Return a new file for a DAW, in which every track starts at bar 1."""
+    return file_of(piece, performance, track_ids, with_notes, span_beats, is_for_daw=True)
+
+
+def _from_bar_one(events: smf.Track, channel: int) -> smf.Track:
+    """Give a track a channel event at tick 0, since Logic strips the silence before the first."""
+    has_one = any(data[0] < smf.SYSEX for tick, data in events if not tick)
+    return events if has_one else [*events, (0, bytes((smf.PITCH_BEND | channel, 0, 64)))]
+
+
+def _first_regions(piece: Piece) -> set[Track]:
+    """Return the tracks that follow no other region on their channel."""
+    return set({(x.origin or x.id, x.channel): x for x in reversed(piece.tracks)}.values())
 
 
 def file_of(
@@ -65,6 +91,7 @@ def file_of(
     track_ids: Collection[str] | None = None,
     with_notes: bool = True,
     span_beats: Span | None = None,
+    is_for_daw: bool = False,
 ) -> smf.MidiFile:
     """A new file with a named track for each one chosen, in order, at its place from bar 1."""
     piece, performance = excerpt(
@@ -74,17 +101,19 @@ def file_of(
     if with_notes:
         conductor += [(_ticks(np.array([beats]))[0], data) for beats, data in piece.sysex]
     tracks = [sorted(conductor, key=lambda event: event[0])]
+    opening = _first_regions(piece) if is_for_daw and not span_beats else set()
     for track in piece.tracks:
         lanes, ours = _lanes(performance, track).values(), []
         for lane in lanes:
             beats, values = _points(lane, track, piece.tempo, with_notes)
-            ours += _lane_events(lane, track, _ticks(beats), values, from_bar_one=not with_notes)
+            ours += _lane_events(lane, track, _ticks(beats), values, track in opening)
         events = [(0, smf.meta(smf.TRACK_NAME, track.name.encode()))] * bool(track.name)
         events += [(0, smf.meta(smf.PORT, bytes([track.channel // 16])))] * (track.channel > 15)
         if with_notes:
             driven = [number for lane in lanes for number in lane.controllers]
             events += _texts(smf.TEXT, track.markers) + _played_events(track, driven)
-        tracks.append(_merged(sorted(events, key=lambda event: event[0]), ours))
+        events = _merged(sorted(events, key=lambda event: event[0]), ours)
+        tracks.append(_from_bar_one(events, track.channel % 16) if is_for_daw else events)
     return smf.MidiFile(1, TICKS_A_BEAT, tracks)
 
 
@@ -144,10 +173,10 @@ def _controls(status: int, controller: int) -> list[bytes]:
 
 
 def _lane_events(
-    lane: Lane, track: Track, ticks: list[int], values: Floats, from_bar_one: bool
+    lane: Lane, track: Track, ticks: list[int], values: Floats, opens_at_0: bool
 ) -> smf.Track:
     points = dict(zip(ticks, values.astype(int).tolist(), strict=True))
-    if from_bar_one:  # DAWs trim a file's leading silence, which would shift the curve
+    if opens_at_0:
         points[0] = points.pop(ticks[0])
     tables = [_controls(CONTROL | track.channel % 16, number) for number in lane.controllers]
     return [(tick, table[value]) for table in tables for tick, value in points.items()]

@@ -15,3 +15,10 @@ def stay_awake() -> None:
         import ctypes
 
         ctypes.windll.winmm.timeBeginPeriod(1)  # or waits are rounded up to 15.6 ms
+        # Windows 11 ignores that in a program with no window in view, unless it opts out.
+        version, timer_throttling, is_on = 1, 4, 0
+        state = (ctypes.c_ulong * 3)(version, timer_throttling, is_on)
+        this_process, power_throttling = ctypes.c_void_p(-1), 4
+        ctypes.windll.kernel32.SetProcessInformation(
+            this_process, power_throttling, ctypes.byref(state), ctypes.sizeof(state)
+        )

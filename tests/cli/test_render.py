@@ -14,6 +14,7 @@ from hairpin.model.music.notes import Note, end_of, shifted
 from support.cues import ODE, marker, midi_track, write_song
 from support.material import (
     DATA,
+    PLAIN_FONT,
     TUNE,
     assert_well_behaved,
     controller_in,
@@ -233,7 +234,20 @@ def test_bad_files_are_named_and_an_input_is_never_overwritten(hairpin, tmp_path
 def test_loudness_follows_the_curve(hairpin, tmp_path, out):
     notes = [Note(0, 8, 69, 90)]
     source = write_midi(tmp_path / "in.mid", notes, name="Oboe")
-    hairpin("render", source, "-o", out, "--audio", tmp_path / "a.wav", "--min", 20, "--max", 127)
+    hairpin(
+        "render",
+        source,
+        "-o",
+        out,
+        "--audio",
+        tmp_path / "a.wav",
+        "--min",
+        20,
+        "--max",
+        127,
+        "--soundfont",
+        PLAIN_FONT,
+    )
     times_s, decibels = np.arange(0.4, end_of(notes) - 0.2, 0.1), []
     for name in ("a.wav", "a-without.wav"):
         with wave.open(str(tmp_path / name)) as sound:
@@ -267,3 +281,14 @@ def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", *hairpin_command("--help")[1:]]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "render" in done.stdout and not {"torch", "numpy", "PyQt6"} & set(done.stderr.split())
+
+
+@pytest.mark.parametrize("flags", [[], ["--curve-only"]])
+def test_every_track_has_an_event_at_tick_0_so_that_logic_keeps_its_place(
+    hairpin, tmp_path, out, flags
+):
+    late = shifted(melody(1), 8)
+    path = write_song(tmp_path / "in.mid", midi_track("Oboe", late), midi_track("Harp", late, 1))
+    hairpin("render", path, "-o", out, *flags)
+    for track in smf.read_file(out).tracks[1:]:
+        assert next(tick for tick, data in track if data[0] < smf.SYSEX) == 0

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import signal
 import subprocess
 
@@ -15,6 +14,7 @@ from hairpin.bridge.client import Client
 from hairpin.bridge.launch import free_port, hairpin_command
 from hairpin.gui.panel import Panel
 from support.live_bridge import eventually
+from support.material import silent_fluidsynth
 
 
 @pytest.fixture
@@ -74,11 +74,7 @@ def test_the_bridge_outlives_the_panel_and_quit_stops_both(start, display, qtbot
 
 def test_the_demo_plays_and_sounds_and_ending_it_stops_all(start, tmp_path):
     """Its FluidSynth is the real one, with a file for an audio device."""
-    wrapper, sound = tmp_path / "fluidsynth", tmp_path / "sound.raw"
-    device = f"-a file -o audio.file.name={sound} -o audio.file.type=raw"
-    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("fluidsynth")} {device} "$@"\n')
-    wrapper.chmod(0o755)
-    demo = start("demo", PATH=f"{tmp_path}:{os.environ['PATH']}")
+    demo, sound = start("demo", PATH=silent_fluidsynth(tmp_path)), tmp_path / "sound.raw"
     client = Client(int(re.search(r"port (\d+)", demo.stdout.readline())[1]))
     eventually(lambda: client.whole_state().get(8, {}).get("name") == "Celli")
     eventually(lambda: "/cc" in dict(client.receive(0.1)))

@@ -16,12 +16,13 @@ from PyQt6.QtWidgets import QFileDialog
 from hairpin.bridge.documents.choices import Gesture
 from hairpin.gui.score.geometry import NAMES_WIDTH
 from hairpin.model.files.song import Song
+from hairpin.model.files.synth import Synth
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.piece import Piece
 from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.runtime.catalog import add_model, find_model
 from support.cues import made_up_cue, write_cue
-from support.material import melody
+from support.material import melody, silent_fluidsynth
 from support.qt import LEFT, Places, choose, drag, drop, exported, from_menu, until
 from support.reaper import item, played
 from support.reaper_stand_in.api import Reaper
@@ -373,6 +374,8 @@ def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot,
     assert values(window, "Horn", 3, 7).mean() < 55
     for _ in range(2):
         window.toolbar.undo.click()
+    until(lambda: not window.source.view.direction.steering.marks)
+    settle(window)
     drag(board, at.ruler(3), at.ruler(7))
     window.action_bar.buttons["ppp"].click()
     assert values(window, "Horn", 3, 7).max() < 50 and values(window, "Horn", 7, 8).mean() > 90
@@ -403,3 +406,26 @@ def test_shorts_are_shown_and_settings_are_kept_for_a_tracks_name(panel, qtbot, 
     other = Piece.of_lines({"harp": melody(8, 40), "Oboe": melody(9, 40)})
     window, _ = opened(panel, write_cue(tmp_path / "other.mid", other))
     assert strip(window, "harp").settings.shorts and not strip(window, "Oboe").settings.shorts
+
+
+def test_flat_is_switched_on_and_off_while_it_plays(panel, tmp_path, monkeypatch):
+    sent, send = [], Synth.send
+    monkeypatch.setattr(Synth, "send", lambda *given: (sent.append(given[2]), send(*given)))
+    monkeypatch.setenv("PATH", silent_fluidsynth(tmp_path))
+    window, _ = opened(
+        panel, write_cue(tmp_path / "cue.mid", Piece.of_lines({"Horn": melody(1, 400)}))
+    )
+
+    def next_values(count):
+        sent.clear()
+        return until(
+            lambda: len(found := [x[2] for x in sent if x[:2] == b"\xb0\x02"]) > count and found
+        )
+
+    window.toolbar.play.click()
+    assert len(set(next_values(12))) > 3
+    window.toolbar.flat.click()
+    assert len(set(next_values(12)[1:])) == 1 and not any(data[:2] == b"\xb0\x7b" for data in sent)
+    window.toolbar.flat.click()
+    assert len(set(next_values(12))) > 3 and not panel.complaints.text
+    window.close()

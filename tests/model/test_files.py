@@ -1,6 +1,7 @@
 """MIDI files as DAWs and notation programs really write them."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ import pytest
 from hairpin.model.curves.performance import Cause, Performance
 from hairpin.model.errors import UserError
 from hairpin.model.files import smf
-from hairpin.model.files.audition import playable_events
+from hairpin.model.files.audition import for_synth, playable_events
 from hairpin.model.files.song import Song
+from hairpin.model.files.synth import Font
 from hairpin.model.files.writing import drawn, file_of
 from hairpin.model.music.notes import Note
 from support.cues import ODE, marker, midi_file, midi_track, pad, perform, song_of, tune
@@ -254,7 +256,9 @@ def test_for_the_synthesizer_each_track_of_a_template_has_a_channel_of_its_own()
     song = song_of(
         *(midi_track(f"{name} {n}", notes) for n in (1, 2) for name, notes in ODE.items())
     )
-    events = playable_events(song.piece, perform(None, piece=song.piece), for_synth=True)
+    events = playable_events(
+        *for_synth(song.piece, perform(None, piece=song.piece), Font(Path(), False))
+    )
     routes = {
         (port, data[0] & 0x0F)
         for _, port, data in events

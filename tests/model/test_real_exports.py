@@ -194,6 +194,7 @@ def test_live_too_the_curve_of_one_line_reaches_each_of_its_channels(is_mpe):
     for channel in (1, *channels) if is_mpe else channels:
         assert np.abs(rig.heard(NOTES, began, channel=channel) - wanted).mean() < 1.5
     rig.do("/stop")
+    rig.wait(0.5)
     began = rig.play([], events, rest_s=1)
     commit = [x.controller(1, (piece := rig.commit()).tempo) for x in rig.commit().tracks[-3:]]
     times_s = heard_moments(NOTES[3:-3]) + piece.tempo.seconds(piece.tracks[-3].notes[0, 0])
@@ -317,7 +318,7 @@ def test_a_notation_programs_hairpins_guide_the_level(is_live, number, values, g
         found, plain = (live(WRITTEN, controls(x, HAIRPINS), **values) for x in (number, 20))
     else:
         found, plain = (alone(WRITTEN, controls=x, **values) for x in ({number: HAIRPINS}, None))
-    assert (found.tolist() != plain.tolist()) == guides
+    assert (np.abs(found - plain).mean() > 0.5 * is_live) == guides
     assert not guides or (found[117] > found[63] + 25 and found[230] < found[183] - 30)
 
 

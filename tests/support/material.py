@@ -1,6 +1,8 @@
 """Music for the tests: made-up lines, and real data where a copy lies beside the clone."""
 
+import os
 import random
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +26,7 @@ from hairpin.model.runtime.devices import performer_on
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
+PLAIN_FONT = "/usr/share/sounds/sf2/TimGM6mb.sf2"
 FIXTURES = ROOT / "tests" / "fixtures"
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="the real data is not beside the clone")
 # The cor anglais in the Largo of Dvořák's Ninth Symphony.
@@ -143,3 +146,13 @@ def note_messages(notes, channel=1):
     events = [(n.start_s, bytes((0x90 | low, n.pitch, n.velocity))) for n in notes]
     events += [(n.end_s, bytes((0x80 | low, n.pitch, 0))) for n in notes]
     return sorted(events, key=lambda event: (round(event[0], 6), event[1][0]))
+
+
+def silent_fluidsynth(folder):
+    """Return a PATH whose FluidSynth is the real one, with sound.raw for its audio device."""
+    device = f"-a file -o audio.file.name={folder / 'sound.raw'} -o audio.file.type=raw"
+    (folder / "fluidsynth").write_text(
+        f'#!/bin/sh\nexec {shutil.which("fluidsynth")} {device} "$@"\n'
+    )
+    (folder / "fluidsynth").chmod(0o755)
+    return f"{folder}:{os.environ['PATH']}"

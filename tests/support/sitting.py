@@ -181,7 +181,7 @@ class Sitting:
         click(self.buttons["Lock"])
         until(lambda: len(self.steering.locks) == 26)
         assert self.window.action_bar.where.text() == "Bars 21 to 24"
-        locked = self.values(21.3, 25)
+        locked = self.values(21.3017, 25)
         self.photograph("7-first-version")
         self.take_a_second_file()
         self.window = self.panel.scores.of_file
@@ -192,7 +192,7 @@ class Sitting:
         assert "'cue'" in words and "moved" in words and self.window.banner.isVisible(), words
         # Four bars went in at bar 3, and the old bars 18 and 19 were cut.
         assert self.values(9.1, 13).mean() < 40 and self.values(17.1, 21).mean() > 95
-        assert np.array_equal(self.values(23.3, 27), locked)
+        assert np.array_equal(self.values(23.3017, 27), locked)
         click(self.window.banner.undo)
         until(lambda: not self.steering.marks)
         self.panel.close()
