@@ -15,6 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--arch", choices=("default", "paper"), default="default")
     add_epochs(parser, "at most this many passes (6, or 40 for the paper's model)")
     add_seed(parser)
+    parser.add_argument(
+        "--keep-conductor",
+        action="store_true",
+        help="copy the shipped conductor, and train the rest",
+    )
     add_device(parser)
 
 
@@ -31,5 +36,5 @@ def run(args: argparse.Namespace) -> None:
         train_paper(phrases, args.output, schedule, device, say)
     else:
         ensembles = [found for path in args.datasets for found in read_ensembles(path, splits)]
-        train_default(phrases, ensembles, args.output, schedule, device, say)
+        train_default(phrases, ensembles, args.output, schedule, device, say, args.keep_conductor)
     print(f"wrote {args.output}; play it with --model {args.output}")

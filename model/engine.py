@@ -16,9 +16,8 @@ PLAN_FRAMES = 7  # from the frame at or before `now_s`
 REPLAN_S = 0.25  # ask again this often, even when nothing happens
 
 Kind = Literal["sustained", "struck", "drums"]
-# A chosen level outranks markings. The others give way to them: a stepped value, a value that is
-# only the track's average, and the level that a notation program has written.
-LevelKind = Literal["chosen", "stepped", "average", "written"]
+# A chosen level outranks markings. A stepped one gives way to them, and so does an average.
+LevelKind = Literal["chosen", "stepped", "average"]
 
 
 class Voice(NamedTuple):
@@ -66,6 +65,7 @@ class LiveRequest(NamedTuple):
     position_beats: float | None = None  # of `now_s` in the song, so that steering can apply
     beat_s: float = 0.5
     level_kind: LevelKind = "chosen"
+    level_is_written: bool = False  # by a notation program, so it is obeyed as markings are
 
 
 class Plan(NamedTuple):

@@ -273,6 +273,7 @@ class Channel:
             place[1] if (place := self._following.place_at(heard_s)) else None,
             60 / self._transport.bpm,
             level_kind,
+            in_force.guide_is_written and level == in_force.guide_level,
         )
 
     def source(self, now_s: float, heard_s: float) -> str:

@@ -84,10 +84,10 @@ class InForce:
     def set_velocity(self, velocity: int) -> None:
         """Take a new note's velocity, which a notation program's guide sets out from."""
         self._velocity = velocity
-        self._guide_value = velocity if self._is_written else self._guide_value
+        self._guide_value = velocity if self.guide_is_written else self._guide_value
 
     @property
-    def _is_written(self) -> bool:
+    def guide_is_written(self) -> bool:
         return self._guide_moves and self._guide_agrees >= _AGREEING
 
     @property
@@ -95,7 +95,7 @@ class InForce:
         """The level that the guide sets now, if there is one."""
         if self._guide_value is None or not self.guide_controller:
             return None
-        if self._is_written:
+        if self.guide_is_written:
             return self._guide_value / VELOCITY_A_LEVEL
         return level_of(self._guide_value) if self.settings.guide_controller else None
 

@@ -48,7 +48,7 @@ class Sources:
         if in_force.own_level and (in_force.settings.guide or guided is None):
             kind: LevelKind = "average" if in_force.has_one_value else "stepped"
             return level_of(in_force.own_level[1]), "chosen" if in_force.settings.guide else kind
-        return guided, "chosen" if guided and in_force.settings.guide_controller else "written"
+        return guided, "chosen" if guided and in_force.settings.guide_controller else "stepped"
 
     @property
     def needs_plans(self) -> bool:

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from ..curves.levels import MIDDLE_LEVEL
 from ..engine import CONDUCTOR_FRAME_S as FRAME_S
 from ..engine import Voice
 from ..music.curve import Curve, Floats
-from ..player.network import Network
+from ..player.backend import NUMPY, Backend
 from ..player.stepper import Stepper
+from ..player.weights import Weights
 from .features import AHEAD_S, PAST_S, inputs
 from .signals import signals
 
@@ -26,14 +25,12 @@ _MOST_CATCH_UP = 8  # frames; after a longer stall the cache starts again
 class Conductor:
     """Levels are absolute: 1 is ppp and 8 is fff."""
 
-    def __init__(self, network: Network) -> None:
-        self._stepper = Stepper(network)
-        self._bias = lru_cache(maxsize=256)(network.bias)
+    def __init__(self, weights: Weights, backend: Backend = NUMPY) -> None:
+        self._stepper = Stepper(weights, backend)
         self._origin_s = math.nan
         self._past = self._stepper.no_past()
         self._settled = 0  # frames before this one are in the cache
 
-    @torch.inference_mode()
     def conduct(self, voices: Sequence[Voice], times_s: Floats, bar_lines_s: ArrayLike) -> Floats:
         """A level for each time. The times follow the beat, about `FRAME_S` apart."""
         if not len(times_s):
@@ -41,16 +38,15 @@ class Conductor:
         found, heard = signals(voices, times_s)
         frames = inputs(found, heard, times_s, bar_lines_s, AHEAD_S)
         outputs, past = [], self._stepper.no_past()
-        for chunk in self._on_device(frames).split(_CHUNK_FRAMES, dim=1):
-            output, past = self._stepper.carry_on(chunk, past)
+        for chunk in np.split(frames, range(_CHUNK_FRAMES, len(frames), _CHUNK_FRAMES)):
+            output, past = self._stepper.carry_on(chunk, past, len(chunk))
             outputs.append(output)
-        levels, sounds = _levels(torch.cat(outputs, dim=1)), found[:, 0] > 0
+        levels, sounds = _levels(np.concatenate(outputs)), found[:, 0] > 0
         # A note's end is read towards the next frame, so a loud chord would die before its rest.
         last = np.flatnonzero(sounds[:-1] & ~sounds[1:])
         levels[last + 1] = levels[last]
         return levels
 
-    @torch.inference_mode()
     def follow(
         self,
         voices: Sequence[Voice],
@@ -74,11 +70,8 @@ class Conductor:
         times_s, horizons_s = now_s + offsets_s, horizon_s - np.maximum(offsets_s[wanted], 0)
         frames = inputs(*signals(voices, times_s), times_s, bar_lines_s, horizons_s, wanted)
 
-        bias = self._bias(len(frames), self._past.shape[4])
-        outputs, written = self._stepper.step(self._on_device(frames), bias, self._past)
-        if behind:
-            past = torch.cat((self._past, written[..., :behind, :]), dim=4)
-            self._past, self._settled = past[..., 1 - self._stepper.config.window :, :], current
+        outputs, self._past = self._stepper.carry_on(frames, self._past, behind)
+        self._settled = current
         # The level holds beyond what is known.
         ends_s = times_s[wanted.start] - FRAME_S, now_s + (_PLANNED_FRAMES + 1) * FRAME_S
         levels = _levels(outputs)
@@ -87,9 +80,6 @@ class Conductor:
             np.concatenate((levels[:1], levels, levels[-1:])),
         )
 
-    def _on_device(self, frames: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(frames)[None].to(self._stepper.device)
 
-
-def _levels(outputs: torch.Tensor) -> Floats:
-    return np.clip(MIDDLE_LEVEL + outputs[0, :, 0].cpu().numpy().astype(float), 1, 8)
+def _levels(outputs: np.ndarray) -> Floats:
+    return np.clip(MIDDLE_LEVEL + outputs[:, 0].astype(float), 1, 8)

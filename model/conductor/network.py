@@ -1,6 +1,7 @@
 """The conductor's network: the player's kind, smaller, with one output: levels from the middle."""
 
-from ..player.network import Config, Network
+from ..player.network import Network
+from ..player.weights import Config
 from .features import INPUT_NAMES
 
 # With the features' 8 s, the attention reaches under 30 s back on the widest frames.

@@ -46,6 +46,7 @@ _CONDUCT_EVERY_S = 0.1
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
 _DRIFT_S = 2.0
+_LIVE_GAIN = 1.15  # a network that cannot see ahead is unsure, and keeps to the middle
 _FIRST_LEVEL_S = 10.0  # in a running mean, the first level counts as much as this long
 _PLAYED_FADES_S = 30.0  # velocities that varied are believed for about this long
 
@@ -74,6 +75,7 @@ class LivePerformer:
         self._line = Curve.of([0], [MIDDLE_LEVEL])
         self._origin_s = self._conducted_s = -math.inf
         self._conducted_for = 0  # how many tracks were playing
+        self._put_off: tuple[LiveRequest, int] | None = None
         self._usual = UsualValues()
         self._examples: tuple[Example, ...] = ()
         self._styles: dict[tuple[str | None, float], Style] = {}
@@ -90,6 +92,7 @@ class LivePerformer:
     def plan(
         self, requests: Sequence[LiveRequest], steering: Steering, examples: tuple[Example, ...]
     ) -> list[Plan | None]:
+        self.catch_up()
         if not requests:
             return []
         elapsed_s = np.array([self._meet(request, steering) for request in requests])
@@ -214,7 +217,7 @@ class LivePerformer:
             del self._streams[key]
         playing = [x for x in self._streams.values() if abs(now_s - x.request.now_s) < _PRESENT_S]
         if trust := trust_in(len(self._streams)):
-            self._conduct(asking[0].request, len(playing))
+            self._renew_line(asking[0].request, len(playing))
         alike: dict[int, list[_Stream]] = defaultdict(list)
         weight = total = 0.0
         for stream in (pitched := [x for x in playing if x.request.kind != "drums"]):
@@ -292,11 +295,23 @@ class LivePerformer:
             )
         return Imitated(*found)
 
+    def _renew_line(self, request: LiveRequest, playing: int) -> None:
+        """Run the conductor now if more tracks have joined in, or else once the plan is sent."""
+        age_s = request.now_s - self._conducted_s
+        if playing > self._conducted_for or not 0 <= age_s < _PRESENT_S:
+            self._conduct(request, playing)
+        elif age_s >= _CONDUCT_EVERY_S:
+            self._put_off = request, playing
+
+    def catch_up(self) -> None:
+        """Do the work that the last plan put off. The next plan does it, if nobody else has."""
+        if put_off := self._put_off:
+            self._put_off = None
+            self._conduct(*put_off)
+
     def _conduct(self, request: LiveRequest, playing: int) -> None:
-        """Several times a second, and at once when more tracks join in."""
+        """Run the conductor over every track's recent notes."""
         now_s = request.now_s
-        if 0 <= now_s - self._conducted_s < _CONDUCT_EVERY_S and playing <= self._conducted_for:
-            return
         recent = [x.request for x in self._streams.values() if now_s - x.request.now_s < HISTORY_S]
         # A pass that began anew on every playing track is a jump of the song.
         origin_s = min(x.origin_s for x in recent if now_s - x.now_s < _PRESENT_S)
@@ -318,7 +333,8 @@ class LivePerformer:
             [x._replace(notes=as_heeded(x.notes, x.settings)) for x in requests if x.wants_plan],
             frames_s[wanted],
         )
-        return Shape(line.ravel(), gesture.ravel())
+        gain = 1.0 if self._engine.makes_takes else _LIVE_GAIN
+        return Shape(gain * line.ravel(), gain * gesture.ravel())
 
     def _drift(self, streams: list[_Stream], shape: Shape, elapsed_s: Floats) -> Floats:
         drift = np.array([stream.drift for stream in streams])

@@ -67,7 +67,7 @@ class LiveSteering:
         asked = line.at(frames_s)
         if level is not None:
             own = Asked.of_level(ones, level * ones)
-            if request.level_kind == "written":
+            if request.level_is_written:
                 moves = ones * self._is_in_hairpin(request.now_s, level)
                 own = own._replace(own=0 * ones, marked=ones, in_hairpin=moves)
             asked = own.over(asked) if request.level_kind == "chosen" else asked.over(own)

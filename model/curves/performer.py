@@ -55,6 +55,10 @@ class Performer:
         """
         return self._live.plan(requests, steering or _NO_STEERING, examples)
 
+    def catch_up(self) -> None:
+        """Do the work that `plan` put off. Call it once the plans are on their way."""
+        self._live.catch_up()
+
     def warm_up(self) -> None:
         """Pays the one-off costs of `plan`, so that the first note does not."""
         self.engine.warm_up()

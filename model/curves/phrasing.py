@@ -21,7 +21,7 @@ from .texture import Texture
 from .velocities import Played
 
 _WANDER_LEVELS, _WANDER_DEPTH = 0.9, 0.5  # at a variation of 1
-_OSTINATO_CALM, _PAD_CALM = 0.8, 0.8  # the share of their phrasing that they lose
+_OSTINATO_CALM, _PAD_CALM = 0.8, 0.95  # the share of their phrasing that they lose
 _WIDEST_LEVELS = 3.8  # from the middle
 _LINE_GIVES_WAY = 0.8  # to played velocities, which draw a line of their own
 _ARC_LEVELS = 0.35  # of the conductor's line remain under a marking, at most

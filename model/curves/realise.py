@@ -56,7 +56,7 @@ def realise(
     soft, is_free = softness_at(target + balance), 1 - phrased.imitates * (1 - asked.marked)
 
     length_s, phrase_s = timing.age_s + timing.note_left_s, timing.entered_s + timing.left_s
-    creeps = soft * ramp(timing.first_note_s, 0.13, 0.3) * (asked.accent == 0)
+    creeps = soft * ramp(timing.first_note_s, 0.13, 0.26) * (asked.accent == 0)
     entering, tapering = np.exp(-timing.entered_s / 0.5), np.exp(-timing.left_s / 0.6)
     # The expression lane takes over the taper, unless its return would swell the note's release.
     tapers = (
@@ -66,10 +66,9 @@ def realise(
         rules.entries * is_free * (1 - creeps) * np.maximum(entering, 1 - ramp(phrase_s, 0.3, 0.9))
     )
     phrasing = phrased.phrasing - asked.hold * phrased.drift
+    # A soft phrase never enters above its level.
     entry = rules.entries * (1 - phrased.imitates) * creeps * entering**1.5
-    phrasing = phrasing - entry * np.maximum(
-        phrasing, 0
-    )  # a soft phrase never enters above its level
+    phrasing = phrasing - entry * np.maximum(phrasing + 0.15, 0)
     lifted = np.maximum(speaks, has_expression * tapers * np.exp(-timing.left_s / 1.5))
     phrasing = depth * (phrasing - np.minimum(phrasing, 0) * lifted)
 

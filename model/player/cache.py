@@ -4,19 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from .backend import Array
 from .features import INPUTS, Frames
-from .network import MASKED
 from .stepper import Stepper
+from .weights import MASKED
 
 STEP_FRAMES = 10
 STREAMS = 136  # eight ports of sixteen channels, and some to spare
 _GRAPH_BATCHES = (1, 2, 4, 8, 16, 32)
 LARGEST_BATCH = _GRAPH_BATCHES[-1]
 
-Step = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+Work = Callable[[], Array]
 
 
 class Cache:
@@ -26,69 +25,66 @@ class Cache:
     """
 
     def __init__(self, stepper: Stepper) -> None:
-        config, device = stepper.config, stepper.device
-        self._stepper = stepper
+        config = stepper.config
+        self._stepper, self._backend = stepper, stepper.backend
         self._ring = config.window - 1 + 2 * STEP_FRAMES  # a step may begin before the last one did
         self._offsets = np.arange(1 - config.window, STEP_FRAMES)
         self._bias = stepper.bias(STEP_FRAMES, config.window - 1)
-        row = (config.layers, 2, config.heads, config.width // config.heads)
         # One more stream, for the rows that pad a batch to the size of a CUDA graph.
-        self._rows = torch.zeros((STREAMS + 1) * self._ring, *row, device=device)
-        self._replays: dict[int, Step] = {}
-
-    def step(self, inputs: Tensor, past_rows: Tensor, new_rows: Tensor, unseen: Tensor) -> Tensor:
-        """Fixed shapes and no reads by the host, so that a CUDA graph can hold it."""
-        past = self._rows.index_select(0, past_rows.view(-1))
-        past = past.view(past_rows.shape + past.shape[1:])
-        bias = self._bias + unseen[:, None, None]
-        outputs, written = self._stepper.step(inputs, bias, past.permute(2, 3, 0, 4, 1, 5))
-        self._rows.index_copy_(
-            0, new_rows.flatten(), written.permute(2, 4, 0, 1, 3, 5).flatten(0, 1)
+        shape = (
+            config.layers,
+            (STREAMS + 1) * self._ring,
+            2,
+            config.heads,
+            config.width // config.heads,
         )
-        return outputs
+        self._rows = self._backend.put(np.zeros(shape, np.float32))
+        self._graphs: dict[int, tuple[list[Array], Work]] = {}  # their inputs, by batch size
 
-    @torch.inference_mode()
+    def step(self, inputs: Array, rows: Array, unseen: Array) -> Array:
+        """Run one step. It has fixed shapes and reads nothing back, so a CUDA graph can hold it."""
+        permute, layers = self._backend.permute, iter(self._rows)
+
+        def through_the_ring(new: Array) -> Array:
+            ring = next(layers)
+            ring[rows[:, -STEP_FRAMES:]] = permute(new, (1, 3, 0, 2, 4))
+            return permute(ring[rows], (2, 0, 3, 1, 4))
+
+        return self._stepper.run(inputs, self._bias + unseen[:, None, None], through_the_ring)
+
     def extend(self, places: list[tuple[int, int, int]], inputs: Frames) -> Frames:
-        """Outputs for `inputs`. A place is a slot, its first frame here, and its oldest ever."""
+        """Return the outputs for `inputs`. A place is a slot, its first frame here, and its oldest."""
         batch = len(places)
-        size = min((size for size in self._replays if size >= batch), default=batch)
+        size = min((size for size in self._graphs if size >= batch), default=batch)
         if size > batch:
             places = places + [(STREAMS, 0, 0)] * (size - batch)
             inputs = np.pad(inputs, ((0, size - batch), (0, 0), (0, 0)))
-        arguments = map(torch.from_numpy, (inputs, *self._indices(places)))
-        if size in self._replays:
-            outputs = self._replays[size](*arguments)
-        else:
-            outputs = self.step(*(argument.to(self._rows.device) for argument in arguments))
-        return outputs.cpu().numpy()[:batch]
+        arguments = inputs, *self._indices(places)
+        if size not in self._graphs:
+            return self._backend.get(self.step(*map(self._backend.put, arguments)))
+        fixed, replay = self._graphs[size]
+        for place, argument in zip(fixed, arguments, strict=True):
+            place.copy_(self._backend.library.from_numpy(argument))
+        return self._backend.get(replay())[:batch]
 
-    def _indices(self, places: list[tuple[int, int, int]]) -> tuple[np.ndarray, ...]:
+    def _indices(self, places: list[tuple[int, int, int]]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the row of each frame that a step sees, and the bias that hides the too old."""
         slot, first, oldest = np.array(places, dtype=np.int64).T[:, :, None]
         frames = first + self._offsets
-        rows = slot * self._ring + frames % self._ring
-        unseen = (frames < oldest) * np.float32(MASKED)
-        return rows[:, :-STEP_FRAMES].copy(), rows[:, -STEP_FRAMES:].copy(), unseen
+        return slot * self._ring + frames % self._ring, (frames < oldest) * np.float32(MASKED)
 
-    @torch.inference_mode()
-    def capture(self, record: Callable[[Callable[[], Tensor]], Callable[[], Tensor]]) -> None:
-        """Has `record` turn the step, for each batch size, into something that replays it."""
-        for size in sorted(set(_GRAPH_BATCHES) - set(self._replays)):
+    def capture(self, record: Callable[[Work], Work]) -> None:
+        """Have `record` turn the step, for each batch size, into something that replays it."""
+        for size in sorted(set(_GRAPH_BATCHES) - set(self._graphs)):
             blank = np.zeros((size, STEP_FRAMES, INPUTS), dtype=np.float32)
-            arrays = (blank, *self._indices([(STREAMS, 0, 0)] * size))
-            fixed = [torch.from_numpy(array).to(self._rows.device) for array in arrays]
-            self._replays[size] = _fed(fixed, record(partial(self.step, *fixed)))
+            fixed = [*map(self._backend.put, (blank, *self._indices([(STREAMS, 0, 0)] * size)))]
+            self._graphs[size] = fixed, record(partial(self.step, *fixed))
 
 
-def _fed(fixed: list[Tensor], replay: Callable[[], Tensor]) -> Step:
-    def step(*arguments: Tensor) -> Tensor:
-        for place, argument in zip(fixed, arguments, strict=True):
-            place.copy_(argument)
-        return replay()
+def cuda_graph(work: Work) -> Work:
+    """Record the work as a CUDA graph, and return a function that replays it."""
+    import torch
 
-    return step
-
-
-def cuda_graph(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):  # kernels must have run before capture, and off the main stream
@@ -96,10 +92,11 @@ def cuda_graph(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
             work()
     torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    # Another thread may be performing a whole piece meanwhile.
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         result = work()
 
-    def replay() -> Tensor:
+    def replay() -> Array:
         graph.replay()
         return result
 

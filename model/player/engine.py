@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from ..engine import FRAME_S, PLAN_FRAMES, LiveRequest, Part, Shape
 from ..music.curve import Floats
@@ -12,22 +11,22 @@ from ..music.sections import in_force
 from ..music.settings import Settings
 from ..music.steps import steps_of
 from . import features
+from .backend import NUMPY, Backend
 from .cache import cuda_graph
 from .features import FULL_KNOWLEDGE_S, INPUTS, NOTE_FEATURES, Frames
 from .live import LivePlayer
-from .network import Network
 from .stepper import BLOCK_FRAMES, Stepper
+from .weights import Weights
 
-_BLOCKS_AT_ONCE = 256  # so that memory does not grow with the length of a part
+_BLOCKS_AT_ONCE = 96  # so that memory does not grow with the length of a part
 
 
 class PlayerEngine:
     makes_takes = False
 
-    def __init__(self, network: Network, name: str) -> None:
-        self.stepper = Stepper(network)
-        self.name = name
-        self.device = network.slopes.device.type
+    def __init__(self, weights: Weights, name: str, backend: Backend = NUMPY) -> None:
+        self.stepper = Stepper(weights, backend)
+        self.name, self.device = name, backend.device
 
     @cached_property
     def live(self) -> LivePlayer:
@@ -50,7 +49,6 @@ class PlayerEngine:
         config, found = self.stepper.config, outputs.astype(float)
         return Shape(config.line_gain * found[..., 0], config.gesture_gain * found[..., 1])
 
-    @torch.inference_mode()
     def outputs(self, inputs: Frames, passage: np.ndarray) -> Frames:
         """Frames with the same number in `passage` follow each other, and see no others."""
         _, firsts, counts = np.unique(passage, return_index=True, return_counts=True)
@@ -59,10 +57,7 @@ class PlayerEngine:
         rows = np.arange(len(inputs)) + np.repeat(openings * BLOCK_FRAMES - firsts, counts)
         padded = np.zeros((blocks.sum() * BLOCK_FRAMES, INPUTS), dtype=np.float32)
         padded[rows] = inputs
-        given, opening = (
-            torch.from_numpy(array).to(self.stepper.device)
-            for array in (padded.reshape(-1, BLOCK_FRAMES, INPUTS), np.repeat(openings, blocks))
-        )
+        given, opening = padded.reshape(-1, BLOCK_FRAMES, INPUTS), np.repeat(openings, blocks)
         found = []
         for start in range(0, len(given), _BLOCKS_AT_ONCE):
             first = max(start - self.stepper.config.reach // BLOCK_FRAMES - 1, 0)
@@ -70,7 +65,7 @@ class PlayerEngine:
             found.append(
                 self.stepper.blocks(given[first:stop], opening[first:stop] - first)[start - first :]
             )
-        return torch.cat(found).flatten(0, 1).cpu().numpy()[rows]
+        return np.concatenate(found).reshape(len(padded), -1)[rows]
 
 
 def _inputs(part: Part) -> tuple[Frames, np.ndarray]:

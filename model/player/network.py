@@ -4,38 +4,12 @@ Each frame attends to a fixed window behind it, with a bias that depends on dist
 there is no absolute position, and a cached key is as good an hour later as it was when written.
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..sizes import check_sizes
 from .features import INPUTS
-
-MASKED = -1e4
-
-
-@dataclass(frozen=True)
-class Config:
-    width: int = 64
-    layers: int = 2
-    heads: int = 2
-    hidden: int = 128
-    window: int = 48  # frames
-    # What turns a player's two outputs into dynamic levels.
-    line_gain: float = 1.0
-    gesture_gain: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_sizes(self, window=512)
-        if self.window < 2 or not abs(self.line_gain) + abs(self.gesture_gain) < 100:  # NaN too
-            raise ValueError("the window or a gain makes no sense")
-
-    @property
-    def reach(self) -> int:
-        """How many earlier frames can affect one."""
-        return self.layers * (self.window - 1)
+from .weights import Config, Weights
 
 
 class Layer(nn.Module):
@@ -59,8 +33,6 @@ class Layer(nn.Module):
 
 
 class Network(nn.Module):
-    slopes: Tensor
-
     def __init__(self, config: Config, inputs: int = INPUTS, outputs: int = 2) -> None:
         super().__init__()
         self.config = config
@@ -68,19 +40,20 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
         self.norm = nn.LayerNorm(config.width)
         self.head = nn.Linear(config.width, outputs)
-        slopes = torch.logspace(-1, -6, config.heads, base=2).view(1, -1, 1, 1)
-        self.register_buffer("slopes", slopes, persistent=False)
 
-    def bias(self, frames: int, past: int) -> Tensor:
-        """[1, heads, frames, past + frames]"""
-        positions = torch.arange(-past, frames, device=self.slopes.device)
-        distance = positions[past:, None] - positions
-        outside = (distance < 0) | (distance >= self.config.window)
-        return (-self.slopes * distance).masked_fill(outside, MASKED)
+    @property
+    def device(self) -> torch.device:
+        return self.head.weight.device
+
+    def weights(self) -> Weights:
+        """Return a copy of its weights, for playing."""
+        tensors = {name: x.detach().cpu().numpy().copy() for name, x in self.state_dict().items()}
+        return Weights(self.config, tensors)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """[batch, frames, inputs] to [batch, frames, outputs]: a player's line and gesture."""
-        x, bias = self.embed(inputs), self.bias(inputs.shape[1], 0)
+        x = self.embed(inputs)
+        bias = torch.from_numpy(self.config.attention_bias(inputs.shape[1], 0)).to(x.device)
         for layer in self.layers:
             x = layer(x, bias)
         return self.head(self.norm(x))

@@ -1,97 +1,125 @@
-"""The trained network laid out for play: new frames after cached ones, in few operations.
+"""Runs a trained network on new frames after cached ones, in as few operations as it can.
 
-At this size a call costs more than its arithmetic, so the modules are unpacked, and each
-normalisation's scale and shift are folded into the layer that follows it.
+At this size a call costs more than its arithmetic. So each normalisation's scale and shift are
+folded into the layer that follows it, and its centring into the layers before.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+import numpy as np
 
-from .network import MASKED, Layer, Network
+from .backend import Array, Backend
+from .weights import MASKED, Weights
 
 BLOCK_FRAMES = 16
+_EPSILON = 1e-5  # torch's, in a layer normalisation
 
 
-def _folded(linear: nn.Linear, norm: nn.LayerNorm | None = None) -> tuple[Tensor, Tensor]:
-    weight, bias = linear.weight.detach(), linear.bias.detach()
-    if norm:
-        weight, bias = weight * norm.weight.detach(), bias + weight @ norm.bias.detach()
-    return bias, weight.T.contiguous()
+def _folded(weights: Weights, name: str, norm: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return a layer's matrix and bias: with its normalisation, or else with centred outputs."""
+    tensors = weights.tensors
+    matrix, bias = tensors[f"{name}.weight"].T.astype(float), tensors[f"{name}.bias"].astype(float)
+    if norm is None:
+        return matrix - matrix.mean(axis=1, keepdims=True), bias - bias.mean()
+    matrix, bias = (
+        tensors[f"{norm}.weight"][:, None] * matrix,
+        bias + tensors[f"{norm}.bias"] @ matrix,
+    )
+    if name.endswith("qkv"):  # the queries take attention's scale
+        width = weights.config.width
+        scale = np.where(np.arange(3 * width) < width, (width // weights.config.heads) ** -0.5, 1)
+        return matrix * scale, bias * scale
+    return matrix, bias
 
 
 class Stepper:
-    def __init__(self, network: Network) -> None:
-        self.config, self.bias = network.config, network.bias
-        self.device = network.slopes.device
-        self._embed, self._head = _folded(network.embed), _folded(network.head, network.norm)
+    def __init__(self, weights: Weights, backend: Backend) -> None:
+        def layer(name: str, norm: str | None = None) -> tuple[Array, ...]:
+            arrays = _folded(weights, name, norm)
+            return tuple(backend.put(np.ascontiguousarray(x, np.float32)) for x in arrays)
+
+        self.config = config = weights.config
+        self.backend = backend
+        self.bias = lru_cache(256)(lambda *sizes: backend.put(config.attention_bias(*sizes)))
+        self._embed, self._head = layer("embed"), layer("head", "norm")
+        self._averages = backend.put(np.full((config.width, 1), 1 / config.width, np.float32))
         self._layers = [
             (
-                *_folded(layer.qkv, layer.attention_norm),
-                *_folded(layer.out),
-                *_folded(layer.up, layer.feed_norm),
-                *_folded(layer.down),
+                layer(f"layers.{n}.qkv", f"layers.{n}.attention_norm"),
+                layer(f"layers.{n}.out"),
+                layer(f"layers.{n}.up", f"layers.{n}.feed_norm"),
+                layer(f"layers.{n}.down"),
             )
-            for layer in network.modules()
-            if isinstance(layer, Layer)
+            for n in range(config.layers)
         ]
 
-    def step(self, inputs: Tensor, bias: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """As the network, after the frames in `past`: [layers, 2, batch, heads, frames, size].
-
-        Gives the outputs, and the new frames' keys and values.
-        """
-        written, layers = [], past.unbind()
-
-        def after_the_past(new: Tensor) -> Tensor:
-            written.append(new)
-            return torch.cat((layers[len(written) - 1], new), 3)
-
-        return self._run(inputs, bias, after_the_past), torch.stack(written)
-
-    def blocks(self, inputs: Tensor, opening: Tensor) -> Tensor:
-        """As the network over [blocks, BLOCK_FRAMES, inputs] that follow each other.
+    def blocks(self, inputs: np.ndarray, opening: np.ndarray) -> np.ndarray:
+        """Run [blocks, BLOCK_FRAMES, inputs] that follow each other, and return their outputs.
 
         `opening` gives for each block the one that opens its passage; it sees none before that.
         """
-        count, before = len(inputs), -(-(self.config.window - 1) // BLOCK_FRAMES)
-        seen = torch.arange(count, device=self.device)[:, None] + torch.arange(
-            -before, 1, device=self.device
-        )
-        unseen = (seen < opening.clamp(0)[:, None]).repeat_interleave(BLOCK_FRAMES, 1) * MASKED
-        bias = self.bias(BLOCK_FRAMES, before * BLOCK_FRAMES) + unseen[:, None, None]
+        backend, before = self.backend, self.config.window - 1
+        seen = BLOCK_FRAMES * np.arange(len(inputs))[:, None] + np.arange(-before, BLOCK_FRAMES)
+        unseen = (seen < BLOCK_FRAMES * opening.clip(0)[:, None]) * np.float32(MASKED)
+        bias = self.bias(BLOCK_FRAMES, before) + backend.put(unseen)[:, None, None]
+        frames = backend.put(seen.clip(0))
 
-        def after_the_blocks_before(new: Tensor) -> Tensor:
-            by_frame = new.permute(1, 3, 0, 2, 4).flatten(0, 1)
-            padded = functional.pad(by_frame, (0, 0, 0, 0, 0, 0, before * BLOCK_FRAMES, 0))
-            windows = padded.unfold(0, (before + 1) * BLOCK_FRAMES, BLOCK_FRAMES)
-            return windows.permute(1, 0, 2, 4, 3)
+        def after_the_blocks_before(new: Array) -> Array:
+            by_head = backend.permute(new, (0, 2, 1, 3, 4))
+            in_a_row = by_head.reshape(2, self.config.heads, -1, new.shape[-1])
+            return in_a_row[:, :, frames].swapaxes(1, 2)
 
-        return self._run(inputs, bias, after_the_blocks_before)
+        return backend.get(self.run(backend.put(inputs), bias, after_the_blocks_before))
 
-    def _run(self, inputs: Tensor, bias: Tensor, with_past: Callable[[Tensor], Tensor]) -> Tensor:
-        """`with_past` puts each layer's earlier keys and values in front of its new ones."""
-        (batch, frames, _), heads, width = inputs.shape, self.config.heads, [self.config.width]
-        x = torch.addmm(self._embed[0], inputs.flatten(0, 1), self._embed[1])
-        for qkv_bias, qkv, out_bias, out, up_bias, up, down_bias, down in self._layers:
-            new = torch.addmm(qkv_bias, torch.layer_norm(x, width), qkv)
-            new = new.view(batch, frames, 3, heads, -1).permute(2, 0, 3, 1, 4)
-            key, value = with_past(new[1:]).unbind()
-            mixed = functional.scaled_dot_product_attention(new[0], key, value, bias)
-            x.add_(out_bias).addmm_(mixed.transpose(1, 2).reshape(x.shape), out)
-            hidden = torch.addmm(up_bias, torch.layer_norm(x, width), up).relu_()
-            x.add_(down_bias).addmm_(hidden, down)
-        outputs = torch.addmm(self._head[0], torch.layer_norm(x, width), self._head[1])
-        return outputs.view(batch, frames, -1)
+    def run(self, inputs: Array, bias: Array, with_past: Callable[[Array], Array]) -> Array:
+        """Return the outputs for [batch, frames, inputs].
 
-    def no_past(self) -> Tensor:
+        `with_past` is given each layer's new keys and values, as [2, batch, heads, frames, size],
+        and returns them with the earlier ones in front.
+        """
+        (batch, frames, size), (_, library, _, _, permute) = inputs.shape, self.backend
+        x = _linear(inputs.reshape(-1, size), self._embed)
+        for qkv, out, up, down in self._layers:
+            new = _linear(self._normalised(x), qkv).reshape(batch, frames, 3, self.config.heads, -1)
+            new = permute(new, (2, 0, 3, 1, 4))
+            keys, values = with_past(new[1:])
+            scores = new[0] @ keys.swapaxes(2, 3)
+            scores += bias
+            scores -= library.amax(scores, 3, keepdims=True)
+            shares = library.exp(scores)
+            mixed = shares @ values
+            mixed /= shares.sum(3, keepdims=True)
+            x += _linear(mixed.swapaxes(1, 2).reshape(x.shape), out)
+            hidden = _linear(self._normalised(x), up)
+            hidden *= hidden > 0
+            x += _linear(hidden, down)
+        return _linear(self._normalised(x), self._head).reshape(batch, frames, -1)
+
+    def _normalised(self, centred: Array) -> Array:
+        return centred / self.backend.library.sqrt((centred * centred) @ self._averages + _EPSILON)
+
+    def no_past(self) -> Array:
+        """Return the empty cache of one stream."""
         config = self.config
         shape = config.layers, 2, 1, config.heads, 0, config.width // config.heads
-        return torch.zeros(shape, device=self.device)
+        return self.backend.put(np.zeros(shape, np.float32))
 
-    def carry_on(self, inputs: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs, and the past to carry on from."""
-        outputs, written = self.step(inputs, self.bias(inputs.shape[1], past.shape[4]), past)
-        return outputs, torch.cat((past, written), dim=4)[..., 1 - self.config.window :, :]
+    def carry_on(self, inputs: np.ndarray, past: Array, settled: int) -> tuple[np.ndarray, Array]:
+        """Run one stream's frames. Return their outputs, and the cache with the first `settled`."""
+        library, bias, written = self.backend.library, self.bias(len(inputs), past.shape[4]), []
+
+        def after_the_past(new: Array) -> Array:
+            written.append(new)
+            return library.concatenate((past[len(written) - 1], new), 3)
+
+        outputs = self.run(self.backend.put(inputs)[None], bias, after_the_past)
+        if settled:
+            past = library.concatenate((past, library.stack(written)[..., :settled, :]), 4)
+        return self.backend.get(outputs)[0], past[..., 1 - self.config.window :, :]
+
+
+def _linear(x: Array, layer: tuple[Array, ...]) -> Array:
+    result = x @ layer[0]
+    result += layer[1]
+    return result

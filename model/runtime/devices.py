@@ -1,14 +1,17 @@
 """Loads a model onto the best device, and onto the CPU when that device fails."""
 
+import platform
+import shutil
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 
 from ..conductor.conductor import Conductor
 from ..conductor.learned import LearnedConductor
@@ -26,10 +29,10 @@ from ..engine import (
 from ..errors import UserError
 from ..music.curve import Curve, Floats
 from ..music.settings import Settings
-from ..paper.engine import PaperEngine
+from ..player.backend import backend_on
 from ..player.engine import PlayerEngine
 from .catalog import ModelFile, find_model
-from .checkpoint import load_conductor, load_imitator, load_paper, load_player
+from .reading import conductor_weights, load_imitator, player_weights
 
 Result = TypeVar("Result")
 _ONE_AT_A_TIME = threading.Lock()
@@ -37,6 +40,15 @@ _TRIAL_NOTES = np.array([(0.4 * index, 0.4, 60 + index % 7, 80) for index in ran
 
 
 def visible_gpu() -> str | None:
+    """Return the GPU that torch can use. It is slow to load, so a driver is looked for first."""
+    is_apple_silicon = (sys.platform, platform.machine()) == ("darwin", "arm64")
+    has_driver = (
+        any(map(shutil.which, ("nvidia-smi", "rocm-smi"))) or Path("/dev/nvidiactl").exists()
+    )
+    if not (is_apple_silicon or has_driver):
+        return None
+    import torch
+
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else None
@@ -50,18 +62,21 @@ def training_device(wanted: str) -> str:
 
 
 def conductor_on(file: ModelFile, device: str) -> Conductor | LearnedConductor:
-    own = Conductor(load_conductor(file).to(device))
+    own = Conductor(conductor_weights(file), backend := backend_on(device))
     if shown := file.shown_levels:
         return LearnedConductor(
-            own, Conductor(load_conductor(find_model("default")).to(device)), shown
+            own, Conductor(conductor_weights(find_model("default")), backend), shown
         )
     return own
 
 
 def engine_on(file: ModelFile, device: str) -> Engine:
-    if file.architecture == "paper":
-        return PaperEngine(load_paper(file).to(device), file.name)
-    return PlayerEngine(load_player(file).to(device), file.name)
+    if file.architecture != "paper":
+        return PlayerEngine(player_weights(file), file.name, backend_on(device))
+    from ..paper.engine import PaperEngine  # it needs torch on any device
+    from .checkpoint import load_paper
+
+    return PaperEngine(load_paper(file).to(device), file.name)
 
 
 def performer_on(file: ModelFile, device: str) -> Performer:
@@ -85,16 +100,16 @@ class ChosenNetworks:
         self._chosen = self._cpu = performer_on(file, "cpu")
         self.name, self.makes_takes = file.name, self._cpu.engine.makes_takes
         self.imitator = self._cpu.imitator
-        gpu = visible_gpu() if wanted == "auto" else wanted
-        if gpu in (None, "cpu"):
-            return
+        gpu: str | None = wanted
         try:
+            if (gpu := visible_gpu() if wanted == "auto" else wanted) in (None, "cpu"):
+                return
             on_gpu = performer_on(file, str(gpu))
             # The trial runs in any case: a broken driver should show now, not in mid-phrase.
             gpu_s = _trial_s(on_gpu, live)
             if wanted != "auto" or gpu_s <= _trial_s(self._cpu, live):
                 self._chosen = on_gpu
-        except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
+        except (RuntimeError, AssertionError, OSError) as error:  # a build without CUDA asserts
             self._fall_back(str(gpu), error)
 
     @property

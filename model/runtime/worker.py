@@ -13,6 +13,7 @@ from ..music.steering import Steering
 from . import sockets
 from .catalog import ModelFile, find_model
 from .child import Parent
+from .devices import ChosenNetworks
 from .messages import MODEL_SOCKET, Busy, Planned, Ready, Use, Warned
 from .wakefulness import stay_awake
 
@@ -21,8 +22,6 @@ class Worker:
     """Makes live plans on the main thread, and whole pieces on a thread for each client."""
 
     def __init__(self, parent: Parent, device: str) -> None:
-        from .devices import ChosenNetworks  # imports torch, which is slow, so it waits for `nice`
-
         def load(file: ModelFile, _changed_ns: int) -> ChosenNetworks:
             try:
                 return ChosenNetworks(file, device, self._warn, live=True)
@@ -57,6 +56,7 @@ class Worker:
                 steering = message.steering or steering
                 examples = examples if message.examples is None else message.examples
                 self._parent.send(Planned(performer.plan(message.requests, steering, examples)))
+                performer.catch_up()
             if ready != (ready := Ready(performer.engine.name, performer.engine.device)):
                 self._parent.send(ready)
 

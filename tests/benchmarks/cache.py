@@ -10,6 +10,7 @@ from hairpin.cli.benchmarks.report import Row
 from hairpin.model.engine import FRAME_S, PLAN_FRAMES, REPLAN_S, LiveRequest
 from hairpin.model.music.steps import steps_of
 from hairpin.model.player import features
+from hairpin.model.player.backend import backend_on
 from hairpin.model.player.cache import STEP_FRAMES
 from hairpin.model.player.engine import PlayerEngine
 from hairpin.model.runtime.catalog import find_model
@@ -20,7 +21,11 @@ from .timing import side_by_side
 
 def caching(device: str, long_s: float) -> Iterator[Row]:
     network = load_player(find_model("default")).to(device)
-    engine, young, old = PlayerEngine(network, ""), _requests(0, 200), _requests(1, long_s + 100)
+    engine, young, old = (
+        PlayerEngine(network.weights(), "", backend_on(device)),
+        _requests(0, 200),
+        _requests(1, long_s + 100),
+    )
 
     def shape(requests: Iterator[LiveRequest]) -> None:
         request = next(requests)

@@ -10,10 +10,11 @@ from hairpin.model.music.notes import end_of
 from hairpin.model.music.settings import Settings
 from hairpin.model.music.steps import steps_of
 from hairpin.model.player import features
+from hairpin.model.player.backend import NUMPY, torch_backend
 from hairpin.model.player.cache import STEP_FRAMES, Cache
 from hairpin.model.player.engine import PlayerEngine
 from hairpin.model.player.features import INPUTS
-from hairpin.model.player.stepper import BLOCK_FRAMES, Stepper
+from hairpin.model.player.stepper import Stepper
 from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.checkpoint import load_player
 from support.material import chained, melody
@@ -22,6 +23,14 @@ from support.material import chained, melody
 @pytest.fixture(scope="module")
 def network():
     return load_player(find_model("default"))
+
+
+@pytest.fixture(params=["numpy", "torch"])
+def engine(network, request):
+    """torch on the CPU runs the very code that runs on a GPU."""
+    return PlayerEngine(
+        network.weights(), "", NUMPY if request.param == "numpy" else torch_backend("cpu")
+    )
 
 
 @torch.inference_mode()
@@ -54,10 +63,10 @@ def inputs_of(steps, times_s, horizon_s, settings):
 
 @pytest.mark.parametrize(("horizon_s", "every_s"), [(0, 0.25), (0, 0.04), (2, 0.25), (0, 1.3)])
 def test_cached_and_uncached_agree_past_the_window_alone_and_in_a_batch(
-    network, horizon_s, every_s
+    network, engine, horizon_s, every_s
 ):
     lines = [melody(seed, 60) for seed in range(3)]
-    found = played_live(PlayerEngine(network, ""), lines, horizon_s, every_s)
+    found = played_live(engine, lines, horizon_s, every_s)
     for notes, frames in zip(lines, found, strict=True):
         times_s = 0.1 * np.arange(max(frames) + 1)
         expected = uncached(
@@ -67,10 +76,10 @@ def test_cached_and_uncached_agree_past_the_window_alone_and_in_a_batch(
         assert np.abs(expected[list(frames)] - list(frames.values())).max() < 2e-3
 
 
-def test_after_a_long_rest_the_cache_starts_afresh(network):
+def test_after_a_long_rest_the_cache_starts_afresh(network, engine):
     notes = chained([melody(1, 6), melody(2, 12)], 3)
     later = [note for note in notes if note.start_s >= notes[6].start_s]
-    (frames,) = played_live(PlayerEngine(network, ""), [notes])
+    (frames,) = played_live(engine, [notes])
     first = int(later[0].start_s / 0.1)
     inputs = inputs_of(
         steps_of(later),
@@ -89,18 +98,18 @@ def test_after_a_long_rest_the_cache_starts_afresh(network):
     )
 
 
-def test_whole_parts_agree_too_and_passages_do_not_hear_each_other(network, monkeypatch):
+def test_whole_parts_agree_too_and_passages_do_not_hear_each_other(network, engine, monkeypatch):
     monkeypatch.setattr("hairpin.model.player.engine._BLOCKS_AT_ONCE", 20)
     inputs = np.random.default_rng(0).normal(0, 0.3, (1500, INPUTS)).astype(np.float32)
     passage = np.searchsorted([7, 1000], np.arange(1500), side="right")
     expected = np.concatenate([uncached(network, x) for x in np.split(inputs, [7, 1000])])
-    assert np.abs(PlayerEngine(network, "").outputs(inputs, passage) - expected).max() < 1e-3
+    assert np.abs(engine.outputs(inputs, passage) - expected).max() < 1e-3
 
 
 def test_a_recorded_step_replays_on_new_inputs_in_padded_batches(network):
     """As a CUDA graph would: a trace keeps the operations and the addresses, and no Python."""
-    plain = Cache(Stepper(network))
-    replayed = Cache(Stepper(network))
+    plain = Cache(Stepper(network.weights(), torch_backend("cpu")))
+    replayed = Cache(Stepper(network.weights(), torch_backend("cpu")))
     draw = np.random.default_rng(0)
     with torch.no_grad():
         replayed.capture(lambda work: make_fx(lambda: work())())
@@ -111,16 +120,10 @@ def test_a_recorded_step_replays_on_new_inputs_in_padded_batches(network):
         assert np.abs(plain.extend(places, inputs) - replayed.extend(places, inputs)).max() < 1e-3
 
 
-def test_the_step_stays_on_its_device_and_reads_nothing_back():
+def test_the_step_stays_on_its_device_and_reads_nothing_back(network):
     """The meta device has no data, so `.item()` or a stray CPU tensor would raise."""
-    cache = Cache(Stepper(load_player(find_model("default")).to("meta")))
+    cache = Cache(Stepper(network.weights(), torch_backend("meta")))
     results = []
     cache.capture(lambda work: results.append(work()))
     assert [tuple(r.shape) for r in results][:2] == [(1, STEP_FRAMES, 2), (2, STEP_FRAMES, 2)]
     assert {result.device.type for result in results} == {"meta"}
-    blocks = torch.zeros(9, BLOCK_FRAMES, INPUTS, device="meta")
-    assert cache._stepper.blocks(blocks, torch.zeros(9, device="meta")).shape == (
-        9,
-        BLOCK_FRAMES,
-        2,
-    )

@@ -101,7 +101,7 @@ def test_doctor_notices_a_gpu_that_torch_cannot_see(tmp_path, monkeypatch):
     tool.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(devices, "visible_gpu", lambda: None)
-    with pytest.raises(UserError, match="cannot see GPU 0: RTX 4060; "):
+    with pytest.raises(UserError, match="cannot see GPU 0: RTX 4060, so the CPU plays"):
         list(doctor._devices())
 
 

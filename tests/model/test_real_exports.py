@@ -2,6 +2,7 @@
 
 import csv
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -220,6 +221,7 @@ def test_regions_are_phrased_as_one_part_and_keep_their_own_tracks_settings_and_
         (x == heard(whole, "Violins/1/1", n)).all() for x, n in zip(joined, regions, strict=True)
     )
     written = Song(drawn(song, found), "").piece.tracks
+    written = [replace(x, events=x.events[x.events[:, 1] == 0xB0]) for x in written]
     assert all(
         x.events[0, 0] > x.notes[0, 0] - 0.1 and x.events[-1, 0] <= x.end_beats for x in written
     )

@@ -42,7 +42,9 @@ def phrases():
 
 
 def performer_of(player=PLAYER, conductor=CONDUCTOR):
-    return Performer(PlayerEngine(player, ""), Conductor(conductor), performer().imitator)
+    return Performer(
+        PlayerEngine(player.weights(), ""), Conductor(conductor.weights()), performer().imitator
+    )
 
 
 def shape(player, play=whole_phrases):

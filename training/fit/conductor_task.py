@@ -62,7 +62,7 @@ class ConductorTask:
             horizon_s = draw.choice([0, draw.uniform(0.2, 4), AHEAD_S], p=[0.4, 0.15, 0.45])
             inputs.append(arrangement.inputs(horizon_s, first, stop, draw.random() < 0.6))
             targets.append(arrangement.targets[first:stop])
-        device = self.network.slopes.device
+        device = self.network.device
         frames = torch.nn.functional.dropout1d(padded(inputs).to(device).mT, _INPUT_DROPOUT).mT
         level, weight = padded(targets).to(device).unbind(-1)
         guess = self.network(frames)[..., 0].float()
@@ -107,5 +107,5 @@ class ConductorTask:
         for first in range(0, count, 256):
             seen = max(first - reach, 0)
             frames = padded([arrangement.inputs(h, seen, first + 256) for h in (AHEAD_S, 0)])
-            found.append(self.network(frames.to(self.network.slopes.device))[:, first - seen :, 0])
+            found.append(self.network(frames.to(self.network.device))[:, first - seen :, 0])
         return torch.cat(found, dim=1).cpu()

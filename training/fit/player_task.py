@@ -59,7 +59,7 @@ class PlayerTask:
         return torch.as_tensor(total) * self.mean_length / self.batch_frames / _BATCHES
 
     def _loss(self, batch: list[Framed], draw: np.random.Generator) -> Tensor:
-        device, config = self.network.slopes.device, self.network.config
+        device, config = self.network.device, self.network.config
         plain = [
             x.inputs(
                 draw.random() < _LIVE_SHARE,
@@ -151,7 +151,7 @@ class PlayerTask:
 
     def validate(self) -> float:
         """Return one less the mean shape, whole and live, with scores and people counting alike."""
-        config, device, shapes = self.network.config, self.network.slopes.device, defaultdict(list)
+        config, device, shapes = self.network.config, self.network.device, defaultdict(list)
         lengths = [len(each.times_s) for each in self.validation]
         for indices in by_length(lengths, 4000, np.random.default_rng(0)):
             batch = [self.validation[index] for index in indices]

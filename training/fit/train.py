@@ -12,8 +12,10 @@ from ...model.conductor.network import conductor_network
 from ...model.curves.imitation import Weights
 from ...model.paper import network as paper
 from ...model.player.features import VELOCITY_COLUMNS
-from ...model.player.network import Config, Network
-from ...model.runtime.checkpoint import save_model
+from ...model.player.network import Network
+from ...model.player.weights import Config
+from ...model.runtime.catalog import find_model
+from ...model.runtime.checkpoint import load_conductor, save_model
 from ..data.dataset import VALIDATION_SHARE, Phrase, split_validation
 from ..data.ensembles import Ensemble
 from ..data.prepare import hold_out
@@ -84,6 +86,7 @@ def train_default(
     schedule: Schedule,
     device: str,
     say: Say,
+    keeps_conductor: bool = False,
 ) -> None:
     """Where the data cannot teach a conductor or an imitator, the shipped one plays."""
     stages = _Stages(output, say)
@@ -91,7 +94,9 @@ def train_default(
         x for x in phrases if x.written or np.ptp(x.curve.values) >= _LEAST_MOVEMENT
     ] or phrases
     player = train_player(phrases, stages, schedule, device)
-    conductor = train_conductor(ensembles, stages, schedule, device) if ensembles else None
+    conductor = load_conductor(find_model("default")) if keeps_conductor else None
+    if ensembles and not keeps_conductor:
+        conductor = train_conductor(ensembles, stages, schedule, device)
     stages.finish(player, conductor, train_imitator(phrases, stages, schedule, device))
 
 
