@@ -25,7 +25,7 @@ _OSTINATO_CALM, _PAD_CALM = 0.8, 0.95  # the share of their phrasing that they l
 _WIDEST_LEVELS = 3.8  # from the middle
 _LINE_GIVES_WAY = 0.8  # to played velocities, which draw a line of their own
 _ARC_LEVELS = 0.35  # of the conductor's line remain under a marking, at most
-_LOWEST_DRIFT = -0.6
+_LOWEST_DRIFT = -0.4
 _LIVE_HASTE = 1.8  # live, the player expects a long note to end, and would let it sink too soon
 _LONG_NOTE_FLOOR, _BREATH_LEVELS = -0.1, 0.3
 # How far imitation replaces the player, on a track with examples of its own and on one without.

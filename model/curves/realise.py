@@ -20,12 +20,14 @@ from .texture import Timing
 _HEADROOM_STEPS = 9
 # How many levels the curve may lie from a marked one:
 _MEAN_ROOM = 0.7  # on average over a phrase
+_OWN_MEAN_ROOM = 0.4  # the same, from a value or a guide
 _LIVE_ROOM = 0.9  # at any moment, where the phrase's mean cannot be known
 _DEEPEST_DIP = 1.4  # at any moment, under a loud level
 _LOUD_ROOM = 0.45  # in a loud last note
 _HAIRPIN_ROOM = 0.3  # for a whole note under a hairpin
 _HAIRPIN_LAG, _HAIRPIN_LAG_S = 0.35, 0.6  # each note there starts behind, and catches up
 _HELD_S = 0.4
+_DEEPER_ENDING = 0.3
 
 
 class Realised(NamedTuple):
@@ -66,9 +68,11 @@ def realise(
         rules.entries * is_free * (1 - creeps) * np.maximum(entering, 1 - ramp(phrase_s, 0.3, 0.9))
     )
     phrasing = phrased.phrasing - asked.hold * phrased.drift
-    # A soft phrase never enters above its level.
+    # A soft phrase enters under its level, and dies away further than in the songs.
     entry = rules.entries * (1 - phrased.imitates) * creeps * entering**1.5
     phrasing = phrasing - entry * np.maximum(phrasing + 0.15, 0)
+    ending = rules.endings * (1 - phrased.imitates) * tapers * tapering
+    phrasing = phrasing + _DEEPER_ENDING * ending * np.minimum(phrasing, 0)
     lifted = np.maximum(speaks, has_expression * tapers * np.exp(-timing.left_s / 1.5))
     phrasing = depth * (phrasing - np.minimum(phrasing, 0) * lifted)
 
@@ -89,7 +93,7 @@ def realise(
             * (_within(away, _DEEPEST_DIP * np.maximum(depth, 1)) - away)
             * (away < 0)
         )
-        for _ in range(2 * bool(asked.marked.any())):  # twice, as squeezing moves the mean a little
+        for _ in range(2 * bool(asked.hold.any())):  # twice, as squeezing moves the mean a little
             away = away - _excess(timing, asked, target, away, depth, lasting_s)
         away += holds * (centre + _within(away - centre, room) - away)
     if asked.in_hairpin.any():
@@ -133,12 +137,13 @@ def _means(groups: np.ndarray, values: Floats, weights: Floats) -> Floats:
 def _excess(
     timing: Timing, asked: Asked, target: Floats, away: Floats, depth: Floats, lasting_s: Floats
 ) -> Floats:
-    """Return by how much each phrase's mean lies too far from its marked level."""
+    """Return by how much each phrase's mean lies too far from the level that was asked for."""
     is_new = (timing.entered_s < 1e-4) | (np.abs(np.diff(target, prepend=0)) > 0.5)
     base, headroom = value_of(target), _HEADROOM_STEPS * np.minimum(depth, 1)
     heard = (_riding(base, STEPS_A_LEVEL * away, headroom) - base) / STEPS_A_LEVEL
-    mean = _means(is_new.cumsum(), heard, lasting_s * asked.marked * (1 - asked.in_hairpin))
-    return asked.marked * (mean - mean.clip(-_MEAN_ROOM, _MEAN_ROOM))
+    mean = _means(is_new.cumsum(), heard, lasting_s * asked.hold * (1 - asked.in_hairpin))
+    room = _OWN_MEAN_ROOM + asked.marked * (_MEAN_ROOM - _OWN_MEAN_ROOM)
+    return asked.hold * (mean - mean.clip(-room, room))
 
 
 def _riding(base: Floats, steps: Floats, headroom: Floats) -> Floats:

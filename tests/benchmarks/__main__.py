@@ -14,12 +14,14 @@ from hairpin.cli.benchmarks.report import Row, table_of
 from hairpin.model.runtime.devices import visible_gpu
 from hairpin.model.tables import markdown
 from support.cues import made_up_cue, write_cue
+from support.scores import symphony
 from support.material import ROOT
 
 from . import aligning, cache, peers, reaper, turns
 
 OURS = "turns", "planning", "cache", "peers", "view", "reaper", "aligning"
-PARTS = (*OURS, "passing", "orchestra", "lateness", "render", "memory", "idle", "start")
+WHOLE_COMMANDS = "command", "score"
+PARTS = (*OURS, *WHOLE_COMMANDS, "passing", "orchestra", "lateness", "render", "memory", "idle", "start")
 
 
 def measure(part, seconds):
@@ -53,6 +55,8 @@ def rows_of(part, seconds, folder, package=None):
         words = [str(Path(__file__).with_name("memory.py")), str(song)]
     elif part in OURS and not package:
         words = ["-m", "benchmarks", "--measure", part, "--seconds", str(seconds)]
+    elif part in WHOLE_COMMANDS:
+        words = [str(Path(__file__).with_name("commands.py")), part, str(folder)]
     paths = os.pathsep.join(
         map(str, filter(None, (package, ROOT / "tests", os.environ.get("PYTHONPATH"))))
     )
@@ -77,17 +81,16 @@ def main():
     table = [["Measure", "Result", "Target", "Met", *[f"At {args.beside}"] * bool(args.beside)]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        write_cue(folder / "sixty.mid", made_up_cue(60))
+        (folder / "symphony.musicxml").write_text(symphony())
         if args.beside:
             subprocess.run(["git", "clone", "-q", ROOT, folder / "hairpin"], check=True)
             subprocess.run(
                 ["git", "checkout", "-q", args.beside], cwd=folder / "hairpin", check=True
             )
         for part in args.only or PARTS:
-            theirs = (
-                rows_of(part, args.seconds, folder, folder)
-                if args.beside and part != "aligning"
-                else {}
-            )
+            is_in_both = args.beside and part not in ("aligning", "score")
+            theirs = rows_of(part, args.seconds, folder, folder) if is_in_both else {}
             for measured, cells in rows_of(part, args.seconds, folder).items():
                 table.append([measured, *cells, *theirs.get(measured, [""])[: bool(args.beside)]])
     print(markdown(table))

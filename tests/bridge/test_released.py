@@ -10,6 +10,7 @@ from hairpin.bridge.cues import format
 from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.documents.document import Excerpt
 from hairpin.bridge.hosts.watcher import Watcher
+from hairpin.model.files import smf
 from hairpin.model.engine import Part
 from support.material import FIXTURES, engine, melody
 from support.reaper_stand_in.api import Reaper
@@ -22,6 +23,16 @@ RELEASED = FIXTURES / "version-2"
 def put(name, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     return shutil.copy(RELEASED / name, path)
+
+
+def sounding(content):
+    """Every event at its tick, but for what now stands at tick 0 to hold a track's place."""
+    tracks = []
+    for events in smf.parse(content, "").tracks:
+        firsts = {x[:2]: at for at, (_, x) in reversed(list(enumerate(events))) if x[0] >> 4 == 0xB}
+        placed = [(0 if at in firsts.values() else tick, x) for at, (tick, x) in enumerate(events)]
+        tracks.append(sorted(x for x in placed if (x[0], x[1][0] >> 4, x[1][1:]) != (0, 0xE, b"\0@")))
+    return tracks
 
 
 def assert_steered(rig):
@@ -37,7 +48,7 @@ def test_a_live_cue_gives_the_same_commit_before_and_after_it_is_saved_anew(name
         rig = Rig(model=None, cue="A")
         assert_steered(rig)
         committed = rig.edit(lambda live: live.committed(None, True))
-        assert committed == (RELEASED / f"{name}.commit.mid").read_bytes()
+        assert sounding(committed) == sounding((RELEASED / f"{name}.commit.mid").read_bytes())
         rig.do("/lookahead", "30ms")
         rig.close()
     assert (
@@ -53,11 +64,8 @@ def test_a_files_cue_gives_the_same_export(hairpin, tmp_path):
     assert_steered(rig)
     exported = rig.edit(lambda _: rig.workspace.opened.exported("song", Excerpt()))
     hairpin("render", path, "-o", tmp_path / "out.mid", "--steered")
-    assert (
-        exported
-        == (tmp_path / "out.mid").read_bytes()
-        == (RELEASED / "file.commit.mid").read_bytes()
-    )
+    assert exported == (tmp_path / "out.mid").read_bytes()
+    assert sounding(exported) == sounding((RELEASED / "file.commit.mid").read_bytes())
 
 
 def test_a_project_opens_with_its_steering_and_no_point_is_rewritten(hairpin, tmp_path):

@@ -41,3 +41,17 @@ def two_part_score():
     bars = [whole_note(step) for step in "CDEFGFED"]
     horn = [dynamic("pp") + bars[0], *bars[1:4], dynamic("ff") + bars[4], *bars[5:]]
     return xml(horn, "Horn", Violin=bars)
+
+
+def symphony(parts=24, bars=375):
+    """Fifteen minutes at 100 bpm, in which every part plays four slurred notes in every bar."""
+    slurs = '<slur type="start"/>', "", "", '<slur type="stop"/>'
+    levels = [dynamic("p") + direction(CRESCENDO), "", direction(STOP) + dynamic("f"), "", "", ""]
+
+    def part(number):
+        steps = "CDEFGABAGFEDGCEA"[number % 7 :] * 2
+        notes = ([note(steps[bar % 9 + n], 1, slurs[n]) for n in range(4)] for bar in range(bars))
+        return [levels[bar % 6] + "".join(four) for bar, four in enumerate(notes)]
+
+    names = ("Violin", "Flute", "Oboe", "Clarinet", "Horn", "Trumpet") * parts
+    return xml(part(0), "Viola", **{f"{names[n]} {n}": part(n) for n in range(1, parts)})
