@@ -12,6 +12,7 @@ from ..model.curves.performance import Performance, TrackCurves
 from ..model.engine import FRAME_S
 from ..model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ..model.music.markings import LEVELS
+from ..model.music.notes import sounding
 from ..model.music.piece import Piece, Track
 from ..model.music.tempo import TempoMap
 
@@ -40,14 +41,15 @@ def plot_piece(path: Path, piece: Piece, performance: Performance) -> None:
 
 def _draw_track(axes: Axes, track: Track, curves: TrackCurves, tempo: TempoMap) -> None:
     switches = keyswitches(track, curves.instrument)
-    starts_s, lengths_s, pitches, _ = track.notes_s(tempo)[~switches | switches.all()].T
+    notes = track.notes_s(tempo)[~switches | switches.all()]
+    starts_s, lengths_s, pitches, _ = notes.T
     roll = axes.twinx()
     roll.hlines(pitches, starts_s, starts_s + 0.97 * lengths_s, color="#a9b8c8", linewidth=3)
     roll.set(ylim=(pitches.min() - 4, pitches.max() + 4), yticks=[])
     times_s = np.linspace(0, curves.level.times_s[-1], 20_000)
-    # Nothing is drawn through a long rest.
-    frames_s = curves.level.times_s
-    sounds = frames_s[frames_s.searchsorted(times_s - 1e-9)] - times_s < 2 * FRAME_S
+    # Nothing is drawn through a rest, unless a pedal keeps the curve moving there.
+    sent_s = np.append(curves.lanes[DYNAMICS_LANE].messages.times_s, np.inf)
+    sounds = sounding(notes, times_s) | (sent_s[sent_s.searchsorted(times_s)] - times_s < FRAME_S)
     for name, (_, messages) in curves.lanes.items():
         width = 1.4 if name == DYNAMICS_LANE else 0.8
         values = np.where(sounds, messages.held_at(times_s), np.nan)

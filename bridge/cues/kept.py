@@ -17,6 +17,7 @@ from .cue import Cue
 from .lock import LockedError, lock
 
 _PAUSE_S = 0.3  # changes that come this close together are saved as one
+_LONGEST_PAUSE_S = 2.0
 _REST = 3  # times as long as the last write took, so that a large cue cannot keep a core busy
 
 
@@ -25,7 +26,7 @@ class KeptCue:
         """A cue that has no file yet is new, and empty. One with no name is not locked."""
         self.name, self.path, self.cue, self.is_new = name, path, Cue(), True
         self.problem = ""  # while it cannot be saved
-        self._tell = tell
+        self._tell, self._changed_s = tell, 0.0
         self._lock = _claim(name, path) if name else None
         self._saved: Cue = self.cue
         self.has_file = False  # or it has been handed over to get one
@@ -61,7 +62,7 @@ class KeptCue:
     def keep(self, cue: Cue) -> None:
         """Returns at once."""
         with self._state:
-            self.cue, self.has_file = cue, True
+            self.cue, self.has_file, self._changed_s = cue, True, time.monotonic()
             self._state.notify()
 
     @property
@@ -119,10 +120,18 @@ class KeptCue:
                 if self._has_ended or self.cue is self._saved:
                     self._end()
                     return
-                self._state.wait_for(lambda: self._is_closed and not self.problem, rest_s)
+                self._wait_for_a_pause(rest_s)
             began_s = time.monotonic()
             self.save_now()
             rest_s = max(_PAUSE_S, _REST * (time.monotonic() - began_s))
+
+    def _wait_for_a_pause(self, rest_s: float) -> None:
+        """Wait that long, and on while edits keep coming, so that saving does not slow a drag."""
+        due_s, latest_s = time.monotonic() + rest_s, time.monotonic() + _LONGEST_PAUSE_S
+        while (left_s := due_s - time.monotonic()) > 0:
+            if self._state.wait_for(lambda: self._is_closed and not self.problem, left_s):
+                return
+            due_s = max(due_s, min(self._changed_s + _PAUSE_S, latest_s))
 
     def save_now(self) -> None:
         with self._writing:

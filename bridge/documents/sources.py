@@ -1,10 +1,12 @@
 """The documents of a MIDI file and of a REAPER project. Each has a cue of its own."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
 from ...model.curves.performance import Performance
+from ...model.errors import UserError
 from ...model.files import exports, smf
 from ...model.files.song import Song
 from ...model.files.watched import WatchedSong
@@ -22,6 +24,7 @@ from .document import Document, Excerpt, Notice, Shared
 
 Draw = Callable[[Piece, Performance, Cue], None]
 _LOOK_EVERY_S = 0.1
+_TRACKS_AN_EDITED_ONE = 8  # with fewer, drawing them all is hardly slower
 
 
 def _version(cue: Cue, piece: Piece, source: str) -> Music:
@@ -124,6 +127,24 @@ class ProjectDocument(Document):
         self._draw, self._drawn = draw, None
         self.show(Music(piece, source=PROJECT))
 
+    def perform_next(self) -> bool:
+        """Draw the tracks that were just edited, and then all that the edit has changed."""
+        piece, draw, before = self.music.piece, self._draw, self.latest(self.music)
+        if (
+            draw
+            and before
+            and before.performance.tracks
+            and (edited := _edited(before.piece, piece))
+        ):
+            asked, cue = (
+                (self.model_file, piece, self.direction_of(self.music), edited),
+                self.kept.cue,
+            )
+            with contextlib.suppress(UserError), self._shared.unlocked(), self._performing:
+                tracks = {**before.performance.tracks, **self._model.perform(*asked).tracks}
+                draw(piece, replace(before.performance, tracks=tracks), cue)
+        return super().perform_next()
+
     def keep(self) -> None:
         super().keep()
         made = self.current(self.music) or self._curves.get(self.music.key)
@@ -131,6 +152,14 @@ class ProjectDocument(Document):
         if self._draw and made and made.performance.tracks and made.performance is not self._drawn:
             self._drawn = made.performance
             self._draw(made.piece, made.performance, self.kept.cue)
+
+
+def _edited(old: Piece, new: Piece) -> list[str]:
+    """Return the ids of the tracks that differ, if they are few and all else is the same."""
+    if (old.tempo, [x.id for x in old.tracks]) != (new.tempo, [x.id for x in new.tracks]):
+        return []
+    edited = [b.id for a, b in zip(old.tracks, new.tracks, strict=True) if a.digest != b.digest]
+    return edited if len(edited) <= len(new.tracks) // _TRACKS_AN_EDITED_ONE else []
 
 
 def with_curves_of(cue: Cue, stored: Cue) -> Cue:

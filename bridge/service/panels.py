@@ -149,7 +149,7 @@ class _Window:
                 update, self._answers, sent = Update(changes, self._answers, position), [], view
                 if changes or update.answers or position != last.position:
                     with service.shared.unlocked():
-                        connection.send(last := update)
+                        sockets.send(connection, last := update)
                 else:
                     service.shared.lock.wait(
                         _PLAYHEAD_EVERY_S if service.workspace.project else None

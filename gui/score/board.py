@@ -151,7 +151,7 @@ class Board(Canvas):
             self.select(swept(self.scene.sheet, self.view, self._sweep, at))
         elif self.pull:
             self.pull.move_to(self.view, at.y())
-            self.paper.update()
+            self.paper.update(self.view.box(self.pull.index).toAlignedRect())
             self.pulled.emit(self.pull.edit(), self.pull.key)
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:

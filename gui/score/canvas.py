@@ -73,7 +73,9 @@ class Canvas(QAbstractScrollArea):
             if self.scene.sheet.ids != old.sheet.ids:
                 self.pull = None
             self._fit_scroll_bars()
-        self.paper.update()
+        # Until its curves come, a drag shows only in its own row.
+        if not (self.pull and self.pull.levels and performance is old.performance):
+            self.paper.update()
         return True
 
     def show_playhead(self, time_s: float | None) -> None:
@@ -143,7 +145,8 @@ class Canvas(QAbstractScrollArea):
         else:
             super().wheelEvent(event)
 
-    def paintEvent(self, _: QPaintEvent | None) -> None:
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        assert event
         view, sheet = self.view, self.scene.sheet
         with QPainter(self.paper) as painter:
             if not sheet.ids:
@@ -155,11 +158,14 @@ class Canvas(QAbstractScrollArea):
             painter.fillRect(below, colour("window"))
             signs = Signs(painter, view, self.scene)
             for index in (*view.visible(len(sheet.ids)), CONDUCTOR):  # rows slide under it
-                self._paint_row(painter, signs, index)
+                if view.box(index).intersects(QRectF(event.rect())):
+                    self._paint_row(painter, signs, index)
             painter.setClipRect(QRectF(NAMES_WIDTH, 0, view.width, view.height))
-            self.plates = signs.plates
+            if event.rect() == self.paper.rect():
+                self.plates = signs.plates
             self._paint_chosen_mark(painter)
-            paint_ruler(painter, view, self.scene)
+            if event.rect().top() < RULER_HEIGHT:
+                paint_ruler(painter, view, self.scene)
             self._paint_selection(painter, signs, QRectF(0, 0, 0, RULER_HEIGHT + 1), 0.3)
             if self._playhead_s is not None:
                 x = view.x_of(self._playhead_s)

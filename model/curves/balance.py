@@ -1,6 +1,7 @@
 """How the tracks lie against each other: who has the tune, and who doubles whom."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -94,8 +95,10 @@ class Ensemble:
         np.maximum.at(shared, self._doubling, claims)
         np.maximum.at(best, frames, claims)
         leads = np.split(lead_of(shared[self._doubling], best[frames]), self._cuts)
-        self.leads = [blurred(at_s, x, 1.5) for at_s, x in zip(self._times_s, leads, strict=True)]
-        self.roles = list(map(_main_role, textures, self.leads))
+        # Each takes a member's index. They are put off, since an edited track is drawn first.
+        times_s = self._times_s
+        self.lead = lead = cache(lambda index: blurred(times_s[index], leads[index], 1.5))
+        self.role = cache(lambda index: _main_role(textures[index], lead(index)))
 
         level, varies, heeded = (
             np.concatenate(x) for x in zip(*(m.heard.played for m in members), strict=True)
@@ -133,8 +136,7 @@ class Ensemble:
         own = np.concatenate([sum(x.shape) - x.drift if x else 0 * at_s for at_s, x in pairs])
         counts = np.concatenate([np.full(len(at_s), x is not None) for at_s, x in pairs])
         sums, sizes = np.bincount(self._doubling, own), np.bincount(self._doubling, counts)
-        pulls = np.split((sums / np.maximum(sizes, 1))[self._doubling] - own, self._cuts)
-        return [blurred(at_s, pull, 0.25) for at_s, pull in zip(self._times_s, pulls, strict=True)]
+        return np.split((sums / np.maximum(sizes, 1))[self._doubling] - own, self._cuts)
 
 
 def _main_role(texture: Texture, lead: Floats) -> str:

@@ -1,18 +1,18 @@
 """Draws one track of a whole piece: gathers what `realise` needs, and makes its lanes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..music.curve import Curve, Floats, blurred
-from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, share_of
+from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, FURTHER_LANES, share_of
 from ..music.locks import Lock
 from ..music.piece import Track
 from ..music.steering import Steering
 from ..music.tempo import TempoMap
 from .asked import Asked, AskedLine, on_their_notes
-from .chosen import chosen_through
+from .chosen import Chosen, chosen_through
 from .hearing import Heard
 from .levels import level_of
 from .messages import ENTRY_LEAD_S, gap_s, messages_of
@@ -22,7 +22,10 @@ from .phrasing import Phrased
 from .ranges import Ranged
 from .realise import realise
 from .rules import Rules
+from .texture import Timing
 
+Columns = TypeVar("Columns", Timing, Phrased, Asked, Chosen)
+_LEVEL_PRECISION = 0.1
 _GUIDE_BLUR_S = 0.35  # takes the shake out of a rough ride
 
 
@@ -60,29 +63,59 @@ def _about_average(phrased: Phrased, level: float, holds: np.ndarray, lasting_s:
     return phrased._replace(auto=phrased.auto + holds * (level - mean))
 
 
-class Drawing:
-    """Its dynamics wait for the range, which it may share with other tracks."""
+def _sliced(columns: Columns, span: slice) -> Columns:
+    """Return that span of each column. A column of one value holds for every point."""
+    return type(columns)(*(x[span] if len(x) > 1 else x for x in columns))
 
-    def __init__(self, line: Line, steering: Steering, tempo: TempoMap, rules: Rules) -> None:
-        self._line, self._tempo = line, tempo
-        track, heard, orders, phrased = line
-        times_s, timing = heard.points.times_s, heard.timing
-        chosen = chosen_through(orders.settings, orders.sections, times_s)
-        lasting_s = np.minimum(np.diff(times_s, append=np.inf), timing.note_left_s) + 1e-4
+
+class Drawing:
+    """One track's values at its points. Call `nudge`, fit `ranged` to its range, then `lanes`."""
+
+    def __init__(self, line: Line, tempo: TempoMap, rules: Rules) -> None:
+        self._line, self._tempo, self._rules = line, tempo, rules
+        _, heard, orders, phrased = line
+        times_s = heard.points.times_s
+        self._chosen = chosen_through(orders.settings, orders.sections, times_s)
         if (own := orders.own.get(DYNAMICS_LANE)) and (only := own.only_value()):
-            phrased = _about_average(
-                phrased, level_of(only[1]), times_s > only[0] - 0.05, lasting_s
-            )
-        asked = self._asked(phrased.auto)
-        nudged = steering.nudge_at(tempo.beats(times_s), track.id)
-        asked = asked._replace(pinned=asked.pinned + nudged)
-        has_expression = EXPRESSION_LANE in orders.lanes
-        self._realised = realise(
-            timing, phrased, asked, chosen.depth, has_expression, rules, lasting_s
+            holds = times_s > only[0] - 0.05
+            phrased = _about_average(phrased, level_of(only[1]), holds, heard.lasting_s)
+        self._phrased, self._unnudged = phrased, self._asked(phrased.auto)
+        self._beats = tempo.beats(times_s)
+        self._nudged = np.full(len(times_s), np.nan)  # the levels that drags have added
+        self._rows = np.empty((2 + len(FURTHER_LANES) * (len(orders.lanes) > 1), len(times_s)))
+
+    def nudge(self, steering: Steering) -> None:
+        """Apply the user's drags. Only the phrases in which they have changed are worked out."""
+        track, heard, orders, _ = self._line
+        nudged = steering.nudge_at(self._beats, track.id)
+        if not len(changed := np.flatnonzero(nudged != self._nudged)):
+            return
+        edges = np.append(np.flatnonzero(heard.points.opens), len(nudged))
+        before, after = edges.searchsorted(changed[[0, -1]], side="right")
+        span = slice(edges[before - 1], edges[after])
+        timing, phrased = _sliced(heard.timing, span), _sliced(self._phrased, span)
+        asked, chosen = _sliced(self._unnudged, span), _sliced(self._chosen, span)
+        asked = asked._replace(pinned=asked.pinned + nudged[span])
+        lanes = EXPRESSION_LANE in orders.lanes, len(orders.lanes) > 1
+        level, dynamics, further = realise(
+            timing, phrased, asked, chosen.depth, self._rules, *lanes, heard.lasting_s[span]
         )
-        self.level = Curve(times_s, self._realised.level)
-        low, high = (np.broadcast_to(limit, times_s.shape) for limit in (chosen.low, chosen.high))
-        self.ranged = Ranged(times_s, self._realised.dynamics, timing, low, high)
+        self._nudged, self._rows = nudged, self._rows.copy()  # earlier performances hold the old
+        self._rows[:, span] = level, dynamics, *further.values()
+
+    @property
+    def level(self) -> Curve:
+        """The level that the phrasing rides on, at few enough points to send and store quickly."""
+        moves = np.diff(np.floor(self._rows[0] / _LEVEL_PRECISION)) != 0
+        is_kept = np.concatenate(([True], moves[:-1] | moves[1:], [True]))[: len(self._beats)]
+        return Curve(self._line.heard.points.times_s[is_kept], self._rows[0, is_kept])
+
+    @property
+    def ranged(self) -> Ranged:
+        """The dynamics before they are fitted, with the range that they are to be fitted to."""
+        heard, chosen = self._line.heard, self._chosen
+        low, high = (np.broadcast_to(x, self._beats.shape) for x in (chosen.low, chosen.high))
+        return Ranged(heard.points.times_s, self._rows[1], heard.timing, low, high)
 
     def _asked(self, auto: Floats) -> Asked:
         """Return what is asked for: a chosen guide, else markings, a guessed guide, or values."""
@@ -120,20 +153,22 @@ class Drawing:
     def lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
         """Return the lanes of one track of the part. `dynamics` are `ranged`'s values, fitted."""
         _, heard, orders = self._line[:3]
-        settings, realised, points = orders.settings, self._realised, heard.points
+        settings, points, (low, high) = orders.settings, heard.points, self._chosen[-2:]
+        further = dict(zip(FURTHER_LANES, self._rows[2:], strict=False))
         values = {DYNAMICS_LANE: dynamics}
         for name, choice in settings.further_lanes.items():
             if name in orders.lanes:
-                values[name] = choice.value_of(realised.further[name])
+                values[name] = choice.value_of(further[name])
                 if name in orders.own and len(steps := orders.own[name].steps()):
                     is_set = points.times_s >= steps.times_s[0] - 1e-6
                     values[name] *= share_of(steps.held_at(points.times_s + 1e-6) * is_set)
-        limits = {} if self.ranged.is_auto else {DYNAMICS_LANE: (self.ranged.low, self.ranged.high)}
+        is_auto = np.isnan(low).all() and np.isnan(high).all()
+        limits = {} if is_auto else {DYNAMICS_LANE: self.ranged[-2:]}
         gaps_s, lanes = gap_s(settings.lanes), {}
         for name, wanted in values.items():
             kept = kept_spans(orders, name, heard.steps, locks, track, self._tempo)
             messages = messages_of(points, wanted, limits.get(name), gaps_s[name], kept)
-            if track is not self._line.track and len(track.notes):
+            if track.digest != self._line.track.digest and len(track.notes):
                 messages = _under(messages, track.notes_s(self._tempo))
             lanes[name] = Lane(orders.lanes[name], messages)
         return lanes

@@ -78,6 +78,12 @@ class Heard:
         return timing_of(self.steps, self.points.times_s, np.inf)
 
     @cached_property
+    def lasting_s(self) -> Floats:
+        """How long each of its points is heard."""
+        until_next_s = np.diff(self.points.times_s, append=np.inf)
+        return np.minimum(until_next_s, self.timing.note_left_s) + 1e-4
+
+    @cached_property
     def played(self) -> Played:
         """At its frames. Trust in the velocities changes slowly, so the level never leaps."""
         strokes = self.steps if self.notes is self.voice.notes else steps_of(self.voice.notes)

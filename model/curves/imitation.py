@@ -35,7 +35,7 @@ SHAPES = {
     "threshold": (),  # the likeness of two frames at which one is half believed
 }
 _COPIED_FRAMES = 800, 4000  # so many are searched for the same notes: more, if they are its own
-_MANNER_GAIN = 1.25  # a regression on a few phrases is timid
+_MANNER_GAIN = 1.6  # a regression on a few phrases is timid
 
 
 class Described(NamedTuple):

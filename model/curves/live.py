@@ -135,9 +135,9 @@ class LivePerformer:
             streams, times_s.reshape(frames_s.shape) - moves_s[:, None], phrased.auto
         )
         has_expression = np.array([EXPRESSION_LANE in x.further_lanes for x in settings])[whose]
-        realised = realise(
-            texture.timing, phrased, asked, chosen.depth, has_expression, self._rules
-        )
+        has_further = any(x.further_lanes for x in settings)
+        given = texture.timing, phrased, asked, chosen.depth, self._rules
+        realised = realise(*given, has_expression, has_further)
         conducted = (
             chosen.together * company.trust * (1 - np.maximum(phrased.heeded, company.played))
         )
@@ -296,9 +296,9 @@ class LivePerformer:
         return Imitated(*found)
 
     def _renew_line(self, request: LiveRequest, playing: int) -> None:
-        """Run the conductor now if more tracks have joined in, or else once the plan is sent."""
+        """Run the conductor now if tracks have joined or left, or else once the plan is sent."""
         age_s = request.now_s - self._conducted_s
-        if playing > self._conducted_for or not 0 <= age_s < _PRESENT_S:
+        if playing != self._conducted_for or not 0 <= age_s < _PRESENT_S:
             self._conduct(request, playing)
         elif age_s >= _CONDUCT_EVERY_S:
             self._put_off = request, playing

@@ -35,6 +35,12 @@ class Orders(NamedTuple):
     own: dict[str, OwnValues]  # by lane, where the user has put values on it
     guide: Guide | None
 
+    @property
+    def depends_on_others(self) -> bool:
+        """Whether it needs other tracks' curves: to share a range with them, or to imitate."""
+        every = self.settings, *(section.applied_to(self.settings) for section in self.sections)
+        return any(x.imitate or (x.minimum, x.maximum) != (None, None) for x in every)
+
 
 def markers_of(piece: Piece) -> list[Mark]:
     marks = [Mark(*marker) for marker in piece.markers]

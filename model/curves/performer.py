@@ -1,8 +1,8 @@
 """The one service that turns a piece and the user's direction into curves, for every front end."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 from ..engine import FRAME_S, Conductor, Engine, LiveRequest, Plan
 from ..music.articulation import without_legato_velocities
@@ -12,6 +12,7 @@ from ..music.examples import Example
 from ..music.instruments import AUTO
 from ..music.notes import LENGTH, START
 from ..music.piece import Piece, Track
+from ..music.settings import Settings
 from ..music.steering import Steering
 from ..music.strip import Strip
 from .asked import AskedLine
@@ -29,6 +30,11 @@ from .shorts import with_shorts
 from .stage import Networks, Stage
 
 _NO_STEERING = Steering()
+
+
+@lru_cache(1024)
+def _with_instrument(settings: Settings, instrument: str) -> Settings:
+    return replace(settings, instrument=instrument)
 
 
 class Performer:
@@ -64,19 +70,25 @@ class Performer:
         self.engine.warm_up()
         LivePerformer(self.networks, self.rules).rehearse()
 
-    def perform(self, piece: Piece, direction: Direction | None = None) -> Performance:
-        """Return the curves of a whole piece."""
-        self._recent.begin_performance()
+    def perform(
+        self, piece: Piece, direction: Direction | None = None, only: Collection[str] = ()
+    ) -> Performance:
+        """Return the curves of a whole piece, or sooner those of the tracks named in `only`."""
+        if not only:
+            self._recent.begin_performance()
         # Keys then hold the very same map, and need not be compared tempo by tempo.
         piece = replace(piece, tempo=self._recent.get(lambda: piece.tempo, "tempo", piece.tempo))
         direction = direction or Direction()
         obeyed, warnings = understood(piece, direction.steering)
         joined = join_parts(piece, direction, obeyed)
-        curves, line = self._perform_parts(joined)
+        curves, line = self._perform_parts(joined, only)
         curves = with_repeats(piece, {track.id: curves[track.id] for track in piece.tracks})
+        curves = {key: curves[key] for key in only} or curves
         return Performance(curves, line, tuple(mark for mark, _ in obeyed), tuple(warnings))
 
-    def _perform_parts(self, joined: Joined) -> tuple[dict[str, TrackCurves], Curve]:
+    def _perform_parts(
+        self, joined: Joined, only: Collection[str]
+    ) -> tuple[dict[str, TrackCurves], Curve]:
         """Return the curves of every track, and the ensemble's line."""
         piece, direction, markings, members = joined
         sounding: dict[str, Heard] = {}
@@ -85,10 +97,13 @@ class Performer:
         for track in piece.tracks:
             strip = direction.strip(track.id)
             heard = self._hear(piece, track, strip)
-            settings = replace(strip.settings, instrument=heard.voice.instrument)
+            settings = _with_instrument(strip.settings, heard.voice.instrument)
             sounding |= {track.id: heard} if len(heard.voice.notes) else {}
             reason = Reason(Cause.BYPASSED) if strip.bypass or track.is_bypassed else heard.reason
-            told = None if reason else orders_of(piece, track, settings, joined.timed(track.id))
+            given = settings, joined.timed(track.id)
+            known_by = track.digest, piece.tempo, piece.is_general_midi, *given
+            work = partial(orders_of, piece, track, *given)
+            told = None if reason else self._recent.get(work, "orders", *known_by)
             reasons = told.reasons if told else (reason,) if reason else ()
             parts[track.id] = TrackCurves(settings.instrument, settings.role, reasons=reasons)
             orders |= {track.id: told} if told and told.lanes else {}
@@ -96,10 +111,13 @@ class Performer:
             return {x.id: parts[key] for key in parts for x in members[key]}, Performance().line
 
         stage = Stage(piece, direction, sounding, self.networks, self.rules, self._recent)
-        for key, role in stage.roles().items():
-            parts[key] = replace(parts[key], role=role) if parts[key].role == AUTO else parts[key]
+        wanted = {key for key in parts if any(track.id in only for track in members[key])}
+        if not only or any(orders[key].depends_on_others for key in wanted & orders.keys()):
+            wanted = set(parts)
+        for key in (key for key in wanted if parts[key].role == AUTO):
+            parts[key] = replace(parts[key], role=stage.role(key))
         curves = {track.id: parts[key] for key in parts for track in members[key]}
-        drawings = stage.drawings(orders)
+        drawings = stage.drawings(orders, wanted)
         in_range = fitted([drawing.ranged for drawing in drawings.values()], self.rules)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             for track in members[key]:

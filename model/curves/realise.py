@@ -46,8 +46,9 @@ def realise(
     phrased: Phrased,
     asked: Asked,
     depth: Floats,
-    has_expression: Floats | bool,
     rules: Rules,
+    has_expression: Floats | bool,
+    has_further_lanes: bool,
     lasting_s: Floats | None = None,
 ) -> Realised:
     """`lasting_s` is how long each point holds. It is given where the track is known whole."""
@@ -109,6 +110,8 @@ def realise(
     headroom = _HEADROOM_STEPS * np.minimum(depth, 1) * (1 - asked.in_hairpin)
     base = value_of(level + offset * (1 - asked.marked))
     dynamics = _riding(base, STEPS_A_LEVEL * (away - offset * (1 - asked.marked)), headroom)
+    if not has_further_lanes:
+        return Realised(level + offset, dynamics, {})
     # While a first note's length is not known, it must not be swallowed.
     creeps *= np.where(timing.first_note_s < FOREVER_S / 2, 1, 0.4)
     expression = (
@@ -138,7 +141,7 @@ def _excess(
     timing: Timing, asked: Asked, target: Floats, away: Floats, depth: Floats, lasting_s: Floats
 ) -> Floats:
     """Return by how much each phrase's mean lies too far from the level that was asked for."""
-    is_new = (timing.entered_s < 1e-4) | (np.abs(np.diff(target, prepend=0)) > 0.5)
+    is_new = (timing.entered_s < 1e-4) | (np.abs(np.diff(target, prepend=0)) > 0.25)
     base, headroom = value_of(target), _HEADROOM_STEPS * np.minimum(depth, 1)
     heard = (_riding(base, STEPS_A_LEVEL * away, headroom) - base) / STEPS_A_LEVEL
     mean = _means(is_new.cumsum(), heard, lasting_s * asked.hold * (1 - asked.in_hairpin))
@@ -149,5 +152,7 @@ def _excess(
 def _riding(base: Floats, steps: Floats, headroom: Floats) -> Floats:
     """Add the phrasing. Near the controller's ends it is squeezed, so that it never lies flat."""
     base = np.minimum(np.maximum(base, 0), 127 - headroom)
-    room = np.where(steps > 0, 127 - base, base - np.minimum(LOWEST_VALUE, base / 2)) + 1e-9
-    return base + steps / np.hypot(1, steps / room)
+    room = np.where(
+        steps > 0, np.minimum(127 - base, base), base - np.minimum(LOWEST_VALUE, base / 2)
+    )
+    return base + steps / np.hypot(1, steps / (room + 1e-9))

@@ -1,5 +1,6 @@
 """The sounding tracks of one piece, heard together: runs the networks and sets up the drawings."""
 
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from ..engine import CONDUCTOR_FRAME_S, Conductor, Engine, Part
 from ..music.curve import Curve, Floats, blurred
 from ..music.direction import Direction
 from ..music.examples import Example
+from ..music.instruments import AUTO
 from ..music.locks import Lock
 from ..music.piece import Piece
 from ..music.sections import Section
@@ -75,11 +77,14 @@ class Stage:
             line += share * (level - line)
         return Curve(self._grid_s, soft_clip_level(line))
 
-    def roles(self) -> dict[str, str]:
-        return dict(zip(self._pitched, self._ensemble.roles, strict=True)) if self._ensemble else {}
+    def role(self, key: str) -> str:
+        """Return what that track does most of the time, or auto for drums."""
+        if not self._ensemble or key not in self._pitched:
+            return AUTO
+        return self._ensemble.role([*self._pitched].index(key))
 
-    def drawings(self, orders: dict[str, Orders]) -> dict[str, Drawing]:
-        """Return one for each track with orders."""
+    def drawings(self, orders: dict[str, Orders], wanted: Container[str]) -> dict[str, Drawing]:
+        """Return a drawing for each wanted track that has orders."""
         if not (ensemble := self._ensemble):
             return {}
         shapes = tuple(
@@ -89,7 +94,7 @@ class Stage:
         pulls = self._recent.get(partial(ensemble.as_one, shapes), "doubled", ensemble, shapes)
         phrased: dict[str, Result[Phrased]] = {}
         for index, (key, heard) in enumerate(self._pitched.items()):
-            if shaped := shapes[index]:
+            if (shaped := shapes[index]) and key in wanted:
                 rerolls, tempo = self._direction.steering.for_track(key).rerolls, self._piece.tempo
                 given = heard, orders[key].settings, orders[key].sections, rerolls, tempo
                 work = partial(self._phrased, index, shaped, pulls[index], *given)
@@ -102,10 +107,9 @@ class Stage:
                 partial(self._at_points, key, plain.value, shown), "at points", plain, shown
             )
             line = Line(self._piece.track(key), heard, orders[key], ready.value)
-            work_out = partial(Drawing, line, steering, self._piece.tempo, self._rules)
-            drawings[key] = self._recent.get(
-                work_out, "drawing", ready, orders[key].markings, steering.nudges
-            )
+            start = partial(Drawing, line, self._piece.tempo, self._rules)
+            drawings[key] = self._recent.get(start, "drawing", ready, orders[key].markings)
+            drawings[key].nudge(steering)
         return drawings
 
     def _phrased(
@@ -129,10 +133,10 @@ class Stage:
             chosen = chosen._replace(resting=blurred(heard.frames_s, chosen.resting, 0.5))
         played = self._ensemble.played_for(index, heard.frames, self._rules)
         company = Company(
-            self._trust, self._conducted[heard.frames], *played, self._ensemble.leads[index]
+            self._trust, self._conducted[heard.frames], *played, self._ensemble.lead(index)
         )
         shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
-        movement = Movement(shape, shaped.drift, pull, noise)
+        movement = Movement(shape, shaped.drift, blurred(heard.frames_s, pull, 0.25), noise)
         return Result(
             phrase(
                 heard.texture,
@@ -165,7 +169,8 @@ class Stage:
     ) -> list[Example]:
         heard, strip = self._pitched[key], self._direction.strip(key)
         found = examples_in(self._piece, self._piece.track(key), heard.voice, strip, locks)
-        auto = Curve(heard.frames_s, plain.value.auto if plain else 0 * heard.frames_s)
+        levels = plain.value.auto + plain.value.balance if plain else 0 * heard.frames_s
+        auto = Curve(heard.frames_s, levels)
         return [replace(x, levels=x.levels - auto.at(x.times_s)) for x in found]
 
     def _at_points(

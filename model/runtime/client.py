@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Collection
 
 from ..curves.performance import Performance
 from ..errors import UserError
@@ -21,13 +22,18 @@ class ModelClient:
     def __init__(self, osc_port: int) -> None:
         self._osc_port = osc_port
         self._connection: sockets.Connection = None
+        self._sent: tuple[sockets.Connection, Piece] | None = None  # a drag need not send it again
 
-    def perform(self, file: ModelFile, piece: Piece, direction: Direction) -> Performance:
+    def perform(
+        self, file: ModelFile, piece: Piece, direction: Direction, only: Collection[str] = ()
+    ) -> Performance:
         """Wait for the curves, through a restart of the model process if need be."""
         for _ in range(_TRIES):
             self._connection = self._connection or self._connect()
             try:
-                self._connection.send((file, piece, direction))
+                is_known = self._sent == (self._connection, piece)
+                sockets.send(self._connection, (file, None if is_known else piece, direction, only))
+                self._sent = self._connection, piece
                 performance = self._connection.recv()
             except sockets.GONE:
                 self._connection = None

@@ -7,6 +7,7 @@ asked for.
 
 import contextlib
 import os
+import pickle
 import secrets
 import stat
 import sys
@@ -60,6 +61,11 @@ def serve(osc_port: int, name: str, handle: Callable[[Connection], None]) -> Non
 def connect(osc_port: int, name: str) -> Connection:
     address, key = _address(private_folder(osc_port) / name)
     return Client(address, authkey=key)
+
+
+def send(connection: Connection, message: object) -> None:
+    """Send a message that holds large arrays. The connection's own pickling copies them twice."""
+    connection.send_bytes(pickle.dumps(message, 5))
 
 
 def _address(path: Path) -> tuple[str, bytes | None]:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from ..curves.performer import Performer
 from ..errors import UserError
 from ..music.examples import Example
+from ..music.piece import Piece
 from ..music.steering import Steering
 from . import sockets
 from .catalog import ModelFile, find_model
@@ -61,19 +62,23 @@ class Worker:
                 self._parent.send(ready)
 
     def perform(self, client: sockets.Connection) -> None:
-        """Answer each (model file, piece, direction) with its performance, or with None."""
-        performer = None
+        """Answer each (model file, piece, direction, tracks) with its performance, or None.
+
+        A piece of None is the one before.
+        """
+        performer, piece = None, Piece()
         while True:
-            file, piece, direction = client.recv()
+            file, new_piece, *asked = client.recv()
+            piece = new_piece or piece
             self._parent.send(Busy(1))
             try:
                 performer = self._performer(file, performer)
-                performance = performer.perform(piece, direction)
+                performance = performer.perform(piece, *asked)
             except Exception:  # one piece that trips the model must not cost others their curves
                 traceback.print_exc()
                 performance = None
             self._parent.send(Busy(-1))
-            client.send(performance)
+            sockets.send(client, performance)
 
 
 def main() -> None:

@@ -14,14 +14,24 @@ from hairpin.cli.benchmarks.report import Row, table_of
 from hairpin.model.runtime.devices import visible_gpu
 from hairpin.model.tables import markdown
 from support.cues import made_up_cue, write_cue
-from support.scores import symphony
 from support.material import ROOT
+from support.scores import symphony
 
 from . import aligning, cache, peers, reaper, turns
 
 OURS = "turns", "planning", "cache", "peers", "view", "reaper", "aligning"
 WHOLE_COMMANDS = "command", "score"
-PARTS = (*OURS, *WHOLE_COMMANDS, "passing", "orchestra", "lateness", "render", "memory", "idle", "start")
+PARTS = (
+    *OURS,
+    *WHOLE_COMMANDS,
+    "passing",
+    "orchestra",
+    "lateness",
+    "render",
+    "memory",
+    "idle",
+    "start",
+)
 
 
 def measure(part, seconds):

@@ -10,8 +10,8 @@ from hairpin.bridge.cues import format
 from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.documents.document import Excerpt
 from hairpin.bridge.hosts.watcher import Watcher
-from hairpin.model.files import smf
 from hairpin.model.engine import Part
+from hairpin.model.files import smf
 from support.material import FIXTURES, engine, melody
 from support.reaper_stand_in.api import Reaper
 from support.reaper_stand_in.session import Control, Item, Note, Project, Source, Track
@@ -31,7 +31,9 @@ def sounding(content):
     for events in smf.parse(content, "").tracks:
         firsts = {x[:2]: at for at, (_, x) in reversed(list(enumerate(events))) if x[0] >> 4 == 0xB}
         placed = [(0 if at in firsts.values() else tick, x) for at, (tick, x) in enumerate(events)]
-        tracks.append(sorted(x for x in placed if (x[0], x[1][0] >> 4, x[1][1:]) != (0, 0xE, b"\0@")))
+        tracks.append(
+            sorted(x for x in placed if (x[0], x[1][0] >> 4, x[1][1:]) != (0, 0xE, b"\0@"))
+        )
     return tracks
 
 

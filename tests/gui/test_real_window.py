@@ -59,6 +59,7 @@ def test_the_export_holds_what_was_shown_before_quitting(sit, tmp_path):
         curve = track.controller(1, export.tempo)
         assert np.array_equal(track.notes, original.notes)
         assert curve.values.tolist() == shown[track.name].values.tolist()
-        assert np.abs(curve.times_s - np.maximum(shown[track.name].times_s, 0)).max() < 0.001
+        assert curve.times_s[0] == 0  # so that Logic keeps the track's place
+        assert np.abs(curve.times_s - shown[track.name].times_s)[1:].max() < 0.001
     (one,) = Song.read(tmp_path / "dropped-2.mid").piece.tracks
     assert one.name == "Flute 2" and np.array_equal(one.events, export.tracks[1].events)

@@ -93,7 +93,8 @@ def test_lines_are_dragged_tracks_are_set_and_all_is_undone(panel, qtbot, tmp_pa
     drag(board, at.row(HORN, 9), at.row(TRUMPET, 13))
     horn, trumpet = exported(window.toolbar.selected, tmp_path).tracks
     assert (horn.name, trumpet.name) == (HORN, TRUMPET) and horn.notes[0, 0] == 32
-    assert set(horn.events[:, 2]) == {1, 11, 21} and set(trumpet.events[:, 2]) == {1}
+    controllers = [set(x.events[x.events[:, 1] == 0xB0, 2]) for x in (horn, trumpet)]
+    assert controllers == [{1, 11, 21}, {1}]
 
     for _ in range(2):
         window.toolbar.undo.click()

@@ -67,9 +67,9 @@ class InlineModel:
     def plan(self, requests):
         return self.performer.plan(requests, self.steering, self.examples)
 
-    def perform(self, file, piece, direction):
+    def perform(self, file, piece, direction, only=()):
         self.performed += 1
-        return _performer(file).perform(piece, direction)
+        return _performer(file).perform(piece, direction, only)
 
     def stop(self):
         self.stalled = True
@@ -86,7 +86,7 @@ class Metronome(InlineModel):
 
         return [plan(request) if request.wants_plan else None for request in requests]
 
-    def perform(self, file, piece, direction):
+    def perform(self, file, piece, direction, only=()):
         self.performed += 1
         return Performance({track.id: TrackCurves() for track in piece.tracks})
 
