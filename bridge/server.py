@@ -43,7 +43,7 @@ _NAP_S = 1.0
 _LEAST_STEP_S = 1e-6
 _PREVIEW_EVERY_S = 0.1
 _CHORES_EVERY_S = 0.25
-_READ_S = 0.0006  # of a turn may go on its input. The rest of a chord comes in the next, at once.
+_READ_S = 0.0004  # of a turn may go on its input. The rest of a chord comes in the next, at once.
 _BEHIND_S = 0.005  # while input waits, everything else is put off for this long
 _PACKETS_A_TURN = 128  # taken from the socket. That is quick, so a burst cannot overflow it.
 _MOST_WAITING_BYTES = 16 * 2**20
@@ -106,7 +106,7 @@ class Server:
         self._input_s = self._turn_s = time.perf_counter()
         self._preview_s = self._chores_s = self._advanced_s = self._served_s = -math.inf
         self._rests_until_s = -math.inf  # with nothing to do, a turn only looks for input
-        self._core_s = -math.inf
+        self._core_s, self._collect_at_s = -math.inf, math.inf
         self._is_announced = self._has_napped = False
 
     def _send(self, event: Event) -> None:
@@ -153,7 +153,8 @@ class Server:
                 service.poll(self._core_time_s())
             self._ports.start()
             sys.setswitchinterval(_SWITCH_S)
-            gc.freeze()  # so that a collection has only what is new to look through
+            gc.freeze()
+            gc.disable()  # a collection takes several milliseconds, so it waits for a long silence
             while not playing.is_quitting:
                 self._guarded_turn()
             until_s = time.perf_counter() + _LAST_COMMANDS_S
@@ -256,6 +257,14 @@ class Server:
             self._has_napped = False
             self._core.recorder.skip_notes(self._core.now_s, False)
 
+    def _collect_garbage(self, now_s: float) -> None:
+        """Free reference cycles once in each long silence. Playing makes next to none."""
+        if self._core.is_busy:
+            self._collect_at_s = now_s + _IDLE_AFTER_S
+        elif now_s > self._collect_at_s:
+            self._collect_at_s = math.inf
+            gc.collect()
+
     def _serve(self, now_s: float) -> None:
         """All that is not music. Each job is small, so that together they never hold up a note."""
         self._service.poll(now_s)
@@ -265,6 +274,7 @@ class Server:
             self._chores_s = now_s
             self._answers.expire(now_s)
             self._service.tell(self._status())
+            self._collect_garbage(now_s)
         elif self._previews:
             source, points = self._core.preview(channel := self._previews.popleft())
             self._answers.publish(osc.encode("/plan", channel, source, *points))

@@ -6,8 +6,8 @@ import math
 from ...model.engine import LiveRequest
 from .channel import Channel
 
-_CHANNELS_A_SLICE = 5
-_REQUESTS_A_SLICE = 8
+_CHANNELS_A_SLICE = 3
+_REQUESTS_A_SLICE = 4
 
 
 class Agenda:

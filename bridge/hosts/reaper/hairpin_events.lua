@@ -17,13 +17,14 @@ end
 
 -- Gives a text that changes whenever a note does.
 function events.notes_in(buffer)
-  local notes, at, tick = {}, 1, 0
-  while at <= #buffer do
-    local gap, flags, message
-    gap, flags, message, at = EVENT:unpack(buffer, at)
+  local notes, at, tick, unpack, padded = {}, 1, 0, string.unpack, buffer .. "\0"
+  while at <= #buffer do -- it runs twice for each write, so it reads no more than it must
+    local gap, flags, size, status = unpack("<i4BI4B", padded, at)
     tick = tick + gap
-    local kind = (message:byte() or 0) & 0xF0
-    if kind == NOTE_ON or kind == NOTE_OFF then notes[#notes + 1] = ("<i8B"):pack(tick, flags & MUTED) .. message end
+    if size > 0 and status & 0xE0 == NOTE_OFF then -- or a note-on
+      notes[#notes + 1] = ("<i8B"):pack(tick, flags & MUTED) .. buffer:sub(at + 9, at + 8 + size)
+    end
+    at = at + 9 + size
   end
   return table.concat(notes)
 end
@@ -31,12 +32,24 @@ end
 -- A new point goes before the notes that start on its tick. The last event marks the source's end.
 local function patched(buffer, lost, gained)
   local is_lost, chunks, at, tick, written, next_key, was_dropped = {}, {}, 1, 0, 0, 1, false
-  for _, key in ipairs(lost) do is_lost[key] = true end
+  local first_tick, last_tick = math.huge, -math.huge -- events outside them are copied as they are
+  for _, keys in ipairs({lost, gained}) do
+    for _, key in ipairs(keys) do
+      is_lost[key] = is_lost[key] or keys == lost
+      first_tick, last_tick = math.min(first_tick, tick_of(key)), math.max(last_tick, tick_of(key))
+    end
+  end
   table.sort(gained, function(a, b) return tick_of(a) < tick_of(b) end)
   local function write(place, flags, message)
     chunks[#chunks + 1], written = EVENT:pack(place - written, flags, message), place
   end
   while at <= #buffer do
+    local gap, size = string.unpack("<i4xI4", buffer, at)
+    if tick + gap >= first_tick or at + 9 + size > #buffer then break end
+    at, tick = at + 9 + size, tick + gap
+  end
+  chunks[1], written = buffer:sub(1, at - 1), tick
+  while at <= #buffer and tick <= last_tick do
     local gap, flags, message
     gap, flags, message, at = EVENT:unpack(buffer, at)
     tick = tick + gap
@@ -55,7 +68,7 @@ local function patched(buffer, lost, gained)
     if not is_dropped then write(tick, flags, message) end
     was_dropped = is_dropped
   end
-  return table.concat(chunks)
+  return table.concat(chunks) .. buffer:sub(at)
 end
 
 -- Gives false, with the take put back as it was, if the write changed a note.
