@@ -65,7 +65,10 @@ def passing(flags: list[str], seconds: float) -> Iterator[Row]:
 def planning(flags: list[str], seconds: float, peer_ms: float | None = None) -> Iterator[Row]:
     draw = np.random.default_rng(0)
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--no-memory") as bridge:
-        for channels, share, what in ((1, 0.25, "one channel"), (16, 0.8, "a chord on 16 channels")):
+        for channels, share, what in (
+            (1, 0.25, "one channel"),
+            (16, 0.8, "a chord on 16 channels"),
+        ):
             waits_ms = []
             for pitch in draw.integers(55, 80, round(seconds / _CHORD_GAP_S)).tolist():
                 for velocity in (80, 0):

@@ -45,7 +45,7 @@ from .velocities import Played, played_of, seems_played
 _CONDUCT_EVERY_S = 0.1
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
-_DRIFT_S = 2.0
+_DRIFT_S, _LEAD_S = 2.0, 0.8
 _LIVE_GAIN = 1.15  # a network that cannot see ahead is unsure, and keeps to the middle
 _FIRST_LEVEL_S = 10.0  # in a running mean, the first level counts as much as this long
 _PLAYED_FADES_S = 30.0  # velocities that varied are believed for about this long
@@ -56,6 +56,7 @@ class _Stream:
     request: LiveRequest
     steering: LiveSteering
     drift: float = 0.0
+    lead: float = 0.0  # 1 while it has the tune
     mean_level: float = 0.0  # that its notes have had, since the user set its average
     averaged_s: float = 0.0
     velocity_varies: float = 0.0
@@ -110,7 +111,7 @@ class LivePerformer:
         whose = np.repeat(np.arange(len(requests)), PLAN_FRAMES)
         texture = texture_of(notes, steps, times_s, horizon_s)
         played = self._played(streams, steps, texture, elapsed_s)
-        company = self._company(streams, frames_s)
+        company = self._company(streams, frames_s, elapsed_s)
         if not any(request.wants_plan for request in requests):
             return [None] * len(requests)
 
@@ -209,7 +210,7 @@ class LivePerformer:
             )
         return Played(level, varies, heeded)
 
-    def _company(self, asking: list[_Stream], frames_s: Floats) -> Company:
+    def _company(self, asking: list[_Stream], frames_s: Floats, elapsed_s: Floats) -> Company:
         now_s = asking[0].request.now_s
         for key in [
             key for key, x in self._streams.items() if abs(now_s - x.request.now_s) > _MEMBER_S
@@ -240,11 +241,16 @@ class LivePerformer:
             both = share + own * (1 - share)
             level = (own * lead.velocity_level + (1 - own) * share * level) / max(both, 1e-6)
             rows.append((both, level, max(x.claim for x in (stream, *doubles))))
-        played, levels, claims = np.repeat(rows, PLAN_FRAMES, axis=0).T
-        best = max((x.claim for x in pitched), default=0)
-        return Company(
-            trust, self._line.at(frames_s.ravel()), played, levels, lead_of(claims, best)
-        )
+        played, levels, claims = np.array(rows).T
+        leads = lead_of(claims, max((x.claim for x in pitched), default=0))
+        # The tune changes hands gradually, or one quick note would make an inner part leap out.
+        before = np.array([stream.lead for stream in asking])
+        enters = (elapsed_s == 0) | (elapsed_s > _PRESENT_S)
+        leads = before + (leads - before) * np.where(enters, 1, elapsed_s / _LEAD_S)
+        for stream, share in zip(asking, leads.tolist(), strict=True):
+            stream.lead = share
+        columns = np.repeat((played, levels, leads), PLAN_FRAMES, axis=1)
+        return Company(trust, self._line.at(frames_s.ravel()), *columns)
 
     def _asked(self, streams: list[_Stream], frames_s: Floats, auto: Floats) -> Asked:
         asked = np.zeros((len(Asked._fields), *frames_s.shape))

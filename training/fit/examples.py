@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model.curves.examples import values_at
+from ...model.curves.levels import STEPS_A_LEVEL
 from ...model.engine import FRAME_S
 from ...model.music.curve import Floats
 from ...model.music.instruments import AUTO
@@ -13,6 +14,7 @@ from ...model.player import features
 from ...model.player.features import FULL_KNOWLEDGE_S, NOTE_FEATURES, VELOCITY_COLUMNS
 from ..data.dataset import STEPS_PER_LEVEL, Phrase
 from ..data.gesture import gesture
+from ..measure.metrics import moments
 
 _REST_WEIGHT = 0.05  # a frame in a rest still sets where the next note starts from
 _DRAWN_LEVELS = 3.5  # a person's curve is scaled to this many dynamic levels from min to max
@@ -42,6 +44,11 @@ class Framed:
             if self.is_written
             else (given.instrument, given.role, given.mood)
         )
+
+    @property
+    def spread_levels(self) -> float:
+        """How far the phrase's own curve moves, as a standard deviation."""
+        return float(self.phrase.curve.held_at(moments(self.phrase.notes)).std()) / STEPS_A_LEVEL
 
     def inputs(self, live: bool, instrument: str, role: str, mood: str) -> features.Frames:
         frames = np.empty((len(self.times_s), features.INPUTS), dtype=np.float32)

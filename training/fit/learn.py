@@ -115,7 +115,8 @@ def _adapt_player(network: Network, phrases: list[Phrase], seed: int, say: Say) 
     examples = [framed(phrase, draw) for phrase in training for _ in range(_VARIANTS)]
     checks = [framed(phrase) for phrase in _some(validation, _MOST_VALIDATED, seed)]
     schedule = Schedule(int(np.clip(epochs, _FEWEST_EPOCHS, _MOST_EPOCHS)), 2e-3, 5, seed)
-    fit(PlayerTask(network, examples, checks, 500), schedule, None, say)
+    fit(task := PlayerTask(network, examples, checks, 500), schedule, None, say)
+    task.calibrate()
 
 
 def _adapt_conductor(

@@ -27,6 +27,7 @@ _MOOD_SHARE, _MOOD_WEIGHT = 0.35, 2.0  # of the phrases come once more, in a moo
 _MOOD_LEVELS = 1.5  # the rule's depths are for a gesture that is this much shallower
 _WITHIN_NOTES, _QUICK_FRAMES = 0.5, 15  # what the quick movement counts for by itself
 _RULE_ON_SCORES = 0.12  # the songs hold little orchestral writing, so there the rule helps
+_CALIBRATING_PHRASES, _GAINS = 300, (0.3, 1.25)
 _BATCHES = 3  # of different lengths make one step
 
 
@@ -148,6 +149,25 @@ class PlayerTask:
         # The line belongs to the phrase. Jumps from note to note would be heard as flutter.
         jitter = (weight[:, 1:] * line.diff() ** 2).sum(1)
         return (importance * shape + (0.3 + 0.5 * is_written) * means + jitter).sum()
+
+    @torch.no_grad()
+    def calibrate(self) -> None:
+        """Scale the phrasing to the depth of the curves that it learned from. The loss ignores that."""
+        config, ratios = self.network.config, []
+        ridden = [x for x in self.training if not x.is_written]
+        for each in ridden[:: 1 + len(ridden) // _CALIBRATING_PHRASES]:
+            inputs = padded([each.inputs(False, *each.labels)]).to(self.network.device)
+            ours = self.network(inputs)[0].cpu().numpy() @ (config.line_gain, config.gesture_gain)
+            heard = each.weight == 1
+            ratios.append(each.spread_levels / (ours[heard].std() + 1e-6))
+        self.scale(float(np.median(ratios or [1])))
+
+    @torch.no_grad()
+    def scale(self, gain: float) -> None:
+        """Make the phrasing that many times as deep, within limits."""
+        gain = float(np.clip(gain, *_GAINS))
+        self.network.head.weight *= gain
+        self.network.head.bias *= gain
 
     def validate(self) -> float:
         """Return one less the mean shape, whole and live, with scores and people counting alike."""

@@ -32,6 +32,7 @@ _PLAYER = Config(line_gain=2.7, gesture_gain=1.45)
 _FEWEST_VARIANTS, _MOST_VARIANTS = 6, 72
 _FEWEST_TO_IMITATE = 500
 _PLAYER_DECAY = 0.25  # people's curves are few, and easily learned by heart
+_TRUSTED_SHAPE = 0.15
 _LEAST_MOVEMENT = 20  # of a person's curve. Less is mostly noise.
 _MOST_VALIDATED = 1500
 
@@ -112,11 +113,10 @@ def train_player(
     player = Network(_PLAYER)
     # These inputs are blank in training, so random weights would stay on them for good.
     player.embed.weight.data[:, VELOCITY_COLUMNS] = 0
-    stages.fit(
-        "player",
-        PlayerTask(player.to(device), frames, checks),
-        dataclasses.replace(schedule, weight_decay=_PLAYER_DECAY),
-    )
+    task = PlayerTask(player.to(device), frames, checks)
+    stages.fit("player", task, dataclasses.replace(schedule, weight_decay=_PLAYER_DECAY))
+    with torch.no_grad():  # a player that has learned little would only add noise
+        task.scale(min((1 - task.validate()) / _TRUSTED_SHAPE, 1))
     return player
 
 
