@@ -14,7 +14,7 @@ from .osc.packets import Address, Value
 # To the service. It also gets each `Batch` of the log, as pickled bytes.
 
 
-class Start(NamedTuple):
+class ServiceStart(NamedTuple):
     """A service sends it back as it changes, so that the next one can take over."""
 
     run: str  # tells this run of the bridge from others

@@ -97,8 +97,8 @@ class Planner:
         if (place := core.place()) and place[0].steering is not self._steering:
             self._steering = place[0].steering
             job = job._replace(steering=replace(self._steering, locks=()))  # the core plays those
-        if core.podium.direction.examples is not self._examples:
-            job = job._replace(examples=(examples := core.podium.direction.examples))
+        if core.controls.direction.examples is not self._examples:
+            job = job._replace(examples=(examples := core.controls.direction.examples))
             self._examples = examples
         self._asked, self._gathered = job.requests, {}
         self._due_s["plan"] = now_s + (_BUSY_STALL_S if self._pieces else STALL_S)

@@ -21,7 +21,7 @@ from typing import Any
 
 from ..model.errors import UserError
 from ..model.runtime.child import Child
-from ..model.runtime.messages import Start as ModelStart
+from ..model.runtime.messages import ModelStart
 from ..model.runtime.sockets import private_folder
 from ..model.runtime.wakefulness import stay_awake
 from . import limits, messages
@@ -31,15 +31,15 @@ from .midi.messages import CLOCK, Event, Origin
 from .midi.ports import Ports, steady_name
 from .osc import packets as osc
 from .osc.answers import Answers
+from .osc_handler import OscHandler
 from .planner import Planner
-from .playing import Playing
 from .service_link import ServiceLink
 
 POLL_S = 0.0005
 _IDLE_POLL_S = 0.009
 _IDLE_AFTER_S = 45.0
 _REST_S = 0.04
-_NAP_S = 1.0
+_STALL_S = 1.0
 _LEAST_STEP_S = 1e-6
 _PREVIEW_EVERY_S = 0.1
 _CHORES_EVERY_S = 0.25
@@ -92,12 +92,14 @@ class Server:
             return process
 
         self._planner = Planner(core, started_model, self._warn)
-        start = messages.Start(
+        start = messages.ServiceStart(
             uuid.uuid4().hex[:8], options.osc_port, options.cue, options.flags, options.opened
         )
         parts = core, self._planner, self._ports, self._answers
         self._service = ServiceLink(start, parts, self._status, self._warn, start_service)
-        self._playing = Playing(core, self._planner, self._service, self._answers, options.osc_port)
+        self._playing = OscHandler(
+            core, self._planner, self._service, self._answers, options.osc_port
+        )
         self._packets: deque[tuple[bytes, osc.Address]] = deque()
         self._has_unread_midi = False
         self._is_owed_a_turn = False  # all that input has put off gets one of its own
@@ -107,7 +109,7 @@ class Server:
         self._preview_s = self._chores_s = self._advanced_s = self._served_s = -math.inf
         self._rests_until_s = -math.inf  # with nothing to do, a turn only looks for input
         self._core_s, self._collect_at_s = -math.inf, math.inf
-        self._is_announced = self._has_napped = False
+        self._is_announced = self._has_stalled = False
 
     def _send(self, event: Event) -> None:
         if event.origin is Origin.MIDI:
@@ -134,7 +136,7 @@ class Server:
             "destinations": destinations,
             "problem": ports.problem,
         }
-        return messages.Status(state, dict(self._core.podium.levels), self._answers.player)
+        return messages.Status(state, dict(self._core.controls.levels), self._answers.player)
 
     def run(self) -> None:
         playing, service = self._playing, self._service
@@ -198,13 +200,13 @@ class Server:
 
     def _turn(self, is_readable: bool) -> None:
         now_s = time.perf_counter()
-        if now_s - self._turn_s > _NAP_S:
+        if now_s - self._turn_s > _STALL_S:
             self._planner.extend_deadlines(now_s - self._turn_s)
-            self._has_napped = True
+            self._has_stalled = True
         self._turn_s = now_s
         if not self._is_owed_a_turn:
             self._read_midi(now_s + _READ_S)
-            if is_readable or self._packets or self._has_napped:
+            if is_readable or self._packets or self._has_stalled:
                 self._read_osc(now_s + _READ_S)
             if now_s < self._rests_until_s:
                 return
@@ -247,14 +249,14 @@ class Server:
             self._waiting_bytes -= len(packet) + 200
             self._rests_until_s = -math.inf
             notes = packet.count(b"/hairpin/note")
-            if notes and self._has_napped:
+            if notes and self._has_stalled:
                 self._core.recorder.skip_notes(self._core.now_s, True)
             self._playing.handle(self._core_time_s(), packet, sender)
             self._arrivals += notes
             if time.perf_counter() > until_s:
                 return
-        if self._has_napped and not select.select([self._udp], [], [], 0)[0]:
-            self._has_napped = False
+        if self._has_stalled and not select.select([self._udp], [], [], 0)[0]:
+            self._has_stalled = False
             self._core.recorder.skip_notes(self._core.now_s, False)
 
     def _collect_garbage(self, now_s: float) -> None:

@@ -24,7 +24,7 @@ _LEAD_S = 1.0  # of the log is kept from before a pass, for what the host sent j
 class ServiceLink:
     def __init__(
         self,
-        start: messages.Start,
+        start: messages.ServiceStart,
         parts: tuple[Core, Planner, Ports, Answers],
         status: Callable[[], messages.Status],
         warn: Callable[[str], None],
@@ -124,7 +124,7 @@ class ServiceLink:
                 self.process.send(messages.Flushed())
             case messages.Play(rows):
                 self.audition.stop() if rows is None else self.audition.start(now_s, rows)
-            case messages.Start():
+            case messages.ServiceStart():
                 self._start = message
                 while self._unsaved and self._unsaved[0][0] < message.unsaved_s[0] - _LEAD_S:
                     self._unsaved.popleft()

@@ -25,12 +25,12 @@ def run(args: argparse.Namespace) -> None:
 
     from ..model.runtime.devices import visible_gpu
     from .benchmarks import inference, through_bridge
-    from .benchmarks.report import Row, table_of
+    from .benchmarks.report import BenchmarkRow, table_of
 
     torch.set_num_threads(1)
     flags, seconds, chosen = ["--device", args.device], args.seconds, args.only or _PARTS
     devices = ["cpu", *filter(None, [visible_gpu()])]
-    parts: dict[str, list[Iterable[Row]]] = {
+    parts: dict[str, list[Iterable[BenchmarkRow]]] = {
         "passing": [through_bridge.passing(flags, seconds)],
         "planning": [through_bridge.planning(flags, seconds)],
         "orchestra": [through_bridge.whole_orchestra(flags, seconds)],

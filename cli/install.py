@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         else:
             write_atomically(target, content)
     if args.host == "reaper":  # REAPER does not search the PATH
-        from ..bridge.hosts.letters import mailbox
+        from ..bridge.hosts.mailbox import mailbox
 
         # A REAPER under Rosetta would start Python as x86, where this one's libraries do not load.
         is_arm = (sys.platform, platform.machine()) == ("darwin", "arm64")

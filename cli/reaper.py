@@ -22,19 +22,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..bridge.client import Client
-    from ..bridge.hosts import letters, reaper_requests
+    from ..bridge.hosts import mailbox, reaper_requests
 
     try:
         if args.job == "start":
-            return _start_bridge(args.osc_port, args.mailbox / letters.TO_BRIDGE)
-        _, request = letters.collect(args.mailbox / "request")
+            return _start_bridge(args.osc_port, args.mailbox / mailbox.TO_BRIDGE)
+        _, request = mailbox.collect(args.mailbox / "request")
         if args.job == "route":
             answer = list(reaper_requests.route(Client(args.osc_port), request))
         else:
             answer = list(reaper_requests.draw(Client(args.osc_port), request, _load))
     except UserError as error:
-        answer = [letters.error_row(error)]
-    letters.post(args.mailbox / (letters.TO_SCRIPT if args.job == "start" else "answer"), answer)
+        answer = [mailbox.error_row(error)]
+    mailbox.post(args.mailbox / (mailbox.TO_SCRIPT if args.job == "start" else "answer"), answer)
 
 
 def _start_bridge(port: int, letter: Path) -> None:

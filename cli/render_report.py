@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ..model.curves.orders import markers_of, understood
+from ..model.curves.instructions import markers_of, understood
 from ..model.curves.performance import Cause, Performance, TrackCurves
 from ..model.files.song import Song
 from ..model.music.direction import Direction

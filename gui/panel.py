@@ -17,10 +17,10 @@ from ..bridge.service.panels import Hello
 from ..model.files.reading import MUSIC_SUFFIXES
 from ..model.folders import data_folder
 from ..model.runtime.catalog import add_model, model_names
+from .connection.link import ALL, Link
+from .connection.trace import Picture
 from .score.window import ScoreWindow
 from .scores import Scores
-from .sources.link import ALL, Link
-from .sources.trace import Picture
 from .theme import button
 from .widgets.controls import ADD_MODEL, Controls
 from .widgets.drop_target import DropTarget
@@ -28,7 +28,7 @@ from .widgets.export import Export, ExportButton
 from .widgets.form import Form
 from .widgets.header import Header
 from .widgets.menus import add_item, give_menu
-from .widgets.notice import Complaints, Notice
+from .widgets.notice import ErrorLog, StatusLine
 from .widgets.passes import PassChooser
 from .widgets.roll import Roll
 from .widgets.track_list import TrackList
@@ -50,13 +50,13 @@ class Panel(DropTarget):
         self._models = model_names()
         self._preferences = QSettings(str(data_folder() / "panel.ini"), QSettings.Format.IniFormat)
         self._has_chosen, self._polls = False, 0
-        self.complaints = Complaints()
+        self.complaints = ErrorLog()
         self.link = Link(port, self.complaints.add)
         self.client = DocumentClient(port, Hello(wants_view=False))
         self.passes = PassChooser(self.client)
         self.scores = Scores(port, self.link, self._preferences, self.complaints)
         self.header, self.tracks, self.roll = Header(self.link), TrackList(), Roll()
-        self.controls, self.notice = Controls(), Notice(self.complaints)
+        self.controls, self.notice = Controls(), StatusLine(self.complaints)
         self.form = Form(self.controls)
         self.with_notes = ExportButton(
             "⠿ Notes + curve", partial(self._midi, True), self.complaints

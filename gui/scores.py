@@ -7,19 +7,17 @@ from PyQt6.QtCore import QObject, QSettings, pyqtSignal
 from ..bridge.documents.choices import Flags
 from ..bridge.service.client import DocumentClient
 from ..bridge.service.panels import Hello
+from .connection.link import Link
 from .score.playback import Playback
 from .score.window import ScoreWindow
-from .sources.link import Link
-from .widgets.notice import Complaints
+from .widgets.notice import ErrorLog
 
 
 class Scores(QObject):
     dropped = pyqtSignal(Path)  # on one of the windows
     model_chosen = pyqtSignal(str, ScoreWindow)
 
-    def __init__(
-        self, port: int, link: Link, preferences: QSettings, complaints: Complaints
-    ) -> None:
+    def __init__(self, port: int, link: Link, preferences: QSettings, complaints: ErrorLog) -> None:
         super().__init__()
         self.of_bridge: ScoreWindow | None = None
         self.of_file: ScoreWindow | None = None

@@ -24,7 +24,7 @@ COLOURS = {
     "tint": "#3d3023",
     "alarm": "#ff8a80",
     "light": "#6fdc9a",
-    "podium": "#15130f",
+    "conductor": "#15130f",
     "note": "#7f8da6",
     "locked": "#9db8e8",
     # Curves in the score, by family and by lane.

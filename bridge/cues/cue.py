@@ -11,7 +11,7 @@ from ..follow.remembered import SONG
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
 from ..passes.played import Pass
-from .matching import Known, carried, in_later_version, known_tracks, matches
+from .matching import TrackIdentity, carried, in_later_version, known_tracks, matches
 from .steered import FILE, Music, Steered, steering_on
 
 
@@ -62,6 +62,8 @@ class Cue:
             return in_later_version(self.settings, self.piece, piece, source).steered(steering)
         if channels is None:
             channels = {track.id: track.channel + 1 for track in piece.tracks}
-        tracks = [Known(track.id, track.name, channels.get(track.id)) for track in piece.tracks]
+        tracks = [
+            TrackIdentity(track.id, track.name, channels.get(track.id)) for track in piece.tracks
+        ]
         found = matches(known_tracks(self.direction), tracks)
         return carried(self.direction, found, with_steering)

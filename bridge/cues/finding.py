@@ -15,7 +15,7 @@ from .steered import FILE, aligned
 from .store import CueStore
 
 
-class Known(NamedTuple):
+class CueSummary(NamedTuple):
     """A cue that has been steered."""
 
     steered_at: float
@@ -24,22 +24,24 @@ class Known(NamedTuple):
     path: Path
 
 
-def steered_cues(store: CueStore) -> list[Known]:
+def steered_cues(store: CueStore) -> list[CueSummary]:
     """Return them, the most recently steered first."""
     found = {path: _known(path, path.stat().st_mtime_ns) for path in store.paths_of_pieces()}
     found |= {
-        x.path: Known(*format.heading_of(x.cue), x.path) for x in store.open_cues() if x.cue.piece
+        x.path: CueSummary(*format.heading_of(x.cue), x.path)
+        for x in store.open_cues()
+        if x.cue.piece
     }
     return sorted((x for x in found.values() if x and x.steered_at and x.sketch), reverse=True)
 
 
 @lru_cache(maxsize=4096)
-def _known(path: Path, _changed_ns: int) -> Known | None:
+def _known(path: Path, _changed_ns: int) -> CueSummary | None:
     try:
         steered_at, name, sketch = format.read_heading(path)
     except (UserError, OSError):
         return None
-    return Known(steered_at, name or path.name.rpartition("-")[0], sketch, path)
+    return CueSummary(steered_at, name or path.name.rpartition("-")[0], sketch, path)
 
 
 def cue_like(store: CueStore, piece: Piece) -> Cue | None:

@@ -29,7 +29,7 @@ class DamagedCueError(UserError):
     pass
 
 
-class Reading(NamedTuple):
+class DecodedCue(NamedTuple):
     cue: Cue
     version: int
     passed_over: list[str]
@@ -97,7 +97,7 @@ def _fingerprint(*choices: object) -> str:
     return hashlib.sha1(json.dumps(choices, indent=1).encode(), usedforsecurity=False).hexdigest()
 
 
-def read(path: Path) -> Reading:
+def read(path: Path) -> DecodedCue:
     reading = decoded(path.read_bytes(), str(path))
     cue, is_older = reading.cue, reading.version < VERSION
     # Older cues did not say when they were steered.
@@ -106,7 +106,7 @@ def read(path: Path) -> Reading:
     return reading
 
 
-def decoded(content: bytes, path: str) -> Reading:
+def decoded(content: bytes, path: str) -> DecodedCue:
     try:
         stored = json.loads(content)
         if (version := parse_whole("its version", stored["version"], 1, 999)) <= VERSION:
@@ -116,7 +116,7 @@ def decoded(content: bytes, path: str) -> Reading:
     raise UserError(f"{path} was saved by a newer Hairpin; upgrade to open it")
 
 
-def _reading_of(stored: Stored, version: int) -> Reading:
+def _reading_of(stored: Stored, version: int) -> DecodedCue:
     passed_over: list[str] = []
     found: dict[str, Any] = {}
     or_pass_over = partial(coded.passing_over, passed_over=passed_over)
@@ -149,7 +149,7 @@ def _reading_of(stored: Stored, version: int) -> Reading:
     found["steered"] = tuple(
         Steered(music, x.tied_to(music.piece)) for music, x in found.get("steered", ())
     )
-    return Reading(Cue(**found), version, passed_over)
+    return DecodedCue(Cue(**found), version, passed_over)
 
 
 def _from_version_3(stored: Stored, passed_over: list[str]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ...model.revision.moving import for_heirs
 from .steered import heirs_by_id
 
 
-class Known(NamedTuple):
+class TrackIdentity(NamedTuple):
     """What a track can be recognised by."""
 
     id: str
@@ -27,18 +27,18 @@ class Known(NamedTuple):
 
 
 class Match(NamedTuple):
-    old: Known
-    new: Known
+    old: TrackIdentity
+    new: TrackIdentity
     is_sure: bool = True  # or it is one of several tracks on a channel, and takes no steering
 
 
-def matches(olds: Sequence[Known], news: Sequence[Known]) -> list[Match]:
+def matches(olds: Sequence[TrackIdentity], news: Sequence[TrackIdentity]) -> list[Match]:
     """Match by name, or else by channel where that is not another track's."""
-    by_name: dict[str, list[Known]] = defaultdict(list)
+    by_name: dict[str, list[TrackIdentity]] = defaultdict(list)
     for old in olds:
         by_name[old.plain_name].append(old)
-    found: dict[Known, Known] = {}
-    taken = set[Known]()
+    found: dict[TrackIdentity, TrackIdentity] = {}
+    taken = set[TrackIdentity]()
     for new in news:
         if new.plain_name and (namesakes := by_name[new.plain_name]):
             found[new] = min(namesakes, key=lambda old: (old in taken, old.channel != new.channel))
@@ -53,12 +53,14 @@ def matches(olds: Sequence[Known], news: Sequence[Known]) -> list[Match]:
     return result
 
 
-def known_tracks(direction: Direction) -> list[Known]:
+def known_tracks(direction: Direction) -> list[TrackIdentity]:
     """Return all the channels that `direction` speaks of."""
     steered = chain.from_iterable(vars(direction.steering).values())
     ids = dict.fromkeys((*direction.strips, *(x.track for x in steered)))
     return [
-        Known(key, direction.strip(key).name, int(key)) for key in ids if key and key.isdecimal()
+        TrackIdentity(key, direction.strip(key).name, int(key))
+        for key in ids
+        if key and key.isdecimal()
     ]
 
 

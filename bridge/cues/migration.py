@@ -21,9 +21,9 @@ from ...model.music.steering import Steering
 from ...model.music.strip import Strip
 from ...model.music.tempo import Meter, TempoMap
 from ..follow.remembered import SONG
+from ..passes.beat_map import BeatMap
 from ..passes.played import Pass
 from ..passes.recording import channel_track
-from ..passes.trail import Trail
 from .steered import Music, Steered
 
 _CHANNELS = 128
@@ -115,12 +115,12 @@ def _old_pass(channel: int, age: int, stored: Stored) -> Pass:
     bar_s = float(np.median(np.diff(lines_s))) if len(lines_s) > 1 else 2.0
     in_song = bool(len(placed) and -0.25 < placed[0, _POSITION] <= placed[-1, _POSITION] < 7200)
     points = placed[:, [START, _POSITION]].tolist() if in_song else [[0.0, 0.0]]
-    trail = Trail(points[0][0], points[0][1], min(max(240 / bar_s, 12), 960), 0.02)
+    beat_map = BeatMap(points[0][0], points[0][1], min(max(240 / bar_s, 12), 960), 0.02)
     for time_s, beats in points[1:]:
-        if time_s - trail.times_s[-1] > 0.2:
-            trail.add(time_s, beats)
+        if time_s - beat_map.times_s[-1] > 0.2:
+            beat_map.add(time_s, beats)
     placing, events = (
-        trail.placing(np.array(trail.times_s), trail.beats[0]),
+        beat_map.placing(np.array(beat_map.times_s), beat_map.beats[0]),
         _old_sections(stored, end_s),
     )
     notes[:, :2], events[:, 0] = (

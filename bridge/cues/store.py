@@ -136,7 +136,7 @@ class CueStore:
         """`project` is its path, or any other text that tells it from the rest."""
         return self._open(PureWindowsPath(project).stem or FIRST_CUE, self._project_path(project))
 
-    def read_project(self, project: str) -> format.Reading | None:
+    def read_project(self, project: str) -> format.DecodedCue | None:
         with contextlib.suppress(OSError, UserError):
             return format.read(self._project_path(project))
         return None

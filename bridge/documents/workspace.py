@@ -15,8 +15,15 @@ from ..cues.store import CueStore
 from ..passes.recording import Recording
 from .choices import Flags, Gesture
 from .document import Document, Shared
+from .file_and_project import (
+    Draw,
+    FileDocument,
+    ProjectDocument,
+    begun,
+    cue_for_file,
+    with_curves_of,
+)
 from .live import LiveDocument
-from .sources import Draw, FileDocument, ProjectDocument, begun, cue_for_file, with_curves_of
 
 
 def in_background(work: Callable[[], object]) -> None:

@@ -16,7 +16,7 @@ _MOST_RECENT = 64
 
 
 @dataclass(slots=True)
-class _Spell:
+class _TrustedPeriod:
     """A time for which a place was trusted. Under look-ahead it is heard later."""
 
     follow: Follow
@@ -30,7 +30,7 @@ class Follower:
         self._recent: deque[FollowedNote] = deque(maxlen=_MOST_RECENT)
         self._count = 0  # notes in this pass
         self._held = HeldNotes[FollowedNote]()
-        self._spells: deque[_Spell] = deque()
+        self._periods: deque[_TrustedPeriod] = deque()
         self._is_searched = True
         self._is_by_position = False
 
@@ -40,10 +40,10 @@ class Follower:
 
     def at(self, heard_s: float) -> Follow | None:
         """The place that was trusted when what is now heard arrived."""
-        spells = self._spells
-        while spells and spells[0].until_s <= heard_s:
-            spells.popleft()
-        return spells[0].follow if spells and spells[0].from_s <= heard_s else None
+        periods = self._periods
+        while periods and periods[0].until_s <= heard_s:
+            periods.popleft()
+        return periods[0].follow if periods and periods[0].from_s <= heard_s else None
 
     def note_on(
         self,
@@ -82,8 +82,8 @@ class Follower:
             self.follow = (
                 Follow(known, follow.place, follow.is_trusted, follow.clock) if known else None
             )
-            if self.follow and self._spells and self._spells[-1].follow is follow:
-                self._spells[-1].follow = self.follow
+            if self.follow and self._periods and self._periods[-1].follow is follow:
+                self._periods[-1].follow = self.follow
         if (follow := self.follow) and follow.is_trusted and self._held:
             beats = follow.known.ruler.beats(follow.place_s(now_s))
             if any(beats > note.due_beats for note in self._held):
@@ -120,12 +120,12 @@ class Follower:
         return early
 
     def _note_trust(self, now_s: float) -> None:
-        spells, follow = self._spells, self.follow if self.is_trusted else None
-        if spells and spells[-1].until_s == math.inf:
-            if spells[-1].follow is follow:
+        periods, follow = self._periods, self.follow if self.is_trusted else None
+        if periods and periods[-1].until_s == math.inf:
+            if periods[-1].follow is follow:
                 return
-            spells[-1].until_s = now_s
-        while spells and spells[0].until_s < now_s - limits.LOOKAHEAD_S - JITTER_S:
-            spells.popleft()
+            periods[-1].until_s = now_s
+        while periods and periods[0].until_s < now_s - limits.LOOKAHEAD_S - JITTER_S:
+            periods.popleft()
         if follow:
-            spells.append(_Spell(follow, now_s))
+            periods.append(_TrustedPeriod(follow, now_s))

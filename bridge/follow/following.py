@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ..clock.transport import Transport
 from .follower import Follower
 from .recognition import JITTER_S, Follow, FollowedNote, Place
-from .remembered import SONG, Reference, Remembered, Ruler
+from .remembered import SONG, FastTempoMap, Reference, Remembered
 
 _GUESS_LASTS_S = 60.0  # through a rest, for finding the next entry
 _POSITION_LASTS_S = 12.0  # and for steering what is not recognised
@@ -21,7 +21,9 @@ class Following:
         self._followers: dict[int, Follower] = defaultdict(Follower)
         self._joined: set[int] = set()  # the channels that know of this pass
         self._searches: deque[int] = deque()
-        self._guess: tuple[str, Ruler, Place] | None = None  # where the ensemble's notes have led
+        self._guess: tuple[str, FastTempoMap, Place] | None = (
+            None  # where the ensemble's notes have led
+        )
 
     def remember(self, key: str, channel: int, known: Remembered | None) -> None:
         self._known[channel].pop(key, None)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...model.music.notes import PITCH, START
 from ...model.music.steps import CHORD_SPREAD_S
-from .remembered import Remembered, Ruler
+from .remembered import FastTempoMap, Remembered
 
 JITTER_S = 0.04
 LONGEST_RUN = 16  # onsets that are compared
@@ -48,7 +48,7 @@ class Place(NamedTuple):
     beats: float
     beat_s: float
 
-    def onward_s(self, time_s: float, ruler: Ruler) -> float:
+    def onward_s(self, time_s: float, ruler: FastTempoMap) -> float:
         """Return where the music has got to by then at the same speed, in the ruler's seconds."""
         speed = ruler.beat_s(self.beats + 1e-3) / self.beat_s
         return ruler.seconds(self.beats) + (time_s - self.time_s) * speed

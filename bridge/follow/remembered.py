@@ -24,7 +24,7 @@ SONG = "song"  # the key of the music that was played with song position
 _AT_THE_MARK_BEATS = 0.05
 
 
-class Ruler:
+class FastTempoMap:
     """A tempo map for one value at a time, which lists do quicker than numpy."""
 
     def __init__(self, tempo: TempoMap) -> None:
@@ -54,7 +54,7 @@ class Remembered:
     cut: (
         Span | None
     )  # where a stop cut its last notes short, so that their ending is not the music's
-    ruler: Ruler
+    ruler: FastTempoMap
     starts_s: Floats
     ends_s: Floats
     onsets_s: Floats  # a chord is one onset
@@ -78,7 +78,7 @@ class Remembered:
         sent = steering & set(track.events[track.events[:, 1] == CONTROL, 2].tolist())
         controllers = {number: track.controller(number, tempo) for number in sent}
         times = starts_s, ends_s, tempo.seconds(onsets)
-        return cls(key, notes, curves, cut, Ruler(tempo), *times, tops, entries, controllers)
+        return cls(key, notes, curves, cut, FastTempoMap(tempo), *times, tops, entries, controllers)
 
     def has_about(self, controller: int, value: int, place_s: float, within_s: float) -> bool:
         """Return whether the controller passes through `value` near that place. It begins at 0."""

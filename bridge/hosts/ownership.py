@@ -13,7 +13,7 @@ from ...model.curves.own_values import RESUMING_STEP
 from . import points
 from .points import ONE_TICK, SQUARE, Flags, Keys
 from .record import Record, note_keys, notes_digest, notes_under, origins, starts_among
-from .takes import Source
+from .takes import TakeSource
 
 # In beats:
 _CLOSE = 1.0  # the user's points this near each other are one gesture
@@ -29,7 +29,7 @@ class Ownership:
     is_joined: Flags  # for each of theirs: the lane is theirs from it to the next
     closing: Keys  # among theirs, but not yet in the take: each ends a wheel that was left held
     lanes: Keys  # in which Hairpin has drawn
-    source: Source
+    source: TakeSource
 
     @cached_property
     def runs(self) -> tuple[Keys, Keys]:
@@ -58,7 +58,7 @@ class Ownership:
         )
 
 
-def claim(source: Source, record: Record | None, lanes: Keys, ticks_a_beat: float) -> Ownership:
+def claim(source: TakeSource, record: Record | None, lanes: Keys, ticks_a_beat: float) -> Ownership:
     """`lanes` are those that Hairpin has drawn on the take's track."""
     known, present = record or Record(), source.points
     origin, lanes = origins(known, source), points.merged([lanes, known.lanes])
@@ -102,7 +102,9 @@ def _after(flags: Flags, count: int) -> Flags:
     return sums[count:] - sums[:-count] == count
 
 
-def _beside_deleted(record: Record, source: Source, origin: Keys, ticks_a_beat: float) -> list[int]:
+def _beside_deleted(
+    record: Record, source: TakeSource, origin: Keys, ticks_a_beat: float
+) -> list[int]:
     """Return the drawn points on either side of any that the user moved or deleted.
 
     They become the user's, since they are part of the shape that the user heard. Points that went
@@ -133,7 +135,7 @@ def _beside_deleted(record: Record, source: Source, origin: Keys, ticks_a_beat: 
     return beside
 
 
-def _closing(source: Source, last: int, ticks_a_beat: float) -> int:
+def _closing(source: TakeSource, last: int, ticks_a_beat: float) -> int:
     """Return a point that holds a ride's last value to the end of its phrase, or 0 for none."""
     keys = np.array([last])
     tick, lane = int(points.ticks(keys)[0]), int(points.lanes(keys)[0])

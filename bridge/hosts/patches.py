@@ -9,7 +9,7 @@ from ...model.curves.performance import Performance
 from ...model.music.curve import Curve, Floats
 from ...model.music.tempo import TempoMap
 from . import points
-from .letters import Row
+from .mailbox import Row
 from .ownership import Ownership
 from .points import LINEAR, SQUARE, Flags, Keys
 from .project import HostTrack, Project, playings_of

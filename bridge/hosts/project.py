@@ -18,7 +18,7 @@ from ...model.music.piece import Fix, Marker, Piece, Repeat, Track
 from ...model.music.tempo import Meter, TempoMap
 from ..cues.cue import Cue
 from . import points
-from .letters import DAMAGED, Cells, text
+from .mailbox import DAMAGED, Cells, text
 from .ownership import Ownership, claim
 from .points import NO_KEYS, SQUARE, Keys
 from .project_cue import unpacked
@@ -44,7 +44,7 @@ class HostTrack:
         return zlib.crc32(self.id.encode()) + 1
 
 
-Playing = tuple[HostTrack, Take, Window]
+Occurrence = tuple[HostTrack, Take, Window]
 
 
 class Project:
@@ -160,14 +160,14 @@ class Project:
         return self.piece if piece.digest == self.piece.digest else piece
 
 
-def playings_of(pool: Sequence[tuple[HostTrack, Take]]) -> Iterator[tuple[Playing, Playing]]:
+def playings_of(pool: Sequence[tuple[HostTrack, Take]]) -> Iterator[tuple[Occurrence, Occurrence]]:
     """Yield each stretch in which a source sounds, with the first playing of those same ticks.
 
     A source has one curve, however often it sounds: each tick gets that of its first time.
     """
     playings = [(track, take, window) for track, take in pool for window in take.windows]
     playings.sort(key=lambda each: float(each[2].beats(each[2].first_tick)))
-    firsts: list[Playing] = []
+    firsts: list[Occurrence] = []
     for track, take, window in playings:
         tick = window.first_tick
         for first in [*sorted(firsts, key=lambda each: each[2].first_tick), None]:

@@ -19,7 +19,7 @@ from ..live.lookahead import Lookahead
 from ..midi.messages import port_and_low
 from ..midi.ports import IN_NAME, OUT_NAME, virtual_name
 from . import points
-from .letters import DAMAGED, Cells, Row, text
+from .mailbox import DAMAGED, Cells, Row, text
 from .opening import own_cue
 from .patches import Patch, Patcher, Placed, patch_for
 from .project import HostTrack, Project

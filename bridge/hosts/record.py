@@ -14,7 +14,7 @@ import numpy as np
 
 from . import points
 from .points import NO_KEYS, ONE_TICK, Flags, Keys
-from .takes import Source
+from .takes import TakeSource
 
 _VERSION = b"2 "
 _LAYOUTS = {b"1 ": (1, 5), _VERSION: (2, 6)}  # how many numbers, and then how many arrays
@@ -73,11 +73,11 @@ def note_keys(starts: Keys, pitches: Keys) -> Keys:
     return np.unique(128 * starts + pitches)
 
 
-def notes_digest(source: Source) -> int:
+def notes_digest(source: TakeSource) -> int:
     return zlib.crc32(source.notes.tobytes())
 
 
-def origins(record: Record, source: Source) -> Keys:
+def origins(record: Record, source: TakeSource) -> Keys:
     """Return which drawn point each of the source's points is, or -1 for one of the user's.
 
     Points that were moved or pasted together with their notes are still the drawn ones. Points
@@ -118,12 +118,12 @@ def notes_under(record: Record, keys: Keys, lead_ticks: float) -> Keys:
     return record.notes[np.maximum(latest, 0)]
 
 
-def starts_among(notes: Keys, source: Source, ticks: int) -> Flags:
+def starts_among(notes: Keys, source: TakeSource, ticks: int) -> Flags:
     """Return which of those notes begin in the source, that many ticks later and at any pitch."""
     return np.isin(notes // 128 + ticks, source.notes[:, 0])
 
 
-def _notes_went_too(record: Record, source: Source, run: Keys, ticks: int) -> bool:
+def _notes_went_too(record: Record, source: TakeSource, run: Keys, ticks: int) -> bool:
     if not len(record.notes):
         return True
     notes, present = np.unique(notes_under(record, run, 0)), note_keys(*source.notes[:, [0, 3]].T)

@@ -15,7 +15,7 @@ from ...model.files.smf import NOTE_OFF, NOTE_ON
 from ...model.music.controllers import CONTROL
 from ...model.music.held import HeldNotes
 from . import points
-from .letters import Cells, text
+from .mailbox import Cells, text
 from .points import Keys
 
 _SYSTEM = 0xF0
@@ -28,7 +28,7 @@ _USUAL = np.dtype([("gap", "<i4"), ("flags", "u1"), ("size", "<i4"), ("data", "u
 _AT_ONCE = 512
 
 
-class Source(NamedTuple):
+class TakeSource(NamedTuple):
     """All in ticks. Muted events are left out."""
 
     notes: Keys  # start, end, channel, pitch, velocity
@@ -61,7 +61,7 @@ class Window(NamedTuple):
 class Take:
     id: str
     hash: bytes  # REAPER's, of the source
-    source: Source
+    source: TakeSource
     windows: list[Window]  # one for each repeat of a loop
     is_pooled: bool
     is_selected: bool
@@ -111,7 +111,7 @@ def _windows(*extent: float, loop_ticks: int) -> list[Window]:
 
 
 @lru_cache(maxsize=16)  # pooled copies all send the same
-def read_source(events: bytes) -> Source:
+def read_source(events: bytes) -> TakeSource:
     table, texts = _table(events)
     ticks = table["gap"].cumsum(dtype=np.int64)
     rows = np.column_stack((ticks, table["data"], table["flags"]))
@@ -121,7 +121,7 @@ def read_source(events: bytes) -> Source:
     tick, status, number, value, flags = rows[kinds == CONTROL].T
     keys = points.keys_of(128 * (status & 15) + (number & 127), tick, value & 127, flags >> 4 & 7)
     length = int(ticks[-1]) if len(ticks) else 0
-    return Source(
+    return TakeSource(
         _notes(rows[(kinds == NOTE_ON) | (kinds == NOTE_OFF)], length),
         points.merged([keys]),
         rows[(kinds > NOTE_ON) & (kinds != CONTROL) & (kinds != _SYSTEM), :4],

@@ -11,8 +11,8 @@ from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.music.piece import Piece
 from ..cues.cue import Cue
-from . import letters, project_cue
-from .letters import Cells, Row
+from . import mailbox, project_cue
+from .mailbox import Cells, Row
 from .opening import own_cue
 from .patches import Patcher
 from .project import Project
@@ -35,16 +35,16 @@ class Host(Protocol):
 
 
 class Watcher:
-    """A letter's heading is the id of the script's visit, a serial number and the playhead.
+    """A letter's heading is the id of the script's connection, a serial number and the playhead.
 
-    The first letter of a visit tells of the whole project, and the rest of what has changed.
+    The first letter of a connection tells of the whole project, and the rest of what has changed.
     """
 
     def __init__(self, session: Host, warn: Callable[[str], None], osc_port: int) -> None:
         self._session, self._warn = session, warn
-        self._folder = letters.mailbox(osc_port)
+        self._folder = mailbox.mailbox(osc_port)
         self._wake = threading.Event()
-        self._visit, self._serial, self._heard_s = b"", 0, 0.0
+        self._connection, self._serial, self._heard_s = b"", 0, 0.0
         self._project, self._patcher = Project(), Patcher()
         self._hosted: tuple[str, Piece] | None = None
         self._newest: tuple[str, Piece, Performance, Cue] | None = None  # another thread sets it
@@ -75,16 +75,16 @@ class Watcher:
             except Exception:  # a fault of ours must not end the thread in silence
                 traceback.print_exc()
                 self._give_up(UserError("an internal error stopped the drawing; please report it"))
-            self._wake.wait(_POLL_S if self._visit else _IDLE_POLL_S)
+            self._wake.wait(_POLL_S if self._connection else _IDLE_POLL_S)
             self._wake.clear()
 
     def turn(self) -> None:
-        if (self._folder / letters.TO_BRIDGE).exists():
+        if (self._folder / mailbox.TO_BRIDGE).exists():
             try:
-                self._read(*letters.collect(self._folder / letters.TO_BRIDGE))
+                self._read(*mailbox.collect(self._folder / mailbox.TO_BRIDGE))
             except UserError as error:
                 self._give_up(error)
-        elif self._visit and time.monotonic() - self._heard_s > _SILENCE_S:
+        elif self._connection and time.monotonic() - self._heard_s > _SILENCE_S:
             self._forget()
         newest, project = self._newest, self._project
         if newest and newest is not self._drawn and self._hosted:
@@ -106,9 +106,9 @@ class Watcher:
 
     def _read(self, heading: Cells, rows: list[Cells]) -> None:
         try:
-            visit, serial, playhead_s = heading[0], int(heading[1]), float(heading[2] or "nan")
+            connection, serial, playhead_s = heading[0], int(heading[1]), float(heading[2] or "nan")
         except (ValueError, IndexError):
-            raise UserError(letters.DAMAGED) from None
+            raise UserError(mailbox.DAMAGED) from None
         self._heard_s = time.monotonic()
         self._playhead = (playhead_s, self._heard_s) if math.isfinite(playhead_s) else None
         if rows == [[b"bye"]]:
@@ -116,11 +116,11 @@ class Watcher:
             return
         if serial == 1:
             self._forget()
-        elif (visit, serial) != (self._visit, self._serial + 1):
+        elif (connection, serial) != (self._connection, self._serial + 1):
             self._forget()
-            self._visit, self._outbox = visit, [("lost",)]
+            self._connection, self._outbox = connection, [("lost",)]
             return
-        self._visit, self._serial = visit, serial
+        self._connection, self._serial = connection, serial
         if rows:
             self._project.read(rows)
             self._complaint, self._drawn = "", None
@@ -149,22 +149,22 @@ class Watcher:
         self._session.host(piece, name, done, cue)
 
     def _send(self) -> None:
-        path = self._folder / letters.TO_SCRIPT
+        path = self._folder / mailbox.TO_SCRIPT
         if self._outbox and not path.exists():
-            letters.post(path, self._outbox, self._visit)
+            mailbox.post(path, self._outbox, self._connection)
             self._outbox = []
 
     def _forget(self) -> None:
         if self._hosted:
             self._session.unhost()
-        self._visit, self._serial, self._hosted, self._newest = b"", 0, None, None
+        self._connection, self._serial, self._hosted, self._newest = b"", 0, None, None
         self._project, self._patcher, self._outbox = Project(), Patcher(), []
 
     def _give_up(self, error: UserError) -> None:
         """The script shows the error and stops."""
         self._forget()
         self._complain(str(error))
-        self._outbox = [letters.error_row(error)]
+        self._outbox = [mailbox.error_row(error)]
 
     def _complain(self, text: str) -> None:
         if text != self._complaint:

@@ -20,13 +20,13 @@ from ..follow.following import Following
 from ..midi import messages as midi
 from ..midi.messages import Event, Origin
 from .arrivals import Arrivals
-from .hand import Hand
+from .controller_input import ControllerInput
+from .controls import LiveControls
+from .curve_selector import CurveSelector
 from .in_force import InForce
-from .lane import LanePlayer, Written, within
+from .lane import LaneSender, StoredLane, within
 from .lookahead import Waiting
-from .podium import Podium
 from .shorts import LiveShorts
-from .sources import Sources
 
 _PREVIEW_S = [0.1 * step for step in range(21)]
 _WATCH_S = 0.025  # between two looks at a channel that has nothing to send
@@ -38,18 +38,23 @@ Send = Callable[[Event, bool], None]  # the flag says that we made it
 
 class Channel:
     def __init__(
-        self, number: int, transport: Transport, following: Following, podium: Podium, send: Send
+        self,
+        number: int,
+        transport: Transport,
+        following: Following,
+        controls: LiveControls,
+        send: Send,
     ) -> None:
         self.number = number
         self.members: tuple[int, ...] = (number,)  # the channels whose part it plays
         self._shorts = LiveShorts()
         self.arrivals = Arrivals()
         self.in_force = InForce()
-        self.sources = Sources(number, self.in_force, transport, following, podium)
+        self.sources = CurveSelector(number, self.in_force, transport, following, controls)
         self.is_news = False  # the model has not heard the latest
         self._transport, self._following = transport, following
-        self._podium, self._send = podium, send
-        self._lanes: dict[str, LanePlayer] = {}
+        self._controls, self._send = controls, send
+        self._lanes: dict[str, LaneSender] = {}
         self._lane_of: dict[int, str] = {}  # by controller
         self._answers_by = Origin.MIDI  # its values go out the way that its notes came
         self._velocity = 80  # of the last note heard
@@ -58,14 +63,14 @@ class Channel:
 
     def refresh(self) -> None:
         """Takes up a new direction. It is done when needed, so that a change costs nothing."""
-        if self.in_force.follow(self._podium.direction.strip(str(self.number))):
+        if self.in_force.follow(self._controls.direction.strip(str(self.number))):
             self._choose()
 
     def _choose(self) -> None:
         in_force, self.is_news = self.in_force, True
         self.arrivals.keyswitches.expect(*in_force.playing_ranges)
         self.arrivals.velocity_picks_legato = in_force.settings.velocity_picks_legato
-        self._lanes = {n: self._lanes.get(n) or LanePlayer(self._emit) for n in in_force.gaps_s}
+        self._lanes = {n: self._lanes.get(n) or LaneSender(self._emit) for n in in_force.gaps_s}
         for name, lane in self._lanes.items():
             lane.choose(in_force.lanes[name], in_force.gaps_s[name])
             if in_force.settings.replace or (in_force.settings.guide and name == DYNAMICS_LANE):
@@ -154,7 +159,10 @@ class Channel:
             in_force.set_own_level(heard_s, controller, value if value or is_a_fade else None)
             self.is_news = True
             return
-        hand, is_alone = lane.hands.setdefault(controller, Hand()), len(lane.controllers) == 1
+        hand, is_alone = (
+            lane.hands.setdefault(controller, ControllerInput()),
+            len(lane.controllers) == 1,
+        )
         was_moving = hand.is_moving
         for each in hand.passed(heard_s, value):
             self._send(event._replace(data=bytes((*event.data[:2], each))), False)
@@ -294,6 +302,6 @@ class Channel:
             return []
         limits, points = self.sources.limits(DYNAMICS_LANE, source), []
         for by_s in _PREVIEW_S:
-            if isinstance(source, Written) or heard_s + by_s <= source.times_s[-1]:
+            if isinstance(source, StoredLane) or heard_s + by_s <= source.times_s[-1]:
                 points += [by_s, float(within(source.at(heard_s + by_s), limits))]
         return points

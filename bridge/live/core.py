@@ -17,13 +17,13 @@ from ..follow.remembered import Reference
 from ..midi import messages as midi
 from ..midi.loop_guard import LoopGuard, Verdict
 from ..midi.messages import Event
-from .agenda import Agenda
 from .channel import Channel
-from .intake import Intake
+from .controls import LiveControls
+from .input_filter import InputFilter
 from .lookahead import DelayLine, Waiting
 from .parts import LiveParts
-from .podium import Podium
 from .recorder import Recorder
+from .scheduler import Scheduler
 from .sounding import Sounding
 
 _TRANSPORT = frozenset((midi.CLOCK, midi.START, midi.CONTINUE, midi.STOP, midi.POSITION))
@@ -47,10 +47,12 @@ class Core:
         self.now_s = 0.0
         self.transport = transport
         self.delay = DelayLine(transport)
-        self.podium = Podium()
-        self.following = Following(transport, lambda n: self.podium.direction.strip(str(n)).memory)
+        self.controls = LiveControls()
+        self.following = Following(
+            transport, lambda n: self.controls.direction.strip(str(n)).memory
+        )
         self._channels = {
-            number: Channel(number, transport, self.following, self.podium, self._send)
+            number: Channel(number, transport, self.following, self.controls, self._send)
             for number in range(1, channels + 1)
         }
         self._used: dict[int, Channel] = {}  # those that have ever heard anything
@@ -58,16 +60,16 @@ class Core:
         self._player_of = dict(self._channels)  # the first channel of each channel's part
         self._joined: set[tuple[int, ...]] = set()
         self._parts_due_s = -math.inf
-        self._agenda = Agenda()
+        self._scheduler = Scheduler()
         self._slices = 0
         self._undirected: list[Channel] = []
         self._jumps_s: deque[float] = deque(maxlen=64)  # those that are not yet heard
         self._out, self._warn, self._passes = send, warn, not curve_only
         self._sounding = Sounding()
         self._guard = LoopGuard(send)
-        self._intake = Intake(self._guard, self._warn_now_and_then, self._on_loop)
+        self._input_filter = InputFilter(self._guard, self._warn_now_and_then, self._on_loop)
         self.recorder = Recorder(
-            transport, self.following, self._intake.sounds, self._warn_now_and_then
+            transport, self.following, self._input_filter.sounds, self._warn_now_and_then
         )
         self._cut_s, self._leaves_song = math.inf, False  # of a stop that may be a cycle's jump
         self._warned_s: dict[str, float] = {}
@@ -76,12 +78,12 @@ class Core:
     # What the user chooses
 
     def direct(self, direction: Direction) -> None:
-        self.podium.direction = direction
+        self.controls.direction = direction
         self._undirected, self._parts.is_stale = list(self._channels.values()), True
 
     def _join_parts(self) -> None:
         """Take up new parts, unless a channel that would change is in the middle of a phrase."""
-        groups = {n: group for group in self._parts.groups(self.podium.direction) for n in group}
+        groups = {n: group for group in self._parts.groups(self.controls.direction) for n in group}
         joined = {n for each in self._joined for n in each}
         changes = [
             n for n in {*groups, *joined} if groups.get(n, (n,)) != self._player_of[n].members
@@ -99,15 +101,15 @@ class Core:
 
     def steer(self, reference: Reference) -> None:
         self.following.references[reference.key] = reference
-        for each in self._agenda.awake.values():
+        for each in self._scheduler.awake.values():
             each.is_news = True
 
     def conduct(self, level: float | None, channel: int | None = None) -> None:
         """From 1 for ppp to 8 for fff. None gives it back. One for all outranks earlier ones."""
-        levels = self.podium.levels
+        levels = self.controls.levels
         levels.clear() if channel is None else levels.pop(channel, None)
         levels |= {} if level is None else {channel: level}
-        for each in self._agenda.awake.values():
+        for each in self._scheduler.awake.values():
             each.is_news = each.is_news or channel in (None, *each.members)
 
     # What arrives
@@ -119,7 +121,7 @@ class Core:
         if data[0] in _TRANSPORT:
             self._receive_transport(now_s, event)
             return
-        if (verdict := self._intake.judge(now_s, event, len(self.delay.events))) is None:
+        if (verdict := self._input_filter.judge(now_s, event, len(self.delay.events))) is None:
             return
         may_be_echo = verdict is Verdict.SUSPECT
         if data[0] < midi.SYSEX:
@@ -133,7 +135,7 @@ class Core:
             if not waiting.opens_phrase:  # only a phrase's entry value has to wait for memory
                 self._release_due(now_s, 2)
             self.recorder.hear(now_s, number, data)
-            self._agenda.wake(now_s, channel)
+            self._scheduler.wake(now_s, channel)
             if not waiting.opens_phrase:
                 return
         else:
@@ -226,7 +228,7 @@ class Core:
         self.recorder.begin_pass(now_s + 1e-9, Ending.STOPPED)
 
     def _cut_short(self, now_s: float) -> None:
-        self._intake.release_all()
+        self._input_filter.release_all()
         self._parts.release_all()
         self._jumps_s.clear()
         self.delay.stop(now_s, self._leaves_song)
@@ -278,7 +280,7 @@ class Core:
         if data[0] < midi.SYSEX:
             channel = self._player_of[event.channel]
             channel.play(now_s, waiting, self._passes)
-            self._agenda.wake(now_s, channel)
+            self._scheduler.wake(now_s, channel)
         elif self._passes:
             self._send(event, False)
 
@@ -305,8 +307,8 @@ class Core:
         if self._release_due(now_s, _EVENTS_A_SLICE) > _EVENTS_A_SLICE // 2:
             return
         self._slices += 1
-        if self._agenda.due_s <= now_s and self._slices % _WORK_EVERY:
-            self._agenda.tick(now_s, self.delay.heard_s)
+        if self._scheduler.due_s <= now_s and self._slices % _WORK_EVERY:
+            self._scheduler.tick(now_s, self.delay.heard_s)
         elif self._undirected:
             self._undirected.pop().refresh()
         elif self._parts.is_stale and now_s >= self._parts_due_s:
@@ -315,29 +317,29 @@ class Core:
             self.following.search_next(now_s)
 
     def due_in_s(self, now_s: float) -> float:
-        due_s = min(self._agenda.due_s, self._cut_s)
+        due_s = min(self._scheduler.due_s, self._cut_s)
         soonest_s = min(due_s - now_s, self.delay.due_in_s(now_s))
         return 0 if self._undirected or self.following.has_searches else max(soonest_s, 0)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._agenda.awake or self.delay.events)
+        return bool(self._scheduler.awake or self.delay.events)
 
     # What the planner and the panel ask
 
     def requests(self) -> list[LiveRequest]:
         """Some of them: there are more for as long as `has_requests` says so."""
-        return self._agenda.requests(self.now_s, self.delay.heard_s)
+        return self._scheduler.requests(self.now_s, self.delay.heard_s)
 
     @property
     def has_requests(self) -> bool:
-        return self._agenda.has_requests
+        return self._scheduler.has_requests
 
     def accept(self, request: LiveRequest, plan: Plan | None) -> None:
         self._channels[request.stream].sources.accept(request, plan)
 
     def playing(self) -> list[int]:
-        heard_s, awake = self.delay.heard_s, self._agenda.awake
+        heard_s, awake = self.delay.heard_s, self._scheduler.awake
         return [
             n for each in awake.values() if each.arrivals.is_playing(heard_s) for n in each.members
         ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...model.curves.messages import MAX_STEP
 from ...model.music.curve import Curve
-from .hand import Hand
+from .controller_input import ControllerInput
 
 _SETTLING_S = 0.06  # a change is four fifths done in a tenth of a second
 _EASING_DOWN_S = 1.0
@@ -33,7 +33,7 @@ class PlannedLane(NamedTuple):
         return before + (after - before) * (time_s - before_s) / (after_s - before_s)
 
 
-class Written(NamedTuple):
+class StoredLane(NamedTuple):
     """Messages from memory or a lock. Their times are in that source's own unit."""
 
     messages: Curve
@@ -51,14 +51,14 @@ class Written(NamedTuple):
         return float(self.messages.values[self.index_at(time_s)]) + self.shift
 
 
-Source = PlannedLane | Written | None
+Source = PlannedLane | StoredLane | None
 
 
-class LanePlayer:
+class LaneSender:
     def __init__(self, send: Callable[[int, int], None]) -> None:
         self.controllers: tuple[int, ...] = ()
         self.gap_s = 0.0
-        self.hands: dict[int, Hand] = {}  # by controller
+        self.hands: dict[int, ControllerInput] = {}  # by controller
         self.value: int | None = None  # the last one sent
         self.is_stale = True  # the sampler may have lost it
         self.due_s = -math.inf
@@ -101,20 +101,20 @@ class LanePlayer:
     def play(self, now_s: float, heard_s: float, source: Source, limits: Limits) -> None:
         """Sends the next value, if there is one, and sets `due_s`."""
         before = self.value
-        if not (isinstance(source, Written) and self._keeps_step(heard_s, source, limits)):
+        if not (isinstance(source, StoredLane) and self._keeps_step(heard_s, source, limits)):
             self._glide(now_s, heard_s, source, limits)
             self._find_cursor(source, heard_s)
         self._stepped_s, self._heard_s = now_s, heard_s
         self.due_s = now_s + self.gap_s
         if self.is_stale or self.value != before:
             self.send(now_s)
-        if self._cursor is not None and isinstance(source, Written):
+        if self._cursor is not None and isinstance(source, StoredLane):
             wait_s, places = _WATCH_S, source.messages.times_s
             if self._cursor + 1 < len(places):
                 wait_s = min(float(places[self._cursor + 1] - source.place) / source.rate, wait_s)
             self.due_s = max(now_s + max(wait_s, 1e-4), self._sent_s + _CATCH_UP * self.gap_s)
 
-    def _keeps_step(self, heard_s: float, source: Written, limits: Limits) -> bool:
+    def _keeps_step(self, heard_s: float, source: StoredLane, limits: Limits) -> bool:
         """Plays written messages one by one, so that they come out value for value."""
         if self._cursor is None or source.shift or source.messages.values is not self._source:
             return False
@@ -128,7 +128,7 @@ class LanePlayer:
 
     def _find_cursor(self, source: Source, heard_s: float) -> None:
         self._cursor = None
-        if isinstance(source, Written) and not source.shift:
+        if isinstance(source, StoredLane) and not source.shift:
             index = source.index_at(heard_s)
             self._cursor = index if source.messages.values[index] == self.value else None
 
@@ -170,4 +170,4 @@ def within(value: float, limits: Limits) -> float:
 
 
 def _values_of(source: Source) -> object:
-    return source.messages.values if isinstance(source, Written) else source and source.values
+    return source.messages.values if isinstance(source, StoredLane) else source and source.values

@@ -60,7 +60,7 @@ def quietly() -> Iterator[None]:
         os.close(saved)
 
 
-class Backend:
+class MidiBackend:
     def __init__(self, name: str) -> None:
         self.name = name
         self._module, self._api = rtmidi_module(), compiled_apis()[name]
@@ -104,7 +104,7 @@ class Backend:
         return found[0], found[1]
 
 
-def working_backend() -> tuple[Backend, Listing]:
+def working_backend() -> tuple[MidiBackend, Listing]:
     usable = [name for name in _USABLE if name in compiled_apis()]
     if not usable:
         raise UserError("there are no MIDI ports, as RtMidi was built without them; reinstall it")
@@ -112,7 +112,7 @@ def working_backend() -> tuple[Backend, Listing]:
         if chosen not in usable:
             raise UserError(f"{CHOICE_VARIABLE} is {chosen!r:.40}; use {' or '.join(usable)}")
         usable = [chosen]
-    for backend in map(Backend, usable):
+    for backend in map(MidiBackend, usable):
         with quietly(), contextlib.suppress(*backend.errors):
             return backend, backend.list_ports()
     cures = {"alsa": "load the ALSA sequencer (modprobe snd-seq)", "jack": "start JACK"}

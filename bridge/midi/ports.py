@@ -9,7 +9,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...model.errors import UserError
-from .backends import PROBE_NAME, Backend, JackWatch, Listing, fix_core_midi_ids, working_backend
+from .backends import (
+    PROBE_NAME,
+    JackWatch,
+    Listing,
+    MidiBackend,
+    fix_core_midi_ids,
+    working_backend,
+)
 from .inlets import Inlets
 from .messages import Event, releases
 
@@ -89,7 +96,7 @@ def connected(into: str, out_of: str) -> Iterator[tuple[Any, Any]]:
 class Ports:
     """Runs on the note thread, so it lists ports one a turn, and mends them in a silence."""
 
-    _backend: Backend  # set by the first attempt to open
+    _backend: MidiBackend  # set by the first attempt to open
 
     def __init__(self, warn: Callable[[str], None], enabled: bool = True) -> None:
         self.choice = PortChoice()

@@ -20,9 +20,9 @@ from .. import limits
 from ..clock.log import EARLY_JUMP_S, EARLY_START_S, Batch, Beat, Begin, Ending, NewMeter, Rest
 from ..clock.ticks import MOST_JITTER_S, Lateness
 from ..midi import messages as midi
+from .beat_map import STRAIGHT_S, BeatMap, Placing
 from .laps import LoopFinder, with_repeats_after_rests
 from .played import Pass
-from .trail import STRAIGHT_S, Placing, Trail
 
 CLOSING_S = 0.02  # a host sends its note-offs and resets this soon before it stops
 _CHASE_S = 0.25  # and the values that hold at its start, this soon before it starts
@@ -68,7 +68,7 @@ def _rows(numbers: "array[float]") -> Floats:
 
 class Recording:
     _meters: list[Meter]
-    _trail: Trail
+    _beat_map: BeatMap
 
     def __init__(self, run: str, from_s: float = -math.inf) -> None:
         """`run` makes the keys unique. What arrived before `from_s` is left out."""
@@ -118,17 +118,17 @@ class Recording:
 
     def _mark(self, beat: Beat) -> None:
         assert self.begun
-        trail, jitter_s = self._trail, beat.jitter_s or 0.0
-        if len(trail.beats) == 1 and beat.beats <= trail.beats[0] + 1e-6:
+        beat_map, jitter_s = self._beat_map, beat.jitter_s or 0.0
+        if len(beat_map.beats) == 1 and beat.beats <= beat_map.beats[0] + 1e-6:
             # By clock, the song begins at the first tick.
-            self._trail = Trail(beat.time_s, beat.beats, self.begun.bpm)
+            self._beat_map = BeatMap(beat.time_s, beat.beats, self.begun.bpm)
             return
         if beat.jitter_s is not None:
             self._jitter_s += (jitter_s - self._jitter_s) * (0.1 if self._jitter_s else 1)
             # A host's unevenness may take a beat to show, so until then the worst is assumed.
-            is_early = beat.beats - trail.beats[0] < 1
-            trail.straight_s = max(STRAIGHT_S, 1.1 * (MOST_JITTER_S if is_early else jitter_s))
-        trail.add(beat.time_s, beat.beats, beat.is_corner)
+            is_early = beat.beats - beat_map.beats[0] < 1
+            beat_map.straight_s = max(STRAIGHT_S, 1.1 * (MOST_JITTER_S if is_early else jitter_s))
+        beat_map.add(beat.time_s, beat.beats, beat.is_corner)
 
     def _begin(self, begin: Begin) -> Pass | None:
         old, is_jump = self.begun, begin.ending is Ending.JUMPED
@@ -139,7 +139,7 @@ class Recording:
         self._early_s = early_s * (begin.time_s >= self.from_s)
         self._chase_s = _CHASE_S if self._early_s == EARLY_START_S else self._early_s
         self.begun, self._jitter_s = begin, 0.0
-        self._trail = Trail(begin.time_s, begin.beats, begin.bpm)
+        self._beat_map = BeatMap(begin.time_s, begin.beats, begin.bpm)
         self._meters = [Meter(begin.beats, *begin.meter)]
         from_s = max(begin.time_s, self.from_s)
         keep_s = float(self._lateness.due_s(from_s)) - self._chase_s
@@ -175,14 +175,14 @@ class Recording:
         first_s = min((notes[0, 0] for notes, _ in heard.values() if len(notes)), default=None)
         if first_s is None:
             return None
-        times_s, first_beats = self._lateness.due_s(self._trail.times_s), self._trail.beats[0]
-        placing = self._trail.placing(times_s, first_beats)
+        times_s, first_beats = self._lateness.due_s(self._beat_map.times_s), self._beat_map.beats[0]
+        placing = self._beat_map.placing(times_s, first_beats)
         first, last = placing.beats((first_s, until_s)).tolist()
         # A pickup before the top of the song has no place in it.
         in_song = self.begun.in_song and first > -0.25
         in_song &= float(placing.tempo().seconds(last)) <= limits.REMEMBERED_S
         by_beats = 0.0 if in_song else -first
-        placing = self._trail.placing(times_s, first_beats + by_beats)
+        placing = self._beat_map.placing(times_s, first_beats + by_beats)
         span = max(float(placing.beats(from_s)), 0) * in_song, last + by_beats
         tracks, cuts = [], {}
         for channel, (notes, events) in heard.items():

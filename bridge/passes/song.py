@@ -21,7 +21,7 @@ _STOPPING_S = 0.12  # it may fall silent this long before it says that it has st
 _COVERED_BEATS = 0.02
 
 
-class Song(NamedTuple):
+class LayeredSong(NamedTuple):
     piece: Piece
     cuts: Mapping[str, Span]  # as a pass's
     keys: frozenset[str]  # of the passes that supply it. It does not depend on the others.
@@ -36,7 +36,7 @@ class _Part(NamedTuple):
 _made: WeakKeyDictionary[Pass, dict[str, tuple[list[Pass], _Part]]] = WeakKeyDictionary()
 
 
-def song_of(passes: Iterable[Pass]) -> Song:
+def song_of(passes: Iterable[Pass]) -> LayeredSong:
     passes = [each for each in passes if each.in_song]
     parts, keys = {}, set[str]()
     for track_id in sorted({key for each in passes for key in each.played_ids}, key=int):
@@ -57,7 +57,7 @@ def song_of(passes: Iterable[Pass]) -> Song:
         sysex = sorted((*kept, *each.piece.sysex), key=lambda row: row[0])
         piece = Piece((), tempo, sysex=tuple(sysex) if each.piece.sysex else piece.sysex)
     piece = replace(piece, tracks=tuple(part.track for part in parts.values()))
-    return Song(piece, {key: x.cut for key, x in parts.items() if x.cut}, frozenset(keys))
+    return LayeredSong(piece, {key: x.cut for key, x in parts.items() if x.cut}, frozenset(keys))
 
 
 def _not_covered(passes: Sequence[Pass]) -> list[Pass]:

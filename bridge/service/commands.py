@@ -33,7 +33,7 @@ class CommandRunner:
         self, workspace: Workspace, state: State, shared: Shared, send: Callable[[Answer], None]
     ) -> None:
         self._workspace, self._state, self._send = workspace, state, send
-        self._drafts, self._phrase_model = phrases.Drafts(), shared.new_model()
+        self._drafts, self._phrase_model = phrases.PartialPhrases(), shared.new_model()
         self._phrase_thread = ThreadPoolExecutor(1)
         self._phrase_room = threading.Semaphore(limits.WAITING_PHRASES)
         self._version = version("hairpin")

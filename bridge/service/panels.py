@@ -13,7 +13,7 @@ from ...model.runtime import sockets
 from ..cues.finding import steered_cues
 from ..documents.choices import Flags
 from ..documents.document import Document
-from ..documents.sources import FileDocument
+from ..documents.file_and_project import FileDocument
 from ..messages import Play, Position
 from .service import Service
 

@@ -31,7 +31,7 @@ def label_of(label: Value) -> Value:
     return label
 
 
-class Drafts:
+class PartialPhrases:
     """The first parts of phrases that are too long for one packet."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ from .state import Asked, State
 class Service:
     def __init__(
         self,
-        start: messages.Start,
+        start: messages.ServiceStart,
         send: Callable[[object], None],
         new_model: Callable[[], ModelClient],
         run: Callable[[Callable[[], object]], None] = in_background,
@@ -118,7 +118,7 @@ class Service:
         if recording.begun and (live.kept.is_saved or live is not self._live):
             start = start._replace(unsaved_s=(recording.begun.time_s, recording.from_s))
         self._start, self._live = start, live
-        self._tell(messages.Start, start)
+        self._tell(messages.ServiceStart, start)
 
     def _tell(self, key: object, message: object) -> None:
         if self._told.get(key) != message:

@@ -18,7 +18,7 @@ from ...model.music.piece import Piece, Track
 from ...model.music.settings import Settings
 from ...model.runtime.catalog import find_model
 from ...model.runtime.devices import performer_on, visible_gpu
-from .report import Row
+from .report import BenchmarkRow
 
 _LANES = {"expression": 11, "vibrato": 21}
 _NAMES = "Violins", "Flute", "Horn", "Clarinet", "Violas", "Trumpet"
@@ -52,11 +52,11 @@ def _render_s(device: str, tracks: int, seconds: float) -> float:
     return time.perf_counter() - began
 
 
-def rendering(device: str, seconds: float) -> Iterator[Row]:
+def rendering(device: str, seconds: float) -> Iterator[BenchmarkRow]:
     usual_s = float(np.median([_render_s(device, _TRACKS, seconds) for _ in range(3)]))
     wider = _render_s(device, 10 * _TRACKS, seconds) / usual_s
     longer = _render_s(device, _TRACKS, 10 * seconds) / usual_s
-    yield Row(
+    yield BenchmarkRow(
         f"`render` on {device}: {_TRACKS} tracks, {seconds / 60:g} min, three lanes",
         f"{usual_s:.1f} s; ten times the tracks costs {wider:.1f} times, the length {longer:.1f}",
         "3 s; 12",
@@ -76,10 +76,12 @@ def _values(performer: Performer) -> Floats:
     )
 
 
-def agreement() -> Iterator[Row]:
+def agreement() -> Iterator[BenchmarkRow]:
     if not (gpu := visible_gpu()):
-        yield Row("GPU", "not measured: torch sees none")
+        yield BenchmarkRow("GPU", "not measured: torch sees none")
         return
     ours, theirs = (_values(performer_on(find_model("default"), device)) for device in ("cpu", gpu))
     gap = np.abs(ours - theirs).max()
-    yield Row(f"Curves on {gpu} against the CPU's", f"{gap:.2f} steps at most", "1 step", gap <= 1)
+    yield BenchmarkRow(
+        f"Curves on {gpu} against the CPU's", f"{gap:.2f} steps at most", "1 step", gap <= 1
+    )

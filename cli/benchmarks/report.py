@@ -10,14 +10,14 @@ from ...model.tables import markdown
 from ..flags import warn
 
 
-class Row(NamedTuple):
+class BenchmarkRow(NamedTuple):
     measure: str
     result: str
     target: str = ""
     is_met: bool | None = None  # None where there is no target, or it was not measured
 
 
-def table_of(parts: Mapping[str, Iterable[Iterable[Row]]]) -> str:
+def table_of(parts: Mapping[str, Iterable[Iterable[BenchmarkRow]]]) -> str:
     """Measure each part in turn, and return the rows as Markdown."""
     table = [["Measure", "Result", "Target", "Met"]]
     with tempfile.TemporaryDirectory() as home:

@@ -15,8 +15,8 @@ from ...bridge.launch import PrivateBridge, free_port, hairpin_command
 from ...bridge.midi import ports
 from ...model.errors import UserError
 from . import echo
-from .report import Row
-from .stage import ALL_LANES, Path, echo_command, looped, orchestra, play, running, timing
+from .report import BenchmarkRow
+from .scripts import ALL_LANES, RoundTrip, echo_command, looped, orchestra, play, running, timing
 
 _CHORD_GAP_S = 0.22
 _LAP_S = 2.0
@@ -28,11 +28,11 @@ def _has_midi() -> bool:
     return False
 
 
-def passing(flags: list[str], seconds: float) -> Iterator[Row]:
+def passing(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     for way in ("OSC", "MIDI"):
         measure = f"A note through the bridge, {way}, 16 channels looping, panel open"
         if way == "MIDI" and not _has_midi():
-            yield Row(measure, "not measured: no MIDI back end runs")
+            yield BenchmarkRow(measure, "not measured: no MIDI back end runs")
             continue
         with contextlib.ExitStack() as stack:
             bridge = stack.enter_context(
@@ -43,11 +43,13 @@ def passing(flags: list[str], seconds: float) -> Iterator[Row]:
             stack.callback(stack.enter_context(running(panel, False, env=os.environ | screen)).kill)
             if way == "OSC":
                 stack.enter_context(running(echo_command(echo_port := free_port())))
-                paths = [Path.by_osc(bridge.client), Path.by_osc(Client(echo_port))]
+                paths = [RoundTrip.by_osc(bridge.client), RoundTrip.by_osc(Client(echo_port))]
             else:
                 stack.enter_context(running(echo_command("midi")))
                 names = (ports.IN_NAME, ports.OUT_NAME), (echo.IN_NAME, echo.OUT_NAME)
-                paths = [Path.by_midi([stack.enter_context(ports.connected(*n))]) for n in names]
+                paths = [
+                    RoundTrip.by_midi([stack.enter_context(ports.connected(*n))]) for n in names
+                ]
             time.sleep(4)  # the panel is opening
             bridge.client.send("/tempo", 120)
             bridge.client.send("/play")
@@ -56,13 +58,17 @@ def passing(flags: list[str], seconds: float) -> Iterator[Row]:
         more = ours - bare
         result = "{:+.2f} ms median, {:+.2f} ms p99 (echo: {:.2f}, {:.2f})".format(*more, *bare)
         is_met = more[0] <= 0.2 and more[1] <= 1 and not paths[0].lost
-        yield Row(measure, result, "+0.2 ms, +1 ms", is_met)
+        yield BenchmarkRow(measure, result, "+0.2 ms, +1 ms", is_met)
         ours, bare = (path.percentiles_ms(50, kind="downbeat") for path in paths)
         result = f"{ours[0] - bare[0]:+.2f} ms median"
-        yield Row(f"The first note after a jump, {way}", result, "+1 ms", ours[0] - bare[0] <= 1)
+        yield BenchmarkRow(
+            f"The first note after a jump, {way}", result, "+1 ms", ours[0] - bare[0] <= 1
+        )
 
 
-def planning(flags: list[str], seconds: float, peer_ms: float | None = None) -> Iterator[Row]:
+def planning(
+    flags: list[str], seconds: float, peer_ms: float | None = None
+) -> Iterator[BenchmarkRow]:
     draw = np.random.default_rng(0)
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--no-memory") as bridge:
         for channels, share, what in (
@@ -81,26 +87,28 @@ def planning(flags: list[str], seconds: float, peer_ms: float | None = None) -> 
             is_met = wait_ms <= share * peer_ms if peer_ms else None
             result = f"{wait_ms:.1f} ms median{beside}"
             target = f"{share} of Notochord's" if peer_ms else ""
-            yield Row(f"Note in to plan ready, {what}", result, target, is_met)
+            yield BenchmarkRow(f"Note in to plan ready, {what}", result, target, is_met)
 
 
-def whole_orchestra(flags: list[str], seconds: float) -> Iterator[Row]:
+def whole_orchestra(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     has_midi = _has_midi()
     with contextlib.ExitStack() as stack:
         client = stack.enter_context(
             PrivateBridge(*flags, *ALL_LANES, "--ports", "8", *["--no-midi"] * (not has_midi))
         ).client
-        path = Path.by_osc(client)
+        path = RoundTrip.by_osc(client)
         if has_midi:
             names = [
                 [ports.virtual_name(n, i) for n in (ports.IN_NAME, ports.OUT_NAME)]
                 for i in range(8)
             ]
-            path = Path.by_midi([stack.enter_context(ports.connected(*pair)) for pair in names])
+            path = RoundTrip.by_midi(
+                [stack.enter_context(ports.connected(*pair)) for pair in names]
+            )
         play(orchestra(128, seconds), [path])
         plan_ms = float(np.percentile(timing(client).plan_waits_ms, 99))
     median, worst = path.percentiles_ms(50, 100)
-    yield Row(
+    yield BenchmarkRow(
         f"128 channels over 8 ports, {'MIDI' if has_midi else 'OSC'}, 4 notes a second each",
         f"{path.lost} lost; the slowest {worst - median:.1f} ms over the median;"
         f" plans p99 {plan_ms:.0f} ms",
@@ -109,19 +117,21 @@ def whole_orchestra(flags: list[str], seconds: float) -> Iterator[Row]:
     )
 
 
-def lateness(flags: list[str], seconds: float) -> Iterator[Row]:
+def lateness(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     notes = orchestra(16, seconds)
     controls = [(time_s + 0.005, ("/cc", m[1], 7, m[3])) for time_s, m in notes[::4]]
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--lookahead", "500ms") as bridge:
-        play([*notes, *controls], [path := Path.by_osc(bridge.client)], tail_s=1)
+        play([*notes, *controls], [path := RoundTrip.by_osc(bridge.client)], tail_s=1)
     late = [path.percentiles_ms(99, kind=kind)[0] - 500 for kind in ("/note", "/cc")]
     result = "notes {:.2f} ms, CC {:.2f} ms, p99".format(*late)
-    yield Row("Lateness with 500 ms of look-ahead, 16 channels", result, "2 ms", max(late) <= 2)
+    yield BenchmarkRow(
+        "Lateness with 500 ms of look-ahead, 16 channels", result, "2 ms", max(late) <= 2
+    )
 
 
-def idling(flags: list[str], seconds: float) -> Iterator[Row]:
+def idling(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     with PrivateBridge(*flags, *["--no-midi"] * (not _has_midi())) as bridge:
-        play(orchestra(16, 2), [Path.by_osc(bridge.client)])
+        play(orchestra(16, 2), [RoundTrip.by_osc(bridge.client)])
         time.sleep(3 * seconds)
         parent = psutil.Process(bridge.process.pid)
         family = [parent, *parent.children()]
@@ -131,10 +141,12 @@ def idling(flags: list[str], seconds: float) -> Iterator[Row]:
         megabytes = sum(each.memory_info().rss for each in family) / 1e6
     result = f"{share:.1%} of a core, {megabytes:.0f} MB"
     is_met = share < 0.03 and megabytes < 600
-    yield Row(f"Idle, after {3 * seconds:.0f} s with no input", result, "3%, 600 MB", is_met)
+    yield BenchmarkRow(
+        f"Idle, after {3 * seconds:.0f} s with no input", result, "3%, 600 MB", is_met
+    )
 
 
-def starting(flags: list[str]) -> Iterator[Row]:
+def starting(flags: list[str]) -> Iterator[BenchmarkRow]:
     times_s = []
     for _ in range(5):
         began = time.perf_counter()
@@ -148,4 +160,4 @@ def starting(flags: list[str]) -> Iterator[Row]:
         bridge.wait_until_ready()
         ready_s = time.perf_counter() - began
     result = f"--help {help_s:.2f} s; notes pass at {note_s:.2f} s; ready at {ready_s:.1f} s"
-    yield Row("Start", result, "0.3 s; 1 s", help_s <= 0.3 and note_s <= 1)
+    yield BenchmarkRow("Start", result, "0.3 s; 1 s", help_s <= 0.3 and note_s <= 1)

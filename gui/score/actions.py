@@ -15,7 +15,7 @@ from ...model.music.steering import Steering
 from ..theme import button, label
 from ..widgets.controls import MOOD_GROUPS
 from ..widgets.menus import add_item, give_menu
-from .board import Board
+from .editor import ScoreEditor
 from .geometry import NAMES_WIDTH
 
 _USUAL_HAIRPINS = ("pp", "mf"), ("p", "f"), ("p", "ff"), ("mf", "ff"), ("ppp", "fff")
@@ -23,11 +23,11 @@ _USUAL_HAIRPINS = ("pp", "mf"), ("p", "f"), ("p", "ff"), ("mf", "ff"), ("ppp", "
 
 class Actions(QWidget):
     def __init__(
-        self, source: DocumentClient, board: Board, follow: Callable[[Future[None]], None]
+        self, source: DocumentClient, editor: ScoreEditor, follow: Callable[[Future[None]], None]
     ) -> None:
         """`follow` shows an edit, and then its refusal if it is refused."""
         super().__init__()
-        self._source, self._board, self._follow = source, board, follow
+        self._source, self._editor, self._follow = source, editor, follow
         self.buttons: dict[str, QPushButton] = {}
         self._need_bars: list[QPushButton] = []
         self.where = label(style="heading")
@@ -74,7 +74,7 @@ class Actions(QWidget):
         row.addStretch()
         self.pencil = button("Pencil", "Draw a track's curve by hand (P)", checkable=True)
         self.pencil.setShortcut("P")
-        self.pencil.toggled.connect(board.use_pencil)
+        self.pencil.toggled.connect(editor.use_pencil)
         row.addWidget(self.pencil)
 
     def _add(
@@ -88,20 +88,20 @@ class Actions(QWidget):
         return made
 
     def show_selection(self) -> None:
-        selection = self._board.selection
-        self.where.setText(self._board.scene.describe(selection)[1] or "No bars selected")
+        selection = self._editor.selection
+        self.where.setText(self._editor.scene.describe(selection)[1] or "No bars selected")
         self.where.setEnabled(bool(selection.span))
         for each in self.buttons.values():
             each.setEnabled(bool(selection.bars if each in self._need_bars else selection.span))
 
     def _steer(self, edit: Callable[..., Steering], **given: object) -> None:
-        self._follow(self._source.steer(partial(edit, selection=self._board.selection, **given)))
+        self._follow(self._source.steer(partial(edit, selection=self._editor.selection, **given)))
 
     def _set_level(self, name: str) -> None:
-        self._steer(edits.with_level, written=self._board.scene.written, name=name)
+        self._steer(edits.with_level, written=self._editor.scene.written, name=name)
 
     def _set_mood(self, mood: str) -> None:
-        self._steer(edits.with_mood, written=self._board.scene.written, mood=mood)
+        self._steer(edits.with_mood, written=self._editor.scene.written, mood=mood)
 
     def _accent(self, text: str) -> None:
         self._steer(edits.with_accent, text=text)
@@ -112,14 +112,14 @@ class Actions(QWidget):
             text=text,
             arrival=arrival,
             departure=departure,
-            written=self._board.scene.written,
+            written=self._editor.scene.written,
         )
 
     def _fill_arrivals(self, text: str, sign: int, menu: QMenu) -> None:
         """From the present level to each one that lies that way, and then some usual pairs."""
-        selection = self._board.selection
+        selection = self._editor.selection
         assert selection.bars
-        now = self._board.scene.level_at(selection, selection.bars[0])
+        now = self._editor.scene.level_at(selection, selection.bars[0])
         for name in [name for name, level in LEVELS.items() if sign * (level - now) > 0.25][::sign]:
             add_item(menu, f"to {name}", partial(self._hairpin, text, name))
         menu.addSeparator()
@@ -134,13 +134,13 @@ class Actions(QWidget):
                 add_item(menu, words, partial(self._set_mood, mood))
 
     def _lock(self) -> None:
-        ids, bars = self._board.selection.track_ids or None, self._board.selection.bars
+        ids, bars = self._editor.selection.track_ids or None, self._editor.selection.bars
         self._follow(self._source.ask("lock", self._source.view.key, bars, ids, Gesture()))
 
     def _imitate(self) -> None:
-        ids, bars = self._board.selection.track_ids or None, self._board.selection.bars
+        ids, bars = self._editor.selection.track_ids or None, self._editor.selection.bars
         self._follow(self._source.ask("imitate", self._source.view.key, bars, ids))
 
     def clear(self) -> None:
-        if not self._board.delete_mark() and self._board.selection.span:
+        if not self._editor.delete_mark() and self._editor.selection.span:
             self._steer(edits.cleared)

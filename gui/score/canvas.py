@@ -21,9 +21,9 @@ from .geometry import (
     RULER_HEIGHT,
     Geometry,
 )
-from .gestures import Pull, owner_of
+from .gestures import LineDrag, owner_of
 from .pencil import Stroke
-from .scene import Scene, Sheet
+from .scene import PieceLayout, Scene
 from .signs import Signs
 from .tiles import paint_row, polygon
 
@@ -35,11 +35,11 @@ class Canvas(QAbstractScrollArea):
     def __init__(self) -> None:
         super().__init__()
         self.view = Geometry()
-        self.scene = Scene(Sheet(Piece()), Direction(), Performance())
+        self.scene = Scene(PieceLayout(Piece()), Direction(), Performance())
         self.selection = Selection()
-        self.pull: Pull | None = None  # under the mouse, or being dragged
+        self.pull: LineDrag | None = None  # under the mouse, or being dragged
         self.stroke: Stroke | None = None  # of the pencil, while it is drawn
-        self.plates: list[tuple[QRectF, Mark]] = []  # where each mark was last painted
+        self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was last painted
         self.chosen_mark: Mark | None = None
         self.mark_to_beats: float | None = None  # where it is being dragged
         self.empty_hint = ""
@@ -64,7 +64,9 @@ class Canvas(QAbstractScrollArea):
         is_same_piece = piece is old.sheet.piece
         if is_same_piece and direction is old.direction and performance is old.performance:
             return False
-        self.scene = Scene(old.sheet if is_same_piece else Sheet(piece), direction, performance)
+        self.scene = Scene(
+            old.sheet if is_same_piece else PieceLayout(piece), direction, performance
+        )
         if not is_same_piece:
             ids = tuple(each for each in self.selection.track_ids if each in self.scene.sheet.ids)
             # Bars whose tracks have all gone must not turn into bars of the whole ensemble.
@@ -162,7 +164,7 @@ class Canvas(QAbstractScrollArea):
                     self._paint_row(painter, signs, index)
             painter.setClipRect(QRectF(NAMES_WIDTH, 0, view.width, view.height))
             if event.rect() == self.paper.rect():
-                self.plates = signs.plates
+                self.labels = signs.labels
             self._paint_chosen_mark(painter)
             if event.rect().top() < RULER_HEIGHT:
                 paint_ruler(painter, view, self.scene)
@@ -195,7 +197,7 @@ class Canvas(QAbstractScrollArea):
     def _paint_chosen_mark(self, painter: QPainter) -> None:
         painter.setPen(QPen(colour("accent"), 1.5))
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        for plate, mark in self.plates:
+        for plate, mark in self.labels:
             if mark == self.chosen_mark and plate.width():
                 ends_s = self.scene.sheet.tempo.seconds(
                     (mark.beats, mark.beats if self.mark_to_beats is None else self.mark_to_beats)
@@ -211,7 +213,7 @@ class Canvas(QAbstractScrollArea):
             for x in {band.left(), band.right()}:
                 painter.fillRect(QRectF(x, band.top(), 1, box.height()), colour("accent", 0.7))
 
-    def _paint_pull(self, painter: QPainter, pull: Pull, box: QRectF) -> None:
+    def _paint_pull(self, painter: QPainter, pull: LineDrag, box: QRectF) -> None:
         xs, ys = pull.outline(self.scene.sheet, self.view)
         if len(xs) < 2:
             return

@@ -16,14 +16,14 @@ from ...model.music.selection import Selection
 from ...model.music.steering import Nudge, Steering, Whose
 from ..words import level_name
 from .geometry import CONDUCTOR, Geometry, pixels_per_value, y_of
-from .scene import Scene, Sheet
+from .scene import PieceLayout, Scene
 
 _GRAB_PIXELS = 9
 _REACH_PIXELS = 70  # to each side of a pull with no selection, so that zooming in makes it finer
 _NARROWEST_BEAT_PIXELS = 7
 
 
-def snapped(sheet: Sheet, view: Geometry, x: float, to_bars: bool) -> float:
+def snapped(sheet: PieceLayout, view: Geometry, x: float, to_bars: bool) -> float:
     """The nearest bar line, or the nearest beat where there is room to aim at one."""
     beats = sheet.beats(view.time_at(x))
     index = min(sheet.bar_index(beats), len(sheet.bars) - 2)
@@ -35,11 +35,11 @@ def snapped(sheet: Sheet, view: Geometry, x: float, to_bars: bool) -> float:
     return min(start + round((beats - start) / step) * step, end)
 
 
-def owner_of(sheet: Sheet, index: int) -> Whose:
+def owner_of(sheet: PieceLayout, index: int) -> Whose:
     return None if index == CONDUCTOR else sheet.ids[index]
 
 
-def swept(sheet: Sheet, view: Geometry, start: tuple[float, int], to: QPointF) -> Selection:
+def swept(sheet: PieceLayout, view: Geometry, start: tuple[float, int], to: QPointF) -> Selection:
     """From a place in a row to the mouse. From the ruler or the conductor it takes all tracks."""
     from_beats, from_index = start
     to_beats = snapped(sheet, view, to.x(), to_bars=from_index == CONDUCTOR)
@@ -51,7 +51,7 @@ def swept(sheet: Sheet, view: Geometry, start: tuple[float, int], to: QPointF) -
 
 
 @dataclass
-class Pull:
+class LineDrag:
     """A line under the mouse: the stretch that would move, and how far it has been moved."""
 
     index: int
@@ -67,7 +67,9 @@ class Pull:
     key: str = field(default_factory=lambda: uuid4().hex)  # one step to undo
 
     @classmethod
-    def at(cls, scene: Scene, view: Geometry, selection: Selection, at: QPointF) -> "Pull | None":
+    def at(
+        cls, scene: Scene, view: Geometry, selection: Selection, at: QPointF
+    ) -> "LineDrag | None":
         sheet, index = scene.sheet, view.index_at(at.y())
         time_s = view.time_at(at.x())
         if index >= len(sheet.ids) or not 0 < time_s < sheet.end_s:
@@ -106,7 +108,7 @@ class Pull:
         self.made = tuple(map(self._nudge, self.owners if abs(self.levels) > 0.01 else ()))
         return partial(with_nudges, old=before, new=self.made)
 
-    def outline(self, sheet: Sheet, view: Geometry) -> tuple[Floats, Floats]:
+    def outline(self, sheet: PieceLayout, view: Geometry) -> tuple[Floats, Floats]:
         """The x and y of the line as it will be, to show before the real curves come."""
         first_s, last_s = sheet.tempo.seconds(self.span).tolist()
         from_s, to_s = max(first_s, view.times_s[0], 0), min(last_s, view.times_s[1], sheet.end_s)

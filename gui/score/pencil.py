@@ -13,7 +13,7 @@ from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.locks import Lock
 from ...model.music.steering import Steering
 from .geometry import Geometry, pixels_per_value, y_of
-from .scene import Sheet
+from .scene import PieceLayout
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Stroke:
     drawn: list[tuple[float, float]] = field(default_factory=list)  # seconds and values, in order
     _last_s: float | None = None
 
-    def move_to(self, sheet: Sheet, view: Geometry, at: QPointF) -> None:
+    def move_to(self, sheet: PieceLayout, view: Geometry, at: QPointF) -> None:
         """Going back over a part draws it anew."""
         box, time_s = view.box(self.index), min(max(view.time_at(at.x()), 0), sheet.end_s)
         value = min(max((y_of(box, 0.0) - at.y()) / pixels_per_value(box), 0), 127)
@@ -38,7 +38,7 @@ class Stroke:
         times_s, values = np.array(self.drawn).T
         return view.x_of(times_s), y_of(view.box(self.index), values)
 
-    def edit(self, sheet: Sheet) -> Callable[[Steering], Steering] | None:
+    def edit(self, sheet: PieceLayout) -> Callable[[Steering], Steering] | None:
         """Return None for a mere click."""
         drawn_s, drawn = np.array(self.drawn).T
         times_s = np.arange(drawn_s[0], drawn_s[-1], 1 / MESSAGES_A_SECOND)

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from itertools import takewhile
 
-from ...bridge.cues.matching import Known, matches
+from ...bridge.cues.matching import TrackIdentity, matches
 from ...bridge.documents.document import View
 from ...bridge.service.client import DocumentClient
 from ...model.curves.performance import Performance
@@ -17,12 +17,12 @@ from ...model.files.synth import Synth, find_font
 from ...model.music.controllers import ALL_NOTES_OFF, CONTROL, SUSTAIN
 from ...model.music.piece import Piece
 from ...model.music.selection import Selection
-from ..sources.link import Link
-from ..widgets.notice import Complaints
+from ..connection.link import Link
+from ..widgets.notice import ErrorLog
 
 
 class Playback:
-    def __init__(self, client: DocumentClient, link: Link, complaints: Complaints) -> None:
+    def __init__(self, client: DocumentClient, link: Link, complaints: ErrorLog) -> None:
         self._client, self._link, self._complaints = client, link, complaints
         self._synth: Synth | None = None
         self._thread: threading.Thread | None = None
@@ -75,8 +75,10 @@ class Playback:
         if not self._link.is_up:
             raise UserError("Hairpin Out needs the bridge; start it, or play through FluidSynth")
         strips = self._link.direction().strips
-        channels = [Known(key, strip.name, int(key)) for key, strip in strips.items()]
-        found = matches(channels, [Known(x.id, x.name, x.channel + 1) for x in piece.tracks])
+        channels = [TrackIdentity(key, strip.name, int(key)) for key, strip in strips.items()]
+        found = matches(
+            channels, [TrackIdentity(x.id, x.name, x.channel + 1) for x in piece.tracks]
+        )
         routes = {match.new.id: int(match.old.id) - 1 for match in found}
         tracks = (replace(x, channel=routes.get(x.id, x.channel)) for x in piece.tracks)
         return replace(piece, tracks=tuple(tracks))

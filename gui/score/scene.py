@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.curves.hearing import hear
+from ...model.curves.instructions import understood
 from ...model.curves.levels import level_of, value_of
-from ...model.curves.orders import understood
 from ...model.curves.performance import Cause, Performance, TrackCurves
 from ...model.music.curve import Curve, Floats
 from ...model.music.direction import Direction
@@ -51,7 +51,7 @@ class Row(NamedTuple):
     velocities: Curve | None = None  # those that Hairpin has set
 
 
-class Sheet:
+class PieceLayout:
     """What depends on the piece alone, and so outlasts each change of steering."""
 
     def __init__(self, piece: Piece) -> None:
@@ -103,7 +103,7 @@ class Sheet:
 
 
 class Scene:
-    def __init__(self, sheet: Sheet, direction: Direction, performance: Performance) -> None:
+    def __init__(self, sheet: PieceLayout, direction: Direction, performance: Performance) -> None:
         self.sheet, self.direction, self.performance = sheet, direction, performance
         self.steering = direction.steering
         self._rows: dict[Whose, Row] = {}

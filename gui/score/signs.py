@@ -20,7 +20,7 @@ _LINE_HEIGHT = 17
 class Signs:
     def __init__(self, painter: QPainter, view: Geometry, scene: Scene) -> None:
         self._painter, self._view, self._scene = painter, view, scene
-        self.plates: list[tuple[QRectF, Mark]] = []  # where each mark was painted
+        self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was painted
 
     def _x_of(self, beats: float) -> float:
         return self._view.x_of(self._scene.sheet.seconds(beats))
@@ -129,10 +129,10 @@ class Signs:
                 painter.setFont(font(10))
                 words = ", ".join(_said(name, value) for name, value in marking.changes)
                 words_end = self._plate(QPointF(max(x, words_end), box.top() + 2), words, "accent")
-                self.plates.append(
+                self.labels.append(
                     (QRectF(words_left, box.top() + 2, words_end - words_left, _LINE_HEIGHT), mark)
                 )
-            self.plates.append((QRectF(left, below, max(right - left, 0), _LINE_HEIGHT), mark))
+            self.labels.append((QRectF(left, below, max(right - left, 0), _LINE_HEIGHT), mark))
 
     def _hairpin(self, left: float, right: float, y: float, sign: int) -> None:
         if right > max(left, NAMES_WIDTH):

@@ -13,7 +13,7 @@ from ...model.curves.levels import value_of
 from ...model.music.curve import Curve, Floats
 from ..theme import colour
 from .geometry import MARGIN, NAMES_WIDTH, Geometry, y_of
-from .scene import Notes, Row, Sheet
+from .scene import Notes, PieceLayout, Row
 
 _WIDTH = 256
 _XS = np.arange(-4.0, _WIDTH + 5)  # a line just outside a tile still reaches into it
@@ -31,7 +31,7 @@ def axis_levels(height: float) -> tuple[int, ...]:
     return next(levels for least, levels in _AXES if height >= least)
 
 
-def bar_step(sheet: Sheet, pixels_per_s: float, gap: float) -> int:
+def bar_step(sheet: PieceLayout, pixels_per_s: float, gap: float) -> int:
     """Every how many bars something is drawn, to be about `gap` pixels apart."""
     bar_width = pixels_per_s * sheet.end_s / (len(sheet.bars) - 1)
     return 2 ** max(int(np.ceil(np.log2(gap / bar_width))), 0)
@@ -58,7 +58,7 @@ def paint_kept(
     painter.drawPixmap(box.topLeft(), picture)
 
 
-def paint_row(painter: QPainter, view: Geometry, sheet: Sheet, row: Row, box: QRectF) -> None:
+def paint_row(painter: QPainter, view: Geometry, sheet: PieceLayout, row: Row, box: QRectF) -> None:
     for index in range(view.left // _WIDTH, (view.left + int(box.width())) // _WIDTH + 1):
         tile = _Tile(sheet, row, index, view.pixels_per_s, box.height())
         place = QRectF(NAMES_WIDTH + index * _WIDTH - view.left, box.top(), _WIDTH, box.height())
@@ -82,7 +82,7 @@ class _Tile:
     """Its ground of grid and notes is kept apart, since steering changes only the curves."""
 
     def __init__(
-        self, sheet: Sheet, row: Row, index: int, pixels_per_s: float, height: float
+        self, sheet: PieceLayout, row: Row, index: int, pixels_per_s: float, height: float
     ) -> None:
         self._sheet, self._row, self._pixels_per_s = sheet, row, pixels_per_s
         self._box = QRectF(0, 0, _WIDTH, height)
@@ -124,7 +124,7 @@ class _Tile:
 
     def _paint_ground(self, painter: QPainter) -> None:
         box, sheet, notes = self._box, self._sheet, self._row.notes
-        painter.fillRect(box.adjusted(0, 0, 1, 1), colour("well" if notes else "podium"))
+        painter.fillRect(box.adjusted(0, 0, 1, 1), colour("well" if notes else "conductor"))
         painter.setPen(colour("text", 0.035))
         for level in axis_levels(box.height()):
             y = round(y_of(box, float(value_of(level))))

@@ -11,7 +11,7 @@ from ...bridge.documents.document import View
 from ..theme import button, icon, label
 from ..widgets.chooser import Chooser
 from ..widgets.export import Export, ExportButton
-from ..widgets.notice import Complaints
+from ..widgets.notice import ErrorLog
 from .canvas import Canvas
 
 SYNTH, PORT = "synth", "port"
@@ -23,7 +23,7 @@ class Toolbar(QWidget):
         self,
         canvas: Canvas,
         make: Callable[[bool], Export],
-        complaints: Complaints,
+        complaints: ErrorLog,
         original: Path | None,
     ) -> None:
         """`make` gives the file of the selection, or else of all."""

@@ -16,10 +16,10 @@ from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
 from ..widgets.export import Export, drag_out
 from ..widgets.menus import add_item, give_menu
-from ..widgets.notice import Complaints, Notice
+from ..widgets.notice import ErrorLog, StatusLine
 from .actions import Actions
 from .banner import Banner
-from .board import Board
+from .editor import ScoreEditor
 from .geometry import NAMES_WIDTH
 from .inspector import Inspector
 from .playback import Playback
@@ -41,15 +41,15 @@ class ScoreWindow(DropTarget):
         source: DocumentClient,
         playback: Playback,
         preferences: QSettings,
-        complaints: Complaints,
+        complaints: ErrorLog,
     ) -> None:
         super().__init__()
-        self.source, self.notice, self._preferences = source, Notice(complaints), preferences
+        self.source, self.notice, self._preferences = source, StatusLine(complaints), preferences
         self._complaints = complaints
-        self.board, self.controls, self.playback = Board(), Controls(), playback
-        self.board.empty_hint = _EMPTY
-        self.toolbar = Toolbar(self.board, self._midi, complaints, source.path)
-        self.action_bar = Actions(source, self.board, self.follow)
+        self.editor, self.controls, self.playback = ScoreEditor(), Controls(), playback
+        self.editor.empty_hint = _EMPTY
+        self.toolbar = Toolbar(self.editor, self._midi, complaints, source.path)
+        self.action_bar = Actions(source, self.editor, self.follow)
         self.inspector, self.banner = Inspector(self.controls), Banner()
         self._current_s = time.monotonic()  # when the curves were last up to date
         self._is_framed = False
@@ -62,7 +62,7 @@ class ScoreWindow(DropTarget):
 
     def _lay_out(self) -> None:
         middle, column = QHBoxLayout(), QVBoxLayout(self)
-        middle.addWidget(self.board, 1)
+        middle.addWidget(self.editor, 1)
         middle.addWidget(self.inspector)
         middle.setSpacing(0)
         self.notice.setContentsMargins(13, 0, 12, 0)
@@ -78,13 +78,13 @@ class ScoreWindow(DropTarget):
         self.resize(1280, 800)
         self.restoreGeometry(self._preferences.value("score-geometry", b""))
         self.toolbar.output.show_value(self._preferences.value("output", SYNTH))
-        self.board.setFocus()
+        self.editor.setFocus()
 
     def _connect(self) -> None:
-        board, toolbar = self.board, self.toolbar
-        board.selected.connect(self._show_selection)
-        board.pulled.connect(lambda edit, gesture: self.follow(self.source.steer(edit, gesture)))
-        board.dragged_out.connect(self._drag_tracks)
+        editor, toolbar = self.editor, self.toolbar
+        editor.selected.connect(self._show_selection)
+        editor.pulled.connect(lambda edit, gesture: self.follow(self.source.steer(edit, gesture)))
+        editor.dragged_out.connect(self._drag_tracks)
         self.controls.changed.connect(self._change)
         toolbar.play.clicked.connect(self._play_or_stop)
         toolbar.flat.toggled.connect(self.playback.set_flat)
@@ -99,7 +99,7 @@ class ScoreWindow(DropTarget):
             "Ctrl+Z": toolbar.undo.clicked.emit,
             "Ctrl+Shift+Z Ctrl+Y": toolbar.redo.clicked.emit,
             "Backspace Delete": self.action_bar.clear,
-            "Ctrl+A": lambda: board.select(Selection((), (0.0, board.scene.sheet.end_beats))),
+            "Ctrl+A": lambda: editor.select(Selection((), (0.0, editor.scene.sheet.end_beats))),
             "- Ctrl+-": toolbar.zooms[0].click,
             "0 Ctrl+0": toolbar.zooms[1].click,
             "+ = Ctrl++ Ctrl+=": toolbar.zooms[2].click,
@@ -117,50 +117,50 @@ class ScoreWindow(DropTarget):
         self.refresh()
 
     def refresh(self) -> None:
-        shown, board, now_s = self.source.view, self.board, time.monotonic()
+        shown, editor, now_s = self.source.view, self.editor, time.monotonic()
         self.shown: View = shown
         self._current_s = now_s if shown.is_current else self._current_s
         is_slow = now_s - self._current_s > _SLOW_S
         wanted_ms = _POLL_MS if shown.is_current or is_slow else _EAGER_POLL_MS
         if wanted_ms != self._timer.interval():
             self._timer.setInterval(wanted_ms)
-        if board.show_music(shown.piece, shown.direction, shown.performance):
+        if editor.show_music(shown.piece, shown.direction, shown.performance):
             self._show_selection()
-        if not self._is_framed and board.scene.sheet.ids and self.isVisible():
+        if not self._is_framed and editor.scene.sheet.ids and self.isVisible():
             self._frame_opening()
         position_s = self.playback.position_s
         self.toolbar.refresh(shown, position_s is not None, is_slow and bool(shown.piece.tracks))
         if position_s is None and (beats := self.source.position_beats) is not None:
-            position_s = board.scene.sheet.seconds(beats)
-        board.show_playhead(position_s)
+            position_s = editor.scene.sheet.seconds(beats)
+        editor.show_playhead(position_s)
         self.banner.show_notice(shown.notice)
         self.setWindowTitle(f"{shown.title} - Hairpin")
-        self.notice.refresh(board.tip or _ADVICE)
+        self.notice.refresh(editor.tip or _ADVICE)
 
     def _frame_opening(self) -> None:
-        self._is_framed, board = True, self.board
-        sheet = board.scene.sheet
-        board.zoom(0)
-        board.zoom(sheet.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
+        self._is_framed, editor = True, self.editor
+        sheet = editor.scene.sheet
+        editor.zoom(0)
+        editor.zoom(sheet.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
         first_s = min(sheet.seconds(track.notes[0, 0]) for track in sheet.tracks.values())
-        if first_s > board.view.times_s[1] / 2:  # a passage from late in the song
-            board.along.setValue(int(first_s * board.view.pixels_per_s))
+        if first_s > editor.view.times_s[1] / 2:  # a passage from late in the song
+            editor.along.setValue(int(first_s * editor.view.pixels_per_s))
 
     def _show_selection(self) -> None:
         self.action_bar.show_selection()
-        self.inspector.show_selection(self.board.scene, self.board.selection)
-        selection = self.board.selection
+        self.inspector.show_selection(self.editor.scene, self.editor.selection)
+        selection = self.editor.selection
         self.toolbar.selected.setEnabled(bool(selection.track_ids or selection.bars))
 
     def _change(self, values: dict[str, object]) -> None:
         try:
-            self.follow(self.source.change(values, self.board.selection.track_ids or None))
+            self.follow(self.source.change(values, self.editor.selection.track_ids or None))
         finally:  # a choice that was refused must not stay on show
             self.refresh()
             self._show_selection()
 
     def _keep_for_name(self) -> None:
-        self.follow(self.source.ask("keep_for_names", self.board.selection.track_ids or None))
+        self.follow(self.source.ask("keep_for_names", self.editor.selection.track_ids or None))
 
     def _fill_cues(self, menu: QMenu) -> None:
         for answer in wait([self.source.ask("steered_cues")], _PATIENCE_S).done:
@@ -174,31 +174,31 @@ class ScoreWindow(DropTarget):
         self.follow(self.source.ask("take_steering", cue))
 
     def _back_out(self) -> None:
-        if self.board.selection == Selection():
+        if self.editor.selection == Selection():
             self.close()
-        self.board.select(Selection())
+        self.editor.select(Selection())
 
     def _play_or_stop(self) -> None:
         if self.playback.position_s is None:
             through_synth = self.toolbar.output.currentData() == SYNTH
             start = partial(
-                self.playback.start, selection=self.board.selection, through_synth=through_synth
+                self.playback.start, selection=self.editor.selection, through_synth=through_synth
             )
             self._complaints.when_done(self.source.ask("finished", self.shown.key), self, start)
         else:
             self.playback.stop()
 
     def _midi(self, only_selected: bool) -> Export:
-        return self._midi_of(self.board.selection if only_selected else Selection())
+        return self._midi_of(self.editor.selection if only_selected else Selection())
 
     def _drag_tracks(self) -> None:
-        drag_out(self, self._midi_of(self.board.selection._replace(span=None)), self._complaints)
+        drag_out(self, self._midi_of(self.editor.selection._replace(span=None)), self._complaints)
 
     def _midi_of(self, selection: Selection) -> Export:
         shown = self.shown
         with_notes = self.toolbar.content.currentData() == WITH_NOTES
         excerpt = Excerpt(selection.track_ids or None, with_notes, selection.bars)
-        who, where = self.board.scene.describe(selection)
+        who, where = self.editor.scene.describe(selection)
         words = shown.title, who if selection.track_ids else "", where if selection.bars else ""
         return ", ".join(filter(None, words)), self.source.ask("exported", shown.key, excerpt)
 

@@ -15,7 +15,7 @@ from ...model.atomic import write_atomically
 from ...model.errors import UserError
 from ...model.folders import data_folder
 from ..theme import icon
-from .notice import Complaints
+from .notice import ErrorLog
 
 
 def _file_name(name: str) -> str:
@@ -26,7 +26,7 @@ def _file_name(name: str) -> str:
 Export = tuple[str, Future[bytes]]  # a name, and a MIDI file once its curves are made
 
 
-def drag_out(owner: QWidget, export: Export, complaints: Complaints) -> None:
+def drag_out(owner: QWidget, export: Export, complaints: ErrorLog) -> None:
     complaints.when_done(export[1], owner, partial(_drag, owner, export[0]))
 
 
@@ -49,7 +49,7 @@ class ExportButton(QPushButton):
         self,
         text: str,
         make: Callable[[], Export],
-        complaints: Complaints,
+        complaints: ErrorLog,
         original: Path | None = None,
         style: str = "small",
     ) -> None:

@@ -7,7 +7,7 @@ from PyQt6.QtGui import QIcon, QPainter, QPixmap
 from PyQt6.QtWidgets import QHBoxLayout, QInputDialog, QMenu, QWidget
 
 from ...bridge.limits import PORT_PAIRS
-from ..sources.link import Link
+from ..connection.link import Link
 from ..theme import button, colour, icon, label, literal
 from .menus import add_item, give_menu
 

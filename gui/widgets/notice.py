@@ -17,7 +17,7 @@ from ...model.errors import UserError
 _SHOWN_S = 15
 
 
-class Complaints(QObject):
+class ErrorLog(QObject):
     """What has gone wrong, for every window to show."""
 
     _answered = pyqtSignal(object)
@@ -66,8 +66,8 @@ class Complaints(QObject):
             self.add(f"the panel met an internal error ({error}); please report it")
 
 
-class Notice(QLabel):
-    def __init__(self, complaints: Complaints) -> None:
+class StatusLine(QLabel):
+    def __init__(self, complaints: ErrorLog) -> None:
         super().__init__()
         self._complaints = complaints
         self.setObjectName("notice")

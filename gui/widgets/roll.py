@@ -7,7 +7,7 @@ from PyQt6.QtGui import QBrush, QLinearGradient, QPainterPath, QRegion, QResizeE
 from PyQt6.QtWidgets import QGridLayout, QHBoxLayout
 
 from ...model.music.curve import Curve
-from ..sources.trace import FUTURE_S, PAST_S, Picture
+from ..connection.trace import FUTURE_S, PAST_S, Picture
 from ..theme import SOURCES, colour, label
 
 _TOP = 150  # above 127, to leave room for the badge and the buttons

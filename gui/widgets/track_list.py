@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
-from ..sources.link import ALL, Track
+from ..connection.link import ALL, LiveTrack
 from ..theme import SOURCES, colour
 
 _TRACK = Qt.ItemDataRole.UserRole
@@ -29,7 +29,7 @@ class TrackList(QListWidget):
         self.setItemDelegate(_Chip(self))
         self.setAccessibleName("Channels")
         self.setToolTip("Choose the channel to see and set. Double-click or F2 names it.")
-        self._tracks: list[Track] = []
+        self._tracks: list[LiveTrack] = []
         self.itemChanged.connect(self._edited)
         self.show_tracks([])
 
@@ -41,8 +41,8 @@ class TrackList(QListWidget):
         keys = [track.key for track in self._tracks]
         self.setCurrentRow(keys.index(key) if key in keys else 0)
 
-    def show_tracks(self, tracks: list[Track]) -> None:
-        tracks, before = [Track(ALL, "All"), *tracks], self._tracks
+    def show_tracks(self, tracks: list[LiveTrack]) -> None:
+        tracks, before = [LiveTrack(ALL, "All"), *tracks], self._tracks
         key = self.key if before else ALL
         self._tracks = tracks
         self.blockSignals(True)

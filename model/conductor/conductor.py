@@ -22,7 +22,7 @@ _PLANNED_FRAMES = 3
 _MOST_CATCH_UP = 8  # frames; after a longer stall the cache starts again
 
 
-class Conductor:
+class NetworkConductor:
     """Levels are absolute: 1 is ppp and 8 is fff."""
 
     def __init__(self, weights: Weights, backend: Backend = NUMPY) -> None:

@@ -50,7 +50,7 @@ class Asked(NamedTuple):
         return (1 - self.hold) * auto + self.pinned
 
 
-class Timed(NamedTuple):
+class TimedMarking(NamedTuple):
     """A marking at its time."""
 
     time_s: float
@@ -104,7 +104,9 @@ class _Line:
 class AskedLine:
     """What the markings ask of one track. `auto_at` gives the level that they set out from."""
 
-    def __init__(self, markings: Iterable[Timed], auto_at: LevelAt, steps: Steps | None) -> None:
+    def __init__(
+        self, markings: Iterable[TimedMarking], auto_at: LevelAt, steps: Steps | None
+    ) -> None:
         self._auto_at, self._steps = auto_at, steps
         self._level, self._hairpins = _Line(0, 0, 0), _Line(0, 0)
         self._accents: list[tuple[float, float, float]] = []  # from, to and levels
@@ -127,7 +129,7 @@ class AskedLine:
         in_hairpin, direction = self._hairpins.columns(times_s)
         return Asked(hold, pinned, own, hold, in_hairpin, direction, accent)
 
-    def _obey(self, timed: Timed, coming: Timed | None) -> None:
+    def _obey(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
         time_s, marking, is_own, until_s = timed
         note = self._note_at(time_s) if marking.accent else None
         # An fp and a hairpin on a selection pass, and what held before them then returns.
@@ -182,7 +184,7 @@ class AskedLine:
         start_s, end_s = float(self._steps.start_s[step]), float(self._steps.end_s[step])
         return (start_s, end_s) if abs(start_s - time_s) <= 0.3 else None
 
-    def _hairpin(self, timed: Timed, coming: Timed | None) -> None:
+    def _hairpin(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
         time_s, marking, _, until_s = timed
         sign, goal = marking.hairpin, marking.goal
         hold, pinned, own = self._level.at(time_s)
@@ -223,12 +225,12 @@ class AskedLine:
         return max(float(self._steps.phrase_end_s[step]), time_s) if step >= 0 else time_s
 
 
-def _merged(markings: Iterable[Timed]) -> list[Timed]:
+def _merged(markings: Iterable[TimedMarking]) -> list[TimedMarking]:
     """Join the markings of one place, so that their order there does not matter.
 
     The ensemble's come before a track's own. A hairpin on a selection stays apart, and comes last.
     """
-    merged: dict[tuple[float, bool, bool], Timed] = {}
+    merged: dict[tuple[float, bool, bool], TimedMarking] = {}
     place_s = -math.inf
     for timed in sorted(markings, key=lambda x: x.time_s):
         place_s = place_s if timed.time_s - place_s <= _SAME_S else timed.time_s
@@ -257,8 +259,8 @@ def _merged(markings: Iterable[Timed]) -> list[Timed]:
 
 
 def on_their_notes(
-    markings: Sequence[Timed], steps: Steps, early_s: float = _EARLY_S
-) -> list[Timed]:
+    markings: Sequence[TimedMarking], steps: Steps, early_s: float = _EARLY_S
+) -> list[TimedMarking]:
     """Move each marking, of a list in time order, to the start of the notes that it belongs to.
 
     It takes a note that starts up to `early_s` before it and lies mostly after it. It leaves alone

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine import FRAME_S, Kind, Shape
 from ..music.curve import Floats, blurred, ramp
-from .hearing import Heard
+from .hearing import HeardTrack
 from .levels import Number
 from .rules import Rules
 from .texture import Texture
@@ -30,7 +30,7 @@ _SIGNATURES, _RHYTHMS = 13**3, 1024
 TELLING_SIGNATURE = 13**2  # those below it are of a phrase's first two notes, which say too little
 
 
-class Company(NamedTuple):
+class EnsembleContext(NamedTuple):
     """What the rest of the ensemble means to one track, at each of its frames."""
 
     trust: float  # how much the conductor has to go on: 0 for a track that is alone
@@ -41,7 +41,7 @@ class Company(NamedTuple):
 
 
 class Member(NamedTuple):
-    heard: Heard
+    heard: HeardTrack
     role: str
     heeds_velocity: float
 
@@ -66,7 +66,7 @@ def lead_of(claim: Floats, best: Floats | float) -> Floats:
     return np.exp(np.minimum(claim - best, 0) / _RIVALRY) * ramp(claim, 0.1, 0.4)
 
 
-class Ensemble:
+class EnsembleBalance:
     """The pitched tracks of a whole piece. Their frames lie one track after another."""
 
     def __init__(self, grid_s: Floats, members: Sequence[Member]) -> None:
@@ -123,7 +123,7 @@ class Ensemble:
         ]
 
     def played_for(self, index: int, frames: np.ndarray, rules: Rules) -> tuple[Floats, Floats]:
-        """Return `played` and `played_level` of that member's company."""
+        """Return `played` and `played_level` of that member's context."""
         share, level = (column[frames] for column in self.played)
         doubles, its_level = (column[index] for column in self._doubled)
         doubles = rules.doublings * doubles

@@ -12,33 +12,33 @@ from ..music.piece import Track
 from ..music.steering import Steering
 from ..music.tempo import TempoMap
 from .asked import Asked, AskedLine, on_their_notes
-from .chosen import Chosen, chosen_through
-from .hearing import Heard
+from .hearing import HeardTrack
+from .instructions import Instructions, kept_spans, stepped_levels
 from .levels import level_of
 from .messages import ENTRY_LEAD_S, gap_s, messages_of
-from .orders import Orders, kept_spans, stepped_levels
 from .performance import Lane
 from .phrasing import Phrased
 from .ranges import Ranged
 from .realise import realise
 from .rules import Rules
+from .setting_arrays import SettingArrays, settings_over_time
 from .texture import Timing
 
-Columns = TypeVar("Columns", Timing, Phrased, Asked, Chosen)
+Columns = TypeVar("Columns", Timing, Phrased, Asked, SettingArrays)
 _LEVEL_PRECISION = 0.1
 _GUIDE_BLUR_S = 0.35  # takes the shake out of a rough ride
 
 
-class Line(NamedTuple):
+class PhrasedTrack(NamedTuple):
     """A track that gets a curve, with its level and phrasing at its points."""
 
     track: Track
-    heard: Heard
-    orders: Orders
+    heard: HeardTrack
+    instructions: Instructions
     phrased: Phrased
 
 
-def at_points(phrased: Phrased, heard: Heard) -> Phrased:
+def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
     """Read each frame's values at the points. The level changes on a note, and the rest glides."""
     points, frames_s = heard.points, heard.frames_s
     later = (
@@ -71,22 +71,24 @@ def _sliced(columns: Columns, span: slice) -> Columns:
 class Drawing:
     """One track's values at its points. Call `nudge`, fit `ranged` to its range, then `lanes`."""
 
-    def __init__(self, line: Line, tempo: TempoMap, rules: Rules) -> None:
+    def __init__(self, line: PhrasedTrack, tempo: TempoMap, rules: Rules) -> None:
         self._line, self._tempo, self._rules = line, tempo, rules
-        _, heard, orders, phrased = line
+        _, heard, instructions, phrased = line
         times_s = heard.points.times_s
-        self._chosen = chosen_through(orders.settings, orders.sections, times_s)
-        if (own := orders.own.get(DYNAMICS_LANE)) and (only := own.only_value()):
+        self._chosen = settings_over_time(instructions.settings, instructions.sections, times_s)
+        if (own := instructions.own.get(DYNAMICS_LANE)) and (only := own.only_value()):
             holds = times_s > only[0] - 0.05
             phrased = _about_average(phrased, level_of(only[1]), holds, heard.lasting_s)
         self._phrased, self._unnudged = phrased, self._asked(phrased.auto)
         self._beats = tempo.beats(times_s)
         self._nudged = np.full(len(times_s), np.nan)  # the levels that drags have added
-        self._rows = np.empty((2 + len(FURTHER_LANES) * (len(orders.lanes) > 1), len(times_s)))
+        self._rows = np.empty(
+            (2 + len(FURTHER_LANES) * (len(instructions.lanes) > 1), len(times_s))
+        )
 
     def nudge(self, steering: Steering) -> None:
         """Apply the user's drags. Only the phrases in which they have changed are worked out."""
-        track, heard, orders, _ = self._line
+        track, heard, instructions, _ = self._line
         nudged = steering.nudge_at(self._beats, track.id)
         if not len(changed := np.flatnonzero(nudged != self._nudged)):
             return
@@ -96,7 +98,7 @@ class Drawing:
         timing, phrased = _sliced(heard.timing, span), _sliced(self._phrased, span)
         asked, chosen = _sliced(self._unnudged, span), _sliced(self._chosen, span)
         asked = asked._replace(pinned=asked.pinned + nudged[span])
-        lanes = EXPRESSION_LANE in orders.lanes, len(orders.lanes) > 1
+        lanes = EXPRESSION_LANE in instructions.lanes, len(instructions.lanes) > 1
         level, dynamics, further = realise(
             timing, phrased, asked, chosen.depth, self._rules, *lanes, heard.lasting_s[span]
         )
@@ -119,15 +121,21 @@ class Drawing:
 
     def _asked(self, auto: Floats) -> Asked:
         """Return what is asked for: a chosen guide, else markings, a guessed guide, or values."""
-        heard, orders = self._line.heard, self._line.orders
-        times_s, own, guide = heard.points.times_s, orders.own.get(DYNAMICS_LANE), orders.guide
+        heard, instructions = self._line.heard, self._line.instructions
+        times_s, own, guide = (
+            heard.points.times_s,
+            instructions.own.get(DYNAMICS_LANE),
+            instructions.guide,
+        )
         asked = Asked.of_level(*np.zeros((2, len(times_s))))
         if own and own.only_value() is None:
             values = on_their_notes(stepped_levels(own), heard.steps)
             asked = Asked.of_level(*AskedLine(values, float, None).at(times_s)[:2])
-        is_chosen = orders.settings.guide_controller is not None
+        is_chosen = instructions.settings.guide_controller is not None
         written = guide.markings if guide else ()
-        for markings in (orders.markings, written) if is_chosen else (written, orders.markings):
+        for markings in (
+            (instructions.markings, written) if is_chosen else (written, instructions.markings)
+        ):
             if markings:
                 level_at = Curve(times_s, asked.applied_to(auto)).value_at
                 line = AskedLine(on_their_notes(markings, heard.steps), level_at, heard.steps)
@@ -136,7 +144,7 @@ class Drawing:
             asked = self._ridden(guide.messages, times_s >= guide.messages.times_s[0] - 0.15).over(
                 asked
             )
-        if orders.settings.guide and own and len(own.moves_s):
+        if instructions.settings.guide and own and len(own.moves_s):
             holds = (own.messages.held_at(times_s + 0.03) > 0) | own.moving_at(times_s)
             asked = self._ridden(own.messages, holds & (times_s >= own.moves_s[0, 0] - 0.15)).over(
                 asked
@@ -152,25 +160,25 @@ class Drawing:
 
     def lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
         """Return the lanes of one track of the part. `dynamics` are `ranged`'s values, fitted."""
-        _, heard, orders = self._line[:3]
-        settings, points, (low, high) = orders.settings, heard.points, self._chosen[-2:]
+        _, heard, instructions = self._line[:3]
+        settings, points, (low, high) = instructions.settings, heard.points, self._chosen[-2:]
         further = dict(zip(FURTHER_LANES, self._rows[2:], strict=False))
         values = {DYNAMICS_LANE: dynamics}
         for name, choice in settings.further_lanes.items():
-            if name in orders.lanes:
+            if name in instructions.lanes:
                 values[name] = choice.value_of(further[name])
-                if name in orders.own and len(steps := orders.own[name].steps()):
+                if name in instructions.own and len(steps := instructions.own[name].steps()):
                     is_set = points.times_s >= steps.times_s[0] - 1e-6
                     values[name] *= share_of(steps.held_at(points.times_s + 1e-6) * is_set)
         is_auto = np.isnan(low).all() and np.isnan(high).all()
         limits = {} if is_auto else {DYNAMICS_LANE: self.ranged[-2:]}
         gaps_s, lanes = gap_s(settings.lanes), {}
         for name, wanted in values.items():
-            kept = kept_spans(orders, name, heard.steps, locks, track, self._tempo)
+            kept = kept_spans(instructions, name, heard.steps, locks, track, self._tempo)
             messages = messages_of(points, wanted, limits.get(name), gaps_s[name], kept)
             if track.digest != self._line.track.digest and len(track.notes):
                 messages = _under(messages, track.notes_s(self._tempo))
-            lanes[name] = Lane(orders.lanes[name], messages)
+            lanes[name] = Lane(instructions.lanes[name], messages)
         return lanes
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE
 from ..music.moods import mood_named
 from ..music.settings import Settings
-from .chosen import chosen_of
 from .levels import VELOCITY_A_LEVEL, resting_level, value_of
 from .ranges import FIRST_SPREAD, within_live_range
 from .realise import softness_at
+from .setting_arrays import setting_arrays
 from .velocities import seems_played, velocity_is_deliberate
 
 # This is on the note's way, so it uses tables.
@@ -43,7 +43,9 @@ def entry_values(
     dynamics = min(max(value_of(level - below), value_of(level) / 2, 0), 127)
     if settings.minimum is not None or settings.maximum is not None:
         given = np.array([dynamics, *(usual or (value_of(level), FIRST_SPREAD))])[:, None]
-        dynamics = float(within_live_range(given[0], chosen_of([settings]), given[1], given[2])[0])
+        dynamics = float(
+            within_live_range(given[0], setting_arrays([settings]), given[1], given[2])[0]
+        )
     units = {EXPRESSION_LANE: 0.88 - 0.4 * softness, VIBRATO_LANE: 0.0}
     further = {name: lane.value_of(units[name]) for name, lane in settings.further_lanes.items()}
     return {DYNAMICS_LANE: dynamics, **further}

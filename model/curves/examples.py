@@ -17,9 +17,9 @@ from ..music.settings import EXPRESSION
 from ..music.steps import PASSAGE_REST_S, steps_of
 from ..music.strip import Strip
 from .hearing import hear
+from .instructions import fixed_spans, locked_spans, ridden_spans
 from .levels import level_of
-from .messages import Kept
-from .orders import fixed_spans, locked_spans, ridden_spans
+from .messages import KeptSpan
 from .own_values import own_values
 
 _LONGEST_S, _FEWEST_FRAMES = 30.0, 5
@@ -34,7 +34,7 @@ def examples_in(
     piece: Piece, track: Track, voice: Voice, strip: Strip, locks: tuple[Lock, ...]
 ) -> list[Example]:
     """Return its ridden bars, its fixes and its drawn bars. A guide is no example."""
-    settings, notes, spans = strip.settings, with_tremolos_held(voice.notes), list[Kept]()
+    settings, notes, spans = strip.settings, with_tremolos_held(voice.notes), list[KeptSpan]()
     if voice.kind != "sustained" or not len(notes):
         return []
     is_on_11 = piece.is_general_midi and not settings.chosen_controllers

@@ -12,7 +12,7 @@ from ..music.piece import Track
 from ..music.settings import Settings
 from ..music.steps import steps_of
 from ..music.tempo import TempoMap
-from .asked import Timed
+from .asked import TimedMarking
 from .levels import VELOCITY_A_LEVEL
 
 NEARLY_EQUAL = 4  # a notation program's curve lies this near a note's velocity at its start
@@ -23,7 +23,7 @@ _RAMP_STEP, _RAMP_GAP_S = 9, 2.5  # a hairpin moves by steps this small, this cl
 
 class Guide(NamedTuple):
     messages: Curve
-    markings: tuple[Timed, ...]  # what it stands for, if a notation program wrote it
+    markings: tuple[TimedMarking, ...]  # what it stands for, if a notation program wrote it
 
 
 def guide_of(track: Track, settings: Settings, tempo: TempoMap) -> Guide | None:
@@ -50,7 +50,7 @@ def _with_velocities(sent: Curve, notes: Floats) -> Curve:
     return both[is_news | (order >= len(steps.start_s))]
 
 
-def _markings_of(sent: Curve) -> tuple[Timed, ...]:
+def _markings_of(sent: Curve) -> tuple[TimedMarking, ...]:
     """Return a level for each jump of the curve, and a hairpin for each ramp."""
     sent = sent[np.diff(sent.times_s, append=np.inf) > 1e-4]
     sent = sent[np.diff(sent.values, prepend=-1) != 0]
@@ -58,11 +58,13 @@ def _markings_of(sent: Curve) -> tuple[Timed, ...]:
     changes, gaps_s = np.diff(sent.values), np.diff(sent.times_s)
     signs = np.append(0, np.sign(changes) * (np.abs(changes) <= _RAMP_STEP))
     goes_on = (signs[1:] == signs[:-1]) & (signs[1:] != 0) & (gaps_s <= _RAMP_GAP_S)
-    markings: list[Timed] = []
+    markings: list[TimedMarking] = []
     for first, stop in pairwise([0, *(np.flatnonzero(~goes_on) + 1).tolist(), len(sent)]):
         from_s, to_s, goal = times_s[first], times_s[stop - 1], levels[stop - 1]
         if stop - first > 1:  # it began one step before its first change
             from_s = max(from_s - min(gaps_s[first], 0.3), times_s[first - 1])
-            markings.append(Timed(from_s, Marking(hairpin=int(signs[first]), goal=goal), False))
-        markings.append(Timed(to_s, Marking(goal), False))
+            markings.append(
+                TimedMarking(from_s, Marking(hairpin=int(signs[first]), goal=goal), False)
+            )
+        markings.append(TimedMarking(to_s, Marking(goal), False))
     return tuple(markings)

@@ -23,7 +23,7 @@ from ..player.features import Frames, centre_of, features_of
 from .messages import Points, points_of
 from .performance import Cause, Reason
 from .texture import Texture, Timing, texture_of, timing_of
-from .velocities import Played, played_of
+from .velocities import VelocityLevels, played_of
 
 _SHORTEST_NOTE_S = 0.02
 _PLAIN_VELOCITY = 80
@@ -32,7 +32,7 @@ _TRUST_BLUR_S = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
+class HeardTrack:
     voice: Voice
     reason: Reason | None  # why it can have no curve
     grid_s: Floats  # of the whole piece
@@ -84,12 +84,14 @@ class Heard:
         return np.minimum(until_next_s, self.timing.note_left_s) + 1e-4
 
     @cached_property
-    def played(self) -> Played:
+    def played(self) -> VelocityLevels:
         """At its frames. Trust in the velocities changes slowly, so the level never leaps."""
         strokes = self.steps if self.notes is self.voice.notes else steps_of(self.voice.notes)
         step = timing_of(strokes, self.frames_s, np.inf).step
         level, *shares = (column[step] for column in played_of(strokes))
-        return Played(level, *(blurred(self.frames_s, share, _TRUST_BLUR_S) for share in shares))
+        return VelocityLevels(
+            level, *(blurred(self.frames_s, share, _TRUST_BLUR_S) for share in shares)
+        )
 
 
 def as_heeded(notes: Floats, settings: Settings) -> Floats:

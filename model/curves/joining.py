@@ -9,8 +9,8 @@ from ..music.markings import Marking
 from ..music.parts import merged, parts_of
 from ..music.piece import Piece, Track
 from ..music.steering import Mark, Nudge, Reroll, Whose
-from .asked import Timed
-from .orders import orders_of
+from .asked import TimedMarking
+from .instructions import instructions_of
 
 Edit = TypeVar("Edit", Nudge, Reroll)
 
@@ -20,10 +20,10 @@ class Joined(NamedTuple):
 
     piece: Piece
     direction: Direction  # the part has the steering of all its tracks, but for their locks
-    markings: dict[Whose, list[Timed]]
+    markings: dict[Whose, list[TimedMarking]]
     members: dict[str, list[Track]]  # the tracks of each part
 
-    def timed(self, track_id: str) -> tuple[Timed, ...]:
+    def timed(self, track_id: str) -> tuple[TimedMarking, ...]:
         """Return the ensemble's markings and that part's own, in time order."""
         both = self.markings[None] + self.markings[track_id]
         return tuple(sorted(both, key=lambda marking: marking.time_s))
@@ -47,9 +47,9 @@ def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Mark
         direction = direction.steered(steering)
         piece = replace(piece, tracks=tuple(map(merged, members.values())))
     spans_s = piece.tempo.seconds([(x.beats, x.to_beats or 0) for x, _ in obeyed]).tolist()
-    markings: dict[Whose, list[Timed]] = defaultdict(list)
+    markings: dict[Whose, list[TimedMarking]] = defaultdict(list)
     for (mark, said), (at_s, until_s) in zip(obeyed, spans_s, strict=True):
-        timed = Timed(at_s, said, mark.track is not None, until_s or None)
+        timed = TimedMarking(at_s, said, mark.track is not None, until_s or None)
         markings[part_of.get(mark.track, mark.track)].append(timed)
     return Joined(piece, direction, markings, members)
 
@@ -67,8 +67,10 @@ def _alike(piece: Piece, direction: Direction, part: list[Track]) -> list[list[T
     groups: dict[object, list[Track]] = defaultdict(list)
     for track in part:
         strip = direction.strip(track.id)
-        orders = orders_of(piece, track, strip.settings, ())
-        is_ridden = orders.reasons or any(len(own.moves_s) for own in orders.own.values())
+        instructions = instructions_of(piece, track, strip.settings, ())
+        is_ridden = instructions.reasons or any(
+            len(own.moves_s) for own in instructions.own.values()
+        )
         if not is_ridden:
             groups[replace(strip, name=""), track.is_bypassed].append(track)
     return list(groups.values())

@@ -26,8 +26,7 @@ from ..music.steering import Steering
 from ..music.steps import Steps, end_to_end, steps_of
 from ..player.features import centre_of, features_of
 from .asked import Asked
-from .balance import TELLING_SIGNATURE, Company, claim_of, lead_of, trust_in
-from .chosen import chosen_of
+from .balance import TELLING_SIGNATURE, EnsembleContext, claim_of, lead_of, trust_in
 from .hearing import as_heeded
 from .imitation import Style
 from .levels import MIDDLE_LEVEL
@@ -37,10 +36,11 @@ from .phrasing import Imitated, Movement, Phrased, phrase, role_of
 from .ranges import within_live_range
 from .realise import Realised, realise
 from .rules import Rules
-from .stage import Networks
+from .setting_arrays import setting_arrays
 from .texture import Texture, texture_of
 from .variation import wander
-from .velocities import Played, played_of, seems_played
+from .velocities import VelocityLevels, played_of, seems_played
+from .whole_piece import Networks
 
 _CONDUCT_EVERY_S = 0.1
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
@@ -52,7 +52,7 @@ _PLAYED_FADES_S = 30.0  # velocities that varied are believed for about this lon
 
 
 @dataclass
-class _Stream:
+class _TrackState:
     request: LiveRequest
     steering: LiveSteering
     drift: float = 0.0
@@ -72,7 +72,7 @@ class _Stream:
 class LivePerformer:
     def __init__(self, networks: Networks, rules: Rules) -> None:
         self._engine, self._conductor, self._imitator = networks
-        self._rules, self._streams = rules, dict[int, _Stream]()
+        self._rules, self._streams = rules, dict[int, _TrackState]()
         self._line = Curve.of([0], [MIDDLE_LEVEL])
         self._origin_s = self._conducted_s = -math.inf
         self._conducted_for = 0  # how many tracks were playing
@@ -111,12 +111,12 @@ class LivePerformer:
         whose = np.repeat(np.arange(len(requests)), PLAN_FRAMES)
         texture = texture_of(notes, steps, times_s, horizon_s)
         played = self._played(streams, steps, texture, elapsed_s)
-        company = self._company(streams, frames_s, elapsed_s)
+        context = self._context(streams, frames_s, elapsed_s)
         if not any(request.wants_plan for request in requests):
             return [None] * len(requests)
 
         settings = [request.settings for request in requests]
-        chosen, shape = chosen_of(settings, whose), self._shape(requests, frames_s)
+        chosen, shape = setting_arrays(settings, whose), self._shape(requests, frames_s)
         firsts = np.cumsum([len(request.notes) for request in requests])
         seeds = chosen.seed[::PLAN_FRAMES][firsts.searchsorted(steps.first_note, side="right")]
         noise = (
@@ -126,7 +126,7 @@ class LivePerformer:
         )
         movement = Movement(shape, self._drift(streams, shape, elapsed_s)[whose], 0.0, noise)
         phrased = phrase(
-            texture, played, chosen, role_of(settings, whose), company, movement, self._rules
+            texture, played, chosen, role_of(settings, whose), context, movement, self._rules
         )
         if any(x.level is not None and x.level_kind == "average" for x in requests):
             phrased = phrased._replace(auto=_about_averages(streams, phrased, elapsed_s))
@@ -140,7 +140,7 @@ class LivePerformer:
         given = texture.timing, phrased, asked, chosen.depth, self._rules
         realised = realise(*given, has_expression, has_further)
         conducted = (
-            chosen.together * company.trust * (1 - np.maximum(phrased.heeded, company.played))
+            chosen.together * context.trust * (1 - np.maximum(phrased.heeded, context.played))
         )
         usual = self._usual.update(requests, realised, chosen.resting, conducted, elapsed_s)
         if any(usual):
@@ -152,7 +152,7 @@ class LivePerformer:
             requests,
             times_s.reshape(frames_s.shape) - moves_s[:, None],
             realised,
-            _lift(company),
+            _lift(context),
             usual,
         )
 
@@ -161,7 +161,7 @@ class LivePerformer:
         stream = self._streams.get(request.stream)
         if stream is None or stream.steering.whole is not steering:
             steered = LiveSteering(steering, str(request.stream))
-            stream = self._streams.setdefault(request.stream, _Stream(request, steered))
+            stream = self._streams.setdefault(request.stream, _TrackState(request, steered))
             stream.steering = steered
         if stream.request.origin_s != request.origin_s:
             stream.drift, stream.phrase_start_s = 0.0, math.inf
@@ -173,8 +173,8 @@ class LivePerformer:
         return max(request.now_s - before.now_s, 0)
 
     def _played(
-        self, streams: list[_Stream], steps: Steps, texture: Texture, elapsed_s: Floats
-    ) -> Played:
+        self, streams: list[_TrackState], steps: Steps, texture: Texture, elapsed_s: Floats
+    ) -> VelocityLevels:
         """A request holds only a few seconds of velocities, so their having varied is kept."""
         step = texture.timing.step
         level, varies, heeded = (column[step] for column in played_of(steps))
@@ -208,9 +208,11 @@ class LivePerformer:
             stream.onset_s = (
                 FRAME_S * (math.floor(stream.request.now_s / FRAME_S + 1e-6) + 1) - age_s
             )
-        return Played(level, varies, heeded)
+        return VelocityLevels(level, varies, heeded)
 
-    def _company(self, asking: list[_Stream], frames_s: Floats, elapsed_s: Floats) -> Company:
+    def _context(
+        self, asking: list[_TrackState], frames_s: Floats, elapsed_s: Floats
+    ) -> EnsembleContext:
         now_s = asking[0].request.now_s
         for key in [
             key for key, x in self._streams.items() if abs(now_s - x.request.now_s) > _MEMBER_S
@@ -219,7 +221,7 @@ class LivePerformer:
         playing = [x for x in self._streams.values() if abs(now_s - x.request.now_s) < _PRESENT_S]
         if trust := trust_in(len(self._streams)):
             self._renew_line(asking[0].request, len(playing))
-        alike: dict[int, list[_Stream]] = defaultdict(list)
+        alike: dict[int, list[_TrackState]] = defaultdict(list)
         weight = total = 0.0
         for stream in (pitched := [x for x in playing if x.request.kind != "drums"]):
             alike[stream.signature].append(stream)
@@ -250,9 +252,9 @@ class LivePerformer:
         for stream, share in zip(asking, leads.tolist(), strict=True):
             stream.lead = share
         columns = np.repeat((played, levels, leads), PLAN_FRAMES, axis=1)
-        return Company(trust, self._line.at(frames_s.ravel()), *columns)
+        return EnsembleContext(trust, self._line.at(frames_s.ravel()), *columns)
 
-    def _asked(self, streams: list[_Stream], frames_s: Floats, auto: Floats) -> Asked:
+    def _asked(self, streams: list[_TrackState], frames_s: Floats, auto: Floats) -> Asked:
         asked = np.zeros((len(Asked._fields), *frames_s.shape))
         for index, stream in enumerate(streams):
             request, steering = stream.request, stream.steering
@@ -342,7 +344,7 @@ class LivePerformer:
         gain = 1.0 if self._engine.makes_takes else _LIVE_GAIN
         return Shape(gain * line.ravel(), gain * gesture.ravel())
 
-    def _drift(self, streams: list[_Stream], shape: Shape, elapsed_s: Floats) -> Floats:
+    def _drift(self, streams: list[_TrackState], shape: Shape, elapsed_s: Floats) -> Floats:
         drift = np.array([stream.drift for stream in streams])
         now = shape.line[::PLAN_FRAMES] + shape.gesture[::PLAN_FRAMES]
         drift += (now - drift) * np.minimum(elapsed_s, _PRESENT_S) / _DRIFT_S
@@ -351,7 +353,7 @@ class LivePerformer:
         return drift
 
 
-def _about_averages(streams: list[_Stream], phrased: Phrased, elapsed_s: Floats) -> Floats:
+def _about_averages(streams: list[_TrackState], phrased: Phrased, elapsed_s: Floats) -> Floats:
     """Return the levels, moved so that a track's mean so far is the average that it was given."""
     auto = phrased.auto.reshape(len(streams), -1).copy()
     levels = (phrased.auto + phrased.balance)[1::PLAN_FRAMES].tolist()
@@ -373,10 +375,10 @@ def _released(request: LiveRequest, now_s: float) -> Floats:
     return notes
 
 
-def _lift(company: Company) -> float:
-    conducted, share, level = (float(column[1]) for column in company[1:4])
+def _lift(context: EnsembleContext) -> float:
+    conducted, share, level = (float(column[1]) for column in context[1:4])
     line = conducted + share * (level - conducted)
-    return company.trust * (line - MIDDLE_LEVEL)
+    return context.trust * (line - MIDDLE_LEVEL)
 
 
 def _plans(

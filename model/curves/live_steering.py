@@ -12,7 +12,7 @@ from ..music.markings import Marking, read_marking
 from ..music.sections import Section
 from ..music.steering import Mark, Steering
 from ..music.steps import Steps
-from .asked import PREPARING_S, SOON_S, Asked, AskedLine, Timed, on_their_notes
+from .asked import PREPARING_S, SOON_S, Asked, AskedLine, TimedMarking, on_their_notes
 from .variation import REROLL_SEEDS, REROLL_VARIATION, rerolls_at
 
 _HAIRPIN_GAP_S = 1.0
@@ -108,7 +108,9 @@ class LiveSteering:
             + [x for x in coming if time_of(x[0].beats) < now_s + SOON_S][:3]
         )
         markings = [
-            Timed(time_of(x.beats), said, x.track is not None, x.to_beats and time_of(x.to_beats))
+            TimedMarking(
+                time_of(x.beats), said, x.track is not None, x.to_beats and time_of(x.to_beats)
+            )
             for x, said in near
         ]
         return AskedLine(on_their_notes(markings, steps, _EARLY_S), level_at, steps)

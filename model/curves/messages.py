@@ -39,7 +39,7 @@ class Points(NamedTuple):
     in_note_s: Floats  # where the level is read: within the note, so that it changes on the note
 
 
-class Kept(NamedTuple):
+class KeptSpan(NamedTuple):
     """Messages that stay as they are: a lock's, or the user's own."""
 
     from_s: float
@@ -78,7 +78,7 @@ def messages_of(
     values: Floats,
     limits: tuple[Floats, Floats] | None,
     gap_s: float,
-    kept: Sequence[Kept],
+    kept: Sequence[KeptSpan],
 ) -> Curve:
     """An entry level just before each phrase, then a glide with no repeats. Rests are silent."""
     values = _inside(np.rint(values), limits, points.opens) if limits else np.rint(values)
@@ -146,7 +146,7 @@ def _reachable(
     return np.minimum(eased, values[lowest] + np.abs(climbed - climbed[lowest]))
 
 
-def _bend(points: Points, values: Floats, kept: Kept, unbent: Curve) -> None:
+def _bend(points: Points, values: Floats, kept: KeptSpan, unbent: Curve) -> None:
     """A phrase that runs into the kept span, or out of it, is bent to meet its value there."""
     times_s, phrase = points.times_s, points.opens.cumsum()
     edges_s = np.array((kept.from_s + 1e-6, kept.to_s - 1e-6))
@@ -162,7 +162,7 @@ def _bend(points: Points, values: Floats, kept: Kept, unbent: Curve) -> None:
             values[side] += np.rint(offset * share)
 
 
-def _spliced(sent: Curve, kept: Kept, entries_s: Floats) -> Curve:
+def _spliced(sent: Curve, kept: KeptSpan, entries_s: Floats) -> Curve:
     """An entry just before the span is the span's own, and so is the value in force there."""
     from_s, to_s, messages = kept
     own_s = np.maximum(messages.times_s, from_s - ENTRY_LEAD_S)

@@ -16,18 +16,18 @@ from ..music.settings import Settings
 from ..music.steering import Steering
 from ..music.strip import Strip
 from .asked import AskedLine
-from .hearing import Heard, hear
+from .hearing import HeardTrack, hear
 from .imitation import Imitator
+from .instructions import Instructions, instructions_of, understood
 from .joining import Joined, join_parts
 from .live import LivePerformer
-from .orders import Orders, orders_of, understood
 from .performance import Cause, Performance, Reason, TrackCurves
 from .ranges import fitted
-from .recent import Recent
+from .recent import RecentResults
 from .repeats import with_repeats
 from .rules import ALL_RULES, Rules
 from .shorts import with_shorts
-from .stage import Networks, Stage
+from .whole_piece import Networks, PiecePerformer
 
 _NO_STEERING = Steering()
 
@@ -43,7 +43,7 @@ class Performer:
     ) -> None:
         self.engine, self.conductor, self.imitator, self.rules = engine, conductor, imitator, rules
         self.networks = Networks(engine, conductor, imitator)
-        self._recent = Recent()
+        self._recent = RecentResults()
 
     @cached_property
     def _live(self) -> LivePerformer:
@@ -91,8 +91,8 @@ class Performer:
     ) -> tuple[dict[str, TrackCurves], Curve]:
         """Return the curves of every track, and the ensemble's line."""
         piece, direction, markings, members = joined
-        sounding: dict[str, Heard] = {}
-        orders: dict[str, Orders] = {}
+        sounding: dict[str, HeardTrack] = {}
+        instructions: dict[str, Instructions] = {}
         parts: dict[str, TrackCurves] = {}
         for track in piece.tracks:
             strip = direction.strip(track.id)
@@ -102,22 +102,24 @@ class Performer:
             reason = Reason(Cause.BYPASSED) if strip.bypass or track.is_bypassed else heard.reason
             given = settings, joined.timed(track.id)
             known_by = track.digest, piece.tempo, piece.is_general_midi, *given
-            work = partial(orders_of, piece, track, *given)
-            told = None if reason else self._recent.get(work, "orders", *known_by)
+            work = partial(instructions_of, piece, track, *given)
+            told = None if reason else self._recent.get(work, "instructions", *known_by)
             reasons = told.reasons if told else (reason,) if reason else ()
             parts[track.id] = TrackCurves(settings.instrument, settings.role, reasons=reasons)
-            orders |= {track.id: told} if told and told.lanes else {}
+            instructions |= {track.id: told} if told and told.lanes else {}
         if not sounding:
             return {x.id: parts[key] for key in parts for x in members[key]}, Performance().line
 
-        stage = Stage(piece, direction, sounding, self.networks, self.rules, self._recent)
+        stage = PiecePerformer(piece, direction, sounding, self.networks, self.rules, self._recent)
         wanted = {key for key in parts if any(track.id in only for track in members[key])}
-        if not only or any(orders[key].depends_on_others for key in wanted & orders.keys()):
+        if not only or any(
+            instructions[key].depends_on_others for key in wanted & instructions.keys()
+        ):
             wanted = set(parts)
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=stage.role(key))
         curves = {track.id: parts[key] for key in parts for track in members[key]}
-        drawings = stage.drawings(orders, wanted)
+        drawings = stage.drawings(instructions, wanted)
         in_range = fitted([drawing.ranged for drawing in drawings.values()], self.rules)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             for track in members[key]:
@@ -133,17 +135,17 @@ class Performer:
         nudged = direction.steering.nudge_at(piece.tempo.beats(line.times_s), None)
         return curves, Curve(line.times_s, asked.applied_to(line.values) + nudged)
 
-    def _hear(self, piece: Piece, track: Track, strip: Strip) -> Heard:
+    def _hear(self, piece: Piece, track: Track, strip: Strip) -> HeardTrack:
         choices = strip.settings.instrument, strip.is_forced
         tempo, picks_legato = piece.tempo, strip.settings.velocity_picks_legato
 
-        def work() -> Heard:
+        def work() -> HeardTrack:
             voice, reason = hear(replace(track, name=strip.name or track.name), tempo, *choices)
             if picks_legato and len(voice.notes):
                 voice = voice._replace(notes=without_legato_velocities(voice.notes))
             end_s = (voice.notes[:, START] + voice.notes[:, LENGTH]).max(initial=0)
             written = tempo.seconds(track.slurs).reshape(-1, 2), tempo.seconds(track.accents)
-            return Heard(voice, reason, tempo.grid_s(FRAME_S, end_s), *written)
+            return HeardTrack(voice, reason, tempo.grid_s(FRAME_S, end_s), *written)
 
         key = track.digest, tempo, strip.name, choices, picks_legato
         return self._recent.get(work, "heard", key)

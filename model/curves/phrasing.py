@@ -13,12 +13,12 @@ from ..engine import Shape
 from ..music.curve import Floats, ramp
 from ..music.settings import Settings
 from ..music.steps import FOREVER_S, breath
-from .balance import ACCOMPANIMENT_LEVELS, ROLES, TUNE_LEVELS, Company
-from .chosen import Chosen
+from .balance import ACCOMPANIMENT_LEVELS, ROLES, TUNE_LEVELS, EnsembleContext
 from .levels import MIDDLE_LEVEL
 from .rules import Rules
+from .setting_arrays import SettingArrays
 from .texture import Texture
-from .velocities import Played
+from .velocities import VelocityLevels
 
 _WANDER_LEVELS, _WANDER_DEPTH = 0.9, 0.5  # at a variation of 1
 _OSTINATO_CALM, _PAD_CALM = 0.8, 0.95  # the share of their phrasing that they lose
@@ -98,32 +98,32 @@ def soft_clip_level(level: Floats) -> Floats:
 
 def phrase(
     texture: Texture,
-    played: Played,
-    chosen: Chosen,
+    played: VelocityLevels,
+    chosen: SettingArrays,
     role: Role,
-    company: Company,
+    context: EnsembleContext,
     movement: Movement,
     rules: Rules,
 ) -> Phrased:
-    follows, velocity = chosen.together * company.trust, rules.velocities * chosen.velocity
+    follows, velocity = chosen.together * context.trust, rules.velocities * chosen.velocity
     heeded = velocity * played.heeded
-    conducted = rules.conductor * (company.conducted - MIDDLE_LEVEL)
+    conducted = rules.conductor * (context.conducted - MIDDLE_LEVEL)
     unplayed = chosen.resting + follows * conducted
     unplayed = soft_clip_level(unplayed) if rules.headroom else unplayed
     unplayed += (
         follows
         * velocity
-        * company.played
-        * (company.played_level + chosen.resting - MIDDLE_LEVEL - unplayed)
+        * context.played
+        * (context.played_level + chosen.resting - MIDDLE_LEVEL - unplayed)
     )
     own = played.level + 0.5 * (chosen.resting - MIDDLE_LEVEL)
     auto = np.minimum(np.maximum(unplayed + heeded * (own - unplayed), 0.8), 7.8)
-    by_ear = follows * (ACCOMPANIMENT_LEVELS + (TUNE_LEVELS - ACCOMPANIMENT_LEVELS) * company.lead)
+    by_ear = follows * (ACCOMPANIMENT_LEVELS + (TUNE_LEVELS - ACCOMPANIMENT_LEVELS) * context.lead)
     balance = rules.balance * np.where(np.isnan(role.levels), by_ear, role.levels)
 
     timing, steady = texture.timing, rules.calm * _OSTINATO_CALM * texture.steady
     inside = ramp(timing.entered_s, 0.3, 1.2) * ramp(timing.left_s, 0.5, 1.8)
-    pad = np.maximum(np.maximum(texture.chordal, role.is_pad), follows * (1 - company.lead))
+    pad = np.maximum(np.maximum(texture.chordal, role.is_pad), follows * (1 - context.lead))
     calm = 1 - np.maximum(steady, rules.calm * _PAD_CALM * pad * inside)
     depths = rules.player * np.exp(_WANDER_DEPTH * movement.wander[1:])
     led = rules.drift * follows

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.curve import Floats, ramp
-from .chosen import Chosen
 from .levels import MEAN_PLACE
 from .rules import Rules
+from .setting_arrays import SettingArrays
 from .texture import Timing
 
 _RAMP_STEPS = 8  # a limit that moves by no more than this is on a ramp
@@ -45,7 +45,9 @@ def _limits(low: Floats, high: Floats, lowest: Floats, highest: Floats) -> tuple
     return np.where(np.isnan(low), pushed_down, low), np.where(np.isnan(high), pushed_up, high)
 
 
-def within_live_range(values: Floats, chosen: Chosen, centre: Floats, spread: Floats) -> Floats:
+def within_live_range(
+    values: Floats, chosen: SettingArrays, centre: Floats, spread: Floats
+) -> Floats:
     """Map values into the range before their extremes are known. At its edges they still move.
 
     `centre` and `spread` are the expected mean and standard deviation of the values.

@@ -9,13 +9,13 @@ _PERFORMANCES = 3  # so that an undo, or a second pass, finds its work still the
 
 
 @dataclass(frozen=True, eq=False)
-class Result(Generic[Value]):
+class Cached(Generic[Value]):
     """Wraps arrays, so that later work can name them in its key."""
 
     value: Value
 
 
-class Recent:
+class RecentResults:
     def __init__(self) -> None:
         self._generations: list[dict[Hashable, Any]] = [{}]
 

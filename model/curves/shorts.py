@@ -13,7 +13,7 @@ from ..music.notes import START, VELOCITY
 from ..music.piece import Track
 from ..music.steps import steps_of
 from .asked import AskedLine, on_their_notes
-from .hearing import Heard
+from .hearing import HeardTrack
 from .joining import Joined
 from .levels import VELOCITY_A_LEVEL, level_of
 from .performance import Cause, TrackCurves
@@ -24,7 +24,7 @@ _NEAR_S = 4.0
 
 
 def with_shorts(
-    joined: Joined, track: Track, heard: Heard, curves: TrackCurves, line: Curve
+    joined: Joined, track: Track, heard: HeardTrack, curves: TrackCurves, line: Curve
 ) -> TrackCurves:
     """Return a track's curves with its velocities. `line` is the ensemble's, before steering."""
     causes = {reason.cause for reason in curves.reasons}

@@ -14,8 +14,8 @@ from ..music.settings import Settings
 from ..music.steering import Reroll
 from ..music.steps import Steps, breath
 from ..music.tempo import TempoMap
-from .chosen import chosen_through
-from .hearing import Heard
+from .hearing import HeardTrack
+from .setting_arrays import settings_over_time
 from .texture import Texture
 
 REROLL_VARIATION = 0.6  # the least in a span that was re-rolled, so that the new take is heard
@@ -49,7 +49,7 @@ def wander(steps: Steps, seeds: Floats, texture: Texture, times_s: Floats) -> Fl
 
 
 def whole_wander(
-    heard: Heard,
+    heard: HeardTrack,
     settings: Settings,
     sections: Sequence[Section],
     rerolls: tuple[Reroll, ...],
@@ -58,8 +58,8 @@ def whole_wander(
 ) -> Floats:
     """Times the variation. A re-roll fades in and out within its span, so nothing else changes."""
     steps, times_s = heard.steps, heard.frames_s
-    seeds = chosen_through(settings, sections, steps.start_s).seed
-    variation = chosen_through(settings, sections, times_s).variation
+    seeds = settings_over_time(settings, sections, steps.start_s).seed
+    variation = settings_over_time(settings, sections, times_s).variation
     noise = varies * variation * wander(steps, seeds, heard.texture, times_s)
     counts = rerolls_at(rerolls, tempo.beats(times_s) + 1e-6)
     for count in np.unique(counts[counts > 0]):

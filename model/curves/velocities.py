@@ -17,7 +17,7 @@ _NEAR_S, _SHORT_S, _VARYING_S = 12.0, 0.2, 20.0
 _UNEVEN, _MEANT = 30, 46
 
 
-class Played(NamedTuple):
+class VelocityLevels(NamedTuple):
     level: Floats
     varies: Floats  # the share in which the velocities nearby differ
     heeded: Floats  # the share in which they vary, or are no default
@@ -34,7 +34,7 @@ def seems_played(velocities: list[float]) -> bool:
     return len(set(velocities)) == len(velocities) and velocities[0] not in _COMMON_DEFAULTS
 
 
-def played_of(steps: Steps) -> Played:
+def played_of(steps: Steps) -> VelocityLevels:
     """Return a value for each step.
 
     A step's level is the mean of its neighbours that are about as loud. So unevenness is smoothed
@@ -54,6 +54,6 @@ def played_of(steps: Steps) -> Played:
     (total, squares), count = sums[:, stop] - sums[:, first], stop - first
     spread = np.sqrt(np.maximum(squares - total**2 / count, 0) / np.maximum(count - 1, 1))
     varies = ramp(spread, 2.5, 7)
-    return Played(
+    return VelocityLevels(
         level / VELOCITY_A_LEVEL, varies, np.maximum(varies, velocity_is_deliberate(level))
     )

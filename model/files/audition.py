@@ -19,8 +19,8 @@ from ..music.piece import Piece, Span, Track
 from ..music.settings import BREATH, EXPRESSION
 from . import smf
 from .sounds import DRUM_CHANNEL
-from .strands import routed_events
 from .synth import CHANNELS, RATE, Font, render_sound
+from .track_channels import routed_events
 from .writing import TICKS_A_BEAT, file_of, with_set_velocities
 
 # A shaped note is struck with this velocity. The curve then stands for the velocity that would

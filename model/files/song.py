@@ -21,7 +21,7 @@ from ..music.piece import Marker, Piece, Track
 from ..music.tempo import Meter, TempoMap
 from . import smf
 from .sounds import DRUM_CHANNEL, Sound, Synthesizer
-from .strands import Route, Strand, strands_of, text_of
+from .track_channels import Route, TrackChannel, strands_of, text_of
 from .velocities import as_played, read_originals
 
 MIDI_SUFFIXES = (".mid", ".midi", ".smf", ".kar", ".rmi")
@@ -30,11 +30,11 @@ _REGION_OVERLAP_BEATS = 1.0
 _BETWEEN_SEQUENCES_BEATS = 256  # format 2 holds separate pieces, which must not hear each other
 
 
-class Source(NamedTuple):
+class TrackLocation(NamedTuple):
     """The strands that make up one track of the piece."""
 
-    playing: list[Strand]  # several only where one synthesizer plays them on one channel
-    silent: list[Strand]  # with controllers for that channel, and no notes
+    playing: list[TrackChannel]  # several only where one synthesizer plays them on one channel
+    silent: list[TrackChannel]  # with controllers for that channel, and no notes
 
     @property
     def route(self) -> Route:
@@ -74,7 +74,7 @@ class Song:
         self._strands = [x for index in range(len(file.tracks)) for x in strands_of(file, index)]
         self._playing = [strand for strand in self._strands if strand.spans]
         self._originals = read_originals(file)
-        self._routes: dict[Route, list[Strand]] = defaultdict(list)
+        self._routes: dict[Route, list[TrackChannel]] = defaultdict(list)
         for strand in self._strands:
             self._routes[strand.route].append(strand)
         self._sounds = {strand: self._sound(strand) for strand in self._strands}
@@ -95,7 +95,7 @@ class Song:
     def _beats(self, track: int, tick: int) -> float:
         return self.start_beats(track) + tick / self.ticks_a_beat
 
-    def _sound(self, strand: Strand) -> Sound:
+    def _sound(self, strand: TrackChannel) -> Sound:
         """Its own programs come first, since in a template each track has its own instrument."""
         if any(data[0] & 0xF0 == smf.PROGRAM for _, data in strand.events):
             return self._synthesizer.sound(strand.events, strand.spans)
@@ -118,23 +118,23 @@ class Song:
         are_sounds = np.mean([program >= _ARTICULATIONS for program in set(stated)]) >= 0.5
         return len(self._playing) > 1 and 2 * len(stated) >= len(programs) and bool(are_sounds)
 
-    def _sources(self, is_general_midi: bool) -> Iterator[tuple[str, Source]]:
+    def _sources(self, is_general_midi: bool) -> Iterator[tuple[str, TrackLocation]]:
         """Ids come from names and channels, so that a file which is exported again keeps them."""
         counts: Counter[str] = Counter()
         for strand in (x for x in self._strands if x.spans or _manages_mpe(x)):
             sharing = [other for other in self._routes[strand.route] if other.spans]
             silent = [other for other in self._routes[strand.route] if not other.spans]
             if not strand.spans or (len(sharing) > 1 and (not is_general_midi or _clash(sharing))):
-                source = Source([strand], [])
+                source = TrackLocation([strand], [])
             elif strand is sharing[0]:
-                source = Source(sorted(sharing, key=lambda x: -len(x.spans)), silent)
+                source = TrackLocation(sorted(sharing, key=lambda x: -len(x.spans)), silent)
             else:
                 continue
             key = f"{source.playing[0].name}/{strand.route.channel + 1}"
             counts[key] += 1
             yield f"{key}/{counts[key]}", source
 
-    def _track(self, track_id: str, source: Source) -> Track:
+    def _track(self, track_id: str, source: TrackLocation) -> Track:
         lead, route = source.playing[0], source.route
         spans = (span for x in source.playing for span in as_played(x, self._originals))
         notes = np.array(sorted(spans, key=lambda span: span[:3]), dtype=float).reshape(-1, 4)
@@ -158,7 +158,7 @@ class Song:
             origin=str(lead.track),
         )
 
-    def _program(self, strand: Strand) -> int | None:
+    def _program(self, strand: TrackChannel) -> int | None:
         """Return the General MIDI sound that it asks for, if its program is meant as one."""
         program = self._sounds[strand].program
         if self._is_general:
@@ -166,7 +166,9 @@ class Song:
             return 0 if program is None and has_none else program
         return None if strand.name and (program or 0) < _ARTICULATIONS else program
 
-    def _holds(self, strand: Strand, notes: Floats) -> Literal["notes", "drums", "keyswitches"]:
+    def _holds(
+        self, strand: TrackChannel, notes: Floats
+    ) -> Literal["notes", "drums", "keyswitches"]:
         channel, said = strand.route.channel, self._sounds[strand].is_drums
         said = self._synthesizer.drum_channels.get(channel, said)
         by_channel = channel == DRUM_CHANNEL and self._is_in_kit(strand, notes)
@@ -182,7 +184,7 @@ class Song:
             return "keyswitches"
         return "notes"
 
-    def _is_in_kit(self, strand: Strand, notes: Floats) -> bool:
+    def _is_in_kit(self, strand: TrackChannel, notes: Floats) -> bool:
         """Judge a part on channel 10, which in a sample template is like any other channel."""
         if sustained_name(strand.name):  # a kit has a whistle and bells too, on a key or two
             has_kit = any(is_drums_name(x.name) for x in self._routes[strand.route])
@@ -219,7 +221,7 @@ class Song:
         return TempoMap(tuple(sorted(tempos.items())), tuple(sorted(meters.values())))
 
 
-def _manages_mpe(strand: Strand) -> bool:
+def _manages_mpe(strand: TrackChannel) -> bool:
     controls = (data[1:] for _, data in strand.events if data[0] & 0xF0 == CONTROL)
     return bool(mpe_zone(strand.route.channel, controls))
 
@@ -238,7 +240,7 @@ def _with_regions_joined(tracks: list[Track]) -> tuple[Track, ...]:
     return tuple(tracks)
 
 
-def _clash(sharing: list[Strand]) -> bool:
+def _clash(sharing: list[TrackChannel]) -> bool:
     """Whether they ask for different sounds from the start, which one synthesizer cannot give."""
     first_note = min(strand.spans[0][0] for strand in sharing)
     set_ups = (
@@ -252,11 +254,11 @@ def _tick(event: smf.Event) -> int:
     return event[0]
 
 
-def _place(strand: Strand) -> int:
+def _place(strand: TrackChannel) -> int:
     return strand.track
 
 
-def _only_switches(strand: Strand) -> bool:
+def _only_switches(strand: TrackChannel) -> bool:
     pitches = np.array([span[2] for span in strand.spans])
     return bool(is_outside(pitches, identify(strand.name), strand.name).all())
 

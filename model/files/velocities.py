@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from . import smf
-from .strands import Route, Strand, routed_events
+from .track_channels import Route, TrackChannel, routed_events
 
 # 7D is the manufacturer's number for non-commercial use. The last byte is the format's version.
 # Then come the port and the channel, and an old and a new velocity for each note in order.
@@ -35,7 +35,7 @@ def _key(route: Route) -> bytes:
     return bytes((route.port % 256, route.channel))
 
 
-def as_played(strand: Strand, originals: Originals) -> list[NoteSpan]:
+def as_played(strand: TrackChannel, originals: Originals) -> list[NoteSpan]:
     """Return a strand's notes, with the old velocity on each that still has Hairpin's."""
     pairs = originals.get((strand.track, _key(strand.route)), b"")
     if len(pairs) != 2 * len(strand.spans):
@@ -49,7 +49,7 @@ def as_played(strand: Strand, originals: Originals) -> list[NoteSpan]:
 
 
 def with_velocities(
-    file: smf.MidiFile, strands: Sequence[Strand], velocities: np.ndarray
+    file: smf.MidiFile, strands: Sequence[TrackChannel], velocities: np.ndarray
 ) -> smf.MidiFile:
     """Return the file with these velocities on the notes of the strands that make up one track."""
     originals, tracks = read_originals(file), list(file.tracks)
@@ -73,7 +73,7 @@ def with_velocities(
 
 
 def _changed(
-    file: smf.MidiFile, strand: Strand, notes: Iterable[tuple[NoteSpan, int]]
+    file: smf.MidiFile, strand: TrackChannel, notes: Iterable[tuple[NoteSpan, int]]
 ) -> smf.Track:
     waiting: dict[tuple[int, int], list[int]] = defaultdict(list)
     for (start, _, pitch, _), velocity in notes:

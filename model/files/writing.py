@@ -16,7 +16,7 @@ from ..music.piece import Piece, Span, Track
 from ..music.tempo import Bar, TempoMap
 from . import smf
 from .song import Song
-from .strands import routed_events
+from .track_channels import routed_events
 from .velocities import with_velocities
 
 TICKS_A_BEAT = 960  # in the files that we make

@@ -25,7 +25,7 @@ class Term(NamedTuple):
     meaning: str  # an entry of that table: flute, a piano...
 
 
-class Reading(NamedTuple):
+class ParsedName(NamedTuple):
     instruments: tuple[str, ...] = ()  # all that it names, the likeliest first
     sustained: bool = False
     struck: str | None = None  # what it is, if it cannot swell
@@ -87,7 +87,7 @@ def _terms_in(name: str) -> list[Term]:
 
 
 @functools.lru_cache(maxsize=4096)
-def read_name(name: str) -> Reading:
+def read_name(name: str) -> ParsedName:
     name = _ASIDE.sub(
         lambda aside: " " if _CUE.search(aside[0]) else aside[0], name[:_LONGEST_NAME]
     )
@@ -101,14 +101,14 @@ def read_name(name: str) -> Reading:
 
     if sounds and sounds[0].group == "struck":
         is_rolled = "rolled" in playing and sounds[0].meaning in ROLLED_SOUNDS
-        return Reading(sustained=True) if is_rolled else Reading(struck=sounds[0].meaning)
+        return ParsedName(sustained=True) if is_rolled else ParsedName(struck=sounds[0].meaning)
     struck = "pizzicato" if playing - {"short"} == {"plucked"} else None
     is_short = playing == {"short"}
     if not sounds or sounds[0].group == "voices" or sounds[0].meaning == "strings":
-        return Reading((), bool(sounds) or "rolled" in playing, struck, is_short)
+        return ParsedName((), bool(sounds) or "rolled" in playing, struck, is_short)
     others = [term for term in sounds if term.group in ("instruments", "basses")]
     instruments = tuple(dict.fromkeys(term.meaning for term in [sounds[0], *others]))
-    return Reading(instruments, True, struck, is_short)
+    return ParsedName(instruments, True, struck, is_short)
 
 
 def named_range(instrument: str, name: str) -> tuple[int, int] | None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from . import tokens
-from .network import Network, padded
+from .network import PaperNetwork, padded
 from .tokens import BAR, END, METADATA_TOKENS, POSITION, POSITIONS, VALUE
 
 TOP_K = 32
@@ -59,7 +59,7 @@ class Writer:
 
 
 @torch.inference_mode()
-def generate(network: Network, prompts: Sequence[Prompt]) -> list[list[int]]:
+def generate(network: PaperNetwork, prompts: Sequence[Prompt]) -> list[list[int]]:
     """Each prompt's CC tokens, up to and with the end token."""
     config, device = network.config, network.head.weight.device
     active = writers = [Writer(prompt) for prompt in prompts]

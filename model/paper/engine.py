@@ -19,7 +19,7 @@ from ..music.sections import in_force
 from ..music.settings import Settings
 from . import tokens
 from .decoding import Prompt, generate
-from .network import Config, Network
+from .network import PaperConfig, PaperNetwork
 
 _BATCH = 32
 _BAR_S = 2.0  # where the bar lines are not known
@@ -35,7 +35,7 @@ class Bars(NamedTuple):
     bar_lines_s: tuple[float, ...]
 
 
-def metadata_for(config: Config, settings: Settings) -> tokens.Metadata:
+def metadata_for(config: PaperConfig, settings: Settings) -> tokens.Metadata:
     """A label that the network never met, `auto` included, becomes its commonest one."""
     labels = []
     for name in ("instrument", "role", "mood"):
@@ -68,7 +68,7 @@ def _within(notes: Sequence[Note], start_s: float, end_s: float) -> tuple[Note, 
 class PaperEngine:
     makes_takes = True
 
-    def __init__(self, network: Network, name: str) -> None:
+    def __init__(self, network: PaperNetwork, name: str) -> None:
         self.network = network
         self.name = name
         self.device = network.head.weight.device.type

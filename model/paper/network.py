@@ -12,7 +12,7 @@ from . import tokens
 
 
 @dataclass(frozen=True)
-class Config:
+class PaperConfig:
     width: int = 96
     layers: int = 2  # in the encoder, and again in the decoder
     heads: int = 4
@@ -37,7 +37,7 @@ def sinusoids(count: int, width: int, longest_wave: float = 10_000.0) -> Tensor:
 
 
 class Attention(nn.Module):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: PaperConfig) -> None:
         super().__init__()
         self.heads = config.heads
         self.norm = nn.LayerNorm(config.width)
@@ -56,8 +56,8 @@ class Attention(nn.Module):
         return self.out(mixed.transpose(1, 2).flatten(2))
 
 
-class Layer(nn.Module):
-    def __init__(self, config: Config, decodes: bool) -> None:
+class PaperLayer(nn.Module):
+    def __init__(self, config: PaperConfig, decodes: bool) -> None:
         super().__init__()
         self.own = Attention(config)
         self.cross = Attention(config) if decodes else None
@@ -86,13 +86,13 @@ class Layer(nn.Module):
         return functional.dropout(x, self.dropout) if self.training else x
 
 
-class Network(nn.Module):
-    def __init__(self, config: Config) -> None:
+class PaperNetwork(nn.Module):
+    def __init__(self, config: PaperConfig) -> None:
         super().__init__()
         self.config = config
         self.embed = nn.Embedding(tokens.VOCABULARY, config.width)
-        self.encoder = nn.ModuleList(Layer(config, False) for _ in range(config.layers))
-        self.decoder = nn.ModuleList(Layer(config, True) for _ in range(config.layers))
+        self.encoder = nn.ModuleList(PaperLayer(config, False) for _ in range(config.layers))
+        self.decoder = nn.ModuleList(PaperLayer(config, True) for _ in range(config.layers))
         self.encoder_norm = nn.LayerNorm(config.width)
         self.decoder_norm = nn.LayerNorm(config.width)
         self.head = nn.Linear(config.width, tokens.WRITABLE)
@@ -121,7 +121,7 @@ class Network(nn.Module):
         for layer in self.encoder:
             x = layer(x, mask, None)
         x = self.encoder_norm(x)
-        crosses = (module for module in self.decoder.modules() if isinstance(module, Layer))
+        crosses = (module for module in self.decoder.modules() if isinstance(module, PaperLayer))
         return [layer.cross.project(x).contiguous() for layer in crosses if layer.cross], mask
 
     def decode(

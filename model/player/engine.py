@@ -14,7 +14,7 @@ from . import features
 from .backend import NUMPY, Backend
 from .cache import cuda_graph
 from .features import FULL_KNOWLEDGE_S, INPUTS, NOTE_FEATURES, Frames
-from .live import LivePlayer
+from .live import CachedPlayer
 from .stepper import BLOCK_FRAMES, Stepper
 from .weights import Weights
 
@@ -29,8 +29,8 @@ class PlayerEngine:
         self.name, self.device = name, backend.device
 
     @cached_property
-    def live(self) -> LivePlayer:
-        return LivePlayer(self.stepper)
+    def live(self) -> CachedPlayer:
+        return CachedPlayer(self.stepper)
 
     def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
         return self._shape_of(self.live.outputs(requests, frames_s))

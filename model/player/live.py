@@ -18,7 +18,7 @@ _MOST_CATCH_UP = 30  # frames; after a longer stall the cache starts again
 
 
 @dataclass
-class _Stream:
+class _CacheSlot:
     """Frames are counted on the bridge's clock."""
 
     slot: int
@@ -27,10 +27,10 @@ class _Stream:
     settled: int = -(2**60)  # frames before this one are in the past, and final
 
 
-class LivePlayer:
+class CachedPlayer:
     def __init__(self, stepper: Stepper) -> None:
         self.cache = Cache(stepper)
-        self._streams: dict[int, _Stream] = {}
+        self._streams: dict[int, _CacheSlot] = {}
 
     def outputs(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Frames:
         """[requests, PLAN_FRAMES, 2]"""
@@ -94,14 +94,14 @@ class LivePlayer:
         stream.settled = max(current, stream.oldest)
         return [(stream.slot, start, stream.oldest) for start in starts]
 
-    def _stream(self, request: LiveRequest) -> _Stream:
+    def _stream(self, request: LiveRequest) -> _CacheSlot:
         """The stream's state. When every slot is taken, the one unused for longest gives way."""
         stream = self._streams.pop(request.stream, None)
         if stream is None:
             full = len(self._streams) == STREAMS
             slot = self._streams.pop(next(iter(self._streams))).slot if full else len(self._streams)
-            stream = _Stream(slot, request.origin_s)
+            stream = _CacheSlot(slot, request.origin_s)
         elif stream.origin_s != request.origin_s:
-            stream = _Stream(stream.slot, request.origin_s)
+            stream = _CacheSlot(stream.slot, request.origin_s)
         self._streams[request.stream] = stream
         return stream

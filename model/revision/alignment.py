@@ -13,8 +13,8 @@ import numpy as np
 
 from ..music.curve import Floats
 from ..music.piece import MAX_PIECE_BEATS, Piece
-from .figures import FIGURE, Line, line_of
-from .tracks import Heir, heirs_of
+from .figures import FIGURE, OnsetSequence, line_of
+from .tracks import TrackMatch, heirs_of
 
 _NEAR_BEATS = 0.14  # two onsets this close are the same
 _TRACK_GAP = 4.0 * MAX_PIECE_BEATS  # all tracks lie on one timeline, this far apart
@@ -43,7 +43,7 @@ class Run(NamedTuple):
 
 
 class Alignment(NamedTuple):
-    heirs: list[Heir]
+    heirs: list[TrackMatch]
     runs: list[Run]  # in the new version's order. Old bars may come in any order, or twice.
     matched: list[tuple[np.ndarray, np.ndarray]]  # for each heir: which old and new onsets match
 
@@ -60,7 +60,7 @@ class _Onsets(NamedTuple):
     weight: Floats  # less for a figure that often comes again, such as an ostinato's
 
     @classmethod
-    def of(cls, lines: Sequence[Line], semitones: Sequence[int]) -> "_Onsets":
+    def of(cls, lines: Sequence[OnsetSequence], semitones: Sequence[int]) -> "_Onsets":
         track = np.repeat(np.arange(len(lines)), [len(line.beats) for line in lines])
         beats, tops, figures, turns, velocities = map(np.concatenate, zip(*lines, strict=True))
         figures = figures + (track << 8 * FIGURE)
@@ -114,7 +114,7 @@ def align(old: Piece, new: Piece, ids_last: bool = False) -> Alignment:
     return Alignment(heirs, runs, matched)
 
 
-def _transposition(old: Line, new: Line) -> int:
+def _transposition(old: OnsetSequence, new: OnsetSequence) -> int:
     _, before, after = np.intersect1d(old.figures, new.figures, return_indices=True)
     votes = np.bincount(new.tops[after] - old.tops[before] + 128, minlength=256)
     return int(votes.argmax()) - 128 if votes.max() > votes[128] else 0

@@ -13,10 +13,10 @@ from ..music.piece import Piece, Track
 FIGURE = 4  # intervals in a row are compared as one, since single notes match by chance
 _CHORD_BEATS = 0.07
 _SKETCH = 48
-_known: WeakKeyDictionary[Track, "Line"] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Track, "OnsetSequence"] = WeakKeyDictionary()
 
 
-class Line(NamedTuple):
+class OnsetSequence(NamedTuple):
     """A value for each onset. A chord is one onset, with its highest pitch."""
 
     beats: Floats
@@ -26,7 +26,7 @@ class Line(NamedTuple):
     velocities: Floats
 
 
-def line_of(track: Track) -> Line:
+def line_of(track: Track) -> OnsetSequence:
     if track not in _known:
         notes = music_in(track)
         firsts = np.flatnonzero(np.diff(notes[:, START], prepend=-np.inf) > _CHORD_BEATS)
@@ -34,7 +34,7 @@ def line_of(track: Track) -> Line:
         steps = np.diff(tops.astype(np.int64), prepend=0, append=[0] * FIGURE) + 128
         figures = sum(steps[1 + n : len(tops) + 1 + n] * 256**n for n in range(FIGURE))
         turns = 256 * steps[: len(tops)] + steps[1 : len(tops) + 1]
-        _known[track] = Line(
+        _known[track] = OnsetSequence(
             notes[firsts, START],
             tops.astype(np.int64),
             np.asarray(figures),

@@ -12,13 +12,13 @@ from .figures import line_of
 _RELATED, _COPIED = 0.25, 0.7  # of their figures are shared
 
 
-class Heir(NamedTuple):
+class TrackMatch(NamedTuple):
     old: Track
     new: Track
     likeness: float  # the share of their figures that they have in common
 
 
-def heirs_of(old: Piece, new: Piece, ids_last: bool) -> list[Heir]:
+def heirs_of(old: Piece, new: Piece, ids_last: bool) -> list[TrackMatch]:
     """Return one for each new track that was there before. A duplicate shares its original's.
 
     `ids_last` says that a track keeps its id whatever is done to it, as in REAPER.
@@ -30,7 +30,7 @@ def heirs_of(old: Piece, new: Piece, ids_last: bool) -> list[Heir]:
         if x.id in olds and (ids_last or x.digest == olds[x.id].digest)
     ]
     heirs = [
-        Heir(a, b, 1.0 if a.digest == b.digest else float(_likeness([a], [b])[0, 0]))
+        TrackMatch(a, b, 1.0 if a.digest == b.digest else float(_likeness([a], [b])[0, 0]))
         for a, b in kept
     ]
     left = [track for track in new.tracks if all(track is not heir.new for heir in heirs)]
@@ -50,8 +50,8 @@ def heirs_of(old: Piece, new: Piece, ids_last: bool) -> list[Heir]:
                     + 0.01 * (was.channel == now.channel)
                 )
                 strength += 0.2 * _sameness(was, now) if alike >= _RELATED else 0
-                claims.append((-strength, row, column, Heir(was, now, alike)))
-    found: dict[Track, Heir] = {}
+                claims.append((-strength, row, column, TrackMatch(was, now, alike)))
+    found: dict[Track, TrackMatch] = {}
     for is_copy in (False, True):
         for *_, heir in sorted(claims, key=lambda claim: claim[:3]):
             if heir.new not in found and (_is_a_copy(heir) if is_copy else heir.old not in taken):
@@ -83,6 +83,6 @@ def _sameness(old: Track, new: Track) -> float:
     return sum(shares) / 2
 
 
-def _is_a_copy(heir: Heir) -> bool:
+def _is_a_copy(heir: TrackMatch) -> bool:
     """A new instrument that doubles an old one is no copy of it."""
     return heir.likeness >= _COPIED and identify(heir.new.name) in (AUTO, identify(heir.old.name))

@@ -25,7 +25,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 def save_model(
     path: Path,
-    player: Network | paper.Network,
+    player: Network | paper.PaperNetwork,
     conductor: Network | None = None,
     imitator: Weights | None = None,
     shown: tuple[float, float] | None = None,
@@ -59,9 +59,9 @@ def load_player(file: ModelFile) -> Network:
     return _filled(Network(weights.config), weights.tensors)
 
 
-def load_paper(file: ModelFile) -> paper.Network:
+def load_paper(file: ModelFile) -> paper.PaperNetwork:
     with tensors_of(file) as tensors:
-        network = _filled(paper.Network(paper.Config(**file.config)), tensors)
+        network = _filled(paper.PaperNetwork(paper.PaperConfig(**file.config)), tensors)
         if not all(weights.isfinite().all() for weights in network.parameters()):
             raise ValueError("the weights are not finite")
         return network

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..conductor.conductor import Conductor
+from ..conductor.conductor import NetworkConductor
 from ..conductor.learned import LearnedConductor
 from ..curves.performer import Performer
 from ..engine import (
@@ -61,11 +61,11 @@ def training_device(wanted: str) -> str:
     return (visible_gpu() or "cpu") if wanted == "auto" else wanted
 
 
-def conductor_on(file: ModelFile, device: str) -> Conductor | LearnedConductor:
-    own = Conductor(conductor_weights(file), backend := backend_on(device))
+def conductor_on(file: ModelFile, device: str) -> NetworkConductor | LearnedConductor:
+    own = NetworkConductor(conductor_weights(file), backend := backend_on(device))
     if shown := file.shown_levels:
         return LearnedConductor(
-            own, Conductor(conductor_weights(find_model("default")), backend), shown
+            own, NetworkConductor(conductor_weights(find_model("default")), backend), shown
         )
     return own
 

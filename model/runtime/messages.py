@@ -10,7 +10,7 @@ from .catalog import ModelFile
 MODEL_SOCKET = "model"  # where the service asks for the curves of whole pieces
 
 
-class Start(NamedTuple):
+class ModelStart(NamedTuple):
     device: str  # as --device names it
     osc_port: int
 

@@ -36,7 +36,7 @@ class _Stretch:
 
 
 @dataclass
-class _Played:
+class _SoundingNote:
     start: float  # in beats
     end: float
     velocity: int
@@ -126,7 +126,7 @@ def _tracks(part: ScorePart, tempo: TempoMap, stretches: list[_Stretch]) -> Iter
 
 def _in_order(
     part: ScorePart, dynamics: WrittenDynamics, tempo: TempoMap, stretches: list[_Stretch]
-) -> list[_Played]:
+) -> list[_SoundingNote]:
     """Return the notes as they are played. A tie holds across a repeat sign or into an ending."""
     notes = part.notes + part.graces
     starts_s, ends_s = np.reshape([(x.start, x.start + x.length) for x in notes], (-1, 2)).T
@@ -136,8 +136,8 @@ def _in_order(
     last_strokes_s = np.maximum(ends_s - 0.1, starts_s)
     levels = dynamics.line.at(starts_s + 1e-3) + accents, dynamics.line.at(last_strokes_s)
     velocities = np.rint(VELOCITY_A_LEVEL * np.array(levels).T).clip(1, 127).astype(int).tolist()
-    played: list[_Played] = []
-    ringing: dict[int, _Played] = {}  # at the end of the last stretch, by pitch
+    played: list[_SoundingNote] = []
+    ringing: dict[int, _SoundingNote] = {}  # at the end of the last stretch, by pitch
     for x in stretches:
         last, ringing = ringing, {}
         inside = (ends > x.from_beats + _NEAR_BEATS) & (starts < x.to_beats - _NEAR_BEATS)
@@ -152,13 +152,15 @@ def _in_order(
                 note.end = span[1]
             else:
                 played.append(
-                    note := _Played(*span, velocities[index][0], velocities[index][1], written)
+                    note := _SoundingNote(
+                        *span, velocities[index][0], velocities[index][1], written
+                    )
                 )
             ringing |= {written.pitch: note} if end > x.to_beats - _NEAR_BEATS else {}
     return sorted(played, key=lambda note: note.start)
 
 
-def _strokes(note: _Played) -> Iterator[tuple[float, float, int, int]]:
+def _strokes(note: _SoundingNote) -> Iterator[tuple[float, float, int, int]]:
     """Yield the rows of `Track.notes` that play one written note: several for a tremolo."""
     written, start, length = note.written, note.start, note.end - note.start
     if 0.01 < written.stroke_beats < length:
@@ -178,7 +180,7 @@ def _strokes(note: _Played) -> Iterator[tuple[float, float, int, int]]:
         yield start, length + change, written.pitch, note.velocity
 
 
-def _slurs(notes: list[_Played]) -> tuple[Span, ...]:
+def _slurs(notes: list[_SoundingNote]) -> tuple[Span, ...]:
     slurs: list[Span] = []
     onsets = {x.start: x for x in notes if "grace" not in x.written.signs}.values()
     goes_on = False

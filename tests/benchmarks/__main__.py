@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from hairpin.cli.benchmarks import through_bridge
-from hairpin.cli.benchmarks.report import Row, table_of
+from hairpin.cli.benchmarks.report import BenchmarkRow, table_of
 from hairpin.model.runtime.devices import visible_gpu
 from hairpin.model.tables import markdown
 from support.cues import made_up_cue, write_cue
@@ -38,7 +38,9 @@ def measure(part, seconds):
     torch.set_num_threads(1)
     if part == "planning":
         peer_ms = peers.notochord_ms()
-        yield Row("Notochord, one event", f"{peer_ms:.1f} ms median" if peer_ms else "not measured")
+        yield BenchmarkRow(
+            "Notochord, one event", f"{peer_ms:.1f} ms median" if peer_ms else "not measured"
+        )
         yield from through_bridge.planning([], seconds, peer_ms)
     elif part == "view":
         from . import view

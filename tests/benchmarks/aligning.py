@@ -2,7 +2,7 @@
 
 import time
 
-from hairpin.cli.benchmarks.report import Row
+from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.model.curves.performer import Performer
 from hairpin.model.revision.alignment import align
 from support.cues import made_up_cue
@@ -29,7 +29,7 @@ def aligning():
         _seconds(Performer(*performer().networks).perform, made_up_cue(60)) for _ in range(3)
     )
     words = f"{short:.2f} s: {short / performing:.2f} of performing them; ten times the length costs {long / short:.1f} times"
-    yield Row(
+    yield BenchmarkRow(
         "Aligning two versions of 60 tracks and five minutes",
         words,
         "1; 15",

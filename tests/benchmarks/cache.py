@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hairpin.cli.benchmarks.inference import _line, _requests
-from hairpin.cli.benchmarks.report import Row
+from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.model.engine import FRAME_S, PLAN_FRAMES, REPLAN_S, LiveRequest
 from hairpin.model.music.steps import steps_of
 from hairpin.model.player import features
@@ -19,7 +19,7 @@ from hairpin.model.runtime.checkpoint import load_player
 from .timing import side_by_side
 
 
-def caching(device: str, long_s: float) -> Iterator[Row]:
+def caching(device: str, long_s: float) -> Iterator[BenchmarkRow]:
     network = load_player(find_model("default")).to(device)
     engine, young, old = (
         PlayerEngine(network.weights(), "", backend_on(device)),
@@ -47,7 +47,7 @@ def caching(device: str, long_s: float) -> Iterator[Row]:
 
     cached_ms, uncached_ms = side_by_side(lambda: shape(young), uncached, rounds=200)
     young_ms, old_ms = side_by_side(lambda: shape(young), lambda: shape(old), rounds=200)
-    yield Row(
+    yield BenchmarkRow(
         f"The player's live step on {device}, cached against uncached",
         f"{cached_ms:.2f} against {uncached_ms:.2f} ms: {uncached_ms / cached_ms:.1f} times;"
         f" {old_ms / young_ms:.2f} of the time after {long_s / 60:.0f} min",

@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from hairpin.bridge.launch import PrivateBridge
-from hairpin.cli.benchmarks.report import Row
-from hairpin.cli.benchmarks.stage import running
+from hairpin.cli.benchmarks.report import BenchmarkRow
+from hairpin.cli.benchmarks.scripts import running
 
 # It uses only what every release has, so that an older one can be measured the same way.
 PANEL = """
@@ -39,7 +39,7 @@ def with_a_file_open(song):
             parents = [psutil.Process(each.pid) for each in (panel, bridge.process)]
             sizes = [sum(x.memory_info().rss for x in (p, *p.children())) / 1e6 for p in parents]
     result = f"{sum(sizes):.0f} MB, of which the panel has {sizes[0]:.0f}"
-    yield Row("Memory, with the panel and a file of 40 tracks open", result)
+    yield BenchmarkRow("Memory, with the panel and a file of 40 tracks open", result)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from hairpin.cli.benchmarks.report import Row
+from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.model.music.notes import Note
 from hairpin.model.paper import tokens
 from hairpin.model.paper.decoding import Prompt, generate
@@ -32,10 +32,10 @@ def notochord_ms() -> float | None:
     return side_by_side(event, rounds=100)[0]
 
 
-def paper_decoding() -> Iterator[Row]:
+def paper_decoding() -> Iterator[BenchmarkRow]:
     measure = "The paper's model decoding, beside transformers' `generate`"
     if not importlib.util.find_spec("transformers"):
-        yield Row(measure, "not measured: install the benchmark extra")
+        yield BenchmarkRow(measure, "not measured: install the benchmark extra")
         return
     from transformers import BartConfig, BartForConditionalGeneration
 
@@ -59,4 +59,4 @@ def paper_decoding() -> Iterator[Row]:
     )
     result = f"{ours_ms / count:.2f} against {theirs_ms / count:.2f} ms a token"
     speed = theirs_ms / ours_ms
-    yield Row(measure, f"{result}: {speed:.1f} times", "2 times", speed >= 2)
+    yield BenchmarkRow(measure, f"{result}: {speed:.1f} times", "2 times", speed >= 2)

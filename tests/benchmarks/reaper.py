@@ -15,7 +15,7 @@ import numpy as np
 
 from hairpin.bridge.launch import PrivateBridge
 from hairpin.cli import install
-from hairpin.cli.benchmarks.report import Row
+from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.model.errors import UserError
 from support.reaper_stand_in.session import TICKS_A_BEAT, Item, Note, Project, Source, Track
 
@@ -45,9 +45,9 @@ def orchestra(tracks: int, beats: int) -> Project:
     return Project(made)
 
 
-def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator[Row]:
+def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator[BenchmarkRow]:
     if not find_spec("lupa"):
-        yield Row(_REDRAW, "not measured: it needs lupa")
+        yield BenchmarkRow(_REDRAW, "not measured: it needs lupa")
         return
     from support.reaper_stand_in.api import Reaper
 
@@ -67,9 +67,9 @@ def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator
         f"{np.median(own_ms):.0f} ms median, {own_ms.max():.0f} at worst;"
         f" every track after {np.median(all_ms):.0f} ({tracks} tracks, {minutes:g} minutes)"
     )
-    yield Row(_REDRAW, result, "300 ms", bool(np.median(own_ms) <= 300))
+    yield BenchmarkRow(_REDRAW, result, "300 ms", bool(np.median(own_ms) <= 300))
     result = f"{np.median(idle_ms):.2f} ms median, {idle_ms.max():.2f} at worst"
-    yield Row(_IDLE, result, "1 ms", bool(np.median(idle_ms) < 1))
+    yield BenchmarkRow(_IDLE, result, "1 ms", bool(np.median(idle_ms) < 1))
 
 
 def _edit(reaper: "Reaper", dice: random.Random) -> tuple[float, float]:

@@ -14,8 +14,8 @@ from hairpin.bridge.launch import PrivateBridge
 from hairpin.bridge.midi.ports import PortChoice
 from hairpin.bridge.passes.played import Pass
 from hairpin.bridge.passes.recording import channel_track
-from hairpin.cli.benchmarks.report import Row
-from hairpin.cli.benchmarks.stage import ALL_LANES, JUMP, Message, Path, Script, play, timing
+from hairpin.cli.benchmarks.report import BenchmarkRow
+from hairpin.cli.benchmarks.scripts import ALL_LANES, JUMP, Message, RoundTrip, Script, play, timing
 from hairpin.model.atomic import write_atomically
 from hairpin.model.errors import UserError
 from hairpin.model.music.piece import Piece, no_rows
@@ -60,7 +60,7 @@ def _open(client: Client, name: str) -> None:
             raise UserError("the bridge that was measured opened no cue; run 'hairpin doctor'")
 
 
-def longest_turns(flags: list[str], seconds: float) -> Iterator[Row]:
+def longest_turns(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     count = max(round(seconds / 3 / _GAP_S), 8)
     full = min(round(600 * seconds), limits.REMEMBERED_NOTES)
     _store("song", _SONG_NOTES, in_song=True)
@@ -68,12 +68,14 @@ def longest_turns(flags: list[str], seconds: float) -> Iterator[Row]:
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--cue", "song") as bridge:
         client = bridge.client
 
-        def row(what: str, script: Script = ()) -> Row:
-            play(script, [path := Path.by_osc(client)], tail_s=max(seconds / 4, 1))
+        def row(what: str, script: Script = ()) -> BenchmarkRow:
+            play(script, [path := RoundTrip.by_osc(client)], tail_s=max(seconds / 4, 1))
             turn_ms = timing(client).longest_turn_ms
             result = f"{turn_ms:.2f} ms" + f"; {path.lost} lost" * bool(path.lost)
             measure = f"The note thread's longest turn, {_CHANNELS} channels: {what}"
-            return Row(measure, result, f"{_TARGET_MS} ms", turn_ms <= _TARGET_MS and not path.lost)
+            return BenchmarkRow(
+                measure, result, f"{_TARGET_MS} ms", turn_ms <= _TARGET_MS and not path.lost
+            )
 
         time.sleep(seconds / 2)  # the song's curves are being made
         timing(client)

@@ -157,3 +157,10 @@ def test_version_1_opens_whole_and_is_recognised():
     (piece,) = (each.piece for each in rig.live.passes if not each.in_song)
     began = rig.play(notes_from(piece.tracks[0].notes_s(piece.tempo).tolist()), rest_s=4)
     assert "memory" in rig.sources_between(began, rig.now)
+
+
+def test_a_note_that_the_host_chases_when_it_starts_in_mid_note_stays_one_note():
+    rig, notes = rig_of_notes(), [Note(0, 4, 60, 80), Note(4, 1, 62, 80), Note(5, 1, 64, 80)]
+    rig.play_in_song(notes)
+    rig.play_in_song([Note(0.01, 1.99, 60, 80), Note(2, 1, 62, 80), Note(3, 1, 65, 80)], position=4)
+    assert holds(rig, [*notes[:2], Note(5, 1, 65, 80)])

@@ -39,7 +39,7 @@ def opened(panel, path):
     drop(panel, path)
     window = until(lambda: (found := panel.scores.of_file) and found.source.path == path and found)
     settle(window)
-    return window, Places(window.board)
+    return window, Places(window.editor)
 
 
 def settle(window):
@@ -49,8 +49,8 @@ def settle(window):
 
 def values(window, name, from_bar=1, to_bar=17):
     settle(window)
-    at = Places(window.board)
-    curve = window.board.scene.row(at.id_of(name)).curve
+    at = Places(window.editor)
+    curve = window.editor.scene.row(at.id_of(name)).curve
     return curve.held_at(np.arange(at.time_s(from_bar), at.time_s(to_bar), 0.05))
 
 
@@ -62,35 +62,35 @@ def curves_alone(button):
 
 
 def strip(window, name):
-    return window.shown.direction.strip(Places(window.board).id_of(name))
+    return window.shown.direction.strip(Places(window.editor).id_of(name))
 
 
 def test_lines_are_dragged_tracks_are_set_and_all_is_undone(panel, qtbot, tmp_path):
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
-    board, controls = window.board, window.controls
+    editor, controls = window.editor, window.controls
     first = {name: values(window, name) for name in NAMES}
 
     def lifted():
         return [name for name in NAMES if (values(window, name) - first[name]).max() > 8]
 
-    drag(board, at.line(HORN, 2), at.line(HORN, 2) - QPoint(0, 9))
+    drag(editor, at.line(HORN, 2), at.line(HORN, 2) - QPoint(0, 9))
     assert lifted() == [HORN]
     window.toolbar.undo.click()
     assert not lifted() and not window.toolbar.undo.isEnabled()
-    drag(board, at.ruler(3), at.ruler(11))
-    drag(board, at.line(None, 6), at.line(None, 6) - QPoint(0, 21))
+    drag(editor, at.ruler(3), at.ruler(11))
+    drag(editor, at.line(None, 6), at.line(None, 6) - QPoint(0, 21))
     assert lifted() == NAMES
     assert (values(window, HORN, 13) == first[HORN][-160:]).all()
 
-    qtbot.mouseClick(board.paper, LEFT, pos=at.name(FLUTE))
-    qtbot.mouseClick(board.paper, LEFT, SHIFT_KEY, pos=at.name(HORN))
-    qtbot.mouseClick(board.paper, LEFT, CONTROL_KEY, pos=at.name(CLARINET))
+    qtbot.mouseClick(editor.paper, LEFT, pos=at.name(FLUTE))
+    qtbot.mouseClick(editor.paper, LEFT, SHIFT_KEY, pos=at.name(HORN))
+    qtbot.mouseClick(editor.paper, LEFT, CONTROL_KEY, pos=at.name(CLARINET))
     choose(controls.choosers["library"], "Spitfire Audio")
     settle(window)
-    assert [name for name in NAMES if board.scene.row(at.id_of(name)).further] == [FLUTE, HORN]
-    qtbot.mouseClick(board.paper, LEFT, pos=at.name(None))
+    assert [name for name in NAMES if editor.scene.row(at.id_of(name)).further] == [FLUTE, HORN]
+    qtbot.mouseClick(editor.paper, LEFT, pos=at.name(None))
     assert controls.fields["library"].reading.text() == "mixed"
-    drag(board, at.row(HORN, 9), at.row(TRUMPET, 13))
+    drag(editor, at.row(HORN, 9), at.row(TRUMPET, 13))
     horn, trumpet = exported(window.toolbar.selected, tmp_path).tracks
     assert (horn.name, trumpet.name) == (HORN, TRUMPET) and horn.notes[0, 0] == 32
     controllers = [set(x.events[x.events[:, 1] == 0xB0, 2]) for x in (horn, trumpet)]
@@ -113,9 +113,9 @@ def test_a_track_that_is_left_alone_says_why_and_the_cure_works(panel, qtbot, tm
         HORN: ("your own curve on CC 1", window.controls.own_curve, "Guide"),
     }
     for name, (why, chooser, words) in cures.items():
-        row = window.board.scene.row(at.id_of(name))
+        row = window.editor.scene.row(at.id_of(name))
         assert why in row.why_alone and "--" not in row.cure and not row.curve
-        qtbot.mouseClick(window.board.paper, LEFT, pos=at.name(name))
+        qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name(name))
         choose(chooser, words)
         assert np.ptp(values(window, name)) > 5
 
@@ -127,9 +127,9 @@ def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(panel, 
     )
     window, at = opened(panel, path)
     window.source.ask("use_model", "me", Gesture())
-    qtbot.mouseClick(window.board.paper, LEFT, pos=at.name(VIOLA))
+    qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name(VIOLA))
     choose(window.controls.choosers["mood"], "Scary")
-    drag(window.board, at.ruler(5), at.ruler(9))
+    drag(window.editor, at.ruler(5), at.ruler(9))
     window.action_bar.buttons["pp"].click()
     from_menu(window.action_bar.buttons["Mood"], "Sad")
     approved, direction = values(window, VIOLA), window.shown.direction
@@ -147,9 +147,9 @@ def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(panel, 
 
 def test_a_file_that_is_exported_again_is_followed(panel, qtbot, tmp_path):
     window, at = opened(panel, path := write_cue(tmp_path / "cue.mid", CUE))
-    qtbot.mouseClick(window.board.paper, LEFT, pos=at.name(VIOLA))
+    qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name(VIOLA))
     choose(window.controls.choosers["mood"], "Sad")
-    drag(window.board, at.row(VIOLA, 1), at.row(VIOLA, 5))
+    drag(window.editor, at.row(VIOLA, 1), at.row(VIOLA, 5))
     window.action_bar.buttons["Lock"].click()
     locked = values(window, VIOLA, 1, 5)
 
@@ -177,32 +177,32 @@ def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(panel, qtbot
     lone = replace(CUE.tracks[0], name="Tuba", notes=np.array([[30.0, 0.1, 40, 80]]))
     piece = replace(CUE, tracks=(*CUE.tracks, lone), tempo=tempo)
     window, _ = opened(panel, write_cue(tmp_path / "cue.mid", piece))
-    board, draw, first = window.board, random.Random(0), window.shown.direction
+    editor, draw, first = window.editor, random.Random(0), window.shown.direction
     buttons = [*window.action_bar.buttons.values(), *window.toolbar.zooms, window.toolbar.undo]
 
     def point(margin=0):
-        ends = board.paper.width(), board.paper.height()
+        ends = editor.paper.width(), editor.paper.height()
         return QPoint(*(draw.randint(1 - margin, end + margin) for end in ends))
 
     for _ in range(150):
         start, button = point(), draw.choice(buttons)
         if start.x() < NAMES_WIDTH:  # dragging a name would leave the window
-            qtbot.mouseClick(board.paper, LEFT, draw.choice([SHIFT_KEY, CONTROL_KEY]), pos=start)
+            qtbot.mouseClick(editor.paper, LEFT, draw.choice([SHIFT_KEY, CONTROL_KEY]), pos=start)
         elif draw.random() < 0.2:
-            qtbot.mouseDClick(board.paper, LEFT, pos=start)
+            qtbot.mouseDClick(editor.paper, LEFT, pos=start)
         else:
-            drag(board, start, draw.choice([point(300), start + QPoint(0, draw.randint(-40, 40))]))
+            drag(editor, start, draw.choice([point(300), start + QPoint(0, draw.randint(-40, 40))]))
         if button.menu() and button.isEnabled():
             button.menu().aboutToShow.emit()
             draw.choice([action for action in button.menu().actions() if action.text()]).trigger()
         else:
             button.click()
-        board.paper.repaint()
+        editor.paper.repaint()
     settle(window)
     export, steering = exported(window.toolbar.whole, tmp_path), window.shown.direction.steering
     assert steering.marks and steering.nudges and steering.rerolls and steering.locks
     for track in export.tracks:
-        shown = board.scene.row(Places(board).id_of(track.name)).curve
+        shown = editor.scene.row(Places(editor).id_of(track.name)).curve
         assert track.controller(1, export.tempo).values.tolist() == shown.values.tolist()
     while window.source.view.can_undo:
         window.source.ask("undo").result(60)
@@ -230,7 +230,7 @@ def test_the_selection_sounds_through_fluidsynth(panel, tmp_path, monkeypatch):
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
-    drag(window.board, at.ruler(5), at.ruler(17))
+    drag(window.editor, at.ruler(5), at.ruler(17))
     window.toolbar.play.click()
     assert until(lambda: window.playback.position_s) >= 8
     until(lambda: sound.exists() and np.fromfile(sound, "<i2").max(initial=0) > 300)
@@ -244,7 +244,7 @@ def test_the_selection_goes_out_on_the_channel_of_its_name(jack, serve, open_pan
     bridge.send("/name", HORN, 5)
     until(panel.link.tracks)
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
-    drag(window.board, at.row(HORN, 9), at.row(HORN, 10))
+    drag(window.editor, at.row(HORN, 9), at.row(HORN, 10))
     choose(window.toolbar.output, "Hairpin Out")
     window.toolbar.play.click()
     notes = CUE.tracks[2].notes
@@ -277,8 +277,8 @@ def test_memory_is_steered_in_the_view_and_committed_from_the_panel(panel, bridg
     panel.header.score.click()
     window = panel.scores.of_bridge
     until(lambda: len(window.shown.performance.tracks) == 2)
-    at, before = Places(window.board), values(window, "Celli", 3, 4)
-    drag(window.board, at.row("Celli", 2), at.row("Celli", 4))
+    at, before = Places(window.editor), values(window, "Celli", 3, 4)
+    drag(window.editor, at.row("Celli", 2), at.row("Celli", 4))
     window.action_bar.buttons["fff"].click()
     assert values(window, "Celli", 3, 4).mean() > before.mean() + 15
 
@@ -287,7 +287,7 @@ def test_memory_is_steered_in_the_view_and_committed_from_the_panel(panel, bridg
     assert [track.name for track in piece.tracks] == ["Oboe", "Celli"]
     assert piece.tracks[1].notes[:, 2].tolist() == [48, 52, 55]
     assert piece.tracks[1].notes[0, 0] == pytest.approx(8, abs=0.3)
-    shown = window.board.scene.row(at.id_of("Celli")).curve
+    shown = window.editor.scene.row(at.id_of("Celli")).curve
     assert piece.tracks[1].controller(1, piece.tempo).values.tolist() == shown.values.tolist()
     assert curves_alone(panel.curve_only) == ["Oboe", "Celli"]
     panel.tracks.choose(1)
@@ -315,8 +315,8 @@ def test_steering_a_reaper_project_redraws_it_there(panel, bridge, hairpin, tmp_
     panel.header.score.click()
     window, before = panel.scores.of_bridge, means()
     with_reaper(lambda: len(window.shown.performance.tracks) == 2)
-    at = Places(window.board)
-    drag(window.board, at.row("Viola", 3), at.row("Viola", 5))
+    at = Places(window.editor)
+    drag(window.editor, at.row("Viola", 3), at.row("Viola", 5))
     window.action_bar.buttons["ppp"].click()
     with_reaper(lambda: means()[1] < before[1] - 20)
     assert means()[0] == before[0] and not panel.complaints.text
@@ -327,7 +327,7 @@ def test_an_export_that_no_longer_holds_a_curve_is_followed(panel, tmp_path):
     ridden = replace(CUE, tracks=tuple(replace(x, events=ride) for x in CUE.tracks))
     window, at = opened(panel, path := write_cue(tmp_path / "cue.mid", ridden))
     write_cue(path, CUE)
-    until(lambda: window.board.paper.repaint() or window.board.scene.row(at.id_of(HORN)).curve)
+    until(lambda: window.editor.paper.repaint() or window.editor.scene.row(at.id_of(HORN)).curve)
 
 
 def test_a_file_that_cannot_be_read_leaves_the_one_on_show(panel, tmp_path):
@@ -357,27 +357,27 @@ def test_an_earlier_pass_is_chosen_shown_and_committed(panel, bridge, tmp_path):
     assert len(exported(panel.with_notes, tmp_path).tracks[0].notes) == 6
 
 
-def place_of(board, text):
-    board.paper.grab()
-    return next(plate for plate, mark in board.plates if mark.text == text).center().toPoint()
+def place_of(editor, text):
+    editor.paper.grab()
+    return next(plate for plate, mark in editor.plates if mark.text == text).center().toPoint()
 
 
 def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot, tmp_path):
     (path := tmp_path / "duo.musicxml").write_text(two_part_score())
     window, at = opened(panel, path)
-    board = window.board
+    editor = window.editor
     assert values(window, "Horn", 2, 4).mean() < 55 and values(window, "Horn", 5, 7).mean() > 90
-    start = place_of(board, "ff")
-    drag(board, start, start + at.ruler(3) - at.ruler(5))
+    start = place_of(editor, "ff")
+    drag(editor, start, start + at.ruler(3) - at.ruler(5))
     assert values(window, "Horn", 3, 4).mean() > 90
-    qtbot.mouseClick(board.paper, LEFT, pos=place_of(board, "ff"))
+    qtbot.mouseClick(editor.paper, LEFT, pos=place_of(editor, "ff"))
     window.action_bar.clear()
     assert values(window, "Horn", 3, 7).mean() < 55
     for _ in range(2):
         window.toolbar.undo.click()
     until(lambda: not window.source.view.direction.steering.marks)
     settle(window)
-    drag(board, at.ruler(3), at.ruler(7))
+    drag(editor, at.ruler(3), at.ruler(7))
     window.action_bar.buttons["ppp"].click()
     assert values(window, "Horn", 3, 7).max() < 50 and values(window, "Horn", 7, 8).mean() > 90
 
@@ -385,7 +385,7 @@ def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot,
 def test_the_pencil_draws_the_users_own_bars_which_a_new_take_leaves(panel, tmp_path):
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
     window.action_bar.pencil.click()
-    drag(window.board, at.row(HORN, 2), QPoint(at.ruler(3).x(), round(at.box(HORN).top()) + 4))
+    drag(window.editor, at.row(HORN, 2), QPoint(at.ruler(3).x(), round(at.box(HORN).top()) + 4))
     drawn = values(window, HORN, 2.05, 2.95)
     assert (np.diff(drawn) >= 0).all() and np.ptp(drawn) > 80
     window.controls.new_take.click()
@@ -396,12 +396,12 @@ def test_the_pencil_draws_the_users_own_bars_which_a_new_take_leaves(panel, tmp_
 def test_shorts_are_shown_and_settings_are_kept_for_a_tracks_name(panel, qtbot, tmp_path):
     piece = replace(CUE, tracks=(replace(CUE.tracks[0], name="Harp"), *CUE.tracks[1:]))
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", piece))
-    qtbot.mouseClick(window.board.paper, LEFT, pos=at.name("Harp"))
-    before = window.board.paper.grab().toImage()
+    qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name("Harp"))
+    before = window.editor.paper.grab().toImage()
     window.controls.shorts.click()
     settle(window)
-    assert len(window.board.scene.row(at.id_of("Harp")).velocities) == len(piece.tracks[0].notes)
-    assert window.board.paper.grab().toImage() != before
+    assert len(window.editor.scene.row(at.id_of("Harp")).velocities) == len(piece.tracks[0].notes)
+    assert window.editor.paper.grab().toImage() != before
     window.inspector.keep_for_name.click()
     until(lambda: "New tracks named 'Harp'" in window.banner.words.text())
     other = Piece.of_lines({"harp": melody(8, 40), "Oboe": melody(9, 40)})

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hairpin.bridge.hosts import letters
+from hairpin.bridge.hosts import mailbox
 from hairpin.bridge.hosts.project import Project as HostProject
 from hairpin.model.curves.performance import Cause
 from hairpin.model.errors import UserError
@@ -356,17 +356,17 @@ def test_a_damaged_message_is_read_or_refused_in_one_sentence(studio):
     at.watcher.turn()
     at.reaper.run("Keep curves drawn")
     at.reaper.tick()
-    path, refusals = letters.mailbox(7430) / letters.TO_BRIDGE, set()
+    path, refusals = mailbox.mailbox(7430) / mailbox.TO_BRIDGE, set()
     whole = path.read_bytes()
     for _ in range(1500):
         place = dice.randrange(len(whole))
         patch = dice.choice([b"", b"\xff", b"\0", b"-", b"9", b"e", dice.randbytes(1)])
         path.write_bytes(whole[:place] + patch + whole[place + 1 :] * (dice.random() < 0.95))
         try:
-            HostProject().read(letters.collect(path)[1])
+            HostProject().read(mailbox.collect(path)[1])
         except UserError as error:
             refusals.add(str(error))
-    assert letters.DAMAGED in refusals and len(refusals) <= 4
+    assert mailbox.DAMAGED in refusals and len(refusals) <= 4
 
 
 def test_an_mpe_track_is_one_part_whose_curve_reaches_each_channel(studio):

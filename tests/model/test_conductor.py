@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hairpin.model.conductor.conductor import Conductor
+from hairpin.model.conductor.conductor import NetworkConductor
 from hairpin.model.engine import HISTORY_S, Voice
 from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.checkpoint import load_conductor
@@ -41,7 +41,7 @@ def cue(tutti_s=40, end_s=60):
 
 
 def whole(voices, end_s=60, start_s=0, bar_lines_s=()):
-    return Conductor(NETWORK.weights()).conduct(
+    return NetworkConductor(NETWORK.weights()).conduct(
         voices, np.arange(start_s, end_s, 0.25), bar_lines_s
     )
 
@@ -56,7 +56,7 @@ def known_at(voices, now_s, horizon_s):
 
 
 def followed(voices, times_s, horizon_s=0.0):
-    conductor = Conductor(NETWORK.weights())
+    conductor = NetworkConductor(NETWORK.weights())
     asked = ((list(known_at(voices, t, horizon_s)), 0, t, horizon_s, ()) for t in times_s)
     return np.array([conductor.follow(*given).at(given[2]) for given in asked])
 
@@ -83,12 +83,13 @@ def test_with_the_future_in_view_the_cache_gives_the_whole_line():
 
 
 def test_a_new_origin_or_a_stall_empties_the_cache():
-    conductor, voices = Conductor(NETWORK.weights()), list(known_at(cue(), 30, 0))
+    conductor, voices = NetworkConductor(NETWORK.weights()), list(known_at(cue(), 30, 0))
     for now_s in np.arange(41, 50, 0.2):
         conductor.follow(cue(), 0, now_s, 0, ())
     for origin_s in (0, 29.9):
         plans = (
-            c.follow(voices, origin_s, 30, 0, ()) for c in (conductor, Conductor(NETWORK.weights()))
+            c.follow(voices, origin_s, 30, 0, ())
+            for c in (conductor, NetworkConductor(NETWORK.weights()))
         )
         plan, fresh = plans
         assert plan.values == pytest.approx(fresh.values)

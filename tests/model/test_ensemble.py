@@ -5,8 +5,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from hairpin.model.curves.performer import Performer
+from hairpin.model.music.direction import Direction
+from hairpin.model.music.edits import swell
 from hairpin.model.music.notes import Note, shifted
 from hairpin.model.music.piece import Piece
+from hairpin.model.music.steering import Steering
 from hairpin.model.music.tempo import TempoMap
 from support.cues import (
     ODE,
@@ -20,7 +24,7 @@ from support.cues import (
     song_of,
     tune,
 )
-from support.material import dynamics, line, melody, sounding
+from support.material import dynamics, line, melody, performer, sounding
 
 
 def mean(performance, lines, name, from_s=0.0, to_s=np.inf):
@@ -118,6 +122,7 @@ def test_doublings_move_as_one():
     performance = perform(lines)
     curves = [heard(performance, name, lines["Oboe"]) for name in ("Oboe", "Flute", "Celli")]
     assert max(np.abs(a - b).mean() for a, b in combinations(curves, 2)) < 3
+    assert max(np.std(a - b) for a, b in combinations(curves, 2)) < 2.8
 
 
 @pytest.mark.parametrize("length_s", [0.2, 3.0])
@@ -251,3 +256,41 @@ def test_a_played_accent_or_subito_falls_on_its_note(velocities, later):
     )
     assert abs(before - early) <= 2 and abs(on - before) > 40
     assert after == pytest.approx(on if later else before, abs=3)
+
+
+def test_a_track_at_a_default_velocity_follows_the_tracks_that_were_played():
+    lines = film_cue()
+    for name in ("Oboe", "Horns", "Violins"):
+        lines[name] = [n._replace(velocity=int(120 - 2.8 * n.start_s)) for n in lines[name]]
+    performance = perform(lines)
+    assert mean(performance, lines, "Basses", 0, 8) > mean(performance, lines, "Basses", 24) + 20
+
+
+@pytest.mark.parametrize("given", [{}, {"min": 20, "max": 110}, {"expression": 11, "shorts": 1}])
+def test_one_track_alone_gets_the_curve_that_it_has_in_the_whole(given):
+    piece, direction = Piece.of_lines(ODE), Direction().changed(given)
+    (alone,) = performer().perform(piece, direction, only=["Celli"]).tracks.values()
+    whole = performer().perform(piece, direction).tracks["Celli"]
+    for name, lane in whole.lanes.items():
+        assert alone.lanes[name].messages.values.tolist() == lane.messages.values.tolist()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_curves_after_a_series_of_drags_are_those_of_a_fresh_start(seed):
+    draw, used = np.random.default_rng(seed), Performer(*performer().networks)
+    lines = {name: melody(seed + n, 40, rests=0.3) for n, name in enumerate(("Oboe", "Horn"))}
+    steering = Steering().marked(8, "p").marked(12, "cresc.").marked(30, "ff")
+    for whose in (None, "Oboe", None, "Horn"):
+        start = draw.uniform(0, 50)
+        nudge = swell((start, start + 9), (start + 4, start + 5), draw.uniform(-2, 2), whose)
+        steering = steering.nudged(nudge)
+        direction = Direction(steering=steering).changed({"expression": 11})
+        after, fresh = (
+            x.perform(Piece.of_lines(lines), direction).tracks
+            for x in (used, Performer(*used.networks))
+        )
+        for name in lines:
+            for lane, (_, wanted) in fresh[name].lanes.items():
+                found = after[name].lanes[lane].messages
+                assert found.values.tolist() == wanted.values.tolist()
+                assert found.times_s.tolist() == wanted.times_s.tolist()

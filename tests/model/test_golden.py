@@ -12,10 +12,16 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from hairpin.model.music.direction import Direction
+from hairpin.model.music.piece import Piece
 from hairpin.model.music.settings import Settings
-from support.material import FIXTURES, TUNE, heard_moments, melody, rendered
+from hairpin.model.music.steering import Steering
+from hairpin.training.measure.replay import live_curves
+from support.cues import film_cue, ostinato, perform, tune
+from support.material import FIXTURES, TUNE, heard_moments, melody, performer, rendered
 
 GOLDEN = FIXTURES / "golden-curves.json"
+GOLDEN_ENSEMBLE = FIXTURES / "golden-ensemble.json"
 MODELS = {
     "default": "default",
     "paper": "paper",
@@ -39,6 +45,45 @@ def test_the_curve_is_the_approved_one(model, case):
     assert np.abs(levels(model, case) - approved).max() <= 1
 
 
+def ensemble_levels():
+    """A tune that is doubled, over pads and an ostinato: bare, marked, played, and live."""
+    lines = film_cue(16) | {"Flute": tune(16, by=12), "Celli": ostinato(16, -1)}
+    played = [n._replace(velocity=int(40 + 4 * n.start_s + n.pitch % 5)) for n in lines["Oboe"]]
+    marks = (
+        Steering().marked(4, "pp").marked(8, "cresc.").marked(20, "ff").marked(24, "fp", "Horns")
+    )
+    lanes = {"expression": 11, "vibrato": 21}
+    ways = {
+        "bare": perform(lines, **lanes),
+        "marked": perform(lines, marks, **lanes),
+        "played": perform(lines | {"Oboe": played}, min=20, max=110),
+    }
+    curves = {
+        (way, name, lane): messages
+        for way, performance in ways.items()
+        for name, track in performance.tracks.items()
+        for lane, (_, messages) in track.lanes.items()
+        if lane == "dynamics" or name in ("Oboe", "Horns")
+    }
+    for way, direction in (("live", Direction()), ("live and marked", Direction(steering=marks))):
+        found = live_curves(performer(), Piece.of_lines(lines), direction)
+        curves |= {(way, name, "dynamics"): curve for name, curve in found.items()}
+    return {
+        ", ".join(key): x.held_at(heard_moments(lines[key[1]])[::6]) for key, x in curves.items()
+    }
+
+
+def test_the_ensembles_curves_are_the_approved_ones():
+    approved, found = json.loads(GOLDEN_ENSEMBLE.read_text()), ensemble_levels()
+    assert found.keys() == approved.keys()
+    assert [key for key in found if np.abs(found[key] - approved[key]).max() > 1] == []
+
+
+def write(path, curves):
+    rows = (f'"{key}": {np.rint(x).astype(int).tolist()}' for key, x in curves.items())
+    path.write_text("{\n" + ",\n".join(rows) + "\n}\n")
+
+
 if __name__ == "__main__":
-    rows = (f'"{m} {c}": {levels(m, c).astype(int).tolist()}' for m in MODELS for c in CASES)
-    GOLDEN.write_text("{\n" + ",\n".join(rows) + "\n}\n")
+    write(GOLDEN, {f"{m} {c}": levels(m, c) for m in MODELS for c in CASES})
+    write(GOLDEN_ENSEMBLE, ensemble_levels())

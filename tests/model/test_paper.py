@@ -8,7 +8,7 @@ from hairpin.model.music.curve import Curve
 from hairpin.model.music.notes import Note
 from hairpin.model.paper import tokens
 from hairpin.model.paper.decoding import TOP_K, Prompt, Writer, generate
-from hairpin.model.paper.network import Config, Network
+from hairpin.model.paper.network import PaperConfig, PaperNetwork
 from support.material import engine, melody
 
 METADATA = tokens.encode_metadata(tokens.Metadata("horn", "pad", "sad", 24, 99))
@@ -54,7 +54,9 @@ def test_the_layout_is_the_papers():
 def test_even_an_untrained_network_writes_only_valid_sequences():
     torch.manual_seed(0)
     prompts = [prompt(seed, 2 + seed % 3, temperature=1) for seed in range(8)]
-    for asked, written in zip(prompts, generate(Network(Config()).eval(), prompts), strict=True):
+    for asked, written in zip(
+        prompts, generate(PaperNetwork(PaperConfig()).eval(), prompts), strict=True
+    ):
         lines_s = 2.0 * np.arange(asked.notes.count(tokens.BAR) + 1)
         assert tokens.encode_curve(tokens.decode_curve(written, lines_s), lines_s) == written
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from hairpin.model.conductor import features as conductor_features
-from hairpin.model.conductor.conductor import Conductor
+from hairpin.model.conductor.conductor import NetworkConductor
 from hairpin.model.curves.performer import Performer
 from hairpin.model.music.settings import Settings
 from hairpin.model.player.engine import PlayerEngine
@@ -21,7 +21,7 @@ from hairpin.model.player.network import Network
 from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.checkpoint import load_conductor, load_player
 from hairpin.training.data.ensembles import score_ensembles
-from hairpin.training.data.metadata import Row
+from hairpin.training.data.metadata import MetadataRow
 from hairpin.training.data.score_phrases import score_phrases
 from hairpin.training.measure import metrics
 from hairpin.training.measure.arcs import Listener, piece_of
@@ -36,14 +36,16 @@ SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.17, 0.11, 0.48
 
 @cache
 def phrases():
-    row, draw = Row("", "test", Settings()), random.Random(0)
+    row, draw = MetadataRow("", "test", Settings()), random.Random(0)
     found = [phrase for score in scores() for phrase in score_phrases(score, row, 20, draw)]
     return [phrase for phrase in found if phrase.row.marked >= 0.25]
 
 
 def performer_of(player=PLAYER, conductor=CONDUCTOR):
     return Performer(
-        PlayerEngine(player.weights(), ""), Conductor(conductor.weights()), performer().imitator
+        PlayerEngine(player.weights(), ""),
+        NetworkConductor(conductor.weights()),
+        performer().imitator,
     )
 
 

@@ -43,33 +43,33 @@ def exported(button, folder):
     return Song.read(path).piece
 
 
-def drag(board, start, end):
-    QTest.mousePress(board.paper, LEFT, pos=start)
+def drag(editor, start, end):
+    QTest.mousePress(editor.paper, LEFT, pos=start)
     for step in (1, 2, 3):
-        QTest.mouseMove(board.paper, start + (end - start) * step / 3)
-    QTest.mouseRelease(board.paper, LEFT, pos=end)
+        QTest.mouseMove(editor.paper, start + (end - start) * step / 3)
+    QTest.mouseRelease(editor.paper, LEFT, pos=end)
 
 
 class Places:
     """Points of a score's picture. Bars count from 1, and a track is given by its name."""
 
-    def __init__(self, board):
-        self.board = board
+    def __init__(self, editor):
+        self.editor = editor
 
     def id_of(self, name):
         return next(
-            key for key in self.board.scene.sheet.ids if self.board.scene.row(key).name == name
+            key for key in self.editor.scene.sheet.ids if self.editor.scene.row(key).name == name
         )
 
     def box(self, name):
-        ids = self.board.scene.sheet.ids
-        return self.board.view.box(ids.index(self.id_of(name)) if name else CONDUCTOR)
+        ids = self.editor.scene.sheet.ids
+        return self.editor.view.box(ids.index(self.id_of(name)) if name else CONDUCTOR)
 
     def time_s(self, bar):
-        return self.board.scene.sheet.seconds(4.0 * (bar - 1))
+        return self.editor.scene.sheet.seconds(4.0 * (bar - 1))
 
     def ruler(self, bar):
-        return QPoint(round(self.board.view.x_of(self.time_s(bar))), RULER_HEIGHT - 8)
+        return QPoint(round(self.editor.view.x_of(self.time_s(bar))), RULER_HEIGHT - 8)
 
     def name(self, name):
         return QPoint(60, round(self.box(name).center().y()))
@@ -78,6 +78,6 @@ class Places:
         return QPoint(self.ruler(bar).x(), round(self.box(name).bottom()) - 4)
 
     def line(self, name, bar):
-        curve = self.board.scene.row(name and self.id_of(name)).curve
+        curve = self.editor.scene.row(name and self.id_of(name)).curve
         y = y_of(self.box(name), float(curve.held_at(self.time_s(bar))))
         return QPoint(self.ruler(bar).x(), round(y))

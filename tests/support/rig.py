@@ -12,15 +12,15 @@ from hairpin.bridge.clock.transport import Transport
 from hairpin.bridge.documents.choices import Gesture
 from hairpin.bridge.live.core import Core
 from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.messages import Start, Status
+from hairpin.bridge.messages import ServiceStart, Status
 from hairpin.bridge.midi import messages as midi
 from hairpin.bridge.midi.loop_guard import is_probe
 from hairpin.bridge.midi.messages import Event, Origin
 from hairpin.bridge.midi.ports import Ports
 from hairpin.bridge.osc import packets as osc
 from hairpin.bridge.osc.answers import Answers
+from hairpin.bridge.osc_handler import OscHandler
 from hairpin.bridge.planner import Planner
-from hairpin.bridge.playing import Playing
 from hairpin.bridge.service.service import Service
 from hairpin.bridge.service_link import ServiceLink
 from hairpin.model.curves.performance import Performance, TrackCurves
@@ -149,14 +149,16 @@ class Rig:
         self._answers, self._port = Answers(udp, 1), f"rig-{os.getpid()}-{Rig.clocks}"
         flags = {"model": model if model != "default" else None, **(flags or {})}
         self.link = ServiceLink(
-            Start(f"run{Rig.clocks}", self._port, cue, flags, opened),
+            ServiceStart(f"run{Rig.clocks}", self._port, cue, flags, opened),
             (self.core, self.planner, Ports(self.warnings.append, False), self._answers),
-            lambda: Status({"device": "cpu", "tempo": 120}, self.core.podium.levels, (osc.HOST, 1)),
+            lambda: Status(
+                {"device": "cpu", "tempo": 120}, self.core.controls.levels, (osc.HOST, 1)
+            ),
             self.warnings.append,
             lambda: InlineService(self.whole),
         )
         Rig.open.append(self)
-        self.playing = Playing(self.core, self.planner, self.link, self._answers, 2)
+        self.playing = OscHandler(self.core, self.planner, self.link, self._answers, 2)
         if lookahead is not None:
             self.edit(lambda live: live.set_lookahead(Lookahead.parse(lookahead)))
         if values:

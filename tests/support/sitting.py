@@ -65,8 +65,8 @@ class Sitting:
         until(lambda: self.panel.scores.of_file)
         self.window = self.panel.scores.of_file
         self.window.move(0, 0)
-        self.board, self.buttons = self.window.board, self.window.action_bar.buttons
-        self.paper, self.at = self.board.paper, Places(self.board)
+        self.editor, self.buttons = self.window.editor, self.window.action_bar.buttons
+        self.paper, self.at = self.editor.paper, Places(self.editor)
         QTest.qWaitForWindowExposed(self.window)
         xdotool("windowfocus", int(self.window.winId()))
         until(self.window.isActiveWindow)
@@ -78,7 +78,7 @@ class Sitting:
     def curves(self):
         self.window.refresh()
         until(lambda: self.window.shown.is_current)
-        rows = map(self.board.scene.row, self.board.scene.sheet.ids)
+        rows = map(self.editor.scene.row, self.editor.scene.sheet.ids)
         return {row.name: row.curve for row in rows}
 
     def values(self, from_bar=1, to_bar=151):
@@ -113,7 +113,7 @@ class Sitting:
         self.photograph("3-crescendo")
 
         click(self.paper, at.ruler(25), times=2)
-        until(lambda: self.board.selection.span == (80, 160))
+        until(lambda: self.editor.selection.span == (80, 160))
         click(self.buttons["Lock"])
         until(lambda: len(self.steering.locks) == 40)
         verse = self.values(21, 41)
@@ -121,7 +121,7 @@ class Sitting:
 
         locked = self.values()
         click(self.paper, at.row("Flute 2", 6), times=2)
-        until(lambda: self.board.selection.track_ids)
+        until(lambda: self.editor.selection.track_ids)
         xdotool("key", "r")
         until(lambda: self.steering.rerolls)
         rerolled = self.values()
@@ -154,7 +154,7 @@ class Sitting:
         picture, ink = self.paper.grab().toImage(), colour("woodwind").blue()
         for name, bar in (("Flute 1", 2.5), ("Flute 2", 15), ("Oboe 1", 19), ("Oboe 3", 14.5)):
             x = self.at.ruler(bar).x()
-            value = self.curves()[name].held_at(self.board.view.time_at(x))
+            value = self.curves()[name].held_at(self.editor.view.time_at(x))
             y = round(y_of(self.at.box(name), float(value)))
             assert max(picture.pixelColor(x, y + d).blue() for d in (-1, 0, 1)) > 0.7 * ink, name
 
@@ -185,7 +185,7 @@ class Sitting:
         self.photograph("7-first-version")
         self.take_a_second_file()
         self.window = self.panel.scores.of_file
-        self.board, self.at = self.window.board, Places(self.window.board)
+        self.editor, self.at = self.window.editor, Places(self.window.editor)
         QTest.qWaitForWindowExposed(self.window)
         self.photograph("8-second-version")
         words = self.window.banner.words.text()

@@ -2,7 +2,7 @@
 
 from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.cues.steered import PROJECT, Music, Steered
-from hairpin.bridge.hosts import letters
+from hairpin.bridge.hosts import mailbox
 from hairpin.bridge.hosts.watcher import Watcher
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.steering import Steering
@@ -51,7 +51,7 @@ class Studio:
             before = len(self.reaper.written)
             self.reaper.skipped_s += 1 / 40
             self.reaper.tick()
-            has_mail = any(letters.mailbox(7430).glob("to-*"))
+            has_mail = any(mailbox.mailbox(7430).glob("to-*"))
             self.watcher.turn()
             quiet = 0 if has_mail or len(self.reaper.written) > before else quiet + 1
             if quiet == 8:

@@ -8,7 +8,7 @@ from hairpin.model.music.notes import end_of
 from hairpin.model.music.settings import Settings
 from hairpin.model.music.tempo import Bar
 from hairpin.training.data.dataset import Phrase, write_dataset
-from hairpin.training.data.metadata import Row
+from hairpin.training.data.metadata import MetadataRow
 from support.material import melody
 
 LEVELS = {"tense": 100, "happy": 80, "calm": 60, "sad": 40}
@@ -25,7 +25,7 @@ def dataset(tmp_path_factory):
         curve = Curve(times_s, np.rint(LEVELS[mood] + draw.gauss(0, 3) + slope))
         labels = draw.choice(["horn", "flute", "string_cello"]), draw.choice(["pad", "main_melody"])
         settings = Settings(*labels, mood, int(curve.values.min()), int(curve.values.max()))
-        row = Row("", "train" if index < 56 else "test", settings)
+        row = MetadataRow("", "train" if index < 56 else "test", settings)
         phrases.append(Phrase(row, tuple(notes), curve, (Bar(0, 2), Bar(2, 2))))
     folder = tmp_path_factory.mktemp("dataset")
     write_dataset(folder, phrases)

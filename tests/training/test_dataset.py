@@ -9,7 +9,7 @@ import pytest
 from hairpin.model.errors import UserError
 from hairpin.model.music.settings import Settings
 from hairpin.training.data.dataset import read_dataset, split_validation
-from hairpin.training.data.metadata import Row, format_table, parse_table
+from hairpin.training.data.metadata import MetadataRow, format_table, parse_table
 
 SAVED_AGAIN = {
     "semicolons": lambda text: text.replace(",", ";"),
@@ -54,7 +54,7 @@ def test_the_zip_as_published(dataset, tmp_path):
 
 
 @pytest.mark.parametrize("spelling", ["./{}/{}", "set//{}/./{}", "{}\\{}"])
-def test_a_zip_may_spell_its_paths_in_any_way(dataset, tmp_path, spelling):
+def test_a_zip_may_period_its_paths_in_any_way(dataset, tmp_path, spelling):
     with zipfile.ZipFile(tmp_path / "d.zip", "w") as archive:
         for path in dataset.rglob("*.*"):
             archive.writestr(spelling.format(path.parent.name, path.name), path.read_bytes())
@@ -95,7 +95,7 @@ def test_damaged_tables_raise_only_our_error(dataset):
 
 
 def test_a_name_like_a_formula_stays_text():
-    table = format_table([Row("1", "train", Settings(), "=SUM(A1)")])
+    table = format_table([MetadataRow("1", "train", Settings(), "=SUM(A1)")])
     assert b",'=SUM(A1)" in table and parse_table(table, "")[0].piece == "=SUM(A1)"
 
 

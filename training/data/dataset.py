@@ -24,7 +24,7 @@ from ...model.music.tempo import Bar, bar_lines_s
 from ..progress import progress
 from . import ensembles
 from .ensembles import Ensemble
-from .metadata import Row, format_table, parse_table
+from .metadata import MetadataRow, format_table, parse_table
 
 DYNAMICS_CC = 1
 WRITTEN_CC = 20  # undefined in MIDI; a phrase from a score keeps the composer's own line on it
@@ -37,7 +37,7 @@ _ENSEMBLE_SUFFIX = ".ensemble"
 
 @dataclass(frozen=True)
 class Phrase:
-    row: Row
+    row: MetadataRow
     notes: tuple[Note, ...]
     curve: Curve
     bars: tuple[Bar, ...]
@@ -131,7 +131,9 @@ def _key(name: str) -> str:
     return re.sub(r"\.midi?$", "", name.lower()).replace("-", "_")
 
 
-def _match_files(path: Path, rows: list[Row], names: list[PurePosixPath]) -> list[PurePosixPath]:
+def _match_files(
+    path: Path, rows: list[MetadataRow], names: list[PurePosixPath]
+) -> list[PurePosixPath]:
     """An id is a file's name, or just its number: spreadsheets turn 0001 into 1."""
     candidates = defaultdict(list)
     for name in names:
@@ -139,7 +141,7 @@ def _match_files(path: Path, rows: list[Row], names: list[PurePosixPath]) -> lis
             number = re.search(r"(\d+)$", name.stem)
             for key in {_key(name.stem), str(int(number[1])) if number else _key(name.stem)}:
                 candidates[key].append(name)
-    files: dict[PurePosixPath, Row] = {}
+    files: dict[PurePosixPath, MetadataRow] = {}
     for row in rows:
         number = re.fullmatch(r"(\d+)([.,]0+)?", row.id)
         found = candidates[str(int(number[1])) if number else _key(row.id)]
@@ -153,7 +155,7 @@ def _match_files(path: Path, rows: list[Row], names: list[PurePosixPath]) -> lis
     return list(files)
 
 
-def _read_phrase(row: Row, content: bytes, name: str) -> Phrase:
+def _read_phrase(row: MetadataRow, content: bytes, name: str) -> Phrase:
     piece = Song(smf.parse(content, name), name).piece
     rows = (note for track in piece.tracks for note in track.notes_s(piece.tempo).tolist())
     notes = notes_from(sorted(rows))

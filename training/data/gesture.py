@@ -16,7 +16,7 @@ from ...model.music.moods import NEUTRAL, Mood
 from ...model.music.steps import Steps, breath
 
 
-class Playing(NamedTuple):
+class GestureStyle(NamedTuple):
     """Depths are in levels, for a long note in a neutral mood."""
 
     entry: float = 1.3  # how far under the line a phrase begins
@@ -33,10 +33,10 @@ class Playing(NamedTuple):
 # Tuned for shape on the train splits of the reference curves. The entries are deeper than
 # that gave, so that a phrase which opens on its highest note still enters softly.
 PLAYING = {
-    "": Playing(),
-    "string": Playing(swell=1.7, release=0.35, taper=1.3, taper_s=1.5),
-    "woodwind": Playing(entry=1.1, entry_s=0.5, swell=0.5, release=0.7, taper=1.8),
-    "brass": Playing(entry=1.1, entry_s=0.6, swell=0.6, swell_s=1.1, release=0.35),
+    "": GestureStyle(),
+    "string": GestureStyle(swell=1.7, release=0.35, taper=1.3, taper_s=1.5),
+    "woodwind": GestureStyle(entry=1.1, entry_s=0.5, swell=0.5, release=0.7, taper=1.8),
+    "brass": GestureStyle(entry=1.1, entry_s=0.6, swell=0.6, swell_s=1.1, release=0.35),
 }
 # A bass or a pad holds the floor steady; a riff lives on its attacks.
 _ROLE_MOVEMENT = {"accompaniment": 0.85, "bass": 0.6, "pad": 0.7, "riff": 1.3, "sub_melody": 0.85}

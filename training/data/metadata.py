@@ -26,20 +26,20 @@ _SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(("val", "valid", "v
 
 
 @dataclass(frozen=True)
-class Row:
+class MetadataRow:
     id: str
     split: str  # train, val or test
     settings: Settings  # an empty cell is auto
     piece: str = ""
     marked: float | None = None
 
-    def spanning(self, curve: Curve) -> "Row":
+    def spanning(self, curve: Curve) -> "MetadataRow":
         """With the curve's own extremes for its min and max."""
         limits = {"min": curve.values.min(), "max": curve.values.max()}
         return replace(self, settings=self.settings.changed(limits))
 
 
-def parse_table(content: bytes, name: str) -> list[Row]:
+def parse_table(content: bytes, name: str) -> list[MetadataRow]:
     lines = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline=None).readlines()
     top, delimiter, header = _find_header(lines, name)
     reader = csv.reader(lines[top + 1 :], delimiter=delimiter, skipinitialspace=True)
@@ -71,14 +71,14 @@ def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
     raise UserError(f"{name} has no header row {','.join(COLUMNS)}; save it as CSV UTF-8")
 
 
-def _parse_row(cells: Mapping[str, str]) -> Row:
+def _parse_row(cells: Mapping[str, str]) -> MetadataRow:
     split = _SPLITS.get(cells.get("split", "").lower())
     if not cells.get("id") or split is None:
         raise UserError("a row needs an id and a split of train or test; mend or delete it")
     numbers = {column: cell.replace(",", ".") for column, cell in cells.items()}
     values = {name: numbers.get(column) or AUTO for column, name in _SETTING_OF_COLUMN.items()}
     marked = numbers.get("marked")
-    return Row(
+    return MetadataRow(
         cells["id"],
         split,
         Settings(variation=0).changed(values),
@@ -92,7 +92,7 @@ def _guarded(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "'")) else text
 
 
-def format_table(rows: Iterable[Row]) -> bytes:
+def format_table(rows: Iterable[MetadataRow]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(COLUMNS + EXTRA_COLUMNS)

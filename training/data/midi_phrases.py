@@ -19,7 +19,7 @@ from ...model.music.tempo import bar_lines_s
 from .cutting import bars_under, cut_points, from_first_bar
 from .dataset import Phrase
 from .ensembles import Ensemble
-from .metadata import Row
+from .metadata import MetadataRow
 
 _VOLUME = 7
 _FADE_S = 30.0  # a song's closing fade is mixing, and not phrasing
@@ -28,20 +28,20 @@ _LEAST_VALUES = 4  # fewer is a switch, not a curve
 _LEVEL_BLUR_S = 1.0  # what is quicker is the player's gesture
 
 
-class Played(NamedTuple):
+class RiddenTrack(NamedTuple):
     voice: Voice
     curve: Curve | None
     is_sequenced: bool  # for a General MIDI synthesizer
 
 
-def played_in(piece: Piece) -> list[Played]:
+def played_in(piece: Piece) -> list[RiddenTrack]:
     """Each track that has notes, with its own curve, even where tracks share a channel."""
     found = []
     for track in piece.tracks:
         voice, reason = hear(track, piece.tempo, AUTO, False)
         if len(voice.notes):
             curve = None if reason else _dynamics(piece, track, voice.notes)
-            found.append(Played(voice, curve, _is_sequenced(piece, track)))
+            found.append(RiddenTrack(voice, curve, _is_sequenced(piece, track)))
     return found
 
 
@@ -50,7 +50,7 @@ def _is_sequenced(piece: Piece, track: Track) -> bool:
 
 
 def midi_phrases(
-    piece: Piece, played: list[Played], row: Row, longest_s: float, draw: random.Random
+    piece: Piece, played: list[RiddenTrack], row: MetadataRow, longest_s: float, draw: random.Random
 ) -> Iterator[Phrase]:
     piece_end_s = float(piece.tempo.seconds(piece.end_beats))
     for voice, curve, is_sequenced in played:
@@ -71,7 +71,7 @@ def midi_phrases(
                 yield from_first_bar(Phrase(labels.spanning(own), notes[cut], own, under))
 
 
-def midi_ensembles(piece: Piece, played: list[Played], name: str) -> list[Ensemble]:
+def midi_ensembles(piece: Piece, played: list[RiddenTrack], name: str) -> list[Ensemble]:
     """The whole cue, if it has several tracks and a level that moves."""
     bars = piece.tempo.bars(float(piece.tempo.seconds(piece.end_beats)))
     voices = tuple(voice for voice, *_ in played)

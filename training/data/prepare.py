@@ -22,7 +22,7 @@ from ...model.scores.score import MOVEMENT_GAP_BEATS
 from ..progress import progress
 from .dataset import Phrase
 from .ensembles import Ensemble, score_ensembles
-from .metadata import Row
+from .metadata import MetadataRow
 from .midi_phrases import midi_ensembles, midi_phrases, played_in
 from .score_phrases import score_phrases
 
@@ -67,7 +67,7 @@ def gather(
 
 
 def _material_of(path: Path, longest_s: float, seed: int) -> Material | UserError:
-    row = Row("", "train", Settings(), piece=f"{path.resolve().parent.name}/{path.stem}")
+    row = MetadataRow("", "train", Settings(), piece=f"{path.resolve().parent.name}/{path.stem}")
     draw = random.Random(f"{seed} {path.stem}")
     try:
         if path.suffix.lower() in SCORE_SUFFIXES:

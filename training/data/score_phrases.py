@@ -21,7 +21,7 @@ from ...model.scores.score import Score, ScoreMark, ScoreNote
 from .cutting import bars_under, cut_points, from_first_bar
 from .dataset import STEPS_PER_LEVEL, Phrase
 from .gesture import gesture
-from .metadata import Row
+from .metadata import MetadataRow
 
 _POINT_GAP_S = 0.1
 _KEPT_WITHOUT_HAIRPIN = 0.25  # of the phrases whose level moves only in steps
@@ -30,7 +30,7 @@ _GENTLE = re.compile(r"dolc|tranquil|cantab|sotto voce|calm|espr|grazios")
 
 
 def score_phrases(
-    score: Score, row: Row, longest_s: float, draw: random.Random
+    score: Score, row: MetadataRow, longest_s: float, draw: random.Random
 ) -> Iterator[Phrase]:
     """`row` gives the piece and the split."""
     parts = [staff for part in score.parts if part.can_swell for staff in part.staves()]
@@ -87,7 +87,7 @@ def _mood(notes: Sequence[Note], marks: Sequence[ScoreMark], draw: random.Random
 
 
 def _phrase(
-    row: Row,
+    row: MetadataRow,
     bars: Sequence[Bar],
     source: Sequence[ScoreNote],
     dynamics: WrittenDynamics,

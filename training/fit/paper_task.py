@@ -10,7 +10,7 @@ from torch.nn import functional
 from ...model.music.curve import thinned
 from ...model.paper import tokens
 from ...model.paper.engine import metadata_for
-from ...model.paper.network import Config, Network, padded
+from ...model.paper.network import PaperConfig, PaperNetwork, padded
 from ..data.dataset import Phrase
 from .loop import by_length, fingerprint_of
 
@@ -20,13 +20,13 @@ _TOLERANCE = 1.5  # steps. Decoding interpolates, so thinning loses little but l
 Pair = tuple[list[int], list[int]]
 
 
-def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> Config:
+def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> PaperConfig:
     """`without` names what is held back: instrument, role, mood, limits."""
     labels = {}
     for name in {"instrument", "role", "mood"}.difference(without):
         counts = Counter(getattr(phrase.row.settings, name) for phrase in phrases)
         labels[name] = [label for label, _ in counts.most_common()]
-    return Config(
+    return PaperConfig(
         labels=dict(sorted(labels.items())),
         sees_limits="limits" not in without,
         phrase_bars=int(np.percentile([len(phrase.bars) for phrase in phrases], 75)),
@@ -35,7 +35,7 @@ def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> Config:
 
 class PaperTask:
     def __init__(
-        self, network: Network, training: Sequence[Phrase], validation: Sequence[Phrase]
+        self, network: PaperNetwork, training: Sequence[Phrase], validation: Sequence[Phrase]
     ) -> None:
         self.network = network
         self.training = [self._pair(phrase) for phrase in training]

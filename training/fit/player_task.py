@@ -166,8 +166,8 @@ class PlayerTask:
     def scale(self, gain: float) -> None:
         """Make the phrasing that many times as deep, within limits."""
         gain = float(np.clip(gain, *_GAINS))
-        self.network.head.weight *= gain
-        self.network.head.bias *= gain
+        for parameter in self.network.head.parameters():
+            parameter.mul_(gain)
 
     def validate(self) -> float:
         """Return one less the mean shape, whole and live, with scores and people counting alike."""

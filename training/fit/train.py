@@ -55,7 +55,7 @@ class _Stages:
 
     def finish(
         self,
-        player: Network | paper.Network,
+        player: Network | paper.PaperNetwork,
         conductor: Network | None = None,
         imitator: Weights | None = None,
     ) -> None:
@@ -75,7 +75,10 @@ def train_paper(
     training, validation = split_validation(phrases, schedule.seed)
     say(f"{len(training)} phrases to train on, {len(validation)} to validate on")
     torch.manual_seed(schedule.seed)
-    network, stages = paper.Network(config_for(training, without)).to(device), _Stages(output, say)
+    network, stages = (
+        paper.PaperNetwork(config_for(training, without)).to(device),
+        _Stages(output, say),
+    )
     stages.fit("paper", PaperTask(network, training, validation), schedule)
     stages.finish(network)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...model.curves.orders import ridden_spans
+from ...model.curves.instructions import ridden_spans
 from ...model.curves.own_values import own_values
 from ...model.curves.performer import Performer
 from ...model.music.controllers import CONTROL

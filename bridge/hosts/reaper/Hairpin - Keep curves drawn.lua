@@ -12,23 +12,23 @@ local RENDERING, YES_NO, YES = 0x40000000, 4, 6
 local STILL_S = 0.06 -- since the last edit, before anything is drawn
 local PATIENCE_S, RESTART_S, MOST_STARTS = 2, 30, 3
 
-local visit -- all that we know of the open project, and that the bridge knows of it
+local connection -- all that we know of the open project, and that the bridge knows of it
 local posted_s, started_s, starts = -math.huge, -math.huge, 0
 
-local function new_visit(is_afresh)
+local function new_connection(is_afresh)
   local tab, path = reaper.EnumProjects(-1, "")
   return {tab = tab, path = path, id = reaper.genGuid(""), serial = 0, summaries = {}, patches = {}, is_afresh = is_afresh}
 end
 
 local function post(rows)
-  visit.serial, posted_s = visit.serial + 1, reaper.time_precise()
-  visit.is_playing = reaper.GetPlayState() & PLAYING ~= 0
-  local playhead_s = visit.is_playing and reaper.GetPlayPosition() or ""
-  return link.post("to-bridge", rows, visit.id, visit.serial, playhead_s)
+  connection.serial, posted_s = connection.serial + 1, reaper.time_precise()
+  connection.is_playing = reaper.GetPlayState() & PLAYING ~= 0
+  local playhead_s = connection.is_playing and reaper.GetPlayPosition() or ""
+  return link.post("to-bridge", rows, connection.id, connection.serial, playhead_s)
 end
 
 local function leave()
-  if visit.serial > 0 then post({{"bye"}}) end
+  if connection.serial > 0 then post({{"bye"}}) end
 end
 
 local function watches_any()
@@ -40,37 +40,37 @@ end
 
 -- Looks at the tracks, for as long as the slice lasts. Gives the letter once it has seen them all.
 local function scan(until_s)
-  local state = visit.scan
+  local state = connection.scan
   while state.index < reaper.CountTracks(0) do
     local track = reaper.GetTrack(0, state.index)
-    local glance = project.glance(track, link.is_watched(track))
-    if glance.summary ~= visit.summaries[glance.guid] then project.describe(glance, state.rows) end
-    state.summaries[glance.guid], state.order[#state.order + 1] = glance.summary, glance.guid
-    state.index, state.end_s = state.index + 1, math.max(state.end_s, glance.end_s)
+    local snapshot = project.snapshot(track, link.is_watched(track))
+    if snapshot.summary ~= connection.summaries[snapshot.guid] then project.describe(snapshot, state.rows) end
+    state.summaries[snapshot.guid], state.order[#state.order + 1] = snapshot.summary, snapshot.guid
+    state.index, state.end_s = state.index + 1, math.max(state.end_s, snapshot.end_s)
     if reaper.time_precise() > until_s then return nil end
   end
   local name, was = project.names()
-  visit.was = was ~= "" and was or visit.was or ""
+  connection.was = was ~= "" and was or connection.was or ""
   local whole = project.ruler(state.end_s)
-  table.move({state.order, {"project", name, visit.was}}, 1, 2, #whole + 1, whole)
+  table.move({state.order, {"project", name, connection.was}}, 1, 2, #whole + 1, whole)
   local summary = project.summary(whole)
-  local is_news = #state.rows > 0 or summary ~= visit.summary
-  visit.scan, visit.summaries, visit.summary = nil, state.summaries, summary
-  if visit.serial == 0 then -- the first letter tells of the whole project
+  local is_news = #state.rows > 0 or summary ~= connection.summary
+  connection.scan, connection.summaries, connection.summary = nil, state.summaries, summary
+  if connection.serial == 0 then -- the first letter tells of the whole project
     whole[#whole + 1] = project.cue()
-    whole[#whole + 1] = visit.is_afresh and {"afresh"} or nil
+    whole[#whole + 1] = connection.is_afresh and {"afresh"} or nil
   end
   return is_news and table.move(whole, 1, #whole, #state.rows + 1, state.rows)
 end
 
 local function draw(until_s)
   repeat
-    local row = table.remove(visit.patches, 1)
+    local row = table.remove(connection.patches, 1)
     local must_look, problem = project.apply(row)
     if problem then return problem end
-    if must_look then visit.summaries[row[2]] = nil end
-  until #visit.patches == 0 or reaper.time_precise() > until_s
-  visit.changes = nil -- the bridge must hear how the takes are now
+    if must_look then connection.summaries[row[2]] = nil end
+  until #connection.patches == 0 or reaper.time_precise() > until_s
+  connection.changes = nil -- the bridge must hear how the takes are now
   reaper.MarkProjectDirty(0)
   reaper.UpdateArrange()
 end
@@ -79,7 +79,7 @@ end
 local function ask_to_start_afresh(reason)
   local question = reason .. "\n\nStart from the defaults for what is missing? That redraws Hairpin's curves."
   if reaper.ShowMessageBox(question, "Hairpin", YES_NO) ~= YES then return "" end
-  visit = new_visit(true)
+  connection = new_connection(true)
 end
 
 -- Gives the text of an error, if the bridge has sent one.
@@ -87,9 +87,9 @@ local function read_mail()
   local rows, heading = link.collect("to-script")
   for _, row in ipairs(rows or {}) do
     if row[1] == "error" then return row[2] end
-    if heading[2] == visit.id and row[1] == "ask" then return ask_to_start_afresh(row[2]) end
-    if heading[2] == visit.id and row[1] == "lost" then visit = new_visit() end
-    if heading[2] == visit.id then visit.patches[#visit.patches + 1] = row end
+    if heading[2] == connection.id and row[1] == "ask" then return ask_to_start_afresh(row[2]) end
+    if heading[2] == connection.id and row[1] == "lost" then connection = new_connection() end
+    if heading[2] == connection.id then connection.patches[#connection.patches + 1] = row end
   end
 end
 
@@ -105,9 +105,9 @@ end
 local function work()
   local now_s = reaper.time_precise()
   local tab, path = reaper.EnumProjects(-1, "")
-  if tab ~= visit.tab or path ~= visit.path then
+  if tab ~= connection.tab or path ~= connection.path then
     leave()
-    visit = new_visit()
+    connection = new_connection()
   end
   local problem = read_mail()
   if problem then return problem end
@@ -115,30 +115,30 @@ local function work()
   -- Deferred scripts go on running during a render or a freeze.
   local is_busy = reaper.GetPlayState() & RECORDING ~= 0 or reaper.EnumProjects(RENDERING, "") ~= nil
   local changes = reaper.GetProjectStateChangeCount(0)
-  if changes ~= visit.seen then visit.seen, visit.edited_s = changes, now_s end
+  if changes ~= connection.seen then connection.seen, connection.edited_s = changes, now_s end
   local is_dragging = reaper.JS_Mouse_GetState and reaper.JS_Mouse_GetState(1) == 1 -- an extension's
-  if not is_busy and not is_dragging and #visit.patches > 0 and now_s - visit.edited_s >= STILL_S then
+  if not is_busy and not is_dragging and #connection.patches > 0 and now_s - connection.edited_s >= STILL_S then
     problem = draw(now_s + SLICE_S)
-    visit.seen = reaper.GetProjectStateChangeCount(0)
+    connection.seen = reaper.GetProjectStateChangeCount(0)
     return problem
   end
 
-  if not is_busy and changes ~= visit.changes then
+  if not is_busy and changes ~= connection.changes then
     if not watches_any() then
       leave()
-      visit = new_visit()
+      connection = new_connection()
     else
-      visit.scan = {index = 0, end_s = 0, rows = {}, summaries = {}, order = {"order"}}
+      connection.scan = {index = 0, end_s = 0, rows = {}, summaries = {}, order = {"order"}}
     end
-    visit.changes = changes
+    connection.changes = changes
   end
-  if not visit.scan and visit.serial == 0 then return nil end
+  if not connection.scan and connection.serial == 0 then return nil end
   if reaper.file_exists(link.path("to-bridge")) then return call_bridge(now_s) end
-  if visit.serial > 0 then started_s, starts = -math.huge, 0 end
+  if connection.serial > 0 then started_s, starts = -math.huge, 0 end
 
-  local letter = not is_busy and visit.scan and scan(now_s + SLICE_S)
-  local is_moving = visit.is_playing or reaper.GetPlayState() & PLAYING ~= 0
-  if letter or (visit.serial > 0 and now_s - posted_s > (is_moving and PLAYHEAD_S or GREETING_S)) then
+  local letter = not is_busy and connection.scan and scan(now_s + SLICE_S)
+  local is_moving = connection.is_playing or reaper.GetPlayState() & PLAYING ~= 0
+  if letter or (connection.serial > 0 and now_s - posted_s > (is_moving and PLAYHEAD_S or GREETING_S)) then
     if not post(letter or {}) then return "Hairpin cannot write to " .. link.mailbox .. "." end
   end
 end
@@ -163,7 +163,7 @@ end
 if reaper.set_action_options then reaper.set_action_options(1) end -- REAPER 6 asks instead
 
 light_button(1)
-visit = new_visit()
+connection = new_connection()
 os.remove(link.path("to-script"))
 reaper.atexit(function()
   leave()

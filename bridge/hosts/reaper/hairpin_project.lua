@@ -69,10 +69,10 @@ local function take_row(item, take, start_s, end_s)
 end
 
 -- A quick look at a track. Its summary changes whenever Hairpin must be told of it again.
-function project.glance(track, is_drawn)
+function project.snapshot(track, is_drawn)
   local name, channel = link.name_of(track):gsub(" %(notes%)$", ""), select(2, link.mark_of(track))
-  local glance = {guid = reaper.GetTrackGUID(track), items = {}, takes = {}, end_s = 0}
-  glance.rows = {{"track", glance.guid, name, is_drawn, channel or 0, reaper.GetMediaTrackInfo_Value(track, "I_FREEZECOUNT") > 0}}
+  local snapshot = {guid = reaper.GetTrackGUID(track), items = {}, takes = {}, end_s = 0}
+  snapshot.rows = {{"track", snapshot.guid, name, is_drawn, channel or 0, reaper.GetMediaTrackInfo_Value(track, "I_FREEZECOUNT") > 0}}
   local has_lanes = reaper.GetMediaTrackInfo_Value(track, "I_FREEMODE") == link.FIXED_LANES
   for index = 0, reaper.CountTrackMediaItems(track) - 1 do
     local item = reaper.GetTrackMediaItem(track, index)
@@ -80,13 +80,13 @@ function project.glance(track, is_drawn)
     local plays = value(item, "B_MUTE_ACTUAL") == 0 and not (has_lanes and value(item, "C_LANEPLAYS") <= 0)
     if take and plays and reaper.TakeIsMIDI(take) then
       local start_s = value(item, "D_POSITION")
-      local end_s, at = start_s + value(item, "D_LENGTH"), #glance.rows + 1
-      glance.rows[at], glance.items[at], glance.takes[at] = take_row(item, take, start_s, end_s), item, take
-      glance.end_s = math.max(glance.end_s, end_s)
+      local end_s, at = start_s + value(item, "D_LENGTH"), #snapshot.rows + 1
+      snapshot.rows[at], snapshot.items[at], snapshot.takes[at] = take_row(item, take, start_s, end_s), item, take
+      snapshot.end_s = math.max(snapshot.end_s, end_s)
     end
   end
-  glance.summary = project.summary(glance.rows)
-  return glance
+  snapshot.summary = project.summary(snapshot.rows)
+  return snapshot
 end
 
 function project.summary(rows)
@@ -98,11 +98,11 @@ function project.summary(rows)
 end
 
 -- Adds the track's rows, with all its events, to a letter.
-function project.describe(glance, letter)
-  for at, row in ipairs(glance.rows) do
-    if glance.takes[at] then
-      row[10] = reaper.IsMediaItemSelected(glance.items[at])
-      row[13] = select(2, reaper.MIDI_GetAllEvts(glance.takes[at], ""))
+function project.describe(snapshot, letter)
+  for at, row in ipairs(snapshot.rows) do
+    if snapshot.takes[at] then
+      row[10] = reaper.IsMediaItemSelected(snapshot.items[at])
+      row[13] = select(2, reaper.MIDI_GetAllEvts(snapshot.takes[at], ""))
     end
     letter[#letter + 1] = row
   end
@@ -112,10 +112,10 @@ end
 function project.whole()
   local letter, order, end_s, is_any_selected = {project.cue()}, {"order"}, 0, false
   for index = 0, reaper.CountTracks(0) - 1 do
-    local glance = project.glance(reaper.GetTrack(0, index), true)
-    project.describe(glance, letter)
-    order[#order + 1], end_s = glance.guid, math.max(end_s, glance.end_s)
-    for _, item in pairs(glance.items) do is_any_selected = is_any_selected or reaper.IsMediaItemSelected(item) end
+    local snapshot = project.snapshot(reaper.GetTrack(0, index), true)
+    project.describe(snapshot, letter)
+    order[#order + 1], end_s = snapshot.guid, math.max(end_s, snapshot.end_s)
+    for _, item in pairs(snapshot.items) do is_any_selected = is_any_selected or reaper.IsMediaItemSelected(item) end
   end
   for _, row in ipairs(project.ruler(end_s)) do letter[#letter + 1] = row end
   letter[#letter + 1] = order

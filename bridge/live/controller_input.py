@@ -9,7 +9,7 @@ _STILL_IN_A_FILL_S = 0.5
 _MOST_WITHHELD = 32
 
 
-class Hand:
+class ControllerInput:
     def __init__(self) -> None:
         self.is_moving = False  # the controller is theirs
         self.value: int | None = None

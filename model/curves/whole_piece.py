@@ -18,17 +18,17 @@ from ..music.sections import Section
 from ..music.settings import Settings
 from ..music.steering import Reroll
 from ..music.tempo import TempoMap, bar_lines_s
-from .balance import Company, Ensemble, Member, Shaped, trust_in
-from .chosen import chosen_through
-from .drawing import Drawing, Line, at_points
+from .balance import EnsembleBalance, EnsembleContext, Member, Shaped, trust_in
+from .drawing import Drawing, PhrasedTrack, at_points
 from .examples import examples_in
-from .hearing import Heard, as_heeded
+from .hearing import HeardTrack, as_heeded
 from .imitation import Imitator
+from .instructions import Instructions
 from .levels import MIDDLE_LEVEL, resting_level
-from .orders import Orders
 from .phrasing import Movement, Phrased, phrase, role_of, soft_clip_level
-from .recent import Recent, Result
+from .recent import Cached, RecentResults
 from .rules import Rules
+from .setting_arrays import settings_over_time
 from .slurs import with_slurs
 from .variation import whole_wander
 
@@ -39,15 +39,15 @@ class Networks(NamedTuple):
     imitator: Imitator
 
 
-class Stage:
+class PiecePerformer:
     def __init__(
         self,
         piece: Piece,
         direction: Direction,
-        sounding: dict[str, Heard],
+        sounding: dict[str, HeardTrack],
         networks: Networks,
         rules: Rules,
-        recent: Recent,
+        recent: RecentResults,
     ) -> None:
         self._piece, self._direction, self._rules, self._recent = piece, direction, rules, recent
         self._engine, conductor, self._imitator = networks
@@ -58,7 +58,7 @@ class Stage:
         self._pitched = {key: x for key, x in sounding.items() if x.voice.kind != "drums"}
         chosen = {heard: direction.strip(key).settings for key, heard in self._pitched.items()}
         members = tuple(Member(heard, x.role, x.velocity) for heard, x in chosen.items())
-        work = partial(Ensemble, self._grid_s, members)
+        work = partial(EnsembleBalance, self._grid_s, members)
         self._ensemble = recent.get(work, "ensemble", members, self._everyone) if members else None
 
     def _conduct(self, conductor: Conductor) -> Floats:
@@ -83,32 +83,40 @@ class Stage:
             return AUTO
         return self._ensemble.role([*self._pitched].index(key))
 
-    def drawings(self, orders: dict[str, Orders], wanted: Container[str]) -> dict[str, Drawing]:
-        """Return a drawing for each wanted track that has orders."""
+    def drawings(
+        self, instructions: dict[str, Instructions], wanted: Container[str]
+    ) -> dict[str, Drawing]:
+        """Return a drawing for each wanted track that has instructions."""
         if not (ensemble := self._ensemble):
             return {}
         shapes = tuple(
-            self._shaped(x, orders[key]) if key in orders else None
+            self._shaped(x, instructions[key]) if key in instructions else None
             for key, x in self._pitched.items()
         )
         pulls = self._recent.get(partial(ensemble.as_one, shapes), "doubled", ensemble, shapes)
-        phrased: dict[str, Result[Phrased]] = {}
+        phrased: dict[str, Cached[Phrased]] = {}
         for index, (key, heard) in enumerate(self._pitched.items()):
             if (shaped := shapes[index]) and key in wanted:
                 rerolls, tempo = self._direction.steering.for_track(key).rerolls, self._piece.tempo
-                given = heard, orders[key].settings, orders[key].sections, rerolls, tempo
+                given = (
+                    heard,
+                    instructions[key].settings,
+                    instructions[key].sections,
+                    rerolls,
+                    tempo,
+                )
                 work = partial(self._phrased, index, shaped, pulls[index], *given)
                 phrased[key] = self._recent.get(work, "phrased", given, ensemble, shapes)
-        examples, drawings = self._examples(orders, phrased), {}
+        examples, drawings = self._examples(instructions, phrased), {}
         for key, plain in phrased.items():
             heard, steering = self._pitched[key], self._direction.steering.for_track(key)
-            shown = examples if orders[key].settings.imitate else ()
+            shown = examples if instructions[key].settings.imitate else ()
             ready = self._recent.get(
                 partial(self._at_points, key, plain.value, shown), "at points", plain, shown
             )
-            line = Line(self._piece.track(key), heard, orders[key], ready.value)
+            line = PhrasedTrack(self._piece.track(key), heard, instructions[key], ready.value)
             start = partial(Drawing, line, self._piece.tempo, self._rules)
-            drawings[key] = self._recent.get(start, "drawing", ready, orders[key].markings)
+            drawings[key] = self._recent.get(start, "drawing", ready, instructions[key].markings)
             drawings[key].nudge(steering)
         return drawings
 
@@ -117,43 +125,43 @@ class Stage:
         index: int,
         shaped: Shaped,
         pull: Floats,
-        heard: Heard,
+        heard: HeardTrack,
         settings: Settings,
         sections: tuple[Section, ...],
         rerolls: tuple[Reroll, ...],
         tempo: TempoMap,
-    ) -> Result[Phrased]:
+    ) -> Cached[Phrased]:
         assert self._ensemble
         given = heard, settings, sections, rerolls, tempo
         noise = self._recent.get(
             partial(whole_wander, *given, not self._engine.makes_takes), "wander", given
         )
-        chosen = chosen_through(settings, sections, heard.frames_s)
+        chosen = settings_over_time(settings, sections, heard.frames_s)
         if sections:  # a new mood's level is reached in a moment, and not in one frame
             chosen = chosen._replace(resting=blurred(heard.frames_s, chosen.resting, 0.5))
         played = self._ensemble.played_for(index, heard.frames, self._rules)
-        company = Company(
+        context = EnsembleContext(
             self._trust, self._conducted[heard.frames], *played, self._ensemble.lead(index)
         )
         shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
         movement = Movement(shape, shaped.drift, blurred(heard.frames_s, pull, 0.25), noise)
-        return Result(
+        return Cached(
             phrase(
                 heard.texture,
                 heard.played,
                 chosen,
                 role_of([settings]),
-                company,
+                context,
                 movement,
                 self._rules,
             )
         )
 
     def _examples(
-        self, orders: dict[str, Orders], phrased: dict[str, Result[Phrased]]
+        self, instructions: dict[str, Instructions], phrased: dict[str, Cached[Phrased]]
     ) -> tuple[Example, ...]:
         """Return the user's own curves, less the level that the notes would have had anyway."""
-        if not any(each.settings.imitate for each in orders.values()):
+        if not any(each.settings.imitate for each in instructions.values()):
             return ()
         examples = list(self._direction.examples)
         for key, heard in self._pitched.items():
@@ -165,7 +173,7 @@ class Stage:
         return tuple(examples)
 
     def _examples_in(
-        self, key: str, locks: tuple[Lock, ...], plain: Result[Phrased] | None
+        self, key: str, locks: tuple[Lock, ...], plain: Cached[Phrased] | None
     ) -> list[Example]:
         heard, strip = self._pitched[key], self._direction.strip(key)
         found = examples_in(self._piece, self._piece.track(key), heard.voice, strip, locks)
@@ -175,28 +183,28 @@ class Stage:
 
     def _at_points(
         self, key: str, phrased: Phrased, examples: tuple[Example, ...]
-    ) -> Result[Phrased]:
+    ) -> Cached[Phrased]:
         heard, imitator, get = self._pitched[key], self._imitator, self._recent.get
         if examples:
             whose = key if any(x.track == key for x in examples) else None
             shown = [get(partial(imitator.describe, x, np.inf), "described", x) for x in examples]
             style = get(partial(imitator.style, examples, shown, whose), "style", examples, whose)
             phrased = phrased.imitating(imitator.imitated(style, heard.features, whose is not None))
-        return Result(at_points(phrased, heard))
+        return Cached(at_points(phrased, heard))
 
-    def _shaped(self, heard: Heard, orders: Orders) -> Shaped:
-        settings = orders.settings
-        moods = [(section.start_s, section.mood) for section in orders.sections]
+    def _shaped(self, heard: HeardTrack, instructions: Instructions) -> Shaped:
+        settings = instructions.settings
+        moods = [(section.start_s, section.mood) for section in instructions.sections]
         changes = tuple(
             new for old, new in zip([(0, None), *moods], moods, strict=False) if old[1] != new[1]
         )
         # A player hears only these, so a new take or a new range does not run it again.
         heeded = settings.instrument, settings.role, settings.mood, not settings.velocity, changes
-        whole = (settings, orders.sections) if self._engine.makes_takes else None
+        whole = (settings, instructions.sections) if self._engine.makes_takes else None
 
         def work() -> Shaped:
             notes = as_heeded(heard.notes, settings)
-            part = Part(notes, heard.frames_s, settings, orders.sections, self._bar_lines_s)
+            part = Part(notes, heard.frames_s, settings, instructions.sections, self._bar_lines_s)
             return Shaped(heard.frames_s, self._engine.shape([part])[0])
 
         return self._recent.get(work, "shape", heard, heeded, whole)

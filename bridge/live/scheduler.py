@@ -10,7 +10,7 @@ _CHANNELS_A_SLICE = 3
 _REQUESTS_A_SLICE = 4
 
 
-class Agenda:
+class Scheduler:
     def __init__(self) -> None:
         self.awake: dict[int, Channel] = {}  # those with something sounding or still to come
         self._due: list[tuple[float, int]] = []  # a heap

@@ -31,7 +31,7 @@ _HOW_TO_ROUTE = (
 )
 
 
-class Track(NamedTuple):
+class LiveTrack(NamedTuple):
     key: int
     name: str
     level: float = 0.0  # 0 to 1
@@ -99,14 +99,14 @@ class Link:
     def listed(self, name: str) -> list[str]:
         return self.state.get(name, "").splitlines()
 
-    def tracks(self) -> list[Track]:
+    def tracks(self) -> list[LiveTrack]:
         tracks = []
         for channel in range(1, self.state.get("channels", 0) + 1):
             name = self._edited(channel).get("name")
             if name or channel in self.traces:
                 trace = self.traces.get(channel) or Trace()
                 level = trace.level(self._now_s)
-                tracks.append(Track(channel, name or f"Channel {channel}", level, trace.source))
+                tracks.append(LiveTrack(channel, name or f"Channel {channel}", level, trace.source))
         return tracks
 
     def _edited(self, channel: int) -> dict[str, Any]:

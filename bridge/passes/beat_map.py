@@ -11,7 +11,7 @@ from ...model.music.tempo import TempoMap
 STRAIGHT_S = 0.01  # so small a drift is no change of tempo
 
 
-class Trail:
+class BeatMap:
     """Beats against time, with a corner only where the tempo changes."""
 
     def __init__(

@@ -12,7 +12,7 @@ from ..midi.messages import Event
 from .sounding import Sounding
 
 
-class Intake:
+class InputFilter:
     def __init__(
         self, guard: LoopGuard, warn: Callable[[str], None], on_loop: Callable[[Event], None]
     ) -> None:

@@ -12,7 +12,7 @@ from ..music.settings import Settings
 from .levels import resting_level
 
 
-class Chosen(NamedTuple):
+class SettingArrays(NamedTuple):
     resting: Floats  # the level of the mood
     together: Floats
     velocity: Floats
@@ -37,13 +37,15 @@ def _row(x: Settings) -> tuple[float | None, ...]:
     )
 
 
-def chosen_of(table: Sequence[Settings], places: np.ndarray | None = None) -> Chosen:
+def setting_arrays(table: Sequence[Settings], places: np.ndarray | None = None) -> SettingArrays:
     """`places` gives each frame's place in the table."""
     columns = np.array([_row(settings) for settings in table], dtype=float).T
-    return Chosen(*(columns if places is None else columns.take(places, axis=1)))
+    return SettingArrays(*(columns if places is None else columns.take(places, axis=1)))
 
 
-def chosen_through(settings: Settings, sections: Sequence[Section], times_s: Floats) -> Chosen:
+def settings_over_time(
+    settings: Settings, sections: Sequence[Section], times_s: Floats
+) -> SettingArrays:
     """Without sections, each array holds one value for all the frames."""
     table = [settings, *(section.applied_to(settings) for section in sections)]
-    return chosen_of(table, in_force(sections, times_s) if sections else None)
+    return setting_arrays(table, in_force(sections, times_s) if sections else None)

@@ -11,28 +11,28 @@ from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
 from ..follow.following import Following
 from ..follow.recognition import Follow
+from .controls import LiveControls
 from .in_force import InForce
-from .lane import Limits, PlannedLane, Source, Written
-from .podium import Podium
+from .lane import Limits, PlannedLane, Source, StoredLane
 
 _AGREES_WITHIN_S = 0.15
 _JOIN_S = 0.25  # a live curve heads for a lock's first value so long before it
 _LEVEL_LASTS_S = 8.0  # so long after a phrase, the next enters at the level of the last
 
 
-class Sources:
+class CurveSelector:
     def __init__(
         self,
         channel: int,
         in_force: InForce,
         transport: Transport,
         following: Following,
-        podium: Podium,
+        controls: LiveControls,
     ) -> None:
         self.is_remembered = False  # every lane came from memory when it was last asked
         self.last_note = -math.inf, 0  # when it was heard, and its pitch
         self.channel, self._in_force = channel, in_force
-        self._transport, self._following, self._podium = transport, following, podium
+        self._transport, self._following, self._controls = transport, following, controls
         self._plan: dict[str, PlannedLane] = {}
         self._plan_level: float | None = None
         self._plan_lift = 0.0
@@ -43,7 +43,7 @@ class Sources:
     def level(self) -> tuple[float | None, LevelKind]:
         """The level that the user has set, if any, and how it ranks against markings."""
         in_force, guided = self._in_force, self._in_force.guide_level
-        if (conducted := self._podium.conducted(self.channel)) is not None:
+        if (conducted := self._controls.conducted(self.channel)) is not None:
             return conducted, "chosen"
         if in_force.own_level and (in_force.settings.guide or guided is None):
             kind: LevelKind = "average" if in_force.has_one_value else "stepped"
@@ -62,7 +62,7 @@ class Sources:
             self._plan = {name: PlannedLane(plan.times_s, x) for name, x in plan.lanes.items()}
             self._plan_level, self._plan_lift, self._plan_knew_s = plan.level, plan.lift, knew_s
             self._usual = plan.usual
-            self._podium.set_lift(request.now_s, plan.lift)
+            self._controls.set_lift(request.now_s, plan.lift)
             for name, share in self._in_force.shares.items():
                 if name in plan.lanes:
                     self._plan[name] = PlannedLane(
@@ -79,7 +79,7 @@ class Sources:
     def entry(self, heard_s: float, velocity: int, goes_on: bool) -> dict[str, float]:
         """For a phrase that has no plan yet. One that `goes_on` keeps the level of the last."""
         level, is_asked = self._known_level(heard_s, goes_on)
-        lift = self._podium.lift_at(heard_s) or 0.0
+        lift = self._controls.lift_at(heard_s) or 0.0
         return entry_values(self._in_force.current, velocity, level, is_asked, lift, self._usual)
 
     def _known_level(self, heard_s: float, goes_on: bool) -> tuple[float | None, bool]:
@@ -91,7 +91,7 @@ class Sources:
         is_recent = goes_on and heard_s - self._plan_knew_s < _LEVEL_LASTS_S
         if self._plan_level is None or not is_recent or (level is not None and kind != "average"):
             return level, level is not None
-        lift = self._podium.lift_at(heard_s)  # the ensemble may have moved on meanwhile
+        lift = self._controls.lift_at(heard_s)  # the ensemble may have moved on meanwhile
         moved = 0 if lift is None else self._in_force.current.together * (lift - self._plan_lift)
         return self._plan_level + moved, False
 
@@ -102,11 +102,11 @@ class Sources:
         if follow and is_remembered and self.level[0] is None:
             return follow.known.curves.level.value_at(follow.place_s(heard_s))
         level, _ = self._known_level(heard_s, True)
-        lift = self._podium.lift_at(heard_s) or 0.0
+        lift = self._controls.lift_at(heard_s) or 0.0
         return first_level(settings, velocity, lift) if level is None else level
 
     def limits(self, lane: str, source: Source) -> Limits:
-        is_locked = isinstance(source, Written) and source.is_locked
+        is_locked = isinstance(source, StoredLane) and source.is_locked
         return self._in_force.limits if lane == DYNAMICS_LANE and not is_locked else (0, 127)
 
     def rest(self, now_s: float, heard_s: float) -> None:
@@ -130,17 +130,17 @@ class Sources:
             is_its_own = lock and lock.is_for(beats - (heard_s - began_s) * rate, pitch)
             for name, messages in lock.lanes.items() if lock and is_its_own else ():
                 source = sources.get(name)
-                if not isinstance(source, Written) or source.shift:  # remembered curves hold it
-                    source = Written(messages, heard_s, beats, rate)
+                if not isinstance(source, StoredLane) or source.shift:  # remembered curves hold it
+                    source = StoredLane(messages, heard_s, beats, rate)
                 sources[name] = source._replace(is_locked=True)
         return sources
 
-    def _remembered(self, follow: Follow, heard_s: float) -> dict[str, Written]:
+    def _remembered(self, follow: Follow, heard_s: float) -> dict[str, StoredLane]:
         curves, place_s = follow.known.curves, follow.place_s(heard_s)
         level = self._new_level(follow, place_s)
         shift = 0 if level is None else _shift(curves, level, place_s)
         return {
-            name: Written(
+            name: StoredLane(
                 lane.messages, heard_s, place_s, follow.speed, shift * (name == DYNAMICS_LANE)
             )
             for name, lane in curves.lanes.items()
@@ -156,7 +156,7 @@ class Sources:
 
     def _new_level(self, follow: Follow, place_s: float) -> float | None:
         """The user's level, unless it is the one that was remembered with the notes."""
-        conducted, own = self._podium.conducted(self.channel), self._in_force.own_level
+        conducted, own = self._controls.conducted(self.channel), self._in_force.own_level
         if (
             conducted is None
             and own

@@ -42,14 +42,14 @@ def echo_command(word: object) -> list[str]:
     return [sys.executable, "-P", "-m", f"{__package__}.echo", str(word)]
 
 
-class Timing(NamedTuple):
+class BridgeTiming(NamedTuple):
     """By the bridge's own clocks, since it was last asked."""
 
     plan_waits_ms: Floats  # from each note in to its plan
     longest_turn_ms: float  # of the note thread, in CPU time
 
 
-def timing(client: Client) -> Timing:
+def timing(client: Client) -> BridgeTiming:
     found: dict[str, list[Any]] = defaultdict(list)
     client.send("/timing")
     while not found["/done"] and (messages := client.receive(10)):
@@ -57,7 +57,7 @@ def timing(client: Client) -> Timing:
             found[address] += values if address == "/done" else values[1:]
     if not found["/turns"]:
         raise UserError("the bridge that was measured stopped answering; run 'hairpin doctor'")
-    return Timing(np.array(found["/waits"]), found["/turns"][0])
+    return BridgeTiming(np.array(found["/waits"]), found["/turns"][0])
 
 
 def orchestra(channels: int, seconds: float, notes_a_second: float = 4) -> Script:
@@ -78,7 +78,7 @@ def looped(script: Script, lap_s: float, laps: int) -> Script:
     return [(index * lap_s + time_s, message) for index in range(laps) for time_s, message in lap]
 
 
-class Path:
+class RoundTrip:
     """A way there and back. It times each message."""
 
     def __init__(
@@ -89,7 +89,7 @@ class Path:
         self._trips_ms: dict[str, list[float]] = defaultdict(list)
 
     @classmethod
-    def by_osc(cls, client: Client) -> "Path":
+    def by_osc(cls, client: Client) -> "RoundTrip":
         packets: dict[bytes, Message] = {}
 
         def send(message: Message) -> None:
@@ -102,7 +102,7 @@ class Path:
         )
 
     @classmethod
-    def by_midi(cls, pairs: Sequence[tuple[Any, Any]]) -> "Path":
+    def by_midi(cls, pairs: Sequence[tuple[Any, Any]]) -> "RoundTrip":
         def send(message: Message) -> None:
             if message == JUMP:
                 pairs[0][0].send_message((POSITION, 0, 0))
@@ -141,7 +141,7 @@ class Path:
         return np.percentile(self._trips_ms[kind], shares)
 
 
-def play(script: Script, paths: Sequence[Path], tail_s: float = 0.5) -> None:
+def play(script: Script, paths: Sequence[RoundTrip], tail_s: float = 0.5) -> None:
     """Each path gets the whole script, a moment after the one before."""
     turns = [(at_s + 0.0037 * index, index, x) for at_s, x in script for index in range(len(paths))]
     turns.sort(key=lambda turn: turn[0])
@@ -152,7 +152,7 @@ def play(script: Script, paths: Sequence[Path], tail_s: float = 0.5) -> None:
     _listen(paths, time.perf_counter() + tail_s)
 
 
-def _listen(paths: Sequence[Path], until_s: float) -> None:
+def _listen(paths: Sequence[RoundTrip], until_s: float) -> None:
     sockets = [path.socket for path in paths if path.socket]
     while (left_s := until_s - time.perf_counter()) > 0:
         select.select(sockets, [], [], left_s) if sockets else time.sleep(min(left_s, 0.0002))

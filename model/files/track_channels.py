@@ -19,7 +19,7 @@ class Route(NamedTuple):
 
 
 @dataclass(eq=False)
-class Strand:
+class TrackChannel:
     track: int  # from 0
     route: Route
     name: str = ""
@@ -57,8 +57,8 @@ def _port(file: smf.MidiFile, data: bytes) -> int | None:
     return data[2] if data[1] == smf.PORT and len(data) > 2 else None
 
 
-def strands_of(file: smf.MidiFile, index: int) -> list[Strand]:
-    strands: dict[Route, Strand] = {}
+def strands_of(file: smf.MidiFile, index: int) -> list[TrackChannel]:
+    strands: dict[Route, TrackChannel] = {}
     held: dict[Route, HeldNotes[tuple[int, int, int]]] = defaultdict(HeldNotes)
     # By channel, with None for the whole track. A channel prefix says whose the next texts are.
     names: dict[tuple[int, int | None], str] = {}
@@ -71,7 +71,7 @@ def strands_of(file: smf.MidiFile, index: int) -> list[Strand]:
                 names[data[1], prefix] = names.get((data[1], prefix)) or text_of(file, data)
             continue
         if not (strand := strands.get(route)):
-            strand = strands[route] = Strand(index, route)
+            strand = strands[route] = TrackChannel(index, route)
         prefix, kind = None, data[0] & 0xF0
         if kind > smf.NOTE_ON:
             strand.events.append((tick, data))

@@ -18,20 +18,20 @@ from ..music.settings import EXPRESSION, Settings
 from ..music.steering import Mark, Steering
 from ..music.steps import Steps
 from ..music.tempo import TempoMap
-from .asked import Timed
+from .asked import TimedMarking
 from .guides import Guide, guide_of
 from .levels import level_of
-from .messages import Kept
+from .messages import KeptSpan
 from .own_values import OwnValues, own_values
 from .performance import Cause, Reason
 
 
-class Orders(NamedTuple):
+class Instructions(NamedTuple):
     settings: Settings
     lanes: dict[str, tuple[int, ...]]  # the controllers that may be drawn on
     reasons: tuple[Reason, ...]  # why the others may not
     sections: tuple[Section, ...]
-    markings: tuple[Timed, ...]
+    markings: tuple[TimedMarking, ...]
     own: dict[str, OwnValues]  # by lane, where the user has put values on it
     guide: Guide | None
 
@@ -62,9 +62,9 @@ def understood(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marki
     return obeyed, list(dict.fromkeys(warnings))
 
 
-def orders_of(
-    piece: Piece, track: Track, settings: Settings, markings: tuple[Timed, ...]
-) -> Orders:
+def instructions_of(
+    piece: Piece, track: Track, settings: Settings, markings: tuple[TimedMarking, ...]
+) -> Instructions:
     if piece.is_general_midi and not settings.chosen_controllers:  # there CC 1 is vibrato
         settings = replace(settings, chosen_controllers=(EXPRESSION,))
     lanes: dict[str, tuple[int, ...]] = {}
@@ -88,17 +88,19 @@ def orders_of(
     if DYNAMICS_LANE not in lanes:
         lanes = {}
     sections, guide = _sections(piece, track, markings), guide_of(track, settings, piece.tempo)
-    return Orders(settings, lanes, tuple(reasons), sections, markings, own, guide)
+    return Instructions(settings, lanes, tuple(reasons), sections, markings, own, guide)
 
 
-def stepped_levels(own: OwnValues) -> list[Timed]:
+def stepped_levels(own: OwnValues) -> list[TimedMarking]:
     """Return the user's single values as if they were markings."""
     steps = own.steps()
     markings = [Marking(level_of(x)) if x else Marking(is_auto=True) for x in steps.values.tolist()]
-    return [Timed(*pair, True) for pair in zip(steps.times_s.tolist(), markings, strict=True)]
+    return [
+        TimedMarking(*pair, True) for pair in zip(steps.times_s.tolist(), markings, strict=True)
+    ]
 
 
-def _sections(piece: Piece, track: Track, markings: Sequence[Timed]) -> tuple[Section, ...]:
+def _sections(piece: Piece, track: Track, markings: Sequence[TimedMarking]) -> tuple[Section, ...]:
     events: list[tuple[float, Marking | tuple[int, int]]] = []
     for number in SECTION_CONTROLLERS if len(track.events) else ():
         sent = track.controller(number, piece.tempo)
@@ -115,42 +117,51 @@ def _sections(piece: Piece, track: Track, markings: Sequence[Timed]) -> tuple[Se
     return tuple(sections[1:])
 
 
-def ridden_spans(own: OwnValues, steps: Steps) -> list[Kept]:
+def ridden_spans(own: OwnValues, steps: Steps) -> list[KeptSpan]:
     """Return the user's moves. The note under the end of one stays theirs to its end."""
     spans, times_s = [], own.messages.times_s
     for from_s, last_s in own.moves_s.tolist():
         to_s = max(last_s + 1e-3, float(steps.end_s[steps.index_at(np.array([last_s - 0.05]))[0]]))
-        spans.append(Kept(from_s, to_s, own.messages[slice(*times_s.searchsorted((from_s, to_s)))]))
+        spans.append(
+            KeptSpan(from_s, to_s, own.messages[slice(*times_s.searchsorted((from_s, to_s)))])
+        )
     return spans
 
 
-def fixed_spans(track: Track, controllers: Sequence[int], tempo: TempoMap) -> list[Kept]:
+def fixed_spans(track: Track, controllers: Sequence[int], tempo: TempoMap) -> list[KeptSpan]:
     fixes = (
         np.array(points, dtype=float).T for number, points in track.fixes if number in controllers
     )
     curves = (Curve(tempo.seconds(beats), values) for beats, values in fixes)
-    return [Kept(x.times_s[0], x.times_s[-1] + 1e-3, x) for x in curves]
+    return [KeptSpan(x.times_s[0], x.times_s[-1] + 1e-3, x) for x in curves]
 
 
-def locked_spans(locks: Sequence[Lock], track: Track, lane: str, tempo: TempoMap) -> list[Kept]:
+def locked_spans(locks: Sequence[Lock], track: Track, lane: str, tempo: TempoMap) -> list[KeptSpan]:
     spans = []
     for lock in fresh_parts(locks, track):
         if lane in lock.lanes:
             beats, values = lock.lanes[lane].T
             from_s, to_s = tempo.seconds((lock.from_beats, lock.to_beats)).tolist()
-            spans.append(Kept(from_s, to_s, Curve(tempo.seconds(beats), values)))
+            spans.append(KeptSpan(from_s, to_s, Curve(tempo.seconds(beats), values)))
     return spans
 
 
 def kept_spans(
-    orders: Orders, lane: str, steps: Steps, locks: Sequence[Lock], track: Track, tempo: TempoMap
-) -> list[Kept]:
+    instructions: Instructions,
+    lane: str,
+    steps: Steps,
+    locks: Sequence[Lock],
+    track: Track,
+    tempo: TempoMap,
+) -> list[KeptSpan]:
     """Return the user's moves under `fill`, their fixes, and the locks, which outrank both."""
     ridden = (
-        ridden_spans(orders.own[lane], steps) if orders.settings.fill and lane in orders.own else []
+        ridden_spans(instructions.own[lane], steps)
+        if instructions.settings.fill and lane in instructions.own
+        else []
     )
     return (
         ridden
-        + fixed_spans(track, orders.lanes[lane], tempo)
+        + fixed_spans(track, instructions.lanes[lane], tempo)
         + locked_spans(locks, track, lane, tempo)
     )

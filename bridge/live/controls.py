@@ -7,7 +7,7 @@ from ...model.music.direction import Direction
 _LIFT_LASTS_S = 2.0  # through the rest between two stabs
 
 
-class Podium:
+class LiveControls:
     def __init__(self) -> None:
         self.direction = Direction()  # its steering is with the music: see `Reference`
         self.levels: dict[int | None, float] = {}  # by channel, or None for the ensemble

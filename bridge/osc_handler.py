@@ -33,7 +33,7 @@ class Call(NamedTuple):
     sender: Address
 
 
-class Playing:
+class OscHandler:
     def __init__(
         self, core: Core, planner: Planner, service: ServiceLink, answers: Answers, own_port: int
     ) -> None:
@@ -148,7 +148,7 @@ class Playing:
         is_auto = str(value).strip().lower() == AUTO
         level = None if is_auto else 1 + 7 * parse_number("the level, unless auto,", value, 0, 1)
         self._core.conduct(level, number)
-        self._answers.announce(level_packet(self._core.podium.levels, number), call.sender)
+        self._answers.announce(level_packet(self._core.controls.levels, number), call.sender)
 
     def _position(self, call: Call, beats: Value) -> None:
         self._core.locate(call.now_s, parse_number("the position", beats, -1000, 10**6))

@@ -10,14 +10,14 @@ from ...model.music.selection import Selection
 from ...model.music.steering import Mark
 from .canvas import Canvas
 from .geometry import CONDUCTOR, NAMES_WIDTH, RULER_HEIGHT
-from .gestures import Pull, owner_of, snapped, swept
+from .gestures import LineDrag, owner_of, snapped, swept
 from .pencil import Stroke
 
 _STILL_PIXELS = 3  # a press that moves less is a click
 _DRAG_OUT_PIXELS = 12
 
 
-class Board(Canvas):
+class ScoreEditor(Canvas):
     selected = pyqtSignal()
     pulled = pyqtSignal(object, str)  # the edit, and the key of the gesture
     dragged_out = pyqtSignal()  # the chosen tracks, by their names
@@ -41,7 +41,7 @@ class Board(Canvas):
 
     def _mark_at(self, at: QPointF) -> Mark | None:
         whose = owner_of(self.scene.sheet, self.view.index_at(at.y()))
-        under = (mark for plate, mark in self.plates if plate.contains(at) and mark.track == whose)
+        under = (mark for plate, mark in self.labels if plate.contains(at) and mark.track == whose)
         return next(under, None) if at.x() >= NAMES_WIDTH else None
 
     def _can_draw_at(self, at: QPointF) -> bool:
@@ -205,7 +205,7 @@ class Board(Canvas):
         elif self._mark_at(at):
             cursor = Qt.CursorShape.SizeHorCursor
         else:
-            self.pull = Pull.at(self.scene, self.view, self.selection, at)
+            self.pull = LineDrag.at(self.scene, self.view, self.selection, at)
             cursor = (
                 Qt.CursorShape.SizeVerCursor if self.pull and not self.pull.is_locked else cursor
             )
