@@ -40,7 +40,7 @@ def miss(item, piece, performance, track_id, name="dynamics", channel=0, span=(0
     )
     first, end = max(span[0], item.start_beats), min(span[1], item.start_beats + item.length_beats)
     beats = beats[(beats >= first) & (beats < end)]
-    # A ramp may lead or beat_map the steps that it stands for by one message.
+    # A ramp may lead or trail the steps that it stands for by one message.
     near = [messages.held_at(piece.tempo.seconds(beats) + by_s) for by_s in (-0.02, 0, 0.02, 0.05)]
     values = played(item, beats, number, channel)
     return np.maximum(np.min(near, axis=0) - values, values - np.max(near, axis=0)).max()

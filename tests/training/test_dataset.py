@@ -54,7 +54,7 @@ def test_the_zip_as_published(dataset, tmp_path):
 
 
 @pytest.mark.parametrize("spelling", ["./{}/{}", "set//{}/./{}", "{}\\{}"])
-def test_a_zip_may_period_its_paths_in_any_way(dataset, tmp_path, spelling):
+def test_a_zip_may_spell_its_paths_in_any_way(dataset, tmp_path, spelling):
     with zipfile.ZipFile(tmp_path / "d.zip", "w") as archive:
         for path in dataset.rglob("*.*"):
             archive.writestr(spelling.format(path.parent.name, path.name), path.read_bytes())
