@@ -1,1 +1,1 @@
-"""Cues: what they hold, their format, and the folder that keeps them."""
+"""Defines cues (the user's stored work), their file format, and the folder that holds them."""

@@ -1,4 +1,4 @@
-"""The settings that the user keeps by track name, for every later file and project."""
+"""Saves settings by track name, and applies them to such tracks in later files and projects."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from ...model.music.direction import Direction
 from ...model.music.names import plain_words
 from ...model.music.piece import Piece
 from ...model.music.strip import Strip
-from .steered import heirs_by_id
+from .steered import track_id_map
 
 _VERSION = 1
 
@@ -23,10 +23,12 @@ def _path() -> Path:
 
 
 def _key(name: str) -> str:
+    """Normalise a track name into the key under which its settings are saved."""
     return plain_words(name) or name.strip()
 
 
 def _read() -> dict[str, dict[str, object]]:
+    """Return the saved settings by normalised track name, or {} if there is no file."""
     try:
         stored = json.loads(_path().read_bytes())
         if stored["version"] > _VERSION:
@@ -39,7 +41,7 @@ def _read() -> dict[str, dict[str, object]]:
 
 
 def keep_for_names(strips: Mapping[str, Strip]) -> None:
-    """Save each strip under its track's name. One with only the defaults takes the name out."""
+    """Save each strip under its track name. A strip with only defaults deletes the entry."""
     tracks = _read() | {
         _key(name): {**replace(x, name="").as_values()} for name, x in strips.items()
     }
@@ -48,10 +50,10 @@ def keep_for_names(strips: Mapping[str, Strip]) -> None:
     write_atomically(_path(), json.dumps(stored, indent=1, ensure_ascii=False).encode())
 
 
-def with_kept_settings(
+def with_saved_settings(
     direction: Direction, names: Mapping[str, str], warn: Callable[[str], None]
 ) -> Direction:
-    """Give the tracks, by id, the settings that are kept for their names."""
+    """Return `direction` with the saved settings for the tracks in `names` (track id to name)."""
     try:
         kept = _read() if names else {}
     except (UserError, OSError) as error:
@@ -69,8 +71,8 @@ def with_kept_settings(
 
 
 def new_tracks(old: Piece | None, new: Piece, source: str) -> dict[str, str]:
-    """Return, by id, the names of the tracks whose name and whose notes are both new to a cue."""
+    """Return id to name for the tracks of `new` that match none of `old`, by name or by notes."""
     known = {_key(track.name) for track in old.tracks} if old else set()
     names = {x.id: x.name for x in new.tracks if x.name and _key(x.name) not in known}
-    heirs = heirs_by_id(old, new, source).values() if old and names else ()
-    return {key: name for key, name in names.items() if not any(key in ids for ids in heirs)}
+    new_ids = track_id_map(old, new, source).values() if old and names else ()
+    return {key: name for key, name in names.items() if not any(key in ids for ids in new_ids)}

@@ -1,4 +1,4 @@
-"""A cue: all that is kept of one piece of work."""
+"""Defines the cue, which is everything that is stored of one piece of work."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,13 +17,16 @@ from .steered import FILE, Music, Steered, steering_on
 
 @dataclass(frozen=True)
 class Cue:
-    """That of a file or a project has a piece. The bridge's own has passes."""
+    """The stored work: music, settings, steering and curves.
+
+    The cue of a file or a project has a piece. The live cue has passes instead.
+    """
 
     settings: Direction = field(default_factory=Direction)  # its steering is in `steered`
     steered: tuple[Steered, ...] = ()
     piece: Piece | None = None
     passes: tuple[Pass, ...] = ()
-    # By the music's key. They are those of this cue's settings, steering and model.
+    # By the music's key, as made with this cue's settings, steering and model.
     curves: Mapping[str, Performance] = field(default_factory=dict)
     model: str = "default"
     lookahead: Lookahead | None = None  # None is the model's own default
@@ -33,13 +36,13 @@ class Cue:
 
     @property
     def direction(self) -> Direction:
-        """The settings, with the song's steering or else with the latest."""
-        in_turn = sorted(self.steered, key=lambda each: each.music.timeline != SONG)
-        return self.settings.steered(in_turn[0].steering if in_turn else Steering())
+        """Return the settings with the song's steering, or else with the latest steering."""
+        song_first = sorted(self.steered, key=lambda each: each.music.timeline != SONG)
+        return self.settings.steered(song_first[0].steering if song_first else Steering())
 
     @property
-    def drawn_from(self) -> object:
-        """All that the curves of its piece depend on."""
+    def curve_inputs(self) -> object:
+        """Return a comparable value of everything that the piece's curves depend on."""
         return self.piece and self.piece.digest, self.direction, self.model
 
     def direction_for(
@@ -49,9 +52,10 @@ class Cue:
         with_steering: bool = True,
         source: str = FILE,
     ) -> Direction:
-        """The cue's choices, for the tracks of its own piece as it is now, or of another piece.
+        """Return the cue's settings and steering, mapped onto the tracks of `piece`.
 
-        `channels` says where each track is routed, from 1, if that is not its own channel.
+        A cue with a piece treats `piece` as a later version. A live cue matches its channels to the
+        tracks, and `channels` says where each is routed, from 1, if not to its own channel.
         """
         if self.piece:
             steering = (

@@ -16,7 +16,7 @@ from .store import CueStore
 
 
 class CueSummary(NamedTuple):
-    """A cue that has been steered."""
+    """The few fields by which a steered cue is listed and looked up."""
 
     steered_at: float
     name: str
@@ -25,8 +25,8 @@ class CueSummary(NamedTuple):
 
 
 def steered_cues(store: CueStore) -> list[CueSummary]:
-    """Return them, the most recently steered first."""
-    found = {path: _known(path, path.stat().st_mtime_ns) for path in store.paths_of_pieces()}
+    """List the file and project cues that the user has edited, the latest edit first."""
+    found = {path: _read_summary(path, path.stat().st_mtime_ns) for path in store.piece_cue_paths()}
     found |= {
         x.path: CueSummary(*format.heading_of(x.cue), x.path)
         for x in store.open_cues()
@@ -36,7 +36,8 @@ def steered_cues(store: CueStore) -> list[CueSummary]:
 
 
 @lru_cache(maxsize=4096)
-def _known(path: Path, _changed_ns: int) -> CueSummary | None:
+def _read_summary(path: Path, _changed_ns: int) -> CueSummary | None:
+    """Read a cue file's summary, or return None. `_changed_ns` only keys the cache."""
     try:
         steered_at, name, sketch = format.read_heading(path)
     except (UserError, OSError):
@@ -47,19 +48,19 @@ def _known(path: Path, _changed_ns: int) -> CueSummary | None:
 def cue_like(store: CueStore, piece: Piece) -> Cue | None:
     """Return the most recently steered cue whose piece is mostly this one."""
     figures = figures_of(piece)
-    for known in (x for x in steered_cues(store) if suggests(x.sketch, figures)):
-        cue = store.read_at(known.path)
+    for summary in (x for x in steered_cues(store) if suggests(x.sketch, figures)):
+        cue = store.read_at(summary.path)
         if (
             cue
             and cue.piece
             and are_mostly_the_same(cue.piece, piece, aligned(cue.piece, piece, FILE))
         ):
-            return replace(cue, name=known.name)
+            return replace(cue, name=summary.name)
     return None
 
 
 def goes_on_in(cue: Cue | None, piece: Piece) -> bool:
-    """Return whether a piece is a version of the cue's, and not other music at the same path."""
+    """Return whether `piece` is a version of the cue's piece, rather than other music."""
     if not cue or not cue.piece:
         return False
     return cue.piece.digest == piece.digest or are_related(

@@ -1,4 +1,4 @@
-"""A cue as JSON. What cannot be understood is passed over and named, and the rest opens."""
+"""Writes and reads cues as JSON. Unreadable parts are skipped and reported, and the rest opens."""
 
 import contextlib
 import hashlib
@@ -26,17 +26,19 @@ VERSION = 3
 
 
 class DamagedCueError(UserError):
-    pass
+    """A cue's file cannot be parsed at all."""
 
 
 class DecodedCue(NamedTuple):
+    """A cue as read, with its file's version and the names of the parts that were skipped."""
+
     cue: Cue
     version: int
     passed_over: list[str]
 
 
 def encoded(cue: Cue) -> bytes:
-    """Pieces name their tracks by number, so a track that several share is stored once."""
+    """Serialise a cue as JSON. A track that several pieces share is stored once."""
     tracks: dict[bytes, tuple[int, Track]] = {}
 
     def piece(each: Piece) -> Stored:
@@ -74,16 +76,15 @@ def encoded(cue: Cue) -> bytes:
 
 
 def heading_of(cue: Cue) -> tuple[float, str, list[int]]:
-    """Return what a cue is looked up by: when it was steered, its name and a sketch of its music."""
+    """Return a cue's look-up fields: time of last edit, name, and a sketch of its music."""
     return cue.steered_at, cue.name, sketch_of(cue.piece) if cue.piece else []
 
 
 def read_heading(path: Path) -> tuple[float, str, list[int]]:
-    """It is on the third line, so that hundreds of cues can be looked through."""
+    """Read a cue's look-up fields quickly from line 3 of its file, or else from all of it."""
     with contextlib.suppress(*coded.MALFORMED), path.open("rb") as file:
-        return _heading_from(
-            json.loads(b"{%s}" % [file.readline(2**14) for _ in range(3)][2].strip(b", \r\n"))
-        )
+        lines = [file.readline(2**14) for _ in range(3)]
+        return _heading_from(json.loads(b"{%s}" % lines[2].strip(b", \r\n")))
     return heading_of(read(path).cue)
 
 
@@ -93,56 +94,57 @@ def _heading_from(stored: Stored) -> tuple[float, str, list[int]]:
 
 
 def _fingerprint(*choices: object) -> str:
-    """Hash the choices as written, so that an edit by hand shows and an upgrade does not."""
+    """Hash the choices as JSON, so that a manual edit changes the hash and an upgrade does not."""
     return hashlib.sha1(json.dumps(choices, indent=1).encode(), usedforsecurity=False).hexdigest()
 
 
 def read(path: Path) -> DecodedCue:
-    reading = decoded(path.read_bytes(), str(path))
-    cue, is_older = reading.cue, reading.version < VERSION
+    """Read a cue file of any supported version."""
+    result = decoded(path.read_bytes(), str(path))
+    cue, is_older = result.cue, result.version < VERSION
     # Older cues did not say when they were steered.
     if is_older and (cue.steered or cue.settings.strips):
-        return reading._replace(cue=replace(cue, steered_at=path.stat().st_mtime))
-    return reading
+        return result._replace(cue=replace(cue, steered_at=path.stat().st_mtime))
+    return result
 
 
 def decoded(content: bytes, path: str) -> DecodedCue:
+    """Parse a cue's JSON. Raise if it is damaged or too new; `path` names it in the error."""
     try:
         stored = json.loads(content)
         if (version := parse_whole("its version", stored["version"], 1, 999)) <= VERSION:
-            return _reading_of(stored, version)
+            return _cue_from(stored, version)
     except (*coded.MALFORMED, RecursionError) as error:
         raise DamagedCueError(f"{path} is damaged ({str(error)[:80]})") from None
     raise UserError(f"{path} was saved by a newer Hairpin; upgrade to open it")
 
 
-def _reading_of(stored: Stored, version: int) -> DecodedCue:
+def _cue_from(stored: Stored, version: int) -> DecodedCue:
+    """Build a cue from parsed JSON. Keep its curves only if their inputs are intact."""
     passed_over: list[str] = []
     found: dict[str, Any] = {}
-    or_pass_over = partial(coded.passing_over, passed_over=passed_over)
-    with or_pass_over("the model"):
+    skipping_damage = partial(coded.passing_over, passed_over=passed_over)
+    with skipping_damage("the model"):
         found["model"] = str.strip(stored["model"])
-    with or_pass_over("the look-ahead"):
+    with skipping_damage("the look-ahead"):
         if stored["lookahead"] is not None:
             found["lookahead"] = Lookahead.parse(stored["lookahead"])
-    with or_pass_over("the ports"):
+    with skipping_damage("the ports"):
         found["ports"] = _ports_from(stored["ports"])
-    damage = len(passed_over)
+    skipped_before = len(passed_over)
     found |= _READERS[version](stored, passed_over)
-    with or_pass_over("the curves"):
-        made_from, curves = None, {}
+    with skipping_damage("the curves"):
+        is_current, curves = None, {}
         if version == 2 and stored["curves"]:
-            made_from = stored["curves"]["made_from"] == _fingerprint(
+            is_current = stored["curves"]["made_from"] == _fingerprint(
                 stored["model"], stored["direction"]
             )
             curves = {migration.key_of_version_2(stored): stored["curves"]["performance"]}
         elif version == VERSION:
             choices = stored["model"], stored["settings"], stored["steering"]
-            made_from, curves = (
-                stored["curves_made_from"] == _fingerprint(*choices),
-                stored["curves"],
-            )
-        if made_from and len(passed_over) == damage:
+            is_current = stored["curves_made_from"] == _fingerprint(*choices)
+            curves = stored["curves"]
+        if is_current and len(passed_over) == skipped_before:
             found["curves"] = {key: coded.performance_from(each) for key, each in curves.items()}
     with contextlib.suppress(*coded.MALFORMED):
         found["steered_at"], found["name"], _ = _heading_from(stored)
@@ -153,6 +155,7 @@ def _reading_of(stored: Stored, version: int) -> DecodedCue:
 
 
 def _from_version_3(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
+    """Return the `Cue` fields of a version 3 file. Add unreadable parts to `passed_over`."""
     found: dict[str, Any] = {}
     tracks: dict[int, Track] = {}
     for index, each in enumerate(stored["tracks"]):

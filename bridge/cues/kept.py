@@ -1,4 +1,4 @@
-"""An open cue. It is locked, and saved by a thread of its own until that has worked."""
+"""Holds a cue open: locks its file, and saves its changes in the background."""
 
 import contextlib
 import filecmp
@@ -18,18 +18,20 @@ from .lock import LockedError, lock
 
 _PAUSE_S = 0.3  # changes that come this close together are saved as one
 _LONGEST_PAUSE_S = 2.0
-_REST = 3  # times as long as the last write took, so that a large cue cannot keep a core busy
+_WAIT_FACTOR = 3  # wait this multiple of a write's time, so a large cue cannot fill a core
 
 
 class KeptCue:
+    """An open, locked cue. Its own thread saves each change, and retries until that works."""
+
     def __init__(self, name: str, path: Path, tell: Callable[[str], None]) -> None:
-        """A cue that has no file yet is new, and empty. One with no name is not locked."""
+        """Lock and read the cue. With no file it starts empty; with no name it is not locked."""
         self.name, self.path, self.cue, self.is_new = name, path, Cue(), True
-        self.problem = ""  # while it cannot be saved
-        self._tell, self._changed_s = tell, 0.0
-        self._lock = _claim(name, path) if name else None
+        self.problem = ""  # why it cannot be saved, while that lasts
+        self._warn, self._changed_s = tell, 0.0
+        self._lock = _try_lock(name, path) if name else None
         self._saved: Cue = self.cue
-        self.has_file = False  # or it has been handed over to get one
+        self.has_file = False  # also true once its first save is queued
         self._backup_suffix = ""  # set while the file holds something that saving would lose
         self._is_closed = self._has_ended = False
         self._state, self._writing = threading.Condition(), threading.Lock()
@@ -41,6 +43,7 @@ class KeptCue:
         threading.Thread(target=self._save_changes, daemon=True).start()
 
     def _read(self) -> None:
+        """Load the file, if there is one. Rename a damaged file, and start empty."""
         try:
             cue, version, passed_over = format.read(self.path)
         except (FileNotFoundError, NotADirectoryError):
@@ -48,19 +51,19 @@ class KeptCue:
         except format.DamagedCueError as error:
             aside = self.path.with_name(f"{self.path.name}.damaged-{time.time_ns()}")
             self.path.rename(aside)
-            self._tell(f"{error}; it is kept as {aside.name}, and the cue starts afresh")
+            self._warn(f"{error}; it is kept as {aside.name}, and the cue starts afresh")
             return
         self.cue = self._saved = cue
         self.is_new, self.has_file = False, True
         if passed_over:
-            self._tell(passed_over_text(self.name, passed_over))
+            self._warn(passed_over_text(self.name, passed_over))
         if version < format.VERSION:
             self._backup_suffix = f".version-{version}"
         elif passed_over:
             self._backup_suffix = ".as-found"
 
     def keep(self, cue: Cue) -> None:
-        """Returns at once."""
+        """Replace the cue, and have it saved in the background."""
         with self._state:
             self.cue, self.has_file, self._changed_s = cue, True, time.monotonic()
             self._state.notify()
@@ -70,13 +73,13 @@ class KeptCue:
         return self.cue is self._saved
 
     def close(self) -> None:
-        """Returns at once. It stays locked until its last change is saved."""
+        """Ask to close, without waiting. The cue stays locked until its last change is saved."""
         with self._state:
             self._is_closed = True
             self._state.notify()
 
     def reopen(self) -> bool:
-        """False once it is closed and saved, when its file can be read again."""
+        """Cancel a pending close. Return False if it is too late, and the file must be reread."""
         with self._state:
             if not self._has_ended:
                 self._is_closed = self.is_new = False
@@ -87,9 +90,10 @@ class KeptCue:
         return self._has_ended
 
     def move(self, name: str, path: Path) -> None:
+        """Rename the cue and its file, and move the lock to the new path."""
         with self._writing:
             only_case = path.name.casefold() == self.path.name.casefold()
-            new_lock = self._lock if only_case else _claim(name, path)
+            new_lock = self._lock if only_case else _try_lock(name, path)
             try:
                 with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                     retried(lambda: self.path.replace(path))
@@ -99,18 +103,20 @@ class KeptCue:
                     new_lock.close()
 
     def finish(self) -> None:
-        """One last try, and then it is unlocked. `problem` tells whether it worked."""
+        """Try once more to save, and then unlock. `problem` says whether the save failed."""
         self.save_now()
         with self._writing, self._state:
             self._end()
             self._state.notify()
 
     def _end(self) -> None:
+        """Mark the cue as fully closed, and release its lock."""
         self._has_ended = True
         if self._lock:
             self._lock.close()
 
     def _save_changes(self) -> None:
+        """Run the saving thread: write each change after a pause, until the cue is closed."""
         rest_s = _PAUSE_S
         while True:
             with self._state:
@@ -123,10 +129,10 @@ class KeptCue:
                 self._wait_for_a_pause(rest_s)
             began_s = time.monotonic()
             self.save_now()
-            rest_s = max(_PAUSE_S, _REST * (time.monotonic() - began_s))
+            rest_s = max(_PAUSE_S, _WAIT_FACTOR * (time.monotonic() - began_s))
 
     def _wait_for_a_pause(self, rest_s: float) -> None:
-        """Wait that long, and on while edits keep coming, so that saving does not slow a drag."""
+        """Wait `rest_s`, and longer while edits keep coming, so that saving slows no drag."""
         due_s, latest_s = time.monotonic() + rest_s, time.monotonic() + _LONGEST_PAUSE_S
         while (left_s := due_s - time.monotonic()) > 0:
             if self._state.wait_for(lambda: self._is_closed and not self.problem, left_s):
@@ -134,6 +140,7 @@ class KeptCue:
             due_s = max(due_s, min(self._changed_s + _PAUSE_S, latest_s))
 
     def save_now(self) -> None:
+        """Write any unsaved change on this thread. A failure sets `problem`, and warns once."""
         with self._writing:
             if (cue := self.cue) is self._saved or self._has_ended:
                 return
@@ -146,21 +153,23 @@ class KeptCue:
             except Exception as error:  # whatever the cause, the user must hear of it
                 cause = getattr(error, "strerror", None) or error
                 if not self.problem:
-                    self._tell(f"the cue {self.name!r} cannot be saved ({cause}); {_CURE}")
+                    self._warn(f"the cue {self.name!r} cannot be saved ({cause}); {_ADVICE}")
                 self.problem = f"the cue {self.name!r} cannot be saved ({cause})"
             else:
                 self._saved, self.problem = cue, ""
 
 
-_CURE = "make room or mend its folder, and Hairpin tries again"
+_ADVICE = "make room or mend its folder, and Hairpin tries again"
 
 
 def passed_over_text(name: str, passed_over: list[str]) -> str:
+    """Return the warning that lists the unreadable parts of a cue."""
     more = f", and {len(passed_over) - 5} more" if len(passed_over) > 5 else ""
     return f"the cue {name!r} opens without {', '.join(passed_over[:5])}{more}"
 
 
-def _claim(name: str, path: Path) -> BinaryIO | None:
+def _try_lock(name: str, path: Path) -> BinaryIO | None:
+    """Lock a cue, or return None on a disk error. Raise UserError if it is open elsewhere."""
     try:
         return lock(path)
     except LockedError:
@@ -172,7 +181,7 @@ def _claim(name: str, path: Path) -> BinaryIO | None:
 
 
 def _back_up(path: Path, suffix: str) -> None:
-    """Over no earlier backup."""
+    """Copy a file to its name plus `suffix`, never overwriting or duplicating a backup."""
     for ending in chain([suffix], (f"{suffix}-{number}" for number in count(2))):
         backup = path.with_name(path.name + ending)
         if not path.exists() or (backup.exists() and filecmp.cmp(path, backup, shallow=False)):

@@ -1,4 +1,4 @@
-"""Keeps a cue to one Hairpin at a time. The system lifts the lock when its process ends."""
+"""Limits a cue to one Hairpin at a time. The system releases the lock when its process ends."""
 
 import hashlib
 import sys
@@ -14,11 +14,11 @@ else:
 
 
 class LockedError(OSError):
-    pass
+    """Another process holds the cue's lock."""
 
 
 def lock(cue_path: Path) -> BinaryIO:
-    """Closing the file unlocks it."""
+    """Lock a cue without waiting, or raise LockedError. Closing the returned file unlocks it."""
     key = str(cue_path.relative_to(data_folder())).casefold().encode(errors="replace")
     path = data_folder() / "locks" / hashlib.sha1(key, usedforsecurity=False).hexdigest()
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,11 +11,11 @@ from ...model.music.names import plain_words
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
 from ...model.revision.moving import for_heirs
-from .steered import heirs_by_id
+from .steered import track_id_map
 
 
 class TrackIdentity(NamedTuple):
-    """What a track can be recognised by."""
+    """The id, name and channel by which a track can be recognised."""
 
     id: str
     name: str = ""
@@ -27,21 +27,23 @@ class TrackIdentity(NamedTuple):
 
 
 class Match(NamedTuple):
+    """An old track or channel, paired with the new track that takes its settings."""
+
     old: TrackIdentity
     new: TrackIdentity
-    is_sure: bool = True  # or it is one of several tracks on a channel, and takes no steering
+    is_sure: bool = True  # False for one of several tracks on a channel, which takes no steering
 
 
 def matches(olds: Sequence[TrackIdentity], news: Sequence[TrackIdentity]) -> list[Match]:
-    """Match by name, or else by channel where that is not another track's."""
+    """Pair new tracks with old ones by name, or else by channel where no name conflicts."""
     by_name: dict[str, list[TrackIdentity]] = defaultdict(list)
     for old in olds:
         by_name[old.plain_name].append(old)
     found: dict[TrackIdentity, TrackIdentity] = {}
     taken = set[TrackIdentity]()
     for new in news:
-        if new.plain_name and (namesakes := by_name[new.plain_name]):
-            found[new] = min(namesakes, key=lambda old: (old in taken, old.channel != new.channel))
+        if new.plain_name and (same_name := by_name[new.plain_name]):
+            found[new] = min(same_name, key=lambda old: (old in taken, old.channel != new.channel))
             taken.add(found[new])
     result = [Match(old, new) for new, old in found.items()]
     sharing = Counter(new.channel for new in news)
@@ -54,7 +56,7 @@ def matches(olds: Sequence[TrackIdentity], news: Sequence[TrackIdentity]) -> lis
 
 
 def known_tracks(direction: Direction) -> list[TrackIdentity]:
-    """Return all the channels that `direction` speaks of."""
+    """List the channels that have settings or steering in `direction`."""
     steered = chain.from_iterable(vars(direction.steering).values())
     ids = dict.fromkeys((*direction.strips, *(x.track for x in steered)))
     return [
@@ -65,29 +67,33 @@ def known_tracks(direction: Direction) -> list[TrackIdentity]:
 
 
 def in_later_version(settings: Direction, old: Piece, new: Piece, source: str) -> Direction:
-    """Carry the settings over to the new tracks. One that has gone keeps its own, for later."""
-    heirs = heirs_by_id(old, new, source) if settings.strips else {}
-    if all(ids == [key] for key, ids in heirs.items()):
+    """Move each track's settings to its matching tracks in a new version of the piece.
+
+    The settings of a track that has gone are kept, in case it returns.
+    """
+    new_ids = track_id_map(old, new, source) if settings.strips else {}
+    if all(ids == [key] for key, ids in new_ids.items()):
         return settings
-    strips = {key: strip for key, strip in settings.strips.items() if key not in heirs}
-    for key in heirs.keys() & settings.strips.keys():
+    strips = {key: strip for key, strip in settings.strips.items() if key not in new_ids}
+    for key in new_ids.keys() & settings.strips.keys():
         # A name given in the panel would only hide the track's new one.
         strips |= {
             x: settings.strips[key] if x == key else replace(settings.strips[key], name="")
-            for x in heirs[key]
+            for x in new_ids[key]
         }
     return replace(settings, strips=strips)
 
 
 def carried(direction: Direction, found: Sequence[Match], with_steering: bool = True) -> Direction:
+    """Return `direction` with its strips and steering moved to the matched new tracks."""
     strips = {}
-    heirs: dict[str, list[str]] = defaultdict(list)
+    new_ids: dict[str, list[str]] = defaultdict(list)
     for old, new, is_sure in found:
         if strip := direction.strips.get(old.id):
             # A channel's name would only hide the track's own.
             strips[new.id] = replace(strip, name="") if new.name and new.id != old.id else strip
-        heirs[old.id] += [new.id] * is_sure
+        new_ids[old.id] += [new.id] * is_sure
 
     steered = (x.track for items in vars(direction.steering).values() for x in items if x.track)
-    steering = for_heirs(direction.steering, {key: heirs[key] for key in steered})
+    steering = for_heirs(direction.steering, {key: new_ids[key] for key in steered})
     return Direction(direction.defaults, strips, steering if with_steering else Steering())

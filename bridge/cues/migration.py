@@ -32,6 +32,7 @@ _POSITION = 4  # version 1's column of song positions, which are NaN where unkno
 
 
 def checked(played: Pass) -> Pass:
+    """Return the pass, or raise if it has no notes or a track id is not a valid channel."""
     for track in played.piece.tracks:
         if track.id != str(parse_whole("a channel", track.id, 1, _CHANNELS)):
             raise ValueError("a channel makes no sense")
@@ -41,12 +42,16 @@ def checked(played: Pass) -> Pass:
 
 
 def key_of_version_2(stored: Stored) -> str:
+    """Return the music key for a version 2 cue's remembered notes: the song, or passages."""
     has_passages_alone = stored["memory"]["passages"] and not stored["memory"]["song_end_beats"]
     return _PASSAGES if has_passages_alone else SONG
 
 
 def from_version_2(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
-    """Its memory was one piece, so that becomes one pass, and its commit stays the same."""
+    """Return the `Cue` fields of a version 2 file.
+
+    Its remembered notes were one piece. That becomes one pass, so that it commits the same MIDI.
+    """
     found: dict[str, Any] = {}
     music, steering = Music(Piece()), Steering()
 
@@ -79,7 +84,7 @@ def from_version_2(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
 
 
 def from_version_1(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
-    """It had a strip for each channel and no defaults, and each channel's passes apart."""
+    """Return the `Cue` fields of a version 1 file, which stored everything by channel."""
     found: dict[str, Any] = {}
     with passing_over("the settings", passed_over):
         found["settings"] = direction_of_version_1(stored["channels"], passed_over)
@@ -88,15 +93,14 @@ def from_version_1(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
         for key, takes in stored["takes"].items():
             for age, take in enumerate(takes):  # the one played last comes first
                 with passing_over(f"a remembered pass of channel {key}", passed_over):
-                    passes.append(
-                        (age, _old_pass(parse_whole("a channel", key, 1, _CHANNELS), age, take))
-                    )
+                    channel = parse_whole("a channel", key, 1, _CHANNELS)
+                    passes.append((age, _pass_of_version_1(channel, age, take)))
         found["passes"] = tuple(each for _, each in sorted(passes, key=lambda pair: -pair[0]))
     return found
 
 
-def _old_pass(channel: int, age: int, stored: Stored) -> Pass:
-    """Its times are seconds from its first note."""
+def _pass_of_version_1(channel: int, age: int, stored: Stored) -> Pass:
+    """Convert a version 1 pass, timed in seconds from its first note, to a `Pass` in beats."""
     rows, lines_s = (
         np.frombuffer(base64.b64decode(stored[name], validate=True), "<f8")
         for name in ("notes", "bar_lines_s")
@@ -119,10 +123,8 @@ def _old_pass(channel: int, age: int, stored: Stored) -> Pass:
     for time_s, beats in points[1:]:
         if time_s - beat_map.times_s[-1] > 0.2:
             beat_map.add(time_s, beats)
-    placing, events = (
-        beat_map.placing(np.array(beat_map.times_s), beat_map.beats[0]),
-        _old_sections(stored, end_s),
-    )
+    placing = beat_map.placing(np.array(beat_map.times_s), beat_map.beats[0])
+    events = _section_events(stored, end_s)
     notes[:, :2], events[:, 0] = (
         placing.beats(x).clip(0) for x in (notes[:, :2].cumsum(1), events[:, 0])
     )
@@ -140,22 +142,22 @@ def _old_pass(channel: int, age: int, stored: Stored) -> Pass:
     return Pass(f"{channel}-{age}", piece, (float(first), float(last) + 0.1), in_song, cuts=cuts)
 
 
-def _old_sections(stored: Stored, end_s: float) -> Floats:
-    """Return them as messages on CC 102 to 104. They held for their own pass alone."""
+def _section_events(stored: Stored, end_s: float) -> Floats:
+    """Convert a version 1 pass's sections to events on CC 102 to 104, reset at `end_s`."""
     events, in_force = [], [0, 0, 0]
     for start_s, mood, *ends in (*stored["sections"], (end_s, None, 0, 0)):
         values = [MOOD_NAMES.index(mood) + 1 if mood and mood != "auto" else 0]
         values += [parse_whole("a limit", end or 0, 0, 127) for end in ends]
         for controller, was, value in zip(SECTION_CONTROLLERS, in_force, values, strict=True):
             if value != was:
-                events.append(
-                    (parse_number("a time", start_s, 0, MAX_PIECE_S), CONTROL, controller, value)
-                )
+                time_s = parse_number("a time", start_s, 0, MAX_PIECE_S)
+                events.append((time_s, CONTROL, controller, value))
         in_force = values
     return np.reshape(sorted(events), (-1, 4)).astype(float)
 
 
 def direction_of_version_1(channels: dict[str, Any], passed_over: list[str]) -> Direction:
+    """Convert version 1's settings for each channel into defaults plus the strips that differ."""
     strips = dict.fromkeys(range(1, _CHANNELS + 1), Strip())  # one that is left out was never set
     for key, values in channels.items():
         try:
@@ -163,7 +165,7 @@ def direction_of_version_1(channels: dict[str, Any], passed_over: list[str]) -> 
             strips[channel] = _strip_of(dict(values), f"channel {channel}", passed_over)
         except (UserError, TypeError, ValueError):
             passed_over.append(f"channel {key!r:.20}")
-    # What was chosen for all was written to every channel. The last one is the least often used.
+    # Version 1 wrote a default to every channel. The last is the least likely to have changed.
     last = strips[_CHANNELS]
     unnamed = [strip for strip in strips.values() if not strip.name]
     defaults = max(unnamed, key=unnamed.count, default=Strip()) if last.name else last
@@ -171,6 +173,7 @@ def direction_of_version_1(channels: dict[str, Any], passed_over: list[str]) -> 
 
 
 def _strip_of(values: dict[str, Any], whose: str, passed_over: list[str]) -> Strip:
+    """Parse one channel's version 1 settings. Add the invalid ones to `passed_over`."""
     # Version 1 wrote CC 1 whether it was chosen or not. On a channel with a name, it counts.
     if str(values.get("controller")) == "1" and not values.get("name"):
         del values["controller"]

@@ -27,11 +27,11 @@ from ..follow.remembered import SONG
 PASSES, PROJECT, FILE = "passes", "project", "file"
 _WHOLE = 0.0, float(MAX_PIECE_BEATS)
 _PASS_BEGINS = -0.2  # what a pass has before this was only carried over from earlier bars
-_MOST_VERSIONS = 12  # of one piece are kept for the steering in bars that were cut
+_MOST_VERSIONS = 12  # old versions of a piece are kept, for the steering in bars that were cut
 
 
 class Music(NamedTuple):
-    """Something to perform: a file, a project, the song or a pass."""
+    """A piece to perform, with its identity in the cue: a file, a project, the song or a pass."""
 
     piece: Piece
     key: str = SONG  # names it within its cue
@@ -41,34 +41,40 @@ class Music(NamedTuple):
 
 
 class Steered(NamedTuple):
+    """Steering, together with the version of the music on which it was made."""
+
     music: Music
     steering: Steering
 
 
 @lru_cache(maxsize=32)
 def aligned(old: Piece, new: Piece, source: str) -> Alignment:
+    """Align two versions of a piece, with caching. Track ids are trusted except in files."""
     return align(old, new, ids_last=source != FILE)
 
 
-def heirs_by_id(old: Piece, new: Piece, source: str) -> dict[str, list[str]]:
-    """Return what each old track has become. One that is gone keeps its id, if that is free."""
+def track_id_map(old: Piece, new: Piece, source: str) -> dict[str, list[str]]:
+    """Map each old track id to the ids of its matching new tracks.
+
+    An id that is left out stays as it is. A track that has gone maps to [] if its id was reused.
+    """
     has_the_same_ids = [x.id for x in old.tracks] == [x.id for x in new.tracks]
     if source == PASSES or (has_the_same_ids and (source == PROJECT or old.digest == new.digest)):
         return {}
     present = {track.id for track in new.tracks}
-    heirs: dict[str, list[str]] = {track.id: [] for track in old.tracks if track.id in present}
-    for heir in aligned(old, new, source).heirs:
-        heirs.setdefault(heir.old.id, []).append(heir.new.id)
-    return heirs
+    new_ids: dict[str, list[str]] = {track.id: [] for track in old.tracks if track.id in present}
+    for pair in aligned(old, new, source).heirs:
+        new_ids.setdefault(pair.old.id, []).append(pair.new.id)
+    return new_ids
 
 
-def runs_to(old: Steered, new: Music) -> list[Run]:
+def shared_runs(old: Steered, new: Music) -> list[Run]:
     """Return where the bars of an earlier version lie in the new music."""
     was, now = old.music.piece, new.piece
     if old.music.timeline != new.timeline:
         return [] if SONG in (old.music.timeline, new.timeline) else _runs_of_laps(old, new)
     if new.timeline != SONG:
-        return [shifted_by(0).within(-1, _end_of(was, now))]
+        return [shifted_by(0).within(-1, _steering_end_beats(was, now))]
     if was.digest == now.digest or not was.tracks or not now.tracks:
         return [shifted_by(0).within(-MAX_PIECE_BEATS, MAX_PIECE_BEATS)]
     alignment = aligned(was, now, new.source)
@@ -78,13 +84,16 @@ def runs_to(old: Steered, new: Music) -> list[Run]:
     return with_rewritten_bars(alignment.runs, was) or [shifted_by(0)]
 
 
-def _end_of(was: Piece, now: Piece) -> float:
-    """A pass that has grown since it was steered may go on with music that was steered before."""
+def _steering_end_beats(was: Piece, now: Piece) -> float:
+    """Return the beat up to which a pass's steering applies: its old end, if it has grown.
+
+    The added part may be music that has steering from another pass.
+    """
     return was.end_beats if now.end_beats > was.end_beats > 0 else MAX_PIECE_BEATS
 
 
 def _runs_of_laps(old: Steered, new: Music) -> list[Run]:
-    """A repeat takes the steering of the first lap that has any."""
+    """Match an old pass's steered laps, or else its first lap, to the new music's first lap."""
     laps = old.music.laps
     steered = [x for x in laps if moved(old.steering, shifted_by(0).within(*x)) != Steering()]
     runs = []
@@ -96,16 +105,15 @@ def _runs_of_laps(old: Steered, new: Music) -> list[Run]:
 
 @lru_cache(maxsize=64)
 def _lap(piece: Piece, span: Span) -> Piece:
-    return (
-        piece
-        if span == _WHOLE
-        else replace(piece, tracks=tuple(x.between(*span) for x in piece.tracks))
-    )
+    """Return the part of a piece that lies within a span."""
+    if span == _WHOLE:
+        return piece
+    return replace(piece, tracks=tuple(x.between(*span) for x in piece.tracks))
 
 
 @lru_cache(maxsize=1024)
 def _matching_runs(was: Piece, now: Piece) -> list[Run]:
-    """Two passes may be any music, so only a run with several matching onsets is believed."""
+    """Return the stretches that two passes share. Each needs several matching onsets."""
     alignment = align(was, now, ids_last=True)
     pairs = zip(alignment.heirs, alignment.matched, strict=True)
     beats = np.concatenate([[], *(line_of(x.new).beats[flags[1]] for x, flags in pairs)])
@@ -122,7 +130,10 @@ def _matching_runs(was: Piece, now: Piece) -> list[Run]:
 
 
 def steering_on(history: Sequence[Steered], music: Music) -> Steering:
-    """Return the steering for that music. `history` has the latest edit first, which wins."""
+    """Return the steering for `music`, moved over from the versions on which it was made.
+
+    `history` has the latest edit first, which wins where entries overlap.
+    """
     own = next((each for each in history if each.music.timeline == music.timeline), None)
     is_latest = own and (music.timeline == SONG or own is history[0])
     if own and is_latest and own.music.piece.digest == music.piece.digest:
@@ -133,10 +144,10 @@ def steering_on(history: Sequence[Steered], music: Music) -> Steering:
     ):
         if covered and not _has_notes_outside(music.piece, covered):
             break
-        runs = runs_to(each, music)
+        runs = shared_runs(each, music)
         new = [part for run in runs for part in outside(run, covered)]
-        heirs = heirs_by_id(each.music.piece, music.piece, music.source) if new else {}
-        steering = for_heirs(each.steering, heirs)
+        new_ids = track_id_map(each.music.piece, music.piece, music.source) if new else {}
+        steering = for_heirs(each.steering, new_ids)
         if each is own and music.timeline == SONG and runs:
             found += Steering(locks=_moved_locks(each, music, steering, runs))
             steering = replace(steering, locks=())
@@ -146,7 +157,7 @@ def steering_on(history: Sequence[Steered], music: Music) -> Steering:
     if (
         own
         and music.timeline == SONG
-        and (runs := runs_to(own, music))
+        and (runs := shared_runs(own, music))
         and runs[-1].old[-1] >= own.music.piece.end_beats
     ):
         beyond = runs[-1].within(runs[-1].new[-1], MAX_PIECE_BEATS)  # marked ahead of any notes
@@ -157,6 +168,7 @@ def steering_on(history: Sequence[Steered], music: Music) -> Steering:
 
 
 def _has_notes_outside(piece: Piece, covered: Sequence[Span]) -> bool:
+    """Return whether any note starts outside the covered spans."""
     gaps = [gap.new - 0.15 for gap in outside(shifted_by(0), covered)]
     return any(np.ptp(x.notes[:, 0].searchsorted(gap)) for gap in gaps for x in piece.tracks)
 
@@ -164,7 +176,7 @@ def _has_notes_outside(piece: Piece, covered: Sequence[Span]) -> bool:
 def _moved_locks(
     old: Steered, music: Music, steering: Steering, runs: list[Run]
 ) -> tuple[Lock, ...]:
-    """Move the locks. A track's follow its own notes, where those have moved against the rest."""
+    """Move locks along the runs, or along their track's own notes where that fits better."""
     locks = sum((moved(Steering(locks=steering.locks), run) for run in runs), Steering()).locks
     is_same = old.music.piece.digest == music.piece.digest or len(music.piece.tracks) < 2
     for was, now, _ in () if is_same else aligned(old.music.piece, music.piece, music.source).heirs:
@@ -172,31 +184,30 @@ def _moved_locks(
         if any(stale_spans(x, now) for x in together):
             pieces = (replace(music.piece, tracks=(replace(x, id=""),)) for x in (was, now))
             own = Steering(locks=tuple(x for x in steering.locks if x.track == now.id))
-            alone = sum(
-                (moved(own, run) for run in align(next(pieces), next(pieces), True).runs),
-                Steering(),
-            ).locks
-            if _fresh_notes(alone, now) > _fresh_notes(together, now) + 2:
+            own_runs = align(next(pieces), next(pieces), True).runs
+            alone = sum((moved(own, run) for run in own_runs), Steering()).locks
+            if _count_locked_notes(alone, now) > _count_locked_notes(together, now) + 2:
                 locks = (*(x for x in locks if x.track != now.id), *alone)
     return locks
 
 
-def _fresh_notes(locks: Sequence[Lock], track: Track) -> int:
+def _count_locked_notes(locks: Sequence[Lock], track: Track) -> int:
+    """Count the track's notes that lie in the still valid parts of the locks."""
     spans = [(x.from_beats, x.to_beats) for x in fresh_parts(locks, track)]
     return int(np.diff(track.notes[:, 0].searchsorted(np.reshape(spans, (-1, 2)))).sum())
 
 
 def with_steering(history: Sequence[Steered], new: Steered) -> tuple[Steered, ...]:
-    """Put an edit first, and drop the entries that it hides for good."""
+    """Return `history` with `new` first, and without the entries that it fully supersedes."""
 
     def is_hidden(old: Steered) -> bool:
         if old.music.timeline == new.music.timeline:
             return (
                 new.music.timeline != SONG
-                or left_out(old.steering, runs_to(old, new.music)) == Steering()
+                or left_out(old.steering, shared_runs(old, new.music)) == Steering()
             )
         last = max((x.notes[-1, 0] for x in old.music.piece.tracks if len(x.notes)), default=0)
-        return any(run.new[0] <= 0 and run.new[-1] >= last for run in runs_to(new, old.music))
+        return any(run.new[0] <= 0 and run.new[-1] >= last for run in shared_runs(new, old.music))
 
     own = next((each for each in history if each.music.timeline == new.music.timeline), None)
     kept = [x for x in history if (x.music.timeline == SONG and x is not own) or not is_hidden(x)]

@@ -1,4 +1,4 @@
-"""The folder of cues: those that users name, and those of dropped files and REAPER projects."""
+"""Manages the folder of cues: those that users name, and those of files and REAPER projects."""
 
 import contextlib
 import hashlib
@@ -19,17 +19,20 @@ from .kept import KeptCue, passed_over_text
 
 FIRST_CUE = "Untitled"
 _SUFFIX = ".cue.json"
-_LONGEST = 180  # bytes of a file's name
+_MAX_FILE_NAME_BYTES = 180
 _STALE_S = 3600
 _UNSAFE = re.compile(r'^\.|[%/\\:*?"<>|]')
 _ESCAPED = re.compile(r"%(2[25AEF]|3[ACEF]|[57]C)")
 
 
 class CueStore:
-    """Keep one for as long as the program runs: it holds the cues that are not yet saved."""
+    """Finds, opens and names the cues on disk.
+
+    Keep one for as long as the program runs: it holds the cues that are not yet saved.
+    """
 
     def __init__(self, tell: Callable[[str], None] = print) -> None:
-        """`tell` is given what the user must know: what was passed over, or is not saved."""
+        """Use the user's cue folder. `tell` is given warnings about skipped or unsaved data."""
         self.folder = data_folder() / "cues"
         self.tell = tell
         self._last = data_folder() / "last-cue.txt"
@@ -39,14 +42,14 @@ class CueStore:
 
     @property
     def problem(self) -> str:
-        """Why a cue cannot be saved just now, if one cannot."""
+        """Return why an open cue cannot be saved just now, or "" if all can."""
         return next((kept.problem for kept in self._kept if kept.problem), "")
 
     def names(self) -> list[str]:
         return sorted(self._paths(), key=str.casefold)
 
     def _paths(self) -> dict[str, Path]:
-        """By name. A file that was copied in may be called anything."""
+        """Map each named cue to its file, including open ones that are not yet written."""
         ours = (kept for kept in self._kept if kept.path.parent == self.folder)
         paths = {kept.name: kept.path for kept in ours if not kept.has_ended}
         known = set(paths.values())
@@ -61,19 +64,27 @@ class CueStore:
                     paths[name] = path
         return paths
 
-    def proper_name(self, typed: object) -> str:
-        """As it is stored. Letter case does not tell cues apart, since some disks cannot."""
+    def canonical_name(self, typed: object) -> str:
+        """Return the stored spelling of a typed cue name, or the validated name if it is new.
+
+        Letter case does not tell cues apart, since some disks ignore it.
+        """
         name, known = _tidy(typed), self._paths()
         if name in known:
             return name
         if same := [other for other in known if other.casefold() == name.casefold()]:
             return same[0]
-        if not name or not name.isprintable() or len(self._new_path(name).name.encode()) > _LONGEST:
+        if (
+            not name
+            or not name.isprintable()
+            or len(self._new_path(name).name.encode()) > _MAX_FILE_NAME_BYTES
+        ):
             raise UserError("a cue needs a short, printable name; try another")
         return name
 
     def _unused_name(self, typed: object) -> str:
-        if (name := self.proper_name(typed)) in self._paths():
+        """Return the validated name, or raise UserError if a cue has it already."""
+        if (name := self.canonical_name(typed)) in self._paths():
             raise UserError(f"a cue is called {name!r} already; choose another name")
         return name
 
@@ -81,16 +92,18 @@ class CueStore:
         return self._paths().get(name) or self._new_path(name)
 
     def _new_path(self, name: str) -> Path:
+        """Return the file for a new cue of that name, with unsafe characters escaped."""
         return self.folder / (_UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", name) + _SUFFIX)
 
     def last_name(self) -> str:
+        """Return the name of the cue that was last open if it still exists, or else "Untitled"."""
         with contextlib.suppress(OSError):
             if (name := self._last.read_text("utf-8", "replace")) in self._paths():
                 return name
         return FIRST_CUE
 
     def set_last_name(self, name: str | None) -> None:
-        """If that fails, `close` tries again."""
+        """Record which cue to open at the next start. If writing fails, `close` tries again."""
         self._last_name = name
         with contextlib.suppress(OSError):
             if name:
@@ -98,8 +111,8 @@ class CueStore:
             self._last_name = None
 
     def read(self, typed: str) -> Cue:
-        """Without locking it, or changing its file."""
-        name = self.proper_name(typed)
+        """Read a named cue without locking it or changing its file."""
+        name = self.canonical_name(typed)
         if name not in self._paths():
             known = ", ".join(self.names()[:20]) or "none yet"
             raise UserError(f"no cue is called {name!r}; the saved ones are: {known}")
@@ -109,57 +122,59 @@ class CueStore:
         return cue
 
     def open(self, typed: object) -> KeptCue:
-        name = self.proper_name(typed)
+        """Open and lock a named cue, which starts empty if it does not exist."""
+        name = self.canonical_name(typed)
         return self._open(name, self.path(name))
 
     def open_temporary(self, path: Path) -> KeptCue:
-        """Work under no cue is kept there, so that it outlives a restart of the service."""
+        """Open a nameless cue at `path`, so that unnamed work survives a service restart."""
         return self._open("", path)
 
     def create(self, typed: object) -> KeptCue:
+        """Open a new, empty cue. Raise UserError if the name is taken."""
         return self.open(self._unused_name(typed))
 
     def rename(self, kept: KeptCue, typed: object) -> None:
-        only_case = self.proper_name(typed) == kept.name
+        only_case = self.canonical_name(typed) == kept.name
         name = _tidy(typed) if only_case else self._unused_name(typed)
         if name != kept.name:
             kept.move(name, self._new_path(name))
 
     def for_file(self, path: Path) -> KeptCue:
-        """The cue of a MIDI file, which is found again by where the file is."""
+        """Open the cue of the MIDI file at `path`."""
         return self._open(path.stem, self._file_path(path))
 
     def read_file(self, path: Path) -> Cue | None:
+        """Read the cue of the MIDI file at `path` without locking it, or return None."""
         return self.read_at(self._file_path(path))
 
     def for_project(self, project: str) -> KeptCue:
-        """`project` is its path, or any other text that tells it from the rest."""
+        """Open the cue of a REAPER project, given its path or another unique text."""
         return self._open(PureWindowsPath(project).stem or FIRST_CUE, self._project_path(project))
 
     def read_project(self, project: str) -> format.DecodedCue | None:
+        """Read a REAPER project's cue from the folder without locking it, or return None."""
         with contextlib.suppress(OSError, UserError):
             return format.read(self._project_path(project))
         return None
 
-    def paths_of_pieces(self) -> list[Path]:
-        return [
-            x
-            for folder in ("files", "projects")
-            for x in (self.folder / folder).glob(f"*{_SUFFIX}")
-        ]
+    def piece_cue_paths(self) -> list[Path]:
+        """List the cue files of all MIDI files and REAPER projects."""
+        folders = self.folder / "files", self.folder / "projects"
+        return [path for folder in folders for path in folder.glob(f"*{_SUFFIX}")]
 
     def open_cues(self) -> list[KeptCue]:
         return [kept for kept in self._kept if not kept.has_ended]
 
     def set_aside(self, cue: Cue) -> None:
-        """Keep the cue of music that has given up its path to other music."""
+        """Save a copy of a file's cue under its music's digest, before other music replaces it."""
         assert cue.piece
         write_atomically(
-            self._path_beside("files", cue.name, cue.piece.digest), format.encoded(cue)
+            self._hashed_path("files", cue.name, cue.piece.digest), format.encoded(cue)
         )
 
     def read_at(self, path: Path) -> Cue | None:
-        """Read it without locking it. None where there is no cue that can be read."""
+        """Return the cue at `path`, from memory if it is open, or None if missing or damaged."""
         if held := [kept for kept in self._kept if kept.path == path and not kept.has_ended]:
             return held[0].cue
         try:
@@ -168,19 +183,22 @@ class CueStore:
             return None
 
     def _file_path(self, path: Path) -> Path:
+        """Return where the cue of the MIDI file at `path` is stored."""
         key = os.path.normcase(path.resolve())
-        return self._path_beside("files", Path(key).stem, key)
+        return self._hashed_path("files", Path(key).stem, key)
 
     def _project_path(self, project: str) -> Path:
-        return self._path_beside("projects", PureWindowsPath(project).stem, project)
+        return self._hashed_path("projects", PureWindowsPath(project).stem, project)
 
-    def _path_beside(self, folder: str, name: str, key: str) -> Path:
+    def _hashed_path(self, folder: str, name: str, key: str) -> Path:
+        """Return a cue path in a subfolder, made of a short form of `name` and a hash of `key`."""
         content = unicodedata.normalize("NFC", key).encode(errors="backslashreplace")
         digest = hashlib.sha1(content, usedforsecurity=False).hexdigest()[:16]
         hint = re.sub(r"\W+", "-", _tidy(name))[:30]
         return self.folder / folder / f"{hint}-{digest}{_SUFFIX}"
 
     def _open(self, name: str, path: Path) -> KeptCue:
+        """Return the cue that is already open at `path`, or else open it."""
         with self._opening:
             for kept in self._kept:
                 if kept.path == path and kept.reopen():
@@ -191,7 +209,7 @@ class CueStore:
             return kept
 
     def close(self) -> list[str]:
-        """Saves and unlocks them all. Returns a text for each whose last changes are lost."""
+        """Save and unlock every open cue. Return a warning for each that could not be saved."""
         closing, self._kept = self._kept, []
         for kept in closing:
             kept.finish()
@@ -200,7 +218,7 @@ class CueStore:
 
 
 def _remove_stale_drafts(folder: Path) -> None:
-    """A Hairpin that is killed while it saves leaves one behind."""
+    """Delete old temporary files, which a Hairpin that is killed while saving leaves behind."""
     with contextlib.suppress(OSError):
         for draft in folder.glob(f".{'[0-9a-f]' * 32}.tmp"):
             if time.time() - draft.stat().st_mtime > _STALE_S:
@@ -208,4 +226,5 @@ def _remove_stale_drafts(folder: Path) -> None:
 
 
 def _tidy(typed: object) -> str:
+    """Collapse the whitespace in a name, and normalise its Unicode."""
     return unicodedata.normalize("NFC", " ".join(str(typed).split()))

@@ -1,1 +1,1 @@
-"""A piece with its choices, undo, curves and cue: a file, a REAPER project or the passes."""
+"""Holds open work (a file, a REAPER project or live passes) with its undo, curves and cue."""

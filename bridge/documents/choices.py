@@ -1,4 +1,4 @@
-"""All that the user has chosen in a document, as one value that can be undone."""
+"""Holds all that the user has chosen in a document, as one value that can be undone."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from ...model.revision.moving import for_heirs
 from .. import limits
 from ..cues.cue import Cue
 from ..cues.matching import in_later_version
-from ..cues.steered import Music, Steered, heirs_by_id, steering_on, with_steering
+from ..cues.steered import Music, Steered, steering_on, track_id_map, with_steering
 from ..live.lookahead import Lookahead
 
 Values = Mapping[str, object]
@@ -25,7 +25,7 @@ _NO_RANGE, _NO_LANES = {"min": "auto", "max": "auto"}, dict.fromkeys(FURTHER_LAN
 
 @dataclass
 class Flags:
-    """They hold for this run, over every cue, until the user chooses that thing anew."""
+    """Command-line options, which override every cue until the user changes that option."""
 
     values: Values = field(default_factory=dict)  # for every track
     model: str | None = None
@@ -34,36 +34,41 @@ class Flags:
 
 
 class Gesture(NamedTuple):
-    """Edits in a row that share one are a single step to undo."""
+    """A key that groups consecutive edits into one undo step. A key of None groups nothing."""
 
     key: object = None
     is_timed: bool = True  # a pause ends it
 
     @classmethod
     def of_settings(cls, names: set[str], whose: object) -> "Gesture":
+        """Return a gesture that groups a slider's moves on the same tracks, but no other edits."""
         sliders = frozenset("min" if name == "max" else name for name in names)
         return cls((sliders, whose)) if names <= _SLIDERS else cls()
 
 
 class Choices(NamedTuple):
-    played: Direction  # the settings. Their steering is in `steered`.
-    kept: Direction  # the same without the flags
+    """One state in a document's undo history: settings, steering, model and forgotten passes."""
+
+    played: Direction  # the settings in effect. Their steering is in `steered`.
+    kept: Direction  # the settings to save: the same, without the command-line flags
     steered: tuple[Steered, ...]  # the latest edit first
     model: str
     piece: Piece  # the version whose tracks the settings name
-    forgotten: frozenset[tuple[str, str]] = frozenset()  # passes' keys and tracks' ids
+    forgotten: frozenset[tuple[str, str]] = frozenset()  # (pass key, track id) pairs
 
     @classmethod
     def of(cls, cue: Cue, flags: Values, piece: Piece) -> "Choices":
+        """Return a cue's choices, with the command-line settings applied."""
         choices = cls(cue.settings, cue.settings, cue.steered, cue.model, piece)
         return choices.with_settings(cue.settings, flags)
 
     def with_settings(self, kept: Direction, flags: Values) -> "Choices":
+        """Return the choices with `kept` as the saved settings, and `flags` on top to play."""
         played = _forced(kept, flags, None, Direction()) if flags else kept
         return self._replace(played=played, kept=kept)
 
     def changed(self, values: Values, track_ids: Sequence[str] | None) -> "Choices":
-        """Where they were so already, as when a patch repeats itself, nothing is new."""
+        """Apply settings to those tracks, or with None to all. Return self if nothing changes."""
         played = self.played.changed(values, track_ids)
         kept = played if self.kept == self.played else _forced(self.kept, values, track_ids, played)
         is_same = all(
@@ -73,8 +78,8 @@ class Choices(NamedTuple):
         )
         return self if is_same else self._replace(played=played, kept=kept)
 
-    def brought_to(self, music: Music) -> "Choices":
-        """Return them for a later version of the music, whose tracks and bars may have moved."""
+    def updated_for(self, music: Music) -> "Choices":
+        """Return the choices for a later version of the music, whose tracks and bars may move."""
         if self.piece is music.piece:
             return self
         steered = self.steered
@@ -91,10 +96,10 @@ class Choices(NamedTuple):
             steered = Steered(music, steered[0].steering), *steered
         return self._replace(played=played, kept=kept, steered=steered, piece=music.piece)
 
-    def unmoved(self, music: Music, before: Steered) -> "Choices":
-        """Return them with the steering of the version before, at its old places."""
+    def with_unmoved_steering(self, music: Music, before: Steered) -> "Choices":
+        """Return the choices with the previous version's steering left at its old beats."""
         steering = for_heirs(
-            before.steering, heirs_by_id(before.music.piece, music.piece, music.source)
+            before.steering, track_id_map(before.music.piece, music.piece, music.source)
         )
         return self._replace(steered=with_steering(self.steered, Steered(music, steering)))
 
@@ -102,13 +107,16 @@ class Choices(NamedTuple):
 def _forced(
     direction: Direction, values: Values, track_ids: Sequence[str] | None, example: Direction
 ) -> Direction:
-    """As `Direction.changed`, but what is in the way gives way. `example` takes those values."""
+    """Apply settings like `Direction.changed`, but reset a range or lanes that conflict.
 
-    def forced(strip: Strip, takes: Strip) -> Strip:
+    As a last resort a track takes its controller from `example`, which accepts those values.
+    """
+
+    def forced(strip: Strip, accepting: Strip) -> Strip:
         for cleared in ({}, _NO_RANGE, _NO_LANES, _NO_RANGE | _NO_LANES):
             with contextlib.suppress(UserError):
                 return strip.changed(cleared).changed(values)
-        controller = {"controller": takes.as_values()["controller"]}
+        controller = {"controller": accepting.as_values()["controller"]}
         return strip.changed(_NO_RANGE | _NO_LANES | controller).changed(values)
 
     keys = direction.strips if track_ids is None else track_ids
@@ -120,6 +128,7 @@ def _forced(
 
 
 def within_limits(new: Steering, old: Steering) -> Steering:
+    """Return `new`, or raise UserError if it adds steering beyond the limits."""
     for (what, count), before in zip(_counts(new).items(), _counts(old).values(), strict=True):
         if count > max(most := limits.STEERING[what], before):
             raise UserError(f"a piece can hold {most} {what}; clear some first")

@@ -1,4 +1,4 @@
-"""One piece of work: its music, the user's choices with their undo history, its curves and cue."""
+"""Defines a document: its music, the user's choices with their undo history, its curves and cue."""
 
 import contextlib
 import threading
@@ -19,27 +19,27 @@ from ...model.music.steering import Steering
 from ...model.revision.moving import for_heirs
 from ...model.runtime.catalog import ModelFile, find_model
 from ...model.runtime.client import ModelClient
-from ..cues.by_name import keep_for_names, new_tracks, with_kept_settings
+from ..cues.by_name import keep_for_names, new_tracks, with_saved_settings
 from ..cues.cue import Cue
 from ..cues.kept import KeptCue
-from ..cues.steered import FILE, Music, Steered, heirs_by_id, steering_on, with_steering
+from ..cues.steered import FILE, Music, Steered, steering_on, track_id_map, with_steering
 from ..follow.remembered import SONG
 from .choices import Choices, Flags, Gesture, Values, within_limits
-from .notices import what_moved
+from .notices import describe_moves
 
 
 @dataclass
 class Shared:
-    """What all documents share. Whoever touches a document holds `lock`."""
+    """The lock and callbacks that all documents share. Hold `lock` to touch a document."""
 
     new_model: Callable[[], ModelClient]
     warn: Callable[[str], None]
-    changed: Callable[[], None]  # call it after any change, to save it and to tell of it
+    changed: Callable[[], None]  # call it after any change, to save and publish it
     lock: threading.Condition = field(default_factory=lambda: threading.Condition(threading.Lock()))
 
     @contextlib.contextmanager
     def unlocked(self) -> Iterator[None]:
-        """Let others in during slow work."""
+        """Release the lock for the duration of the block, so that slow work blocks no one."""
         self.lock.release()
         try:
             yield
@@ -57,7 +57,7 @@ class Curves(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """What Hairpin last did by itself."""
+    """A message to the user about the last change that Hairpin made by itself."""
 
     words: str = ""
     can_undo: bool = False
@@ -65,7 +65,7 @@ class Notice(NamedTuple):
 
 
 class View(NamedTuple):
-    """What the score view shows. Each field stays the same object until it changes."""
+    """A snapshot for the score view. Each field stays the same object until it changes."""
 
     title: str = ""
     origin: str = ""  # where it comes from, in a few words
@@ -82,13 +82,18 @@ class View(NamedTuple):
 
 
 class Excerpt(NamedTuple):
+    """The tracks and span to export, and whether to include their notes."""
+
     track_ids: Sequence[str] | None = None  # None is all
     with_notes: bool = True
     span_beats: Span | None = None
 
 
 class Document:
-    """Subclasses say where the music comes from. They call `show` with each new version."""
+    """One open piece of work. It applies edits with undo, and keeps its curves and cue current.
+
+    Subclasses say where the music comes from, and call `show` with each new version.
+    """
 
     origin = ""
 
@@ -101,8 +106,8 @@ class Document:
         self._directions: dict[tuple[str, bool], tuple[Choices, Piece, Direction]] = {}
         self._model_files: dict[str, ModelFile] = {}
         self._curves: dict[str, Curves] = {}  # the latest, by the music's key
-        # The curves that the cue was opened with return whenever the choices do.
-        self._approved = {
+        # The curves that the cue was opened with are reused whenever the choices match again.
+        self._opened_curves = {
             x.key: Curves(x.piece, self.direction_of(x, True), cue.model, cue.curves[x.key])
             for x in ([music._replace(piece=cue.piece)] if cue.piece else self.all_music())
             if x.key in cue.curves
@@ -114,18 +119,19 @@ class Document:
         return [self.music]
 
     def find(self, key: str) -> Music:
+        """Return the music with that key, or raise UserError if it has been replaced."""
         if found := [music for music in self.all_music() if music.key == key]:
             return found[0]
         raise UserError("other music came on show just then, so that was not done")
 
     def show(self, music: Music) -> None:
-        """Put that music on show, and bring the present choices up to date with it."""
+        """Make `music` the current music, move the choices onto it, and announce what moved."""
         if (music.key, music.piece.digest) != (self.music.key, self.music.piece.digest):
             self.music = music
         before, music = self.choices, self.music
-        self.history.present = before.brought_to(music)
+        self.history.present = before.updated_for(music)
         if before.piece is not music.piece:
-            self.take_kept_settings(new_tracks(before.piece, music.piece, music.source))
+            self.apply_saved_settings(new_tracks(before.piece, music.piece, music.source))
         after = self.choices
         if (
             after.steered is before.steered
@@ -133,19 +139,19 @@ class Document:
             or music.timeline != SONG
         ):
             return
-        if words := what_moved(before.steered[0], music, after.steered[0].steering):
-            unmoved = after.unmoved(music, before.steered[0])
+        if words := describe_moves(before.steered[0], music, after.steered[0].steering):
+            unmoved = after.with_unmoved_steering(music, before.steered[0])
             has_moved = unmoved.steered[0].steering != after.steered[0].steering
             self.announce(words, unmoved if has_moved else None)
 
-    def take_kept_settings(self, names: Mapping[str, str]) -> None:
-        """Give those tracks, by id, the settings that the user keeps for their names."""
-        kept = with_kept_settings(self.choices.kept, names, self._shared.warn)
+    def apply_saved_settings(self, names: Mapping[str, str]) -> None:
+        """Give the tracks in `names` (id to name) the settings saved under their names."""
+        kept = with_saved_settings(self.choices.kept, names, self._shared.warn)
         if kept is not self.choices.kept:
             self.history.present = self.choices.with_settings(kept, self.flags.values)
 
     def keep_for_names(self, track_ids: Sequence[str] | None) -> None:
-        """Keep those tracks' settings, or every track's, for new tracks of the same names."""
+        """Save those tracks' settings, or every track's, for new tracks of the same names."""
         played = self.choices.played
         tracks = (x for x in self.music.piece.tracks if not track_ids or x.id in track_ids)
         strips = {played.strip(x.id).name or x.name: played.strip(x.id) for x in tracks}
@@ -156,7 +162,7 @@ class Document:
         self.announce(f"New tracks named {who} will start with these settings.", None)
 
     def announce(self, words: str, without: Choices | None) -> None:
-        """Tell of a change that Hairpin made. One undo then gives the choices `without` it."""
+        """Show a notice of an automatic change. If `without` is given, one undo restores it."""
         self.notice = Notice(words, without is not None, time.time())
         if without:
             present, self.history.present = self.choices, without
@@ -174,6 +180,7 @@ class Document:
 
     @property
     def model_file(self) -> ModelFile:
+        """Return the chosen model's file, or the default's with a warning if it is missing."""
         if self.model not in self._model_files:
             try:
                 self._model_files[self.model] = find_model(self.model)
@@ -185,7 +192,7 @@ class Document:
         return self._model_files[self.model]
 
     def direction_of(self, music: Music, is_saved: bool = False) -> Direction:
-        """Return the settings and steering for that music: as played, or without the flags."""
+        """Return the settings and steering for `music`. `is_saved` leaves out the flags."""
         choices, known = self.choices, self._directions.get((music.key, is_saved))
         if known and known[0] is choices and known[1] is music.piece:
             return known[2]
@@ -196,30 +203,29 @@ class Document:
         return direction
 
     def record(self, choices: Choices, gesture: Gesture) -> None:
-        self.notice, self._cue = (
-            Notice(),
-            replace(
-                self._cue,
-                steered_at=time.time() if choices != self.choices else self._cue.steered_at,
-            ),
-        )
+        """Make `choices` current as an undoable edit, and clear the notice."""
+        steered_at = time.time() if choices != self.choices else self._cue.steered_at
+        self.notice, self._cue = Notice(), replace(self._cue, steered_at=steered_at)
         self.history.record(choices, gesture.key, time.monotonic() if gesture.is_timed else 0)
         self.refresh()
 
     def refresh(self) -> None:
-        """Follow a change of the present choices."""
+        """Update what depends on the choices, after they have changed."""
         self.show(self.music)
 
     def change(self, values: Values, track_ids: Sequence[str] | None, gesture: Gesture) -> None:
+        """Change settings on those tracks, or on all, and drop the flags that they replace."""
         self.record(self.choices.changed(values, track_ids), gesture)
         self.flags.values = {name: x for name, x in self.flags.values.items() if name not in values}
 
     def use_model(self, name: str, gesture: Gesture) -> None:
+        """Switch to the named model as an undoable edit, overriding the command line's."""
         file = find_model(name)
         self._model_files[file.reference], self.flags.model = file, None
         self.record(self.choices._replace(model=file.reference), gesture)
 
     def steer(self, key: str, edit: Callable[[Steering], Steering], gesture: Gesture) -> None:
+        """Apply `edit` to the steering of the music with that key, as an undoable edit."""
         old = self.direction_of(music := self.find(key)).steering
         if (new := within_limits(edit(old).tied_to(music.piece), old)) != old:
             steered = with_steering(self.choices.steered, Steered(music, new))
@@ -233,6 +239,7 @@ class Document:
         gesture: Gesture,
         is_own: bool = False,
     ) -> None:
+        """Lock the current curves in a span. `is_own` marks them as the user's own."""
         made = self.curves(self.find(key))
         if not (locks := made.performance.locks(made.piece.tempo, *span, track_ids)):
             raise UserError("there is no curve to lock there; play it, or choose another track")
@@ -240,7 +247,7 @@ class Document:
         self.steer(key, lambda steering: steering.locked(locks), gesture)
 
     def imitate(self, key: str, span: Span, track_ids: Sequence[str] | None) -> None:
-        """Phrase the rest like those bars: like the user's curves there, or else like ours."""
+        """Turn on imitation of a span: of the user's curves there, or else of ours, locked."""
         made, gesture = self.curves(self.find(key)), Gesture(object(), is_timed=False)
         from_s, to_s = made.piece.tempo.seconds(span)
         theirs = {
@@ -258,14 +265,15 @@ class Document:
 
     def undo(self) -> None:
         self.history.undo()
-        self._follow_history()
+        self._after_undo_or_redo()
 
     def redo(self) -> None:
         self.history.redo()
-        self._follow_history()
+        self._after_undo_or_redo()
 
-    def _follow_history(self) -> None:
-        self.history.present, self.notice = self.choices.brought_to(self.music), Notice()
+    def _after_undo_or_redo(self) -> None:
+        """Fit the choices to the current music after an undo or redo, and clear the notice."""
+        self.history.present, self.notice = self.choices.updated_for(self.music), Notice()
         self.refresh()
 
     def take_steering(self, cue: Cue) -> None:
@@ -274,8 +282,8 @@ class Document:
         music = self.music
         direction = cue.direction_for(music.piece, source=FILE)
         if direction.steering == Steering():
-            heirs = heirs_by_id(cue.piece, music.piece, FILE)
-            direction = direction.steered(for_heirs(cue.direction.steering, heirs))
+            new_ids = track_id_map(cue.piece, music.piece, FILE)
+            direction = direction.steered(for_heirs(cue.direction.steering, new_ids))
         taken = replace(
             cue,
             settings=direction.steered(Steering()),
@@ -287,25 +295,28 @@ class Document:
     # Curves
 
     def current(self, music: Music, is_saved: bool = False) -> Curves | None:
-        """Return the curves of that music under the present choices, if they have been made."""
+        """Return the curves of `music` under the current choices, or None if not yet made."""
         wanted = self.direction_of(music, is_saved), self.choices.model if is_saved else self.model
-        for made in (self._approved.get(music.key), self._curves.get(music.key)):
+        for made in (self._opened_curves.get(music.key), self._curves.get(music.key)):
             if made and made.piece.digest == music.piece.digest and made[1:3] == wanted:
                 return made
         return None if music.piece.tracks else Curves(music.piece, *wanted, Performance())
 
     def latest(self, music: Music) -> Curves | None:
-        """Return its current curves, or else the last that were made."""
-        return self.current(music) or self._curves.get(music.key) or self._approved.get(music.key)
+        """Return the current curves of `music`, or else the last that were made, or None."""
+        return (
+            self.current(music) or self._curves.get(music.key) or self._opened_curves.get(music.key)
+        )
 
     def curves(self, music: Music) -> Curves:
-        """Wait for the curves of that music. Others may change the document meanwhile."""
+        """Return the current curves of `music`, releasing the lock to make them if need be."""
         made = self.current(music) or self._perform(music)
         if music.piece.tracks and not made.performance.tracks:
             raise UserError("the model could not draw these curves; try another model")
         return made
 
     def _perform(self, music: Music) -> Curves:
+        """Run the model on `music` without the lock, and cache the curves (empty on failure)."""
         asked, file = (music.piece, self.direction_of(music), self.model), self.model_file
         with self._shared.unlocked(), self._performing:
             made = before = self._curves.get(music.key)
@@ -321,23 +332,26 @@ class Document:
         self._shared.changed()
         return made
 
-    def is_wanted(self, music: Music) -> bool:
-        """Return whether to make its curves before they are asked for."""
+    def needs_curves(self, music: Music) -> bool:
+        """Return whether to make the curves of `music` in the background, before any request."""
         return True
 
     def perform_next(self) -> bool:
         """Make the most urgent curves that are out of date. Return whether there were any."""
-        due = next((x for x in self.all_music() if self.is_wanted(x) and not self.current(x)), None)
+        due = next(
+            (x for x in self.all_music() if self.needs_curves(x) and not self.current(x)), None
+        )
         return bool(due and self._perform(due))
 
-    def keep_performed(self) -> None:
-        """Run on a thread of its own. A slow model is only ever asked for the newest."""
+    def perform_until_closed(self) -> None:
+        """Remake outdated curves until the document closes. Run it on a thread of its own."""
         with self._shared.lock:
             while not self.is_closed:
                 if not self.perform_next():
                     self._shared.lock.wait()
 
     def view(self) -> View:
+        """Return a snapshot for the panel, with the latest curves even if they are outdated."""
         music, made = self.music, self.latest(self.music)
         return View(
             self.kept.name or "No cue",
@@ -354,10 +368,12 @@ class Document:
         )
 
     def finished(self, key: str) -> View:
+        """Wait for the curves of the music with that key, and return the view."""
         self.curves(self.find(key))
         return self.view()
 
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
+        """Return a MIDI file of an excerpt with its curves, waiting for them if need be."""
         piece, direction, _, performance = self.curves(self.find(key))
         exports.remember(piece, performance)
         return smf.to_bytes(export_of(direction.named(piece), performance, *excerpt))
@@ -365,10 +381,11 @@ class Document:
     # Saving
 
     def cue(self) -> Cue:
+        """Return the cue with the current music. `keep` adds the choices and the curves."""
         return replace(self._cue, piece=self.music.piece, name=self.kept.name)
 
     def keep(self) -> None:
-        """Hand the cue over to be saved, if it has changed."""
+        """Queue the cue for saving if it has changed, and drop caches of music that has gone."""
         made = {music.key: self.current(music, True) for music in self.all_music()}
         for key in self._curves.keys() - made.keys() if not self._performing.locked() else ():
             del self._curves[key]

@@ -1,4 +1,4 @@
-"""The documents of a MIDI file and of a REAPER project. Each has a cue of its own."""
+"""Defines the documents of a MIDI file and of a REAPER project. Each has a cue of its own."""
 
 import contextlib
 import time
@@ -13,7 +13,7 @@ from ...model.files.watched import WatchedSong
 from ...model.files.writing import drawn
 from ...model.history import History
 from ...model.music.piece import Piece
-from ..cues.by_name import new_tracks, with_kept_settings
+from ..cues.by_name import new_tracks, with_saved_settings
 from ..cues.cue import Cue
 from ..cues.finding import cue_like, goes_on_in
 from ..cues.kept import KeptCue
@@ -23,42 +23,49 @@ from .choices import Choices, Flags
 from .document import Document, Excerpt, Notice, Shared
 
 Draw = Callable[[Piece, Performance, Cue], None]
-_LOOK_EVERY_S = 0.1
-_TRACKS_AN_EDITED_ONE = 8  # with fewer, drawing them all is hardly slower
+_POLL_S = 0.1
+_TRACKS_PER_EDITED_TRACK = 8  # with fewer, drawing them all is hardly slower
 
 
-def _version(cue: Cue, piece: Piece, source: str) -> Music:
+def _as_music(cue: Cue, piece: Piece, source: str) -> Music:
+    """Wrap a piece as `Music`, reusing the cue's piece object if the two are identical."""
     return Music(
         cue.piece if cue.piece and cue.piece.digest == piece.digest else piece, source=source
     )
 
 
-def begun(start: Cue, piece: Piece, warn: Callable[[str], None]) -> Cue:
+def new_piece_cue(start: Cue, piece: Piece, warn: Callable[[str], None]) -> Cue:
     """Return the cue of a new piece, with the model and the tracks' settings of `start`."""
     settings = start.direction_for(piece, with_steering=False)
-    settings = with_kept_settings(settings, new_tracks(start.piece, piece, FILE), warn)
+    settings = with_saved_settings(settings, new_tracks(start.piece, piece, FILE), warn)
     return Cue(settings, piece=piece, model=start.model)
 
 
 def cue_for_file(store: CueStore, own: Cue, piece: Piece, start: Cue) -> tuple[Cue, str]:
-    """Return the cue for the music now at a path, and what to say if it is not the path's own."""
+    """Choose the cue for a file's music: its own, a similar piece's, or a new one.
+
+    Also return a notice, or "". An edited cue of other music is first copied aside.
+    """
     if (goes_on := goes_on_in(own, piece)) and own.steered_at:
         return own, ""
     is_other = bool(own.steered_at)
     if is_other:
         store.set_aside(own)
     if found := cue_like(store, piece):
-        return (
-            found,
-            f"This is the music of {found.name!r}, so it starts with a copy of that steering.",
-        )
+        words = f"This is the music of {found.name!r}, so it starts with a copy of that steering."
+        return found, words
     if goes_on:
         return own, ""
-    words = "This is other music, so it starts with no steering. The old is kept: see Take steering from."
-    return begun(own if own.piece else start, piece, store.tell), words * is_other
+    words = (
+        "This is other music, so it starts with no steering."
+        " The old is kept: see Take steering from."
+    )
+    return new_piece_cue(own if own.piece else start, piece, store.tell), words * is_other
 
 
 class FileDocument(Document):
+    """The document of a MIDI file, which follows the file as it changes on disk."""
+
     origin = "Follows the file"
 
     def __init__(
@@ -71,25 +78,27 @@ class FileDocument(Document):
         flags: Flags,
     ) -> None:
         self._store, self._file, self._song = store, file, file.song
-        super().__init__(shared, kept, found[0], _version(found[0], file.song.piece, FILE), flags)
-        self._say_whose(found[1])
+        super().__init__(shared, kept, found[0], _as_music(found[0], file.song.piece, FILE), flags)
+        self._announce_cue_origin(found[1])
 
-    def _say_whose(self, words: str) -> None:
+    def _announce_cue_origin(self, words: str) -> None:
+        """Announce where the cue came from, if there is a notice. One undo drops its steering."""
         if words:
             unsteered = self.choices._replace(steered=()) if self.choices.steered else None
             self.history.past.clear()
             self.announce(f"{words} {self.notice.words}".strip(), unsteered)
 
-    def keep_following(self) -> None:
-        """Run on a thread of its own, and take up each new export."""
+    def watch_file(self) -> None:
+        """Load each new version of the file until closed. Run it on a thread of its own."""
         while not self.is_closed:
-            time.sleep(_LOOK_EVERY_S)
+            time.sleep(_POLL_S)
             self._file.poll()
             if self._file.song is not self._song:
                 with self._shared.lock:
                     self.take_up(self._file.song)
 
     def take_up(self, song: Song) -> None:
+        """Show a new version of the file, switching to another cue if it is other music."""
         self.keep()
         try:
             cue, words = cue_for_file(self._store, own := self.kept.cue, song.piece, own)
@@ -98,54 +107,53 @@ class FileDocument(Document):
             cue, words = own, ""
         self._song, self.notice = song, Notice()
         if cue is not own:
-            self._cue, self.history = (
-                cue,
-                History(Choices.of(cue, self.flags.values, cue.piece or song.piece)),
-            )
+            choices = Choices.of(cue, self.flags.values, cue.piece or song.piece)
+            self._cue, self.history = cue, History(choices)
             self._curves.clear()
         self.show(Music(song.piece, source=FILE))
-        self._say_whose(words)
+        self._announce_cue_origin(words)
         self._shared.changed()
 
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
-        """Every event of the file stays at its tick."""
+        """Return the source file with the curves added. Every event stays at its tick."""
         song, performance = self._song, self.curves(self.music).performance
         exports.remember(song.piece, performance)
         return smf.to_bytes(drawn(song, performance, *excerpt))
 
 
 class ProjectDocument(Document):
+    """The document of a REAPER project, which passes each new performance on to be drawn."""
+
     origin = "Kept drawn in REAPER"
 
     def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, piece: Piece) -> None:
         self._draw: Draw | None = None
         self._drawn: Performance | None = None
-        super().__init__(shared, kept, cue, _version(cue, piece, PROJECT), Flags())
+        super().__init__(shared, kept, cue, _as_music(cue, piece, PROJECT), Flags())
 
     def follow(self, piece: Piece, draw: Draw) -> None:
-        """`draw` is called with each new performance, and must return at once."""
+        """Show a new version of the project. `draw` gets each performance, and must not block."""
         self._draw, self._drawn = draw, None
         self.show(Music(piece, source=PROJECT))
 
     def perform_next(self) -> bool:
-        """Draw the tracks that were just edited, and then all that the edit has changed."""
+        """Draw just-edited tracks first, then remake all curves. Return whether any were due."""
         piece, draw, before = self.music.piece, self._draw, self.latest(self.music)
         if (
             draw
             and before
             and before.performance.tracks
-            and (edited := _edited(before.piece, piece))
+            and (edited := _edited_track_ids(before.piece, piece))
         ):
-            asked, cue = (
-                (self.model_file, piece, self.direction_of(self.music), edited),
-                self.kept.cue,
-            )
+            asked = self.model_file, piece, self.direction_of(self.music), edited
+            cue = self.kept.cue
             with contextlib.suppress(UserError), self._shared.unlocked(), self._performing:
                 tracks = {**before.performance.tracks, **self._model.perform(*asked).tracks}
                 draw(piece, replace(before.performance, tracks=tracks), cue)
         return super().perform_next()
 
     def keep(self) -> None:
+        """Queue the cue for saving, and have any new performance drawn in REAPER."""
         super().keep()
         made = self.current(self.music) or self._curves.get(self.music.key)
         # A model that failed gives no tracks, and the curves that are drawn must stay.
@@ -154,14 +162,17 @@ class ProjectDocument(Document):
             self._draw(made.piece, made.performance, self.kept.cue)
 
 
-def _edited(old: Piece, new: Piece) -> list[str]:
+def _edited_track_ids(old: Piece, new: Piece) -> list[str]:
     """Return the ids of the tracks that differ, if they are few and all else is the same."""
     if (old.tempo, [x.id for x in old.tracks]) != (new.tempo, [x.id for x in new.tracks]):
         return []
     edited = [b.id for a, b in zip(old.tracks, new.tracks, strict=True) if a.digest != b.digest]
-    return edited if len(edited) <= len(new.tracks) // _TRACKS_AN_EDITED_ONE else []
+    return edited if len(edited) <= len(new.tracks) // _TRACKS_PER_EDITED_TRACK else []
 
 
 def with_curves_of(cue: Cue, stored: Cue) -> Cue:
-    """A project holds no curves but its points, so those stored here serve where they fit."""
-    return replace(cue, curves=stored.curves) if cue.drawn_from == stored.drawn_from else cue
+    """Return `cue` with the curves of `stored`, if both have the same music and choices.
+
+    The cue inside a project holds no curves.
+    """
+    return replace(cue, curves=stored.curves) if cue.curve_inputs == stored.curve_inputs else cue

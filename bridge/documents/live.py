@@ -1,4 +1,4 @@
-"""The document of what is played through the bridge."""
+"""Defines the document of what is played through the bridge."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -46,45 +46,50 @@ def music_of(played: Pass) -> Music:
 
 
 class LiveDocument(Document):
+    """The document of the recorded passes, and of the song that is assembled from them."""
+
     origin = "From memory"
 
     def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, flags: Flags) -> None:
         self.passes, self.song = cue.passes, song_of(())
         self._chosen: Pass | None = None  # in the panel, in place of the default
-        self.under_way: Pass | None = None  # its rides are examples before it has ended
+        self.current_pass: Pass | None = None  # its controller moves are examples before it ends
         self._examples: dict[str, tuple[object, list[Example]]] = {}  # by the music's key
         self._derive(cue.passes)
-        super().__init__(shared, kept, cue, self._default(), flags)
+        super().__init__(shared, kept, cue, self._default_music(), flags)
 
     def _derive(self, passes: tuple[Pass, ...]) -> None:
-        """Work out all that follows from the passes in use."""
+        """Recompute the song, each channel's latest pass and the laps to follow from `passes`."""
         self._in_use, song = passes, song_of(passes)
         is_same = song.piece.digest == self.song.piece.digest
         self.song = song._replace(piece=self.song.piece) if is_same else song
         self._latest, self.followed = choosing.latest(passes), choosing.followed(passes)
 
-    def _default(self) -> Music:
+    def _default_music(self) -> Music:
+        """Return the music to show if no pass is chosen: the song, or else the latest pass."""
         latest = [each for each in self._in_use if each in self._latest.values()]
         return Music(self.song.piece) if self.song.keys or not latest else music_of(latest[-1])
 
     def _memory_off(self, passes: Collection[Pass]) -> frozenset[str]:
+        """Return the ids of the channels in those passes whose memory setting is off."""
         ids = {key for each in passes for key in each.played_ids}
         return frozenset(key for key in ids if not self.choices.played.strip(key).memory)
 
     def refresh(self) -> None:
+        """Recompute which passes are in use, and show the chosen or the default music."""
         memory_off = self._memory_off([each for each in self.passes if each.temporary])
         passes = choosing.in_use(self.passes, self.choices.forgotten, memory_off)
         if passes != self._in_use:
             self._derive(passes)
-        self._chosen = self._chosen and self._pass(self._chosen.key)
-        self.show(music_of(self._chosen) if self._chosen else self._default())
+        self._chosen = self._chosen and self._find_pass(self._chosen.key)
+        self.show(music_of(self._chosen) if self._chosen else self._default_music())
 
     def add(self, played: Pass | None, in_place_of: str = "") -> None:
-        """Remember a pass. One that was still under way is replaced by its later version."""
+        """Store a pass, replacing its earlier version, and drop old passes beyond the limits."""
         keys = played.key if played else "", in_place_of
         self.passes = tuple(each for each in self.passes if each.key not in keys)
         if played and played.in_song:
-            played = self._for_song(
+            played = self._prepare_for_song(
                 played, song_of(x for x in self._in_use if x.key not in keys).piece
             )
         if played and played.played_ids:
@@ -98,15 +103,15 @@ class LiveDocument(Document):
         self.passes = choosing.within_limits(self.passes, kept | locked)
         self.refresh()
 
-    def _for_song(self, played: Pass, song: Piece) -> Pass:
+    def _prepare_for_song(self, played: Pass, song: Piece) -> Pass:
+        """Prepare a pass for the song: match it to what it replays, and drop full channels."""
         settings = {x.id: self.choices.played.strip(x.id).settings for x in played.piece.tracks}
         standing = {key: x.controllers for key, x in settings.items() if x.guide or x.fill}
         played = as_replay(played, song, standing)
+        merged = song_of([*(x for x in self._in_use if x.key != played.key), played])
         full = [
             track.id
-            for track in song_of(
-                [*(x for x in self._in_use if x.key != played.key), played]
-            ).piece.tracks
+            for track in merged.piece.tracks
             if len(track.notes) > limits.TRACK_NOTES or len(track.events) > limits.TRACK_EVENTS
         ]
         for track_id in full:
@@ -114,15 +119,15 @@ class LiveDocument(Document):
         return played.without(full)
 
     def change(self, values: Values, track_ids: Sequence[str] | None, gesture: Gesture) -> None:
-        """A channel with no settings of its own takes those kept for the name that it is given."""
+        """Change settings. Naming an unedited channel also loads that name's saved settings."""
         before = self.choices.kept
         super().change(values, track_ids, gesture)
         if name := " ".join(str(values.get("name", "")).split()):
             unset = (x for x in track_ids or () if before.strip(x) == before.defaults)
-            self.take_kept_settings(dict.fromkeys(unset if len(values) == 1 else (), name))
+            self.apply_saved_settings(dict.fromkeys(unset if len(values) == 1 else (), name))
 
     def forget(self, track_id: str | None, gesture: Gesture) -> None:
-        """Steering that was made without song position goes with its notes."""
+        """Forget one channel's passes, or all, with any steering made without song position."""
         pairs = {
             (x.key, t.id) for x in self.passes for t in x.piece.tracks if track_id in (None, t.id)
         }
@@ -141,15 +146,16 @@ class LiveDocument(Document):
         self.record(self.choices._replace(forgotten=forgotten, steered=tuple(steered)), gesture)
 
     def direction_of(self, music: Music, is_saved: bool = False) -> Direction:
+        """Return the settings and steering for `music`, with examples if imitation is on."""
         direction = super().direction_of(music, is_saved)
         others = self.examples(but=music.key) if direction.imitates else ()
         return replace(direction, examples=others) if others else direction
 
     def examples(self, but: str | None = None) -> tuple[Example, ...]:
-        """Return the user's own curves in the song and in passes, to imitate elsewhere."""
+        """Return the user's own curves to imitate, except those in the music with key `but`."""
         everything = self.all_music()
-        if self.under_way and but is None:
-            everything.insert(0, music_of(self.under_way))
+        if self.current_pass and but is None:
+            everything.insert(0, music_of(self.current_pass))
         known, found = self._examples, []
         self._examples = {
             key: x for key, x in known.items() if but or any(key == y.key for y in everything)
@@ -164,41 +170,44 @@ class LiveDocument(Document):
         return tuple(x for x in dict.fromkeys(found) if x not in own)[: limits.EXAMPLES]
 
     def all_music(self) -> list[Music]:
+        """Return the song, the followed laps, the latest passes outside it and the shown music."""
         followed = (music_of(each.lap) for each in self.followed)
         latest = (music_of(each) for each in self._latest.values() if not each.in_song)
         return list(
             {x.key: x for x in (Music(self.song.piece), *followed, *latest, self.music)}.values()
         )
 
-    def is_wanted(self, music: Music) -> bool:
-        """Curves that nothing would play or show are made only when they are asked for."""
+    def needs_curves(self, music: Music) -> bool:
+        """Return whether the curves of `music` could be played from memory, or are being viewed."""
         if music.key == SONG or any(each.lap.key == music.key for each in self.followed):
             strip = self.choices.played.strip
             if any(strip(track.id).memory for track in music.piece.tracks):
                 return True
         return music.key == self.music.key and self.viewers > 0
 
-    def _pass(self, key: str) -> Pass | None:
+    def _find_pass(self, key: str) -> Pass | None:
+        """Return the pass or lap in use that has that key, or None."""
         found = (lap for x in self._in_use if key.startswith(x.key) for lap in (x, *x.laps))
         return next((each for each in found if each.key == key), None)
 
     def find(self, key: str) -> Music:
-        played = self._pass(key)
+        played = self._find_pass(key)
         return music_of(played) if played and key != self.music.key else super().find(key)
 
     def last_played(self, track_id: str) -> Music:
+        """Return a channel's latest pass, or the song if that pass is part of it."""
         if (played := self._latest.get(track_id)) is None:
             raise UserError(f"nothing has been played on channel {track_id}; play it first")
         return Music(self.song.piece) if played.in_song else music_of(played)
 
-    def steered_by(self, track_id: str | None) -> Music:
+    def music_to_steer(self, track_id: str | None) -> Music:
         """Return the music that a channel's steering is for."""
         has_own = track_id in self._latest and not (self._chosen or self.song.keys)
         return self.last_played(track_id) if track_id and has_own else self.music
 
     def choose(self, key: str | None) -> None:
         """Show and commit one pass or lap alone, until the next is played. None is the default."""
-        self._chosen = self._pass(key) if key else None
+        self._chosen = self._find_pass(key) if key else None
         self.refresh()
 
     def view(self) -> View:
@@ -206,30 +215,26 @@ class LiveDocument(Document):
         return view._replace(origin="One pass", is_one_pass=True) if self._chosen else view
 
     def recent_passes(self) -> list[Listed]:
+        """List the latest passes and their laps for the panel, the newest first."""
+
         def listed(played: Pass, words: str, laps: list[Listed]) -> Listed:
             count = sum(len(track.notes) for track in played.piece.tracks)
             words = f"{words} · {count} note{'s' * (count != 1)}"
             return Listed(played.key, words, played is self._chosen, laps)
 
         def described(played: Pass) -> str:
+            """Return a pass's label: when it was played, its bars or length, and its channels."""
             when = time.strftime("%a %H:%M:%S", time.localtime(played.played_at))
             lines = played.piece.tempo.bar_lines
             first, last = (
                 len(lines(at)) - 1 for at in (played.span[0], played.piece.end_beats - 0.1)
             )
-            minutes, seconds = divmod(
-                round(float(played.piece.tempo.seconds(played.piece.end_beats))), 60
-            )
-            where = (
-                f"bars {first} to {max(first, last)}"
-                if played.in_song
-                else f"{minutes}:{seconds:02}"
-            )
-            names = [
-                track.name
-                for track in self.choices.played.named(played.piece).tracks
-                if len(track.notes)
-            ]
+            length_s = float(played.piece.tempo.seconds(played.piece.end_beats))
+            minutes, seconds = divmod(round(length_s), 60)
+            bars = f"bars {first} to {max(first, last)}"
+            where = bars if played.in_song else f"{minutes}:{seconds:02}"
+            tracks = self.choices.played.named(played.piece).tracks
+            names = [track.name for track in tracks if len(track.notes)]
             who = ", ".join(names) if len(names) <= 2 else f"{len(names)} channels"
             return f"{when if played.played_at else 'Earlier'} · {where} · {who}"
 
@@ -245,6 +250,7 @@ class LiveDocument(Document):
         """Return a MIDI file of one channel or of all: the chosen pass, or else the default."""
 
         def performed(music: Music, ids: Collection[str]) -> tuple[Piece, Performance]:
+            """Return the requested tracks among `ids` as a piece, with the music's performance."""
             tracks = tuple(
                 x for x in music.piece.tracks if x.id in ids and track_id in (None, x.id)
             )
@@ -264,10 +270,11 @@ class LiveDocument(Document):
             export_of(self.choices.played.named(piece), performance, None, with_notes)
         )
 
-    # What only the bridge's own cue holds
+    # Settings that only the live cue has
 
     @property
     def lookahead(self) -> Lookahead:
+        """Return the look-ahead from the command line, or else the cue, or else the model."""
         usual = Lookahead(1, "bars") if self.model_file.needs_bars else Lookahead()
         return self.flags.lookahead or self._cue.lookahead or usual
 
@@ -279,8 +286,10 @@ class LiveDocument(Document):
         return self._cue.ports._replace(**self.flags.ports)
 
     def set_ports(self, **fields: Any) -> None:
+        """Store those `PortChoice` fields in the cue, and drop the flags that they replace."""
         self._cue = replace(self._cue, ports=self._cue.ports._replace(**fields))
         self.flags.ports = {name: x for name, x in self.flags.ports.items() if name not in fields}
 
     def cue(self) -> Cue:
+        """Return the cue with the passes that are to be saved."""
         return replace(self._cue, passes=choosing.in_use(self.passes, self.choices.forgotten, ()))

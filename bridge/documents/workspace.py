@@ -1,4 +1,4 @@
-"""The open documents: the bridge's own cue, a REAPER project, and files."""
+"""Holds the open documents: the live cue, a REAPER project, and files."""
 
 import threading
 import time
@@ -19,8 +19,8 @@ from .file_and_project import (
     Draw,
     FileDocument,
     ProjectDocument,
-    begun,
     cue_for_file,
+    new_piece_cue,
     with_curves_of,
 )
 from .live import LiveDocument
@@ -31,6 +31,8 @@ def in_background(work: Callable[[], object]) -> None:
 
 
 class Workspace:
+    """Opens, switches and closes the service's documents, and feeds passes to the live one."""
+
     def __init__(
         self,
         shared: Shared,
@@ -40,7 +42,7 @@ class Workspace:
         recording: Recording,
         start: Callable[[Callable[[], object]], None] = in_background,
     ) -> None:
-        """With no cue, `kept` is a temporary one that has no name."""
+        """Open the live document on `kept`, which is nameless if no cue was chosen."""
         self.store, self.recording, self._shared, self._start = store, recording, shared, start
         self.live = LiveDocument(shared, kept, kept.cue, flags)
         self.project: ProjectDocument | None = None
@@ -48,7 +50,7 @@ class Workspace:
         self.shows_project = False
         self._files: dict[Path, FileDocument] = {}
         self._project_name = ""
-        start(self.live.keep_performed)
+        start(self.live.perform_until_closed)
 
     @property
     def documents(self) -> list[Document]:
@@ -56,24 +58,25 @@ class Workspace:
 
     @property
     def shown(self) -> Document:
-        """The one that the steering addresses act on."""
+        """Return the document that OSC steering acts on: the opened file, the project or live."""
         return self.opened or (self.project if self.project and self.shows_project else self.live)
 
     # Passes
 
     def hear(self, batch: Batch) -> bool:
-        """Return whether it brought a pass."""
+        """Read a batch of the note log into the live document. Return whether it gave a pass."""
         passes = self.recording.read(batch)
         for played in passes:
             self.live.add(played)
         return bool(passes)
 
     def take_in_pass(self) -> None:
-        """Remember the pass under way as far as it has come."""
+        """Add the pass in progress, as far as it has come, to the live document."""
         if played := self.recording.so_far():
             self.live.add(played)
 
     def forget(self, channel: int | None, gesture: Gesture) -> None:
+        """Forget what was played on one channel, or on all, including the pass in progress."""
         key, gone = self.recording.key, self.recording.split_off(channel)
         self.live.add(gone, in_place_of=key)
         self.take_in_pass()
@@ -82,16 +85,19 @@ class Workspace:
     # Cues
 
     def open_cue(self, typed: object) -> None:
-        if self.store.proper_name(typed) != self.live.kept.name:
+        """Switch the live document to the named cue, which is created if it does not exist."""
+        if self.store.canonical_name(typed) != self.live.kept.name:
             with self._shared.unlocked():
                 kept = self.store.open(typed)
             self._switch_to(kept, Direction())
 
     def new_cue(self, typed: object, keeps_tracks: bool = False) -> None:
+        """Create a cue and switch to it. `keeps_tracks` copies the current track settings."""
         tracks = self.live.choices.kept if keeps_tracks else Direction()
         self._switch_to(self.store.create(typed), tracks)
 
     def duplicate_cue(self, typed: object) -> None:
+        """Continue the live document under a new cue name, leaving the old cue as it is."""
         self._save_as(self.store.create(typed))
 
     def rename_cue(self, typed: object) -> None:
@@ -102,12 +108,14 @@ class Workspace:
             self.duplicate_cue(typed)
 
     def _save_as(self, kept: KeptCue) -> None:
+        """Save and close the live document's cue, and store the document in `kept` from now on."""
         self.live.keep()
         self.live.kept.close()
         self.live.kept = kept
         self.store.set_last_name(kept.name)
 
     def _switch_to(self, kept: KeptCue, if_new: Direction) -> None:
+        """Make `kept` the live cue, saving any unnamed passes. A new cue gets `if_new` settings."""
         old, self.shows_project = self.live, False
         if kept.is_new and not old.kept.name:  # what was done under no cue becomes this one
             self._save_as(kept)
@@ -125,18 +133,18 @@ class Workspace:
         cue = Cue(if_new, ports=old.cue().ports) if kept.is_new else kept.cue
         self.live = LiveDocument(self._shared, kept, cue, old.flags)
         self.store.set_last_name(kept.name)
-        self._start(self.live.keep_performed)
+        self._start(self.live.perform_until_closed)
 
     # Files and projects
 
-    def _start_of_piece(self) -> Cue:
-        """A new piece's tracks begin as the channels that they match are set."""
+    def _template_cue(self) -> Cue:
+        """Return the template for a new piece's cue: the live channels' settings and model."""
         return Cue(self.live.choices.played, model=self.live.model)
 
     def open_file(self, path: Path, flags: Flags) -> FileDocument:
-        """Each call must be followed by `close_file`."""
+        """Open a MIDI file's document, or share the open one. Pair each call with `close_file`."""
         if (path := path.resolve()) not in self._files:
-            start = self._start_of_piece()
+            start = self._template_cue()
             with self._shared.unlocked():
                 file = WatchedSong(path, self._shared.warn)
                 kept = self.store.for_file(path)
@@ -144,19 +152,23 @@ class Workspace:
         if path not in self._files:
             opened = FileDocument(self._shared, self.store, kept, file, found, flags)
             self._files[path] = opened
-            self._start(opened.keep_performed)
-            self._start(opened.keep_following)
+            self._start(opened.perform_until_closed)
+            self._start(opened.watch_file)
         self._files[path].viewers += 1
         return self._files[path]
 
     def close_file(self, document: FileDocument) -> None:
+        """Release a file's document, and close it if that was its last viewer."""
         document.viewers -= 1
         if not document.viewers:
             document.close()
             self._files = {path: x for path, x in self._files.items() if x is not document}
 
     def host(self, piece: Piece, project: str, done: Draw, cue: Cue | None) -> None:
-        """Put REAPER's piece on show. `cue` is the project's own, if it has one."""
+        """Open or update the REAPER project's document. `done` is given each new performance.
+
+        `cue` is the project's own, if it has one.
+        """
         if project != self._project_name:
             self.unhost()
         with self._shared.lock:
@@ -165,15 +177,16 @@ class Workspace:
                 cue = (
                     with_curves_of(cue, kept.cue)
                     if cue
-                    else begun(self._start_of_piece(), piece, self._shared.warn)
+                    else new_piece_cue(self._template_cue(), piece, self._shared.warn)
                 )
                 self.project = ProjectDocument(self._shared, kept, cue, piece)
                 self._project_name, self.shows_project = project, True
-                self._start(self.project.keep_performed)
+                self._start(self.project.perform_until_closed)
             self.project.follow(piece, done)
             self._shared.changed()
 
     def unhost(self) -> None:
+        """Close the REAPER project's document, if there is one."""
         with self._shared.lock:
             if self.project:
                 self.project.close()

@@ -1,1 +1,1 @@
-"""The files that `hairpin install` gives to hosts, and the bridge's side of the REAPER scripts."""
+"""Holds the files that `hairpin install` gives to hosts, and the bridge's side of REAPER."""

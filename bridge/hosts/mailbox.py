@@ -1,4 +1,4 @@
-"""What the REAPER scripts and Hairpin write to each other: files of rows of cells.
+"""Reads and writes the messages between Hairpin and the REAPER scripts: files of rows of cells.
 
 A row is its number of cells, and then each cell's length and bytes. Lengths are 32 bits,
 little-endian. The first row begins with the format's version. `reaper/hairpin_link.lua` is the
@@ -26,7 +26,7 @@ Cells = list[bytes]
 
 
 def mailbox(osc_port: int) -> Path:
-    """Only one bridge can hold a port, so only one reads this folder."""
+    """Return the folder for REAPER's messages. Each OSC port, and so each bridge, has its own."""
     folder = data_folder().resolve()
     # On Windows, Lua's `os.rename` may fail in a path with an accent, as a user's name may have.
     if sys.platform == "win32" and not str(folder).isascii():
@@ -40,11 +40,12 @@ def text(cell: bytes) -> str:
 
 
 def error_row(error: Exception) -> Row:
+    """Return the row that makes the script show an error, worded as a sentence."""
     return "error", f"{str(error)[:1].upper()}{str(error)[1:]}."
 
 
 def post(path: Path, rows: Iterable[Row], *heading: object) -> None:
-    """The file appears whole. It need not outlive a crash, so it is not forced to the disk."""
+    """Write a message file atomically. It need not survive a crash, so it is not synced."""
     draft = path.with_suffix(".draft")
     with draft.open("wb") as file:
         for row in ((VERSION, *heading), *rows):
@@ -56,7 +57,7 @@ def post(path: Path, rows: Iterable[Row], *heading: object) -> None:
 
 
 def collect(path: Path) -> tuple[Cells, list[Cells]]:
-    """Takes a letter away. Gives the rest of its heading, and its rows."""
+    """Read and delete a message file. Return its heading without the version, and its rows."""
     content, rows, at = path.read_bytes(), [], 0
     retried(path.unlink)
     try:

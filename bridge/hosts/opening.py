@@ -1,4 +1,4 @@
-"""Finds what a REAPER project was drawn with."""
+"""Finds the cue with which a REAPER project was drawn."""
 
 from dataclasses import replace
 
@@ -9,10 +9,10 @@ from ..cues.store import CueStore
 from .project import Project
 
 
-def own_cue(project: Project) -> tuple[Cue | None, str]:
-    """Return as much of its cue as can be had, and what is missing of it, if anything is.
+def find_project_cue(project: Project) -> tuple[Cue | None, str]:
+    """Return as much of a project's cue as can be found, and a text on what is missing.
 
-    Nothing is missing in a project that Hairpin has not drawn in.
+    The text is "" if nothing is, or if Hairpin has never drawn in the project.
     """
     cue, problem = project.cue, project.problem
     if not cue and not problem and project.was_drawn:
@@ -21,21 +21,20 @@ def own_cue(project: Project) -> tuple[Cue | None, str]:
         find_model(cue.model if cue else None)
     except UserError:
         assert cue
-        cue, problem = (
-            replace(cue, model="default"),
-            f"its model, {cue.model!r}, is not on this computer",
-        )
+        problem = f"its model, {cue.model!r}, is not on this computer"
+        cue = replace(cue, model="default")
     return cue, problem * project.was_drawn
 
 
 def _stored_by_path(project: Project) -> tuple[Cue | None, str]:
-    """Hairpin 0.2 kept a project's cue in its own folder. The path that the project knows comes first."""
+    """Look in Hairpin's own folder, where 0.2 stored it, for a project's cue and any problem.
+
+    The project's earlier path is tried before its current one.
+    """
     for name in filter(None, (project.was, project.name)):
-        reading = CueStore().read_project(name)
-        tracks = reading.cue.piece.tracks if reading and reading.cue.piece else ()
-        if reading and any(track.id.partition("/")[0] in project.tracks for track in tracks):
-            return (
-                reading.cue,
-                f"its steering lacks {reading.passed_over[0]}" if reading.passed_over else "",
-            )
+        stored = CueStore().read_project(name)
+        tracks = stored.cue.piece.tracks if stored and stored.cue.piece else ()
+        if stored and any(track.id.partition("/")[0] in project.tracks for track in tracks):
+            skipped = stored.passed_over
+            return stored.cue, f"its steering lacks {skipped[0]}" if skipped else ""
     return None, "its steering is not in it, nor in Hairpin's folder on this computer"

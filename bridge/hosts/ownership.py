@@ -1,7 +1,7 @@
 """Tells Hairpin's points in a take from the user's, and finds the stretches that are the user's.
 
 A point that the take's record does not explain is the user's. Hairpin never draws inside one of
-their gestures: a ramp, a ride, or a wheel held still.
+their gestures: a ramp, a sweep of the wheel, or a wheel held still.
 """
 
 from dataclasses import dataclass, replace
@@ -18,11 +18,13 @@ from .takes import TakeSource
 # In beats:
 _CLOSE = 1.0  # the user's points this near each other are one gesture
 _LONGEST_HOLD, _BREATH, _ENTRY_LEAD = 32.0, 0.7, 1 / 8
-_RIDE = 3  # so many close steps in a row are a ride of the wheel
+_SWEEP_STEPS = 3  # so many close steps in a row are a sweep of the wheel
 
 
 @dataclass(frozen=True, eq=False)
 class Ownership:
+    """A take's controller points, divided into Hairpin's (`ours`) and the user's (`theirs`)."""
+
     ours: Keys
     theirs: Keys
     is_fix: Flags  # for each of theirs: they made it within Hairpin's drawing, not before it
@@ -33,11 +35,12 @@ class Ownership:
 
     @cached_property
     def runs(self) -> tuple[Keys, Keys]:
-        """The index in `theirs` of the first and of the last point of each stretch."""
+        """Return the indices in `theirs` of the first and last point of each joined stretch."""
         lasts = np.flatnonzero(~self.is_joined)
         return np.append(0, lasts + 1)[:-1], lasts
 
     def record(self, track_digest: int, lanes: Keys, drawn: Keys) -> Record:
+        """Build the record to store with the take, once `drawn` are Hairpin's points in it."""
         places, notes = points.places(self.theirs), note_keys(*self.source.notes[:, [0, 3]].T)
         found = places[~self.is_fix & points.among(points.lanes(self.theirs), lanes)]
         firsts, lasts = (places[ends[self.is_fix[self.runs[0]]]] for ends in self.runs)
@@ -46,7 +49,7 @@ class Ownership:
         )
 
     def without(self, given_up: Flags) -> "Ownership":
-        """Return it as if those points of theirs were Hairpin's, to be drawn over."""
+        """Return a copy in which the flagged points of the user's are Hairpin's to draw over."""
         kept, is_closing = ~given_up, points.among(self.theirs, self.closing)
         return replace(
             self,
@@ -59,7 +62,10 @@ class Ownership:
 
 
 def claim(source: TakeSource, record: Record | None, lanes: Keys, ticks_a_beat: float) -> Ownership:
-    """`lanes` are those that Hairpin has drawn on the take's track."""
+    """Divide a take's points between Hairpin and the user, and join the user's into gestures.
+
+    `lanes` are those that Hairpin has drawn on the take's track.
+    """
     known, present = record or Record(), source.points
     origin, lanes = origins(known, source), points.merged([lanes, known.lanes])
     is_ours = origin >= 0
@@ -75,19 +81,20 @@ def claim(source: TakeSource, record: Record | None, lanes: Keys, ticks_a_beat: 
     # Hairpin leaves points between separate fixes. Where there are none, the user deleted them.
     was_cleared = is_fix[1:] & np.isin(their_lanes[1:], points.lanes(known.drawn))
     is_close = gaps <= _CLOSE
-    ends_a_ride = _after(is_close, _RIDE)[: len(theirs)] & (points.shapes(theirs) == SQUARE)
+    is_square = points.shapes(theirs) == SQUARE
+    ends_a_sweep = _all_set_before(is_close, _SWEEP_STEPS)[: len(theirs)] & is_square
     resumes = steps <= np.where(is_unbroken, RESUMING_STEP, 2)
     span = points.span_of(places, known.firsts, known.lasts)
     is_joined = is_close | (
         is_unbroken & (is_ramp | was_cleared | ((span[:-1] >= 0) & (np.diff(span) == 0)))
     )
-    is_joined |= ends_a_ride[:-1] & resumes & (gaps <= _LONGEST_HOLD)
+    is_joined |= ends_a_sweep[:-1] & resumes & (gaps <= _LONGEST_HOLD)
     is_joined &= (np.diff(their_lanes) == 0) & (is_fix[:-1] == is_fix[1:])
     is_joined = np.append(is_joined, False)[: len(theirs)]
 
-    held = np.flatnonzero(ends_a_ride & is_fix & ~is_joined)
+    held = np.flatnonzero(ends_a_sweep & is_fix & ~is_joined)
     closing = np.array(
-        [_closing(source, key, ticks_a_beat) for key in theirs[held].tolist()], np.int64
+        [_closing_point(source, key, ticks_a_beat) for key in theirs[held].tolist()], np.int64
     )
     held, closing = held[closing > 0], closing[closing > 0]
     is_joined[held] = True
@@ -96,8 +103,8 @@ def claim(source: TakeSource, record: Record | None, lanes: Keys, ticks_a_beat: 
     return Ownership(present[is_ours], theirs, is_fix, is_joined, closing, lanes, source)
 
 
-def _after(flags: Flags, count: int) -> Flags:
-    """Return, for each of one more places, whether the `count` flags before it are all set."""
+def _all_set_before(flags: Flags, count: int) -> Flags:
+    """Return, for each index up to len(flags), whether the `count` flags before it are all set."""
     sums = np.concatenate((np.zeros(count + 1), flags.cumsum()))
     return sums[count:] - sums[:-count] == count
 
@@ -105,25 +112,19 @@ def _after(flags: Flags, count: int) -> Flags:
 def _beside_deleted(
     record: Record, source: TakeSource, origin: Keys, ticks_a_beat: float
 ) -> list[int]:
-    """Return the drawn points on either side of any that the user moved or deleted.
+    """Return the indices of the drawn points next to any that the user moved or deleted.
 
-    They become the user's, since they are part of the shape that the user heard. Points that went
-    with their notes do not count.
+    They become the user's, since they are part of the shape that the user heard. Points that were
+    removed with their notes do not count.
     """
     drawn, is_ours = record.drawn, origin >= 0
-    shifts = dict(
-        zip(
-            origin[is_ours].tolist(),
-            ((source.points[is_ours] - drawn[origin[is_ours]]) // ONE_TICK).tolist(),
-            strict=True,
-        )
-    )
+    moved_ticks = (source.points[is_ours] - drawn[origin[is_ours]]) // ONE_TICK
+    shifts = dict(zip(origin[is_ours].tolist(), moved_ticks.tolist(), strict=True))
     is_gone, beside = ~np.isin(np.arange(len(drawn)), origin), []
     for lane in np.unique(points.lanes(drawn[is_gone])):
         is_open = is_gone & (points.lanes(drawn) == lane)
-        for first, stop in (
-            np.flatnonzero(np.diff(is_open, prepend=False, append=False)).reshape(-1, 2).tolist()
-        ):
+        edges = np.flatnonzero(np.diff(is_open, prepend=False, append=False))
+        for first, stop in edges.reshape(-1, 2).tolist():
             for index in (
                 x for x in (first - 1, stop) if x in shifts and points.lanes(drawn[x]) == lane
             ):
@@ -135,23 +136,17 @@ def _beside_deleted(
     return beside
 
 
-def _closing(source: TakeSource, last: int, ticks_a_beat: float) -> int:
-    """Return a point that holds a ride's last value to the end of its phrase, or 0 for none."""
+def _closing_point(source: TakeSource, last: int, ticks_a_beat: float) -> int:
+    """Return a point that holds the value of point `last` to its phrase's end, or 0 for none."""
     keys = np.array([last])
     tick, lane = int(points.ticks(keys)[0]), int(points.lanes(keys)[0])
     starts, ends = source.notes[source.notes[:, 2] == lane // 128, :2].T
     ends = np.maximum.accumulate(ends)
-    phrase_ends = ends[
-        np.append(starts[1:] - ends[:-1] >= _BREATH * ticks_a_beat, True)[: len(ends)]
-    ]
+    ends_phrase = np.append(starts[1:] - ends[:-1] >= _BREATH * ticks_a_beat, True)
+    phrase_ends = ends[ends_phrase[: len(ends)]]
     until = int(np.append(phrase_ends[phrase_ends > tick], 0)[0]) - 1
-    closing, following = (
-        last + (until - tick) * ONE_TICK,
-        np.append(source.points[source.points > last], 2**62)[0],
-    )
+    closing = last + (until - tick) * ONE_TICK
+    following = np.append(source.points[source.points > last], 2**62)[0]
     is_sounding = ((starts <= tick) & (ends + _BREATH * ticks_a_beat > tick)).any()
-    return (
-        closing
-        if is_sounding and until - tick > _CLOSE * ticks_a_beat and following > closing
-        else 0
-    )
+    is_needed = is_sounding and until - tick > _CLOSE * ticks_a_beat and following > closing
+    return closing if is_needed else 0

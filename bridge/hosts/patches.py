@@ -12,7 +12,7 @@ from . import points
 from .mailbox import Row
 from .ownership import Ownership
 from .points import LINEAR, SQUARE, Flags, Keys
-from .project import HostTrack, Project, playings_of
+from .project import HostTrack, Project, occurrences
 from .takes import Take, Window
 
 _TOLERANCE = 1.0  # in values: few enough points to edit by hand
@@ -23,14 +23,14 @@ _FIX_MARGIN_BEATS, _FOUND_MARGIN_BEATS = 1 / 4, 1 / 64
 
 
 class Outline(NamedTuple):
-    """A lane as the few points that REAPER plays it from."""
+    """A lane's curve, thinned to the few points that are drawn in REAPER."""
 
     beats: Floats
     values: Floats
     is_square: Flags
 
     def at(self, beats: Floats) -> tuple[Floats, Flags]:
-        """The values there, and whether they are being held."""
+        """Return the values at those beats, and whether each is held rather than on a ramp."""
         latest = self.beats.searchsorted(beats, side="right") - 1
         is_held = self.is_square[latest]  # before the first point too, since the last is square
         ramped = np.interp(beats, self.beats, self.values)
@@ -38,7 +38,7 @@ class Outline(NamedTuple):
 
 
 def outline(messages: Curve, tempo: TempoMap) -> Outline:
-    """Douglas and Peucker's thinning, over all stretches at once."""
+    """Thin a lane's messages to a few points, by Douglas-Peucker over all stretches at once."""
     beats, values = tempo.beats(messages.times_s), messages.values
     is_jump = (np.diff(messages.times_s) > _HOLD_S) & (np.abs(np.diff(values)) > 1)
     is_square = np.append(is_jump, True)
@@ -52,7 +52,7 @@ def outline(messages: Curve, tempo: TempoMap) -> Outline:
         is_kept |= is_corner
 
 
-class Placed(NamedTuple):
+class TakeOutlines(NamedTuple):
     """A take, with what its track should play on each lane."""
 
     track: HostTrack
@@ -61,6 +61,8 @@ class Placed(NamedTuple):
 
 
 class Patch(NamedTuple):
+    """The points to remove from and add to one MIDI source, with its new record."""
+
     track_id: str
     takes: list[Take]  # pooled copies of one source
     record: bytes
@@ -68,20 +70,21 @@ class Patch(NamedTuple):
     gained: Keys
 
     def row(self) -> Row:
+        """Encode the patch as a row of a message to the script."""
         keys = (each.astype("<i8").tobytes() for each in (self.lost, self.gained))
         take_ids = (take.id for take in self.takes)
         return "patch", self.track_id, self.takes[0].hash, self.record, *keys, *take_ids
 
 
 class Patcher:
-    """Remembers what it has worked out, so that an edit costs only what it changed."""
+    """Computes patches, with caching so that an edit costs only what it changed."""
 
     def __init__(self) -> None:
         self._outlines: dict[tuple[str, str], tuple[Curve, TempoMap, Outline]] = {}
         self._patched: dict[object, list[object]] = {}  # by source: what its last patch came from
 
     def patches(self, project: Project, performance: Performance) -> Iterator[Patch]:
-        """Those for takes that have just changed come first."""
+        """Yield a patch for each source that needs one, with newly edited takes first."""
         sources = project.pools
         patched = self._patched = {key: self._patched.get(key, []) for key in sources}
         ids = {part.id for part in project.piece.tracks}
@@ -91,19 +94,19 @@ class Patcher:
             for track, _ in sources[key]:
                 if track not in lanes:
                     lanes[track] = self.outlines(track, project.piece.tempo, performance)
-            copies = [Placed(track, take, lanes[track]) for track, take in sources[key]]
+            copies = [TakeOutlines(track, take, lanes[track]) for track, take in sources[key]]
             inputs = [x for c in copies for x in (c.take, *c.outlines.values())]
             inputs.append(str([list(copy.outlines) for copy in copies]))
             if not _are_the_same(inputs, patched[key]):
                 patched[key] = inputs
-                if not _is_left_alone(sources[key], copies[0].outlines) and (
-                    patch := patch_for(copies)
-                ):
+                is_skipped = _is_left_alone(sources[key], copies[0].outlines)
+                if not is_skipped and (patch := patch_for(copies)):
                     yield patch
 
     def outlines(
         self, track: HostTrack, tempo: TempoMap, performance: Performance
     ) -> dict[int, Outline]:
+        """Return the outline that a track should play on each lane, by lane number."""
         found: dict[int, Outline] = {}
         for channel, part in track.parts.items():
             for name, (controllers, messages) in performance.tracks[part.id].lanes.items():
@@ -113,6 +116,7 @@ class Patcher:
         return found
 
     def _outline(self, key: tuple[str, str], messages: Curve, tempo: TempoMap) -> Outline:
+        """Return a curve's outline, from the cache if the curve and tempo are unchanged."""
         old = self._outlines.get(key)
         if not (
             old
@@ -125,50 +129,55 @@ class Patcher:
 
 
 def _are_the_same(new: list[object], old: list[object]) -> bool:
-    """The same objects, and then the same text, which names the lanes."""
+    """Compare two lists by identity, except their last items, which are compared by value."""
     return [*map(id, new[:-1])] == [*map(id, old[:-1])] and new[-1:] == old[-1:]
 
 
-def patch_for(copies: list[Placed], owner: Ownership | None = None) -> Patch | None:
-    """Return None if the source is as it should be. The user's points are never touched."""
+def patch_for(copies: list[TakeOutlines], owner: Ownership | None = None) -> Patch | None:
+    """Return the patch that draws the outlines in one source, or None if it is up to date.
+
+    The user's points are never touched.
+    """
     track, take, _ = copies[0]
     owner, outlines = owner or track.owners[take], {x.take: x.outlines for x in copies}
     ours_ticks, is_hidden = points.ticks(owner.ours), np.ones(len(owner.ours), dtype=bool)
     wanted = []
-    for playing, first in playings_of([copy[:2] for copy in copies]):
-        if playing is first:
-            _, whose, window = playing
+    for occurrence, first in occurrences([copy[:2] for copy in copies]):
+        if occurrence is first:
+            _, whose, window = occurrence
             window = window._replace(end_tick=min(window.end_tick, take.source.length))
             is_hidden &= ~window.holds(ours_ticks)
-            wanted += [_keys(lane, x, window, owner) for lane, x in outlines[whose].items()]
+            wanted += [
+                _points_in_window(lane, x, window, owner) for lane, x in outlines[whose].items()
+            ]
     drawn = points.merged([owner.ours[is_hidden], *wanted])
     lanes = points.merged([owner.lanes, np.array([*copies[0].outlines], dtype=np.int64)])
     record = owner.record(track.digest, lanes, drawn)
     lost = owner.ours[~points.among(owner.ours, drawn)]
     gained = points.merged([drawn[~points.among(drawn, owner.ours)], owner.closing])
-    is_recorded = all(map(record.says_the_same_as, {c.track.records[c.take] for c in copies}))
+    is_recorded = all(map(record.has_same_content, {c.track.records[c.take] for c in copies}))
     if not len(lost) and not len(gained) and (is_recorded or not len(lanes)):
         return None
     return Patch(track.id, [copy.take for copy in copies], record.stored(), lost, gained)
 
 
 def _is_left_alone(pool: list[tuple[HostTrack, Take]], lanes: dict[int, Outline]) -> bool:
-    """A locked item stays as it is. So does one that was pasted on a track that gets no curve."""
+    """Return whether to skip a source: it is locked, or was pasted on a track with no curve."""
     track, take = pool[0]
     record = track.records[take]
     is_pasted = record is not None and record.track_digest not in (0, track.digest)
     return any(each.is_locked for _, each in pool) or (is_pasted and not lanes)
 
 
-def _keys(lane: int, drawn: Outline, window: Window, owner: Ownership) -> Keys:
-    """A window's share of a lane, around the stretches that are the user's."""
+def _points_in_window(lane: int, drawn: Outline, window: Window, owner: Ownership) -> Keys:
+    """Return the points that draw an outline within a window, avoiding the user's stretches."""
     firsts, lasts = (ends[points.lanes(owner.theirs[ends]) == lane] for ends in owner.runs)
     margins = np.where(owner.is_fix[firsts], _FIX_MARGIN_BEATS, _FOUND_MARGIN_BEATS)
     margins = np.ceil(margins * window.ticks_a_beat).astype(np.int64)
     befores = points.ticks(owner.theirs[firsts]) - margins
     afters = points.ticks(owner.theirs[lasts]) + margins
 
-    # A point at each edge lets an item play rightly alone, and ends a ramp where it is cut.
+    # A point at each edge lets an item play correctly on its own, and ends a ramp where it is cut.
     edges = np.concatenate((np.ceil((window.first_tick, window.end_tick - 1)), befores, afters))
     edge_values, is_held = drawn.at(window.beats(edges))
     is_needed = np.ones(len(edges), dtype=bool)

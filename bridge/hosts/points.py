@@ -1,6 +1,6 @@
-"""Controller points as whole numbers, so that sets of them can be compared at once.
+"""Packs controller points into integer keys, so that sets of them can be compared at once.
 
-From the top, a key holds the lane (channel and controller), the tick, the value and the shape.
+From its top bit, a key holds the lane (channel and controller), the tick, the value and the shape.
 So sorted keys fall into lanes, each in time order. `reaper/hairpin_project.lua` reads them too.
 """
 
@@ -19,6 +19,7 @@ _LANE_SHIFT, _TICK_ZERO = 50, 1 << 39
 
 
 def keys_of(lane: ArrayLike, tick: ArrayLike, value: ArrayLike, shape: ArrayLike) -> Keys:
+    """Pack lanes, ticks, values and shapes into one integer key for each point."""
     lanes, ticks, values, shapes = (np.rint(x).astype(np.int64) for x in (lane, tick, value, shape))
     return lanes << _LANE_SHIFT | (ticks + _TICK_ZERO) * ONE_TICK | values << 3 | shapes
 
@@ -32,7 +33,7 @@ def lanes(keys: Keys) -> Keys:
 
 
 def places(keys: Keys) -> Keys:
-    """The lane and the tick together."""
+    """Return each key's lane and tick as one number, without its value and shape."""
     return keys // ONE_TICK
 
 
@@ -49,16 +50,17 @@ def shapes(keys: Keys) -> Keys:
 
 
 def merged(sets: Iterable[Keys]) -> Keys:
-    """Sorted, and each key once."""
+    """Return the sorted union of several arrays of keys."""
     keys = np.sort(np.concatenate([NO_KEYS, *sets]))
     return keys[np.diff(keys, prepend=-1) != 0]
 
 
 def among(keys: Keys, sorted_keys: Keys) -> Flags:
+    """Return, for each key, whether it is in `sorted_keys`."""
     return np.append(sorted_keys, -1)[sorted_keys.searchsorted(keys)] == keys
 
 
 def span_of(at: Keys, firsts: Keys, lasts: Keys) -> Keys:
-    """Which of the sorted spans each place lies in, ends included, or -1."""
+    """Return the index of the sorted span that holds each place, ends included, or -1."""
     index = firsts.searchsorted(at, side="right") - 1
     return np.where(at <= np.append(lasts, -1)[index], index, -1)

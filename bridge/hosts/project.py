@@ -1,4 +1,4 @@
-"""A REAPER project, kept up to date from its script's letters, and read as a piece."""
+"""Mirrors a REAPER project from its script's messages, and reads it as a piece."""
 
 import struct
 import zlib
@@ -28,9 +28,11 @@ from .takes import Take, Window
 
 @dataclass(eq=False)
 class HostTrack:
+    """A REAPER track: its takes, who owns their points, and the parts that they make."""
+
     id: str
     name: str
-    is_drawn: bool  # or the conductor only hears it
+    is_drawn: bool  # if not, it only gives the conductor context
     bridge_channel: int  # 0 where it is not routed
     is_frozen: bool = False  # its items are out of reach, and its notes are as last seen
     takes: list[Take] = field(default_factory=list)
@@ -41,6 +43,7 @@ class HostTrack:
 
     @property
     def digest(self) -> int:
+        """Return a non-zero hash of the track's id."""
         return zlib.crc32(self.id.encode()) + 1
 
 
@@ -48,22 +51,24 @@ Occurrence = tuple[HostTrack, Take, Window]
 
 
 class Project:
+    """The bridge's copy of a REAPER project, with the piece that it makes."""
+
     def __init__(self) -> None:
-        self.name, self.was = "", ""
+        self.name, self.was = "", ""  # its path, and the one before it was moved or saved anew
         self.tracks: dict[str, HostTrack] = {}
         self.piece = Piece()
         self.cue: Cue | None = None  # as it was opened
         self.problem = ""  # with that cue
-        self.pools: dict[
-            object, list[tuple[HostTrack, Take]]
-        ] = {}  # the takes to draw in, by source
+        # The takes to draw in, by source.
+        self.pools: dict[object, list[tuple[HostTrack, Take]]] = {}
 
     @property
     def was_drawn(self) -> bool:
+        """Return whether Hairpin has ever drawn on one of the tracks."""
         return any(len(track.lanes) for track in self.tracks.values())
 
     def read(self, rows: Sequence[Cells]) -> None:
-        """The rows hold the ruler and the order of the tracks, and the tracks that changed."""
+        """Update the project from a message: tempo, markers, track order and changed tracks."""
         try:
             with np.errstate(all="raise", under="ignore"):
                 self._read(rows)
@@ -71,6 +76,7 @@ class Project:
             raise UserError(DAMAGED) from None
 
     def _read(self, rows: Sequence[Cells]) -> None:
+        """Parse the rows, and rebuild the tracks, the pools of takes and the piece."""
         changed: list[HostTrack] = []
         whole = {kind: cells for kind, *cells in rows if kind not in (b"track", b"take")}
         for kind, *cells in rows:
@@ -87,28 +93,27 @@ class Project:
         before, known = self.tracks, self.tracks | {track.id: track for track in changed}
         self.name, self.was = map(text, whole[b"project"])
         self.tracks = {guid: known[guid] for guid in map(text, whole[b"order"])}
-        self._claim(changed, before)
+        self._assign_owners(changed, before)
         self.pools = defaultdict(list)
         for track in (each for each in self.tracks.values() if each.is_drawn):
             for take in (each for each in track.takes if each.windows):
                 self.pools[take.source_id].append((track, take))
         self._mark_repeats()
-        self.piece = self._piece(whole)
+        self.piece = self._build_piece(whole)
 
-    def _claim(self, changed: list[HostTrack], before: dict[str, HostTrack]) -> None:
+    def _assign_owners(self, changed: list[HostTrack], before: dict[str, HostTrack]) -> None:
+        """Work out who owns each point on the changed tracks, and rebuild their parts."""
         # Pooled copies share their points, so they share their records.
         records: dict[object, dict[Record, None]] = defaultdict(dict)
         for track in self.tracks.values():
             for take, record in track.records.items():
                 records[take.source_id] |= {record: None} if record else {}
         for track in changed:
-            old, best, owners = (
-                before.get(track.id),
-                dict[object, Record | None](),
-                dict[object, Ownership](),
-            )
+            old = before.get(track.id)
+            best, owners = dict[object, Record | None](), dict[object, Ownership]()
             for take in (each for each in track.takes if each.source_id not in best):
-                best[take.source_id] = _best(take, list(records[take.source_id])) or _inherited(
+                candidates = list(records[take.source_id])
+                best[take.source_id] = _best_record(take, candidates) or _inherited_record(
                     take, old
                 )
             # An item that was pasted from another track says nothing of this one's other items.
@@ -128,9 +133,10 @@ class Project:
             track.parts = {part.channel: olds.get(part.digest, part) for part in parts}
 
     def _mark_repeats(self) -> None:
+        """Mark on each part the spans that repeat an earlier loop or pooled copy."""
         repeats: dict[str, list[Repeat]] = defaultdict(list)
         for pool in self.pools.values():
-            for (track, _, window), (first_track, _, first) in playings_of(pool):
+            for (track, _, window), (first_track, _, first) in occurrences(pool):
                 if first is not window:
                     ticks = np.array((window.first_tick, window.end_tick))
                     places = [*first.beats(ticks).tolist(), *window.beats(ticks).tolist()]
@@ -145,7 +151,8 @@ class Project:
                     part if found == part.repeats else replace(part, repeats=found)
                 )
 
-    def _piece(self, whole: dict[bytes, Cells]) -> Piece:
+    def _build_piece(self, whole: dict[bytes, Cells]) -> Piece:
+        """Build the piece from the parts, tempo and markers. Reuse the old one if it is equal."""
         tempo = _tempo_map(whole[b"times"], whole[b"meters"])
         places, texts = whole[b"markers"][::2], whole[b"markers"][1::2]
         markers = (
@@ -160,15 +167,15 @@ class Project:
         return self.piece if piece.digest == self.piece.digest else piece
 
 
-def playings_of(pool: Sequence[tuple[HostTrack, Take]]) -> Iterator[tuple[Occurrence, Occurrence]]:
-    """Yield each stretch in which a source sounds, with the first playing of those same ticks.
+def occurrences(pool: Sequence[tuple[HostTrack, Take]]) -> Iterator[tuple[Occurrence, Occurrence]]:
+    """Yield each stretch in which a source sounds, with the first occurrence of the same ticks.
 
-    A source has one curve, however often it sounds: each tick gets that of its first time.
+    A source has one curve, however often it sounds: each tick gets that of its first occurrence.
     """
-    playings = [(track, take, window) for track, take in pool for window in take.windows]
-    playings.sort(key=lambda each: float(each[2].beats(each[2].first_tick)))
+    in_time_order = [(track, take, window) for track, take in pool for window in take.windows]
+    in_time_order.sort(key=lambda each: float(each[2].beats(each[2].first_tick)))
     firsts: list[Occurrence] = []
-    for track, take, window in playings:
+    for track, take, window in in_time_order:
         tick = window.first_tick
         for first in [*sorted(firsts, key=lambda each: each[2].first_tick), None]:
             from_tick, to_tick = first[2][:2] if first else (window.end_tick, window.end_tick)
@@ -180,15 +187,15 @@ def playings_of(pool: Sequence[tuple[HostTrack, Take]]) -> Iterator[tuple[Occurr
             tick = max(tick, to_tick)
 
 
-def _best(take: Take, records: list[Record]) -> Record | None:
-    """Return the one that explains the most points."""
+def _best_record(take: Take, records: list[Record]) -> Record | None:
+    """Return the record that explains the most of a take's points, or None if there is none."""
     if len(records) < 2:
         return next(iter(records), None)
     return max(records, key=lambda record: int((origins(record, take.source) >= 0).sum()))
 
 
 def _tempo_map(times: Cells, meters: Cells) -> TempoMap:
-    """`times` pairs beats with seconds, at each bar line and tempo marker."""
+    """Parse the script's tempo map. `times` pairs beats with seconds at bars and tempo markers."""
     pairs = sorted(dict(np.array([*map(float, times)]).reshape(-1, 2).round(9).tolist()).items())
     tempos: list[tuple[float, float]] = []
     for (beats, time_s), (next_beats, next_s) in pairwise(pairs):
@@ -209,12 +216,13 @@ def _tempo_map(times: Cells, meters: Cells) -> TempoMap:
     return TempoMap(tuple(tempos), changes)
 
 
-def _inherited(take: Take, old: HostTrack | None) -> Record | None:
-    """Gluing makes a take with no record, from points that we knew where they sound now."""
+def _inherited_record(take: Take, old: HostTrack | None) -> Record | None:
+    """Rebuild a record for a glued take, which has none, from the track's previous takes."""
     if old is None or not len(old.lanes) or not len(take.source.points) or not take.windows:
         return None
 
     def moved(keys: Keys, window: Window) -> Keys:
+        """Convert the points within an old take's window to the new take's ticks."""
         keys = keys[window.holds(points.ticks(keys))]
         ticks = take.windows[0].ticks(window.beats(points.ticks(keys)))
         return keys + (ticks.astype(np.int64) - points.ticks(keys)) * points.ONE_TICK
@@ -228,7 +236,7 @@ def _inherited(take: Take, old: HostTrack | None) -> Record | None:
 
 
 def _parts(track: HostTrack) -> Iterator[Track]:
-    """A track for each MIDI channel that has notes."""
+    """Yield a `Track` for each MIDI channel of a REAPER track that has notes or manages MPE."""
     notes, events, markers = [np.zeros((0, 5))], [np.zeros((0, 4))], []
     fixes: dict[int, list[Fix]] = defaultdict(list)
     for take, owner in track.owners.items():
@@ -269,11 +277,12 @@ def _parts(track: HostTrack) -> Iterator[Track]:
 
 
 def _in_order(rows: Floats) -> Floats:
+    """Sort rows by their first column, keeping ties in order."""
     return rows[rows[:, 0].argsort(kind="stable")]
 
 
 def _as_steps(owner: Ownership) -> Floats:
-    """The user's points, with each ramp as the messages that play it.
+    """Return the user's points, with each ramp expanded into the messages that play it.
 
     A row is the tick, status, controller and value, and which fix it is part of, or -1.
     """
@@ -297,6 +306,7 @@ def _as_steps(owner: Ownership) -> Floats:
 
 
 def _fixes(steps: Floats, window: Window) -> Iterator[tuple[int, Fix]]:
+    """Group the rows from `_as_steps` into fixes, and yield each with its MIDI channel."""
     for run in np.split(steps, np.flatnonzero(np.diff(steps[:, 4])) + 1) if len(steps) else ():
         places = zip(window.beats(run[:, 0]).tolist(), run[:, 3].tolist(), strict=True)
         yield int(run[0, 1]) - CONTROL, Fix(int(run[0, 2]), tuple(places))

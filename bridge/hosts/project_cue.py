@@ -1,4 +1,4 @@
-"""The cue that a REAPER project carries inside it: its settings, steering and model."""
+"""Packs and unpacks the cue that is stored inside a REAPER project."""
 
 import base64
 import binascii
@@ -13,12 +13,12 @@ _MOST_BYTES = 2**28
 
 
 def packed(cue: Cue) -> bytes:
-    """Return it as one line of text. The curves are left out, since the project holds its points."""
+    """Encode a cue as one line of text, without its curves: the project holds those as points."""
     return base64.b64encode(zlib.compress(format.encoded(replace(cue, curves={})), 1))
 
 
 def unpacked(text: bytes) -> tuple[Cue | None, str]:
-    """Return as much of it as can be read, and what is wrong with it, if anything."""
+    """Decode as much of a packed cue as possible. Also return what is wrong with it, or ""."""
     if not text:
         return None, ""
     try:

@@ -20,8 +20,8 @@ from ..midi.messages import port_and_low
 from ..midi.ports import IN_NAME, OUT_NAME, virtual_name
 from . import points
 from .mailbox import DAMAGED, Cells, Row, text
-from .opening import own_cue
-from .patches import Patch, Patcher, Placed, patch_for
+from .opening import find_project_cue
+from .patches import Patch, Patcher, TakeOutlines, patch_for
 from .project import HostTrack, Project
 from .project_cue import packed
 
@@ -29,7 +29,7 @@ Perform = Callable[[Piece, Direction], Performance]
 
 
 def route(client: Client, request: list[Cells]) -> Iterator[Row]:
-    """Names the channels. Gives the look-ahead in seconds, then each track's two ports."""
+    """Send the bridge the tempo and track names. Yield the look-ahead, then each track's ports."""
     try:
         (_, bpm, numerator, denominator), *rows = request
         tempo, meter = float(bpm), (int(float(numerator)), int(float(denominator)))
@@ -58,11 +58,15 @@ def route(client: Client, request: list[Cells]) -> Iterator[Row]:
 
 
 def _port(chosen: list[str], base: str, pair: int) -> str:
+    """Return a port pair's port name: the one that the user chose, or else the virtual one's."""
     return chosen[min(pair, len(chosen) - 1)] if chosen else virtual_name(base, pair)
 
 
 def draw(client: Client, request: list[Cells], load: Callable[[str], Perform]) -> Iterator[Row]:
-    """Remarks, and patches that keep the user's points. After "or", patches that replace them."""
+    """Yield the rows that draw curves in the selected items, keeping the user's points.
+
+    If replacing those points would differ, an "or" row follows, and then the patches that do so.
+    """
     project = Project()
     project.read(request)
     piece = project.piece
@@ -104,11 +108,11 @@ def draw(client: Client, request: list[Cells], load: Callable[[str], Perform]) -
 def _patches(
     project: Project, performance: Performance, whole: set[str], replaces_fixes: bool = False
 ) -> Iterator[Patch]:
-    """For the selected takes. The tracks in `whole` give up all their points on driven lanes."""
+    """Yield patches for the selected takes. Parts in `whole` lose all points on driven lanes."""
     patcher = Patcher()
     for pool in project.pools.values():
         copies = [
-            Placed(track, take, patcher.outlines(track, project.piece.tempo, performance))
+            TakeOutlines(track, take, patcher.outlines(track, project.piece.tempo, performance))
             for track, take in pool
             if take.is_selected and not take.is_locked
         ]
@@ -126,13 +130,14 @@ def _patches(
 
 
 def _channels(track: HostTrack, part_ids: set[str]) -> list[int]:
+    """Return the MIDI channels of the track's parts that are in `part_ids`."""
     return [channel for channel, part in track.parts.items() if part.id in part_ids]
 
 
 def _choices(client: Client, project: Project) -> tuple[Direction, str]:
-    """Those made for the project in the panel, or else those of the channels. And the model."""
+    """Return the direction and model to draw with: the project's own, or else the channels'."""
     store, state, piece = CueStore(), client.whole_state(), project.piece
-    own, problem = own_cue(project)
+    own, problem = find_project_cue(project)
     if problem and (own or project.problem):
         raise UserError(
             f"nothing was drawn, because {problem}; run Keep curves drawn to start afresh"

@@ -1,7 +1,6 @@
-"""What Hairpin drew in a take. It is kept with the take, in the project.
+"""Records what Hairpin drew in a take. The record is stored with the take, in the project.
 
-Undo, copying and saving treat the record and the points alike, so it holds whatever has happened
-to them.
+Undo, copying and saving treat the record and the points alike, so the two stay consistent.
 """
 
 import base64
@@ -24,9 +23,11 @@ _MOST_SHIFTS = 32
 
 @dataclass(frozen=True, eq=False)
 class Record:
+    """The points that Hairpin drew in a take, and the notes and user's points that it saw there."""
+
     notes_digest: int = 0  # of the notes that it was drawn for
     track_digest: int = 0  # of the id of the track that it was drawn on; 0 where that is not known
-    # All that Hairpin has ever drawn on that track.
+    # Every lane that Hairpin has ever drawn on that track.
     lanes: Keys = field(default_factory=NO_KEYS.copy)
     drawn: Keys = field(default_factory=NO_KEYS.copy)
     # The places of the points that were there before Hairpin's.
@@ -34,27 +35,28 @@ class Record:
     # The places between which the user has reshaped a lane.
     firsts: Keys = field(default_factory=NO_KEYS.copy)
     lasts: Keys = field(default_factory=NO_KEYS.copy)
-    notes: Keys = field(
-        default_factory=NO_KEYS.copy
-    )  # as `note_keys` gives them; none in version 1
+    # The notes, as `note_keys` gives them. Version 1 has none.
+    notes: Keys = field(default_factory=NO_KEYS.copy)
 
     @cached_property
-    def _plain(self) -> bytes:
+    def _raw_bytes(self) -> bytes:
+        """Return the record as uncompressed bytes, with each array stored as differences."""
         arrays = self.lanes, self.drawn, self.found, self.firsts, self.lasts, self.notes
         gaps = (np.diff(array, prepend=0) for array in arrays)
         numbers = np.concatenate([[self.notes_digest, self.track_digest, *map(len, arrays)], *gaps])
         return numbers.astype("<i8").tobytes()
 
     def stored(self) -> bytes:
-        return _VERSION + base64.b64encode(zlib.compress(self._plain, 1))
+        """Return the record as the versioned, compressed text that is stored with the take."""
+        return _VERSION + base64.b64encode(zlib.compress(self._raw_bytes, 1))
 
-    def says_the_same_as(self, other: "Record | None") -> bool:
-        return other is not None and self._plain == other._plain
+    def has_same_content(self, other: "Record | None") -> bool:
+        return other is not None and self._raw_bytes == other._raw_bytes
 
 
 @lru_cache(maxsize=256)
 def read_record(stored: bytes) -> Record | None:
-    """Return None where there is none that we can read. Every point is then the user's."""
+    """Decode a stored record, or return None if unreadable. Every point is then the user's."""
     try:
         count, arrays = _LAYOUTS[stored[:2]]
         packed = zlib.decompressobj().decompress(base64.b64decode(stored[2:]), _MOST_BYTES)
@@ -70,6 +72,7 @@ def read_record(stored: bytes) -> Record | None:
 
 
 def note_keys(starts: Keys, pitches: Keys) -> Keys:
+    """Pack each note's start tick and pitch into one integer, sorted and without duplicates."""
     return np.unique(128 * starts + pitches)
 
 
@@ -78,10 +81,10 @@ def notes_digest(source: TakeSource) -> int:
 
 
 def origins(record: Record, source: TakeSource) -> Keys:
-    """Return which drawn point each of the source's points is, or -1 for one of the user's.
+    """Return each source point's index in `record.drawn`, or -1 for a point of the user's.
 
-    Points that were moved or pasted together with their notes are still the drawn ones. Points
-    that were slid against their notes are not.
+    Points that were moved or pasted together with their notes are still the drawn ones. Points that
+    were moved without their notes are not.
     """
     present = source.points
     found = np.where(points.among(present, record.drawn), record.drawn.searchsorted(present), -1)
@@ -100,11 +103,10 @@ def origins(record: Record, source: TakeSource) -> Keys:
             break
         move = int(moves[votes.argmax()])
         matches = points.among(present - move, record.drawn) & ~is_tried
-        for first, stop in np.flatnonzero(np.diff(matches, prepend=False, append=False)).reshape(
-            -1, 2
-        ):
+        edges = np.flatnonzero(np.diff(matches, prepend=False, append=False))
+        for first, stop in edges.reshape(-1, 2):
             run = present[first:stop] - move
-            if (stop - first > 1 or votes.max() > 4) and _notes_went_too(
+            if (stop - first > 1 or votes.max() > 4) and _notes_moved_too(
                 record, source, run, move // ONE_TICK
             ):
                 found[first:stop] = record.drawn.searchsorted(run)
@@ -123,7 +125,8 @@ def starts_among(notes: Keys, source: TakeSource, ticks: int) -> Flags:
     return np.isin(notes // 128 + ticks, source.notes[:, 0])
 
 
-def _notes_went_too(record: Record, source: TakeSource, run: Keys, ticks: int) -> bool:
+def _notes_moved_too(record: Record, source: TakeSource, run: Keys, ticks: int) -> bool:
+    """Return whether most notes under a run of drawn points also moved by `ticks`."""
     if not len(record.notes):
         return True
     notes, present = np.unique(notes_under(record, run, 0)), note_keys(*source.notes[:, [0, 3]].T)

@@ -1,4 +1,4 @@
-"""A MIDI take of REAPER's: the events of its source, and where in the project they sound."""
+"""Reads a REAPER MIDI take: the events of its source, and where in the project they sound."""
 
 import math
 import struct
@@ -24,12 +24,12 @@ _MARKER_TEXTS = (b"\xff\x01", b"\xff\x06", b"\xff\x07")  # text, marker and cue 
 _MOST_REPEATS = 5000
 # MIDI_GetAllEvts gives each event this header. Most messages then have three bytes.
 _HEADER = struct.Struct("<iBi")
-_USUAL = np.dtype([("gap", "<i4"), ("flags", "u1"), ("size", "<i4"), ("data", "u1", 3)])
-_AT_ONCE = 512
+_THREE_BYTE_EVENT = np.dtype([("gap", "<i4"), ("flags", "u1"), ("size", "<i4"), ("data", "u1", 3)])
+_EVENTS_AT_ONCE = 512
 
 
 class TakeSource(NamedTuple):
-    """All in ticks. Muted events are left out."""
+    """The unmuted events of a take's MIDI source, timed in ticks."""
 
     notes: Keys  # start, end, channel, pitch, velocity
     points: Keys  # of every controller
@@ -39,7 +39,7 @@ class TakeSource(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Ticks of a source that sound in the project."""
+    """A range of a source's ticks that sounds in the project, and where it lies in beats."""
 
     first_tick: float
     end_tick: float
@@ -47,18 +47,23 @@ class Window(NamedTuple):
     ticks_a_beat: float
 
     def beats(self, ticks: np.ndarray | float) -> np.ndarray:
+        """Convert source ticks to project beats."""
         # Rounded, so that trimming an item leaves the places of its notes exactly as they were.
         return np.round(self.zero_beats + np.asarray(ticks) / self.ticks_a_beat, 6)
 
     def ticks(self, beats: np.ndarray) -> np.ndarray:
+        """Convert project beats to the nearest source ticks."""
         return np.rint((beats - self.zero_beats) * self.ticks_a_beat)
 
     def holds(self, ticks: np.ndarray) -> np.ndarray:
+        """Return which of the ticks lie in the window."""
         return (ticks >= self.first_tick) & (ticks < self.end_tick)
 
 
 @dataclass(frozen=True, eq=False)
 class Take:
+    """The active MIDI take of a REAPER item."""
+
     id: str
     hash: bytes  # REAPER's, of the source
     source: TakeSource
@@ -66,10 +71,11 @@ class Take:
     is_pooled: bool
     is_selected: bool
     is_locked: bool
-    record: bytes  # what Hairpin last left with it
+    record: bytes  # the stored `Record` of what Hairpin last drew in it
 
     @classmethod
     def read(cls, cells: Cells) -> "Take":
+        """Parse the cells of a "take" row from the script."""
         guid, digest, *extent, is_looped, is_pooled, is_selected, is_locked, record, events = cells
         source = read_source(events)
         loop_ticks = source.length if is_looped == b"true" else 0
@@ -79,13 +85,17 @@ class Take:
 
     @cached_property
     def source_id(self) -> object:
-        """Equal for pooled copies. REAPER names no pool, but its copies hold the same."""
+        """Return an id that pooled copies share. REAPER names no pool, so it hashes the events."""
         if not self.is_pooled:
             return self.id
         return zlib.crc32(self.source.notes.tobytes()), zlib.crc32(self.source.points.tobytes())
 
 
 def _windows(*extent: float, loop_ticks: int) -> list[Window]:
+    """Return a window for each loop repeat of an item, or one if it does not loop.
+
+    `extent` is the item's start and end in beats, and then in source ticks.
+    """
     start_beats, end_beats, first_tick, end_tick = extent
     if not all(abs(each) < 2**32 for each in extent):
         raise ValueError("an item lies nowhere")
@@ -112,7 +122,8 @@ def _windows(*extent: float, loop_ticks: int) -> list[Window]:
 
 @lru_cache(maxsize=16)  # pooled copies all send the same
 def read_source(events: bytes) -> TakeSource:
-    table, texts = _table(events)
+    """Parse the buffer from REAPER's MIDI_GetAllEvts into notes, points and other events."""
+    table, texts = _event_table(events)
     ticks = table["gap"].cumsum(dtype=np.int64)
     rows = np.column_stack((ticks, table["data"], table["flags"]))
     # The last event is an "all notes off" that marks the source's end.
@@ -130,28 +141,29 @@ def read_source(events: bytes) -> TakeSource:
     )
 
 
-def _table(events: bytes) -> tuple[np.ndarray, list[tuple[int, str]]]:
-    """Every event cut or padded to three bytes, and the texts by their index."""
+def _event_table(events: bytes) -> tuple[np.ndarray, list[tuple[int, str]]]:
+    """Return an array of the events, cut or padded to three bytes, and marker texts by index."""
     chunks, texts, at, count = [], [], 0, 0
     while at < len(events):
         gap, flags, size = _HEADER.unpack_from(events, at)
         if size == 3 and events[at + _HEADER.size] != 0xFF:
-            most = min((len(events) - at) // _USUAL.itemsize, _AT_ONCE)
-            ahead = np.frombuffer(events, _USUAL, most, at)
+            most = min((len(events) - at) // _THREE_BYTE_EVENT.itemsize, _EVENTS_AT_ONCE)
+            ahead = np.frombuffer(events, _THREE_BYTE_EVENT, most, at)
             is_odd = (ahead["size"] != 3) | (ahead["data"][:, 0] == 0xFF)
             usual = int(is_odd.argmax()) or most
-            chunks.append(events[at : at + usual * _USUAL.itemsize])
-            at, count = at + usual * _USUAL.itemsize, count + usual
+            chunks.append(events[at : at + usual * _THREE_BYTE_EVENT.itemsize])
+            at, count = at + usual * _THREE_BYTE_EVENT.itemsize, count + usual
             continue
         message = events[at + _HEADER.size : at + _HEADER.size + size]
         if message[:2] in _MARKER_TEXTS and not flags & _MUTED:
             texts.append((count, text(message[2:])))
         chunks.append(_HEADER.pack(gap, flags, 3) + message[:3].ljust(3, b"\0"))
         at, count = at + _HEADER.size + max(size, 0), count + 1
-    return np.frombuffer(b"".join(chunks), _USUAL), texts
+    return np.frombuffer(b"".join(chunks), _THREE_BYTE_EVENT), texts
 
 
 def _notes(rows: Keys, length: int) -> Keys:
+    """Pair note-ons with note-offs into note rows. A note that never ends lasts to `length`."""
     held: dict[int, HeldNotes[int]] = defaultdict(HeldNotes)
     notes: list[list[int]] = []
     for tick, status, pitch, velocity in rows[:, :4].tolist():

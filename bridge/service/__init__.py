@@ -1,1 +1,1 @@
-"""The process that holds the documents, and answers commands, REAPER and the panel."""
+"""Runs the process that holds the documents, and answers commands, REAPER and the panel."""

@@ -1,4 +1,4 @@
-"""The service's process. It saves and ends when its input does."""
+"""Runs the service's process, which saves and exits when its input ends."""
 
 import os
 import time
@@ -19,6 +19,7 @@ _CHORES_EVERY_S = 1.0
 
 
 def main() -> None:
+    """Start the service, the REAPER watcher and the panel's socket, and handle messages."""
     parent = Parent()
     stay_awake()
     if not (start := next(parent.messages(), None)):

@@ -1,4 +1,4 @@
-"""A window's end of the service. It needs no Qt, and no call waits for the service."""
+"""Connects a window to the service. It needs no Qt, and no request waits for the service."""
 
 import contextlib
 import threading
@@ -19,10 +19,12 @@ from ..messages import Position
 from .panels import PANEL_SOCKET, Hello, Request, Update
 
 Effect = Callable[[Direction], Direction]
-_PATIENCE_S = 30.0  # for a bridge that is starting
+_CONNECT_TIMEOUT_S = 30.0  # for a bridge that is starting
 
 
 class DocumentClient:
+    """A window's proxy for a document. It queues requests, and keeps a copy of the view."""
+
     def __init__(self, osc_port: int, hello: Hello) -> None:
         self.path, self.view = hello.path, View()
         self.opened: Future[None] = Future()
@@ -35,67 +37,72 @@ class DocumentClient:
         self._thread.start()
 
     def ask(self, method: str, *arguments: Any, effect: Effect | None = None) -> Future[Any]:
-        """Call a method of the document. `effect` shows in the view at once, and may refuse."""
+        """Queue a call of a document's method, and return its future.
+
+        `effect` previews the edit in the local view at once, and may raise to refuse it.
+        """
         with self._state:
             direction = effect(self.view.direction) if effect else self.view.direction
             self.view = self.view._replace(direction=direction, is_current=False)
-            self._unsent.append(
-                (Request(method, arguments, self.view.title), answer := Future[Any](), effect)
-            )
+            answer = Future[Any]()
+            self._unsent.append((Request(method, arguments, self.view.title), answer, effect))
             self._state.notify_all()
         return answer
 
     def steer(self, edit: Callable[[Steering], Steering], gesture: str = "") -> Future[None]:
-        """Make one step to undo. Edits in a row that name the same gesture are one together."""
+        """Send a steering edit. Consecutive edits with the same `gesture` are one undo step."""
         step = Gesture(gesture or None, is_timed=False)
         return self.ask(
             "steer", self.view.key, edit, step, effect=lambda x: x.steered(edit(x.steering))
         )
 
     def change(self, values: Values, track_ids: Sequence[str] | None) -> Future[None]:
+        """Send a change of settings for those tracks, or with None for all."""
         step = Gesture.of_settings(set(values), track_ids)
         return self.ask(
             "change", values, track_ids, step, effect=lambda x: x.changed(values, track_ids)
         )
 
     def play(self, events: Iterable[Timed] | None) -> Future[None]:
-        """Send those out through Hairpin Out, or with None stop them."""
+        """Play the events through Hairpin Out, or with None stop playing."""
         return self.ask("play", None if events is None else rows_of(events))
 
     @property
     def position_beats(self) -> float | None:
-        """Where the host is in the music on show. None while it is stopped, or does not say."""
+        """Return the host's playhead in the shown music, or None if stopped or unknown."""
         _, beats, bpm, _ = self._position
         return None if beats is None else beats + (time.monotonic() - self._position_s) * bpm / 60
 
     @property
     def played_s(self) -> float | None:
-        """How far `play` has got. None once it is over."""
+        """Return how many seconds `play` has played, or None once it is over."""
         played_s = self._position.played_s
         return None if played_s is None else played_s + time.monotonic() - self._position_s
 
     def close(self) -> None:
-        """Deliver the edits that are still on their way, and end."""
+        """Send the queued edits and disconnect, waiting at most 2 s."""
         with self._state:
             self._is_closed = True
             self._state.notify_all()
         self._thread.join(2.0)
 
     def _run(self) -> None:
+        """Connect and reconnect until closed. Fail queued requests if the bridge stays away."""
         heard_s = time.monotonic()
         while not self._is_closed:
             with contextlib.suppress(*sockets.GONE, UserError):
                 with sockets.connect(self._osc_port, PANEL_SOCKET) as connection:
-                    self._talk(connection)
+                    self._send_requests(connection)
                 heard_s = time.monotonic()
             if self.path and self.opened.done() and self.opened.exception():
                 return
-            if time.monotonic() - heard_s > _PATIENCE_S:
+            if time.monotonic() - heard_s > _CONNECT_TIMEOUT_S:
                 self._fail(self._unsent, "the bridge is not running; start it")
             with self._state:
                 self._state.wait(0.1)
 
-    def _talk(self, connection: sockets.Connection) -> None:
+    def _send_requests(self, connection: sockets.Connection) -> None:
+        """Send the greeting and then each queued request, until the connection or client ends."""
         self._unanswered.append(
             (Request("", ()), Future() if self.opened.done() else self.opened, None)
         )
@@ -105,10 +112,8 @@ class DocumentClient:
         with contextlib.suppress(*sockets.GONE):
             while reader.is_alive() and (self._unsent or not self._is_closed):
                 with self._state:
-                    if (
-                        not self._state.wait_for(lambda: self._unsent or self._is_closed, 0.2)
-                        or not self._unsent
-                    ):
+                    is_ready = self._state.wait_for(lambda: self._unsent or self._is_closed, 0.2)
+                    if not is_ready or not self._unsent:
                         continue
                     self._unanswered.append(waiting := self._unsent.popleft())
                 connection.send(waiting[0])
@@ -117,6 +122,7 @@ class DocumentClient:
         self._fail(self._unanswered, "the bridge went away, so check your last edit")
 
     def _fail(self, waiting: deque[Any], text: str) -> None:
+        """Fail the waiting requests with that message, and restore the last received view."""
         with self._state:
             for answer in {self.opened, *(each[1] for each in waiting)}:
                 if not answer.done():
@@ -125,11 +131,13 @@ class DocumentClient:
             self.view, self._position = self._received._replace(is_current=False), Position()
 
     def _read(self, connection: sockets.Connection) -> None:
+        """Apply each update from the service, until the connection ends."""
         with contextlib.suppress(*sockets.GONE):
             while True:
-                self._show(connection.recv())
+                self._apply_update(connection.recv())
 
-    def _show(self, update: Update) -> None:
+    def _apply_update(self, update: Update) -> None:
+        """Apply an update to the view, redo the pending previews, and resolve its futures."""
         with self._state:
             view = self._received = self._received._replace(**update.changes)
             answered = [(self._unanswered.popleft()[1], result) for result in update.answers]

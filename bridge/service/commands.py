@@ -1,4 +1,4 @@
-"""What each OSC command does. They run one at a time, in the order in which they came."""
+"""Runs the OSC commands, one at a time and in the order in which they came."""
 
 import threading
 from collections.abc import Callable
@@ -29,15 +29,17 @@ from .state import State
 
 
 class CommandRunner:
+    """Applies OSC commands to the workspace, and collects their answers."""
+
     def __init__(
         self, workspace: Workspace, state: State, shared: Shared, send: Callable[[Answer], None]
     ) -> None:
         self._workspace, self._state, self._send = workspace, state, send
         self._drafts, self._phrase_model = phrases.PartialPhrases(), shared.new_model()
         self._phrase_thread = ThreadPoolExecutor(1)
-        self._phrase_room = threading.Semaphore(limits.WAITING_PHRASES)
+        self._phrase_slots = threading.Semaphore(limits.WAITING_PHRASES)
         self._version = version("hairpin")
-        self._acts: dict[str, Callable[..., None]] = {
+        self._handlers: dict[str, Callable[..., None]] = {
             **{f"/{name}": partial(self._setting, name) for name in STRIP_NAMES},
             "/mark": self._mark,
             "/lock": self._lock,
@@ -63,9 +65,9 @@ class CommandRunner:
         }
 
     def run(self, packet: Commands) -> tuple[set[tuple[str, int]], list[Answer]]:
-        """Return the names and channels to answer with their state, and the other answers.
+        """Run a packet's commands. Return the (name, channel) states to report, and the answers.
 
-        A packet is one step to undo, and so are the packets of a slider's sweep.
+        A packet is one undo step, and so are all the packets of a slider's sweep.
         """
         names, whose = zip(*((name[1:], str(x[1:2])) for name, x in packet.messages), strict=True)
         sweep = Gesture.of_settings(set(names), set(whose))
@@ -73,17 +75,19 @@ class CommandRunner:
         self._packet, self._asked, self._answers = packet, set[tuple[str, int]](), list[Answer]()
         for name, values in packet.messages:
             try:
-                self._acts[name](*values)
+                self._handlers[name](*values)
             except (UserError, OSError) as error:
                 refusal = osc.encode("/error", str(error)[:1000])
                 self._answers.append(Answer([refusal], (packet.asker,), to_subscribers=True))
         return self._asked, self._answers
 
-    def _channel(self, value: Value) -> int:
+    def _parse_channel(self, value: Value) -> int:
+        """Parse a channel number, or raise UserError if the bridge has no such channel."""
         return parse_whole("the channel", value, 1, len(self._state.channels))
 
     def _setting(self, name: str, value: Value, channel: Value | None = None) -> None:
-        numbers = self._state.channels if channel is None else [self._channel(channel)]
+        """Change one setting of the live document, on one channel or on all."""
+        numbers = self._state.channels if channel is None else [self._parse_channel(channel)]
         track_ids = None if channel is None else [str(numbers[0])]
         self._workspace.live.change({name: value}, track_ids, self._gesture)
         self._asked |= {(name, number) for number in numbers}
@@ -96,12 +100,12 @@ class CommandRunner:
         workspace, live = self._workspace, self._workspace.live
         if workspace.shown is live or (channel is not None and not workspace.opened):
             workspace.take_in_pass()
-            track_id = None if channel is None else str(self._channel(channel))
-            return live, live.steered_by(track_id).key, [track_id]
+            track_id = None if channel is None else str(self._parse_channel(channel))
+            return live, live.music_to_steer(track_id).key, [track_id]
         music = workspace.shown.music
         if channel is None:
             return workspace.shown, music.key, [None]
-        number, tracks = self._channel(channel), music.piece.tracks
+        number, tracks = self._parse_channel(channel), music.piece.tracks
         name = plain_words(live.choices.played.strip(str(number)).name)
         found = [x for x in tracks if name and plain_words(x.name) == name]
         if not (found := found or [x for x in tracks if x.channel + 1 == number]):
@@ -109,12 +113,15 @@ class CommandRunner:
         return workspace.shown, music.key, [track.id for track in found]
 
     def _mark(self, place: Value, text: Value, channel: Value | None = None) -> None:
-        self._edit(Steering.marked, (_place(place), str(text)), channel)
+        """Handle /mark: put a marking at a beat."""
+        self._edit(Steering.marked, (_parse_beats(place), str(text)), channel)
 
     def _steer(self, how: Any, start: Value, end: Value, channel: Value | None = None) -> None:
-        self._edit(how, _span(start, end), channel)
+        """Apply the `Steering` method `how` to a span, for /unlock and /reroll."""
+        self._edit(how, _parse_span(start, end), channel)
 
     def _edit(self, how: Any, arguments: tuple[object, ...], channel: Value | None) -> None:
+        """Apply `how(steering, *arguments, track)` for each targeted track, as one edit."""
         document, key, tracks = self._target(channel)
 
         def edit(steering: Steering) -> Steering:
@@ -125,58 +132,69 @@ class CommandRunner:
         document.steer(key, edit, self._gesture)
 
     def _lock(self, start: Value, end: Value, channel: Value | None = None) -> None:
-        span, (document, key, tracks) = _span(start, end), self._target(channel)
+        """Handle /lock: lock the current curves in a span of beats."""
+        span, (document, key, tracks) = _parse_span(start, end), self._target(channel)
         document.lock(key, span, [x for x in tracks if x] or None, self._gesture)
 
     def _forget(self, channel: Value | None = None) -> None:
-        self._workspace.forget(None if channel is None else self._channel(channel), self._gesture)
+        self._workspace.forget(
+            None if channel is None else self._parse_channel(channel), self._gesture
+        )
 
     def _lookahead(self, value: Value) -> None:
+        """Handle /lookahead: set the look-ahead, or with "auto" use the model's default."""
         self._workspace.live.set_lookahead(None if value == AUTO else Lookahead.parse(value))
         self._asked.add(("lookahead", 0))
 
     def _model(self, name: Value) -> None:
+        """Handle /model: switch the live and the shown document to the named model."""
         if name not in (names := model_names()):
             raise UserError(f"no model is called {name!r:.40}; use {', '.join(names)}")
         for document in {self._workspace.live, self._workspace.shown}:
             document.use_model(str(name), self._gesture)
-        self._state.look_for_files()
+        self._state.refresh_file_lists()
         self._asked.add(("model", 0))
 
     def _ports(self, side: str, *names: Value) -> None:
+        """Handle /midi-in and /midi-out: choose the ports for `side`, "in" or "out"."""
         chosen = tuple(str(name)[:NAME_CHARACTERS] for name in names if name != "")
         self._workspace.live.set_ports(**{f"{side}puts": chosen})
         self._asked.add((f"midi-{side}", 0))
 
     def _port_pairs(self, count: Value) -> None:
+        """Handle /ports: set the number of MIDI port pairs."""
         pairs = parse_whole("the number of ports", count, 1, limits.PORT_PAIRS)
         self._workspace.live.set_ports(pairs=pairs)
         self._asked.add(("channels", 0))
 
     def _cue(self, act: Callable[..., None], name: Value, *switch: Value) -> None:
+        """Open, create, duplicate or rename a cue with `act`, and answer with the whole state."""
         act(name, *(parse_switch("keep", each) for each in switch))
-        self._state.look_for_files()
+        self._state.refresh_file_lists()
         self._asked.add(("cue", 0))
         self._answers.append(Answer(self._state.whole(), (self._packet.patch,), True))
 
     def _status(self) -> None:
+        """Handle /status: answer with the version, the model and the device."""
         state = self._state.of_bridge()
         packet = osc.encode("/status", self._version, state["model"], state["device"])
         self._answers.append(Answer([packet], (self._packet.asker,)))
 
     def _subscribe(self, address: Address) -> None:
-        self._state.look_for_files()
+        """Send the whole state to a new subscriber."""
+        self._state.refresh_file_lists()
         self._answers.append(Answer(self._state.whole(), (address,)))
 
     def _phrase_part(self, label: Value, *values: Value) -> None:
+        """Handle /phrase/add: buffer some notes of a long phrase."""
         self._drafts.add(self._packet.sender, phrases.label_of(label), values)
 
     def _phrase(self, label: Value, channel: Value, *values: Value) -> None:
-        """Later commands do not wait for its curve."""
+        """Handle /phrase: make and send its curve on another thread, so later commands go on."""
         label, live, asker = phrases.label_of(label), self._workspace.live, self._packet.asker
-        strip, file = live.choices.played.strip(str(self._channel(channel))), live.model_file
+        strip, file = live.choices.played.strip(str(self._parse_channel(channel))), live.model_file
         job = phrases.phrase_job(self._drafts.finish(self._packet.sender, label, values), strip)
-        if not self._phrase_room.acquire(blocking=False):
+        if not self._phrase_slots.acquire(blocking=False):
             raise UserError(f"{limits.WAITING_PHRASES} phrases are waiting; send more after /done")
 
         def answer() -> None:
@@ -185,26 +203,28 @@ class CommandRunner:
             except UserError:  # the answer says so
                 performance = Performance()
             self._send(Answer(list(phrases.phrase_answer(label, job[0], performance)), (asker,)))
-            self._phrase_room.release()
+            self._phrase_slots.release()
 
         self._phrase_thread.submit(answer)
 
     def _pass(self, channel: Value) -> None:
-        number, live = self._channel(channel), self._workspace.live
+        """Handle /pass: answer with the notes and curve that were last played on a channel."""
+        number, live = self._parse_channel(channel), self._workspace.live
         self._workspace.take_in_pass()
         made = live.curves(live.last_played(str(number)))
         packets = list(phrases.pass_answer(number, made.piece, made.performance))
         self._answers.append(Answer(packets, (self._packet.asker,)))
 
 
-def _place(value: Value) -> float:
+def _parse_beats(value: Value) -> float:
+    """Parse a position in beats."""
     return round(parse_number("a place", value, 0, MAX_PIECE_BEATS), 6)
 
 
-def _span(start: Value, end: Value) -> tuple[float, float]:
-    """An end past the longest piece means to the end."""
-    from_beats = _place(start)
-    to_beats = _place(min(end, MAX_PIECE_BEATS) if isinstance(end, int | float) else end)
+def _parse_span(start: Value, end: Value) -> tuple[float, float]:
+    """Parse a non-empty span of beats, clamping its end to the longest possible piece."""
+    from_beats = _parse_beats(start)
+    to_beats = _parse_beats(min(end, MAX_PIECE_BEATS) if isinstance(end, int | float) else end)
     if from_beats >= to_beats:
         raise UserError(f"the span from {start} to {end} is empty; give its start, then its end")
     return from_beats, to_beats

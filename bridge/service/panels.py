@@ -1,4 +1,4 @@
-"""Serves one window of a panel: it takes the window's edits, and keeps its view up to date."""
+"""Serves one window of a panel: applies the window's edits, and keeps its view up to date."""
 
 import contextlib
 import threading
@@ -20,24 +20,29 @@ from .service import Service
 PANEL_SOCKET = "panel"
 _PLAYHEAD_EVERY_S = 0.05
 _LISTED_CUES = 30
-_ON_PASSES = "committed", "recent_passes", "choose"  # these go to the live document in any case
+_LIVE_METHODS = "committed", "recent_passes", "choose"  # these always go to the live document
+_NEED_CURRENT_PASS = *_LIVE_METHODS, "lock", "imitate", "exported", "finished"
 
 
 class Hello(NamedTuple):
     """A window's first message. It is answered like a request."""
 
-    path: Path | None = None  # of a file; None follows the piece on show
+    path: Path | None = None  # of a file; None follows the shown document
     flags: Flags | None = None  # for that file
     wants_view: bool = True
 
 
 class Request(NamedTuple):
+    """A window's call of a method, by name."""
+
     method: str  # of the document, or `play` or `show_project`
     arguments: tuple[Any, ...]
     title: str = ""  # of the view that it was made in
 
 
 class Update(NamedTuple):
+    """A message to a window: changes to its view, answers to its requests, and the playhead."""
+
     changes: dict[str, Any]  # fields of the view
     answers: list[Any]  # to the requests, in order: each a result or a UserError
     position: Position
@@ -47,6 +52,7 @@ Playhead = Callable[[], tuple[float, float] | None]
 
 
 def serve_panel(service: Service, playhead: Playhead, connection: sockets.Connection) -> None:
+    """Answer one window's requests and send it updates, until it disconnects."""
     hello, workspace = connection.recv(), service.workspace
     with service.shared.lock:
         try:
@@ -67,6 +73,8 @@ def serve_panel(service: Service, playhead: Playhead, connection: sockets.Connec
 
 
 class _Window:
+    """The service's state for one connected window."""
+
     def __init__(self, service: Service, file: FileDocument | None, wants_view: bool) -> None:
         self._service, self._file, self._wants_view = service, file, wants_view
         self._answers: list[Any] = [None]
@@ -78,9 +86,10 @@ class _Window:
         return self._file or self._service.workspace.shown
 
     def answer(self, request: Request) -> None:
+        """Run a request, and queue its result or error for the next update."""
         with self._service.shared.lock:
             try:
-                result = self._act(*request)
+                result = self._dispatch(*request)
             except UserError as error:
                 result = error
             except Exception as error:  # the window must not wait for its answer for ever
@@ -89,7 +98,8 @@ class _Window:
             self._answers.append(result)
             self._service.publish()
 
-    def _act(self, method: str, arguments: tuple[Any, ...], title: str) -> Any:
+    def _dispatch(self, method: str, arguments: tuple[Any, ...], title: str) -> Any:
+        """Call the requested method and return its result. Refuse if `title` is no longer shown."""
         service, workspace = self._service, self._service.workspace
         if method == "play":
             if arguments[0] is not None and not service.state.status.state.get("midi-open"):
@@ -98,30 +108,23 @@ class _Window:
             return service.send(Play(*arguments))
         if method == "steered_cues":
             own = self._document.kept.path
-            return [x._replace(sketch=[]) for x in steered_cues(workspace.store) if x.path != own][
-                :_LISTED_CUES
-            ]
+            others = [x._replace(sketch=[]) for x in steered_cues(workspace.store) if x.path != own]
+            return others[:_LISTED_CUES]
         if method == "take_steering":
             if not (cue := workspace.store.read_at(arguments[0].path)) or not cue.piece:
                 raise UserError("that cue can no longer be read; choose another")
             arguments = (replace(cue, name=arguments[0].name),)
         if method == "show_project":
             return setattr(workspace, "shows_project", *arguments)
-        document = workspace.live if method in _ON_PASSES else self._document
-        if method not in _ON_PASSES and title not in ("", document.view().title):
+        document = workspace.live if method in _LIVE_METHODS else self._document
+        if method not in _LIVE_METHODS and title not in ("", document.view().title):
             raise UserError("another piece came on show just then, so that edit was not made")
-        if document is workspace.live and method in (
-            *_ON_PASSES,
-            "lock",
-            "imitate",
-            "exported",
-            "finished",
-        ):
+        if document is workspace.live and method in _NEED_CURRENT_PASS:
             service.take_in_pass()
         return getattr(document, method)(*arguments)
 
-    def _view(self, document: Document | None) -> None:
-        """Count as a viewer of the document on show, so that its curves are kept made."""
+    def _set_viewed(self, document: Document | None) -> None:
+        """Move this window's viewer count to `document`, so that its curves are kept current."""
         if not self._file and document is not self._viewed:
             for each, change in ((self._viewed, -1), (document, 1)):
                 if each:
@@ -130,10 +133,11 @@ class _Window:
             self._service.shared.lock.notify_all()
 
     def send_updates(self, connection: sockets.Connection, playhead: Playhead) -> None:
+        """Send view changes, answers and the playhead as they come, until the window closes."""
         service, sent, last = self._service, dict[str, Any](), Update({}, [], Position())
         with contextlib.suppress(*sockets.GONE), service.shared.lock:
             while not self._is_closed:
-                self._view(document := self._document if self._wants_view else None)
+                self._set_viewed(document := self._document if self._wants_view else None)
                 one_pass = {"is_one_pass": service.workspace.live.view().is_one_pass}
                 view = document.view()._asdict() if document else one_pass
                 position = service.position if document else Position()
@@ -158,7 +162,7 @@ class _Window:
     def close(self) -> None:
         with self._service.shared.lock:
             self._is_closed = True
-            self._view(None)
+            self._set_viewed(None)
             if self._plays:
                 self._service.send(Play(None))
             if self._file:

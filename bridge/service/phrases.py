@@ -1,4 +1,4 @@
-"""/phrase and /pass: notes with their whole curve, as lists of numbers."""
+"""Parses the notes of /phrase, and encodes the answers to /phrase and /pass as OSC packets."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -20,10 +20,11 @@ from ..osc.answers import VALUES_A_PACKET
 from ..osc.packets import Address, Value
 
 _TRACK = "phrase"
-_PARTS_LAPSE_S = 10.0
+_PARTS_EXPIRE_S = 10.0
 
 
 def label_of(label: Value) -> Value:
+    """Validate a phrase's id, and return it with a whole float turned into an int."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     if len(str(label)) > 40 or (not isinstance(label, str) and abs(label) >= 2**31):
@@ -32,13 +33,14 @@ def label_of(label: Value) -> Value:
 
 
 class PartialPhrases:
-    """The first parts of phrases that are too long for one packet."""
+    """A buffer for the first parts of phrases that are too long for one packet."""
 
     def __init__(self) -> None:
         # Until when each is kept, and its notes. None stands for a part that was refused.
         self._drafts: dict[tuple[Address, Value], tuple[float, Floats | None]] = {}
 
     def add(self, sender: Address, label: Value, values: Sequence[Value]) -> None:
+        """Append notes to a sender's unfinished phrase. An invalid part fails the whole phrase."""
         now_s = time.monotonic()
         self._drafts = {key: draft for key, draft in self._drafts.items() if draft[0] > now_s}
         if (sender, label) not in self._drafts and len(self._drafts) >= limits.WAITING_PHRASES:
@@ -47,10 +49,13 @@ class PartialPhrases:
         try:
             notes = self.finish(sender, label, values)
         finally:
-            self._drafts[sender, label] = now_s + _PARTS_LAPSE_S, notes
+            self._drafts[sender, label] = now_s + _PARTS_EXPIRE_S, notes
 
     def finish(self, sender: Address, label: Value, values: Sequence[Value]) -> Floats:
-        """All its notes, in seconds."""
+        """Take a phrase's buffered notes, add `values`, and return all as checked rows.
+
+        A row is start and length in seconds, pitch and velocity.
+        """
         until_s, earlier = self._drafts.pop((sender, label), (0, None))
         if until_s <= time.monotonic():
             earlier = np.zeros((0, 4))
@@ -61,24 +66,28 @@ class PartialPhrases:
         if len(values) % 4 or str in set(map(type, values)):
             raise UserError("each note of a phrase is four numbers: start, length, pitch, velocity")
         rows = np.vstack((earlier, np.array(values, dtype=float).reshape(-1, 4)))
-        right = (rows >= (0, 1e-4, 0, 1)).all(1) & (rows[:, :2].sum(1) <= limits.PHRASE_S)
-        right &= ((rows[:, 2:] <= 127) & (rows[:, 2:] % 1 == 0)).all(1)
-        if not right.all():
+        is_valid = (rows >= (0, 1e-4, 0, 1)).all(1) & (rows[:, :2].sum(1) <= limits.PHRASE_S)
+        is_valid &= ((rows[:, 2:] <= 127) & (rows[:, 2:] % 1 == 0)).all(1)
+        if not is_valid.all():
             raise UserError(
-                f"note {right.argmin() + 1} of the phrase is wrong; use times from 0 to"
+                f"note {is_valid.argmin() + 1} of the phrase is wrong; use times from 0 to"
                 f" {limits.PHRASE_S} s, a length above 0, pitch 0-127 and velocity 1-127"
             )
         return rows
 
 
 def phrase_job(notes_s: Floats, strip: Strip) -> tuple[Piece, Direction]:
-    """A curve was asked for, so it is drawn even for a channel that is bypassed or a piano."""
+    """Build a one-track piece and its direction from a phrase's notes and a channel's strip.
+
+    A curve was asked for, so it is drawn even for a channel that is bypassed or a piano.
+    """
     notes = notes_s[np.lexsort(notes_s.T[::-1])] * (2, 2, 1, 1)  # a piece's default is 120 bpm
     settings = strip.settings.for_track(strip.name)
     return Piece((Track(_TRACK, notes=notes),)), Direction(replace(Strip(), settings=settings))
 
 
 def phrase_answer(label: Value, piece: Piece, performance: Performance) -> Iterator[bytes]:
+    """Yield a phrase's OSC answer: /curve packets or an /error, and then /done."""
     curves = performance.tracks.get(_TRACK, TrackCurves())
     curve = _dynamics(curves)
     if len(piece.tracks[0].notes) and not len(curve):
@@ -89,6 +98,7 @@ def phrase_answer(label: Value, piece: Piece, performance: Performance) -> Itera
 
 
 def pass_answer(channel: int, piece: Piece, performance: Performance) -> Iterator[bytes]:
+    """Yield a channel's notes and dynamics curve, in beats, as /pass packets."""
     notes, tempo = piece.track(str(channel)).notes, piece.tempo
     curve = _dynamics(performance.tracks.get(str(channel), TrackCurves()))
     yield from _in_packets("/pass/notes", channel, *notes.T)
@@ -98,12 +108,13 @@ def pass_answer(channel: int, piece: Piece, performance: Performance) -> Iterato
 
 
 def _dynamics(curves: TrackCurves) -> Curve:
+    """Return the dynamics lane's controller messages, or an empty curve."""
     lane = curves.lanes.get(DYNAMICS_LANE)
     return lane.messages if lane else Curve.of([], [])
 
 
 def _in_packets(address: str, label: Value, *columns: Floats) -> Iterator[bytes]:
-    """Row by row. The first half of the columns are times, and the rest whole numbers."""
+    """Yield the columns row by row in OSC packets: the first half as floats, the rest as ints."""
     kinds = [float, int] if len(columns) == 2 else [float, float, int, int]
     step = VALUES_A_PACKET // len(columns)
     for start in range(0, len(columns[0]), step):

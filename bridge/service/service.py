@@ -1,4 +1,4 @@
-"""The service: it holds the documents, and keeps the note process supplied with their curves."""
+"""Holds the documents, and keeps the note process supplied with their curves."""
 
 import contextlib
 import pickle
@@ -25,6 +25,8 @@ from .state import Asked, State
 
 
 class Service:
+    """Handles the note process's messages, and publishes every change to the documents."""
+
     def __init__(
         self,
         start: messages.ServiceStart,
@@ -35,8 +37,8 @@ class Service:
         self.send, self.shared = send, Shared(new_model, self.warn, self.publish)
         self.position, self.flushes = messages.Position(), 0
         self._start = start
-        self._told: dict[object, object] = {}  # what the note process has, by its kind or key
-        self._channels: dict[str, dict[int, object]] = {}  # and what each key's tracks came from
+        self._sent: dict[object, object] = {}  # what the note process has, by its kind or key
+        self._channels: dict[str, dict[int, object]] = {}  # what was sent, by key and channel
         store, flags = CueStore(self.warn), Flags(**start.flags)
         temporary = private_folder(start.osc_port) / "no.cue.json"
         kept = store.open_temporary(temporary) if start.cue is None else store.open(start.cue)
@@ -48,7 +50,7 @@ class Service:
             if start.opened:
                 workspace.opened = workspace.open_file(start.opened, Flags(**start.flags))
             self._live = workspace.live
-            self._supply()
+            self._sync_note_process()
 
     def warn(self, text: str) -> None:
         self.send(messages.Tell(text))
@@ -57,14 +59,15 @@ class Service:
         """Act on one message from the note process."""
         with self.shared.lock:
             try:
-                self._hear(message)
+                self._dispatch(message)
             except Exception:  # a fault of ours must not cost the user their open work
                 traceback.print_exc()
                 self.warn("an internal error in the service; please report it")
             if isinstance(message, messages.Commands):
                 self.send(messages.Done())
 
-    def _hear(self, message: object) -> None:
+    def _dispatch(self, message: object) -> None:
+        """Dispatch one message by its type. Bytes are a pickled batch of the note log."""
         match message:
             case bytes():
                 if self.workspace.hear(pickle.loads(message)):
@@ -87,7 +90,7 @@ class Service:
                 self.shared.lock.notify_all()
 
     def take_in_pass(self) -> None:
-        """Wait until all that has been played is in the live document."""
+        """Have the note process flush its log, and add the pass in progress to the live cue."""
         before = self.flushes
         self.send(messages.Flush())
         self.shared.lock.wait_for(lambda: self.flushes > before, 10)
@@ -95,71 +98,71 @@ class Service:
 
     def publish(self, asked: Asked = (), patch: Address | None = None) -> None:
         """Save what has changed, and tell the note process, OSC's listeners and the panels."""
-        self._supply()
+        self._sync_note_process()
         for document in self.workspace.documents:
             document.keep()
-        self.state.tell_changes(asked, patch)
-        self.note_progress()
+        self.state.send_changes(asked, patch)
+        self.send_restart_point()
         self.shared.lock.notify_all()
 
     def do_chores(self) -> None:
-        """Call it about once a second."""
+        """Refresh the examples to imitate, and send state changes. Call it about once a second."""
         live = self.workspace.live
         if live.choices.played.imitates:
-            live.under_way = self.workspace.recording.so_far()
-            self._supply()
-        self.state.tell_changes()
-        self.note_progress()
+            live.current_pass = self.workspace.recording.so_far()
+            self._sync_note_process()
+        self.state.send_changes()
+        self.send_restart_point()
 
-    def note_progress(self) -> None:
-        """Tell the note process where a new service would have to take over."""
+    def send_restart_point(self) -> None:
+        """Tell the note process the cue, flags and log position for restarting the service."""
         live, recording = self.workspace.live, self.workspace.recording
         start = self._start._replace(cue=live.kept.name or None, flags=asdict(live.flags))
         if recording.begun and (live.kept.is_saved or live is not self._live):
             start = start._replace(unsaved_s=(recording.begun.time_s, recording.from_s))
         self._start, self._live = start, live
-        self._tell(messages.ServiceStart, start)
+        self._send_if_changed(messages.ServiceStart, start)
 
-    def _tell(self, key: object, message: object) -> None:
-        if self._told.get(key) != message:
-            self._told[key] = message
+    def _send_if_changed(self, key: object, message: object) -> None:
+        """Send a message to the note process, unless it equals the last one sent under `key`."""
+        if self._sent.get(key) != message:
+            self._sent[key] = message
             self.send(message)
 
-    def _supply(self) -> None:
+    def _sync_note_process(self) -> None:
         """Send the note process whatever it lacks of the settings, the steering and the curves."""
         live = self.workspace.live
         settings = live.choices.played
         settings = replace(settings, examples=live.examples()) if settings.imitates else settings
         setup = messages.Setup(settings, live.lookahead, live.model_file, live.ports)
-        self._tell(messages.Setup, setup)
+        self._send_if_changed(messages.Setup, setup)
         followed = {SONG: (Music(live.song.piece), live.song.cuts, 0.0, None)} | {
             x.lap.key: (music_of(x.lap), x.lap.cuts, x.played_at, x.lap_s) for x in live.followed
         }
         is_complete = True
         for key, (music, cuts, played_at, lap_s) in followed.items():
-            self._tell(key, Reference(key, live.direction_of(music).steering, played_at, lap_s))
-            is_complete &= bool(live.current(music)) or not live.is_wanted(music)
-            made = live.latest(music)
-            self._remember(
-                key, *((made.piece, made.performance.tracks) if made else (Piece(), {})), cuts
+            self._send_if_changed(
+                key, Reference(key, live.direction_of(music).steering, played_at, lap_s)
             )
-        # A lap that was played anew serves until its new curves are there.
-        for key in (
-            self._channels.keys() - followed.keys() if is_complete or live is not self._live else ()
-        ):
-            self._remember(key, Piece(), {}, {})
+            is_complete &= bool(live.current(music)) or not live.needs_curves(music)
+            made = live.latest(music)
+            piece, curves = (made.piece, made.performance.tracks) if made else (Piece(), {})
+            self._send_remembered(key, piece, curves, cuts)
+        # A lap that was replayed stays in use until the new version's curves are ready.
+        may_forget = is_complete or live is not self._live
+        for key in self._channels.keys() - followed.keys() if may_forget else ():
+            self._send_remembered(key, Piece(), {}, {})
             self.send(messages.Forget(key))
-            del self._channels[key], self._told[key]
+            del self._channels[key], self._sent[key]
 
-    def _remember(
+    def _send_remembered(
         self, key: str, piece: Piece, curves: Mapping[str, TrackCurves], cuts: Mapping[str, Span]
     ) -> None:
+        """Send the note process each channel of one piece of music that changed or has gone."""
         old, new = self._channels.get(key, {}), {}
         for track in (track for track in piece.tracks if track.id in curves and len(track.notes)):
-            channel, parts = (
-                int(track.id),
-                (track, piece.tempo, curves[track.id], cuts.get(track.id)),
-            )
+            channel = int(track.id)
+            parts = track, piece.tempo, curves[track.id], cuts.get(track.id)
             new[channel] = parts
             if old.get(channel) != parts:
                 self.send(messages.Remember(key, channel, Remembered.of(key, *parts)))

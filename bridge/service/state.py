@@ -1,4 +1,4 @@
-"""Tells subscribers and patches the bridge's state, and each change of it."""
+"""Reports the bridge's state, and each change of it, to OSC subscribers and Max or Pd patches."""
 
 from collections.abc import Callable, Collection
 from functools import lru_cache
@@ -18,22 +18,25 @@ _packet = lru_cache(maxsize=4096, typed=True)(osc.encode)
 
 @lru_cache(maxsize=256)
 def _values_of(strip: Strip) -> dict[str, Value]:
-    """`controller` is what is driven, and `cc` what was chosen, which may be auto."""
+    """Return a strip's OSC values. `controller` is what is driven, and `cc` what was chosen."""
     values = strip.as_values()
     driven = ",".join(map(str, strip.settings.controllers))
     return {"cc": values["controller"], **values, "controller": driven}
 
 
 class State:
+    """Builds the /state packets, and remembers what was sent so that only changes follow."""
+
     def __init__(self, workspace: Workspace, send: Callable[[Answer], None]) -> None:
         self.status = Status({"device": "loading"}, {}, (osc.HOST, osc.REPLY_PORT))
         self._workspace, self._send = workspace, send
-        self._told: dict[str, Value] = {}
-        self._told_settings: Direction = workspace.live.choices.played
+        self._sent: dict[str, Value] = {}
+        self._sent_settings: Direction = workspace.live.choices.played
         self._view, self._revision = workspace.shown.view(), 0
-        self.look_for_files()
+        self.refresh_file_lists()
 
-    def look_for_files(self) -> None:
+    def refresh_file_lists(self) -> None:
+        """Refresh the cached lists of cue names and model names."""
         names = {"cues": self._workspace.store.names(), "models": model_names()}
         self._files = {kind: "\n".join(found) for kind, found in names.items()}
 
@@ -42,7 +45,10 @@ class State:
         return range(1, 16 * self._workspace.live.ports.width + 1)
 
     def of_bridge(self) -> dict[str, Value]:
-        """What belongs to no channel. Lists have a line for each item."""
+        """Return the state that belongs to no channel, advancing `revision` if the view changed.
+
+        A list has a line for each item.
+        """
         workspace, live, view = self._workspace, self._workspace.live, self._workspace.shown.view()
         self._revision += view != self._view
         self._view = view
@@ -63,9 +69,9 @@ class State:
             **self._files,
         }
 
-    def tell_changes(self, asked: Asked = (), patch: Address | None = None) -> None:
-        """Subscribers hear of every change. The patch hears of settings, and of what it asked."""
-        old, new = self._told_settings, self._workspace.live.choices.played
+    def send_changes(self, asked: Asked = (), patch: Address | None = None) -> None:
+        """Send each change to subscribers, and settings and `asked` values also to the patch."""
+        old, new = self._sent_settings, self._workspace.live.choices.played
         state, answered, published = self.of_bridge(), list[bytes](), list[bytes]()
         for channel in self.channels if old is not new or asked else ():
             before = _values_of(old.strip(str(channel)))
@@ -77,16 +83,16 @@ class State:
             if value != _values_of(old.defaults)[name]:
                 published.append(_packet("/defaults", name, value))
         for name, value in state.items():
-            if (name, 0) in asked or value != self._told.get(name):
-                (answered if (name, 0) in asked else published).append(
-                    _packet("/state", name, value, 0)
-                )
-        self._told, self._told_settings = state, new
+            if (name, 0) in asked or value != self._sent.get(name):
+                packet = _packet("/state", name, value, 0)
+                (answered if (name, 0) in asked else published).append(packet)
+        self._sent, self._sent_settings = state, new
         for packets, addresses in ((published, ()), (answered, (patch or self.status.player,))):
             if packets:
                 self._send(Answer(packets, addresses, to_subscribers=True))
 
     def whole(self) -> list[bytes]:
+        """Return OSC packets for the entire state: the bridge, the defaults and every channel."""
         settings, levels = self._workspace.live.choices.played, self.status.levels
         packets = [osc.encode("/state", name, value, 0) for name, value in self.of_bridge().items()]
         packets.append(level_packet(levels, None))

@@ -7,10 +7,10 @@ local project = loadfile(folder .. "hairpin_project.lua")(link)
 
 local PLAYING, RECORDING, DO_NOT_WAIT = 1, 4, -2
 local SLICE_S = 0.012 -- of one tick, which REAPER runs about 30 times a second
-local GREETING_S, PLAYHEAD_S = 2, 0.25 -- between letters that hold no news
+local HEARTBEAT_S, PLAYHEAD_S = 2, 0.25 -- between messages that hold no changes
 local RENDERING, YES_NO, YES = 0x40000000, 4, 6
 local STILL_S = 0.06 -- since the last edit, before anything is drawn
-local PATIENCE_S, RESTART_S, MOST_STARTS = 2, 30, 3
+local UNREAD_S, RESTART_S, MOST_STARTS = 2, 30, 3
 
 local connection -- all that we know of the open project, and that the bridge knows of it
 local posted_s, started_s, starts = -math.huge, -math.huge, 0
@@ -27,7 +27,7 @@ local function post(rows)
   return link.post("to-bridge", rows, connection.id, connection.serial, playhead_s)
 end
 
-local function leave()
+local function disconnect()
   if connection.serial > 0 then post({{"bye"}}) end
 end
 
@@ -38,7 +38,7 @@ local function watches_any()
   return false
 end
 
--- Looks at the tracks, for as long as the slice lasts. Gives the letter once it has seen them all.
+-- Scans tracks until `until_s`. Once all are scanned, returns a message if anything has changed.
 local function scan(until_s)
   local state = connection.scan
   while state.index < reaper.CountTracks(0) do
@@ -54,15 +54,16 @@ local function scan(until_s)
   local whole = project.ruler(state.end_s)
   table.move({state.order, {"project", name, connection.was}}, 1, 2, #whole + 1, whole)
   local summary = project.summary(whole)
-  local is_news = #state.rows > 0 or summary ~= connection.summary
+  local has_changed = #state.rows > 0 or summary ~= connection.summary
   connection.scan, connection.summaries, connection.summary = nil, state.summaries, summary
-  if connection.serial == 0 then -- the first letter tells of the whole project
+  if connection.serial == 0 then -- the first message describes the whole project
     whole[#whole + 1] = project.cue()
     whole[#whole + 1] = connection.is_afresh and {"afresh"} or nil
   end
-  return is_news and table.move(whole, 1, #whole, #state.rows + 1, state.rows)
+  return has_changed and table.move(whole, 1, #whole, #state.rows + 1, state.rows)
 end
 
+-- Applies queued patches until `until_s`. Returns the text of an error, if there is one.
 local function draw(until_s)
   repeat
     local row = table.remove(connection.patches, 1)
@@ -75,15 +76,15 @@ local function draw(until_s)
   reaper.UpdateArrange()
 end
 
--- Asks whether to go on without what the project was drawn with. Gives "" where the user says no.
+-- Asks whether to go on without what the project was drawn with. Returns "" where the user says no.
 local function ask_to_start_afresh(reason)
   local question = reason .. "\n\nStart from the defaults for what is missing? That redraws Hairpin's curves."
   if reaper.ShowMessageBox(question, "Hairpin", YES_NO) ~= YES then return "" end
   connection = new_connection(true)
 end
 
--- Gives the text of an error, if the bridge has sent one.
-local function read_mail()
+-- Reads the bridge's message and queues its patches. Returns the text of an error, if it sent one.
+local function read_message()
   local rows, heading = link.collect("to-script")
   for _, row in ipairs(rows or {}) do
     if row[1] == "error" then return row[2] end
@@ -93,30 +94,30 @@ local function read_mail()
   end
 end
 
--- A letter that lies uncollected means that no bridge is running.
-local function call_bridge(now_s)
-  if now_s - posted_s < PATIENCE_S or now_s - started_s < RESTART_S then return nil end
+-- Starts the bridge if our last message has gone unread. Returns an error after a few tries.
+local function start_bridge_if_absent(now_s)
+  if now_s - posted_s < UNREAD_S or now_s - started_s < RESTART_S then return nil end
   if starts == MOST_STARTS then return link.NO_ANSWER end
   started_s, starts = now_s, starts + 1
   link.run("start", DO_NOT_WAIT)
 end
 
--- Gives the text of an error that ends the script.
+-- Does one tick of reading, drawing or scanning. Returns the text of an error that ends the script.
 local function work()
   local now_s = reaper.time_precise()
   local tab, path = reaper.EnumProjects(-1, "")
   if tab ~= connection.tab or path ~= connection.path then
-    leave()
+    disconnect()
     connection = new_connection()
   end
-  local problem = read_mail()
+  local problem = read_message()
   if problem then return problem end
 
   -- Deferred scripts go on running during a render or a freeze.
   local is_busy = reaper.GetPlayState() & RECORDING ~= 0 or reaper.EnumProjects(RENDERING, "") ~= nil
   local changes = reaper.GetProjectStateChangeCount(0)
   if changes ~= connection.seen then connection.seen, connection.edited_s = changes, now_s end
-  local is_dragging = reaper.JS_Mouse_GetState and reaper.JS_Mouse_GetState(1) == 1 -- an extension's
+  local is_dragging = reaper.JS_Mouse_GetState and reaper.JS_Mouse_GetState(1) == 1 -- from an optional extension
   if not is_busy and not is_dragging and #connection.patches > 0 and now_s - connection.edited_s >= STILL_S then
     problem = draw(now_s + SLICE_S)
     connection.seen = reaper.GetProjectStateChangeCount(0)
@@ -125,7 +126,7 @@ local function work()
 
   if not is_busy and changes ~= connection.changes then
     if not watches_any() then
-      leave()
+      disconnect()
       connection = new_connection()
     else
       connection.scan = {index = 0, end_s = 0, rows = {}, summaries = {}, order = {"order"}}
@@ -133,13 +134,13 @@ local function work()
     connection.changes = changes
   end
   if not connection.scan and connection.serial == 0 then return nil end
-  if reaper.file_exists(link.path("to-bridge")) then return call_bridge(now_s) end
+  if reaper.file_exists(link.path("to-bridge")) then return start_bridge_if_absent(now_s) end
   if connection.serial > 0 then started_s, starts = -math.huge, 0 end
 
-  local letter = not is_busy and connection.scan and scan(now_s + SLICE_S)
+  local message = not is_busy and connection.scan and scan(now_s + SLICE_S)
   local is_moving = connection.is_playing or reaper.GetPlayState() & PLAYING ~= 0
-  if letter or (connection.serial > 0 and now_s - posted_s > (is_moving and PLAYHEAD_S or GREETING_S)) then
-    if not post(letter or {}) then return "Hairpin cannot write to " .. link.mailbox .. "." end
+  if message or (connection.serial > 0 and now_s - posted_s > (is_moving and PLAYHEAD_S or HEARTBEAT_S)) then
+    if not post(message or {}) then return "Hairpin cannot write to " .. link.mailbox .. "." end
   end
 end
 
@@ -150,7 +151,7 @@ local function tick()
 end
 
 local _, _, section, command = reaper.get_action_context()
-local function light_button(state)
+local function set_toolbar_button(state)
   reaper.SetToggleCommandState(section, command, state)
   reaper.RefreshToolbar2(section, command)
 end
@@ -162,11 +163,11 @@ if not watches_any() then
 end
 if reaper.set_action_options then reaper.set_action_options(1) end -- REAPER 6 asks instead
 
-light_button(1)
+set_toolbar_button(1)
 connection = new_connection()
 os.remove(link.path("to-script"))
 reaper.atexit(function()
-  leave()
-  light_button(0)
+  disconnect()
+  set_toolbar_button(0)
 end)
 reaper.defer(tick)

@@ -6,7 +6,7 @@
 local link = dofile(debug.getinfo(1, "S").source:match("^@(.*[/\\])") .. "hairpin_link.lua")
 local MIDI_INPUT, RECORD_NOTHING, KEYBOARD = 4096, 2, 62 -- a track's input from 62 up is no device
 
--- A track's MIDI items, and the channels (from 1, in order) that their notes are on.
+-- Returns a track's MIDI items, and the channels (from 1, in order) that their notes are on.
 local function midi_items(track)
   local items, is_used, channels = {}, {}, {}
   for index = 0, reaper.CountTrackMediaItems(track) - 1 do
@@ -23,7 +23,7 @@ local function midi_items(track)
   return items, channels
 end
 
--- The first channel that is free or, for a wide route, the first of a free pair of ports.
+-- Returns the first channel that is free or, for a wide route, the first of a free pair of ports.
 local function free_channel(routes, is_wide)
   local function pair(channel) return (channel - 1) // 16 end
   for channel = 1, math.maxinteger, is_wide and 16 or 1 do
@@ -35,12 +35,13 @@ local function free_channel(routes, is_wide)
   end
 end
 
+-- Returns the selected tracks' routes, giving a free channel to each track that has none.
 local function selected_routes()
-  local routes, twins = link.routes()
+  local routes, duplicates = link.routes()
   local chosen, seen = {}, {}
   for _, track in ipairs(link.selected_tracks()) do
     local side, channel = link.mark_of(track)
-    local route = not twins[track] and routes[channel]
+    local route = not duplicates[track] and routes[channel]
     if not route and side ~= "notes" then
       local is_wide = #select(2, midi_items(track)) > 1
       route = {channel = free_channel(routes, is_wide), is_wide = is_wide, sound = track}
@@ -53,6 +54,7 @@ local function selected_routes()
   return chosen
 end
 
+-- Returns the index of the MIDI device whose name contains `wanted`, or nil.
 -- Systems put words around a port's name, and "Hairpin In" is not "Hairpin In 2".
 local function find_device(count, name_of, wanted)
   for device = 0, count - 1 do
@@ -68,14 +70,15 @@ local function find_devices(route, into, out_of)
   return route.output and route.input
 end
 
--- A device can be present and not enabled. How REAPER gives that setting is not documented, so this
--- is only a hint.
+-- Returns whether a device seems to be disabled in the preferences. REAPER does not document that
+-- setting, so this is only a hint.
 local function seems_disabled(setting, device)
   local is_known, bits = reaper.get_config_var_string(setting)
   bits = is_known and device < 32 and math.tointeger(tonumber(bits))
   return bits and bits >> device & 1 == 0
 end
 
+-- Moves a sampler track's MIDI items to a new notes track above it, and saves its input settings.
 local function split(route, low, remarks)
   local get, set, sound = reaper.GetMediaTrackInfo_Value, reaper.SetMediaTrackInfo_Value, route.sound
   if not link.mark_of(sound) then
@@ -99,6 +102,7 @@ local function split(route, low, remarks)
   end
 end
 
+-- Connects a route's two tracks to Hairpin's ports, and plays the notes `offset_s` early.
 local function apply(route, offset_s, remarks)
   local set, sound = reaper.SetMediaTrackInfo_Value, route.sound
   local low = route.is_wide and 0 or (route.channel - 1) % 16 + 1 -- 0 is every channel

@@ -8,7 +8,7 @@ local project = loadfile(folder .. "hairpin_project.lua")(link)
 local NEW_EMPTY_TAB, CLOSE_TAB, GLUE, AS_ITS_FILE = 41929, 40860, 40362, 8
 local KEY, LINEAR = "P_EXT:hairpin_test", 1
 
--- Runs an edit as one undo step, and gives what it gives.
+-- Runs an edit as one undo step, and returns its results.
 local function edit(act)
   reaper.Undo_BeginBlock()
   local results = table.pack(pcall(act))
@@ -17,7 +17,7 @@ local function edit(act)
   return table.unpack(results, 2, results.n)
 end
 
--- Gives a selected item of eight notes on a new track, and its take. Two notes of one pitch overlap.
+-- Creates a selected item of eight notes on a new track, and its take. Two notes of one pitch overlap.
 local function new_part()
   return edit(function()
     reaper.SelectAllMediaItems(0, false)
@@ -52,7 +52,7 @@ local function first_take()
   return reaper.GetActiveTake(reaper.GetTrackMediaItem(reaper.GetTrack(0, 0), 0))
 end
 
--- Each is a name and a function. It gives true where REAPER does what Hairpin needs, or else a finding.
+-- Each is a name and a function. It returns true where REAPER does what Hairpin needs, or else a finding.
 local checks = {
   {"A take keeps a text of 1 MB", function()
     local _, take = new_part()

@@ -4,6 +4,7 @@
 local link = dofile(debug.getinfo(1, "S").source:match("^@(.*[/\\])") .. "hairpin_link.lua")
 local SENDS, RECEIVES = 0, -1
 
+-- Returns whether a track has no effects, envelopes, sends, receives or folder role.
 local function is_bare(track)
   return reaper.TrackFX_GetCount(track) + reaper.CountTrackEnvelopes(track) == 0
     and reaper.GetTrackNumSends(track, SENDS) + reaper.GetTrackNumSends(track, RECEIVES) == 0
@@ -26,11 +27,11 @@ local function unroute(sound, notes)
   link.set_text(notes, "P_EXT:hairpin", "")
 end
 
-local routes, twins = link.routes()
+local routes, duplicates = link.routes()
 local chosen = {} -- each sampler's track, with its notes track or false
 for _, track in ipairs(link.selected_tracks()) do
   local side, channel = link.mark_of(track)
-  if twins[track] then
+  if duplicates[track] then
     if side == "sound" then chosen[track] = false end
   elseif side and routes[channel].sound then
     chosen[routes[channel].sound] = routes[channel].notes or false

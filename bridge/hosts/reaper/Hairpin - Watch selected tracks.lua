@@ -1,5 +1,5 @@
 -- Adds the selected tracks to those whose curves are kept drawn. If all of them are watched
--- already, it lets them go, and their curves stay as they are.
+-- already, it stops watching them, and their curves stay as they are.
 
 local link = dofile(debug.getinfo(1, "S").source:match("^@(.*[/\\])") .. "hairpin_link.lua")
 

@@ -4,7 +4,7 @@ local events = {}
 local EVENT, CONTROL, NOTE_OFF, NOTE_ON, MUTED = "<i4Bs4", 0xB0, 0x80, 0x90, 2
 local TICK_ZERO = 1 << 39
 
--- Hairpin's points.py describes a point's key.
+-- Unpacks a string of point keys, which Hairpin's points.py describes.
 local function keys_in(packed)
   local keys = {}
   for at = 1, #packed, 8 do keys[#keys + 1] = ("<i8"):unpack(packed, at) end
@@ -15,7 +15,7 @@ local function tick_of(key)
   return (key >> 10 & (1 << 40) - 1) - TICK_ZERO
 end
 
--- Gives a text that changes whenever a note does.
+-- Returns the note events of a buffer as one string, to compare before and after a write.
 function events.notes_in(buffer)
   local notes, at, tick, unpack, padded = {}, 1, 0, string.unpack, buffer .. "\0"
   while at <= #buffer do -- it runs twice for each write, so it reads no more than it must
@@ -29,6 +29,7 @@ function events.notes_in(buffer)
   return table.concat(notes)
 end
 
+-- Returns the event buffer without the lost points and with the gained ones.
 -- A new point goes before the notes that start on its tick. The last event marks the source's end.
 local function patched(buffer, lost, gained)
   local is_lost, chunks, at, tick, written, next_key, was_dropped = {}, {}, 1, 0, 0, 1, false
@@ -71,7 +72,7 @@ local function patched(buffer, lost, gained)
   return table.concat(chunks) .. buffer:sub(at)
 end
 
--- Gives false, with the take put back as it was, if the write changed a note.
+-- Removes and adds points in a take. If that changed a note, restores the take and returns false.
 function events.patch(take, lost, gained)
   local _, before = reaper.MIDI_GetAllEvts(take, "")
   reaper.MIDI_SetAllEvts(take, patched(before, keys_in(lost), keys_in(gained)))

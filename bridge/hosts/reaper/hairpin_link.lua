@@ -1,9 +1,9 @@
--- Shared by Hairpin's scripts. REAPER's Lua has no sockets, so they write letters: files of rows
--- of cells, as Hairpin's letters.py describes. No name ever enters a command line.
+-- Shared by Hairpin's scripts. REAPER's Lua has no sockets, so they exchange messages: files of
+-- rows of cells, as Hairpin's mailbox.py describes. No name ever enters a command line.
 
 local link = {}
 local VERSION = "hairpin 2"
-local WAIT_MS = 120000 -- for an answer, while REAPER stands still
+local WAIT_MS = 120000 -- for an answer, while REAPER is blocked
 local folder = debug.getinfo(1, "S").source:match("^@(.*[/\\])")
 
 link.FIXED_LANES = 2
@@ -25,7 +25,7 @@ end
 local python, port
 python, port, link.mailbox = (read(folder .. "setup.txt") or ""):match("^(.-)\r?\n(%d+)\r?\n([^\r\n]+)")
 
--- Gives the exit code and the output, or nil where it failed or took too long.
+-- Runs 'hairpin reaper JOB'. Returns the exit code and the output, or nil where it failed or took too long.
 function link.run(job, wait_ms)
   local command = '%s -P -m hairpin.cli reaper %s "%s" --osc-port %s'
   return reaper.ExecProcess(command:format(python, job, link.mailbox, port), wait_ms)
@@ -35,7 +35,7 @@ function link.path(name)
   return link.mailbox .. "/" .. name
 end
 
--- The letter appears whole, or not at all.
+-- Writes a message file atomically, with `...` as its heading. Returns whether that worked.
 function link.post(name, rows, ...)
   reaper.RecursiveCreateDirectory(link.mailbox, 0)
   local draft = link.path(name .. ".draft")
@@ -53,7 +53,7 @@ function link.post(name, rows, ...)
   return is_written and os.rename(draft, link.path(name))
 end
 
--- Takes a letter away, if there is one. Gives its rows and its heading.
+-- Reads and deletes a message file, if there is one. Returns its rows and its heading.
 function link.collect(name)
   local content = read(link.path(name))
   if not content or not os.remove(link.path(name)) then return nil end
@@ -71,7 +71,7 @@ function link.collect(name)
   return rows, table.remove(rows, 1)
 end
 
--- Waits for the answer's rows. Gives nil and the reason where there are none.
+-- Runs a job on the rows and waits. Returns the answer's rows, or nil and the reason.
 function link.request(job, rows)
   if not link.mailbox or not link.post("request", rows) then return nil, link.NO_ANSWER end
   os.remove(link.path("answer"))
@@ -82,7 +82,7 @@ function link.request(job, rows)
   return answer
 end
 
--- The same, but it tells the user the reason.
+-- Does the same as link.request, but shows the user the reason for a failure.
 function link.ask(job, rows)
   local answer, problem = link.request(job, rows)
   return answer or link.say(problem)
@@ -110,35 +110,37 @@ function link.is_watched(track)
   return link.text_of(track, "P_EXT:hairpin_watched") == "1"
 end
 
+-- Sets whether the tracks' curves are kept drawn, as one undo step.
 function link.watch(tracks, is_watched)
   reaper.Undo_BeginBlock()
   for _, track in ipairs(tracks) do link.set_text(track, "P_EXT:hairpin_watched", is_watched and "1" or "") end
   reaper.Undo_EndBlock(is_watched and "Watch tracks with Hairpin" or "Stop watching tracks with Hairpin", -1)
 end
 
--- A routed track is marked "notes" or "sound", with its channel in the bridge. One that plays on
+-- Marks a routed track as "notes" or "sound", with its channel in the bridge. One that plays on
 -- several MIDI channels has a whole pair of ports, from that channel on.
 function link.mark(track, side, channel, is_wide)
   link.set_text(track, "P_EXT:hairpin", side .. " " .. channel .. (is_wide and " wide" or ""))
 end
 
+-- Returns a routed track's side, channel and whether it is wide. The side is nil if unrouted.
 function link.mark_of(track)
   local side, channel, rest = link.text_of(track, "P_EXT:hairpin"):match("^(%a+) (%d+)(.*)$")
   return side, channel and math.tointeger(tonumber(channel)), rest == " wide"
 end
 
--- The routes by channel. A duplicated track carries its original's mark, and is listed apart.
+-- Returns the routes by channel, and the set of duplicated tracks, which carry another's mark.
 function link.routes()
-  local routes, twins = {}, {}
+  local routes, duplicates = {}, {}
   for index = 0, reaper.CountTracks(0) - 1 do
     local track = reaper.GetTrack(0, index)
     local side, channel, is_wide = link.mark_of(track)
     if side then
       routes[channel] = routes[channel] or {channel = channel, is_wide = is_wide}
-      if routes[channel][side] then twins[track] = true else routes[channel][side] = track end
+      if routes[channel][side] then duplicates[track] = true else routes[channel][side] = track end
     end
   end
-  return routes, twins
+  return routes, duplicates
 end
 
 -- Moves items to another track. On a track with fixed lanes, each keeps its lane.

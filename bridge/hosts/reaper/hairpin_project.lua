@@ -10,7 +10,7 @@ local function hash_of(take)
   return select(2, reaper.MIDI_GetHash(take, false, ""))
 end
 
--- The project's path, and the one that it had before it was saved anew or moved, if any.
+-- Returns the project's path, and the one that it had before it was saved anew or moved, if any.
 function project.names()
   local _, path = reaper.EnumProjects(-1, "")
   local _, known = reaper.GetProjExtState(0, "hairpin", "name")
@@ -19,12 +19,12 @@ function project.names()
   return path, path ~= known and known or ""
 end
 
--- The row of the settings and steering that the project carries.
+-- Returns the row of the settings and steering that the project carries.
 function project.cue()
   return {"cue", select(2, reaper.GetProjExtState(0, "hairpin", "cue")) or ""}
 end
 
--- Rows for the tempos, metres and markers, as far as `end_s`.
+-- Returns rows for the tempos, metres and markers, as far as `end_s`.
 function project.ruler(end_s)
   local times, meters, markers = {"times"}, {"meters"}, {"markers"}
   local function add(row, ...) table.move({...}, 1, select("#", ...), #row + 1, row) end
@@ -50,6 +50,7 @@ function project.ruler(end_s)
   return {times, meters, markers}
 end
 
+-- Returns the row that describes a take, for Take.read in Hairpin's takes.py.
 local function take_row(item, take, start_s, end_s)
   local start_beats, end_beats = reaper.TimeMap2_timeToQN(0, start_s), reaper.TimeMap2_timeToQN(0, end_s)
   return {
@@ -68,7 +69,7 @@ local function take_row(item, take, start_s, end_s)
   }
 end
 
--- A quick look at a track. Its summary changes whenever Hairpin must be told of it again.
+-- Returns a track's rows without their events, and a summary that changes whenever the track does.
 function project.snapshot(track, is_drawn)
   local name, channel = link.name_of(track):gsub(" %(notes%)$", ""), select(2, link.mark_of(track))
   local snapshot = {guid = reaper.GetTrackGUID(track), items = {}, takes = {}, end_s = 0}
@@ -89,6 +90,7 @@ function project.snapshot(track, is_drawn)
   return snapshot
 end
 
+-- Joins all the cells into one string, to detect changes.
 function project.summary(rows)
   local cells = {}
   for _, row in ipairs(rows) do
@@ -97,33 +99,34 @@ function project.summary(rows)
   return table.concat(cells, "\n")
 end
 
--- Adds the track's rows, with all its events, to a letter.
-function project.describe(snapshot, letter)
+-- Adds the track's rows, with all its events, to a message.
+function project.describe(snapshot, message)
   for at, row in ipairs(snapshot.rows) do
     if snapshot.takes[at] then
       row[10] = reaper.IsMediaItemSelected(snapshot.items[at])
       row[13] = select(2, reaper.MIDI_GetAllEvts(snapshot.takes[at], ""))
     end
-    letter[#letter + 1] = row
+    message[#message + 1] = row
   end
 end
 
--- A letter about the whole project, for a script that asks once. Also gives whether an item is selected.
+-- Returns a message that describes the whole project, and whether any item is selected.
 function project.whole()
-  local letter, order, end_s, is_any_selected = {project.cue()}, {"order"}, 0, false
+  local message, order, end_s, is_any_selected = {project.cue()}, {"order"}, 0, false
   for index = 0, reaper.CountTracks(0) - 1 do
     local snapshot = project.snapshot(reaper.GetTrack(0, index), true)
-    project.describe(snapshot, letter)
+    project.describe(snapshot, message)
     order[#order + 1], end_s = snapshot.guid, math.max(end_s, snapshot.end_s)
     for _, item in pairs(snapshot.items) do is_any_selected = is_any_selected or reaper.IsMediaItemSelected(item) end
   end
-  for _, row in ipairs(project.ruler(end_s)) do letter[#letter + 1] = row end
-  letter[#letter + 1] = order
-  letter[#letter + 1] = {"project", select(2, reaper.EnumProjects(-1, "")), (select(2, reaper.GetProjExtState(0, "hairpin", "name")))}
-  return letter, is_any_selected
+  for _, row in ipairs(project.ruler(end_s)) do message[#message + 1] = row end
+  message[#message + 1] = order
+  message[#message + 1] = {"project", select(2, reaper.EnumProjects(-1, "")), (select(2, reaper.GetProjExtState(0, "hairpin", "name")))}
+  return message, is_any_selected
 end
 
--- Looking each pooled copy up by its id would search the project once for every copy.
+-- Returns the takes that a patch names. One scan finds all the pooled copies, where a look-up by id
+-- would search the project once for each.
 local function takes_with_ids(row)
   if #row == 7 then return {reaper.GetMediaItemTakeByGUID(0, row[7])} end
   local is_wanted, takes = {}, {}
@@ -140,10 +143,10 @@ local function takes_with_ids(row)
   return takes
 end
 
--- A row is the project's cue, or: patch, track, hash, record, lost keys, gained keys, and the takes
--- that share the source. A take that is no longer as Hairpin saw it is left alone.
--- Gives whether Hairpin should look at the track again, which is no use where REAPER refuses the
--- points. Then gives the reason to stop, if there is one.
+-- Applies a row from Hairpin: the project's cue, or a patch (track, hash, record, lost keys, gained
+-- keys, and the takes that share the source). A take that has changed since is left alone.
+-- Returns whether Hairpin should read the track again, which is no use where REAPER refuses the
+-- points, and the reason to stop, if there is one.
 function project.apply(row)
   if row[1] == "cue" then
     reaper.SetProjExtState(0, "hairpin", "cue", row[2])
