@@ -1,1 +1,1 @@
-"""The resident bridge: ports, OSC and timing. It imports neither torch nor Qt."""
+"""The bridge, which runs in the background: MIDI, OSC and timing. It loads no torch or Qt."""

@@ -11,10 +11,12 @@ from ..model.music.strip import STRIP_NAMES
 from .osc import packets as osc
 from .osc.packets import Message, Value
 
-_FIRST_WORD_S, _PATIENCE_S = 0.6, 3.0
+_FIRST_REPLY_S, _NEXT_REPLY_S = 0.6, 3.0
 
 
 class Client:
+    """A UDP socket that sends OSC to the bridge on this machine, and reads its replies."""
+
     def __init__(self, port: int = osc.PORT) -> None:
         self.socket = osc.listen(osc.HOST, 0)
         self.own_port: int = self.socket.getsockname()[1]
@@ -28,10 +30,11 @@ class Client:
             self.socket.sendto(packet, self._bridge)
 
     def subscribe(self) -> None:
+        """Ask the bridge to publish its state and output to this client, for a few seconds."""
         self.send("/subscribe", self.own_port)
 
     def receive(self, wait_s: float = 0.0) -> list[Message]:
-        """What has come, with the addresses' prefix taken off."""
+        """Wait up to `wait_s`, and return the messages received, without the /hairpin prefix."""
         select.select([self.socket], [], [], wait_s)
         messages = []
         for packet, _ in osc.drain(self.socket):
@@ -41,14 +44,14 @@ class Client:
         return messages
 
     def whole_state(self) -> dict[int, dict[str, Any]]:
-        """By channel, with 0 for what belongs to none. Empty when no bridge answers."""
+        """Subscribe, and return the state by channel (0 is global), or {} if no bridge replies."""
         state: dict[int, dict[str, Any]] = defaultdict(dict)
         self.subscribe()
-        heard_s = time.monotonic()
-        while time.monotonic() - heard_s < (_PATIENCE_S if state else _FIRST_WORD_S):
+        replied_s = time.monotonic()
+        while time.monotonic() - replied_s < (_NEXT_REPLY_S if state else _FIRST_REPLY_S):
             for address, values in self.receive(0.05):
                 if address == "/state":
-                    state[int(values[2])][str(values[0])], heard_s = values[1], time.monotonic()
+                    state[int(values[2])][str(values[0])], replied_s = values[1], time.monotonic()
             if 0 in state and STRIP_NAMES[-1] in state.get(state[0].get("channels", -1), ()):
                 for channel, strip in state.items():
                     if channel:  # as `Strip.changed` takes them

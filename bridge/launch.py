@@ -15,11 +15,13 @@ from .cues.store import CueStore
 from .osc import packets as osc
 
 
-def _on_windows(flag: str) -> int:
+def _windows_flag(flag: str) -> int:
+    """Return the `subprocess` creation flag of that name, or 0 on other systems."""
     return getattr(subprocess, flag, 0)
 
 
 def free_port() -> int:
+    """Return a local UDP port that is not in use."""
     with osc.listen(osc.HOST, 0) as probe:
         return probe.getsockname()[1]
 
@@ -32,7 +34,8 @@ def hairpin_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "hairpin.cli", *arguments]
 
 
-def _last_words(log: IO[bytes] | None) -> str:
+def _last_error(log: IO[bytes] | None) -> str:
+    """Return the last line of a bridge's log as an error message, or advice if there is none."""
     lines = []
     if log:
         log.seek(0)
@@ -41,22 +44,22 @@ def _last_words(log: IO[bytes] | None) -> str:
 
 
 class Launcher:
-    """Starts a bridge that outlives its starter, and the terminal too."""
+    """Starts a background bridge that outlives the calling process and its terminal."""
 
     def __init__(self, flags: Sequence[str]) -> None:
         self._flags = flags
         self._process: subprocess.Popen[bytes] | None = None
         self._log: IO[bytes] | None = None
-        self._last_words = ""
+        self._error = ""
 
     @property
     def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
     def start(self, cue: str | None = None) -> None:
-        """With the last cue, unless another is named. It plays even where no log can be kept."""
+        """Start `hairpin serve` on `cue`, or on the last cue. It logs to a file if it can."""
         self._close_log()
-        self._last_words = ""
+        self._error = ""
         with contextlib.suppress(OSError):
             log_path().parent.mkdir(parents=True, exist_ok=True)
             self._log = log_path().open("w+b", buffering=0)
@@ -67,15 +70,16 @@ class Launcher:
             stderr=subprocess.STDOUT,
             start_new_session=True,
             # DETACHED_PROCESS would open a blank console for the Python behind a venv's.
-            creationflags=_on_windows("CREATE_NO_WINDOW") | _on_windows("CREATE_NEW_PROCESS_GROUP"),
+            creationflags=_windows_flag("CREATE_NO_WINDOW")
+            | _windows_flag("CREATE_NEW_PROCESS_GROUP"),
         )
 
     def last_words(self) -> str:
-        """Why it gave up, if it did."""
-        if self._process and self._process.poll() == 1 and not self._last_words:
-            self._last_words = _last_words(self._log)
+        """Return the bridge's error message if it exited with status 1, or else ""."""
+        if self._process and self._process.poll() == 1 and not self._error:
+            self._error = _last_error(self._log)
             self._close_log()
-        return self._last_words
+        return self._error
 
     def _close_log(self) -> None:
         if self._log:
@@ -84,7 +88,7 @@ class Launcher:
 
 
 class PrivateBridge:
-    """A bridge that ends with its owner's work. `client` listens on its reply port."""
+    """A bridge subprocess that ends when this is closed. `client` listens on its reply port."""
 
     def __init__(self, *flags: str, port: int | None = None, wait: bool = True) -> None:
         self.port = port or free_port()
@@ -97,7 +101,7 @@ class PrivateBridge:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            creationflags=_on_windows("CREATE_NO_WINDOW"),
+            creationflags=_windows_flag("CREATE_NO_WINDOW"),
         )
         if wait:
             try:
@@ -107,14 +111,15 @@ class PrivateBridge:
                 raise
 
     def wait_until_ready(self) -> None:
+        """Block until the bridge prints that it is ready. Raise UserError if it exits first."""
         assert self.process.stdout
         if not self._is_ready and not self.process.stdout.readline():
             self.process.wait()
-            raise UserError(_last_words(self._log))
+            raise UserError(_last_error(self._log))
         self._is_ready = True
 
     def stop(self) -> None:
-        """It is asked first, since on Windows a terminated process releases no notes."""
+        """End the process. Send /quit first, as on Windows terminating it releases no notes."""
         if self.process.poll() is None and self._is_ready:
             self.client.send("/quit")
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""How much the bridge accepts. docs/osc.md lists these for users."""
+"""The limits on what the bridge accepts. docs/osc.md lists them for users."""
 
 PORT_PAIRS = 8
 PACKET_BYTES = 60_000
@@ -19,12 +19,12 @@ BUFFERED_EVENTS = 100_000
 LOOKAHEAD = {"ms": 16_000, "beats": 16, "bars": 4}
 LOOKAHEAD_S = 30  # however slow the tempo
 
-# No pass without song position is longer. Past these, superseded passes go, the oldest first.
+# These cap a pass without song position. Past these, the oldest superseded passes are dropped.
 REMEMBERED_NOTES = 12_000  # on one channel
 REMEMBERED_S = 7_200
 REMEMBERED_PASSES = 256
 SUPERSEDED_SONG_PASSES = 16
-# The song is never forgotten. A channel that would pass these learns no more of it.
+# The song is never forgotten. A channel that would exceed these records no more of it.
 TRACK_NOTES = 30_000
 TRACK_EVENTS = 100_000
 REMEMBERED_SYSEX_BYTES = 1_024  # of one message

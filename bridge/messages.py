@@ -1,4 +1,4 @@
-"""What the note process and the service say to each other."""
+"""The messages between the note process and the service."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from .osc.packets import Address, Value
 
 
 class ServiceStart(NamedTuple):
-    """A service sends it back as it changes, so that the next one can take over."""
+    """What a service starts from. It sends back updates, so that a restarted one can take over."""
 
     run: str  # tells this run of the bridge from others
     osc_port: int
@@ -27,13 +27,15 @@ class ServiceStart(NamedTuple):
 
 
 class Status(NamedTuple):
-    state: dict[str, Value]  # the note process's share of channel 0's
-    levels: dict[int | None, float]
+    """The live state that only the note process knows, sent when it changes."""
+
+    state: dict[str, Value]  # its part of the global state (channel 0)
+    levels: dict[int | None, float]  # set by /level: by channel, or None for the ensemble
     player: Address  # the patch that last sent a note
 
 
 class Position(NamedTuple):
-    """Sent while music is heard, and once more when it is over."""
+    """The playback position, sent while music sounds and once more when it ends."""
 
     key: str = ""  # of the remembered music
     beats: float | None = None
@@ -42,22 +44,24 @@ class Position(NamedTuple):
 
 
 class Commands(NamedTuple):
-    """Those of one OSC packet."""
+    """The commands of one OSC packet, for the service to run in order."""
 
     messages: list[tuple[str, list[Any]]]
     sender: Address
     asker: Address  # where questions are answered
-    patch: Address  # where changes are
+    patch: Address  # where changes are announced
 
 
 class Flushed(NamedTuple):
-    """All that was played before a `Flush` has been sent."""
+    """The reply to `Flush`: the log of all that was played before it has been sent."""
 
 
 # To the note process. It also gets each `Reference` as it changes.
 
 
 class Setup(NamedTuple):
+    """The settings, look-ahead, model and ports that the note process should use."""
+
     settings: Direction
     lookahead: Lookahead
     model: ModelFile
@@ -65,7 +69,7 @@ class Setup(NamedTuple):
 
 
 class Remember(NamedTuple):
-    """It comes a channel at a time, so that no message is long."""
+    """Music to recognise, or None to remove it, sent a channel at a time to stay short."""
 
     key: str
     channel: int
@@ -73,27 +77,35 @@ class Remember(NamedTuple):
 
 
 class Forget(NamedTuple):
+    """A request to stop recognising the music with this key."""
+
     key: str
 
 
 class Answer(NamedTuple):
+    """OSC packets for the note process to send to these addresses, and perhaps to subscribers."""
+
     packets: list[bytes]
     addresses: tuple[Address, ...]
     to_subscribers: bool = False
 
 
 class Done(NamedTuple):
-    """The oldest `Commands` have had their effect."""
+    """A report that the oldest pending `Commands` have taken effect."""
 
 
 class Flush(NamedTuple):
-    pass
+    """A request to send the log now, and then `Flushed`."""
 
 
 class Play(NamedTuple):
+    """A request to audition events that `rows_of` has packed."""
+
     rows: Floats | None  # None stops the audition
 
 
 class Tell(NamedTuple):
+    """A warning for the user. A fatal one ends a bridge that is still starting."""
+
     text: str
     is_fatal: bool = False

@@ -1,4 +1,4 @@
-"""Takes OSC packets in the note process. It plays the music, and passes commands to the service."""
+"""Handles OSC packets in the note process."""
 
 import difflib
 import math
@@ -25,29 +25,32 @@ from .service_link import ServiceLink
 
 # A patch that opens a cue and then plays expects that order, so its notes wait for its commands:
 # this long while nothing sounds, and this long while something does.
-_ORDER_S, _ORDER_IN_MUSIC_S = 0.05, 0.005
+_COMMAND_WAIT_S, _COMMAND_WAIT_IN_MUSIC_S = 0.05, 0.005
 
 
 class Call(NamedTuple):
+    """The arrival time and sender of an OSC message."""
+
     now_s: float
     sender: Address
 
 
 class OscHandler:
+    """Plays OSC notes and transport messages on the core, and passes commands to the service."""
+
     def __init__(
         self, core: Core, planner: Planner, service: ServiceLink, answers: Answers, own_port: int
     ) -> None:
         self.notices: deque[str] = deque(maxlen=3)  # for a panel that opens after they were given
         self.is_quitting = False
-        self.turns_s: list[float] | None = None  # the longest in CPU time, and their number
+        self.turns_s: list[float] | None = None  # the longest loop turn's CPU time, and the count
         self._core, self._planner, self._service = core, planner, service
         self._answers, self._own_port, self._version = answers, own_port, version("hairpin")
-        self._waiting: deque[tuple[int, str, Call, list[Any]]] = (
-            deque()
-        )  # each after so many commands
-        self._last_asked: dict[Address, int] = {}
-        self._refused_s = -math.inf
-        self._acts: dict[str, Callable[..., None]] = {
+        # (number of the command that it waits for, address, call, arguments)
+        self._waiting: deque[tuple[int, str, Call, list[Any]]] = deque()
+        self._last_command: dict[Address, int] = {}
+        self._warned_s = -math.inf
+        self._handlers: dict[str, Callable[..., None]] = {
             "/note": self._note,
             "/cc": self._control,
             "/level": self._level,
@@ -66,85 +69,94 @@ class OscHandler:
         }
 
     def handle(self, now_s: float, packet: bytes, sender: Address) -> None:
+        """Decode a packet, then play, queue or forward each message. A bad one gets an /error."""
         found: list[tuple[str, list[Any]]] = []
         try:
             for element in osc.elements(packet):
                 try:
-                    found += _checked(*osc.decode(element))
+                    found += _validated(*osc.decode(element))
                 except UserError as error:  # the rest of a bundle may hold note-offs
-                    self._refuse(sender, error)
+                    self._send_error(sender, error)
         except UserError as error:
-            self._refuse(sender, error)
+            self._send_error(sender, error)
         if found == [("/status", [])] and sender in self._answers.subscribers:
-            # A panel asks to see that we live. A patch asks to know that all is done.
+            # A panel only checks that we are alive. A patch's /status waits for its commands.
             ready = self._planner.ready or ("", "loading")
             self._answers.send(sender, osc.encode("/status", self._version, *ready))
             return
-        commands, call = [each for each in found if each[0] not in self._acts], Call(now_s, sender)
+        commands = [each for each in found if each[0] not in self._handlers]
+        call = Call(now_s, sender)
         for name, values in found:
-            if name in self._acts:
-                after = self._last_asked.get(sender, 0)
+            if name in self._handlers:
+                after = self._last_command.get(sender, 0)
                 if self._waiting or after > self._service.done:
                     self._waiting.append((after, name, call, values))
                 else:
-                    self._act(name, call, values)
+                    self._run_handler(name, call, values)
             elif commands:
-                self._ask(call, commands)
-                self._last_asked[sender], commands = self._service.asked, []
+                self._send_to_service(call, commands)
+                self._last_command[sender], commands = self._service.asked, []
 
-    def _ask(self, call: Call, commands: list[tuple[str, list[Any]]]) -> None:
+    def _send_to_service(self, call: Call, commands: list[tuple[str, list[Any]]]) -> None:
+        """Send commands to the service, or drop them with an error if too many are pending."""
         answers, sender = self._answers, call.sender
         if self._service.asked - self._service.done < limits.WAITING_COMMANDS:
             addresses = answers.address_for(sender), answers.address_for((sender[0], 0))
             self._service.ask(messages.Commands(commands, sender, *addresses))
-        elif call.now_s - self._refused_s >= 1:
-            self._refused_s = call.now_s
-            self._refuse(sender, UserError("too many commands are waiting; send more slowly"))
+        elif call.now_s - self._warned_s >= 1:
+            self._warned_s = call.now_s
+            self._send_error(sender, UserError("too many commands are waiting; send more slowly"))
 
     def advance(self, now_s: float) -> None:
-        """Play what has waited for commands that are now done, or has waited long enough."""
-        patience_s = _ORDER_IN_MUSIC_S if self._core.is_busy else _ORDER_S
+        """Play the queued messages whose earlier commands are done, or have taken too long."""
+        timeout_s = _COMMAND_WAIT_IN_MUSIC_S if self._core.is_busy else _COMMAND_WAIT_S
         while self._waiting:
             after, name, call, values = self._waiting[0]
-            if after > self._service.done and now_s - call.now_s < patience_s:
+            if after > self._service.done and now_s - call.now_s < timeout_s:
                 return
             if after > self._service.done:  # the rest need not wait for that command again
-                self._last_asked.pop(call.sender, None)
+                self._last_command.pop(call.sender, None)
             self._waiting.popleft()
-            self._act(name, call._replace(now_s=max(now_s, self._core.now_s)), values)
+            self._run_handler(name, call._replace(now_s=max(now_s, self._core.now_s)), values)
         if self._service.done == self._service.asked:
-            self._last_asked.clear()
+            self._last_command.clear()
 
-    def _act(self, name: str, call: Call, values: list[Any]) -> None:
+    def _run_handler(self, name: str, call: Call, values: list[Any]) -> None:
+        """Run the handler for an address, and reply with /error if it raises UserError."""
         try:
-            self._acts[name](call, *values)
+            self._handlers[name](call, *values)
         except UserError as error:
-            self._refuse(call.sender, error)
+            self._send_error(call.sender, error)
 
-    def _refuse(self, sender: Address, error: Exception) -> None:
+    def _send_error(self, sender: Address, error: Exception) -> None:
+        """Send /error to the sender and to the subscribers."""
         packet = osc.encode("/error", str(error)[:1000])
         self._answers.publish(packet, self._answers.address_for(sender))
 
-    def _channel(self, value: Value) -> int:
+    def _parse_channel(self, value: Value) -> int:
+        """Return a channel number, or raise UserError if the chosen ports have no such channel."""
         assert self._service.setup
         return parse_whole("the channel", value, 1, 16 * self._service.setup.ports.width)
 
     def _play(self, call: Call, channel: Value, kind: int, first: int, second: int) -> None:
-        event = on_channel(Origin.OSC, self._channel(channel), kind, first, second)
-        self._answers.played_by(call.sender)
+        """Give the core a channel message, and make its sender the patch that gets the output."""
+        event = on_channel(Origin.OSC, self._parse_channel(channel), kind, first, second)
+        self._answers.set_player(call.sender)
         self._core.receive(call.now_s, event)
 
     def _note(self, call: Call, pitch: Value, velocity: Value, channel: Value = 1) -> None:
-        strength = parse_whole("a velocity", velocity, 0, 127)
-        kind = smf.NOTE_ON if strength else smf.NOTE_OFF
-        self._play(call, channel, kind, parse_whole("a pitch", pitch, 0, 127), strength)
+        """Handle /note: play a note-on, or a note-off if the velocity is 0."""
+        parsed_velocity = parse_whole("a velocity", velocity, 0, 127)
+        kind = smf.NOTE_ON if parsed_velocity else smf.NOTE_OFF
+        self._play(call, channel, kind, parse_whole("a pitch", pitch, 0, 127), parsed_velocity)
 
     def _control(self, call: Call, value: Value, controller: Value, channel: Value = 1) -> None:
         number = parse_whole("a controller", controller, 0, 127)
         self._play(call, channel, CONTROL, number, parse_whole("a value", value, 0, 127))
 
     def _level(self, call: Call, value: Value, channel: Value | None = None) -> None:
-        number = None if channel is None else self._channel(channel)
+        """Handle /level: set the level (0 to 1, or auto) of one channel or all, and announce it."""
+        number = None if channel is None else self._parse_channel(channel)
         is_auto = str(value).strip().lower() == AUTO
         level = None if is_auto else 1 + 7 * parse_number("the level, unless auto,", value, 0, 1)
         self._core.conduct(level, number)
@@ -154,18 +166,21 @@ class OscHandler:
         self._core.locate(call.now_s, parse_number("the position", beats, -1000, 10**6))
 
     def silence(self, now_s: float) -> None:
+        """Stop any audition, and release every note and pedal."""
         self._service.audition.stop()
         self._core.panic(now_s)
 
     def _subscribe(self, call: Call, port: Value) -> None:
+        """Handle /subscribe: add or renew a subscriber, and have the service send it the state."""
         address = call.sender[0], parse_whole("the port", port, 1, 65535)
         if address[1] == self._own_port:
             raise UserError("that is the bridge's own port; subscribe with the one you listen on")
         if self._answers.subscribe(call.now_s, address):
             self._answers.send_series([osc.encode("/error", x) for x in self.notices], (address,))
-        self._ask(call, [("/subscribe", [address])])
+        self._send_to_service(call, [("/subscribe", [address])])
 
     def _timing(self, call: Call) -> None:
+        """Handle /timing: reply with the plan latencies and longest loop turn, and reset them."""
         waits_s, (longest_s, count) = self._planner.waits_s, self.turns_s or (0.0, 0)
         packets = [
             *in_packets("/waits", "ms", (1000 * wait_s for wait_s in waits_s)),
@@ -177,10 +192,15 @@ class OscHandler:
         self._answers.send_series(packets, (self._answers.address_for(call.sender),))
 
     def quit(self, *_: object) -> None:
+        """Ask the server's loop to end. It also serves as a signal handler."""
         self.is_quitting = True
 
 
-def _checked(address: str, values: list[Any]) -> list[tuple[str, list[Any]]]:
+def _validated(address: str, values: list[Any]) -> list[tuple[str, list[Any]]]:
+    """Return [(address without prefix, values)], or [] for one of our own replies.
+
+    Raise UserError for an unknown address or a wrong number of values.
+    """
     name = address.removeprefix(osc.PREFIX) if address.startswith(osc.PREFIX) else ""
     if name not in ADDRESSES:
         if name in ANSWERS:

@@ -18,10 +18,12 @@ from .planner import Planner
 
 _SEND_EVERY_S = 0.05
 _RESTART_AFTER_S = 0.5
-_LEAD_S = 1.0  # of the log is kept from before a pass, for what the host sent just ahead of it
+_PRE_ROLL_S = 1.0  # of log is kept before a pass, for what the host sent just ahead of it
 
 
 class ServiceLink:
+    """Starts the service, restarts it if it dies, and exchanges messages with it."""
+
     def __init__(
         self,
         start: messages.ServiceStart,
@@ -33,55 +35,61 @@ class ServiceLink:
         self._core, self._planner, self._ports, self._answers = parts
         self.process, self.audition = restart(), Audition(self._core.audition)
         self.setup: messages.Setup | None = None
-        self.asked = self.done = 0  # packets of commands
+        self.asked = self.done = 0  # how many `Commands` were sent, and how many are finished
         self._start, self._status, self._warn, self._restart = start, status, warn, restart
-        self._unsaved: deque[tuple[float, bytes]] = (
-            deque()
-        )  # for the next service, if this one dies
-        self._told: dict[type, object] = {messages.Position: messages.Position()}
+        # (time, pickled batch of the log): sent again to the next service, if this one dies
+        self._unsaved: deque[tuple[float, bytes]] = deque()
+        self._last_sent: dict[type, object] = {messages.Position: messages.Position()}
         self._send_at_s, self._restart_at_s = -math.inf, math.inf
         self._begun: Begin | None = None
         self.process.send(start)
 
     @property
     def is_busy(self) -> bool:
+        """Return whether commands are pending, an audition plays, or some of the log is unsent."""
         return self.asked > self.done or self.audition.is_busy or bool(self._core.recorder.entries)
 
     def ask(self, commands: messages.Commands) -> None:
+        """Send commands to the service, after the log and status that they may depend on."""
         self.send_log()
         self.tell(self._status())
         self.process.send(commands)
         self.asked += 1
 
     def tell(self, message: messages.Status | messages.Position) -> None:
-        if self._told.get(type(message)) != message:
-            self._told[type(message)] = message
+        """Send a status or position, unless it equals the last one of its type."""
+        if self._last_sent.get(type(message)) != message:
+            self._last_sent[type(message)] = message
             self.process.send(message)
 
-    def send_log(self, with_place: bool = True) -> None:
+    def send_log(self, with_position: bool = True) -> None:
+        """Send the new log entries, and keep a copy until they are saved.
+
+        With `with_position`, the transport's current position is logged first.
+        """
         core = self._core
-        if with_place:
-            core.recorder.close_pass(core.now_s)
+        if with_position:
+            core.recorder.log_position(core.now_s)
         self._unsaved.append((core.now_s, pickle.dumps(core.recorder.take(core.now_s))))
         self.process.send(self._unsaved[-1][1])
 
     def poll(self, now_s: float) -> None:
-        """Do one small job."""
+        """Advance any audition, then handle one message, restart the service, or send the log."""
         core = self._core
         self.audition.advance(now_s)
-        if core.recorder.begun is not self._begun:  # the service's work waits for the downbeat
+        if core.recorder.begun is not self._begun:  # keep the service idle as a pass begins
             self._begun, self._send_at_s = core.recorder.begun, now_s + _SEND_EVERY_S
         if self.process.received:
-            self._hear(now_s, self.process.received.popleft())
+            self._handle(now_s, self.process.received.popleft())
         elif now_s >= self._restart_at_s:
             self.process, self._restart_at_s = self._restart(), math.inf
-            self.done, self._told = self.asked, {}
+            self.done, self._last_sent = self.asked, {}
             for message in (self._start, *(batch for _, batch in self._unsaved)):
                 self.process.send(message)
         elif now_s >= self._send_at_s:
             self._send_at_s = now_s + _SEND_EVERY_S
             if core.recorder.entries:
-                self.send_log(with_place=False)
+                self.send_log(with_position=False)
             position = messages.Position(played_s=self.audition.played_s(now_s))
             if place := core.place():
                 position = position._replace(
@@ -89,15 +97,16 @@ class ServiceLink:
                 )
             self.tell(position)
 
-    def close(self, patience_s: float) -> None:
-        """Let the service save, and pass on its last words."""
+    def close(self, timeout_s: float) -> None:
+        """Send the rest of the log, let the service save and exit, and show its warnings."""
         self.send_log()
-        self.process.stop(patience_s)
+        self.process.stop(timeout_s)
         for message in self.process.last_messages():
             if isinstance(message, messages.Tell):
                 self._warn(message.text)
 
-    def _hear(self, now_s: float, message: object) -> None:
+    def _handle(self, now_s: float, message: object) -> None:
+        """Apply one message from the service, or schedule a restart if it has died."""
         core, following = self._core, self._core.following
         match message:
             case messages.Setup(settings, lookahead, model, ports):
@@ -126,7 +135,7 @@ class ServiceLink:
                 self.audition.stop() if rows is None else self.audition.start(now_s, rows)
             case messages.ServiceStart():
                 self._start = message
-                while self._unsaved and self._unsaved[0][0] < message.unsaved_s[0] - _LEAD_S:
+                while self._unsaved and self._unsaved[0][0] < message.unsaved_s[0] - _PRE_ROLL_S:
                     self._unsaved.popleft()
             case messages.Tell(text, is_fatal):
                 if is_fatal and not self.setup:

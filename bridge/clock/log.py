@@ -1,23 +1,25 @@
-"""The entries in which the note process tells the service what was played, and when."""
+"""The entries of the log, which tells the service what was played and when."""
 
 from enum import Enum
 from typing import NamedTuple
 
 from .ticks import Lateness
 
-EARLY_START_S, EARLY_JUMP_S = 0.03, 0.015  # how long before them a first note may come
+EARLY_START_S, EARLY_JUMP_S = 0.03, 0.015  # how far a first note may precede a start or jump
 LONG_REST_S = 3.0  # after this much silence on every channel, a passage may begin again
 
 
 class Ending(Enum):
+    """The way in which a pass ended."""
+
     STOPPED = "stopped"  # by a stop, a panic or all notes off
     JUMPED = "jumped"  # by a start or a jump
-    CUT = "cut"  # by silence or a limit, or it is wanted while it goes on
-    ABANDONED = "abandoned"  # it was no playing of the user's
+    CUT = "cut"  # by silence or a limit, or read while it is still being played
+    ABANDONED = "abandoned"  # it was feedback, and not the user's playing
 
 
 class Begin(NamedTuple):
-    """A pass begins, and the one before it ends."""
+    """The start of a pass, which also ends the one before."""
 
     time_s: float
     beats: float  # the song position, or else the transport's count
@@ -28,7 +30,7 @@ class Begin(NamedTuple):
 
 
 class Beat(NamedTuple):
-    """Where the transport was at that time."""
+    """The transport's position at one time."""
 
     time_s: float
     beats: float
@@ -37,13 +39,15 @@ class Beat(NamedTuple):
 
 
 class NewMeter(NamedTuple):
+    """A change of time signature."""
+
     time_s: float
     beats: float
     meter: tuple[int, int]
 
 
 class Rest(NamedTuple):
-    """All channels have been silent for LONG_REST_S."""
+    """The moment at which all channels have been silent for LONG_REST_S."""
 
     time_s: float
 
@@ -54,6 +58,8 @@ Entry = Message | Begin | Beat | NewMeter | Rest
 
 
 class Batch(NamedTuple):
+    """The log entries up to `until_s`, with what is needed to correct their times after a stall."""
+
     entries: list[Entry]
     until_s: float
     clock_port: int

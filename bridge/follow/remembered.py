@@ -25,7 +25,7 @@ _AT_THE_MARK_BEATS = 0.05
 
 
 class FastTempoMap:
-    """A tempo map for one value at a time, which lists do quicker than numpy."""
+    """A tempo map that converts one value at a time, which lists do faster than numpy."""
 
     def __init__(self, tempo: TempoMap) -> None:
         self._beats = [beats for beats, _ in tempo.tempos]
@@ -33,6 +33,7 @@ class FastTempoMap:
         self._times_s: list[float] = tempo.seconds(self._beats).tolist()
 
     def beat_s(self, beats: float) -> float:
+        """Return the length of a beat, in seconds, at that position."""
         return self._beats_s[max(bisect_right(self._beats, beats) - 1, 0)]
 
     def seconds(self, beats: float) -> float:
@@ -51,10 +52,8 @@ class Remembered:
     key: str
     notes: Floats
     curves: TrackCurves
-    cut: (
-        Span | None
-    )  # where a stop cut its last notes short, so that their ending is not the music's
-    ruler: FastTempoMap
+    cut: Span | None  # where a stop cut its last notes short, so the ending is not the music's
+    tempo: FastTempoMap
     starts_s: Floats
     ends_s: Floats
     onsets_s: Floats  # a chord is one onset
@@ -66,21 +65,22 @@ class Remembered:
     def of(
         cls, key: str, track: Track, tempo: TempoMap, curves: TrackCurves, cut: Span | None
     ) -> "Remembered":
+        """Index a track and its curves: its note times, onsets, entries and controllers."""
         notes = track.notes
         starts_s, ends_s = tempo.seconds((notes[:, START], notes[:, START] + notes[:, LENGTH]))
         onsets, tops = onsets_of(notes, tempo)
         rests_s = starts_s - np.append(-np.inf, np.maximum.accumulate(ends_s)[:-1])
         entries = onsets.searchsorted(notes[rests_s >= LONG_REST_S, START]).tolist()
-        steering = {
+        relevant = {
             *SECTION_CONTROLLERS,
             *(n for x in curves.lanes.values() for n in x.controllers),
         }
-        sent = steering & set(track.events[track.events[:, 1] == CONTROL, 2].tolist())
+        sent = relevant & set(track.events[track.events[:, 1] == CONTROL, 2].tolist())
         controllers = {number: track.controller(number, tempo) for number in sent}
         times = starts_s, ends_s, tempo.seconds(onsets)
         return cls(key, notes, curves, cut, FastTempoMap(tempo), *times, tops, entries, controllers)
 
-    def has_about(self, controller: int, value: int, place_s: float, within_s: float) -> bool:
+    def has_value_near(self, controller: int, value: int, place_s: float, within_s: float) -> bool:
         """Return whether the controller passes through `value` near that place. It begins at 0."""
         if (curve := self.controllers.get(controller)) is None:
             return value == 0
@@ -89,7 +89,9 @@ class Remembered:
         return bool(min(values) <= value <= max(values))
 
 
-class Locked(NamedTuple):
+class IndexedLock(NamedTuple):
+    """A lock's span, lanes and notes, in a form that is quick to look up live."""
+
     from_beats: float
     to_beats: float
     lanes: dict[str, Curve]  # with beats for seconds
@@ -97,24 +99,24 @@ class Locked(NamedTuple):
     pitches: list[int] | None = None
 
     def is_for(self, beats: float, pitch: int) -> bool:
-        """Return whether a note that began there is one of its own, or began before it."""
+        """Return whether the lock applies to a note: one of its own, or one begun before it."""
         if self.starts is None or self.pitches is None or beats < self.from_beats - NUDGE_BEATS:
             return True
         first, stop = (bisect_right(self.starts, beats + x) for x in (-NUDGE_BEATS, NUDGE_BEATS))
         return pitch in self.pitches[first:stop]
 
 
-def _locked(lock: Lock) -> Locked:
+def _indexed_lock(lock: Lock) -> IndexedLock:
     lanes = {name: Curve(*points.T.copy()) for name, points in lock.lanes.items()}
     if lock.notes is None:
-        return Locked(lock.from_beats, lock.to_beats, lanes)
+        return IndexedLock(lock.from_beats, lock.to_beats, lanes)
     starts, _, pitches = lock.notes.T.tolist()
-    return Locked(lock.from_beats, lock.to_beats, lanes, starts, pitches)
+    return IndexedLock(lock.from_beats, lock.to_beats, lanes, starts, pitches)
 
 
 @dataclass(frozen=True)
 class Reference:
-    """The song, or one lap of a pass: what holds for all of its channels."""
+    """The steering and other data that all channels of the song, or of one lap, share."""
 
     key: str
     steering: Steering = field(default_factory=Steering)
@@ -122,13 +124,13 @@ class Reference:
     lap_s: float | None = None  # after how long it began again, when it last did
 
     @cached_property
-    def _locks(self) -> dict[str, list[Locked]]:
+    def _locks(self) -> dict[str, list[IndexedLock]]:
         return {}
 
-    def lock_at(self, track_id: str, beats: float, lead_beats: float) -> Locked | None:
+    def lock_at(self, track_id: str, beats: float, lead_beats: float) -> IndexedLock | None:
         """Return the lock in force, or else one that begins within `lead_beats`."""
         if track_id not in self._locks:
-            own = (_locked(x) for x in self.steering.locks if x.track == track_id)
+            own = (_indexed_lock(x) for x in self.steering.locks if x.track == track_id)
             self._locks[track_id] = sorted(own, key=lambda lock: lock.from_beats)
         locks = self._locks[track_id]
         index = bisect_right(locks, beats, key=lambda lock: lock.to_beats)
@@ -136,6 +138,7 @@ class Reference:
         return lock if lock and lock.from_beats <= beats + lead_beats else None
 
     def marked_level(self, track_id: str, beats: float) -> float | None:
+        """Return the track's last marked level, if any, or None a beat into a hairpin."""
         marks = self.steering.marks
         index = bisect_right(marks, beats + _AT_THE_MARK_BEATS, key=lambda mark: mark.beats)
         for mark in reversed(marks[max(index - 64, 0) : index]):

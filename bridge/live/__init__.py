@@ -1,1 +1,1 @@
-"""The way of a note through the bridge, and the curve that goes out beside it."""
+"""The path of a live note through the bridge, and the curves that are sent with it."""

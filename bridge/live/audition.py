@@ -1,4 +1,4 @@
-"""Plays a selection out through the MIDI ports, as it is, and leaves no note sounding."""
+"""Plays a selection through the MIDI ports unchanged, and leaves no note sounding."""
 
 from collections.abc import Callable, Iterable
 
@@ -7,19 +7,19 @@ import numpy as np
 from ...model.errors import UserError
 from ...model.music.curve import Floats
 from .. import limits
-from ..midi.messages import SYSEX, Event, Origin, is_whole
+from ..midi.messages import SYSEX, Event, Origin, is_well_formed
 from .sounding import Sounding
 
 Timed = tuple[float, int, bytes]  # seconds from the start, the port from 0, and a message
-_EVENTS_A_TURN = 32
+_EVENTS_PER_TURN = 32
 
 
 def rows_of(events: Iterable[Timed]) -> Floats:
-    """Pack the channel messages for `Audition.start`, in time order."""
+    """Return the channel messages as rows of (time, port, three bytes), in time order."""
     rows = [
         (time_s, port, *data.ljust(3, b"\0"))
         for time_s, port, data in sorted(events, key=lambda event: event[0])
-        if is_whole(data) and data[0] < SYSEX
+        if is_well_formed(data) and data[0] < SYSEX
     ]
     if len(rows) > limits.AUDITION_EVENTS:
         raise UserError(f"over {limits.AUDITION_EVENTS} events cannot be played; select less")
@@ -27,6 +27,8 @@ def rows_of(events: Iterable[Timed]) -> Floats:
 
 
 class Audition:
+    """Plays a list of timed MIDI events, a few at each call of `advance`."""
+
     def __init__(self, send: Callable[[float, Event], None]) -> None:
         self._send, self._sounding = send, Sounding()
         self._rows: Floats | None = None
@@ -37,25 +39,29 @@ class Audition:
         return self._rows is not None or self._is_releasing
 
     def played_s(self, now_s: float) -> float | None:
+        """Return the seconds since the audition began, or None if none is playing."""
         return None if self._rows is None else now_s - self._began_s
 
     def start(self, now_s: float, rows: Floats) -> None:
+        """Stop any audition, and begin playing `rows`, which come from `rows_of`."""
         self.stop()
         self._rows, self._began_s, self._next = rows, now_s, 0
 
     def stop(self) -> None:
+        """Stop playing. The next calls of `advance` release what still sounds."""
         self._rows, self._is_releasing = None, True
 
     def advance(self, now_s: float) -> None:
+        """Send a few pending releases, or else a few of the events that are due."""
         if self._is_releasing:
-            releases = self._sounding.releases(_EVENTS_A_TURN)
+            releases = self._sounding.releases(_EVENTS_PER_TURN)
             for release in releases:
                 self._sounding.see(release)
                 self._send(now_s, release)
             self._is_releasing = bool(releases)
         if self._rows is None or self._is_releasing:
             return
-        for row in self._rows[self._next : self._next + _EVENTS_A_TURN]:
+        for row in self._rows[self._next : self._next + _EVENTS_PER_TURN]:
             if row[0] > now_s - self._began_s:
                 return
             _, port, *numbers = map(int, row.tolist())

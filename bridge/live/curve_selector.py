@@ -1,4 +1,4 @@
-"""Where one channel's lanes come from: a lock outranks memory, and memory a live plan."""
+"""Chooses where one channel's lanes come from."""
 
 import math
 
@@ -10,10 +10,10 @@ from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
 from ..follow.following import Following
-from ..follow.recognition import Follow
+from ..follow.recognition import LiveAlignment
 from .controls import LiveControls
-from .in_force import InForce
-from .lane import Limits, PlannedLane, Source, StoredLane
+from .in_force import ChannelState
+from .lane import LaneSource, Limits, PlannedLane, StoredLane
 
 _AGREES_WITHIN_S = 0.15
 _JOIN_S = 0.25  # a live curve heads for a lock's first value so long before it
@@ -21,106 +21,111 @@ _LEVEL_LASTS_S = 8.0  # so long after a phrase, the next enters at the level of 
 
 
 class CurveSelector:
+    """Picks each lane's source for one channel: a lock, or else memory, or else the live plan."""
+
     def __init__(
         self,
         channel: int,
-        in_force: InForce,
+        state: ChannelState,
         transport: Transport,
         following: Following,
         controls: LiveControls,
     ) -> None:
         self.is_remembered = False  # every lane came from memory when it was last asked
         self.last_note = -math.inf, 0  # when it was heard, and its pitch
-        self.channel, self._in_force = channel, in_force
+        self.channel, self._state = channel, state
         self._transport, self._following, self._controls = transport, following, controls
         self._plan: dict[str, PlannedLane] = {}
         self._plan_level: float | None = None
         self._plan_lift = 0.0
         self._usual: tuple[float, float] | None = None
-        self._plan_knew_s = self._planned_from_s = -math.inf
+        self._plan_covers_s = self._planned_from_s = -math.inf
 
     @property
     def level(self) -> tuple[float | None, LevelKind]:
-        """The level that the user has set, if any, and how it ranks against markings."""
-        in_force, guided = self._in_force, self._in_force.guide_level
+        """Return the level that the user has set, if any, and how it ranks against markings."""
+        state, guided = self._state, self._state.guide_level
         if (conducted := self._controls.conducted(self.channel)) is not None:
             return conducted, "chosen"
-        if in_force.own_level and (in_force.settings.guide or guided is None):
-            kind: LevelKind = "average" if in_force.has_one_value else "stepped"
-            return level_of(in_force.own_level[1]), "chosen" if in_force.settings.guide else kind
-        return guided, "chosen" if guided and in_force.settings.guide_controller else "stepped"
+        if state.user_level and (state.settings.guide or guided is None):
+            kind: LevelKind = "average" if state.has_one_value else "stepped"
+            return level_of(state.user_level[1]), "chosen" if state.settings.guide else kind
+        return guided, "chosen" if guided and state.settings.guide_controller else "stepped"
 
     @property
     def needs_plans(self) -> bool:
+        """Return whether the model must plan this channel, as memory does not cover it."""
         return not (self.is_remembered and self._following.is_following(self.channel))
 
     def accept(self, request: LiveRequest, plan: Plan | None) -> None:
-        """A plan made before the present phrase had arrived is for the one before."""
+        """Store the model's plan, unless it was requested before the current phrase began."""
         if plan is None:
             self._plan = {}
-        elif (knew_s := request.now_s + request.horizon_s) >= self._planned_from_s - 1e-6:
+        elif (covers_s := request.now_s + request.horizon_s) >= self._planned_from_s - 1e-6:
             self._plan = {name: PlannedLane(plan.times_s, x) for name, x in plan.lanes.items()}
-            self._plan_level, self._plan_lift, self._plan_knew_s = plan.level, plan.lift, knew_s
+            self._plan_level, self._plan_lift, self._plan_covers_s = plan.level, plan.lift, covers_s
             self._usual = plan.usual
             self._controls.set_lift(request.now_s, plan.lift)
-            for name, share in self._in_force.shares.items():
+            for name, scale in self._state.scales.items():
                 if name in plan.lanes:
-                    self._plan[name] = PlannedLane(
-                        plan.times_s, [share * x for x in plan.lanes[name]]
-                    )
+                    scaled = [scale * x for x in plan.lanes[name]]
+                    self._plan[name] = PlannedLane(plan.times_s, scaled)
 
     def begin_phrase(self, heard_s: float) -> None:
-        if self._plan_knew_s < heard_s:
+        """Discard the plan if it was made before this phrase's first note arrived."""
+        if self._plan_covers_s < heard_s:
             self._plan, self._planned_from_s = {}, heard_s
 
     def drop_plan(self, now_s: float) -> None:
+        """Discard the plan and its level, and ignore any plan requested before now."""
         self._plan, self._plan_level, self._planned_from_s = {}, None, now_s
 
-    def entry(self, heard_s: float, velocity: int, goes_on: bool) -> dict[str, float]:
-        """For a phrase that has no plan yet. One that `goes_on` keeps the level of the last."""
-        level, is_asked = self._known_level(heard_s, goes_on)
+    def entry(self, heard_s: float, velocity: int, keeps_level: bool) -> dict[str, float]:
+        """Return each lane's first value for an unplanned phrase, perhaps at the last level."""
+        level, is_asked = self._known_level(heard_s, keeps_level)
         lift = self._controls.lift_at(heard_s) or 0.0
-        return entry_values(self._in_force.current, velocity, level, is_asked, lift, self._usual)
+        return entry_values(self._state.current, velocity, level, is_asked, lift, self._usual)
 
-    def _known_level(self, heard_s: float, goes_on: bool) -> tuple[float | None, bool]:
+    def _known_level(self, heard_s: float, keeps_level: bool) -> tuple[float | None, bool]:
         """Return the level without waiting for a plan, and whether the user asked for it."""
         level, kind = self.level
         if kind != "chosen" and (place := self._following.place_at(heard_s)):
             marked = place[0].marked_level(str(self.channel), place[1])
             level, kind = (level, kind) if marked is None else (marked, "stepped")
-        is_recent = goes_on and heard_s - self._plan_knew_s < _LEVEL_LASTS_S
+        is_recent = keeps_level and heard_s - self._plan_covers_s < _LEVEL_LASTS_S
         if self._plan_level is None or not is_recent or (level is not None and kind != "average"):
             return level, level is not None
         lift = self._controls.lift_at(heard_s)  # the ensemble may have moved on meanwhile
-        moved = 0 if lift is None else self._in_force.current.together * (lift - self._plan_lift)
+        moved = 0 if lift is None else self._state.current.together * (lift - self._plan_lift)
         return self._plan_level + moved, False
 
-    def struck_level(self, now_s: float, heard_s: float, velocity: int) -> float:
-        """Return the level for a note of a channel that has no curve."""
-        follow, settings = self._following.at(self.channel, now_s, heard_s), self._in_force.current
-        is_remembered = follow and self._in_force.strip.memory and len(follow.known.curves.level)
-        if follow and is_remembered and self.level[0] is None:
-            return follow.known.curves.level.value_at(follow.place_s(heard_s))
+    def level_without_curve(self, now_s: float, heard_s: float, velocity: int) -> float:
+        """Return the level that sets a note's velocity, on a channel that has no curve."""
+        alignment, settings = self._following.at(self.channel, now_s, heard_s), self._state.current
+        is_remembered = alignment and self._state.strip.memory and len(alignment.known.curves.level)
+        if alignment and is_remembered and self.level[0] is None:
+            return alignment.known.curves.level.value_at(alignment.place_s(heard_s))
         level, _ = self._known_level(heard_s, True)
         lift = self._controls.lift_at(heard_s) or 0.0
         return first_level(settings, velocity, lift) if level is None else level
 
-    def limits(self, lane: str, source: Source) -> Limits:
+    def limits(self, lane: str, source: LaneSource) -> Limits:
+        """Return a lane's value range: the user's for unlocked dynamics, or else 0 to 127."""
         is_locked = isinstance(source, StoredLane) and source.is_locked
-        return self._in_force.limits if lane == DYNAMICS_LANE and not is_locked else (0, 127)
+        return self._state.limits if lane == DYNAMICS_LANE and not is_locked else (0, 127)
 
     def rest(self, now_s: float, heard_s: float) -> None:
-        """Call it while no lane plays, so that the channel keeps its place in memory."""
+        """Keep the channel's place in memory up to date. Call it while no lane is playing."""
         self.is_remembered &= bool(self._following.at(self.channel, now_s, heard_s))
 
-    def at(self, now_s: float, heard_s: float) -> dict[str, Source]:
-        """By lane. One that has none holds its value."""
-        in_force, sources = self._in_force, dict[str, Source](self._plan)
-        follow = self._following.at(self.channel, now_s, heard_s)
+    def at(self, now_s: float, heard_s: float) -> dict[str, LaneSource]:
+        """Return each lane's current source, and update `is_remembered`. A lane left out holds."""
+        state, sources = self._state, dict[str, LaneSource](self._plan)
+        alignment = self._following.at(self.channel, now_s, heard_s)
         self.is_remembered = False
-        if follow and in_force.strip.memory and self._agrees(follow, heard_s):
-            remembered = self._remembered(follow, heard_s)
-            self.is_remembered = in_force.lanes.keys() <= remembered.keys()
+        if alignment and state.strip.memory and self._sections_match(alignment, heard_s):
+            remembered = self._remembered_lanes(alignment, heard_s)
+            self.is_remembered = state.lanes.keys() <= remembered.keys()
             sources |= remembered
         if (place := self._following.place_at(heard_s)) and place[0].steering.locks:
             (reference, beats), rate = place, self._transport.bpm / 60
@@ -130,42 +135,45 @@ class CurveSelector:
             is_its_own = lock and lock.is_for(beats - (heard_s - began_s) * rate, pitch)
             for name, messages in lock.lanes.items() if lock and is_its_own else ():
                 source = sources.get(name)
-                if not isinstance(source, StoredLane) or source.shift:  # remembered curves hold it
+                if not isinstance(source, StoredLane) or source.shift:  # else memory has the lock
                     source = StoredLane(messages, heard_s, beats, rate)
                 sources[name] = source._replace(is_locked=True)
         return sources
 
-    def _remembered(self, follow: Follow, heard_s: float) -> dict[str, StoredLane]:
-        curves, place_s = follow.known.curves, follow.place_s(heard_s)
-        level = self._new_level(follow, place_s)
-        shift = 0 if level is None else _shift(curves, level, place_s)
+    def _remembered_lanes(self, alignment: LiveAlignment, heard_s: float) -> dict[str, StoredLane]:
+        """Return the remembered lanes at this place, with dynamics shifted to the user's level."""
+        curves, place_s = alignment.known.curves, alignment.place_s(heard_s)
+        level = self._new_level(alignment, place_s)
+        shift = 0 if level is None else _level_shift(curves, level, place_s)
         return {
             name: StoredLane(
-                lane.messages, heard_s, place_s, follow.speed, shift * (name == DYNAMICS_LANE)
+                lane.messages, heard_s, place_s, alignment.speed, shift * (name == DYNAMICS_LANE)
             )
             for name, lane in curves.lanes.items()
         }
 
-    def _agrees(self, follow: Follow, heard_s: float) -> bool:
-        """Whether CC 102 to 104 say what they said when this place was remembered."""
-        known, controllers = follow.known, self._in_force.controllers
+    def _sections_match(self, alignment: LiveAlignment, heard_s: float) -> bool:
+        """Return whether CC 102 to 104 have the values that were recorded at this place."""
+        known, controllers = alignment.known, self._state.controllers
         return not (controllers or known.controllers) or all(
-            known.has_about(n, controllers.get(n, 0), follow.place_s(heard_s), _AGREES_WITHIN_S)
+            known.has_value_near(
+                n, controllers.get(n, 0), alignment.place_s(heard_s), _AGREES_WITHIN_S
+            )
             for n in SECTION_CONTROLLERS
         )
 
-    def _new_level(self, follow: Follow, place_s: float) -> float | None:
-        """The user's level, unless it is the one that was remembered with the notes."""
-        conducted, own = self._controls.conducted(self.channel), self._in_force.own_level
+    def _new_level(self, alignment: LiveAlignment, place_s: float) -> float | None:
+        """Return the user's level, or None if there is none or it was recorded with the notes."""
+        conducted, own = self._controls.conducted(self.channel), self._state.user_level
         if (
             conducted is None
             and own
-            and not follow.known.has_about(*own, place_s, _AGREES_WITHIN_S)
+            and not alignment.known.has_value_near(*own, place_s, _AGREES_WITHIN_S)
         ):
             return level_of(own[1])
         return conducted
 
 
-def _shift(curves: TrackCurves, level: float, place_s: float) -> float:
-    """The phrasing stays, and the level that it rides on is replaced."""
+def _level_shift(curves: TrackCurves, level: float, place_s: float) -> float:
+    """Return the controller offset that moves the remembered curve at that place to `level`."""
     return value_of(level) - value_of(float(curves.level.at(place_s))) if len(curves.level) else 0

@@ -1,4 +1,4 @@
-"""Decides what the bridge takes in: all but proven echoes, and a flood. Never a needed release."""
+"""Decides which input events the bridge accepts."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,8 @@ from .sounding import Sounding
 
 
 class InputFilter:
+    """Drops proven echoes and floods of input, but never the release of something that is held."""
+
     def __init__(
         self, guard: LoopGuard, warn: Callable[[str], None], on_loop: Callable[[Event], None]
     ) -> None:
@@ -21,27 +23,29 @@ class InputFilter:
         self._allowance, self._allowed_s = float(limits.EVENT_BURST), -math.inf
 
     def judge(self, now_s: float, event: Event, buffered: int) -> Verdict | None:
-        """None for an event that is dropped."""
+        """Return the loop guard's verdict on an accepted event, or None if the event is dropped."""
         verdict = self._guard.judge(now_s, event)
         if verdict in (Verdict.ECHO, Verdict.PROOF):
             self._warn(loop_guard.ADVICE)
         if verdict is Verdict.PROOF:
             self._on_loop(event)
-        is_refused = verdict not in (Verdict.FRESH, Verdict.SUSPECT) or self._floods(
-            now_s, buffered
-        )
+        is_feedback = verdict not in (Verdict.FRESH, Verdict.SUSPECT)
+        is_refused = is_feedback or self._is_over_limit(now_s, buffered)
         if is_refused and not (midi.releases(event.data) and self._down.awaits(event)):
             return None
         self._down.see(event)
         return verdict
 
     def sounds(self, with_pedals: bool) -> bool:
+        """Return whether any input key is down or, if `with_pedals`, any key or pedal."""
         return any(with_pedals or key[2] == NOTE_OFF for key in self._down.down)
 
     def release_all(self) -> None:
+        """Forget which keys and pedals are down. It sends nothing."""
         self._down = Sounding()
 
-    def _floods(self, now_s: float, buffered: int) -> bool:
+    def _is_over_limit(self, now_s: float, buffered: int) -> bool:
+        """Count one event, and warn and return True if the rate or the buffer is over its limit."""
         earned = (now_s - self._allowed_s) * limits.EVENTS_A_SECOND
         self._allowance, self._allowed_s = min(self._allowance + earned, limits.EVENT_BURST), now_s
         if self._allowance < 1:

@@ -11,20 +11,21 @@ from .controller_input import ControllerInput
 
 _SETTLING_S = 0.06  # a change is four fifths done in a tenth of a second
 _EASING_DOWN_S = 1.0
-_CATCH_UP = 0.82  # of the usual gap, when written messages are behind
-_MOST_BEHIND = 3  # messages; further behind than this, some are skipped
-_WATCH_S = 0.05
+_CATCH_UP_GAP = 0.82  # of the usual gap, when stored messages are behind
+_MAX_BEHIND = 3  # messages; further behind than this, some are skipped
+_MAX_WAIT_S = 0.05
 
 Limits = tuple[float, float]
 
 
 class PlannedLane(NamedTuple):
-    """A lane of a live plan, in times of arrival."""
+    """One lane of a live plan: controller values at arrival times."""
 
     times_s: list[float]
     values: list[float]
 
     def at(self, time_s: float) -> float:
+        """Return the value at that time, interpolated linearly and held beyond the ends."""
         index = bisect_right(self.times_s, time_s)
         if index in (0, len(self.times_s)):
             return self.values[0 if index == 0 else -1]
@@ -34,7 +35,7 @@ class PlannedLane(NamedTuple):
 
 
 class StoredLane(NamedTuple):
-    """Messages from memory or a lock. Their times are in that source's own unit."""
+    """One lane's messages from memory (in seconds) or a lock (in beats), mapped to our clock."""
 
     messages: Curve
     heard_s: float
@@ -44,64 +45,73 @@ class StoredLane(NamedTuple):
     is_locked: bool = False
 
     def index_at(self, time_s: float) -> int:
+        """Return the index of the message in force at that arrival time, or 0 before the first."""
         place = self.place + (time_s - self.heard_s) * self.rate + 1e-6
         return max(int(self.messages.times_s.searchsorted(place)) - 1, 0)
 
     def at(self, time_s: float) -> float:
+        """Return the value of the message in force at that arrival time, plus `shift`."""
         return float(self.messages.values[self.index_at(time_s)]) + self.shift
 
 
-Source = PlannedLane | StoredLane | None
+LaneSource = PlannedLane | StoredLane | None
 
 
 class LaneSender:
+    """Sends one lane's controller values, smoothing the changes between sources."""
+
     def __init__(self, send: Callable[[int, int], None]) -> None:
         self.controllers: tuple[int, ...] = ()
         self.gap_s = 0.0
-        self.hands: dict[int, ControllerInput] = {}  # by controller
+        self.inputs: dict[int, ControllerInput] = {}  # by controller
         self.value: int | None = None  # the last one sent
         self.is_stale = True  # the sampler may have lost it
         self.due_s = -math.inf
         self._send = send
-        self._exact = self._offset = self._too_loud = 0.0
+        self._exact = self._offset = self._excess = 0.0
         self._is_guess = False  # it entered with no plan, and has had none since
         self._source: object = None  # the values that it last followed
-        self._cursor: int | None = None  # the written message that it last sent, once it is in step
+        self._cursor: int | None = None  # index of the last stored message sent, once in step
         self._stepped_s = self._sent_s = self._heard_s = -math.inf
 
-    def choose(self, controllers: tuple[int, ...], gap_s: float) -> None:
+    def set_controllers(self, controllers: tuple[int, ...], gap_s: float) -> None:
+        """Set the controllers that the lane drives, and the time between its messages."""
         if controllers != self.controllers:
-            self.hands = {n: hand for n, hand in self.hands.items() if n in controllers}
+            self.inputs = {
+                n: user_input for n, user_input in self.inputs.items() if n in controllers
+            }
             self.is_stale = True
         self.controllers, self.gap_s = controllers, gap_s
 
     @property
-    def is_theirs(self) -> bool:
-        return bool(self.hands) and any(hand.is_moving for hand in self.hands.values())
+    def is_manual(self) -> bool:
+        """Return whether the user has taken over any of the lane's controllers."""
+        return bool(self.inputs) and any(each.is_moving for each in self.inputs.values())
 
     @property
-    def is_all_theirs(self) -> bool:
-        return len(self.controllers) == 1 and self.is_theirs
+    def is_all_manual(self) -> bool:
+        """Return whether the lane has only one controller, and the user has taken it over."""
+        return len(self.controllers) == 1 and self.is_manual
 
-    def stand_at(self, value: int) -> None:
-        """The user's hand has left the controller there."""
+    def adopt_value(self, value: int) -> None:
+        """Take the user's value as the current one, so that the curve later resumes from it."""
         self.value, self._exact, self._offset, self._source = value, value, 0.0, None
         self._cursor, self.is_stale = None, len(self.controllers) > 1
 
-    def enter(self, now_s: float, heard_s: float, source: Source, value: float) -> None:
-        """A phrase begins at its own value, with no glide from the last."""
+    def enter(self, now_s: float, heard_s: float, source: LaneSource, value: float) -> None:
+        """Start a phrase at `value` with no glide, and send it if it is new or stale."""
         before, self.value = self.value, round(value)
         self._exact, self._offset, self._source = value, 0.0, _values_of(source)
         self._stepped_s, self._heard_s = now_s, heard_s
-        self._is_guess, self._too_loud = source is None, 0.0
+        self._is_guess, self._excess = source is None, 0.0
         self._find_cursor(source, heard_s)
         if self.is_stale or self.value != before:
             self.send(now_s)
 
-    def play(self, now_s: float, heard_s: float, source: Source, limits: Limits) -> None:
-        """Sends the next value, if there is one, and sets `due_s`."""
+    def play(self, now_s: float, heard_s: float, source: LaneSource, limits: Limits) -> None:
+        """Move toward the source's value, send it if it is new or stale, and set `due_s`."""
         before = self.value
-        if not (isinstance(source, StoredLane) and self._keeps_step(heard_s, source, limits)):
+        if not (isinstance(source, StoredLane) and self._step_stored(heard_s, source, limits)):
             self._glide(now_s, heard_s, source, limits)
             self._find_cursor(source, heard_s)
         self._stepped_s, self._heard_s = now_s, heard_s
@@ -109,65 +119,65 @@ class LaneSender:
         if self.is_stale or self.value != before:
             self.send(now_s)
         if self._cursor is not None and isinstance(source, StoredLane):
-            wait_s, places = _WATCH_S, source.messages.times_s
+            wait_s, places = _MAX_WAIT_S, source.messages.times_s
             if self._cursor + 1 < len(places):
                 wait_s = min(float(places[self._cursor + 1] - source.place) / source.rate, wait_s)
-            self.due_s = max(now_s + max(wait_s, 1e-4), self._sent_s + _CATCH_UP * self.gap_s)
+            self.due_s = max(now_s + max(wait_s, 1e-4), self._sent_s + _CATCH_UP_GAP * self.gap_s)
 
-    def _keeps_step(self, heard_s: float, source: StoredLane, limits: Limits) -> bool:
-        """Plays written messages one by one, so that they come out value for value."""
+    def _step_stored(self, heard_s: float, source: StoredLane, limits: Limits) -> bool:
+        """Take the next stored value exactly, if due. Return False if the lane must glide."""
         if self._cursor is None or source.shift or source.messages.values is not self._source:
             return False
         behind = source.index_at(heard_s) - self._cursor
         value = int(source.messages.values[self._cursor + (behind > 0)])
-        if abs(behind) > _MOST_BEHIND or not limits[0] <= value <= limits[1]:
+        if abs(behind) > _MAX_BEHIND or not limits[0] <= value <= limits[1]:
             return False
         self._cursor += behind > 0
         self.value, self._exact, self._offset = value, value, 0.0
         return True
 
-    def _find_cursor(self, source: Source, heard_s: float) -> None:
+    def _find_cursor(self, source: LaneSource, heard_s: float) -> None:
+        """Point the cursor at the current stored message if the lane has its value, or clear it."""
         self._cursor = None
         if isinstance(source, StoredLane) and not source.shift:
             index = source.index_at(heard_s)
             self._cursor = index if source.messages.values[index] == self.value else None
 
-    def _glide(self, now_s: float, heard_s: float, source: Source, limits: Limits) -> None:
-        """A new source begins from where the curve is, and the difference dies away."""
+    def _glide(self, now_s: float, heard_s: float, source: LaneSource, limits: Limits) -> None:
+        """Move `value` a limited step along the source, smoothing any change of source."""
         assert self.value is not None
-        self._too_loud *= math.exp(-min(now_s - self._stepped_s, 0.05) / _EASING_DOWN_S)
+        self._excess *= math.exp(-min(now_s - self._stepped_s, 0.05) / _EASING_DOWN_S)
         if not isinstance(source, PlannedLane):
-            self._too_loud = 0.0
-        elif self._is_guess:  # to fall at once from an entry that was too loud would be an fp
-            self._is_guess, self._too_loud = False, max(self._exact - source.at(heard_s), 0)
-        wanted = within(source.at(heard_s) + self._too_loud if source else self._exact, limits)
+            self._excess = 0.0
+        elif self._is_guess:  # a sudden fall from too loud an entry would sound like an fp
+            self._is_guess, self._excess = False, max(self._exact - source.at(heard_s), 0)
+        wanted = clamp(source.at(heard_s) + self._excess if source else self._exact, limits)
         if (values := _values_of(source)) is not self._source:
-            was = (
-                source.at(max(self._heard_s, heard_s - 0.05)) + self._too_loud
-                if source
-                else self._exact
-            )
-            self._source, self._offset = values, self._exact - within(was, limits)
+            last_s = max(self._heard_s, heard_s - 0.05)
+            was = source.at(last_s) + self._excess if source else self._exact
+            self._source, self._offset = values, self._exact - clamp(was, limits)
         self._offset *= math.exp(-min(now_s - self._stepped_s, 0.05) / _SETTLING_S)
         # Never past where the curve is or where it is going, as both lie inside the range.
         lowest = max(min(self._exact, wanted), self.value - MAX_STEP)
         highest = min(max(self._exact, wanted), self.value + MAX_STEP)
         self._exact = min(max(wanted + self._offset, lowest), highest)
-        # A little stickiness, or a curve that runs along a half step would chatter.
+        # Hysteresis, or a curve that runs midway between two values would flicker between them.
         if abs(self._exact - self.value) >= 0.6:
             self.value = round(self._exact)
 
     def send(self, now_s: float) -> None:
+        """Send the current value on each controller that the user has not taken over."""
         assert self.value is not None
         for controller in self.controllers:
-            if not (self.hands and controller in self.hands and self.hands[controller].is_moving):
+            if not (controller in self.inputs and self.inputs[controller].is_moving):
                 self._send(controller, self.value)
         self.is_stale, self._sent_s, self.due_s = False, now_s, now_s + self.gap_s
 
 
-def within(value: float, limits: Limits) -> float:
+def clamp(value: float, limits: Limits) -> float:
     return min(max(value, limits[0]), limits[1])
 
 
-def _values_of(source: Source) -> object:
+def _values_of(source: LaneSource) -> object:
+    """Return the source's array of values, whose identity shows when the source has changed."""
     return source.messages.values if isinstance(source, StoredLane) else source and source.values

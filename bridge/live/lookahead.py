@@ -15,11 +15,14 @@ _CATCH_UP_SPEED = 2  # a shortened look-ahead plays out its backlog, and not in 
 
 
 class Lookahead(NamedTuple):
+    """A delay of the input, in ms, beats or bars, which lets the model see notes early."""
+
     amount: float = 0.0
     unit: str = "ms"
 
     @classmethod
     def parse(cls, value: object) -> "Lookahead":
+        """Read text such as "500ms", "2s", "2beats" or "1bar". A bare number is in ms."""
         found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+)\s*([a-z]*)", str(value).strip().lower())
         if not found or found[2] not in (*_UNITS, "s"):
             raise UserError(
@@ -34,7 +37,7 @@ class Lookahead(NamedTuple):
         return cls(amount, unit) if amount else cls()
 
     def seconds(self, bpm: float, meter: tuple[int, int]) -> float:
-        """At a steady tempo."""
+        """Return the length in seconds, at a steady tempo."""
         beats = {"ms": bpm / 60_000, "beats": 1, "bars": 4 * meter[0] / meter[1]}[self.unit]
         return self.amount * beats * 60 / bpm
 
@@ -43,7 +46,9 @@ class Lookahead(NamedTuple):
         return f"{round(self.amount, 3):g}{unit}" if self.amount else "0"
 
 
-class Waiting(NamedTuple):
+class DelayedEvent(NamedTuple):
+    """An event in the delay line, with what was learned about it on arrival."""
+
     arrived_s: float
     event: Event | None  # None is a stop, which releases what sounds
     opens_phrase: bool = False
@@ -53,18 +58,19 @@ class Waiting(NamedTuple):
 
 
 class DelayLine:
-    """Events keep their times of arrival. `heard_s` is the one that is now being played."""
+    """Queues events for the look-ahead. `heard_s` is the arrival time of what is playing now."""
 
     def __init__(self, transport: Transport) -> None:
         self.lookahead = Lookahead()
         self.heard_s = -math.inf
-        self.events: deque[Waiting] = deque()
-        self.stops = 0  # in the line. All before them is due at once, and its notes are left out.
+        self.events: deque[DelayedEvent] = deque()
+        self.stops = 0  # how many are queued. What is before one is due at once, without its notes.
         self._transport = transport
         self._now_s = 0.0
         self._is_behind = False
 
     def advance(self, now_s: float) -> None:
+        """Move `heard_s` on to now minus the look-ahead, at double speed if it is catching up."""
         due_s = self._arrival_due(now_s)
         hurried_s = self.heard_s + _CATCH_UP_SPEED * (now_s - self._now_s)
         self._is_behind = self._is_behind and hurried_s < due_s
@@ -72,23 +78,27 @@ class DelayLine:
         self._now_s = now_s
 
     def due_in_s(self, now_s: float) -> float:
-        """How long until the next event, at the present tempo."""
+        """Return the seconds until the next event is due, at the present tempo."""
         if not self.events:
             return math.inf
         return 0 if self.has_due else self.events[0][0] - self.heard_s - (now_s - self._now_s)
 
     @property
     def has_due(self) -> bool:
+        """Return whether the first queued event should be played now."""
         return bool(self.events) and (self.stops > 0 or self.events[0][0] <= self.heard_s)
 
     def change(self, lookahead: Lookahead) -> None:
+        """Set the look-ahead. If it is shorter, the queued events catch up gradually."""
         self.lookahead, self._is_behind = lookahead, bool(self.events)
 
     def stop(self, now_s: float, leaves_song: bool) -> None:
-        self.events.append(Waiting(now_s, None, leaves_song=leaves_song))
+        """Queue a stop marker, which makes everything before it due at once."""
+        self.events.append(DelayedEvent(now_s, None, leaves_song=leaves_song))
         self.stops, self._is_behind = self.stops + 1, False
 
     def _arrival_due(self, now_s: float) -> float:
+        """Return the arrival time of what should sound at `now_s`: one look-ahead earlier."""
         amount, unit = self.lookahead
         if unit == "ms":
             return now_s - amount / 1000

@@ -12,7 +12,7 @@ _LEGATO_S = 0.3  # two channels that sound together for longer are two players
 
 
 class LiveParts:
-    """They are an MPE zone, or channels that are named for one instrument and take turns."""
+    """Groups the channels of an MPE zone, and those named for one instrument that take turns."""
 
     def __init__(self, channels: int) -> None:
         self.is_stale = False  # `groups` may give another answer than it last did
@@ -26,6 +26,7 @@ class LiveParts:
         self._divided: set[str] = set()
 
     def receive(self, now_s: float, number: int, data: bytes) -> None:
+        """Track MPE set-up and overlapping notes, and set `is_stale` if the groups may change."""
         if data[0] & 0xF0 == CONTROL and data[1] in MPE_CONTROLLERS and number in self._zones:
             before = (zone := self._zones[number]).channels
             zone.receive(data[1], data[2])
@@ -46,6 +47,7 @@ class LiveParts:
             )
 
     def release_all(self) -> None:
+        """Forget which notes are held. It sends nothing."""
         self._held.clear()
         self._together_s.clear()
 
@@ -53,9 +55,8 @@ class LiveParts:
         """Return the channels of each part that has several. They must be set alike."""
         found: dict[object, list[int]] = defaultdict(list)
         zone_of = {n + 1: manager for manager, x in self._zones.items() for n in x.channels}
-        for number in sorted(
-            {*zone_of, *(int(key) for key in direction.strips if key.isdecimal())}
-        ):
+        with_strips = (int(key) for key in direction.strips if key.isdecimal())
+        for number in sorted({*zone_of, *with_strips}):
             strip = direction.strip(str(number))
             is_named = names_one_instrument(strip.name) and strip.name not in self._divided
             if number <= self._channels and (number in zone_of or is_named):

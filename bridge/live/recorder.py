@@ -29,6 +29,8 @@ _FULL = "this pass is as long as memory allows, so a new one begins"
 
 
 class Recorder:
+    """Builds the log of input for the service, splits it into passes, and feeds the follower."""
+
     def __init__(
         self,
         transport: Transport,
@@ -36,27 +38,29 @@ class Recorder:
         sounds: Callable[[bool], bool],
         warn: Callable[[str], None],
     ) -> None:
-        """`sounds` says whether a key is down or, given True, a key or a pedal."""
+        """Hook into the transport. `sounds(with_pedals)` says whether anything is held down."""
         self.entries: list[Entry] = []
         self._transport, self._following = transport, following
         self._sounds, self._warn = sounds, warn
         self.begun: Begin | None = None
         # A host sets up an MPE zone only once, and every pass needs to know of it.
         self.set_up: dict[int, list[bytes]] = {}
-        self._marked = Beat(-math.inf, 0.0)
+        self._last_beat = Beat(-math.inf, 0.0)
         self._notes: Counter[int] = Counter()  # in this pass, by channel
         self._others: Counter[int] = Counter()
-        self._moved_s = -math.inf  # when a key or a pedal last did
+        self._last_activity_s = -math.inf  # of a key or a pedal
         self._all_off_s = math.inf
         self._has_rested = self._skips_notes = False
         self._meter = transport.meter
-        transport.on_move = self._mark
+        transport.on_move = self._log_beat
 
     def take(self, now_s: float) -> Batch:
+        """Remove and return the entries logged so far, as a batch."""
         entries, self.entries, ticks = self.entries, [], self._transport.ticks
         return Batch(entries, now_s, ticks.port, ticks.lateness)
 
     def hear(self, now_s: float, channel: int, data: bytes) -> None:
+        """Log a message and give notes to the follower. Start a new pass if this one is full."""
         begun = self.begun or self.begin_pass(now_s, Ending.CUT)
         if midi.starts_note(data):
             if self._skips_notes:
@@ -66,10 +70,10 @@ class Recorder:
             if self._notes[channel] >= most or now_s - begun.time_s > limits.REMEMBERED_S:
                 self._end_full_pass(now_s)
             self._notes[channel] += 1
-            self._moved_s, self._all_off_s, self._has_rested = now_s, math.inf, False
+            self._last_activity_s, self._all_off_s, self._has_rested = now_s, math.inf, False
             self._following.note_on(channel, now_s, data[1])
         elif midi.ends_note(data):
-            self._moved_s = now_s
+            self._last_activity_s = now_s
             self._following.note_off(channel, data[1])
         else:
             if self._others[channel] >= limits.TRACK_EVENTS:
@@ -79,22 +83,23 @@ class Recorder:
                 self._following.note_off(channel, None)
                 self._all_off_s = now_s
             elif midi.is_pedal(data):
-                self._moved_s = now_s
+                self._last_activity_s = now_s
         self._transport.ticks.see_message(now_s, channel)
         self.entries.append((now_s, channel, data))
 
     def _end_full_pass(self, now_s: float) -> None:
+        """Start a new pass because this one has reached a limit, and warn if it has notes."""
         if self._notes:
             self._warn(_FULL)
         self.cut_pass(now_s)
 
     def watch(self, now_s: float) -> None:
-        """Notice a new metre, a rest, and the end of a pass. Call it at every turn."""
+        """Log a new metre or a long rest, and end a pass gone quiet. Call it every turn."""
         begun = self.begun or self.begin_pass(now_s, Ending.CUT)
         if self._transport.meter != self._meter:
             self._meter = self._transport.meter
             self.entries.append(NewMeter(now_s, self._beats(now_s), self._meter))
-        quiet_s = now_s - self._moved_s
+        quiet_s = now_s - self._last_activity_s
         if not self._notes:
             return
         if now_s - self._all_off_s > _STOPPED_AFTER_S and not begun.in_song:
@@ -107,32 +112,34 @@ class Recorder:
             elif not self._has_rested and not begun.in_song:
                 self._has_rested = True
                 self.entries.append(Rest(now_s))
-                self._following.go_on_after_rest(now_s)
+                self._following.begin_lap(now_s)
 
     def _beats(self, now_s: float) -> float:
+        """Return the song position if this pass has one, or else the transport's beat count."""
         position = self._transport.position(now_s) if self.begun and self.begun.in_song else None
         return self._transport.beats(now_s) if position is None else position
 
-    def _mark(self, now_s: float, is_corner: bool) -> None:
-        """Log the place at each half beat, which is where tempos change, and at a first tick."""
-        beats, ticks, last = self._beats(now_s), self._transport.ticks, self._marked.beats
+    def _log_beat(self, now_s: float, is_corner: bool) -> None:
+        """Log the position at each half beat, at a change of tempo, and at a first tick."""
+        beats, ticks, last = self._beats(now_s), self._transport.ticks, self._last_beat.beats
         is_next = math.floor(2 * beats + 0.02) > math.floor(2 * last + 0.02)
         if is_corner or beats <= last + 1e-6 or (is_next and not ticks.is_behind(now_s)):
             jitter_s = ticks.jitter_s if ticks.is_running(now_s) else None
-            self._marked = Beat(now_s, beats, is_corner, jitter_s)
-            self.entries.append(self._marked)
+            self._last_beat = Beat(now_s, beats, is_corner, jitter_s)
+            self.entries.append(self._last_beat)
 
-    def close_pass(self, now_s: float) -> None:
-        """Log how far the pass has come. Call it just before the transport stops or jumps."""
-        if now_s - self._marked.time_s > 0.1 and not self._transport.ticks.is_behind(now_s):
-            self._marked = Beat(now_s, self._beats(now_s))
-            self.entries.append(self._marked)
+    def log_position(self, now_s: float) -> None:
+        """Log the position, unless just logged. Call it before the transport stops or jumps."""
+        if now_s - self._last_beat.time_s > 0.1 and not self._transport.ticks.is_behind(now_s):
+            self._last_beat = Beat(now_s, self._beats(now_s))
+            self.entries.append(self._last_beat)
 
     def begin_pass(self, now_s: float, ending: Ending) -> Begin:
+        """Log and return the start of a new pass. `ending` says how the one before ended."""
         transport, ended = self._transport, self.begun
         position = transport.position(now_s)
         beats = transport.beats(now_s) if position is None else position
-        self._meter, self._marked = transport.meter, Beat(now_s, beats)
+        self._meter, self._last_beat = transport.meter, Beat(now_s, beats)
         self.begun = Begin(now_s, beats, position is not None, transport.bpm, self._meter, ending)
         self.entries.append(self.begun)
         self.entries += [(now_s, n, data) for n, sent in self.set_up.items() for data in sent]
@@ -144,12 +151,12 @@ class Recorder:
         return self.begun
 
     def cut_pass(self, now_s: float) -> None:
-        """End the pass while the music goes on."""
-        self.close_pass(now_s)
+        """End the pass and begin another, while the music goes on."""
+        self.log_position(now_s)
         self.begin_pass(now_s, Ending.CUT)
 
     def skip_notes(self, now_s: float, skips: bool) -> None:
-        """Leave out the OSC notes that piled up in a stall, since their times are unknown.
+        """Start or stop leaving notes out of the log: OSC notes delayed by a stall have no times.
 
         In the song the pass is cut around them, so that it erases nothing there.
         """

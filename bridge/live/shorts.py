@@ -10,11 +10,13 @@ _NEAR_S = 4.0
 
 
 class LiveShorts:
+    """Works out the velocities of one channel's short notes, which a curve cannot shape."""
+
     def __init__(self) -> None:
         self._recent: deque[tuple[float, int]] = deque(maxlen=5)  # onsets, and their velocities
 
     def velocity(self, heard_s: float, played: int, level: float) -> int:
-        """Return the velocity to send. An accent is what lies above the last few notes' median."""
+        """Return the level's velocity, plus how far `played` is from the last few notes' median."""
         if not self._recent or heard_s - self._recent[-1][0] > CHORD_SPREAD_S:
             self._recent.append((heard_s, played))
         usual = median(velocity for at_s, velocity in self._recent if heard_s - at_s < _NEAR_S)

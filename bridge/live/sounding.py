@@ -1,4 +1,4 @@
-"""Which notes and pedals are down on one side of the bridge."""
+"""Tracks held notes and pedals, for the bridge's input or its output."""
 
 from collections import Counter
 from itertools import islice
@@ -16,22 +16,25 @@ from ..midi.messages import (
     starts_note,
 )
 
-_MOST_STACKED = 256  # note-offs owed for one pitch; a feedback loop stacks them up
+_MAX_STACKED = 256  # note-offs owed for one pitch; a feedback loop stacks them up
 
 Key = tuple[Origin, int, int, int]  # origin, channel, kind of message, pitch or pedal
 
 
 class Sounding:
+    """The notes and pedals that are down, with a count for a pitch that was struck again."""
+
     def __init__(self) -> None:
         self.down: Counter[Key] = Counter()
 
     def see(self, event: Event) -> None:
+        """Update what is down from one event."""
         data = event.data
         if data[0] >= SYSEX:
             return
         if starts_note(data):
             key = _key(event)
-            self.down[key] = min(self.down[key] + 1, _MOST_STACKED)
+            self.down[key] = min(self.down[key] + 1, _MAX_STACKED)
         elif is_pedal(data) and data[2] >= 64:
             self.down[_key(event)] = 1
         elif ends_note(data) or is_pedal(data):
@@ -42,15 +45,17 @@ class Sounding:
                 del self.down[key]
 
     def awaits(self, release: Event) -> bool:
-        """Whether `release` would let go of something."""
+        """Return whether `release` would end a note or lift a pedal that is down."""
         if ends_all_notes(release.data):
             return any(key[:3] == (release.origin, release.channel, NOTE_OFF) for key in self.down)
         return _key(release) in self.down
 
     def releases(self, most: int) -> list[Event]:
+        """Return up to `most` note-offs and pedal-ups for what is down, without applying them."""
         return [on_channel(*key, 0) for key in islice(self.down.elements(), most)]
 
 
 def _key(event: Event) -> Key:
+    """Return the key that a note-on shares with its note-off, or a pedal's down with its up."""
     kind = CONTROL if event.data[0] & 0xF0 == CONTROL else NOTE_OFF
     return event.origin, event.channel, kind, event.data[1]

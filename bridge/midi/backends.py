@@ -16,14 +16,14 @@ from ...model.errors import UserError
 CHOICE_VARIABLE = "HAIRPIN_MIDI"
 PROBE_NAME = "hairpin-probe"
 _USABLE = ("core", "winmm", "alsa", "jack")  # the best first; RtMidi's dummy makes no ports
-_QUEUE = 65_536
+_QUEUE_SIZE = 65_536
 _JACK_LIBRARY = "libjack.so.0" if sys.platform == "linux" else "libjack.dylib"
 
 Listing = tuple[list[str], list[str]]  # the ports to read from, and those to write to
 
 
 def rtmidi_module() -> Any:
-    """python-rtmidi has no wheels past Python 3.12, and supriya-midi has the same methods."""
+    """Import and return python-rtmidi or, as that has no wheels past Python 3.12, supriya-midi."""
     # Their wheels bring a JACK library that speaks only to servers of its own version.
     # The system's takes its place if it is loaded first.
     with contextlib.suppress(OSError):
@@ -38,6 +38,7 @@ def rtmidi_module() -> Any:
 
 
 def compiled_apis() -> dict[str, Any]:
+    """Return the MIDI APIs that RtMidi was built with, by name."""
     module = rtmidi_module()
     apis = (module.get_compiled_apis if _is_supriya(module) else module.get_compiled_api)()
     return {module.get_api_name(api): api for api in apis}
@@ -48,8 +49,8 @@ def _is_supriya(module: Any) -> bool:
 
 
 @contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """ALSA and JACK print pages about every attempt that fails."""
+def _stderr_muted() -> Iterator[None]:
+    """Discard the process's stderr, where ALSA and JACK print pages about every failed attempt."""
     saved = os.dup(2)
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
@@ -61,6 +62,8 @@ def quietly() -> Iterator[None]:
 
 
 class MidiBackend:
+    """One of the system's MIDI APIs, such as ALSA or CoreMIDI, which makes RtMidi clients."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._module, self._api = rtmidi_module(), compiled_apis()[name]
@@ -68,8 +71,8 @@ class MidiBackend:
         self.errors = (self._module.RtMidiError, SystemError, RuntimeError)
 
     def input(self, client_name: str) -> Any:
-        """Poll it: RtMidi's callbacks lose messages, and crash on closing."""
-        client = self._module.MidiIn(self._api, client_name, _QUEUE)
+        """Return a new input client, to be polled: RtMidi's callbacks lose messages and crash."""
+        client = self._module.MidiIn(self._api, client_name, _QUEUE_SIZE)
         client.ignore_types(sysex=False, timing=False, active_sense=True)
         return client
 
@@ -85,13 +88,14 @@ class MidiBackend:
         return [self.port_name(client, index) for index in range(client.get_port_count())]
 
     def close(self, client: Any) -> None:
-        with quietly(), contextlib.suppress(*self.errors):  # its device may have gone
+        with _stderr_muted(), contextlib.suppress(*self.errors):  # its device may have gone
             try:
                 client.close_port()
             finally:
                 client.delete()
 
     def list_ports(self) -> Listing:
+        """Return the names of the system's input and output ports, using temporary clients."""
         found = []
         for make in (self.input, self.output):
             client = make(PROBE_NAME)
@@ -105,6 +109,7 @@ class MidiBackend:
 
 
 def working_backend() -> tuple[MidiBackend, Listing]:
+    """Return the first back end that works, or the one in $HAIRPIN_MIDI, and its ports."""
     usable = [name for name in _USABLE if name in compiled_apis()]
     if not usable:
         raise UserError("there are no MIDI ports, as RtMidi was built without them; reinstall it")
@@ -113,15 +118,15 @@ def working_backend() -> tuple[MidiBackend, Listing]:
             raise UserError(f"{CHOICE_VARIABLE} is {chosen!r:.40}; use {' or '.join(usable)}")
         usable = [chosen]
     for backend in map(MidiBackend, usable):
-        with quietly(), contextlib.suppress(*backend.errors):
+        with _stderr_muted(), contextlib.suppress(*backend.errors):
             return backend, backend.list_ports()
-    cures = {"alsa": "load the ALSA sequencer (modprobe snd-seq)", "jack": "start JACK"}
-    cure = " or ".join(cures.get(name, "restart the computer") for name in usable)
+    remedies = {"alsa": "load the ALSA sequencer (modprobe snd-seq)", "jack": "start JACK"}
+    cure = " or ".join(remedies.get(name, "restart the computer") for name in usable)
     raise UserError(f"no MIDI back end runs; {cure}")
 
 
 class JackWatch:
-    """RtMidi does not notice a dead JACK server, and then hangs. This client does."""
+    """A JACK client that sets `gone` when the server dies. RtMidi does not notice, and hangs."""
 
     def __init__(self) -> None:
         self.gone = False
@@ -142,12 +147,12 @@ class JackWatch:
 
     def close(self) -> None:
         if self._client:
-            with quietly():
+            with _stderr_muted():
                 self._jack.jack_client_close(self._client)
 
 
 def fix_core_midi_ids(sources: dict[int, str], destinations: dict[int, str]) -> None:
-    """Gives our ports, keyed by their place in RtMidi's lists, ids made from their names.
+    """Give our ports, keyed by their index in RtMidi's lists, ids made from their names.
 
     macOS gives a virtual port a new id each time, and hosts remember their routing by it. If an
     id is taken, CoreMIDI refuses it and the port keeps the one that it was given.

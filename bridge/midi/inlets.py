@@ -1,6 +1,6 @@
 """Reads the input ports as one stream, in the order and at the times at which messages arrived.
 
-The system stamps them on a thread of its own, so a busy moment of ours moves no note.
+The system stamps them on a thread of its own, so a delay in our loop does not change a note's time.
 """
 
 import math
@@ -15,18 +15,21 @@ _NEXT_S = attrgetter("next_s")
 
 
 class _Inlet:
+    """One input port, with its next message read ahead."""
+
     def __init__(self, port: int, client: Any) -> None:
         self._port, self._client = port, client
         self.waiting: Event | None = None
         self.next_s = time.perf_counter()  # when that arrived, or else when the queue was empty
         self._last_s = -math.inf
 
-    def look(self) -> Event | None:
+    def fetch(self) -> Event | None:
+        """Read the port's next message into `waiting` and return it, or None if there is none."""
         now_s = time.perf_counter()
         if not (message := self._client.get_message()):
             self.waiting, self.next_s = None, now_s
             return None
-        # RtMidi gives only the gap since the message before, so what we saw ourselves bounds it.
+        # RtMidi gives only the gap since the message before, so our own clock bounds the time.
         data, gap_s = message
         arrived_s = min(max(self._last_s + gap_s, self.next_s), time.perf_counter())
         self.waiting = Event(Origin.MIDI, self._port, bytes(data))
@@ -35,21 +38,23 @@ class _Inlet:
 
 
 class Inlets:
+    """All the open input ports, merged in order of arrival."""
+
     def __init__(self, clients: Sequence[Any] = ()) -> None:
         self._inlets = [_Inlet(port, client) for port, client in enumerate(clients)]
 
     def read(self) -> Iterator[tuple[float, Event]]:
-        """The caller may leave off anywhere: the rest comes at the next call."""
-        busy = [inlet for inlet in self._inlets if inlet.waiting or inlet.look()]
+        """Yield (arrival time, event), oldest first. Unread ones come at the next call."""
+        busy = [inlet for inlet in self._inlets if inlet.waiting or inlet.fetch()]
         while busy:
             inlet = min(busy, key=_NEXT_S)
             arrived_s, event = inlet.next_s, inlet.waiting
             assert event
-            if not inlet.look():
+            if not inlet.fetch():
                 busy.remove(inlet)
             yield arrived_s, event
 
     @property
     def read_until_s(self) -> float:
-        """All that arrived before then has been read."""
+        """Return the time up to which all input has been read."""
         return min(map(_NEXT_S, self._inlets)) if self._inlets else time.perf_counter()

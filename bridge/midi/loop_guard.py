@@ -21,16 +21,18 @@ KEY_PRESSURE = 0xA0
 PROBE_CONTROLLER = 119  # the MIDI standard gives it no meaning
 PROBE_KEYS = range(8)  # below any instrument, so pressure on them does nothing
 _ECHO_S = 0.25
-_CIRCLING_S, _CIRCLING_LAPS = 0.022, 8  # one message, again and again, faster than any roll
+_REPEAT_S, _URGENT_REPEATS = 0.022, 8  # one message, again and again, faster than any roll
 _OWN_ECHOES = 4
-_OWN_UNANSWERED = 8  # in a loop, our own values would have come back too
+_OWN_UNECHOED = 8  # in a loop, our own values would have come back too
 _PROBE_EVERY_S, _URGENTLY_EVERY_S, _WHILE_LOOPED_EVERY_S = 2.0, 0.2, 0.1
 _LATE_S = 0.025
 _PROBE_LASTS_S = 1.0
-_MOST_KEPT = 1024
+_MAX_KEPT = 1024
 
 
 class Verdict(Enum):
+    """What the guard takes an incoming message to be."""
+
     FRESH = "fresh"
     SUSPECT = "suspect"  # it passes, unless a loop is proven while it waits in the look-ahead
     ECHO = "echo"
@@ -39,13 +41,14 @@ class Verdict(Enum):
 
 
 def is_probe(data: bytes) -> bool:
+    """Return whether a message is of a kind that the guard sends as a probe."""
     kind = data[0] & 0xF0
     is_pressure = kind == KEY_PRESSURE and data[1] in PROBE_KEYS
     return is_pressure or (kind == CONTROL and data[1] == PROBE_CONTROLLER)
 
 
 class _Route:
-    """One channel of one port: a host routes each on its own."""
+    """The guard's state for one channel of one port, since a host routes each on its own."""
 
     def __init__(self) -> None:
         self.proven_s = self.probed_s = self.own_s = -math.inf
@@ -53,28 +56,30 @@ class _Route:
         self.awaited_s = math.inf  # when the oldest probe went out that is not yet answered
         self.round_trip_s = 0.0
         self.sent: deque[tuple[float, bytes]] = deque()
-        self.unanswered: dict[bytes, int] = {}
-        self.answered: dict[bytes, int] = {}  # these are still in `sent`
+        self.unechoed: dict[bytes, int] = {}
+        self.echoed: dict[bytes, int] = {}  # these are still in `sent`
         self.own: deque[bytes] = deque(maxlen=32)  # the values that we made last
-        self.own_unanswered = self.own_echoes = 0
-        self.circling: dict[bytes, tuple[int, float]] = {}  # how many laps, and when the last came
+        self.own_unechoed = self.own_echoes = 0
+        self.repeats: dict[bytes, tuple[int, float]] = {}  # how many, and when the last came
         self.probes: list[tuple[float, list[bytes]]] = []  # when, and the messages still out
 
     def expire(self, now_s: float) -> None:
+        """Forget messages sent too long ago to echo, and end the loop if probes stop returning."""
         # Once the loop's length is known, a repeat that comes later than that is the player's.
         longest_s = 2 * self.round_trip_s + _LATE_S
         if now_s - self.awaited_s > 1.2 * self.round_trip_s + _LATE_S:
-            self.is_looped = False  # the routing has been mended
+            self.is_looped = False  # the routing has been fixed
         oldest_s = now_s - (longest_s if self.is_looped else _ECHO_S)
         sent = self.sent
-        while sent and (sent[0][0] < oldest_s or len(sent) > _MOST_KEPT):
+        while sent and (sent[0][0] < oldest_s or len(sent) > _MAX_KEPT):
             data = sent.popleft()[1]
-            if not _take(self.answered, data):
-                _take(self.unanswered, data)
-                self.circling.pop(data, None)
+            if not _decrement(self.echoed, data):
+                _decrement(self.unechoed, data)
+                self.repeats.pop(data, None)
 
 
-def _take(counts: dict[bytes, int], data: bytes) -> bool:
+def _decrement(counts: dict[bytes, int], data: bytes) -> bool:
+    """Take one off the count for `data`, and return whether there was one to take."""
     count = counts.pop(data, 0)
     if count > 1:
         counts[data] = count - 1
@@ -82,45 +87,51 @@ def _take(counts: dict[bytes, int], data: bytes) -> bool:
 
 
 class LoopGuard:
+    """Detects MIDI or OSC feedback, by comparing input with recent output and sending probes."""
+
     def __init__(self, send: Callable[[Event], None]) -> None:
         self._send = send
         self._routes: dict[tuple[bool, int, int], _Route] = {}
-        self._draw = random.Random()
+        self._random = random.Random()
 
     def _route(self, event: Event) -> _Route:
+        """Return the state for the event's origin, port and channel, creating it if needed."""
         status = event.data[0]
         key = event.origin is Origin.OSC, event.port, status & 0x0F if status < SYSEX else 0
         return self._routes.get(key) or self._routes.setdefault(key, _Route())
 
     def sent(self, now_s: float, event: Event, generated: bool) -> None:
+        """Record an output event, and probe again in a loop. `generated` marks our values."""
         route, data = self._route(event), event.data
         route.sent.append((now_s, data))
-        route.unanswered[data] = route.unanswered.get(data, 0) + 1
+        route.unechoed[data] = route.unechoed.get(data, 0) + 1
         route.expire(now_s)
         if route.is_looped and now_s - route.probed_s >= _WHILE_LOOPED_EVERY_S:
-            self._probe(now_s, route, event, route.needs_controller)
+            self._send_probe(now_s, route, event, route.needs_controller)
         if generated:
             route.own.append(data)
-            route.own_unanswered, route.own_s = route.own_unanswered + 1, now_s
+            route.own_unechoed, route.own_s = route.own_unechoed + 1, now_s
 
     def was_proven(self, event: Event, arrived_s: float) -> bool:
-        """Whether a suspect that arrived then has turned out to be an echo."""
+        """Return whether a suspect event that arrived then has turned out to be an echo."""
         return 0 <= self._route(event).proven_s - arrived_s <= _PROBE_LASTS_S
 
     def judge(self, now_s: float, event: Event) -> Verdict:
+        """Classify an input event. One that matches recent output may cause a probe to be sent."""
         route, data = self._route(event), event.data
-        if route.probes and (verdict := self._hear_probe(now_s, route, data)):
+        if route.probes and (verdict := self._match_probe(now_s, route, data)):
             return verdict
         route.expire(now_s)
-        if not _take(route.unanswered, data):
+        if not _decrement(route.unechoed, data):
             return Verdict.FRESH
-        route.answered[data] = route.answered.get(data, 0) + 1
+        route.echoed[data] = route.echoed.get(data, 0) + 1
         if route.is_looped:
             return Verdict.ECHO
-        self._suspect(now_s, route, event)
+        self._probe_if_suspicious(now_s, route, event)
         return Verdict.SUSPECT
 
-    def _hear_probe(self, now_s: float, route: _Route, data: bytes) -> Verdict | None:
+    def _match_probe(self, now_s: float, route: _Route, data: bytes) -> Verdict | None:
+        """Return PROBE if `data` continues a probe, PROOF if it proves a loop, or None."""
         for sent_s, out in route.probes:
             if out and data == out[0] and now_s - sent_s <= _PROBE_LASTS_S:
                 del out[0]
@@ -134,41 +145,39 @@ class LoopGuard:
                 return Verdict.PROOF
         return None
 
-    def _suspect(self, now_s: float, route: _Route, event: Event) -> None:
+    def _probe_if_suspicious(self, now_s: float, route: _Route, event: Event) -> None:
+        """Count a possible echo and send a probe if one is due, sooner on strong evidence."""
         data = event.data
         if data in route.own:
-            route.own_echoes = (
-                route.own_echoes + 1 if route.own_unanswered <= _OWN_UNANSWERED else 1
-            )
-            route.own_unanswered = 0
-        laps, last_s = route.circling.get(data, (0, -math.inf))
-        laps = laps + 1 if now_s - last_s <= _CIRCLING_S else 0
-        if len(route.circling) > _MOST_KEPT:
-            route.circling.clear()
-        route.circling[data] = laps, now_s
-        is_urgent = laps >= _CIRCLING_LAPS or route.own_echoes >= _OWN_ECHOES
+            route.own_echoes = route.own_echoes + 1 if route.own_unechoed <= _OWN_UNECHOED else 1
+            route.own_unechoed = 0
+        count, last_s = route.repeats.get(data, (0, -math.inf))
+        count = count + 1 if now_s - last_s <= _REPEAT_S else 0
+        if len(route.repeats) > _MAX_KEPT:
+            route.repeats.clear()
+        route.repeats[data] = count, now_s
+        is_urgent = count >= _URGENT_REPEATS or route.own_echoes >= _OWN_ECHOES
         since_s = now_s - route.probed_s
-        is_disproved = (
-            route.own_unanswered > _OWN_UNANSWERED and now_s - route.own_s < _PROBE_EVERY_S
-        )
+        is_disproved = route.own_unechoed > _OWN_UNECHOED and now_s - route.own_s < _PROBE_EVERY_S
         if is_urgent and since_s >= _URGENTLY_EVERY_S:
-            self._probe(now_s, route, event, by_controller=True)
+            self._send_probe(now_s, route, event, by_controller=True)
         elif since_s >= _PROBE_EVERY_S and not is_disproved:
-            self._probe(now_s, route, event, by_controller=False)
+            self._send_probe(now_s, route, event, by_controller=False)
 
-    def _probe(self, now_s: float, route: _Route, event: Event, by_controller: bool) -> None:
-        """Its values are new each time, so that a recorded probe played back proves nothing.
+    def _send_probe(self, now_s: float, route: _Route, event: Event, by_controller: bool) -> None:
+        """Send three messages with random values, whose return would prove a loop.
 
-        Some hosts filter key pressure out, and OSC has none, so a controller is the second try.
+        The values are new each time, so that a recorded probe proves nothing. Some hosts filter key
+        pressure out, and OSC has none, so `by_controller` sends a probe on a controller too.
         """
-        draw, low = self._draw, event.data[0] & 0x0F if event.data[0] < SYSEX else 0
-        heads = [(KEY_PRESSURE | low, draw.choice(PROBE_KEYS))] * (event.origin is Origin.MIDI)
+        rng, low = self._random, event.data[0] & 0x0F if event.data[0] < SYSEX else 0
+        heads = [(KEY_PRESSURE | low, rng.choice(PROBE_KEYS))] * (event.origin is Origin.MIDI)
         heads += [(CONTROL | low, PROBE_CONTROLLER)] * by_controller
         route.probed_s, route.own_echoes = now_s, 0
         route.awaited_s = min(route.awaited_s, now_s)
         route.probes = [probe for probe in route.probes if now_s - probe[0] <= _PROBE_LASTS_S]
         for head in heads:
-            probe = [bytes((*head, value)) for value in draw.sample(range(1, 128), 3)]
+            probe = [bytes((*head, value)) for value in rng.sample(range(1, 128), 3)]
             route.probes.append((now_s, list(probe)))
             for data in probe:
                 self._send(event._replace(data=data))

@@ -1,4 +1,4 @@
-"""Real MIDI ports, virtual or existing, and getting them back when they go away."""
+"""Opens MIDI ports, virtual or existing, and reopens them when they go away."""
 
 import contextlib
 import math
@@ -22,36 +22,40 @@ from .messages import Event, releases
 
 IN_NAME, OUT_NAME = "Hairpin In", "Hairpin Out"
 _CHECK_EVERY_S = 1.0
-_MOST_OWED = 4096
-_WINDOWS_CURE = "make it with loopMIDI (if you have, restart the Windows MIDI Service)"
+_MAX_UNSENT = 4096
+_WINDOWS_ADVICE = "make it with loopMIDI (if you have, restart the Windows MIDI Service)"
 _LAST_SEND_S = 0.06  # JACK delivers in its next period, and only from a port that is still open
 
 
 class PortChoice(NamedTuple):
+    """The MIDI ports that the user has asked for."""
+
     pairs: int = 1
     inputs: tuple[str, ...] = ()  # existing ports, opened in place of the virtual ones
     outputs: tuple[str, ...] = ()
 
     @property
     def width(self) -> int:
+        """Return the number of ports on the side that has more. Each carries 16 channels."""
         return max(self.pairs, len(self.inputs), len(self.outputs))
 
 
 class TakenError(UserError):
-    pass
+    """Another Hairpin already has a virtual port of this name."""
 
 
 def virtual_name(base: str, index: int) -> str:
+    """Return the name of the port at `index`: "Hairpin In", "Hairpin In 2", and so on."""
     return f"{base} {index + 1}" if index else base
 
 
 def steady_name(listed: str) -> str:
-    """Without the numbers that ALSA and Windows append, which change between runs."""
+    """Return a port's name without the numbers that ALSA and Windows append, which vary by run."""
     return re.sub(r" \d+$" if sys.platform == "win32" else r" \d+:\d+$", "", listed)
 
 
 def find_port(listed: list[str], wanted: str) -> int | None:
-    """The place of the port that has this name, or else has it as part of its own."""
+    """Return the index of the port whose name is or contains `wanted`. Raise if several do."""
     names, key = [steady_name(name).casefold() for name in listed], wanted.casefold()
     fits: list[Callable[[int], bool]] = [
         lambda index: names[index] == key,
@@ -77,7 +81,7 @@ def find_port(listed: list[str], wanted: str) -> int | None:
 
 @contextlib.contextmanager
 def connected(into: str, out_of: str) -> Iterator[tuple[Any, Any]]:
-    """An output and an input of our own on the ports so named, as a DAW would have them."""
+    """Yield (output, input) clients connected to the ports of those names, as a DAW's would be."""
     backend, _ = working_backend()
     clients = backend.output(PROBE_NAME), backend.input(PROBE_NAME)
     try:
@@ -94,7 +98,10 @@ def connected(into: str, out_of: str) -> Iterator[tuple[Any, Any]]:
 
 
 class Ports:
-    """Runs on the note thread, so it lists ports one a turn, and mends them in a silence."""
+    """The bridge's MIDI ports, which it watches for losses and reopens.
+
+    It runs on the note thread, so it lists one port a turn, and reopens only in a silence.
+    """
 
     _backend: MidiBackend  # set by the first attempt to open
 
@@ -109,11 +116,11 @@ class Ports:
         self._outputs: list[Any] = []
         self._retired: list[Any] = []  # clients that wait to be closed
         self._watch: JackWatch | None = None
-        self._owed: list[Event] = []  # releases that may have found no port
+        self._unsent_releases: list[Event] = []  # releases that may have found no port
         self._enabled = enabled
         self._checked_s = math.inf  # until started
-        self._chore: Iterator[None] | None = None
-        self._loss = ""  # what went wrong, until `were_lost` has told of it
+        self._task: Iterator[None] | None = None
+        self._loss = ""  # what went wrong, until `were_lost` has reported it
         self._is_closing = False
 
     @property
@@ -121,21 +128,24 @@ class Ports:
         return bool(self._outputs) and not self._is_closing
 
     def is_ours(self, listed: str) -> bool:
+        """Return whether a listed name is one of Hairpin's own virtual ports."""
         return listed.startswith((IN_NAME, OUT_NAME)) and sys.platform != "win32"
 
     def start(self) -> None:
-        """Only a second copy is refused. Any other trouble is reported, and tried again later."""
+        """Open the ports. Raise only if another Hairpin has them; else warn and retry later."""
         if self._enabled:
             self._try_to_open(at_start=True)
             self._checked_s = -math.inf
 
     def choose(self, choice: PortChoice) -> None:
+        """Use another choice of ports, reopening them if they have been started."""
         self.choice = choice
         if self._checked_s != math.inf:
             self.close()
             self._try_to_open()
 
     def _try_to_open(self, at_start: bool = False) -> None:
+        """Open the ports and send any pending releases, or report why they will not open."""
         try:
             self._open()
         except UserError as error:
@@ -147,8 +157,8 @@ class Ports:
         if self.problem:
             self.problem = ""
             self._warn("the MIDI ports are open again; reconnect them in the DAW if it asks")
-        owed, self._owed = self._owed, []
-        for event in owed:
+        unsent, self._unsent_releases = self._unsent_releases, []
+        for event in unsent:
             self.send(event)
 
     def _set_problem(self, text: str) -> None:
@@ -157,6 +167,7 @@ class Ports:
             self._warn(text)
 
     def _open(self) -> None:
+        """Find a back end and open every chosen input and output, or raise UserError."""
         self._backend, self.listed = working_backend()
         backend, choice = self._backend, self.choice
         sides = (
@@ -171,7 +182,7 @@ class Ports:
                     opened = self._connect(clients[-1], name, wanted[index] if wanted else "", side)
                     self.names[side].append(opened)
             if backend.name == "core":
-                self._keep_ids()
+                self._set_stable_ids()
         except backend.errors as error:
             raise UserError(f"a MIDI port will not open ({error}); close what uses it") from None
         self.inlets = Inlets(self._inputs)
@@ -179,6 +190,10 @@ class Ports:
             self._watch = JackWatch()
 
     def _connect(self, client: Any, name: str, wanted: str, side: int) -> str:
+        """Open the existing port `wanted`, or else a virtual one called `name`. Return its name.
+
+        `side` is 0 for an input and 1 for an output.
+        """
         if not wanted and sys.platform != "win32":
             if any(steady_name(port).rpartition(":")[2] == name for port in self.listed[1 - side]):
                 raise TakenError(f"another Hairpin has the port '{name}'; quit it, or use that one")
@@ -188,13 +203,14 @@ class Ports:
         listed = self._backend.port_names(client)
         index = find_port(listed, wanted)
         if index is None:
-            cure = _WINDOWS_CURE if sys.platform == "win32" else "connect it"
+            cure = _WINDOWS_ADVICE if sys.platform == "win32" else "connect it"
             there = ", ".join(map(steady_name, listed)) or "none"
             raise UserError(f"no MIDI port is called {wanted!r}; {cure}, or choose from: {there}")
         client.open_port(index, name)
         return steady_name(listed[index])
 
-    def _keep_ids(self) -> None:
+    def _set_stable_ids(self) -> None:
+        """Give our virtual CoreMIDI ports the same ids on every run, so hosts keep routings."""
         sources, destinations = (
             {
                 index: name
@@ -213,9 +229,10 @@ class Ports:
             time.sleep(_LAST_SEND_S)
         for _ in self._close_each():
             pass
-        self._chore = None
+        self._task = None
 
     def _close_each(self) -> Iterator[None]:
+        """Close every port, yielding after each so that the work can be spread over turns."""
         self._retired += self._inputs + self._outputs
         self._inputs, self._outputs, self.inlets = [], [], Inlets()
         while self._retired:
@@ -226,12 +243,16 @@ class Ports:
         self._watch, self.names, self._loss, self._is_closing = None, ([], []), "", False
 
     def _close_after(self, time_s: float) -> Iterator[None]:
+        """Yield until `time_s`, and then close the ports one a step."""
         while self._checked_s < time_s:
             yield
         yield from self._close_each()
 
     def were_lost(self, now_s: float, is_playing: bool) -> bool:
-        """True once when a port or the server goes. Closed ports are tried again every second."""
+        """Do one step of checking or reopening, and return True once when a port or JACK is lost.
+
+        Call it at every turn. Closed ports are tried again every second, unless `is_playing`.
+        """
         if self._watch and self._watch.gone:
             self._loss = "the JACK server has gone; start it, and Hairpin reconnects"
         if self._is_closing:
@@ -240,22 +261,23 @@ class Ports:
                 return False
         elif self._loss:
             # The outputs stay open for a moment, for the releases that the caller now sends.
-            self._is_closing, self._chore = True, self._close_after(now_s + _LAST_SEND_S)
+            self._is_closing, self._task = True, self._close_after(now_s + _LAST_SEND_S)
             self.inlets = Inlets()
             self._set_problem(self._loss)
             return True
-        if self._chore:
-            if next(self._chore, "done"):
-                self._chore = None
+        if self._task:
+            if next(self._task, "done"):
+                self._task = None
         elif now_s - self._checked_s >= _CHECK_EVERY_S:
             self._checked_s = now_s
             if self.is_open:
-                self._chore = self._look_for_losses()
+                self._task = self._look_for_losses()
             elif not is_playing:
                 self._try_to_open()
         return False
 
     def _look_for_losses(self) -> Iterator[None]:
+        """List the system's ports, yielding after each, and set `_loss` if one in use has gone."""
         # A port that comes or goes while we list shifts the others, so a loss must show twice.
         for _ in range(2):
             listed: Listing = [], []
@@ -277,6 +299,7 @@ class Ports:
         self._loss = f"the MIDI port {min(gone)!r} has gone; Hairpin waits for it"
 
     def send(self, event: Event) -> None:
+        """Send an event to its output port. If that fails, keep a release to send on reopening."""
         is_reachable = bool(self._outputs) and not (self._watch and self._watch.gone)
         if is_reachable:
             try:
@@ -287,5 +310,5 @@ class Ports:
             except ValueError:
                 return  # not a whole message
         is_doubtful = not is_reachable or self._loss
-        if is_doubtful and releases(event.data) and len(self._owed) < _MOST_OWED:
-            self._owed.append(event)
+        if is_doubtful and releases(event.data) and len(self._unsent_releases) < _MAX_UNSENT:
+            self._unsent_releases.append(event)

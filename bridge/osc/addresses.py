@@ -1,4 +1,4 @@
-"""The OSC addresses. `playing` acts on those of the music, and the service on the others."""
+"""The table of OSC addresses. `OscHandler` handles the musical ones, and the service the rest."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ ANSWERS |= {"/waits", "/turns", "/pass/notes", "/pass/curve", "/pass/done"}
 
 
 class Entry(NamedTuple):
+    """The arguments that an address takes."""
+
     usage: str
     counts: range | tuple[int, ...]  # of arguments
 

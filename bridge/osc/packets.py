@@ -1,4 +1,4 @@
-"""OSC packets. python-osc would hold up a note for milliseconds over a long list of numbers."""
+"""Encodes and decodes OSC. python-osc would delay a note by milliseconds on a long list."""
 
 import math
 import re
@@ -26,6 +26,7 @@ class Message(NamedTuple):
 
 
 def encode(address: str, *values: Value) -> bytes:
+    """Return an OSC message, with /hairpin put before the address."""
     tags, body = [","], []
     for value in values:
         if isinstance(value, str):
@@ -38,18 +39,19 @@ def encode(address: str, *values: Value) -> bytes:
 
 
 def _padded(text: str) -> bytes:
+    """Return text as an OSC string: null-terminated, and padded to a multiple of four bytes."""
     data = text.replace("\0", " ").encode(errors="replace")  # a file's name may not be Unicode
     return data + bytes(4 - len(data) % 4)
 
 
 def bundle(messages: Iterable[bytes]) -> bytes:
-    """The bridge handles these with no note or value in between."""
+    """Return an OSC bundle. The bridge handles its messages with no note or value in between."""
     at_once = (1).to_bytes(8)
     return _BUNDLE + at_once + b"".join(len(each).to_bytes(4) + each for each in messages)
 
 
 def elements(packet: bytes, depth: int = 0) -> Iterator[bytes]:
-    """The messages of a packet, in order. Time tags are ignored: everything happens now."""
+    """Yield a packet's undecoded messages in order, flattening bundles and ignoring time tags."""
     if len(packet) > limits.PACKET_BYTES:
         raise UserError(f"a packet is over {limits.PACKET_BYTES} bytes; send less at a time")
     if not packet.startswith(_BUNDLE):
@@ -67,6 +69,7 @@ def elements(packet: bytes, depth: int = 0) -> Iterator[bytes]:
 
 
 def decode(element: bytes) -> Message:
+    """Return one OSC message's address and values, or raise UserError if it is malformed."""
     head = _HEAD.match(element)
     runs = _RUNS.findall(head[2] or b"") if head else []
     if not head or sum(map(len, runs)) != len(head[2] or b""):
@@ -96,7 +99,7 @@ def decode(element: bytes) -> Message:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """A socket that never blocks, with room for a burst."""
+    """Return a bound, non-blocking UDP socket with a buffer large enough for a burst."""
     udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     try:
         udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 * 2**20)
@@ -109,6 +112,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def drain(udp: socket.socket, most: int = 4096) -> Iterator[tuple[bytes, Address]]:
+    """Yield (packet, sender) for up to `most` waiting packets, without blocking."""
     for _ in range(most):
         try:
             yield udp.recvfrom(65_536)

@@ -1,1 +1,1 @@
-"""What was played: passes that never change, and what is derived from them."""
+"""Recorded passes, which never change, and what is derived from them."""

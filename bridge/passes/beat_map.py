@@ -1,4 +1,4 @@
-"""The map from times of arrival to places, which is learned as a pass is played."""
+"""Maps arrival times to beats, from the positions logged while a pass is played."""
 
 import math
 
@@ -8,22 +8,23 @@ from numpy.typing import ArrayLike
 from ...model.music.curve import Floats
 from ...model.music.tempo import TempoMap
 
-STRAIGHT_S = 0.01  # so small a drift is no change of tempo
+TOLERANCE_S = 0.01  # so small a drift is no change of tempo
 
 
 class BeatMap:
-    """Beats against time, with a corner only where the tempo changes."""
+    """A piecewise linear map of beats against time, with a corner only where the tempo changes."""
 
     def __init__(
-        self, time_s: float, beats: float, bpm: float, straight_s: float = STRAIGHT_S
+        self, time_s: float, beats: float, bpm: float, tolerance_s: float = TOLERANCE_S
     ) -> None:
-        """`bpm` holds until there is a second point."""
+        """Start the map at one point. `bpm` applies until there is a second."""
         self.times_s, self.beats, self._bpm = [time_s], [beats], bpm
-        self.straight_s = straight_s  # how far a point may lie off a line
+        self.tolerance_s = tolerance_s  # how far a point may lie off a line
         # The lengths of a beat at which a line from the last corner passes every point since.
         self._beat_s = math.inf, -math.inf
 
     def add(self, time_s: float, beats: float, is_corner: bool = False) -> None:
+        """Add a point, extending the last segment if it fits. `is_corner` ends the segment here."""
         if time_s <= self.times_s[-1] or beats <= self.beats[-1]:
             return
         shortest_s, longest_s = self._beat_s
@@ -31,20 +32,18 @@ class BeatMap:
             del self.times_s[-1], self.beats[-1]
         else:
             shortest_s, longest_s = -math.inf, math.inf
-        self._beat_s = (
-            max(shortest_s, self._slope(time_s - self.straight_s, beats, -1)),
-            -math.inf
-            if is_corner
-            else min(longest_s, self._slope(time_s + self.straight_s, beats, -1)),
-        )
+        shortest_s = max(shortest_s, self._slope(time_s - self.tolerance_s, beats, -1))
+        longest_s = min(longest_s, self._slope(time_s + self.tolerance_s, beats, -1))
+        self._beat_s = shortest_s, -math.inf if is_corner else longest_s
         self.times_s.append(time_s)
         self.beats.append(beats)
 
     def _slope(self, time_s: float, beats: float, corner: int) -> float:
+        """Return the seconds per beat from the point at index `corner` to this time and beat."""
         return (time_s - self.times_s[corner]) / (beats - self.beats[corner])
 
     def placing(self, times_s: Floats, first_beats: float) -> "Placing":
-        """Return the map through its points at those times, with the first at that place."""
+        """Return a time-to-beats converter, with its points at `times_s`, from `first_beats`."""
         beats = np.array(self.beats) - self.beats[0] + first_beats
         if len(beats) == 1:
             return Placing(times_s[0] + np.array([0, 60]), beats[0] + np.array([0, self._bpm]))
@@ -52,7 +51,7 @@ class BeatMap:
 
 
 class Placing:
-    """Straight lines through times and places, which go on past both ends."""
+    """Converts times to beats along straight lines through points, extended past both ends."""
 
     def __init__(self, times_s: Floats, places: Floats) -> None:
         self.times_s, self.places = times_s, places
@@ -63,7 +62,7 @@ class Placing:
         return self.places[line] + (times_s - self.times_s[line]) * self._rates[line]
 
     def tempo(self) -> TempoMap:
-        """Return its tempos. The one in force at beat 0, or else the first, holds from the top."""
+        """Return it as a tempo map, starting with the tempo at beat 0, or else the first."""
         first = max(int(self.places[:-1].searchsorted(0, side="right")) - 1, 0)
         bpms = (60 * self._rates[first:]).round(4).clip(1, None).tolist()
         return TempoMap(tuple(zip([0.0, *self.places[first + 1 : -1].tolist()], bpms, strict=True)))

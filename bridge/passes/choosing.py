@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from .. import limits
-from .laps import Figures, figures_in
+from .laps import Fingerprint, fingerprint_of
 from .played import Pass
 from .replay import is_alike
 from .song import song_of
@@ -14,15 +14,15 @@ from .song import song_of
 _TRIED_ONSETS = 5  # a pass with no more than these is someone trying out a sound
 _NEARLY_ALL = 0.85
 _ALIKE_BEATS = 0.04
-_figures: WeakKeyDictionary[Pass, Figures] = WeakKeyDictionary()
+_fingerprints: WeakKeyDictionary[Pass, Fingerprint] = WeakKeyDictionary()
 
 
 def in_use(
     passes: Sequence[Pass], forgotten: Collection[tuple[str, str]], memory_off: Collection[str]
 ) -> tuple[Pass, ...]:
-    """Leave out the forgotten (pass, track) pairs, and the tracks that were played with memory off.
+    """Return the passes without forgotten (pass key, track) pairs, or tracks played memory off.
 
-    While a channel's memory is off, its last such pass stands in for all of its others.
+    While a track is in `memory_off`, its last such pass is kept instead, and its others hidden.
     """
     stand_ins = {
         track_id: each.key
@@ -77,6 +77,8 @@ def within_limits(passes: Sequence[Pass], kept_keys: Collection[str]) -> tuple[P
 
 
 class Followed(NamedTuple):
+    """A lap that the note process should recognise."""
+
     lap: Pass
     played_at: float  # when it, or a part of it, was last played
     lap_s: float | None  # after how long it began again, when it last did
@@ -87,36 +89,35 @@ def followed(passes: Sequence[Pass]) -> list[Followed]:
     found: list[Followed] = []
     for played in (each for each in passes if not each.in_song):
         for lap in played.laps:
-            if lap not in _figures:
-                _figures[lap] = figures_in(lap.piece)
-            if lap.is_open or not (figures := _figures[lap]).pitches:
+            if lap not in _fingerprints:
+                _fingerprints[lap] = fingerprint_of(lap.piece)
+            if lap.is_open or not (fingerprint := _fingerprints[lap]).pitches:
                 continue
             lap_s = None if lap is played.laps[-1] else float(lap.piece.tempo.seconds(lap.span[1]))
             if same := next((old for old in found if _repeats(lap, old.lap)), None):
                 found.remove(same)
-                is_whole = len(figures.pitches) == len(_figures[same.lap].pitches)
+                is_whole = len(fingerprint.pitches) == len(_fingerprints[same.lap].pitches)
                 lap, lap_s = same.lap, (is_whole and lap_s) or same.lap_s
             else:
-                found = [old for old in found if not _replaces(figures, _figures[old.lap])]
+                found = [old for old in found if not _replaces(fingerprint, _fingerprints[old.lap])]
             found.insert(0, Followed(lap, played.played_at, lap_s))
     return found
 
 
 def _repeats(new: Pass, old: Pass) -> bool:
     """Return whether `new` is a part of `old`, or the whole of it with nothing changed."""
-    if not _figures[new].with_velocities <= _figures[old].with_velocities:
+    if not _fingerprints[new].with_velocities <= _fingerprints[old].with_velocities:
         return False
-    if _figures[new].note_count < _figures[old].note_count:
+    if _fingerprints[new].note_count < _fingerprints[old].note_count:
         return True
-    tracks, seconds = (
-        new.piece.tracks,
-        [float(x.piece.tempo.seconds(old.span[1])) for x in (new, old)],
-    )
+    tracks = new.piece.tracks
+    seconds = [float(x.piece.tempo.seconds(old.span[1])) for x in (new, old)]
     return abs(seconds[0] - seconds[1]) < 0.04 and all(
         track.id in old.played_ids and is_alike(track, old.piece.track(track.id), _ALIKE_BEATS)
         for track in tracks
     )
 
 
-def _replaces(new: Figures, old: Figures) -> bool:
+def _replaces(new: Fingerprint, old: Fingerprint) -> bool:
+    """Return whether the new lap contains nearly all of the old one's pitch patterns."""
     return len(old.pitches & new.pitches) >= _NEARLY_ALL * len(old.pitches)

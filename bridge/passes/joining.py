@@ -16,7 +16,7 @@ _REST_BEATS = 12  # at least 8 are left before the bar line
 
 
 def joined(song: Performed, passes: Sequence[Performed]) -> Performed:
-    """The passes all begin together: after the song, or at the top where there is none."""
+    """Return one piece and performance: the song if any, a rest, then all the passes at once."""
     if not passes:
         return song
     old, new = song[0].tempo, passes[0][0].tempo
@@ -31,10 +31,8 @@ def joined(song: Performed, passes: Sequence[Performed]) -> Performed:
     tracks: dict[str, list[Track]] = defaultdict(list)
     lanes: dict[str, dict[str, list[Lane]]] = defaultdict(lambda: defaultdict(list))
     sysex: list[tuple[float, bytes]] = []
-    for (piece, performance), by_s in (
-        (song, 0.0),
-        *((x, float(tempo.seconds(start))) for x in passes),
-    ):
+    placed = (song, 0.0), *((x, float(tempo.seconds(start))) for x in passes)
+    for (piece, performance), by_s in placed:
         for track in piece.tracks:
             notes, events = track.notes_s(piece.tempo), track.events.copy()
             notes[:, :2] = tempo.beats(notes[:, :2].cumsum(axis=1) + by_s)
@@ -44,23 +42,23 @@ def joined(song: Performed, passes: Sequence[Performed]) -> Performed:
             for name, lane in performance.tracks[track.id].lanes.items():
                 lanes[track.id][name].append(lane._replace(messages=lane.messages.shifted(by_s)))
         sysex += [(float(tempo.beats(piece.tempo.seconds(at) + by_s)), x) for at, x in piece.sysex]
-    whole = (_in_turn(tracks[key]) for key in sorted(tracks, key=int))
-    curves = {
-        key: TrackCurves(
-            lanes={
-                n: Lane(x[0][0], Curve.joined([y.messages for y in x])) for n, x in named.items()
-            }
-        )
-        for key, named in lanes.items()
-    }
-    return Piece(tuple(whole), tempo, sysex=tuple(sorted(sysex, key=lambda x: x[0]))), Performance(
-        curves
-    )
+    whole = (_merged_track(tracks[key]) for key in sorted(tracks, key=int))
+    curves = {key: TrackCurves(lanes=_joined_lanes(named)) for key, named in lanes.items()}
+    sysex.sort(key=lambda row: row[0])
+    return Piece(tuple(whole), tempo, sysex=tuple(sysex)), Performance(curves)
 
 
-def _in_turn(parts: list[Track]) -> Track:
-    def rows(name: str) -> Floats:
+def _joined_lanes(named: dict[str, list[Lane]]) -> dict[str, Lane]:
+    """Join each name's lanes into one, on the controllers of the first."""
+    return {n: Lane(x[0][0], Curve.joined([y.messages for y in x])) for n, x in named.items()}
+
+
+def _merged_track(parts: list[Track]) -> Track:
+    """Return one track with the notes and events of all the parts, in time order."""
+
+    def merged_rows(name: str) -> Floats:
+        """Return the parts' "notes" or "events" in one array, sorted by start."""
         merged = np.concatenate([getattr(part, name) for part in parts])
         return merged[merged[:, 0].argsort(kind="stable")]
 
-    return replace(parts[0], notes=rows("notes"), events=rows("events"))
+    return replace(parts[0], notes=merged_rows("notes"), events=merged_rows("events"))

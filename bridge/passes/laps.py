@@ -22,15 +22,15 @@ from ..follow.recognition import JITTER_S
 
 _SHORTEST_LAP_S = 3.0  # what repeats sooner is an ostinato
 _OPENING_ONSETS = 5
-_ALIKE = 0.8
+_MIN_REPEATED_SHARE = 0.8
 _FEWEST_PITCHES = 5  # on some channel; a lap with fewer is an ostinato
-_MOST_NOTES = 4096  # a lap is judged by its first so many
-_MOST_CANDIDATES = 4
+_MAX_NOTES = 4096  # a lap is judged by its first so many
+_MAX_CANDIDATES = 4
 _WRITTEN_REPEATS = 4  # music that goes on after no more laps than these was no loop
 
 
 class _Lap:
-    """The notes from `from_s` on. Each is one number: its rounded time, channel and pitch."""
+    """The notes from `from_s` on, each packed into one number: rounded time, channel and pitch."""
 
     def __init__(self, from_s: float) -> None:
         self.from_s = from_s
@@ -42,12 +42,13 @@ class _Lap:
         self.onset_s = -math.inf  # the latest
 
     def has(self, since_s: float, key: int) -> bool:
-        """Whether that channel and pitch came about so long after its start."""
+        """Return whether it has that `key` (channel and pitch) about `since_s` after its start."""
         at = key + (round(since_s / JITTER_S) << 16)
         return at in self.notes or at + (1 << 16) in self.notes or at - (1 << 16) in self.notes
 
     def add(self, now_s: float, key: int, is_repeated: bool) -> None:
-        if len(self.notes) < _MOST_NOTES:
+        """Add a note. `is_repeated` says that the lap before had it too."""
+        if len(self.notes) < _MAX_NOTES:
             self.notes.add(key + (round((now_s - self.from_s) / JITTER_S) << 16))
             self.keys.add(key)
             self.counts[key >> 7] += 1
@@ -56,22 +57,26 @@ class _Lap:
         self.onset_s = now_s
 
     def counts_within(self, since_s: float) -> Counter[int]:
+        """Return how many notes each channel has in the lap's first `since_s` seconds."""
         end = round(since_s / JITTER_S) << 16
         return Counter((note & 0xFFFF) >> 7 for note in self.notes if note < end)
 
     def repeats_enough(self, before: Counter[int]) -> bool:
-        """On every channel: a tune over an ostinato is no loop, however slow the tune."""
+        """Return whether it repeats most of the lap before, whose note counts are `before`.
+
+        That must hold on every channel: a tune over an ostinato is no loop, however slow the tune.
+        """
         counts = self.counts | before
         variety = max(Counter(key >> 7 for key in self.keys).values())
         return (
             variety >= _FEWEST_PITCHES
-            and self.repeats.total() >= _ALIKE * counts.total()
+            and self.repeats.total() >= _MIN_REPEATED_SHARE * counts.total()
             and all(2 * self.repeats[channel] > count for channel, count in counts.items())
         )
 
 
 class LoopFinder:
-    """Hears notes one by one, so that a loop is known five onsets into its second lap."""
+    """Detects looped playback note by note, so that a loop is known five onsets into lap two."""
 
     def __init__(self) -> None:
         self.is_playing = False
@@ -83,7 +88,7 @@ class LoopFinder:
 
     @property
     def starts_s(self) -> list[float]:
-        """Where each lap began. A second lap counts for as long as it is like the first."""
+        """Return when each lap began. A second lap counts for as long as it is like the first."""
         if len(self._loop_s) == 2 and self._before:
             lap = self._candidates[0]
             if not lap.repeats_enough(self._before.counts_within(lap.onset_s - lap.from_s)):
@@ -91,15 +96,16 @@ class LoopFinder:
         return self._settled_s + self._loop_s
 
     def rest(self) -> None:
+        """Keep the laps found so far and start the search afresh, after a long rest."""
         self._settled_s, self._loop_s, self._candidates = self.starts_s, [], []
         self._before, self.is_playing = None, False
 
     def hear(self, now_s: float, channel: int, pitch: int) -> bool:
-        """Return whether this note shows that a lap is complete."""
+        """Take a note, and return whether it shows that a lap is complete."""
         key, self.is_playing = channel << 7 | pitch, True
         self._before = before = self._before or _Lap(now_s)
         if not self._loop_s:
-            return self._hear_straight(now_s, key, before)
+            return self._look_for_loop(now_s, key, before)
         lap = self._candidates[0]
         late_s = now_s - lap.from_s - (lap.from_s - before.from_s)
         if late_s < -JITTER_S or (late_s <= JITTER_S and not lap.has(0, key)):
@@ -114,14 +120,15 @@ class LoopFinder:
         self._candidates[0].add(now_s, key, True)
         return True
 
-    def _hear_straight(self, now_s: float, key: int, first: _Lap) -> bool:
-        """A lap may begin wherever the first note recurs.
+    def _look_for_loop(self, now_s: float, key: int, first: _Lap) -> bool:
+        """Take a note while no loop is known, and return whether the opening has now repeated.
 
-        Such a candidate is dropped at the first note that the opening does not have.
+        A candidate lap begins wherever the first note recurs, and is dropped at the first note that
+        the opening does not have.
         """
         laps = [lap for lap in self._candidates if first.has(now_s - lap.from_s, key)]
         since_s = now_s - (laps[-1] if laps else first).from_s
-        if since_s > 2 * JITTER_S and len(laps) < _MOST_CANDIDATES and first.has(0, key):
+        if since_s > 2 * JITTER_S and len(laps) < _MAX_CANDIDATES and first.has(0, key):
             laps.append(_Lap(now_s))
         for lap in laps:
             lap.add(now_s, key, True)
@@ -133,20 +140,21 @@ class LoopFinder:
         if laps[0].from_s - first.from_s < _SHORTEST_LAP_S or is_ostinato:
             return False
         self._loop_s, self._candidates = [first.from_s, laps[0].from_s], laps[:1]
-        is_whole = len(first.notes) < _MOST_NOTES
+        is_whole = len(first.notes) < _MAX_NOTES
         self._before_counts = first.counts - laps[0].counts if is_whole else first.counts
         return True
 
 
-class Figures(NamedTuple):
-    """Each track's runs of three onsets, as hashes. They tell whether music is the same."""
+class Fingerprint(NamedTuple):
+    """Hashes of each track's runs of three onsets, which tell whether two pieces are the same."""
 
     pitches: frozenset[int]
     with_velocities: frozenset[int]
     note_count: int
 
 
-def figures_in(piece: Piece) -> Figures:
+def fingerprint_of(piece: Piece) -> Fingerprint:
+    """Hash each run of three onsets by channel and top pitches, with and without velocities."""
     pitches, with_velocities = set(), set()
     for track in piece.tracks:
         beats, tops = onsets_of(track.notes, piece.tempo)
@@ -157,11 +165,11 @@ def figures_in(piece: Piece) -> Figures:
                 pitches.add(figure := hash((track.channel, *tops[at : at + 3])))
                 with_velocities.add(hash((figure, *loudest[at : at + 3])))
     count = sum(len(track.notes) for track in piece.tracks)
-    return Figures(frozenset(pitches), frozenset(with_velocities), count)
+    return Fingerprint(frozenset(pitches), frozenset(with_velocities), count)
 
 
 def with_repeats_after_rests(piece: Piece, loops: Sequence[float]) -> tuple[float, ...]:
-    """Return where laps begin: those of loops, and where a long rest is followed by a repeat."""
+    """Return the beats where later laps begin: `loops`, and each repeat after a long rest."""
     notes = np.concatenate([track.notes for track in piece.tracks])
     notes = notes[notes[:, START].argsort()]
     starts_s, ends_s = piece.tempo.seconds((notes[:, START], notes[:, START] + notes[:, LENGTH]))
@@ -171,7 +179,7 @@ def with_repeats_after_rests(piece: Piece, loops: Sequence[float]) -> tuple[floa
     looped = {round(beats, 6) for beats in loops}
     for span in pairwise((*edges, math.inf)) if len(edges) > 1 else ():
         part = replace(piece, tracks=tuple(track.between(*span) for track in piece.tracks))
-        figures = figures_in(part).pitches
+        figures = fingerprint_of(part).pitches
         if span[0] > 0.1 and (span[0] in looped or 2 * len(figures & in_lap) > len(figures)):
             starts.append(span[0])
             in_lap = frozenset()

@@ -1,4 +1,4 @@
-"""A pass: one playing, on all channels together. It is never changed."""
+"""The type of a recorded pass."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,8 @@ _LAP_LEAD_S = 0.04  # what arrives this soon before a lap's first note belongs t
 
 @dataclass(frozen=True, eq=False)
 class Pass:
+    """One recording of all channels, from a start until a stop or a jump. It is never changed."""
+
     key: str
     # Each track's id is its channel. Without song position, the first note is at beat 0.
     piece: Piece
@@ -25,28 +27,27 @@ class Pass:
     jitter_s: float = 0.0  # of the host's timing
     # By track: where a stop cut its last notes short, so that their ending is not the music's.
     cuts: Mapping[str, Span] = field(default_factory=dict)
-    lap_starts: tuple[
-        float, ...
-    ] = ()  # where it seems to begin again. A guess, which erases nothing.
+    lap_starts: tuple[float, ...] = ()  # where it seems to begin again; the guess erases nothing
     temporary: frozenset[str] = frozenset()  # tracks whose memory was off. They are not saved.
     is_open: bool = False  # it is still being played
 
     @cached_property
     def played_ids(self) -> frozenset[str]:
-        """The tracks that have notes."""
+        """Return the ids of the tracks that have notes."""
         return frozenset(track.id for track in self.piece.tracks if len(track.notes))
 
     @cached_property
     def onset_count(self) -> int:
-        """That of its busiest track."""
+        """Return the number of onsets in the track that has the most."""
         return max(len(onsets_of(x.notes, self.piece.tempo)[1]) for x in self.piece.tracks)
 
     @cached_property
     def _parts(self) -> dict[tuple[str, ...], "Pass"]:
+        """Return the cache of `without`'s results, by the ids of the tracks that remain."""
         return {}
 
     def without(self, track_ids: Collection[str]) -> "Pass":
-        """Return the other tracks. The same question gets the same object, with its caches."""
+        """Return the pass without those tracks. Results are cached, with their own caches."""
         tracks = tuple(track for track in self.piece.tracks if track.id not in track_ids)
         if len(tracks) == len(self.piece.tracks):
             return self
@@ -55,25 +56,26 @@ class Pass:
 
     @cached_property
     def lap_spans(self) -> tuple[Span, ...]:
+        """Return each lap's span in beats. It opens just before the lap's first note."""
         lead_beats = _LAP_LEAD_S * self.piece.tempo.bpm_at(0) / 60
         return tuple(pairwise((0.0, *(at - lead_beats for at in self.lap_starts), MAX_PIECE_BEATS)))
 
     @cached_property
     def laps(self) -> tuple["Pass", ...]:
-        """Each lap as a pass of its own. A pass that does not repeat is its only lap."""
+        """Return each lap as a pass of its own. A pass that does not repeat is its only lap."""
         starts = 0.0, *self.lap_starts
         return tuple(map(self._lap, range(len(starts)), starts)) if self.lap_starts else (self,)
 
     def _lap(self, index: int, start: float) -> "Pass":
+        """Return lap `index` as a pass of its own, shifted so that `start` is beat 0."""
         (first, stop), tempo = self.lap_spans[index], self.piece.tempo
         tracks = [track.between(first, stop, -start) for track in self.piece.tracks]
         for rows in (rows for track in tracks for rows in (track.notes, track.events)):
             np.maximum(rows[:, 0], 0, out=rows[:, 0])
         sysex = tuple((max(at - start, 0), x) for at, x in self.piece.sysex if first <= at < stop)
         # A track with no notes at all is there to set up an MPE zone, which every lap needs.
-        kept = [x for x in self.piece.tracks if not len(x.notes)] + [
-            x for x in tracks if len(x.notes)
-        ]
+        set_up = [x for x in self.piece.tracks if not len(x.notes)]
+        kept = set_up + [x for x in tracks if len(x.notes)]
         is_last = index == len(self.lap_starts)
         return replace(
             self,

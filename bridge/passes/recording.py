@@ -20,24 +20,25 @@ from .. import limits
 from ..clock.log import EARLY_JUMP_S, EARLY_START_S, Batch, Beat, Begin, Ending, NewMeter, Rest
 from ..clock.ticks import MOST_JITTER_S, Lateness
 from ..midi import messages as midi
-from .beat_map import STRAIGHT_S, BeatMap, Placing
+from .beat_map import TOLERANCE_S, BeatMap, Placing
 from .laps import LoopFinder, with_repeats_after_rests
 from .played import Pass
 
 CLOSING_S = 0.02  # a host sends its note-offs and resets this soon before it stops
 _CHASE_S = 0.25  # and the values that hold at its start, this soon before it starts
 _UNSURE_BEFORE_CUT_S = 0.6
-_MOST_SET_UP = 256  # messages before the first note
+_MAX_SET_UP = 256  # messages before the first note
 _SHORTEST_BEATS = 0.002
 
 
-class _Log:
+class _ChannelLog:
     """One channel's notes (start, end, pitch, velocity) and other messages, in times of arrival."""
 
     def __init__(self) -> None:
         self.notes, self.events, self.held = array("d"), array("d"), HeldNotes[tuple[int, int]]()
 
     def write(self, time_s: float, data: bytes) -> None:
+        """Add a message: start a note, end one, or store any other kind as an event."""
         if midi.starts_note(data):
             ended = self.held.press(data[1], (data[1], len(self.notes)))
             self.notes.extend((time_s, math.inf, data[1], data[2]))
@@ -49,48 +50,51 @@ class _Log:
         for _, at in ended:
             self.notes[at + 1] = time_s
 
-    def since(self, time_s: float, keeps_keys: bool) -> "_Log":
-        """Return what came after that time. Keys from before it still await their note-offs."""
-        log, notes, events = _Log(), _rows(self.notes), _rows(self.events)
+    def since(self, time_s: float, keeps_keys: bool) -> "_ChannelLog":
+        """Return a copy from `time_s` on. With `keeps_keys`, held keys await their note-offs."""
+        log, notes, events = _ChannelLog(), _rows(self.notes), _rows(self.events)
         first = int(notes[:, 0].searchsorted(time_s))
         log.notes.extend((-math.inf, -math.inf, 0, 0, *notes[first:].ravel()))
         log.events.extend(events[events[:, 0] >= time_s].ravel())
-        for pitch, at in (
-            self.held if keeps_keys else ()
-        ):  # the first row takes the older ones' ends
+        for pitch, at in self.held if keeps_keys else ():
+            # The first row is a dummy, which takes the ends of the older notes.
             log.held.press(pitch, (pitch, max(at - 4 * (first - 1), 0)))
         return log
 
 
 def _rows(numbers: "array[float]") -> Floats:
+    """Return a copy of a flat array as rows of four."""
     return np.array(numbers).reshape(-1, 4)
 
 
 class Recording:
+    """The pass being recorded. It reads the log batch by batch, and returns passes as they end."""
+
     _meters: list[Meter]
     _beat_map: BeatMap
 
     def __init__(self, run: str, from_s: float = -math.inf) -> None:
-        """`run` makes the keys unique. What arrived before `from_s` is left out."""
+        """Record from `from_s` on. `run` makes the keys of the passes unique."""
         self.begun: Begin | None = None
         self.from_s = self._until_s = from_s
-        self._run, self._logs = run, defaultdict[int, _Log](_Log)
+        self._run, self._logs = run, defaultdict[int, _ChannelLog](_ChannelLog)
         self._sysex: list[tuple[float, bytes]] = []
         self._clock_port, self._lateness = 0, Lateness()
 
     @property
     def key(self) -> str:
+        """Return the unique key of the pass being recorded."""
         return f"{self._run}-{self.from_s:.6f}"
 
     def read(self, batch: Batch) -> list[Pass]:
-        """Return the passes that it ended, and the one under way if that rested or went round."""
+        """Read a batch. Return the passes it ended, and the current one at a rest or new lap."""
         _, self._until_s, self._clock_port, self._lateness = batch
         passes: list[Pass | None] = []
         for entry in batch.entries:
             if isinstance(entry, Begin):
                 passes.append(self._begin(entry))
             elif isinstance(entry, Beat) and self.begun:
-                self._mark(entry)
+                self._add_beat(entry)
             elif isinstance(entry, NewMeter) and self.begun:
                 is_opening = entry.time_s - self.begun.time_s < 0.08
                 beats = round(2 * entry.beats) / 2 if self.begun.in_song else entry.beats
@@ -100,13 +104,13 @@ class Recording:
                 ]
             elif isinstance(entry, Rest) and self.begun:
                 self._loops.rest()
-                passes.append(self._pass(entry.time_s, Ending.CUT))
-            elif type(entry) is tuple and self._hear(*entry):
+                passes.append(self._make_pass(entry.time_s, Ending.CUT))
+            elif type(entry) is tuple and self._add_message(*entry):
                 passes.append(self.so_far())
         return [each for each in passes if each]
 
-    def _hear(self, time_s: float, channel: int, data: bytes) -> bool:
-        """Log a message, and return whether it begins a lap."""
+    def _add_message(self, time_s: float, channel: int, data: bytes) -> bool:
+        """Store a message (channel 0 is SysEx), and return whether it completes a lap."""
         if not channel:
             self._sysex = [*self._sysex[-255:], (time_s, data)]
             return False
@@ -116,7 +120,8 @@ class Recording:
             is_free and midi.starts_note(data) and self._loops.hear(time_s, channel, data[1])
         )
 
-    def _mark(self, beat: Beat) -> None:
+    def _add_beat(self, beat: Beat) -> None:
+        """Add a logged position to the beat map, and update the estimate of the host's jitter."""
         assert self.begun
         beat_map, jitter_s = self._beat_map, beat.jitter_s or 0.0
         if len(beat_map.beats) == 1 and beat.beats <= beat_map.beats[0] + 1e-6:
@@ -127,15 +132,16 @@ class Recording:
             self._jitter_s += (jitter_s - self._jitter_s) * (0.1 if self._jitter_s else 1)
             # A host's unevenness may take a beat to show, so until then the worst is assumed.
             is_early = beat.beats - beat_map.beats[0] < 1
-            beat_map.straight_s = max(STRAIGHT_S, 1.1 * (MOST_JITTER_S if is_early else jitter_s))
+            beat_map.tolerance_s = max(TOLERANCE_S, 1.1 * (MOST_JITTER_S if is_early else jitter_s))
         beat_map.add(beat.time_s, beat.beats, beat.is_corner)
 
     def _begin(self, begin: Begin) -> Pass | None:
+        """Start a new pass, and return the one that it ends, unless that is empty or abandoned."""
         old, is_jump = self.begun, begin.ending is Ending.JUMPED
         early_s = is_jump * (EARLY_JUMP_S if old and old.in_song else EARLY_START_S)
         ended = None
         if old and begin.ending is not Ending.ABANDONED:
-            ended = self._pass(begin.time_s, begin.ending, early_s)
+            ended = self._make_pass(begin.time_s, begin.ending, early_s)
         self._early_s = early_s * (begin.time_s >= self.from_s)
         self._chase_s = _CHASE_S if self._early_s == EARLY_START_S else self._early_s
         self.begun, self._jitter_s = begin, 0.0
@@ -147,12 +153,14 @@ class Recording:
         return ended
 
     def _restart(self, from_s: float, keep_s: float, keeps_keys: bool = True) -> None:
+        """Start the pass afresh at `from_s`, keeping only the messages from `keep_s` on."""
         self.from_s, self._loops = from_s, LoopFinder()
         self._logs.update({n: log.since(keep_s, keeps_keys) for n, log in self._logs.items()})
         self._sysex = [row for row in self._sysex if row[0] >= keep_s]
 
     def so_far(self) -> Pass | None:
-        played = self._pass(self._until_s + 1e-9, Ending.CUT) if self.begun else None
+        """Return the pass being recorded as it stands now, or None if it has no notes."""
+        played = self._make_pass(self._until_s + 1e-9, Ending.CUT) if self.begun else None
         return played and replace(played, is_open=self._loops.is_playing)
 
     def split_off(self, channel: int | None) -> Pass | None:
@@ -167,11 +175,14 @@ class Recording:
             self._restart(self._until_s, math.inf)
         return replace(played, is_open=False) if played and played.played_ids else None
 
-    def _pass(self, until_s: float, ending: Ending, early_s: float = 0.0) -> Pass | None:
-        """Make a pass of the log up to that time. Notes within `early_s` of it open the next."""
+    def _make_pass(self, until_s: float, ending: Ending, early_s: float = 0.0) -> Pass | None:
+        """Return the log up to `until_s` as a pass, or None if it has no notes.
+
+        Notes within `early_s` of the end are left for the next pass.
+        """
         assert self.begun
         from_s, until_s = self._lateness.due_s((self.from_s, until_s)).tolist()
-        heard = {n: self._heard(n, from_s, until_s, early_s) for n in sorted(self._logs)}
+        heard = {n: self._channel_rows(n, from_s, until_s, early_s) for n in sorted(self._logs)}
         first_s = min((notes[0, 0] for notes, _ in heard.values() if len(notes)), default=None)
         if first_s is None:
             return None
@@ -190,7 +201,7 @@ class Recording:
                 events = _without_resets(events, until_s)
             is_needed = len(notes) or mpe_zone(channel - 1, events[events[:, 1] == CONTROL, 2:])
             if is_needed or (in_song and (events[:, 0] > from_s + 2 * CLOSING_S).any()):
-                tracks.append(_track(channel, notes, events, placing, span[0]))
+                tracks.append(_track_in_beats(channel, notes, events, placing, span[0]))
             cut_s = notes[notes[:, 1] >= until_s - CLOSING_S, 0]
             if len(cut_s) and ending is not Ending.JUMPED:
                 unsure = placing.beats(min(cut_s[-1], until_s - _UNSURE_BEFORE_CUT_S))
@@ -203,9 +214,8 @@ class Recording:
         meters = [x._replace(start_beats=x.start_beats + by_beats) for x in self._meters]
         later = [meter for meter in meters[1:] if meter.start_beats > 0]
         opening = meters[-1 - len(later)]._replace(start_beats=0.0)
-        piece = Piece(
-            tuple(tracks), replace(placing.tempo(), meters=(opening, *later)), sysex=sysex
-        )
+        tempo = replace(placing.tempo(), meters=(opening, *later))
+        piece = Piece(tuple(tracks), tempo, sysex=sysex)
         loops = placing.beats(self._loops.starts_s).tolist()
         return Pass(
             self.key,
@@ -219,10 +229,10 @@ class Recording:
             () if in_song else with_repeats_after_rests(piece, loops),
         )
 
-    def _heard(
+    def _channel_rows(
         self, channel: int, from_s: float, until_s: float, early_s: float
     ) -> tuple[Floats, Floats]:
-        """Return a channel's notes and events, at the times at which they were due."""
+        """Return a channel's notes and events in this pass, timed by when they were due."""
         notes, events = _rows(self._logs[channel].notes), _rows(self._logs[channel].events)
         notes = notes[notes[:, 3] > 0]
         if midi.port_and_low(channel)[0] == self._clock_port:  # only there is their order known
@@ -237,10 +247,9 @@ class Recording:
         events = events[(events[:, 0] >= from_s) & (events[:, 0] < until_s)]
         if self.begun and not self.begun.in_song and first < stop:
             is_set_up = events[:, 0] < notes[first, 0]
-            set_up = events[
-                is_set_up & ((events[:, 1] != CONTROL) | (events[:, 2] < ALL_SOUND_OFF))
-            ]
-            events = np.concatenate((set_up[-_MOST_SET_UP:], events[~is_set_up]))
+            is_not_reset = (events[:, 1] != CONTROL) | (events[:, 2] < ALL_SOUND_OFF)
+            set_up = events[is_set_up & is_not_reset]
+            events = np.concatenate((set_up[-_MAX_SET_UP:], events[~is_set_up]))
         return notes[first:stop], events
 
 
@@ -253,9 +262,10 @@ def _without_resets(events: Floats, until_s: float) -> Floats:
     return events[is_kept]
 
 
-def _track(
+def _track_in_beats(
     channel: int, notes: Floats, events: Floats, placing: Placing, from_beats: float
 ) -> Track:
+    """Return a channel's track, with its times converted to beats, none before `from_beats`."""
     notes, events = notes.copy(), events.copy()
     notes[:, :2], events[:, 0] = (
         placing.beats(x).clip(from_beats) for x in (notes[:, :2], events[:, 0])
@@ -265,6 +275,7 @@ def _track(
 
 
 def channel_track(channel: int, notes: Floats, events: Floats) -> Track:
+    """Return the track for a live channel's notes and events, with a program if they show one."""
     programs = set(events[events[:, 1] == PROGRAM, 2].astype(int).tolist())
     program = min(programs) if programs and programs <= {*BELIEVED_PROGRAMS} else None
     return Track(str(channel), "", notes, events, channel - 1, program, origin="live")

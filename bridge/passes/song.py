@@ -1,4 +1,4 @@
-"""The song: at each place and on each channel, the newest pass that had song position."""
+"""Builds the song: at each place and on each channel, the newest pass that had song position."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,32 +22,37 @@ _COVERED_BEATS = 0.02
 
 
 class LayeredSong(NamedTuple):
+    """The piece that results from laying the passes with song position over each other."""
+
     piece: Piece
-    cuts: Mapping[str, Span]  # as a pass's
+    cuts: Mapping[str, Span]  # as in `Pass.cuts`
     keys: frozenset[str]  # of the passes that supply it. It does not depend on the others.
 
 
 class _Part(NamedTuple):
+    """One track of the song, and the span where a stop cut its last notes short, if any."""
+
     track: Track
     cut: Span | None
 
 
-# By each channel's newest pass: what was made of it, and from which passes.
-_made: WeakKeyDictionary[Pass, dict[str, tuple[list[Pass], _Part]]] = WeakKeyDictionary()
+# By each track's newest pass, and then its id: the earlier passes under it, and the result.
+_cache: WeakKeyDictionary[Pass, dict[str, tuple[list[Pass], _Part]]] = WeakKeyDictionary()
 
 
 def song_of(passes: Iterable[Pass]) -> LayeredSong:
+    """Return the song, built by laying each pass with song position over the earlier ones."""
     passes = [each for each in passes if each.in_song]
     parts, keys = {}, set[str]()
     for track_id in sorted({key for each in passes for key in each.played_ids}, key=int):
         *earlier, last = _not_covered([each for each in passes if track_id in each.played_ids])
-        made = _made.setdefault(last, {})
-        if track_id not in made or made[track_id][0] != earlier:
+        cached = _cache.setdefault(last, {})
+        if track_id not in cached or cached[track_id][0] != earlier:
             part = _Part(Track(track_id), None)
             for each in (*earlier, last):
                 part = _with_pass(part, each)
-            made[track_id] = earlier, part
-        parts[track_id] = made[track_id][1]
+            cached[track_id] = earlier, part
+        parts[track_id] = cached[track_id][1]
         keys |= {each.key for each in (*earlier, last)}
     piece = Piece()
     for index, each in enumerate(x for x in passes if x.key in keys):
@@ -61,7 +66,7 @@ def song_of(passes: Iterable[Pass]) -> LayeredSong:
 
 
 def _not_covered(passes: Sequence[Pass]) -> list[Pass]:
-    """Return the passes whose spans the later ones do not cover between them."""
+    """Return the passes whose spans are not wholly covered by the later ones together."""
     found: list[Pass] = []
     for each in reversed(passes):
         reached = each.span[0]
@@ -73,6 +78,7 @@ def _not_covered(passes: Sequence[Pass]) -> list[Pass]:
 
 
 def _with_tempo(old: TempoMap, played: Pass) -> TempoMap:
+    """Return the tempo map with the pass's tempos and metres replacing its own in that span."""
     (first, last), new = played.span, played.piece.tempo
     tempos: list[Any] = [row for row in old.tempos if row[0] < first]
     tempos += [(first, new.bpm_at(first)), *(row for row in new.tempos if first < row[0] < last)]
@@ -92,36 +98,37 @@ def _with_pass(old: _Part, played: Pass) -> _Part:
     """Lay a pass over a track, as a DAW records in replace mode."""
     new, (first, last) = played.piece.track(old.track.id), played.span
     rate = played.piece.tempo.bpm_at(first) / 60
-    reach = (OPENING_S + played.jitter_s) * rate
-    olds, news = old.track.notes, new.notes.copy()
-    twins = twins_of(news, olds, reach)
-    old_lengths = np.append(olds[:, LENGTH], 0)[twins]
+    slack = (OPENING_S + played.jitter_s) * rate
+    olds, fresh = old.track.notes, new.notes.copy()
+    matches = matching_rows(fresh, olds, slack)
+    old_lengths = np.append(olds[:, LENGTH], 0)[matches]
 
     # A note that the stop or the jump cut short keeps the length that it is known to have.
-    is_cut = news[:, START] + news[:, LENGTH] >= last - (CLOSING_S + played.jitter_s) * rate
-    is_known = is_cut & (old_lengths >= news[:, LENGTH] - reach) & (twins >= 0)
-    news[is_known, LENGTH] = old_lengths[is_known]
-    cut = old.cut if old.cut and not first <= old.cut[1] < last - reach else None
+    is_cut = fresh[:, START] + fresh[:, LENGTH] >= last - (CLOSING_S + played.jitter_s) * rate
+    is_known = is_cut & (old_lengths >= fresh[:, LENGTH] - slack) & (matches >= 0)
+    fresh[is_known, LENGTH] = old_lengths[is_known]
+    cut = old.cut if old.cut and not first <= old.cut[1] < last - slack else None
     cut = played.cuts.get(new.id, cut) if (is_cut & ~is_known).any() else cut
 
     # A host that starts in mid-note plays that note late. It is the old one, and not a new one.
-    is_under = (olds[:, START] < first) & (olds[:, START] + olds[:, LENGTH] > first + reach)
-    is_chased = (news[:, START] < first + reach) & np.isin(news[:, PITCH], olds[is_under, PITCH])
+    is_under = (olds[:, START] < first) & (olds[:, START] + olds[:, LENGTH] > first + slack)
+    is_chased = (fresh[:, START] < first + slack) & np.isin(fresh[:, PITCH], olds[is_under, PITCH])
     # Right at either end, an old note may have been left out by chance. It stays, then.
-    unsure = _STOPPING_S * rate if played.is_stopped else reach / 2
+    unsure = _STOPPING_S * rate if played.is_stopped else slack / 2
     stays = (olds[:, START] < first - 1e-6) | (olds[:, START] >= last - unsure)
-    stays[twins[twins >= 0]] = False
-    notes = in_order(np.concatenate((olds[stays], news[~is_chased | (twins >= 0)])))
-    events = _with_events(old.track, new.events, played.span, reach)
+    stays[matches[matches >= 0]] = False
+    notes = _sorted(np.concatenate((olds[stays], fresh[~is_chased | (matches >= 0)])))
+    events = _with_events(old.track, new.events, played.span, slack)
     return _Part(channel_track(int(new.id), notes, events), cut)
 
 
-def in_order(notes: Floats) -> Floats:
+def _sorted(notes: Floats) -> Floats:
+    """Return the notes sorted by start, and then by pitch."""
     return notes[np.lexsort((notes[:, PITCH], notes[:, START]))]
 
 
-def twins_of(rows: Floats, others: Floats, within_beats: float) -> np.ndarray:
-    """Return for each note the row of `others` with its pitch and place, or -1.
+def matching_rows(rows: Floats, others: Floats, within_beats: float) -> np.ndarray:
+    """Return for each note the index of the one in `others` with its pitch and start, or -1.
 
     Each must be the other's nearest, or the strokes of a roll would be mixed up.
     """
@@ -130,37 +137,45 @@ def twins_of(rows: Floats, others: Floats, within_beats: float) -> np.ndarray:
     ours, theirs = (x[:, START] + 1e6 * x[:, PITCH] for x in (rows, others))
 
     def nearest(wanted: Floats, among: Floats) -> np.ndarray:
+        """Return for each wanted value the index of the closest one in `among`."""
         order = among.argsort()
         return order[((among[order][1:] + among[order][:-1]) / 2).searchsorted(wanted)]
 
-    twins = nearest(ours, theirs)
-    is_mutual = nearest(theirs, ours)[twins] == np.arange(len(rows))
-    return np.where(is_mutual & (np.abs(theirs[twins] - ours) <= within_beats), twins, -1)
+    matches = nearest(ours, theirs)
+    is_mutual = nearest(theirs, ours)[matches] == np.arange(len(rows))
+    return np.where(is_mutual & (np.abs(theirs[matches] - ours) <= within_beats), matches, -1)
 
 
-def _with_events(old: Track, new: Floats, span: Span, reach: float) -> Floats:
-    """In mid-track, what a host sends as it starts and jumps is its own, and not the music's."""
+def _with_events(old: Track, new: Floats, span: Span, slack: float) -> Floats:
+    """Return the track's events, with those in `span` replaced by `new`.
+
+    In mid-track, what a host sends within `slack` of a start or jump is not part of the music.
+    """
     places, (first, last) = old.events[:, START], span
-    resumes = (old.notes[:1, START] < first - reach).any() or (places < first - reach).any()
-    first += reach if resumes else -reach
-    last = last - reach / 2 if old.end_beats > last + reach / 2 else last + 1e-3
+    resumes = (old.notes[:1, START] < first - slack).any() or (places < first - slack).any()
+    first += slack if resumes else -slack
+    last = last - slack / 2 if old.end_beats > last + slack / 2 else last + 1e-3
     before, opening = old.events[places < first], new[new[:, START] < first]
     inside = new[(new[:, START] >= first) & (new[:, START] < last)]
-    rows = np.concatenate((before, _news_in(opening, before), inside, old.events[places >= last]))
+    rows = np.concatenate((before, _changes(opening, before), inside, old.events[places >= last]))
     return rows[rows[:, START].argsort(kind="stable")]
 
 
-def _news_in(opening: Floats, before: Floats) -> Floats:
-    """Drop the chased values, which only repeat what is in force, and the host's resets."""
+def _changes(opening: Floats, before: Floats) -> Floats:
+    """Return the last value of each controller in `opening`, if it differs from `before`'s.
+
+    That drops a host's resets, and the chased values, which only repeat what is in force.
+    """
 
     def in_force(events: Floats) -> dict[tuple[float, float], list[float]]:
+        """Return the last event for each controller, and for each other kind of message."""
         return {(row[1], row[2] if row[1] == CONTROL else math.inf): row for row in events.tolist()}
 
     known = in_force(before) if len(opening) else {}
-    news = [
+    changed = [
         row
         for (kind, number), row in in_force(opening).items()
         if (kind != CONTROL or number < ALL_SOUND_OFF)
         and row[1:] != known.get((kind, number), [0, CONTROL, number, 0])[1:]
     ]
-    return np.array(news) if news else no_rows()
+    return np.array(changed) if changed else no_rows()
