@@ -1,1 +1,1 @@
-"""The network that hears every track and gives the ensemble one level."""
+"""Holds the conductor, the network that reads every track and gives the ensemble one level."""

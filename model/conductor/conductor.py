@@ -19,30 +19,30 @@ from .signals import signals
 _CHUNK_FRAMES = 128
 _PAST_FRAMES = round(PAST_S / FRAME_S)
 _PLANNED_FRAMES = 3
-_MOST_CATCH_UP = 8  # frames; after a longer stall the cache starts again
+_MAX_CATCH_UP = 8  # frames; after a longer stall the cache starts again
 
 
 class NetworkConductor:
-    """Levels are absolute: 1 is ppp and 8 is fff."""
+    """A conductor that predicts the ensemble's level, 1 (ppp) to 8 (fff), with a network."""
 
     def __init__(self, weights: Weights, backend: Backend = NUMPY) -> None:
         self._stepper = Stepper(weights, backend)
         self._origin_s = math.nan
-        self._past = self._stepper.no_past()
+        self._past = self._stepper.empty_cache()
         self._settled = 0  # frames before this one are in the cache
 
     def conduct(self, voices: Sequence[Voice], times_s: Floats, bar_lines_s: ArrayLike) -> Floats:
-        """A level for each time. The times follow the beat, about `FRAME_S` apart."""
+        """Return a whole piece's level at each of `times_s`, which are about `FRAME_S` apart."""
         if not len(times_s):
             return np.zeros(0)
-        found, heard = signals(voices, times_s)
-        frames = inputs(found, heard, times_s, bar_lines_s, AHEAD_S)
-        outputs, past = [], self._stepper.no_past()
+        values, heard = signals(voices, times_s)
+        frames = inputs(values, heard, times_s, bar_lines_s, AHEAD_S)
+        outputs, past = [], self._stepper.empty_cache()
         for chunk in np.split(frames, range(_CHUNK_FRAMES, len(frames), _CHUNK_FRAMES)):
-            output, past = self._stepper.carry_on(chunk, past, len(chunk))
+            output, past = self._stepper.run_stream(chunk, past, len(chunk))
             outputs.append(output)
-        levels, sounds = _levels(np.concatenate(outputs)), found[:, 0] > 0
-        # A note's end is read towards the next frame, so a loud chord would die before its rest.
+        levels, sounds = _levels(np.concatenate(outputs)), values[:, 0] > 0
+        # Levels are interpolated, so hold each into a rest, or a loud chord would fade early.
         last = np.flatnonzero(sounds[:-1] & ~sounds[1:])
         levels[last + 1] = levels[last]
         return levels
@@ -55,14 +55,15 @@ class NetworkConductor:
         horizon_s: float,
         bar_lines_s: ArrayLike,
     ) -> Curve:
-        """Levels from before `now_s` to 0.75 s past it. A new `origin_s` empties the cache.
+        """Return the live ensemble's level as a curve, from before `now_s` to 0.75 s past it.
 
-        One frame lies on `now_s` itself, so that a chord just struck is heard at once.
+        Notes are known for `horizon_s` past `now_s`, and a new `origin_s` empties the cache. One
+        frame lies on `now_s` itself, so that a chord just struck counts at once.
         """
         current = max(int((now_s - origin_s) / FRAME_S + 1e-6), 0)
-        if origin_s != self._origin_s or not 0 <= current - self._settled <= _MOST_CATCH_UP:
-            self._origin_s, self._past = origin_s, self._stepper.no_past()
-            self._settled = max(current - _MOST_CATCH_UP, 0)
+        if origin_s != self._origin_s or not 0 <= current - self._settled <= _MAX_CATCH_UP:
+            self._origin_s, self._past = origin_s, self._stepper.empty_cache()
+            self._settled = max(current - _MAX_CATCH_UP, 0)
         behind = current - self._settled
         known = int(min(horizon_s, AHEAD_S + _PLANNED_FRAMES * FRAME_S) / FRAME_S + 1e-6)
         offsets_s = FRAME_S * np.arange(-_PAST_FRAMES - behind, known + 1)
@@ -70,7 +71,7 @@ class NetworkConductor:
         times_s, horizons_s = now_s + offsets_s, horizon_s - np.maximum(offsets_s[wanted], 0)
         frames = inputs(*signals(voices, times_s), times_s, bar_lines_s, horizons_s, wanted)
 
-        outputs, self._past = self._stepper.carry_on(frames, self._past, behind)
+        outputs, self._past = self._stepper.run_stream(frames, self._past, behind)
         self._settled = current
         # The level holds beyond what is known.
         ends_s = times_s[wanted.start] - FRAME_S, now_s + (_PLANNED_FRAMES + 1) * FRAME_S
@@ -82,4 +83,5 @@ class NetworkConductor:
 
 
 def _levels(outputs: np.ndarray) -> Floats:
+    """Convert the network's outputs, which are offsets from the middle level, to levels 1 to 8."""
     return np.clip(MIDDLE_LEVEL + outputs[:, 0].astype(float), 1, 8)

@@ -1,4 +1,4 @@
-"""What the conductor sees at each frame: the signals now, lately and, where known, soon."""
+"""Builds the conductor's inputs: each signal now, and its means over past and future windows."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,7 +38,10 @@ def inputs(
     horizon_s: Floats | float,
     wanted: slice = slice(None),
 ) -> Frames:
-    """[wanted frames, INPUT_NAMES]. Nothing later than `horizon_s` past a frame affects it."""
+    """Return the conductor's inputs, [wanted frames, INPUT_NAMES], from the result of `signals`.
+
+    Nothing later than `horizon_s` past a frame affects it.
+    """
     now_s = times_s[wanted]
     known_s = (np.minimum(horizon_s, AHEAD_S) + np.full(len(now_s), 1e-4))[:, None]
     reach_s = np.minimum(_EDGES_S[:, None] + 1e-4, np.where(known_s < AHEAD_S, known_s, np.inf))
@@ -46,15 +49,15 @@ def inputs(
     totals = _running_totals(signals * frame_widths(times_s)[:, None])
     means = totals[stop] - totals[first]  # [frames, windows, signals]
     sounded_s = means[..., :1].copy()
-    means /= sounded_s + 0.05  # a rest thins the first signal, and no other
+    means /= sounded_s + 0.05  # so that a rest lowers only the first signal
     means[..., 0] = 2 * sounded_s[..., 0] / _WIDTHS_S - 1
     means[:, 3:, 0] *= known_s > _EDGES_S[0, 3:] + 0.1
 
     played = _running_totals(heard)
-    lately = (played[stop[:, 2]] > played[first[:, 2]]).sum(axis=1)
+    recent_parts = (played[stop[:, 2]] > played[first[:, 2]]).sum(axis=1)
     others = (
-        3 * heard[wanted].sum(axis=1) / np.maximum(lately, 1) - 2,
-        1.5 * np.log1p(lately) - 2.5,
+        3 * heard[wanted].sum(axis=1) / np.maximum(recent_parts, 1) - 2,
+        1.5 * np.log1p(recent_parts) - 2.5,
         np.minimum(known_s[:, 0], 2) / 2,
         known_s[:, 0] / AHEAD_S,
         *_metre(now_s, np.asarray(bar_lines_s, dtype=float)),
@@ -64,13 +67,14 @@ def inputs(
 
 
 def _running_totals(rows: np.ndarray) -> Floats:
+    """Return the cumulative sums of the rows, with a row of zeros first."""
     totals = np.zeros((len(rows) + 1, rows.shape[1]))
     np.cumsum(rows, axis=0, out=totals[1:])
     return totals
 
 
 def _metre(now_s: Floats, lines_s: Floats) -> Floats:
-    """All zeros outside the bars that are known."""
+    """Return [_METRE, frames]: features of each time's place in its bar, or 0 if unknown."""
     if len(lines_s) < 2:
         return np.zeros((len(_METRE), len(now_s)))
     bar = lines_s.searchsorted(now_s + 1e-4) - 1
@@ -78,6 +82,6 @@ def _metre(now_s: Floats, lines_s: Floats) -> Floats:
     bar = np.minimum(np.maximum(bar, 0), len(lines_s) - 2)
     length_s = np.maximum(lines_s[bar + 1] - lines_s[bar], 0.1)
     into_s = np.maximum(now_s - lines_s[bar], 0)
-    turn = 2 * np.pi * into_s / length_s
-    columns = np.log(length_s / 2), np.exp(-into_s / 0.3), np.cos(turn), np.sin(turn)
-    return np.array((np.ones(len(now_s)), *columns, np.cos(2 * turn))) * is_known
+    phase = 2 * np.pi * into_s / length_s
+    columns = np.log(length_s / 2), np.exp(-into_s / 0.3), np.cos(phase), np.sin(phase)
+    return np.array((np.ones(len(now_s)), *columns, np.cos(2 * phase))) * is_known

@@ -1,4 +1,4 @@
-"""A conductor that was taught on a composer's cues, and is believed only for music like theirs."""
+"""Limits a conductor that was trained on a composer's cues to music like those cues."""
 
 from typing import Any
 
@@ -11,21 +11,25 @@ _FADE_LEVELS = 0.8
 
 
 class LearnedConductor:
-    """`shown` is the range of levels that the shipped conductor gave to the composer's cues.
+    """A conductor that uses the learned network in its range, and the shipped one outside it.
 
-    Quiet cues say nothing of how loud a hit should be, so outside it the shipped one conducts.
+    `shown` is the range of levels that the shipped conductor gave to the composer's cues. Quiet
+    cues say nothing of how loud a climax should be.
     """
 
     def __init__(self, learned: Conductor, shipped: Conductor, shown: tuple[float, float]) -> None:
         self._learned, self._shipped, self._shown = learned, shipped, shown
 
-    def conduct(self, *given: Any, **named: Any) -> Floats:
-        return self._blend(*(x.conduct(*given, **named) for x in (self._learned, self._shipped)))
+    def conduct(self, *args: Any, **kwargs: Any) -> Floats:
+        """Run both conductors on a whole piece, and return their blended levels."""
+        return self._blend(*(x.conduct(*args, **kwargs) for x in (self._learned, self._shipped)))
 
-    def follow(self, *given: Any, **named: Any) -> Curve:
-        learned, shipped = (x.follow(*given, **named) for x in (self._learned, self._shipped))
+    def follow(self, *args: Any, **kwargs: Any) -> Curve:
+        """Run both conductors on live music, and return their blended curve."""
+        learned, shipped = (x.follow(*args, **kwargs) for x in (self._learned, self._shipped))
         return Curve(shipped.times_s, self._blend(learned.values, shipped.values))
 
     def _blend(self, learned: Floats, shipped: Floats) -> Floats:
+        """Return the learned levels, fading to the shipped ones where those leave the range."""
         outside = np.abs(shipped - shipped.clip(*self._shown))
         return learned + np.minimum(outside / _FADE_LEVELS, 1) * (shipped - learned)

@@ -1,4 +1,4 @@
-"""The conductor's network: the player's kind, smaller, with one output: levels from the middle."""
+"""Defines the conductor's network: a smaller transformer of the player's kind."""
 
 from ..player.network import Network
 from ..player.weights import Config
@@ -9,4 +9,5 @@ CONFIG = Config(width=48, layers=2, heads=2, hidden=96, window=28)
 
 
 def conductor_network(config: Config = CONFIG) -> Network:
+    """Return an untrained conductor network. Its one output is the offset from the middle level."""
     return Network(config, len(INPUT_NAMES), outputs=1)

@@ -1,6 +1,6 @@
-"""What the ensemble is doing at each frame: who plays, how high, how fast and in what harmony.
+"""Measures the ensemble at each frame: who plays, how high, how fast and in what harmony.
 
-A frame hears the notes that sound on it or began since the frame before. No signal uses a
+A frame includes the notes that sound on it or began since the frame before. No signal uses a
 velocity, or anything later than its frame.
 """
 
@@ -27,7 +27,7 @@ _SECTION_OF_INSTRUMENT = {
     **dict.fromkeys(("trombone", "tuba"), "low brass"),
 }
 _STRUCK, _DRUMS = _SECTIONS.index("struck"), _SECTIONS.index("drums")
-_LINKED_S = 2.0  # a note further back than this is no longer the one before
+_LINKED_S = 2.0  # a note further back than this does not count as the previous one
 
 SIGNALS = (
     "sounding",
@@ -49,8 +49,8 @@ _TRIADS = np.concatenate(
 
 
 @lru_cache(maxsize=256)
-def _seat(instrument: str, kind: str) -> tuple[int, float]:
-    """A voice's section, and the middle of its range or else 0."""
+def _section_and_centre(instrument: str, kind: str) -> tuple[int, float]:
+    """Return the index of a voice's orchestral section, and its central pitch, or 0 if unknown."""
     known = INSTRUMENTS.get(instrument)
     if kind == "drums":
         section = "drums"
@@ -64,12 +64,17 @@ def _seat(instrument: str, kind: str) -> tuple[int, float]:
 
 
 def signals(voices: Sequence[Voice], times_s: Floats) -> tuple[Floats, np.ndarray]:
-    """[frames, SIGNALS], and [frames, voices with notes]: whether each is heard."""
+    """Return the ensemble's signals, [frames, SIGNALS], and which voices sound, [frames, voices].
+
+    Voices with no notes are left out.
+    """
     voices = [voice for voice in voices if len(voice.notes)]
     count = len(times_s)
     if not voices:
         return np.zeros((count, len(SIGNALS))), np.zeros((count, 0), dtype=bool)
-    sections, centres = np.array([_seat(voice.instrument, voice.kind) for voice in voices]).T
+    sections, centres = np.array(
+        [_section_and_centre(voice.instrument, voice.kind) for voice in voices]
+    ).T
     owner = np.repeat(np.arange(len(voices)), [len(voice.notes) for voice in voices])
     start_s, length_s, pitch, _ = np.concatenate([voice.notes for voice in voices]).T
     widths_s = frame_widths(times_s)
@@ -79,48 +84,48 @@ def signals(voices: Sequence[Voice], times_s: Floats) -> tuple[Floats, np.ndarra
     stops = np.maximum(edges_s.searchsorted(start_s + length_s), begins + 1)
     spans = np.minimum(begins, count + 1), np.minimum(stops, count + 1)
 
-    heard = _held(spans, count, owner, len(voices)) > 0
+    heard = _sum_sounding(spans, count, owner, len(voices)) > 0
     parts = heard.sum(axis=1)
-    by_section = heard.astype(float) @ (sections[:, None] == np.arange(len(_SECTIONS))).astype(
-        float
-    )
+    in_section = sections[:, None] == np.arange(len(_SECTIONS))
+    by_section = heard.astype(float) @ in_section.astype(float)
     section = sections[owner]
     is_pitched = section != _DRUMS
-    roll = _held(spans, count, pitch.astype(int), 128, is_pitched) > 0
+    roll = _sum_sounding(spans, count, pitch.astype(int), 128, is_pitched) > 0
 
-    firsts, linked = _links(owner, start_s, length_s, pitch)
+    firsts, transitions = _chord_transitions(owner, start_s, length_s, pitch)
     weights = np.array(
         (
             np.ones(len(pitch)),
             start_s - times_s[0],
             (pitch - 62) / 8,
             (pitch - centres[owner]) * (centres > 0)[owner] / 5,
-            *linked[1:],
+            *transitions[1:],
             (section == _STRUCK) * (pitch - 62) / 8,
         )
     )
-    sums = _held(spans, count, np.arange(len(weights))[:, None], len(weights), weights * is_pitched)
+    weight_rows = np.arange(len(weights))[:, None]
+    sums = _sum_sounding(spans, count, weight_rows, len(weights), weights * is_pitched)
     notes, began_s, *means = sums.T
     share = (notes > 0.5) / np.maximum(notes, 1)
     age_s = (times_s - times_s[0] - began_s * share).clip(0, 8)
 
     attack_s, attack_frames = start_s[firsts], spans[0][firsts]
     attacks = np.bincount(attack_frames, minlength=count + 2)[1:-1]
-    entries = np.bincount(attack_frames, linked[0][firsts], count + 2)[1:-1]
+    entries = np.bincount(attack_frames, transitions[0][firsts], count + 2)[1:-1]
     attack_s.sort()
     moments_s = attack_s[np.append(True, attack_s[1:] - attack_s[:-1] > CHORD_SPREAD_S)]
     moments = moments_s.searchsorted(edges_s[1:]) - moments_s.searchsorted(edges_s[:-1])
-    each = 1 / np.maximum(parts, 1)
+    per_part = 1 / np.maximum(parts, 1)
 
     columns = [
         parts > 0,
         1.5 * np.log1p(parts) - 2.5,
         *np.log1p(by_section).T,
         moments * FRAME_S / widths_s - 1,
-        1.5 * (attacks * each * FRAME_S / widths_s - 0.7),
-        2 * np.minimum(attacks * each / np.maximum(moments, 1), 1) - 1,
-        3 * entries * each,
-        3 * np.log(np.maximum(notes * each, 1)),
+        1.5 * (attacks * per_part * FRAME_S / widths_s - 0.7),
+        2 * np.minimum(attacks * per_part / np.maximum(moments, 1), 1) - 1,
+        3 * entries * per_part,
+        3 * np.log(np.maximum(notes * per_part, 1)),
         np.log(age_s + 0.1) + 1,
         *(np.array(means) * share),
         *_harmony(roll),
@@ -129,29 +134,36 @@ def signals(voices: Sequence[Voice], times_s: Floats) -> tuple[Floats, np.ndarra
 
 
 def frame_widths(times_s: Floats) -> Floats:
-    """The time since the frame before. The first is taken to be as wide as the second."""
+    """Return each frame's seconds since the one before. The first is as wide as the second."""
     widths_s = times_s[1:] - times_s[:-1]
     return np.concatenate((widths_s[:1], widths_s)) if len(widths_s) else np.ones(1)
 
 
-def _held(
+def _sum_sounding(
     spans: tuple[np.ndarray, np.ndarray],
     frames: int,
     column: np.ndarray,
     columns: int,
     weights: np.ndarray | None = None,
 ) -> Floats:
-    """[frames, columns]: the sum over the notes that each frame hears, however long they are."""
+    """Return [frames, columns]: the count, or summed weights, of the notes sounding in each frame.
+
+    `spans` holds each note's first and stop frame, counted from 1, and `column` its column.
+    """
     size = (frames + 2) * columns
     flat = None if weights is None else weights.ravel()
     on, off = (np.bincount((edge * columns + column).ravel(), flat, size) for edge in spans)
     return (on - off).reshape(-1, columns).cumsum(axis=0)[1:-1]
 
 
-def _links(
+def _chord_transitions(
     owner: np.ndarray, start_s: Floats, length_s: Floats, pitch: Floats
 ) -> tuple[np.ndarray, Floats]:
-    """Each chord's first note, and for every note how its chord follows the one before."""
+    """Return the index of each chord's first note, and [7, notes] features of each note's chord.
+
+    They compare it with the voice's previous chord: entry, pace, detachment, leap, rise and repeat.
+    The last says whether it has several notes.
+    """
     is_first = np.ones(len(owner), dtype=bool)
     is_first[1:] = (start_s[1:] - start_s[:-1] > CHORD_SPREAD_S) | (owner[1:] != owner[:-1])
     firsts, chord = is_first.nonzero()[0], is_first.cumsum() - 1
@@ -179,7 +191,7 @@ def _links(
 
 
 def _harmony(roll: np.ndarray) -> list[Floats]:
-    """`roll` is [frames, 128]: whether each pitch sounds."""
+    """Return the pitch and harmony signals, `top` onwards, from a [frames, 128] piano roll."""
     chroma = roll.astype(float) @ _PITCH_CLASS
     pitches, classes = chroma.sum(axis=1), (chroma > 0).sum(axis=1)
     chroma /= np.maximum(pitches, 1)[:, None]

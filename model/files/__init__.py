@@ -1,1 +1,1 @@
-"""MIDI files in and out, and their sound."""
+"""Reads and writes MIDI files, and plays them through FluidSynth."""

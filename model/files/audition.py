@@ -1,4 +1,4 @@
-"""Arranges a performed piece for listening: with a General MIDI sound for each track."""
+"""Prepares a performed piece for listening, with a General MIDI sound for each track."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -23,7 +23,7 @@ from .synth import CHANNELS, RATE, Font, render_sound
 from .track_channels import routed_events
 from .writing import TICKS_A_BEAT, file_of, with_set_velocities
 
-# A shaped note is struck with this velocity. The curve then stands for the velocity that would
+# A note under a curve gets this velocity. The curve then stands for the velocity that would
 # play its level, and so it keeps its balance with the tracks that have no curve.
 SHAPED_VELOCITY = 80
 _MELODIC_CHANNELS = [channel for channel in range(CHANNELS) if channel % 16 != DRUM_CHANNEL]
@@ -51,14 +51,15 @@ TimedEvent = tuple[float, int, bytes]  # seconds, port and message
 
 
 class Preset(NamedTuple):
-    """How a font plays one track."""
+    """The MIDI set-up that plays one track on a SoundFont."""
 
     set_up: list[tuple[int, int, int]]  # the kind of each message, and its two data bytes
-    controller: int  # that carries its curve
+    controller: int  # the one that carries the track's curve
     resting: int  # the value of CC 11 on a track with no curve
 
 
 def preset_for(font: Font, program: int, is_shaped: bool) -> Preset:
+    """Return the set-up for a General MIDI program. `is_shaped` says that the track has a curve."""
     is_expressive = font.is_expressive and is_shaped and program in _EXPRESSIVE_PROGRAMS
     resting = 127 if font.is_expressive else SHAPED_VELOCITY
     set_up = [(CONTROL, _BANK, _EXPRESSIVE_BANK * is_expressive), (smf.PROGRAM, program, 0)]
@@ -67,32 +68,33 @@ def preset_for(font: Font, program: int, is_shaped: bool) -> Preset:
 
 
 def heard_value(value: Number) -> Number:
-    """Return what the synthesizer is sent for a value of the dynamics lane."""
+    """Convert a dynamics-lane value to the controller value that the synthesizer is sent."""
     return np.rint(VELOCITY_A_LEVEL * level_of(value)).clip(1, 127)
 
 
 def for_synth(piece: Piece, performance: Performance, font: Font) -> tuple[Piece, Performance]:
-    """Give each track a channel and a sound of its own, and its curve on that sound's controller."""
+    """Give each track its own channel and sound, and move its curve to that sound's controller."""
     tracks, curves = [], {}
     for index, track in enumerate(with_set_velocities(piece, performance).tracks):
-        found = performance.tracks.get(track.id, TrackCurves())
-        curve = _curve_of(piece, track, found)
-        preset = preset_for(font, _program_of(track, found.instrument), curve is not None)
-        notes = track.notes[~keyswitches(track, found.instrument)]
-        kept = _VOLUME, _PAN, SUSTAIN, *([EXPRESSION, 6, 100, 101] * piece.is_general_midi)
+        performed = performance.tracks.get(track.id, TrackCurves())
+        curve = _dynamics_curve(piece, track, performed)
+        preset = preset_for(font, _program_of(track, performed.instrument), curve is not None)
+        notes = track.notes[~keyswitches(track, performed.instrument)]
+        general_midi_controllers = [EXPRESSION, 6, 100, 101] * piece.is_general_midi
+        kept_controllers = _VOLUME, _PAN, SUSTAIN, *general_midi_controllers
         events = track.events[
             (track.events[:, 1] == smf.PITCH_BEND)
-            | ((track.events[:, 1] == CONTROL) & np.isin(track.events[:, 2], kept))
+            | ((track.events[:, 1] == CONTROL) & np.isin(track.events[:, 2], kept_controllers))
         ]
         is_expression = (events[:, 1] == CONTROL) & (events[:, 2] == EXPRESSION)
         events[is_expression, 3] = np.rint(events[is_expression, 3] * preset.resting / 127)
-        curves[track.id] = TrackCurves(found.instrument)
+        curves[track.id] = TrackCurves(performed.instrument)
         if curve is not None:
-            # Where the others rest at full expression, only a full velocity keeps up with them.
+            # Tracks with no curve stay at full expression, so only full velocity matches them.
             is_full = preset.controller == EXPRESSION and font.is_expressive
             notes[:, VELOCITY], events = 127 if is_full else SHAPED_VELOCITY, events[~is_expression]
             lane = Lane((preset.controller,), Curve(curve.times_s, heard_value(curve.values)))
-            curves[track.id] = TrackCurves(found.instrument, lanes={DYNAMICS_LANE: lane})
+            curves[track.id] = TrackCurves(performed.instrument, lanes={DYNAMICS_LANE: lane})
         is_drums = track.holds == "drums"
         set_up = [(0, *message) for message in preset.set_up[2 * is_drums :]]
         channel = DRUM_CHANNEL if is_drums else _MELODIC_CHANNELS[index % len(_MELODIC_CHANNELS)]
@@ -102,8 +104,8 @@ def for_synth(piece: Piece, performance: Performance, font: Font) -> tuple[Piece
     return replace(piece, tracks=tuple(tracks), sysex=()), Performance(curves)
 
 
-def _curve_of(piece: Piece, track: Track, curves: TrackCurves) -> Curve | None:
-    """Return Hairpin's curve, or else the user's own where that is for a sampler."""
+def _dynamics_curve(piece: Piece, track: Track, curves: TrackCurves) -> Curve | None:
+    """Return Hairpin's dynamics curve, or else the user's own if the piece is not General MIDI."""
     if DYNAMICS_LANE in curves.lanes:
         return curves.lanes[DYNAMICS_LANE].messages
     own = [int(x.detail) for x in curves.reasons if x.cause is Cause.OWN_CURVE]
@@ -111,6 +113,7 @@ def _curve_of(piece: Piece, track: Track, curves: TrackCurves) -> Curve | None:
 
 
 def _program_of(track: Track, instrument: str) -> int:
+    """Return the track's General MIDI program, or else one that suits its name or instrument."""
     struck = unsustained(track.name, track.program) if instrument == AUTO else None
     if struck and "timp" in track.name.lower():
         return _TIMPANI
@@ -118,7 +121,7 @@ def _program_of(track: Track, instrument: str) -> int:
 
 
 def flattened(performance: Performance) -> Performance:
-    """Return it with each lane held at its mean."""
+    """Return the performance with each lane held at its mean value."""
     tracks = {}
     for key, curves in performance.tracks.items():
         means = {name: round(lane.messages.values.mean()) for name, lane in curves.lanes.items()}
@@ -133,7 +136,7 @@ def playable_events(
     track_ids: Collection[str] | None = None,
     span_beats: Span | None = None,
 ) -> list[TimedEvent]:
-    """Return the messages in order, with their times from the span's start."""
+    """Return the MIDI messages that play a performance, in order, timed from the span's start."""
     file = file_of(piece, performance, track_ids, True, span_beats)
     events = [
         (tick, route.port, data)
@@ -150,16 +153,16 @@ def playable_events(
 
 
 def flat_twin(path: Path) -> Path:
-    """Return where the sound without the curves is written."""
+    """Return the path beside `path` for the comparison audio with flat curves."""
     return path.with_stem(f"{path.stem}-without")
 
 
 def write_audio(path: Path, piece: Piece, performance: Performance, font: Font) -> None:
-    """Write the piece's sound to `path`, and beside it the sound with each curve flat."""
+    """Render the piece to an audio file at `path`, and a version with flat curves beside it."""
     import soundfile
 
     piece, performance = for_synth(piece, performance, font)
-    sounds = [_mixed(piece, version, font) for version in (performance, flattened(performance))]
+    sounds = [_render_mix(piece, x, font) for x in (performance, flattened(performance))]
     loudest = max(1.0, *(float(np.abs(sound).max(initial=0)) for sound in sounds))
     path.parent.mkdir(parents=True, exist_ok=True)
     for target, sound in zip((path, flat_twin(path)), sounds, strict=True):
@@ -167,8 +170,8 @@ def write_audio(path: Path, piece: Piece, performance: Performance, font: Font) 
             soundfile.write(file, sound / loudest, RATE, format=path.suffix[1:])
 
 
-def _mixed(piece: Piece, performance: Performance, font: Font) -> np.ndarray:
-    """Render each port apart, since FluidSynth plays a file on 16 channels, and mix them."""
+def _render_mix(piece: Piece, performance: Performance, font: Font) -> np.ndarray:
+    """Render the piece to stereo samples, a port at a time: FluidSynth plays only 16 channels."""
     mix = np.zeros((0, 2), np.float32)
     for port in {track.channel // 16 for track in piece.tracks}:
         tracks = (

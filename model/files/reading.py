@@ -17,13 +17,13 @@ def is_score(path: Path) -> bool:
 
 
 def read_song(path: Path) -> Song:
-    """Read a file. A score becomes the MIDI file that plays it, with no program changes."""
+    """Read a MIDI file or a MusicXML score. A score becomes MIDI with no program changes."""
     if not is_score(path):
         return Song.read(path)
     played = piece_of(read_score(path), str(path))
     played.check_size(str(path))
     song = Song(file_of(played, Performance()), str(path))
-    # The score knows these, and the MIDI file cannot hold them.
+    # The MIDI file cannot hold these fields, so they are copied from the score.
     tracks = (
         replace(read, program=x.program, holds=x.holds, slurs=x.slurs, accents=x.accents)
         for read, x in zip(song.piece.tracks, played.tracks, strict=True)

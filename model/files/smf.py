@@ -1,4 +1,4 @@
-"""Standard MIDI files as raw events, so that whatever we do not understand still survives.
+"""Reads and writes Standard MIDI Files as raw events, so that unknown events are preserved.
 
 mido drops the delay before an unknown meta event and refuses odd key signatures and chunks.
 """
@@ -30,6 +30,8 @@ _LONGEST_DELTA = 2**28 - 1
 
 @dataclass(frozen=True)
 class MidiFile:
+    """A Standard MIDI File: its header fields, and each track as (absolute tick, bytes) events."""
+
     format: int
     division: int  # ticks a quarter, or SMPTE frames and ticks when the top bit is set
     tracks: list[Track]
@@ -37,13 +39,13 @@ class MidiFile:
 
     @cached_property
     def devices(self) -> list[bytes]:
-        """Its device-name events. Each different one stands for a port."""
+        """The distinct device-name events, in order. Each one stands for a port."""
         head = meta(DEVICE_NAME)
         return list(dict.fromkeys(x for track in self.tracks for _, x in track if x[:2] == head))
 
     @cached_property
     def encoding(self) -> str:
-        """The encoding of its names and markers, which a MIDI file does not state."""
+        """The guessed text encoding of names and markers, which a MIDI file does not state."""
         import chardet  # here, since the note process reads no file
 
         heads = {meta(kind) for kind in range(TEXT, CUE_POINT + 1)}
@@ -53,11 +55,12 @@ class MidiFile:
 
 
 def data_bytes(status: int) -> int:
-    """How many follow that status byte."""
+    """Return how many data bytes follow that status byte."""
     return _DATA_BYTES.get(status & 0xF0, 2) if status < SYSEX else _DATA_BYTES.get(status, 0)
 
 
 def meta(kind: int, payload: bytes = b"") -> bytes:
+    """Return the bytes of a meta event: FF, its type and its payload, with no length."""
     return bytes((META, kind)) + payload
 
 
@@ -67,6 +70,7 @@ def read_file(path: Path) -> MidiFile:
 
 
 def parse(content: bytes, name: str) -> MidiFile:
+    """Parse a MIDI file's bytes. Raise UserError, citing `name`, if invalid or too large."""
     if len(content) > MAX_FILE_BYTES:
         raise UserError(f"{name} is over {MAX_FILE_BYTES >> 20} MB; export fewer tracks at a time")
     start = content.find(b"MThd", 0, 256)  # RIFF and MacBinary put a wrapper first
@@ -80,6 +84,7 @@ def parse(content: bytes, name: str) -> MidiFile:
 
 
 def _parse_chunks(content: bytes) -> MidiFile:
+    """Parse the header and track chunks, keeping unknown chunks as raw bytes."""
     size, file_format, track_count, division = struct.unpack_from(">IHHH", content, 4)
     if file_format > 2 or not division & (0xFF if division & 0x8000 else 0x7FFF):
         raise ValueError("its header makes no sense")
@@ -100,10 +105,11 @@ def _parse_chunks(content: bytes) -> MidiFile:
 
 
 def _parse_track(body: bytes) -> Track:
+    """Parse a track chunk's body into (absolute tick, bytes) events, expanding running status."""
     events: Track = []
     at = tick = running = 0
     while at < len(body):
-        delta, at = (body[at], at + 1) if body[at] < 0x80 else _read_number(body, at)
+        delta, at = (body[at], at + 1) if body[at] < 0x80 else _read_varint(body, at)
         tick += delta
         status = body[at]
         if status >= 0x80:
@@ -116,7 +122,7 @@ def _parse_track(body: bytes) -> Track:
             if head[1] == END_OF_TRACK and not any(body[at:]):
                 return [*events, (tick, head)]
         size, at = (
-            _read_number(body, at) if status in (META, SYSEX, 0xF7) else (data_bytes(status), at)
+            _read_varint(body, at) if status in (META, SYSEX, 0xF7) else (data_bytes(status), at)
         )
         if len(data := body[at : at + size]) < size:
             raise ValueError("it is cut short")
@@ -129,7 +135,8 @@ def _parse_track(body: bytes) -> Track:
     return events
 
 
-def _read_number(body: bytes, at: int) -> tuple[int, int]:
+def _read_varint(body: bytes, at: int) -> tuple[int, int]:
+    """Read a variable-length quantity at offset `at`. Return it and the offset after it."""
     number = 0
     for index in range(at, at + 4):
         number = number << 7 | body[index] & 0x7F
@@ -139,7 +146,8 @@ def _read_number(body: bytes, at: int) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=4096)
-def _number(value: int) -> bytes:
+def _encode_varint(value: int) -> bytes:
+    """Encode a number as a MIDI variable-length quantity."""
     if value > _LONGEST_DELTA:
         raise UserError("the file has too long a silence for MIDI; shorten it")
     digits = [value & 0x7F]
@@ -149,7 +157,7 @@ def _number(value: int) -> bytes:
 
 
 def to_bytes(file: MidiFile) -> bytes:
-    """Each track is put in tick order, keeping the order within a tick, and ended once."""
+    """Encode a MIDI file. Each track is stably sorted by tick and gets one end-of-track event."""
     chunks = [struct.pack(">4sIHHH", b"MThd", 6, file.format, len(file.tracks), file.division)]
     end = meta(END_OF_TRACK)
     for track in file.tracks:
@@ -159,8 +167,8 @@ def to_bytes(file: MidiFile) -> bytes:
         for tick, data in events:
             if data[0] in (META, SYSEX, 0xF7):
                 head = 2 if data[0] == META else 1
-                data = data[:head] + _number(len(data) - head) + data[head:]
-            body += _number(tick - previous)
+                data = data[:head] + _encode_varint(len(data) - head) + data[head:]
+            body += _encode_varint(tick - previous)
             body += data
             previous = tick
         chunks.append(struct.pack(">4sI", b"MTrk", len(body)) + body)

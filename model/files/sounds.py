@@ -1,4 +1,4 @@
-"""Which sounds a MIDI file asks for, by its programs, banks and system-exclusive messages."""
+"""Works out which sounds a MIDI file selects, from its programs, banks and sysex messages."""
 
 import re
 from bisect import bisect_right
@@ -19,12 +19,14 @@ _GS_CHANNELS = (9, *range(9), *range(10, 16))  # Roland counts its parts from th
 
 
 class Sound(NamedTuple):
+    """A General MIDI program, and whether its bank is a drum bank."""
+
     program: int | None = None  # None where there is none, or it is a sampler's own number
     is_drums: bool | None = None  # None where the bank does not say
 
 
-class Synthesizer:
-    """What the file's system-exclusive messages say about the instrument that plays it."""
+class SysexSetup:
+    """The set-up in a file's sysex messages: a GM, GS or XG reset, and drum channels."""
 
     def __init__(self, sysex: Iterable[bytes]) -> None:
         self.is_reset = False  # to General MIDI, GS or XG
@@ -35,7 +37,10 @@ class Synthesizer:
                 self.drum_channels[_GS_CHANNELS[found[1][0] & 0x0F]] = found[2] != b"\0"
 
     def sound(self, events: Sequence[smf.Event], spans: Iterable[Sequence[int]]) -> Sound:
-        """The sound under most of the notes, as strings switch to pizzicato and back."""
+        """Return the sound that `events` select for most of the duration of the notes in `spans`.
+
+        A part may change program on the way, as strings switch to pizzicato and back.
+        """
         bank, ticks, sounds = 0, [], []
         for tick, data in events:
             if data[0] & 0xF0 == CONTROL and data[1] == _BANK:
@@ -51,7 +56,7 @@ class Synthesizer:
                 sounds.append(Sound(data[1] if is_general else None, is_drums))
         if len(set(sounds)) < 2:
             return sounds[0] if sounds else Sound()
-        use: Counter[Sound] = Counter()
+        ticks_played: Counter[Sound] = Counter()
         for start, end, *_ in spans:
-            use[sounds[max(bisect_right(ticks, start) - 1, 0)]] += end - start
-        return max(use, key=use.__getitem__, default=sounds[0])
+            ticks_played[sounds[max(bisect_right(ticks, start) - 1, 0)]] += end - start
+        return max(ticks_played, key=ticks_played.__getitem__, default=sounds[0])

@@ -1,6 +1,7 @@
-"""Pieces, directions and performances as values that JSON can hold, checked as they are read.
+"""Converts pieces, directions and performances to and from JSON values.
 
-Damage raises one of `MALFORMED`.
+`stored_x` encodes an x. `x_from` decodes and validates it, and raises one of `MALFORMED` if it is
+damaged.
 """
 
 import base64
@@ -28,12 +29,12 @@ Stored = dict[str, Any]
 Lines = list[str]
 Item = TypeVar("Item")
 MALFORMED = UserError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError
-_MOST_ARRAY_BYTES = 2**27
+_MAX_ARRAY_BYTES = 2**27
 
 
 @contextmanager
 def passing_over(what: str, passed_over: list[str]) -> Iterator[None]:
-    """Damage met inside costs only that part, which is named in `passed_over`."""
+    """Suppress a malformed-data error in the block, and describe it in `passed_over`."""
     try:
         yield
     except MALFORMED as error:
@@ -43,7 +44,7 @@ def passing_over(what: str, passed_over: list[str]) -> Iterator[None]:
 def each_from(
     stored: list[Any], read: Callable[[Any], Item], what: str, passed_over: list[str]
 ) -> tuple[Item, ...]:
-    """Read a list, without the items that are damaged."""
+    """Decode a list's items with `read`, skipping damaged ones and noting them in `passed_over`."""
     items = []
     for number, each in enumerate(stored, 1):
         with passing_over(f"{what} {number}", passed_over):
@@ -52,17 +53,17 @@ def each_from(
 
 
 def stored_rows(rows: Floats) -> Lines:
-    """Little-endian doubles, a column after another, deflated, in lines of base64."""
+    """Encode a 2-D array as base64 lines of deflated little-endian doubles, column by column."""
     content = zlib.compress(np.ascontiguousarray(rows.T, "<f8").ravel().data, 1)
     return [base64.b64encode(content).decode()]
 
 
 def rows_from(lines: Lines, width: int) -> Floats:
-    """The first column is a time, so it must not fall."""
+    """Decode `stored_rows` into `width` columns. The first is a time, and must not decrease."""
     inflater = zlib.decompressobj()
     try:
         deflated = b"".join(base64.b64decode(line, validate=True) for line in lines)
-        content = inflater.decompress(deflated, _MOST_ARRAY_BYTES)
+        content = inflater.decompress(deflated, _MAX_ARRAY_BYTES)
     except zlib.error as error:
         raise ValueError(error) from None
     rows = np.frombuffer(content, "<f8").reshape(width, -1).T.astype(float, order="C")
@@ -72,14 +73,17 @@ def rows_from(lines: Lines, width: int) -> Floats:
 
 
 def place_from(value: object) -> float:
+    """Decode a position in beats, checking its range."""
     return parse_number("a place", value, -MAX_PIECE_BEATS, MAX_PIECE_BEATS)
 
 
-def _whose(value: object) -> Whose:
+def _track_id_from(value: object) -> Whose:
+    """Decode a track id, or None for the whole ensemble."""
     return None if value is None else str(value)
 
 
-def _data_rows(lines: Lines, width: int, data_from: int) -> Floats:
+def _midi_rows_from(lines: Lines, width: int, data_from: int) -> Floats:
+    """Decode rows, checking that the columns from `data_from` on are MIDI data, 0 to 127."""
     rows = rows_from(lines, width)
     if not np.isin(rows[:, data_from:], np.arange(128)).all():
         raise ValueError("a pitch or value lies outside 0 to 127")
@@ -92,7 +96,7 @@ def stored_track(track: Track) -> Stored:
 
 
 def track_from(stored: Stored) -> Track:
-    notes, events = (_data_rows(stored[name], 4, 2) for name in ("notes", "events"))
+    notes, events = (_midi_rows_from(stored[name], 4, 2) for name in ("notes", "events"))
     if stored["holds"] not in ("notes", "drums", "keyswitches") or (notes[:, 1] < 0).any():
         raise ValueError("a track makes no sense")
     return Track(
@@ -117,6 +121,7 @@ def track_from(stored: Stored) -> Track:
 
 
 def _fix_from(controller: object, points: list[Any]) -> Fix:
+    """Decode a `Fix`, the user's edit of a curve, from its controller and (beats, value) points."""
     checked = sorted(
         (place_from(at), parse_whole("a value", value, 0, 127)) for at, value in points
     )
@@ -143,6 +148,7 @@ def tempo_from(stored: Stored) -> TempoMap:
 
 
 def stored_piece(piece: Piece, store: Callable[[Track], Any] = stored_track) -> Stored:
+    """Encode a piece as JSON values, using `store` to encode each track."""
     return {
         "tracks": list(map(store, piece.tracks)),
         "tempo": stored_tempo(piece.tempo),
@@ -153,6 +159,7 @@ def stored_piece(piece: Piece, store: Callable[[Track], Any] = stored_track) -> 
 
 
 def piece_from(stored: Stored, tracks: Iterable[Track]) -> Piece:
+    """Decode and validate a stored piece, giving it `tracks`, which are already decoded."""
     piece = Piece(
         tuple(tracks),
         tempo_from(stored["tempo"]),
@@ -166,6 +173,7 @@ def piece_from(stored: Stored, tracks: Iterable[Track]) -> Piece:
 
 
 def stored_steering(steering: Steering) -> Stored:
+    """Encode marks, drags, re-rolls and locks as JSON values."""
     locks = [
         (
             x.track,
@@ -181,7 +189,7 @@ def stored_steering(steering: Steering) -> Stored:
 
 
 def steering_from(stored: Stored, passed_over: list[str]) -> Steering:
-    """Read steering. A damaged item costs only itself, and is named in `passed_over`."""
+    """Decode stored steering. Damaged items are skipped and noted in `passed_over`."""
     marks = each_from(stored["marks"], _mark_from, "mark", passed_over)
     return Steering(
         tuple(sorted(marks, key=lambda mark: mark.beats)),
@@ -195,17 +203,18 @@ def _mark_from(stored: list[Any]) -> Mark:
     beats, text, track, to_beats = (*stored, None)[:4]
     if read_marking(str(text)) is None:
         raise ValueError(f"{text!r:.40} is no marking")
-    return Mark(place_from(beats), str(text), _whose(track), to_beats and place_from(to_beats))
+    end_beats = to_beats and place_from(to_beats)
+    return Mark(place_from(beats), str(text), _track_id_from(track), end_beats)
 
 
 def _reroll_from(stored: list[Any]) -> Reroll:
     first, last, track = stored
-    return Reroll(place_from(first), place_from(last), _whose(track))
+    return Reroll(place_from(first), place_from(last), _track_id_from(track))
 
 
 def _lock_from(stored: list[Any]) -> Lock:
     track, first, last, lanes, *more = stored
-    is_own, notes = more or (False, None)  # version 2 had neither
+    is_own, notes = more or (False, None)  # version 2 cues store neither
     values = {name: _values_from(lines) for name, lines in lanes.items()}
     return Lock(
         str(track),
@@ -213,25 +222,28 @@ def _lock_from(stored: list[Any]) -> Lock:
         place_from(last),
         values,
         bool(is_own),
-        _data_rows(notes, 3, 2) if notes else None,
+        _midi_rows_from(notes, 3, 2) if notes else None,
     )
 
 
 def _nudge_from(stored: list[Any]) -> Nudge:
+    """Decode a stored drag: its (beats, levels) points and its track."""
     points, track = stored
     if len(points) < 2:
         raise ValueError("it has too few points")
     checked = ((place_from(at), parse_number("a drag", by, -16, 16)) for at, by in points)
-    return Nudge(tuple(sorted(checked, key=lambda point: point[0])), _whose(track))
+    return Nudge(tuple(sorted(checked, key=lambda point: point[0])), _track_id_from(track))
 
 
 def _values_from(lines: Lines) -> Floats:
-    if not len(rows := _data_rows(lines, 2, 1)):
+    """Decode a lane's (time, controller value) rows, which must not be empty."""
+    if not len(rows := _midi_rows_from(lines, 2, 1)):
         raise ValueError("a lane is empty")
     return rows
 
 
 def stored_strips(direction: Direction) -> Stored:
+    """Encode a direction's default and per-track settings as JSON values."""
     return {
         "defaults": direction.defaults.as_values(),
         "strips": {key: strip.as_values() for key, strip in direction.strips.items()},
@@ -239,6 +251,7 @@ def stored_strips(direction: Direction) -> Stored:
 
 
 def strips_from(stored: Stored, passed_over: list[str]) -> Direction:
+    """Decode default and per-track settings as a direction, noting bad values in `passed_over`."""
     return Direction(
         strip_from(stored["defaults"], passed_over),
         {key: strip_from(values, passed_over) for key, values in stored["strips"].items()},
@@ -246,7 +259,7 @@ def strips_from(stored: Stored, passed_over: list[str]) -> Direction:
 
 
 def strip_from(values: Stored, passed_over: list[str]) -> Strip:
-    """One mistyped value costs only itself, and is named in `passed_over`."""
+    """Decode one track's settings. Invalid values are skipped and noted in `passed_over`."""
     values = {name: value for name, value in values.items() if value is not None}
     try:
         return Strip().changed(values)
@@ -265,10 +278,12 @@ def _stored_curve(curve: Curve) -> Lines:
 
 
 def _curve_of(rows: Floats) -> Curve:
+    """Make a curve from (seconds, value) rows."""
     return Curve(rows[:, 0].copy(), rows[:, 1].copy())
 
 
 def stored_track_curves(curves: TrackCurves) -> Stored:
+    """Encode one track's share of a performance as JSON values."""
     return {
         "instrument": curves.instrument,
         "role": curves.role,
@@ -282,6 +297,7 @@ def stored_track_curves(curves: TrackCurves) -> Stored:
 
 
 def track_curves_from(stored: Stored) -> TrackCurves:
+    """Decode and validate one track's share of a stored performance."""
     lanes = {
         name: Lane(
             tuple(parse_whole("a controller", number, 1, 119) for number in controllers),

@@ -31,21 +31,23 @@ _FONT_FOLDERS = (
     "C:/Program Files/MuseScore*/sound",
     "C:/ProgramData/soundfonts",
 )
-_TO_INSTALL = {
+_INSTALL_HINT = {
     "darwin": "run 'brew install fluid-synth', and install MuseScore for its sounds",
     "win32": "put FluidSynth from fluidsynth.org on the PATH, and install MuseScore for its sounds",
 }.get(sys.platform, "install the packages fluidsynth and musescore-general-soundfont")
 
 
 class Font(NamedTuple):
+    """A SoundFont file."""
+
     path: Path
     is_expressive: bool  # it has MuseScore General's presets, whose tone follows CC 2
 
 
 def find_font(given: Path | None = None) -> Font:
-    """Return that font, or else the best one on this computer. FluidSynth must be there too."""
+    """Return the given SoundFont, or the best installed. Raise UserError without FluidSynth."""
     if shutil.which("fluidsynth") is None:
-        raise UserError(f"FluidSynth is not installed; {_TO_INSTALL}")
+        raise UserError(f"FluidSynth is not installed; {_INSTALL_HINT}")
     if given:
         return _read_font(given)
     fonts = []
@@ -54,11 +56,12 @@ def find_font(given: Path | None = None) -> Font:
             with contextlib.suppress(OSError, UserError):
                 fonts.append(_read_font(Path(path)))
     if not fonts:
-        raise UserError(f"no SoundFont was found; {_TO_INSTALL}")
+        raise UserError(f"no SoundFont was found; {_INSTALL_HINT}")
     return max(fonts, key=lambda font: font.is_expressive)
 
 
 def _read_font(path: Path) -> Font:
+    """Check that the file is a SoundFont, and detect whether it has expressive presets."""
     with path.open("rb") as file:
         if file.read(12)[8:] != b"sfbk":
             raise UserError(f"{path} is not a SoundFont; give --soundfont an .sf2 or .sf3 file")
@@ -67,13 +70,15 @@ def _read_font(path: Path) -> Font:
 
 
 def _command(*options: str) -> list[str]:
-    # To unpack every sample of a compressed font takes many seconds.
-    lazily = "-o", "synth.dynamic-sample-loading=1"
-    return [shutil.which("fluidsynth") or "fluidsynth", "-n", "-q", "-g", "0.8", *lazily, *options]
+    """Return FluidSynth's command line with these extra options."""
+    # Unpacking every sample of a compressed SoundFont would take many seconds.
+    lazy_loading = "-o", "synth.dynamic-sample-loading=1"
+    program = shutil.which("fluidsynth") or "fluidsynth"
+    return [program, "-n", "-q", "-g", "0.8", *lazy_loading, *options]
 
 
 class Synth:
-    """FluidSynth, played through its command line, so that no MIDI port is needed."""
+    """A running FluidSynth, played through its standard input so that no MIDI port is needed."""
 
     def __init__(self, font: Font) -> None:
         self._process = subprocess.Popen(
@@ -91,25 +96,33 @@ class Synth:
         return self._process.poll() is None
 
     def send(self, port: int, data: bytes) -> None:
+        """Play one MIDI message: a note, controller, program or pitch bend. Others are ignored."""
         kind, channel = data[0] & 0xF0, 16 * port + (data[0] & 0x0F)
-        words = {smf.NOTE_OFF: "noteoff", smf.NOTE_ON: "noteon", CONTROL: "cc", smf.PROGRAM: "prog"}
+        commands = {
+            smf.NOTE_OFF: "noteoff",
+            smf.NOTE_ON: "noteon",
+            CONTROL: "cc",
+            smf.PROGRAM: "prog",
+        }
         if kind == smf.PITCH_BEND:
             self._write(f"pitch_bend {channel} {data[1] + 128 * data[2]}")
-        elif kind in words:
-            self._write(" ".join(map(str, (words[kind], channel, *data[1:]))))
+        elif kind in commands:
+            self._write(" ".join(map(str, (commands[kind], channel, *data[1:]))))
 
     def wait_until_loaded(self) -> None:
-        """Return once it has carried out all that was sent, or after a few seconds."""
+        """Block until FluidSynth has carried out all that was sent, for at most 5 s."""
         self._caught_up.clear()
         self._write("echo loaded")
         self._caught_up.wait(5)
 
     def _write(self, line: str) -> None:
+        """Send a line to FluidSynth's shell, ignoring a closed pipe."""
         assert self._process.stdin
         with contextlib.suppress(OSError, ValueError):
             self._process.stdin.write(f"{line}\n".encode())
 
     def _listen(self) -> None:
+        """Read FluidSynth's output, and wake `wait_until_loaded` on its echo or on exit."""
         with self._process.stdout as lines:  # type: ignore[union-attr]
             for line in lines:
                 if line.rstrip().endswith(b"loaded") and b"echo" not in line:
@@ -124,7 +137,7 @@ class Synth:
 
 
 def render_sound(file: smf.MidiFile, font: Font) -> np.ndarray:
-    """Return the sound of a file on 16 channels, as [samples, 2]."""
+    """Render a 16-channel MIDI file with FluidSynth, and return its audio as [samples, 2]."""
     with tempfile.TemporaryDirectory() as folder:
         song, raw = Path(folder, "song.mid"), Path(folder, "song.raw")
         song.write_bytes(smf.to_bytes(file))

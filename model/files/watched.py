@@ -1,4 +1,4 @@
-"""A MIDI file or a score that its program may export again at any moment."""
+"""Watches a MIDI file or a score, and reloads it when it is exported again."""
 
 import time
 from collections.abc import Callable
@@ -9,20 +9,21 @@ from .exports import without_our_curves
 from .reading import read_song
 from .song import Song
 
-_STILL_S = 0.4  # it is read once it has not changed for this long
-_PATIENCE_S = 5.0  # one that still makes no sense by then is complained of
+_SETTLE_S = 0.4  # the file is read once it has not changed for this long
+_RETRY_FOR_S = 5.0  # a file that is still unreadable after this long is reported
 
 
 class WatchedSong:
-    """`song` is the last version that could be read."""
+    """A file that `poll` reloads when it changes. `song` is the last version that could be read."""
 
-    def __init__(self, path: Path, complain: Callable[[str], None]) -> None:
-        self.path, self._complain = path, complain
-        self._seen = self._done = self._stamp()
+    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+        self.path, self._warn = path, warn
+        self._seen = self._handled = self._stamp()
         self._seen_s = self._tried_s = 0.0
         self.song = self._read()
 
     def _stamp(self) -> tuple[int, ...] | None:
+        """Return the file's modification time, size and inode, or None if it is missing."""
         try:
             found = self.path.stat()
         except OSError:  # an export may delete it first
@@ -30,6 +31,7 @@ class WatchedSong:
         return found.st_mtime_ns, found.st_size, found.st_ino
 
     def _read(self) -> Song:
+        """Read the file and remove the curves that Hairpin exported. It must hold notes."""
         song = read_song(self.path)
         if not any(len(track.notes) for track in song.piece.tracks):
             raise UserError(f"{self.path.name} holds no notes; export the tracks with their MIDI")
@@ -37,15 +39,16 @@ class WatchedSong:
         return song
 
     def poll(self) -> None:
+        """Reload the file once it has changed and settled. Report it if it stays unreadable."""
         now_s, stamp = time.monotonic(), self._stamp()
         if stamp != self._seen:
             self._seen, self._seen_s = stamp, now_s
-        if stamp in (None, self._done) or now_s - max(self._seen_s, self._tried_s) < _STILL_S:
+        if stamp in (None, self._handled) or now_s - max(self._seen_s, self._tried_s) < _SETTLE_S:
             return
         self._tried_s = now_s
         try:
-            self.song, self._done = self._read(), stamp
+            self.song, self._handled = self._read(), stamp
         except (UserError, OSError) as error:
-            if now_s - self._seen_s > _PATIENCE_S:
-                self._done = stamp
-                self._complain(f"{error}. The last export stays on show.")
+            if now_s - self._seen_s > _RETRY_FOR_S:
+                self._handled = stamp
+                self._warn(f"{error}. The last export stays on show.")

@@ -29,7 +29,11 @@ def drawn(
     with_notes: bool = True,
     span_beats: Span | None = None,
 ) -> smf.MidiFile:
-    """The song with each lane in place of what its track held on those controllers."""
+    """Return the song's MIDI file with the performance's curves and velocities written in.
+
+    Each lane replaces what its track held on those controllers. If tracks or a span are chosen, the
+    result is a new file from `export_of`. Without `with_notes`, only curves and meta events remain.
+    """
     if track_ids is not None or span_beats:
         return export_of(song.piece, performance, track_ids, with_notes, span_beats)
     driven: dict[int, set[object]] = defaultdict(set)
@@ -38,12 +42,12 @@ def drawn(
     first_regions = _first_regions(song.piece)
     for track in song.piece.tracks:
         source, lanes = song.sources[track.id], _lanes(performance, track).values()
-        for strand in source.playing + source.silent:
-            driven[strand.track] |= {(strand.route, n) for x in lanes for n in x.controllers}
-        channels |= {strand.track: strand.route.channel for strand in source.playing}
+        for part in source.playing + source.silent:
+            driven[part.track] |= {(part.route, n) for x in lanes for n in x.controllers}
+        channels |= {part.track: part.route.channel for part in source.playing}
         index = source.playing[0].track
         for lane in lanes:
-            beats, values = _points(lane, track, song.piece.tempo, with_notes)
+            beats, values = _lane_points(lane, track, song.piece.tempo, with_notes)
             ticks = _ticks(beats - song.start_beats(index), song.ticks_a_beat)
             added[index] += _lane_events(lane, track, ticks, values, track in first_regions)
     file = song.file
@@ -59,7 +63,9 @@ def drawn(
             and (with_notes or data[0] == smf.META)
         ]
         events = _merged(kept, added[index])
-        tracks.append(_from_bar_one(events, channels[index]) if index in channels else events)
+        tracks.append(
+            _with_event_at_start(events, channels[index]) if index in channels else events
+        )
     return dataclasses.replace(song.file, tracks=tracks)
 
 
@@ -70,18 +76,18 @@ def export_of(
     with_notes: bool = True,
     span_beats: Span | None = None,
 ) -> smf.MidiFile:
-    """Return a new file for a DAW, in which every track starts at bar 1."""
+    """Return `file_of` for import into a DAW: every track has an event at bar 1."""
     return file_of(piece, performance, track_ids, with_notes, span_beats, is_for_daw=True)
 
 
-def _from_bar_one(events: smf.Track, channel: int) -> smf.Track:
-    """Give a track a channel event at tick 0, since Logic strips the silence before the first."""
+def _with_event_at_start(events: smf.Track, channel: int) -> smf.Track:
+    """Add a centred pitch bend at tick 0 if no channel event is there: Logic strips silence."""
     has_one = any(data[0] < smf.SYSEX for tick, data in events if not tick)
     return events if has_one else [*events, (0, bytes((smf.PITCH_BEND | channel, 0, 64)))]
 
 
 def _first_regions(piece: Piece) -> set[Track]:
-    """Return the tracks that follow no other region on their channel."""
+    """Return the first region of each DAW track and channel, where regions are separate tracks."""
     return set({(x.origin or x.id, x.channel): x for x in reversed(piece.tracks)}.values())
 
 
@@ -93,27 +99,30 @@ def file_of(
     span_beats: Span | None = None,
     is_for_daw: bool = False,
 ) -> smf.MidiFile:
-    """A new file with a named track for each one chosen, in order, at its place from bar 1."""
+    """Return a new MIDI file of the piece and its curves: a tempo track, then the chosen tracks.
+
+    A span keeps its position from bar 1. Without `with_notes`, the tracks hold only curves.
+    """
     piece, performance = excerpt(
         with_set_velocities(piece, performance), performance, track_ids, span_beats
     )
-    conductor = _tempo_events(piece.tempo) + _texts(smf.MARKER, piece.markers)
+    tempo_track = _tempo_events(piece.tempo) + _text_events(smf.MARKER, piece.markers)
     if with_notes:
-        conductor += [(_ticks(np.array([beats]))[0], data) for beats, data in piece.sysex]
-    tracks = [sorted(conductor, key=lambda event: event[0])]
+        tempo_track += [(_ticks(np.array([beats]))[0], data) for beats, data in piece.sysex]
+    tracks = [sorted(tempo_track, key=lambda event: event[0])]
     opening = _first_regions(piece) if is_for_daw and not span_beats else set()
     for track in piece.tracks:
         lanes, ours = _lanes(performance, track).values(), []
         for lane in lanes:
-            beats, values = _points(lane, track, piece.tempo, with_notes)
+            beats, values = _lane_points(lane, track, piece.tempo, with_notes)
             ours += _lane_events(lane, track, _ticks(beats), values, track in opening)
         events = [(0, smf.meta(smf.TRACK_NAME, track.name.encode()))] * bool(track.name)
         events += [(0, smf.meta(smf.PORT, bytes([track.channel // 16])))] * (track.channel > 15)
         if with_notes:
             driven = [number for lane in lanes for number in lane.controllers]
-            events += _texts(smf.TEXT, track.markers) + _played_events(track, driven)
+            events += _text_events(smf.TEXT, track.markers) + _played_events(track, driven)
         events = _merged(sorted(events, key=lambda event: event[0]), ours)
-        tracks.append(_from_bar_one(events, track.channel % 16) if is_for_daw else events)
+        tracks.append(_with_event_at_start(events, track.channel % 16) if is_for_daw else events)
     return smf.MidiFile(1, TICKS_A_BEAT, tracks)
 
 
@@ -124,7 +133,7 @@ def compose(
     name: str = "",
     channel: int = 0,
 ) -> smf.MidiFile:
-    """A new one-track file from notes and each controller's (time, value) messages, in seconds."""
+    """Build a one-part MIDI file from notes and controllers' (time, value) pairs, in seconds."""
     tempo, rows = TempoMap.of_bars(bars), np.array(notes, dtype=float).reshape(-1, 4)
     starts, ends = tempo.beats([rows[:, 0], rows[:, 0] + rows[:, 1]])
     rows[:, 0], rows[:, 1] = starts, ends - starts
@@ -148,42 +157,48 @@ def with_set_velocities(piece: Piece, performance: Performance) -> Piece:
 
 
 def _lanes(performance: Performance, track: Track) -> Mapping[str, Lane]:
+    """Return the performance's lanes for that track by name, which may be none."""
     return performance.tracks.get(track.id, TrackCurves()).lanes
 
 
 def _ticks(beats: Floats, ticks_a_beat: float = TICKS_A_BEAT) -> list[int]:
-    """Rounded down, but not from a hair under a tick."""
+    """Convert beats to ticks, rounding down but tolerating float error just below a tick."""
     return np.floor(np.maximum(beats, 0) * ticks_a_beat + 0.05).astype(int).tolist()
 
 
-def _points(lane: Lane, track: Track, tempo: TempoMap, after_resets: bool) -> tuple[Floats, Floats]:
-    """Beats and values. The level is sent again after the track resets its controllers."""
+def _lane_points(
+    lane: Lane, track: Track, tempo: TempoMap, after_resets: bool
+) -> tuple[Floats, Floats]:
+    """Return a lane's beats and values. `after_resets` resends the value after CC 121 resets."""
     sent = Curve(tempo.beats(lane.messages.times_s), lane.messages.values)
     resets = tempo.beats(track.controller(RESET_CONTROLLERS, tempo).times_s)
     resets = resets[(resets >= sent.times_s[0]) & (resets < track.end_beats) & after_resets]
     places = sent.times_s.searchsorted(resets, side="right")
-    return np.insert(sent.times_s, places, resets), np.insert(
-        sent.values, places, sent.held_at(resets)
-    )
+    values = np.insert(sent.values, places, sent.held_at(resets))
+    return np.insert(sent.times_s, places, resets), values
 
 
 @cache
-def _controls(status: int, controller: int) -> list[bytes]:
+def _control_messages(status: int, controller: int) -> list[bytes]:
+    """Return the 128 control-change messages for that status and controller, indexed by value."""
     return [bytes((status, controller, value)) for value in range(128)]
 
 
 def _lane_events(
     lane: Lane, track: Track, ticks: list[int], values: Floats, opens_at_0: bool
 ) -> smf.Track:
+    """Return a lane's control-change events. `opens_at_0` moves the first to tick 0."""
     points = dict(zip(ticks, values.astype(int).tolist(), strict=True))
     if opens_at_0:
         points[0] = points.pop(ticks[0])
-    tables = [_controls(CONTROL | track.channel % 16, number) for number in lane.controllers]
+    tables = [
+        _control_messages(CONTROL | track.channel % 16, number) for number in lane.controllers
+    ]
     return [(tick, table[value]) for table in tables for tick, value in points.items()]
 
 
 def _merged(track: smf.Track, ours: smf.Track) -> smf.Track:
-    """Within a tick, ours go after a channel's set-up and just before its first note-on."""
+    """Merge our events into a track by tick, each just before its channel's note-ons there."""
     if not ours:
         return track
     first_note: dict[int, int] = {}
@@ -197,25 +212,28 @@ def _merged(track: smf.Track, ours: smf.Track) -> smf.Track:
 
 
 def _played_events(track: Track, driven: list[int]) -> smf.Track:
-    """Once sorted by tick, notes end, then the other events come, then notes begin."""
-    low, notes, others = track.channel % 16, track.notes, track.events
+    """Return a track's notes and other events as MIDI, without the controllers in `driven`.
+
+    A stable sort by tick then puts note-offs first and note-ons last within each tick.
+    """
+    channel, notes, others = track.channel % 16, track.notes, track.events
     others = others[(others[:, 1] != CONTROL) | ~np.isin(others[:, 2], driven)]
     starts, ends = _ticks(notes[:, 0]), _ticks(notes[:, 0] + notes[:, 1])
     keys = notes[:, 2:].astype(int).tolist()
     events = [
-        (max(end, start + 1), bytes((smf.NOTE_OFF | low, pitch, 0)))
+        (max(end, start + 1), bytes((smf.NOTE_OFF | channel, pitch, 0)))
         for start, end, (pitch, _) in zip(starts, ends, keys, strict=True)
     ]
-    for tick, (kind, *data) in zip(
-        _ticks(others[:, 0]), others[:, 1:].astype(int).tolist(), strict=True
-    ):
-        events.append((tick, bytes((kind | low, *data[: smf.data_bytes(kind)]))))
+    messages = others[:, 1:].astype(int).tolist()
+    for tick, (kind, *data) in zip(_ticks(others[:, 0]), messages, strict=True):
+        events.append((tick, bytes((kind | channel, *data[: smf.data_bytes(kind)]))))
     return events + [
-        (at, bytes((smf.NOTE_ON | low, *key))) for at, key in zip(starts, keys, strict=True)
+        (at, bytes((smf.NOTE_ON | channel, *key))) for at, key in zip(starts, keys, strict=True)
     ]
 
 
-def _texts(kind: int, markers: Sequence[tuple[float, str]]) -> smf.Track:
+def _text_events(kind: int, markers: Sequence[tuple[float, str]]) -> smf.Track:
+    """Return a text meta event of that kind for each (beats, text) marker."""
     return [
         (_ticks(np.array([beats]))[0], smf.meta(kind, text.encode())) for beats, text in markers
     ]

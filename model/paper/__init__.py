@@ -1,1 +1,1 @@
-"""The MID-FiLD paper's token encoder-decoder."""
+"""Implements the MID-FiLD paper's token encoder-decoder."""

@@ -1,4 +1,4 @@
-"""Plays the paper's model: a few whole bars at a time."""
+"""Runs the paper's model, a few whole bars at a time."""
 
 import dataclasses
 import math
@@ -23,12 +23,12 @@ from .network import PaperConfig, PaperNetwork
 
 _BATCH = 32
 _BAR_S = 2.0  # where the bar lines are not known
-_MOST_NOTES = 400  # in one prompt: attention grows with the square
+_MAX_NOTES = 400  # in one prompt: attention grows with the square
 _LONG_REST_S = 2.0
 
 
 class Bars(NamedTuple):
-    """A few whole bars of one line, which the network reads at once."""
+    """A few whole bars of one track, which the network reads at once."""
 
     notes: Sequence[Note]
     settings: Settings
@@ -36,7 +36,7 @@ class Bars(NamedTuple):
 
 
 def metadata_for(config: PaperConfig, settings: Settings) -> tokens.Metadata:
-    """A label that the network never met, `auto` included, becomes its commonest one."""
+    """Return the settings as metadata. A label unseen in training becomes the commonest one."""
     labels = []
     for name in ("instrument", "role", "mood"):
         known = config.labels.get(name, [AUTO])
@@ -45,8 +45,8 @@ def metadata_for(config: PaperConfig, settings: Settings) -> tokens.Metadata:
     return tokens.Metadata(labels[0], labels[1], labels[2], low, high)
 
 
-def _lines_over(lines_s: Sequence[float], start_s: float, end_s: float) -> list[float]:
-    """The bar lines from the one at or before `start_s` to the one at or after `end_s`."""
+def _bar_lines_over(lines_s: Sequence[float], start_s: float, end_s: float) -> list[float]:
+    """Return the bar lines that enclose `start_s` to `end_s`, extrapolating unknown ones."""
     first = max(bisect_right(lines_s, start_s + 1e-6) - 1, 0)
     lines = list(lines_s[first : bisect_right(lines_s, end_s - 1e-6) + 1]) or [start_s]
     while lines[0] > start_s + 1e-6:
@@ -56,8 +56,8 @@ def _lines_over(lines_s: Sequence[float], start_s: float, end_s: float) -> list[
     return lines
 
 
-def _within(notes: Sequence[Note], start_s: float, end_s: float) -> tuple[Note, ...]:
-    """The notes that sound between the two times, cut to begin no earlier."""
+def _notes_within(notes: Sequence[Note], start_s: float, end_s: float) -> tuple[Note, ...]:
+    """Return the notes that sound between the two times, cut to begin at `start_s` or later."""
     return tuple(
         note._replace(start_s=max(note.start_s, start_s), length_s=min(note.length_s, left_s))
         for note in notes
@@ -66,6 +66,8 @@ def _within(notes: Sequence[Note], start_s: float, end_s: float) -> tuple[Note, 
 
 
 class PaperEngine:
+    """The `Engine` for the paper's model. Its shapes have a line and no gesture."""
+
     makes_takes = True
 
     def __init__(self, network: PaperNetwork, name: str) -> None:
@@ -75,10 +77,10 @@ class PaperEngine:
         self._bar_of_stream: dict[int, tuple[object, Curve]] = {}
 
     def raw(self, phrases: Sequence[Bars]) -> list[Curve]:
-        """Each phrase decoded whole and left as it comes, as the paper does."""
+        """Return each phrase's CC curve as the network generates it, with no post-processing."""
         prompts = [
             Prompt(
-                tokens.encode_notes(phrase.notes[:_MOST_NOTES], phrase.bar_lines_s),
+                tokens.encode_notes(phrase.notes[:_MAX_NOTES], phrase.bar_lines_s),
                 tokens.encode_metadata(metadata_for(self.network.config, phrase.settings)),
                 phrase.settings.variation,
                 phrase.settings.seed,
@@ -94,33 +96,38 @@ class PaperEngine:
         return [tokens.decode_curve(written[i], p.bar_lines_s) for i, p in enumerate(phrases)]
 
     def shape(self, parts: Sequence[Part]) -> list[Shape]:
+        """Return each part's line in levels, by decoding a few bars at a time and joining them."""
         cuts = [list(self._phrases(part)) for part in parts]
         curves = iter(self.raw([phrase for phrases in cuts for phrase in phrases]))
         shapes = []
         for part, phrases in zip(parts, cuts, strict=True):
-            pieces = [_between_its_notes(_in_levels(next(curves), x), x) for x in phrases]
+            pieces = [_trimmed_to_notes(_in_levels(next(curves), x), x) for x in phrases]
             shapes.append(Shape(Curve.joined(pieces).at(part.frames_s), 0 * part.frames_s))
         return shapes
 
     def _phrases(self, part: Part) -> Iterator[Bars]:
+        """Cut a part at long rests and into groups of bars as long as the training phrases."""
         played = notes_from(part.notes.tolist())
         chosen = _with_a_role(part.settings, played)
         table = [chosen, *(section.applied_to(chosen) for section in part.sections)]
         count = 0
         for notes in split_at_rests(played, _LONG_REST_S):
-            lines_s = _lines_over(part.bar_lines_s, notes[0].start_s, end_of(notes))
+            lines_s = _bar_lines_over(part.bar_lines_s, notes[0].start_s, end_of(notes))
             pieces = math.ceil((len(lines_s) - 1) / self.network.config.phrase_bars)
             edges = np.linspace(0, len(lines_s) - 1, pieces + 1).round().astype(int).tolist()
             begun = in_force(part.sections, np.array(lines_s))
             for first, last in pairwise(edges):
-                if inside := _within(notes, lines_s[first], lines_s[last]):
-                    count += 1  # or a repeated phrase would be a copy
+                if inside := _notes_within(notes, lines_s[first], lines_s[last]):
+                    count += 1  # varies the seed, so that a repeated phrase differs
                     settings = table[begun[first]]
                     settings = dataclasses.replace(settings, seed=settings.seed ^ count << 8)
                     yield Bars(inside, settings, tuple(lines_s[first : last + 1]))
 
     def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
-        """A bar is decoded once, as it comes to be heard, with what is known of the next."""
+        """Return each live track's line at `frames_s`, from a cached curve for its current bar.
+
+        A bar is decoded when it is reached, and again if its known notes or the settings change.
+        """
         due = {}
         for request in requests:
             known_s = request.now_s + request.horizon_s
@@ -128,17 +135,16 @@ class PaperEngine:
                 Note(start_s, min(length_s, known_s + _BAR_S - start_s), pitch, velocity)
                 for start_s, length_s, pitch, velocity in notes_from(request.notes.tolist())
             ]
-            heard = _within(notes, request.now_s, math.inf) or notes[-1:]
+            heard = _notes_within(notes, request.now_s, math.inf) or notes[-1:]
             first_s = heard[0].start_s
-            lines_s = _lines_over(request.bar_lines_s, first_s, max(known_s, first_s) + 1e-3)[:4]
+            until_s = max(known_s, first_s) + 1e-3
+            lines_s = _bar_lines_over(request.bar_lines_s, first_s, until_s)[:4]
             whole = lines_s[1] <= known_s + 0.02
             key = (round(lines_s[0], 1), whole or len(heard), request.settings)
             if self._bar_of_stream.get(request.stream, (None,))[0] != key:
-                inside = _within(notes, lines_s[0], lines_s[-1])
-                due[request.stream] = (
-                    key,
-                    Bars(inside, _with_a_role(request.settings, inside), (*lines_s,)),
-                )
+                inside = _notes_within(notes, lines_s[0], lines_s[-1])
+                settings = _with_a_role(request.settings, inside)
+                due[request.stream] = key, Bars(inside, settings, (*lines_s,))
         curves = self.raw([phrase for _, phrase in due.values()])
         for (stream, (key, phrase)), curve in zip(due.items(), curves, strict=True):
             self._bar_of_stream[stream] = key, _in_levels(curve, phrase)
@@ -151,13 +157,14 @@ class PaperEngine:
 
 
 def _with_a_role(settings: Settings, notes: Sequence[Note]) -> Settings:
+    """Return the settings with an `auto` role replaced by one guessed from the notes."""
     return (
         dataclasses.replace(settings, role=guess_role(notes)) if settings.role == AUTO else settings
     )
 
 
 def _in_levels(curve: Curve, phrase: Bars) -> Curve:
-    """The network writes values within the range that it was given, and a shape knows no range."""
+    """Convert a generated curve from CC values in the phrase's range to levels around 0."""
     low, high = value_range(phrase.settings)
     usual_low, usual_high = value_range(
         dataclasses.replace(phrase.settings, minimum=None, maximum=None)
@@ -166,8 +173,8 @@ def _in_levels(curve: Curve, phrase: Bars) -> Curve:
     return Curve(curve.times_s, unit * (usual_high - usual_low) / STEPS_A_LEVEL)
 
 
-def _between_its_notes(curve: Curve, phrase: Bars) -> Curve:
-    """The curve where its own phrase sounds, stopping short so that it can glide to the next."""
+def _trimmed_to_notes(curve: Curve, phrase: Bars) -> Curve:
+    """Trim a curve to its phrase's notes, stopping short so that it can glide to the next."""
     start_s = phrase.notes[0].start_s
     end_s = max(min(end_of(phrase.notes), phrase.bar_lines_s[-1] - 0.2), start_s)
     inside_s = curve.times_s[(curve.times_s > start_s) & (curve.times_s < end_s)]

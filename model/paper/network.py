@@ -1,4 +1,4 @@
-"""The paper's model: a vanilla encoder-decoder transformer."""
+"""Defines the paper's model, a standard encoder-decoder transformer."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from . import tokens
 
 @dataclass(frozen=True)
 class PaperConfig:
+    """The sizes of the paper's model, and what it was trained on."""
+
     width: int = 96
     layers: int = 2  # in the encoder, and again in the decoder
     heads: int = 4
@@ -31,12 +33,15 @@ class PaperConfig:
 
 
 def sinusoids(count: int, width: int, longest_wave: float = 10_000.0) -> Tensor:
+    """Return sinusoidal position encodings, [count, width]."""
     rates = longest_wave ** -torch.linspace(0, 1, width // 2)
     angles = torch.arange(count)[:, None] * rates
     return torch.cat((angles.sin(), angles.cos()), dim=1)
 
 
 class Attention(nn.Module):
+    """Multi-head attention whose keys and values are projected apart, so they can be cached."""
+
     def __init__(self, config: PaperConfig) -> None:
         super().__init__()
         self.heads = config.heads
@@ -46,17 +51,22 @@ class Attention(nn.Module):
         self.out = nn.Linear(config.width, config.width)
 
     def project(self, x: Tensor) -> Tensor:
-        """Keys and values: [2, batch, heads, tokens, size]."""
+        """Project `x` to keys and values, [2, batch, heads, tokens, size]."""
         return self.key_value(x).view(*x.shape[:2], 2, self.heads, -1).permute(2, 0, 3, 1, 4)
 
-    def forward(self, normed: Tensor, seen: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+    def forward(
+        self, normed: Tensor, keys_values: Tensor, mask: Tensor | None, causal: bool
+    ) -> Tensor:
+        """Attend from the normalised tokens to `keys_values`, which come from `project`."""
         query = self.query(normed).view(*normed.shape[:2], self.heads, -1).transpose(1, 2)
-        key, value = seen.unbind()
+        key, value = keys_values.unbind()
         mixed = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
 
 class PaperLayer(nn.Module):
+    """An encoder layer or, if `decodes`, a decoder layer with cross-attention to the notes."""
+
     def __init__(self, config: PaperConfig, decodes: bool) -> None:
         super().__init__()
         self.own = Attention(config)
@@ -69,24 +79,30 @@ class PaperLayer(nn.Module):
     def forward(
         self, x: Tensor, mask: Tensor, notes: Tensor | None, cache: Tensor | None = None
     ) -> Tensor:
-        """`mask` hides the notes' padding. `x` is written into the last places of `cache`."""
-        normed = self.own.norm(x)
-        seen = self.own.project(normed)
-        if cache is not None:
-            cache[:, :, :, -x.shape[1] :] = seen
-            seen = cache
-        if self.cross is None:
-            x = x + self._dropped(self.own(normed, seen, mask, False))
-        else:
-            x = x + self._dropped(self.own(normed, seen, None, x.shape[1] > 1))
-            x = x + self._dropped(self.cross(self.cross.norm(x), notes, mask, False))
-        return x + self._dropped(self.down(self.up(self.feed_norm(x)).relu()))
+        """Apply self-attention, a decoder's cross-attention to `notes`, and the feed-forward block.
 
-    def _dropped(self, x: Tensor) -> Tensor:
+        `mask` hides the notes' padding. The keys and values of `x` are written to the end of
+        `cache`.
+        """
+        normed = self.own.norm(x)
+        keys_values = self.own.project(normed)
+        if cache is not None:
+            cache[:, :, :, -x.shape[1] :] = keys_values
+            keys_values = cache
+        if self.cross is None:
+            x = x + self._dropout(self.own(normed, keys_values, mask, False))
+        else:
+            x = x + self._dropout(self.own(normed, keys_values, None, x.shape[1] > 1))
+            x = x + self._dropout(self.cross(self.cross.norm(x), notes, mask, False))
+        return x + self._dropout(self.down(self.up(self.feed_norm(x)).relu()))
+
+    def _dropout(self, x: Tensor) -> Tensor:
         return functional.dropout(x, self.dropout) if self.training else x
 
 
 class PaperNetwork(nn.Module):
+    """The encoder-decoder that reads a phrase's note tokens and predicts its CC tokens."""
+
     def __init__(self, config: PaperConfig) -> None:
         super().__init__()
         self.config = config
@@ -96,10 +112,13 @@ class PaperNetwork(nn.Module):
         self.encoder_norm = nn.LayerNorm(config.width)
         self.decoder_norm = nn.LayerNorm(config.width)
         self.head = nn.Linear(config.width, tokens.WRITABLE)
-        self._start_in_order()
+        self._init_embeddings()
 
-    def _start_in_order(self) -> None:
-        """Neighbouring numbers start alike. A few thousand phrases are too few to teach that."""
+    def _init_embeddings(self) -> None:
+        """Initialise the embeddings and the head so that tokens for nearby numbers are similar.
+
+        A few thousand phrases are too few to learn that from.
+        """
         width, table = self.config.width, self.embed.weight.data
         table *= 0.5
         for family, unit in (
@@ -112,10 +131,11 @@ class PaperNetwork(nn.Module):
         self.head.weight.data = table[: tokens.WRITABLE] * 0.3 / math.sqrt(width)
 
     def places(self, count: int) -> Tensor:
+        """Return the position encodings of the first `count` tokens, on the network's device."""
         return sinusoids(count, self.config.width).flip(1).to(self.head.weight.device)
 
     def encode(self, notes: Tensor) -> tuple[list[Tensor], Tensor]:
-        """Each decoder layer's keys and values of the notes, and the mask of their padding."""
+        """Encode note tokens. Return each decoder layer's keys and values, and the padding mask."""
         mask = torch.where(notes == tokens.PAD, -1e4, 0.0)[:, None, None]
         x = self.embed(notes) + self.places(notes.shape[1])
         for layer in self.encoder:
@@ -127,16 +147,18 @@ class PaperNetwork(nn.Module):
     def decode(
         self, x: Tensor, notes: list[Tensor], mask: Tensor, cache: Tensor | None = None
     ) -> Tensor:
-        """Logits from embedded tokens. `cache` is [layers, 2, batch, heads, tokens, size]."""
+        """Return logits for embedded tokens. `cache` is [layers, 2, batch, heads, tokens, size]."""
         for index, layer in enumerate(self.decoder):
             x = layer(x, mask, notes[index], None if cache is None else cache[index])
         return self.head(self.decoder_norm(x))
 
     def forward(self, notes: Tensor, written: Tensor) -> Tensor:
+        """Return the next-token logits at each position of `written`, given the note tokens."""
         return self.decode(self.embed(written) + self.places(written.shape[1]), *self.encode(notes))
 
 
 def padded(sequences: list[list[int]], device: torch.device) -> Tensor:
+    """Return token sequences as one tensor, padded at the end with PAD."""
     longest = max(map(len, sequences))
     rows = [sequence + [tokens.PAD] * (longest - len(sequence)) for sequence in sequences]
     return torch.tensor(rows, device=device)

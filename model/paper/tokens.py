@@ -1,4 +1,4 @@
-"""MID-FiLD's encoding: notes for the encoder; metadata and CC#1 for the decoder."""
+"""Converts notes, metadata and CC 1 curves to and from MID-FiLD's tokens."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,27 +18,28 @@ LIMIT_BIN = 5
 METADATA_TOKENS = 5
 
 
-def _after(previous: range, count: int) -> range:
+def _range_after(previous: range, count: int) -> range:
+    """Return the range of `count` token ids that follows `previous`."""
     return range(previous.stop, previous.stop + count)
 
 
 # What the decoder can write comes first, so that its output layer covers no more than that.
 PAD, END, BAR = range(3)
-POSITION = _after(range(3), POSITIONS)  # of a note's start and of a CC value alike
-VALUE = _after(POSITION, 128)
-POSITION_END = _after(VALUE, POSITIONS)
-PITCH = _after(POSITION_END, 128)
-DURATION = _after(PITCH, LONGEST_NOTE)
-VELOCITY = _after(DURATION, 128)
-MINIMUM = _after(VELOCITY, 127 // LIMIT_BIN + 1)
-MAXIMUM = _after(MINIMUM, len(MINIMUM))
+POSITION = _range_after(range(3), POSITIONS)  # of a note's start and of a CC value alike
+VALUE = _range_after(POSITION, 128)
+POSITION_END = _range_after(VALUE, POSITIONS)
+PITCH = _range_after(POSITION_END, 128)
+DURATION = _range_after(PITCH, LONGEST_NOTE)
+VELOCITY = _range_after(DURATION, 128)
+MINIMUM = _range_after(VELOCITY, 127 // LIMIT_BIN + 1)
+MAXIMUM = _range_after(MINIMUM, len(MINIMUM))
 _LABELS = (AUTO, *INSTRUMENT_NAMES, *ROLE_NAMES, *MOOD_NAMES)
-LABEL = _after(MAXIMUM, len(_LABELS))
+LABEL = _range_after(MAXIMUM, len(_LABELS))
 WRITABLE, VOCABULARY = VALUE.stop, LABEL.stop
 
 
 class Metadata(NamedTuple):
-    """`auto` and None stand for a field that is unknown or held back."""
+    """The labels and CC limits that condition the decoder. `auto` and None mean unknown."""
 
     instrument: str = AUTO
     role: str = AUTO
@@ -48,6 +49,7 @@ class Metadata(NamedTuple):
 
 
 def encode_metadata(metadata: Metadata) -> list[int]:
+    """Return the five tokens for instrument, role, mood, minimum and maximum."""
     limits = zip((MINIMUM, MAXIMUM), (metadata.minimum, metadata.maximum), strict=True)
     return [
         *(LABEL[_LABELS.index(label)] for label in metadata[:3]),
@@ -56,22 +58,24 @@ def encode_metadata(metadata: Metadata) -> list[int]:
 
 
 def _grid(lines_s: Sequence[float]) -> tuple[Floats, Floats]:
-    """Bar lines in seconds and in positions. The last bar's length carries on for held notes."""
+    """Return the bar lines in seconds and in positions, with extra bars for held notes."""
     extra = 1 + LONGEST_NOTE // POSITIONS
     beyond_s = lines_s[-1] + (lines_s[-1] - lines_s[-2]) * np.arange(1, extra + 1)
     return np.append(lines_s, beyond_s), POSITIONS * np.arange(len(lines_s) + extra, dtype=float)
 
 
 def _positions(times_s: ArrayLike, lines_s: Sequence[float]) -> np.ndarray:
+    """Convert seconds to the nearest grid positions from the first bar line, 128 to a bar."""
     return np.rint(np.interp(np.asarray(times_s, dtype=float), *_grid(lines_s))).astype(int)
 
 
 def _seconds(positions: ArrayLike, lines_s: Sequence[float]) -> Floats:
+    """Convert grid positions, 128 to a bar, to seconds."""
     return np.interp(np.asarray(positions, dtype=float), *_grid(lines_s)[::-1])
 
 
-def _in_bars(events: Sequence[tuple[int, list[int]]], bars: int) -> list[int]:
-    """Each event's position and tokens, with a bar token wherever a bar begins."""
+def _join_events(events: Sequence[tuple[int, list[int]]], bars: int) -> list[int]:
+    """Flatten (position, tokens) events into one sequence, with a BAR token opening each bar."""
     tokens, opened = [], 0
     for position, rest in events:
         due = position // POSITIONS + 1
@@ -80,7 +84,8 @@ def _in_bars(events: Sequence[tuple[int, list[int]]], bars: int) -> list[int]:
     return tokens + [BAR] * (bars - opened)
 
 
-def _out_of_bars(tokens: Sequence[int]) -> list[tuple[int, list[int]]]:
+def _split_events(tokens: Sequence[int]) -> list[tuple[int, list[int]]]:
+    """Split a token sequence into (position, tokens) events: the inverse of `_join_events`."""
     events: list[tuple[int, list[int]]] = []
     bar = -1
     for token in tokens:
@@ -94,7 +99,7 @@ def _out_of_bars(tokens: Sequence[int]) -> list[tuple[int, list[int]]]:
 
 
 def encode_notes(notes: Sequence[Note], lines_s: Sequence[float]) -> list[int]:
-    """`lines_s` holds every bar line, the closing one too."""
+    """Return the notes as encoder tokens. `lines_s` holds every bar line, the closing one too."""
     bars = len(lines_s) - 1
     starts = _positions([note.start_s for note in notes], lines_s).clip(0, bars * POSITIONS - 1)
     lengths = (_positions([note.end_s for note in notes], lines_s) - starts).clip(1, LONGEST_NOTE)
@@ -104,26 +109,28 @@ def encode_notes(notes: Sequence[Note], lines_s: Sequence[float]) -> list[int]:
         events.append(
             (start, [PITCH[note.pitch], DURATION[length - 1], VELOCITY[note.velocity], end])
         )
-    return _in_bars(sorted(events), bars)
+    return _join_events(sorted(events), bars)
 
 
 def decode_notes(tokens: Sequence[int], lines_s: Sequence[float]) -> list[Note]:
+    """Convert note tokens back to notes in seconds, given the bar lines."""
     notes = []
-    for start, (pitch, duration, velocity, _) in _out_of_bars(tokens):
+    for start, (pitch, duration, velocity, _) in _split_events(tokens):
         start_s, end_s = _seconds([start, start + DURATION.index(duration) + 1], lines_s).tolist()
         notes.append(Note(start_s, end_s - start_s, PITCH.index(pitch), VELOCITY.index(velocity)))
     return notes
 
 
 def encode_curve(curve: Curve, lines_s: Sequence[float]) -> list[int]:
-    """Of several values at one position, the last counts."""
+    """Return a CC curve's tokens, ending with END. Only the last value at a position counts."""
     bars = len(lines_s) - 1
     positions = _positions(curve.times_s, lines_s).clip(0, bars * POSITIONS - 1).tolist()
     points = dict(zip(positions, curve.values.tolist(), strict=True))
-    return [*_in_bars([(at, [VALUE[round(value)]]) for at, value in points.items()], bars), END]
+    return [*_join_events([(at, [VALUE[round(value)]]) for at, value in points.items()], bars), END]
 
 
 def decode_curve(tokens: Sequence[int], lines_s: Sequence[float]) -> Curve:
-    events = _out_of_bars(tokens)
+    """Convert CC tokens back to a curve in seconds, given the bar lines."""
+    events = _split_events(tokens)
     times_s = _seconds([position for position, _ in events], lines_s)
     return Curve.of(times_s, [VALUE.index(value) for _, (value,) in events])

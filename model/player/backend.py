@@ -1,4 +1,4 @@
-"""Where a network runs: in numpy on the CPU, or in torch on a GPU. The same code serves both.
+"""Lets the same code run a network in numpy on the CPU, or in torch on a GPU.
 
 The networks are so small that numpy is quicker than torch on a CPU, and it starts a second sooner.
 """
@@ -13,6 +13,8 @@ Array = Any  # numpy's or torch's
 
 
 class Backend(NamedTuple):
+    """An array library, numpy or torch, with functions that move arrays to and from its device."""
+
     device: str
     library: ModuleType
     put: Callable[[np.ndarray], Array]  # onto the device
@@ -33,4 +35,5 @@ def torch_backend(device: str) -> Backend:
 
 
 def backend_on(device: str) -> Backend:
+    """Return the numpy backend for `cpu`, and a torch backend for any other device."""
     return NUMPY if device == "cpu" else torch_backend(device)

@@ -1,4 +1,4 @@
-"""The keys and values of every live stream, and the fixed-shape step that extends them."""
+"""Caches the attention keys and values of every live stream, and extends them in fixed steps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +19,7 @@ Work = Callable[[], Array]
 
 
 class Cache:
-    """A ring of frames for each stream, allocated once and written by position.
+    """A key-value cache with a ring buffer of frames for each stream, allocated once.
 
     Frames planned ahead are written like any other, and overwritten when their time comes.
     """
@@ -31,29 +31,32 @@ class Cache:
         self._offsets = np.arange(1 - config.window, STEP_FRAMES)
         self._bias = stepper.bias(STEP_FRAMES, config.window - 1)
         # One more stream, for the rows that pad a batch to the size of a CUDA graph.
-        shape = (
-            config.layers,
-            (STREAMS + 1) * self._ring,
-            2,
-            config.heads,
-            config.width // config.heads,
-        )
+        row_count = (STREAMS + 1) * self._ring
+        shape = (config.layers, row_count, 2, config.heads, config.width // config.heads)
         self._rows = self._backend.put(np.zeros(shape, np.float32))
         self._graphs: dict[int, tuple[list[Array], Work]] = {}  # their inputs, by batch size
 
     def step(self, inputs: Array, rows: Array, unseen: Array) -> Array:
-        """Run one step. It has fixed shapes and reads nothing back, so a CUDA graph can hold it."""
+        """Run the network on `STEP_FRAMES` new frames for each stream, and cache them.
+
+        `rows` and `unseen` come from `_indices`. Shapes are fixed and nothing is read back, so a
+        CUDA graph can capture it.
+        """
         permute, layers = self._backend.permute, iter(self._rows)
 
-        def through_the_ring(new: Array) -> Array:
+        def with_cached(new: Array) -> Array:
+            """Store the next layer's new keys and values, and return them after the cached ones."""
             ring = next(layers)
             ring[rows[:, -STEP_FRAMES:]] = permute(new, (1, 3, 0, 2, 4))
             return permute(ring[rows], (2, 0, 3, 1, 4))
 
-        return self._stepper.run(inputs, self._bias + unseen[:, None, None], through_the_ring)
+        return self._stepper.run(inputs, self._bias + unseen[:, None, None], with_cached)
 
     def extend(self, places: list[tuple[int, int, int]], inputs: Frames) -> Frames:
-        """Return the outputs for `inputs`. A place is a slot, its first frame here, and its oldest."""
+        """Run one step for a batch of streams, by CUDA graph if there is one, and return outputs.
+
+        Each of `places` is a stream's slot, the number of its first new frame, and of its oldest.
+        """
         batch = len(places)
         size = min((size for size in self._graphs if size >= batch), default=batch)
         if size > batch:
@@ -68,7 +71,7 @@ class Cache:
         return self._backend.get(replay())[:batch]
 
     def _indices(self, places: list[tuple[int, int, int]]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the row of each frame that a step sees, and the bias that hides the too old."""
+        """Return the cache row of each frame that a step sees, and a mask for those too old."""
         slot, first, oldest = np.array(places, dtype=np.int64).T[:, :, None]
         frames = first + self._offsets
         return slot * self._ring + frames % self._ring, (frames < oldest) * np.float32(MASKED)
@@ -97,6 +100,7 @@ def cuda_graph(work: Work) -> Work:
         result = work()
 
     def replay() -> Array:
+        """Run the captured graph, and return its output tensor, which each run overwrites."""
         graph.replay()
         return result
 

@@ -1,4 +1,4 @@
-"""Plays the default model: whole parts here, and live lines through their cache."""
+"""Runs the player network, on whole parts and on live tracks."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -22,6 +22,8 @@ _BLOCKS_AT_ONCE = 96  # so that memory does not grow with the length of a part
 
 
 class PlayerEngine:
+    """The `Engine` for the default model, which predicts each track's line and gesture."""
+
     makes_takes = False
 
     def __init__(self, weights: Weights, name: str, backend: Backend = NUMPY) -> None:
@@ -30,12 +32,15 @@ class PlayerEngine:
 
     @cached_property
     def live(self) -> CachedPlayer:
+        """The runner for live tracks, created on first use since its cache is large."""
         return CachedPlayer(self.stepper)
 
     def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
+        """Return the line and gesture of each live track at its row of `frames_s`."""
         return self._shape_of(self.live.outputs(requests, frames_s))
 
     def warm_up(self) -> None:
+        """Capture any CUDA graphs and run dummy requests, so the first note is not slow."""
         if self.device == "cuda":
             self.live.cache.capture(cuda_graph)
         request = LiveRequest(-1, 0.0, 0.0, 0.0, np.array([[0.0, 1, 60, 80]]), Settings())
@@ -43,33 +48,38 @@ class PlayerEngine:
             self.shape_live([request], FRAME_S * np.arange(PLAN_FRAMES, dtype=float)[None])
 
     def shape(self, parts: Sequence[Part]) -> list[Shape]:
+        """Return the line and gesture of each whole part, at its frames."""
         return [self._shape_of(self.outputs(*_inputs(part))) for part in parts]
 
     def _shape_of(self, outputs: Frames) -> Shape:
+        """Scale the network's two outputs to a line and a gesture in dynamic levels."""
         config, found = self.stepper.config, outputs.astype(float)
         return Shape(config.line_gain * found[..., 0], config.gesture_gain * found[..., 1])
 
     def outputs(self, inputs: Frames, passage: np.ndarray) -> Frames:
-        """Frames with the same number in `passage` follow each other, and see no others."""
+        """Run the network on a whole part's [frames, inputs], and return its raw [frames, 2].
+
+        Frames with the same number in `passage` are consecutive, and attend to no others.
+        """
         _, firsts, counts = np.unique(passage, return_index=True, return_counts=True)
-        blocks = -(-counts // BLOCK_FRAMES)
-        openings = blocks.cumsum() - blocks
+        block_counts = -(-counts // BLOCK_FRAMES)
+        openings = block_counts.cumsum() - block_counts
         rows = np.arange(len(inputs)) + np.repeat(openings * BLOCK_FRAMES - firsts, counts)
-        padded = np.zeros((blocks.sum() * BLOCK_FRAMES, INPUTS), dtype=np.float32)
+        padded = np.zeros((block_counts.sum() * BLOCK_FRAMES, INPUTS), dtype=np.float32)
         padded[rows] = inputs
-        given, opening = padded.reshape(-1, BLOCK_FRAMES, INPUTS), np.repeat(openings, blocks)
-        found = []
-        for start in range(0, len(given), _BLOCKS_AT_ONCE):
+        blocks = padded.reshape(-1, BLOCK_FRAMES, INPUTS)
+        opening = np.repeat(openings, block_counts)
+        chunks = []
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
             first = max(start - self.stepper.config.reach // BLOCK_FRAMES - 1, 0)
             stop = start + _BLOCKS_AT_ONCE
-            found.append(
-                self.stepper.blocks(given[first:stop], opening[first:stop] - first)[start - first :]
-            )
-        return np.concatenate(found).reshape(len(padded), -1)[rows]
+            outputs = self.stepper.blocks(blocks[first:stop], opening[first:stop] - first)
+            chunks.append(outputs[start - first :])
+        return np.concatenate(chunks).reshape(len(padded), -1)[rows]
 
 
 def _inputs(part: Part) -> tuple[Frames, np.ndarray]:
-    """Each frame's inputs, and its passage."""
+    """Return the network's inputs for each frame of a part, and each frame's passage number."""
     steps, settings = steps_of(part.notes), part.settings
     first = steps.passage_at(part.frames_s)[0]
     inputs = np.empty((len(first), INPUTS), dtype=np.float32)

@@ -1,4 +1,4 @@
-"""What the network sees at each frame: the notes as far as they are known, and the settings."""
+"""Builds the player's inputs for each frame, from the notes known so far and the settings."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -24,14 +24,17 @@ NOTE_FEATURES = 60
 QUALITIES = slice(NOTE_FEATURES, NOTE_FEATURES + 4)
 LABELS = (*INSTRUMENT_NAMES, *_FAMILIES, *ROLE_NAMES, *MOOD_NAMES)
 INPUTS = QUALITIES.stop + len(LABELS)
-VELOCITY_COLUMNS = slice(0, 3)  # only models that users taught with velocities heed them
+VELOCITY_COLUMNS = slice(0, 3)  # used only by models that users trained with velocities
 
 Frames = NDArray[np.float32]
 
 
 @lru_cache(maxsize=1024)
 def conditions(instrument: str, role: str, mood: str) -> Frames:
-    """The mood's four qualities, then one flag a label. `auto` is all zeros."""
+    """Encode the settings as inputs: the mood's four qualities, then a flag for each label.
+
+    `auto` gives zeros.
+    """
     qualities = 3 * (np.array(mood_named(mood)[3:]) - NEUTRAL[3:])
     family = INSTRUMENTS[instrument].family if instrument in INSTRUMENTS else ""
     flags = [label in (instrument, family, role, mood) for label in LABELS]
@@ -39,7 +42,10 @@ def conditions(instrument: str, role: str, mood: str) -> Frames:
 
 
 def features_of(steps: Steps, times_s: Floats, horizon_s: float, centre: float | Floats) -> Frames:
-    """Return [frames, NOTE_FEATURES]. Each frame sees only the passage that is nearest to it."""
+    """Return a track's note features, [frames, NOTE_FEATURES], looking `horizon_s` ahead.
+
+    Each frame sees only the passage nearest to it. `centre` is the instrument's central pitch.
+    """
     first, last = steps.passage_at(times_s)
     passage = Passage(first, last, steps.start_s[first])
     columns = note_features(steps, times_s, np.array([horizon_s]), passage, np.asarray(centre))
@@ -47,7 +53,7 @@ def features_of(steps: Steps, times_s: Floats, horizon_s: float, centre: float |
 
 
 class Passage(NamedTuple):
-    """For each frame, the steps that it may see, and when they open."""
+    """The passage that each frame may see: its first and last step, and its start time."""
 
     first: np.ndarray
     last: np.ndarray
@@ -55,6 +61,7 @@ class Passage(NamedTuple):
 
 
 def centre_of(instrument: str) -> float:
+    """Return the pitch a little below the middle of an instrument's range, or 66 if unknown."""
     known = INSTRUMENTS.get(instrument)
     return 0.6 * known.lowest + 0.4 * known.highest if known else 66
 
@@ -62,12 +69,13 @@ def centre_of(instrument: str) -> float:
 def note_features(
     steps: Steps, times_s: Floats, horizon_s: Floats, passage: Passage, centre: Floats
 ) -> list[Floats]:
-    """NOTE_FEATURES columns. Nothing later than its horizon affects a frame.
+    """Return the NOTE_FEATURES input columns, each with a value for every one of `times_s`.
 
-    The arguments after `times_s` hold a value for each frame, or one for all.
+    Nothing later than its horizon affects a frame. The arguments after `times_s` hold a value for
+    each frame, or one for all.
     """
     horizon_s = np.minimum(horizon_s, FULL_KNOWLEDGE_S)
-    now = times_s + 1e-5  # an onset on a frame counts as begun, however the floats fall
+    now = times_s + 1e-5  # an onset on a frame counts as begun, despite float error
     step = np.maximum(steps.index_at(now), passage.first)
     # Both halves take their averages from one pass over the same windows.
     edges_s = now + np.minimum(_EDGES_S, horizon_s)
@@ -77,22 +85,30 @@ def note_features(
         (steps.integrals(rates, edges_s), [steps.start_s.searchsorted(edges_s)])
     )
     return [
-        *_present(steps, now, step, passage, centre, totals[:, 3:4] - totals[:, 2::-1]),
-        *_future(steps, now, step, passage.last, horizon_s, totals[:, 4:] - totals[:, 3:-1]),
+        *_past_features(steps, now, step, passage, centre, totals[:, 3:4] - totals[:, 2::-1]),
+        *_future_features(
+            steps, now, step, passage.last, horizon_s, totals[:, 4:] - totals[:, 3:-1]
+        ),
     ]
 
 
 def log_time(seconds: Floats) -> Floats:
+    """Scale a duration logarithmically as a network input, after clipping it to 0 to 8 s."""
     return np.log1p(np.minimum(np.maximum(seconds, 0), FULL_KNOWLEDGE_S) * 8) / 2
 
 
-def _interval(semitones: Floats) -> Floats:
+def _scaled_interval(semitones: Floats) -> Floats:
+    """Squash an interval in semitones to a network input between -1.5 and 1.5."""
     return np.tanh(semitones / 7) * 1.5
 
 
-def _present(
+def _past_features(
     steps: Steps, now: Floats, step: np.ndarray, passage: Passage, centre: Floats, past: Floats
 ) -> list[Floats]:
+    """Return the feature columns for the current note and those before it.
+
+    `past` holds the sounded time, pitch sum, velocity sum and onset count in each past window.
+    """
     sounded_s, pitch_sum, velocity_sum, onsets = past  # [window, frame]
     back = np.maximum(step - np.arange(3)[:, None], passage.first)  # this step and the two before
     starts_s, ends_s, pitches = steps.start_s[back], steps.end_s[back], steps.pitch[back]
@@ -116,18 +132,22 @@ def _present(
         (pitch - 66) / 15,
         (pitch - centre) / 10,
         np.log(np.minimum(steps.voices[step], 6)),
-        *(_interval(pitches[:-1] - pitches[1:]) * recent),
+        *(_scaled_interval(pitches[:-1] - pitches[1:]) * recent),
         *(log_time(starts_s[:-1] - starts_s[1:]) * recent),
         log_time(starts_s[0] - ends_s[1]) * recent[0],
-        *_interval(pitch - mean_pitch),
+        *_scaled_interval(pitch - mean_pitch),
         *(np.log1p(onsets / _PAST_S[:, None]) - 1),
         *(sounded_s[1:] / _PAST_S[1:, None]),
     ]
 
 
-def _future(
+def _future_features(
     steps: Steps, now: Floats, step: np.ndarray, last: np.ndarray, horizon_s: Floats, ahead: Floats
 ) -> list[Floats]:
+    """Return the feature columns for what is known ahead: note and phrase ends, and coming notes.
+
+    `ahead` holds the sounded time, pitch sum, velocity sum and onset count in each future window.
+    """
     sounded_s, pitch_sum, _, onsets = ahead
     widths_s = (_AHEAD_S[1:] - _AHEAD_S[:-1])[:, None]
     known_s = now + horizon_s
@@ -149,12 +169,12 @@ def _future(
         *(ends * np.exp(-left_s / np.array([[0.15], [0.6]]))),
         ends * (1 - left_s / length_s),
         1 - np.exp(-gap_s / 0.25),
-        *(_interval(steps.pitch[coming] - pitch) * comes),
+        *(_scaled_interval(steps.pitch[coming] - pitch) * comes),
         closes,
         *(closes * np.exp(-close_s / np.array([[0.5], [2.0]]))),
         finishes,
         finishes * np.exp(-np.abs(steps.end_s[last] - now) / 2),
-        *_interval((pitch_sum - pitch * sounded_s) / (sounded_s + 0.05)),
+        *_scaled_interval((pitch_sum - pitch * sounded_s) / (sounded_s + 0.05)),
         *np.log1p(onsets / widths_s),
         *(sounded_s / widths_s),
     ]

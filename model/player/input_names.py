@@ -1,4 +1,4 @@
-"""The names of the player's inputs, in their order. A model file finds its weights by them."""
+"""Names the player's inputs in order. A model file's weights are matched to them by name."""
 
 from .features import LABELS
 

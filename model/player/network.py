@@ -1,7 +1,7 @@
-"""A causal transformer over frames.
+"""Defines a causal transformer over frames in torch, for training.
 
-Each frame attends to a fixed window behind it, with a bias that depends on distance alone. So
-there is no absolute position, and a cached key is as good an hour later as it was when written.
+Each frame attends to a fixed window behind it, with a bias that depends on distance alone. So there
+is no absolute position, and a cached key is as good an hour later as it was when written.
 """
 
 import torch
@@ -13,6 +13,8 @@ from .weights import Config, Weights
 
 
 class Layer(nn.Module):
+    """A pre-norm transformer layer: self-attention, then a feed-forward block."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.heads = config.heads
@@ -24,6 +26,7 @@ class Layer(nn.Module):
         self.down = nn.Linear(config.hidden, config.width)
 
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
+        """Transform [batch, frames, width], adding `bias` to the attention scores."""
         batch, frames, width = x.shape
         qkv = self.qkv(self.attention_norm(x)).view(batch, frames, 3, self.heads, -1)
         query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
@@ -33,6 +36,8 @@ class Layer(nn.Module):
 
 
 class Network(nn.Module):
+    """The causal transformer of a player or a conductor."""
+
     def __init__(self, config: Config, inputs: int = INPUTS, outputs: int = 2) -> None:
         super().__init__()
         self.config = config
@@ -46,12 +51,12 @@ class Network(nn.Module):
         return self.head.weight.device
 
     def weights(self) -> Weights:
-        """Return a copy of its weights, for playing."""
+        """Return a numpy copy of its weights, for inference."""
         tensors = {name: x.detach().cpu().numpy().copy() for name, x in self.state_dict().items()}
         return Weights(self.config, tensors)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """[batch, frames, inputs] to [batch, frames, outputs]: a player's line and gesture."""
+        """Map [batch, frames, inputs] to [batch, frames, outputs]: a player's line and gesture."""
         x = self.embed(inputs)
         bias = torch.from_numpy(self.config.attention_bias(inputs.shape[1], 0)).to(x.device)
         for layer in self.layers:

@@ -17,15 +17,13 @@ _EPSILON = 1e-5  # torch's, in a layer normalisation
 
 
 def _folded(weights: Weights, name: str, norm: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return a layer's matrix and bias: with its normalisation, or else with centred outputs."""
+    """Return a linear layer's matrix and bias, with `norm` folded in or else outputs centred."""
     tensors = weights.tensors
     matrix, bias = tensors[f"{name}.weight"].T.astype(float), tensors[f"{name}.bias"].astype(float)
     if norm is None:
         return matrix - matrix.mean(axis=1, keepdims=True), bias - bias.mean()
-    matrix, bias = (
-        tensors[f"{norm}.weight"][:, None] * matrix,
-        bias + tensors[f"{norm}.bias"] @ matrix,
-    )
+    bias = bias + tensors[f"{norm}.bias"] @ matrix
+    matrix = tensors[f"{norm}.weight"][:, None] * matrix
     if name.endswith("qkv"):  # the queries take attention's scale
         width = weights.config.width
         scale = np.where(np.arange(3 * width) < width, (width // weights.config.heads) ** -0.5, 1)
@@ -34,8 +32,11 @@ def _folded(weights: Weights, name: str, norm: str | None) -> tuple[np.ndarray, 
 
 
 class Stepper:
+    """An inference-only version of `Network`, which runs on a numpy or torch backend."""
+
     def __init__(self, weights: Weights, backend: Backend) -> None:
         def layer(name: str, norm: str | None = None) -> tuple[Array, ...]:
+            """Return a layer's folded matrix and bias, on the backend's device."""
             arrays = _folded(weights, name, norm)
             return tuple(backend.put(np.ascontiguousarray(x, np.float32)) for x in arrays)
 
@@ -55,9 +56,10 @@ class Stepper:
         ]
 
     def blocks(self, inputs: np.ndarray, opening: np.ndarray) -> np.ndarray:
-        """Run [blocks, BLOCK_FRAMES, inputs] that follow each other, and return their outputs.
+        """Run consecutive blocks, [blocks, BLOCK_FRAMES, inputs], and return their outputs.
 
-        `opening` gives for each block the one that opens its passage; it sees none before that.
+        `opening` gives for each block the first block of its passage. It attends to none before
+        that.
         """
         backend, before = self.backend, self.config.window - 1
         seen = BLOCK_FRAMES * np.arange(len(inputs))[:, None] + np.arange(-before, BLOCK_FRAMES)
@@ -65,15 +67,16 @@ class Stepper:
         bias = self.bias(BLOCK_FRAMES, before) + backend.put(unseen)[:, None, None]
         frames = backend.put(seen.clip(0))
 
-        def after_the_blocks_before(new: Array) -> Array:
+        def with_earlier_blocks(new: Array) -> Array:
+            """Return each block's keys and values, after those of its attention window."""
             by_head = backend.permute(new, (0, 2, 1, 3, 4))
-            in_a_row = by_head.reshape(2, self.config.heads, -1, new.shape[-1])
-            return in_a_row[:, :, frames].swapaxes(1, 2)
+            flat = by_head.reshape(2, self.config.heads, -1, new.shape[-1])
+            return flat[:, :, frames].swapaxes(1, 2)
 
-        return backend.get(self.run(backend.put(inputs), bias, after_the_blocks_before))
+        return backend.get(self.run(backend.put(inputs), bias, with_earlier_blocks))
 
     def run(self, inputs: Array, bias: Array, with_past: Callable[[Array], Array]) -> Array:
-        """Return the outputs for [batch, frames, inputs].
+        """Run the network on [batch, frames, inputs] with that attention bias, and return outputs.
 
         `with_past` is given each layer's new keys and values, as [2, batch, heads, frames, size],
         and returns them with the earlier ones in front.
@@ -97,23 +100,27 @@ class Stepper:
         return _linear(self._normalised(x), self._head).reshape(batch, frames, -1)
 
     def _normalised(self, centred: Array) -> Array:
+        """Divide zero-mean rows by their standard deviation, which completes a layer norm."""
         return centred / self.backend.library.sqrt((centred * centred) @ self._averages + _EPSILON)
 
-    def no_past(self) -> Array:
-        """Return the empty cache of one stream."""
+    def empty_cache(self) -> Array:
         config = self.config
         shape = config.layers, 2, 1, config.heads, 0, config.width // config.heads
         return self.backend.put(np.zeros(shape, np.float32))
 
-    def carry_on(self, inputs: np.ndarray, past: Array, settled: int) -> tuple[np.ndarray, Array]:
-        """Run one stream's frames. Return their outputs, and the cache with the first `settled`."""
+    def run_stream(self, inputs: np.ndarray, past: Array, settled: int) -> tuple[np.ndarray, Array]:
+        """Run one stream's new frames after the cache `past`. Return outputs and the new cache.
+
+        Only the first `settled` frames are added to the cache, since the rest may still change.
+        """
         library, bias, written = self.backend.library, self.bias(len(inputs), past.shape[4]), []
 
-        def after_the_past(new: Array) -> Array:
+        def with_cached(new: Array) -> Array:
+            """Record a layer's new keys and values, and return them after the cached ones."""
             written.append(new)
             return library.concatenate((past[len(written) - 1], new), 3)
 
-        outputs = self.run(self.backend.put(inputs)[None], bias, after_the_past)
+        outputs = self.run(self.backend.put(inputs)[None], bias, with_cached)
         if settled:
             past = library.concatenate((past, library.stack(written)[..., :settled, :]), 4)
         return self.backend.get(outputs)[0], past[..., 1 - self.config.window :, :]

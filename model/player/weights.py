@@ -1,4 +1,4 @@
-"""The sizes and the trained weights of a player or a conductor, as numpy arrays."""
+"""Holds the sizes and the trained weights of a player or a conductor, as numpy arrays."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,12 +12,14 @@ MASKED = -1e4  # the attention bias of a frame that may not be seen
 
 @dataclass(frozen=True)
 class Config:
+    """The sizes of a player's or a conductor's transformer, and the gains on a player's outputs."""
+
     width: int = 64
     layers: int = 2
     heads: int = 2
     hidden: int = 128
     window: int = 48  # frames
-    # What turns a player's two outputs into dynamic levels.
+    # These scale a player's two outputs to dynamic levels.
     line_gain: float = 1.0
     gesture_gain: float = 1.0
 
@@ -28,11 +30,14 @@ class Config:
 
     @property
     def reach(self) -> int:
-        """How many earlier frames can affect one."""
+        """The number of earlier frames that can affect a frame's output, through all layers."""
         return self.layers * (self.window - 1)
 
     def attention_bias(self, frames: int, past: int) -> np.ndarray:
-        """Return [1, heads, frames, past + frames]. It falls with distance, and hides the future."""
+        """Return the bias on attention scores, [1, heads, frames, past + frames].
+
+        It falls with distance, and masks the future and frames beyond the window.
+        """
         positions = np.arange(-past, frames)
         distance = positions[past:, None] - positions
         slopes = np.logspace(-1, -6, self.heads, base=2).reshape(1, -1, 1, 1)
@@ -41,11 +46,13 @@ class Config:
 
 
 class Weights(NamedTuple):
+    """A trained network's configuration and tensors."""
+
     config: Config
     tensors: dict[str, np.ndarray]  # named as `Network` names its parameters
 
     def check(self, inputs: int, outputs: int) -> None:
-        """Raise ValueError unless the tensors are finite, and are those of such a network."""
+        """Raise ValueError unless the tensors are finite and fit the config and these sizes."""
         width, hidden = self.config.width, self.config.hidden
         layer = {"attention_norm": (width,), "qkv": (3 * width, width), "out": (width, width)}
         layer |= {"feed_norm": (width,), "up": (hidden, width), "down": (width, hidden)}

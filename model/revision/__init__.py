@@ -1,1 +1,1 @@
-"""Follows a piece through its revisions: which tracks and bars are the same, and what moves."""
+"""Matches the tracks and bars of two versions of a piece, and moves the steering to follow."""

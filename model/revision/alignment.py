@@ -1,8 +1,8 @@
 """Finds where the bars of one version of a piece lie in another, by their notes.
 
-Figures that both versions hold suggest a few maps from new places to old ones. Most are a plain
-shift. Each beat of the new version is scored under each map, and the best path through the maps,
-with a price on every change of map, gives the stretches that the versions share.
+Figures (runs of intervals) that both versions hold suggest a few maps between old and new
+positions. Most are a plain shift. Each beat of the new version is scored under each map, and the
+best path through the maps, with a cost for every change of map, gives the runs that they share.
 """
 
 from collections.abc import Sequence
@@ -13,43 +13,45 @@ import numpy as np
 
 from ..music.curve import Floats
 from ..music.piece import MAX_PIECE_BEATS, Piece
-from .figures import FIGURE, OnsetSequence, line_of
-from .tracks import TrackMatch, heirs_of
+from .figures import FIGURE_INTERVALS, OnsetSequence, line_of
+from .tracks import TrackMatch, match_tracks
 
 _NEAR_BEATS = 0.14  # two onsets this close are the same
 _TRACK_GAP = 4.0 * MAX_PIECE_BEATS  # all tracks lie on one timeline, this far apart
-_MOST_PAIRS = 12  # of the places that hold a figure are tried for each new one
-_MOST_SHIFTS, _MOST_BENT = 40, 12
-_FEWEST_BENT, _LONGEST_EDIT = 3, 12  # figures in a row that make a bent map, and that may differ
-_LEAST_LIKENESS = 0.15  # a track that was rewritten says nothing of the bars
+_MAX_OCCURRENCES = 12  # a figure that occurs more often than this in the old version is ignored
+_MAX_SHIFTS, _MAX_WARPS = 40, 12
+_MIN_WARP_FIGURES, _LONGEST_EDIT = 3, 12  # figures: a warp's fewest, and its longest gap
+_MIN_LIKENESS = 0.15  # a track that was rewritten says nothing of the bars
 _MISMATCH = 0.45
-_CHANGE_BEATS = 0.8  # a change of map costs what so many matching beats earn
+_CHANGE_BEATS = 0.8  # a change of map costs the score of this many matching beats
 
 
 class Run(NamedTuple):
-    """A stretch that two versions share, as places in the old one and the same places in the new."""
+    """A stretch that two versions share, as corresponding positions in beats in each."""
 
     old: Floats
     new: Floats
 
     def place(self, old_beats: Floats | float) -> Floats:
-        """Return the new places. Beyond its ends it goes on as a plain shift."""
+        """Map old positions to new ones. Beyond the run's ends, the shift at that end applies."""
         return np.asarray(old_beats + np.interp(old_beats, self.old, self.new - self.old))
 
     def within(self, first: float, last: float) -> "Run":
-        """Return the part between those new places."""
+        """Return the run cut or extended to the new positions `first` to `last`."""
         new = np.concatenate(([first], self.new[(self.new > first) & (self.new < last)], [last]))
         return Run(Run(self.new, self.old).place(new), new)
 
 
 class Alignment(NamedTuple):
+    """The correspondence between two versions of a piece: their tracks, bars and onsets."""
+
     heirs: list[TrackMatch]
     runs: list[Run]  # in the new version's order. Old bars may come in any order, or twice.
-    matched: list[tuple[np.ndarray, np.ndarray]]  # for each heir: which old and new onsets match
+    matched: list[tuple[np.ndarray, np.ndarray]]  # per track pair: which old and new onsets match
 
 
 class _Onsets(NamedTuple):
-    """The lines of several tracks, one after another."""
+    """The onset sequences of several tracks, concatenated."""
 
     track: np.ndarray
     beats: Floats
@@ -57,13 +59,14 @@ class _Onsets(NamedTuple):
     figures: np.ndarray
     turns: np.ndarray
     velocities: Floats
-    weight: Floats  # less for a figure that often comes again, such as an ostinato's
+    weight: Floats  # less for a figure that often recurs, such as an ostinato's
 
     @classmethod
     def of(cls, lines: Sequence[OnsetSequence], semitones: Sequence[int]) -> "_Onsets":
+        """Concatenate the tracks' onset sequences, transposing each by its `semitones`."""
         track = np.repeat(np.arange(len(lines)), [len(line.beats) for line in lines])
         beats, tops, figures, turns, velocities = map(np.concatenate, zip(*lines, strict=True))
-        figures = figures + (track << 8 * FIGURE)
+        figures = figures + (track << 8 * FIGURE_INTERVALS)
         _, index, counts = np.unique(figures, return_inverse=True, return_counts=True)
         return cls(
             track,
@@ -77,154 +80,169 @@ class _Onsets(NamedTuple):
 
 
 def shifted_by(beats: float) -> Run:
+    """Return a run that moves a whole piece later by that many beats."""
     return Run(np.array([0.0, MAX_PIECE_BEATS]), np.array([beats, MAX_PIECE_BEATS + beats]))
 
 
 def align(old: Piece, new: Piece, ids_last: bool = False) -> Alignment:
-    heirs = heirs_of(old, new, ids_last)
-    pairs = [(line_of(x.old), line_of(x.new)) for x in heirs]
+    """Find which tracks, stretches and onsets of `old` correspond to which of `new`.
+
+    `ids_last` says that a track keeps its id through any edit, as in REAPER.
+    """
+    track_matches = match_tracks(old, new, ids_last)
+    pairs = [(line_of(x.old), line_of(x.new)) for x in track_matches]
     matched = [(np.zeros(len(a.beats), bool), np.zeros(len(b.beats), bool)) for a, b in pairs]
-    heard = [i for i, (a, b) in enumerate(pairs) if len(a.beats) and len(b.beats)]
-    best = max((heirs[i].likeness for i in heard), default=0)
-    used = [i for i in heard if heirs[i].likeness >= min(_LEAST_LIKENESS, best / 2)]
+    with_notes = [i for i, (a, b) in enumerate(pairs) if len(a.beats) and len(b.beats)]
+    best = max((track_matches[i].likeness for i in with_notes), default=0)
+    used = [i for i in with_notes if track_matches[i].likeness >= min(_MIN_LIKENESS, best / 2)]
     if not used:
-        return Alignment(heirs, [], matched)
-    was = _Onsets.of([pairs[i][0] for i in used], [_transposition(*pairs[i]) for i in used])
-    now = _Onsets.of([pairs[i][1] for i in used], [0] * len(used))
-    maps = _maps(was, now)
-    edges, is_bar_line = _beats_of(new, float(now.beats.max()))
-    partners = [_partners(was, now, each) for each in maps]
-    scores = np.array(
-        [_scores(was, now, *each, edges) for each in zip(maps, partners, strict=True)]
-    )
+        return Alignment(track_matches, [], matched)
+    old_onsets = _Onsets.of([pairs[i][0] for i in used], [_transposition(*pairs[i]) for i in used])
+    new_onsets = _Onsets.of([pairs[i][1] for i in used], [0] * len(used))
+    maps = _candidate_maps(old_onsets, new_onsets)
+    edges, is_bar_line = _beat_edges(new, float(new_onsets.beats.max()))
+    matches = [_matching_onsets(old_onsets, new_onsets, each) for each in maps]
+    candidates = zip(maps, matches, strict=True)
+    scores = np.array([_beat_scores(old_onsets, new_onsets, *x, edges) for x in candidates])
     scores[[len(x.new) > 2 for x in maps]] *= 0.9  # a plain shift that does as well is likelier
-    price = _CHANGE_BEATS * now.weight.sum() / len(np.unique(np.floor(now.beats)))
-    path = _best_path(scores, maps, max(price, 1.3) * np.where(is_bar_line, 1, 1.6))
-    cell = (edges.searchsorted(now.beats + _NEAR_BEATS, side="right") - 1).clip(0, len(path) - 1)
-    found = np.vstack((*partners, np.full(len(cell), -1)))[path[cell], np.arange(len(cell))]
-    flags = np.isin(np.arange(len(was.beats)), found), found >= 0
+    cost = _CHANGE_BEATS * new_onsets.weight.sum() / len(np.unique(np.floor(new_onsets.beats)))
+    path = _best_path(scores, maps, max(cost, 1.3) * np.where(is_bar_line, 1, 1.6))
+    cell = edges.searchsorted(new_onsets.beats + _NEAR_BEATS, side="right") - 1
+    cell = cell.clip(0, len(path) - 1)
+    found = np.vstack((*matches, np.full(len(cell), -1)))[path[cell], np.arange(len(cell))]
+    flags = np.isin(np.arange(len(old_onsets.beats)), found), found >= 0
     for number, index in enumerate(used):
-        matched[index] = flags[0][was.track == number], flags[1][now.track == number]
+        matched[index] = flags[0][old_onsets.track == number], flags[1][new_onsets.track == number]
     changes = [0, *np.flatnonzero(np.diff(path)) + 1, len(path)]
     runs = [
         maps[path[a]].within(edges[a], edges[b])
         for a, b in pairwise(changes)
         if path[a] < len(maps)
     ]
-    return Alignment(heirs, runs, matched)
+    return Alignment(track_matches, runs, matched)
 
 
 def _transposition(old: OnsetSequence, new: OnsetSequence) -> int:
+    """Return the semitones by which `new` most likely transposes `old`, from shared figures."""
     _, before, after = np.intersect1d(old.figures, new.figures, return_indices=True)
     votes = np.bincount(new.tops[after] - old.tops[before] + 128, minlength=256)
     return int(votes.argmax()) - 128 if votes.max() > votes[128] else 0
 
 
-def _maps(was: _Onsets, now: _Onsets) -> list[Run]:
-    """Return the likeliest shifts, and bent maps for music that was played again by hand."""
-    order = was.figures.argsort(kind="stable")
-    first, stop = (was.figures[order].searchsorted(now.figures, side) for side in ("left", "right"))
-    counts = np.where(stop - first <= _MOST_PAIRS, stop - first, 0)
+def _candidate_maps(old: _Onsets, new: _Onsets) -> list[Run]:
+    """Return candidate maps from old to new beats: likely shifts, and warps for replayed music."""
+    order = old.figures.argsort(kind="stable")
+    first, stop = (old.figures[order].searchsorted(new.figures, side) for side in ("left", "right"))
+    counts = np.where(stop - first <= _MAX_OCCURRENCES, stop - first, 0)
     after = np.repeat(np.arange(len(counts)), counts)
     before = order[first[after] + np.arange(len(after)) - (counts.cumsum() - counts)[after]]
-    shifts, ends = (
-        now.beats[after] - was.beats[before],
-        np.minimum(FIGURE, len(now.beats) - 1 - after),
-    )
-    last_shifts = now.beats[after + ends] - was.beats[np.minimum(before + ends, len(was.beats) - 1)]
+    shifts = new.beats[after] - old.beats[before]
+    ends = np.minimum(FIGURE_INTERVALS, len(new.beats) - 1 - after)
+    last_shifts = new.beats[after + ends] - old.beats[np.minimum(before + ends, len(old.beats) - 1)]
     in_time = np.abs(last_shifts - shifts) < 2 * _NEAR_BEATS
-    found = [0.0, *_peaks(shifts[in_time], 1 / counts[after][in_time])]
-    found += [float(end(now.beats) - end(was.beats)) for end in (np.min, np.max)]
+    found = [0.0, *_commonest_shifts(shifts[in_time], 1 / counts[after][in_time])]
+    found += [float(end(new.beats) - end(old.beats)) for end in (np.min, np.max)]
     distinct = [
         x for n, x in enumerate(found) if all(abs(x - y) > _NEAR_BEATS / 2 for y in found[:n])
     ]
-    return [*map(shifted_by, distinct), *_bent_maps(was, now, before, after)]
+    return [*map(shifted_by, distinct), *_warped_maps(old, new, before, after)]
 
 
-def _peaks(shifts: Floats, weights: Floats) -> list[float]:
+def _commonest_shifts(shifts: Floats, weights: Floats) -> list[float]:
+    """Return the commonest shifts by weighted vote, best first, snapped to a 16th note if close."""
     order = shifts.argsort()
     shifts, sums = shifts[order], np.append(0, weights[order].cumsum())
     first, stop = shifts.searchsorted((shifts - _NEAR_BEATS, shifts + _NEAR_BEATS))
     votes, peaks = sums[stop] - sums[first], list[float]()
-    while len(peaks) < _MOST_SHIFTS and votes.max(initial=0) > 0:
+    while len(peaks) < _MAX_SHIFTS and votes.max(initial=0) > 0:
         at = int(votes.argmax())
         shift = float(shifts[(first[at] + stop[at]) // 2])
         # Notes that were quantised or nudged still lie in bars that moved by a round amount.
         is_exact = np.mean(np.abs(shifts[first[at] : stop[at]] - shift) < 0.003) > 0.6
         on_grid = round(4 * shift) / 4
         peaks.append(on_grid if abs(on_grid - shift) < (0.003 if is_exact else 0.1) else shift)
-        votes[
-            slice(*shifts.searchsorted((shift - 1.5 * _NEAR_BEATS, shift + 1.5 * _NEAR_BEATS)))
-        ] = 0
+        near = shifts.searchsorted((shift - 1.5 * _NEAR_BEATS, shift + 1.5 * _NEAR_BEATS))
+        votes[slice(*near)] = 0
         votes[at] = 0
     return peaks
 
 
-def _bent_maps(was: _Onsets, now: _Onsets, before: np.ndarray, after: np.ndarray) -> list[Run]:
+def _warped_maps(old: _Onsets, new: _Onsets, before: np.ndarray, after: np.ndarray) -> list[Run]:
+    """Return maps with a varying shift, for passages played again with different timing.
+
+    `before` and `after` pair the indices of old and new onsets that have the same figure.
+    """
     order = np.lexsort((after, after - before))
     before, after = before[order], after[order]
     breaks = (
         (np.diff(after - before) != 0)
         | (np.diff(after) > _LONGEST_EDIT)
-        | (np.diff(now.track[after]) != 0)
+        | (np.diff(new.track[after]) != 0)
     )
     bounds = np.concatenate(([0], np.flatnonzero(breaks) + 1, [len(after)]))
     maps = []
-    for index in np.argsort(-np.diff(bounds), kind="stable")[:_MOST_BENT]:
+    for index in np.argsort(-np.diff(bounds), kind="stable")[:_MAX_WARPS]:
         first, last = bounds[index], bounds[index + 1] - 1
-        if last - first + 1 >= _FEWEST_BENT:
-            new = np.arange(after[first], min(after[last] + FIGURE + 1, len(now.beats)))
-            old = np.minimum(new - after[first] + before[first], len(was.beats) - 1)
-            is_own = (now.track[new] == now.track[new[0]]) & (was.track[old] == now.track[new[0]])
-            run = Run(was.beats[old[is_own]], now.beats[new[is_own]])
-            # Bars that were inserted or cut make a step in the shift, and no bend.
+        if last - first + 1 >= _MIN_WARP_FIGURES:
+            stop = min(after[last] + FIGURE_INTERVALS + 1, len(new.beats))
+            new_indices = np.arange(after[first], stop)
+            old_indices = np.minimum(new_indices - after[first] + before[first], len(old.beats) - 1)
+            track = new.track[new_indices[0]]
+            is_own = (new.track[new_indices] == track) & (old.track[old_indices] == track)
+            run = Run(old.beats[old_indices[is_own]], new.beats[new_indices[is_own]])
+            # Bars that were inserted or cut make a step in the shift, which is not a warp.
             bends = np.abs(np.diff(run.new - run.old))
             if np.ptp(run.new - run.old) > 2 * _NEAR_BEATS and np.median(bends) > 0.004:
                 maps.append(run)
     return maps
 
 
-def _beats_of(piece: Piece, last_beats: float) -> tuple[Floats, np.ndarray]:
-    """Return the edges of its beats, and which are bar lines."""
+def _beat_edges(piece: Piece, last_beats: float) -> tuple[Floats, np.ndarray]:
+    """Return the piece's beat boundaries to past `last_beats`, and which beats begin a bar."""
     lines = np.array([bar.start_beats for bar in piece.tempo.bar_lines(last_beats + _NEAR_BEATS)])
     counts = np.ceil(np.diff(lines) - 1e-6).astype(int)
     within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
     return np.append(np.repeat(lines[:-1], counts) + within, lines[-1]), within == 0
 
 
-def _partners(was: _Onsets, now: _Onsets, run: Run) -> np.ndarray:
-    """Return the old onset that each new one is under that map, or -1."""
-    keys = was.beats + _TRACK_GAP * was.track
-    wanted = Run(run.new, run.old).place(now.beats) + _TRACK_GAP * now.track
+def _matching_onsets(old: _Onsets, new: _Onsets, run: Run) -> np.ndarray:
+    """Return for each new onset the index of the old one that it matches under `run`, or -1."""
+    keys = old.beats + _TRACK_GAP * old.track
+    wanted = Run(run.new, run.old).place(new.beats) + _TRACK_GAP * new.track
     nearest = ((keys[1:] + keys[:-1]) / 2).searchsorted(wanted)
-    is_alike = (was.tops[nearest] == now.tops) | (was.turns[nearest] == now.turns)
+    is_alike = (old.tops[nearest] == new.tops) | (old.turns[nearest] == new.turns)
     return np.where(is_alike & (np.abs(keys[nearest] - wanted) < _NEAR_BEATS), nearest, -1)
 
 
-def _scores(was: _Onsets, now: _Onsets, run: Run, partners: np.ndarray, edges: Floats) -> Floats:
-    """Return what each new beat earns: its matching onsets, less those of both that have no match."""
-    is_found = np.zeros(len(was.beats) + 1, bool)
-    is_found[partners] = True
+def _beat_scores(
+    old: _Onsets, new: _Onsets, run: Run, matches: np.ndarray, edges: Floats
+) -> Floats:
+    """Score each new beat under `run`: matching onsets add, and unmatched ones subtract."""
+    is_found = np.zeros(len(old.beats) + 1, bool)
+    is_found[matches] = True
     # The velocities tell a verse from its repeat, where the notes do not.
-    is_exact = was.velocities[partners] == now.velocities
-    earned = np.where(partners >= 0, now.weight * (1 + 0.25 * is_exact), -_MISMATCH * now.weight)
-    beats = np.concatenate((now.beats, run.place(was.beats))) + _NEAR_BEATS
-    amounts = np.concatenate((earned, -_MISMATCH * was.weight * ~is_found[:-1]))
+    is_exact = old.velocities[matches] == new.velocities
+    earned = np.where(matches >= 0, new.weight * (1 + 0.25 * is_exact), -_MISMATCH * new.weight)
+    beats = np.concatenate((new.beats, run.place(old.beats))) + _NEAR_BEATS
+    amounts = np.concatenate((earned, -_MISMATCH * old.weight * ~is_found[:-1]))
     sums = np.bincount(edges.searchsorted(beats, side="right"), amounts, len(edges) + 1)
     return sums[1:-1].astype(float)
 
 
-def _best_path(scores: Floats, maps: list[Run], prices: Floats) -> np.ndarray:
-    """Return each beat's map (Viterbi's method). The number after the last map stands for none."""
+def _best_path(scores: Floats, maps: list[Run], costs: Floats) -> np.ndarray:
+    """Return the best map's index for each beat, by Viterbi. `len(maps)` stands for no match.
+
+    `scores` is [maps, beats], and `costs` is the cost of changing map at each beat.
+    """
     shifts = np.array([run.new[0] - run.old[0] for run in maps])
     # Of two places that hold the same music, the nearer is the likelier.
     distance = 1 + 0.02 * np.log1p(np.abs(shifts[:, None] - shifts))
     changes = np.pad(distance, (0, 1), constant_values=0.6)
     np.fill_diagonal(changes, 0)
-    scores = np.vstack((scores - 1e-6 * np.log1p(np.abs(shifts))[:, None], 0 * prices)).T
-    total, came_from = -prices[0] * changes[0] / 2, []
-    for earned, price in zip(scores, prices.tolist(), strict=True):
-        options = total - price * changes
+    scores = np.vstack((scores - 1e-6 * np.log1p(np.abs(shifts))[:, None], 0 * costs)).T
+    total, came_from = -costs[0] * changes[0] / 2, []
+    for earned, cost in zip(scores, costs.tolist(), strict=True):
+        options = total - cost * changes
         came_from.append(options.argmax(axis=1))
         total = options.max(axis=1) + earned
     path = [int(total.argmax())]

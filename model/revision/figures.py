@@ -1,4 +1,4 @@
-"""Reduces a track to what it is recognised by: its onsets, and short figures of their intervals."""
+"""Fingerprints tracks by their figures: runs of four melodic intervals, one from each onset."""
 
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,50 +10,54 @@ from ..music.keyswitches import music_in
 from ..music.notes import PITCH, START, VELOCITY
 from ..music.piece import Piece, Track
 
-FIGURE = 4  # intervals in a row are compared as one, since single notes match by chance
+FIGURE_INTERVALS = 4  # consecutive intervals compared as a unit, since single notes match by chance
 _CHORD_BEATS = 0.07
-_SKETCH = 48
-_known: WeakKeyDictionary[Track, "OnsetSequence"] = WeakKeyDictionary()
+_SKETCH_SIZE = 48
+_cache: WeakKeyDictionary[Track, "OnsetSequence"] = WeakKeyDictionary()
 
 
 class OnsetSequence(NamedTuple):
-    """A value for each onset. A chord is one onset, with its highest pitch."""
+    """A track's melody as arrays with a value for each onset. A chord counts as its top note."""
 
     beats: Floats
-    tops: np.ndarray
+    tops: np.ndarray  # the highest pitch
     figures: np.ndarray  # a hash of the intervals that follow, which transposing does not change
-    turns: np.ndarray  # a number for the interval before and the one after
+    turns: np.ndarray  # a hash of the interval before and the one after
     velocities: Floats
 
 
 def line_of(track: Track) -> OnsetSequence:
-    if track not in _known:
+    """Return the track's `OnsetSequence`, without keyswitches. The result is cached."""
+    if track not in _cache:
         notes = music_in(track)
         firsts = np.flatnonzero(np.diff(notes[:, START], prepend=-np.inf) > _CHORD_BEATS)
         tops = np.maximum.reduceat(notes[:, PITCH], firsts) if len(notes) else notes[:, PITCH]
-        steps = np.diff(tops.astype(np.int64), prepend=0, append=[0] * FIGURE) + 128
-        figures = sum(steps[1 + n : len(tops) + 1 + n] * 256**n for n in range(FIGURE))
-        turns = 256 * steps[: len(tops)] + steps[1 : len(tops) + 1]
-        _known[track] = OnsetSequence(
+        intervals = np.diff(tops.astype(np.int64), prepend=0, append=[0] * FIGURE_INTERVALS) + 128
+        figures = sum(
+            intervals[1 + n : len(tops) + 1 + n] * 256**n for n in range(FIGURE_INTERVALS)
+        )
+        turns = 256 * intervals[: len(tops)] + intervals[1 : len(tops) + 1]
+        _cache[track] = OnsetSequence(
             notes[firsts, START],
             tops.astype(np.int64),
             np.asarray(figures),
             turns,
             notes[firsts, VELOCITY],
         )
-    return _known[track]
+    return _cache[track]
 
 
 def figures_of(piece: Piece) -> np.ndarray:
-    """Return its figures, each once, and scrambled so that the smallest are a fair sample."""
+    """Return the piece's distinct figures, hashed and sorted so that any prefix is a sample."""
     figures = np.concatenate([np.zeros(0, np.int64), *(line_of(x).figures for x in piece.tracks)])
     return np.unique(figures.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32))
 
 
 def sketch_of(piece: Piece) -> list[int]:
-    """Return a few figures by which another version of the piece is quickly suspected."""
-    return list(figures_of(piece)[:_SKETCH].tolist())
+    """Return a small sample of the piece's figures, a fingerprint for `suggests`."""
+    return list(figures_of(piece)[:_SKETCH_SIZE].tolist())
 
 
 def suggests(sketch: list[int], figures: np.ndarray) -> bool:
-    return 8 * int(np.isin(sketch, figures).sum()) >= min(len(sketch), _SKETCH) > 0
+    """Return whether an eighth or more of a sketch is in `figures`, a hint of the same piece."""
+    return 8 * int(np.isin(sketch, figures).sum()) >= min(len(sketch), _SKETCH_SIZE) > 0

@@ -1,4 +1,4 @@
-"""Moves steering along an alignment."""
+"""Moves steering (marks, drags, re-rolls and locks) to its positions in a revised piece."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,9 +20,9 @@ _SETTING_OF = {SETTING_NAMED[name].field: name for name in MARKED_SETTINGS}
 
 
 def with_rewritten_bars(runs: Sequence[Run], old: Piece, at_the_ends: bool = True) -> list[Run]:
-    """Stretch the runs over bars whose notes changed, where it is clear which bars those were.
+    """Extend the runs over bars whose notes changed, where it is clear which bars those were.
 
-    It is clear between two runs with the same shift, and at the two ends of the piece.
+    It is clear between two runs with the same shift and, if `at_the_ends`, at the piece's two ends.
     """
     joined: list[Run] = []
     for run in runs:
@@ -47,7 +47,7 @@ def with_rewritten_bars(runs: Sequence[Run], old: Piece, at_the_ends: bool = Tru
 
 
 def outside(run: Run, covered: Iterable[Span]) -> Iterator[Run]:
-    """Yield the parts of a run whose new places lie in none of those spans."""
+    """Yield the parts of a run whose new positions lie in none of the `covered` spans."""
     first, last = run.new[[0, -1]]
     for start, end in [*sorted(covered), (last, last)]:
         if first < (stop := min(start, last)) - _NEAR:
@@ -56,36 +56,37 @@ def outside(run: Run, covered: Iterable[Span]) -> Iterator[Run]:
 
 
 def moved(steering: Steering, run: Run, others: Sequence[Run] = ()) -> Steering:
-    """Return what lies in a run, at its new places. A hairpin may arrive in one of the `others`."""
+    """Return the steering that lies in a run, cut to it and moved to its new positions.
+
+    A hairpin's end may lie in one of the `others`.
+    """
     first, last = float(run.old[0]), float(run.old[-1])
 
     def place(beats: Any) -> Any:
-        return (
-            run.place(np.asarray(beats, dtype=float))
-            .clip(-MAX_PIECE_BEATS, MAX_PIECE_BEATS)
-            .round(9)
-        )
+        """Map old beats to new ones, within the limits of a piece."""
+        new_beats = run.place(np.asarray(beats, dtype=float))
+        return new_beats.clip(-MAX_PIECE_BEATS, MAX_PIECE_BEATS).round(9)
 
-    def mark(each: Mark) -> Mark:
+    def move_mark(each: Mark) -> Mark:
         arrival = each.to_beats
         if arrival is not None:
-            holds = (
+            containing = (
                 x
                 for x in (run, *others)
                 if x.old[0] < arrival <= x.old[-1] and x.new[0] >= run.new[0]
             )
-            arrival = float(next((x.place(arrival) for x in holds), run.new[-1]))
+            arrival = float(next((x.place(arrival) for x in containing), run.new[-1]))
         return Mark(float(place(each.beats)), each.text, each.track, arrival)
 
-    def nudge(each: Nudge) -> Nudge:
+    def move_nudge(each: Nudge) -> Nudge:
+        """Cut a drag to the run, and move it."""
         beats, levels = np.array(each.points).T
         kept = np.unique(beats.clip(first, last))
-        return Nudge(
-            tuple(zip(place(kept).tolist(), np.interp(kept, beats, levels).tolist(), strict=True)),
-            each.track,
-        )
+        points = zip(place(kept).tolist(), np.interp(kept, beats, levels).tolist(), strict=True)
+        return Nudge(tuple(points), each.track)
 
-    def lock(each: Lock) -> Lock:
+    def move_lock(each: Lock) -> Lock:
+        """Cut a lock to the run, and move its lanes and notes."""
         part = each.between(max(each.from_beats, first), min(each.to_beats, last))
         lanes = {name: np.column_stack((place(x[:, 0]), x[:, 1])) for name, x in part.lanes.items()}
         if (notes := part.notes) is not None:
@@ -98,78 +99,86 @@ def moved(steering: Steering, run: Run, others: Sequence[Run] = ()) -> Steering:
         return from_beats < last - _NEAR and to_beats > first + _NEAR
 
     return Steering(
-        tuple(mark(x) for x in steering.marks if first - _NEAR <= x.beats < last - _NEAR),
-        tuple(nudge(x) for x in steering.nudges if overlaps(x.points[0][0], x.points[-1][0])),
+        tuple(move_mark(x) for x in steering.marks if first - _NEAR <= x.beats < last - _NEAR),
+        tuple(move_nudge(x) for x in steering.nudges if overlaps(x.points[0][0], x.points[-1][0])),
         tuple(
             Reroll(float(place(max(x[0], first))), float(place(min(x[1], last))), x.track)
             for x in steering.rerolls
             if overlaps(x[0], x[1])
         ),
-        tuple(lock(x) for x in steering.locks if overlaps(x.from_beats, x.to_beats)),
+        tuple(move_lock(x) for x in steering.locks if overlaps(x.from_beats, x.to_beats)),
     )
 
 
 def left_out(steering: Steering, runs: Sequence[Run]) -> Steering:
-    """Return what lies in none of the runs, at its old places."""
+    """Return the steering that lies in none of the runs, at its old positions."""
     whole = Run(*[np.array([-MAX_PIECE_BEATS, MAX_PIECE_BEATS], dtype=float)] * 2)
     gaps = outside(whole, [(run.old[0], run.old[-1]) for run in runs])
     return sum((moved(steering, gap) for gap in gaps), Steering())
 
 
 def restated(found: Steering, steering: Steering, run: Run) -> Steering:
-    """Mark again what held at the start of a run, where the bars before it now say otherwise."""
+    """Add marks to `found` so that the run starts with the levels and settings that it had before.
+
+    `steering` is the old version's, and `found` is what has been moved to the new version so far.
+    """
     at = float(run.new[0])
     wanted = _in_force(steering.marks, float(run.old[0]))
-    # The ensemble's come first, since they reach every track.
-    for whose, kind in sorted(
-        {*wanted, *_in_force(found.marks, at)}, key=lambda x: (x[0] or "", x[1])
-    ):
-        holds, plain = _in_force(found.marks, at), AUTO if kind == "level" else f"{kind}={AUTO}"
-        text, present = (x.get((whose, kind), x.get((None, kind), plain)) for x in (wanted, holds))
+    # The ensemble's marks come first, since they apply to every track.
+    keys = {*wanted, *_in_force(found.marks, at)}
+    for track_id, kind in sorted(keys, key=lambda x: (x[0] or "", x[1])):
+        current, default = _in_force(found.marks, at), AUTO if kind == "level" else f"{kind}={AUTO}"
+        text, present = (
+            x.get((track_id, kind), x.get((None, kind), default)) for x in (wanted, current)
+        )
         if text != present:
-            found += Steering((Mark(at, text, whose),))
+            found += Steering((Mark(at, text, track_id),))
     return found
 
 
 def _in_force(marks: Sequence[Mark], beats: float) -> dict[tuple[Whose, str], str]:
-    """Return the text that would set each level and setting to what it is at that place."""
+    """Return the mark text in force at `beats`, by (track, `level` or a setting's name)."""
     texts: dict[tuple[Whose, str], str] = {}
-    near = (x for x in marks if x.beats <= beats + _NEAR and x.to_beats is None)
+    earlier = (x for x in marks if x.beats <= beats + _NEAR and x.to_beats is None)
     for mark in sorted(
-        near, key=lambda x: (x.beats, x.track is not None, bool(marking_of(x).hairpin))
+        earlier, key=lambda x: (x.beats, x.track is not None, bool(marking_of(x).hairpin))
     ):
         marking = marking_of(mark)
-        said = {
+        stated = {
             _SETTING_OF[field]: f"{_SETTING_OF[field]}={AUTO if x is None else x}"
             for field, x in marking.changes
         }
         if marking.sets_level:
-            said["level"] = AUTO if marking.level is None else LEVEL_NAMES[marking.level]
+            stated["level"] = AUTO if marking.level is None else LEVEL_NAMES[marking.level]
         if marking.hairpin:
             level = (
-                said.get("level")
+                stated.get("level")
                 or texts.get((mark.track, "level"))
                 or texts.get((None, "level"), AUTO)
             )
-            said["level"] = f"{level.split()[0]} {'cresc.' if marking.hairpin > 0 else 'dim.'}"
+            stated["level"] = f"{level.split()[0]} {'cresc.' if marking.hairpin > 0 else 'dim.'}"
         if mark.track is None:
-            texts = {key: text for key, text in texts.items() if key[1] not in said}
-        texts |= {(mark.track, kind): text for kind, text in said.items()}
+            texts = {key: text for key, text in texts.items() if key[1] not in stated}
+        texts |= {(mark.track, kind): text for kind, text in stated.items()}
     return texts
 
 
-def for_heirs(steering: Steering, heirs: Mapping[str, Sequence[str]]) -> Steering:
-    """Give each track's steering to the tracks that it has become. Other tracks' stays as it is."""
+def for_heirs(steering: Steering, new_ids: Mapping[str, Sequence[str]]) -> Steering:
+    """Reassign each track's steering to the track ids that `new_ids` lists for it.
 
-    def passed_on(items: Iterable[Any]) -> tuple[Any, ...]:
+    Steering for a track that is not in `new_ids` stays as it is.
+    """
+
+    def reassigned(items: Iterable[Any]) -> tuple[Any, ...]:
+        """Return a copy of each item for each track that its own track has become."""
         return tuple(
             item
-            if heir == item.track
-            else replace(item, track=heir)
+            if new_id == item.track
+            else replace(item, track=new_id)
             if isinstance(item, Lock)
-            else item._replace(track=heir)
+            else item._replace(track=new_id)
             for item in items
-            for heir in heirs.get(item.track, [item.track])
+            for new_id in new_ids.get(item.track, [item.track])
         )
 
-    return Steering(*map(passed_on, vars(steering).values()))
+    return Steering(*map(reassigned, vars(steering).values()))

@@ -9,19 +9,21 @@ from ..music.names import plain_words
 from ..music.piece import Piece, Track
 from .figures import line_of
 
-_RELATED, _COPIED = 0.25, 0.7  # of their figures are shared
+_RELATED, _COPIED = 0.25, 0.7  # thresholds on the share of figures in common
 
 
 class TrackMatch(NamedTuple):
+    """A track of the old version, and the track of the new version that it became."""
+
     old: Track
     new: Track
     likeness: float  # the share of their figures that they have in common
 
 
-def heirs_of(old: Piece, new: Piece, ids_last: bool) -> list[TrackMatch]:
-    """Return one for each new track that was there before. A duplicate shares its original's.
+def match_tracks(old: Piece, new: Piece, ids_last: bool) -> list[TrackMatch]:
+    """Match each new track to the old track that it came from, if any. Copies share an original.
 
-    `ids_last` says that a track keeps its id whatever is done to it, as in REAPER.
+    `ids_last` says that a track keeps its id through any edit, as in REAPER.
     """
     olds = {track.id: track for track in old.tracks}
     kept = [
@@ -29,39 +31,38 @@ def heirs_of(old: Piece, new: Piece, ids_last: bool) -> list[TrackMatch]:
         for x in new.tracks
         if x.id in olds and (ids_last or x.digest == olds[x.id].digest)
     ]
-    heirs = [
-        TrackMatch(a, b, 1.0 if a.digest == b.digest else float(_likeness([a], [b])[0, 0]))
+    matches = [
+        TrackMatch(a, b, 1.0 if a.digest == b.digest else float(_figure_similarity([a], [b])[0, 0]))
         for a, b in kept
     ]
-    left = [track for track in new.tracks if all(track is not heir.new for heir in heirs)]
-    if not left or not old.tracks:
-        return heirs
-    likeness, taken = _likeness(list(old.tracks), left), {heir.old for heir in heirs}
-    names = {track: plain_words(track.name) or track.name for track in (*old.tracks, *left)}
-    claims = []
+    unmatched = [track for track in new.tracks if all(track is not match.new for match in matches)]
+    if not unmatched or not old.tracks:
+        return matches
+    likeness = _figure_similarity(list(old.tracks), unmatched)
+    taken = {match.old for match in matches}
+    names = {track: plain_words(track.name) or track.name for track in (*old.tracks, *unmatched)}
+    candidates = []
     for row, was in enumerate(old.tracks):
-        for column, now in enumerate(left):
-            alike, is_namesake = float(likeness[row, column]), names[was] == names[now]
-            if alike >= _RELATED or (is_namesake and (now.name or was.id == now.id)):
-                strength = (
-                    alike
-                    + 0.3 * is_namesake
-                    + 0.02 * (was.id == now.id)
-                    + 0.01 * (was.channel == now.channel)
-                )
-                strength += 0.2 * _sameness(was, now) if alike >= _RELATED else 0
-                claims.append((-strength, row, column, TrackMatch(was, now, alike)))
+        for column, now in enumerate(unmatched):
+            alike, same_name = float(likeness[row, column]), names[was] == names[now]
+            if alike >= _RELATED or (same_name and (now.name or was.id == now.id)):
+                strength = alike + 0.3 * same_name + 0.02 * (was.id == now.id)
+                strength += 0.01 * (was.channel == now.channel)
+                strength += 0.2 * _note_similarity(was, now) if alike >= _RELATED else 0
+                candidates.append((-strength, row, column, TrackMatch(was, now, alike)))
     found: dict[Track, TrackMatch] = {}
     for is_copy in (False, True):
-        for *_, heir in sorted(claims, key=lambda claim: claim[:3]):
-            if heir.new not in found and (_is_a_copy(heir) if is_copy else heir.old not in taken):
-                found[heir.new] = heir
-                taken.add(heir.old)
-    return heirs + list(found.values())
+        for *_, match in sorted(candidates, key=lambda candidate: candidate[:3]):
+            if match.new not in found and (
+                _is_a_copy(match) if is_copy else match.old not in taken
+            ):
+                found[match.new] = match
+                taken.add(match.old)
+    return matches + list(found.values())
 
 
-def _likeness(olds: list[Track], news: list[Track]) -> np.ndarray:
-    """Return [olds, news]. A cut or an insertion costs a pair little."""
+def _figure_similarity(olds: list[Track], news: list[Track]) -> np.ndarray:
+    """Return [olds, news]: the share of distinct figures that each pair of tracks has in common."""
     sets = [np.unique(line_of(track).figures) for track in (*olds, *news)]
     figures, index = np.unique(np.concatenate(sets), return_inverse=True)
     holds = np.zeros((len(sets), len(figures)), dtype=np.float32)
@@ -71,8 +72,11 @@ def _likeness(olds: list[Track], news: list[Track]) -> np.ndarray:
     return shared / np.sqrt(np.outer(sizes[: len(olds)], sizes[len(olds) :]).clip(1))
 
 
-def _sameness(old: Track, new: Track) -> float:
-    """Tell doublings apart, by the pitches, lengths and velocities that two tracks share."""
+def _note_similarity(old: Track, new: Track) -> float:
+    """Return the share, 0 to 1, of note lengths, pitches and velocities that two tracks both use.
+
+    This tells apart tracks that double the same melody.
+    """
     one, other = (
         np.unique((x.notes[:, 1:] * (48 * 16384, 128, 1)).round().sum(axis=1)) for x in (old, new)
     )
@@ -83,6 +87,9 @@ def _sameness(old: Track, new: Track) -> float:
     return sum(shares) / 2
 
 
-def _is_a_copy(heir: TrackMatch) -> bool:
-    """A new instrument that doubles an old one is no copy of it."""
-    return heir.likeness >= _COPIED and identify(heir.new.name) in (AUTO, identify(heir.old.name))
+def _is_a_copy(match: TrackMatch) -> bool:
+    """Return whether the new track is a duplicate of the old, not a doubling instrument."""
+    return match.likeness >= _COPIED and identify(match.new.name) in (
+        AUTO,
+        identify(match.old.name),
+    )

@@ -1,1 +1,1 @@
-"""Model files, devices, and the process that runs the networks."""
+"""Loads model files, chooses devices, and runs the networks in their own process."""

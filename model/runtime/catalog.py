@@ -1,4 +1,4 @@
-"""Finds model files and reads what they are, without torch."""
+"""Finds model files and reads their headers, without torch."""
 
 import json
 from dataclasses import dataclass, field
@@ -20,14 +20,16 @@ _WEIGHTS = Path(__file__).parents[1] / "weights"
 
 @dataclass(frozen=True)
 class ModelFile:
+    """A model file's path and the contents of its header, without the weights."""
+
     path: Path
     architecture: str  # default or paper
     config: dict[str, Any] = field(hash=False)
     inputs: tuple[str, ...] = ()  # the names of the player's features and labels
-    # Its config and inputs. None plays the shipped conductor.
+    # The conductor's config and inputs. With None, the shipped conductor is used.
     conductor: dict[str, Any] | None = field(default=None, hash=False)
     centre: float = 0.0  # the level around which its player's shapes lie
-    has_imitator: bool = False  # or it plays with the shipped one
+    has_imitator: bool = False  # if not, the shipped imitator is used
 
     @property
     def name(self) -> str:
@@ -35,18 +37,19 @@ class ModelFile:
 
     @property
     def reference(self) -> str:
-        """What `find_model` needs to find it again, from any folder."""
+        """The name or absolute path by which `find_model` finds it from any working folder."""
         by_name = self.path.parent in (_WEIGHTS, models_folder())
         return self.name if by_name else str(self.path.resolve())
 
     @property
     def shown_levels(self) -> tuple[float, float] | None:
-        """The levels to which its conductor is limited, if it is."""
+        """The range of levels in which its learned conductor is trusted, or None for no limit."""
         shown = (self.conductor or {}).get("shown")
         return (float(shown[0]), float(shown[1])) if shown else None
 
     @property
     def needs_bars(self) -> bool:
+        """Whether the model needs to know the bar lines, as only the paper's does."""
         return self.architecture == "paper"
 
 
@@ -55,11 +58,12 @@ def models_folder() -> Path:
 
 
 def model_names() -> list[str]:
-    """The models that go by a name: the shipped ones, and those added in the panel."""
+    """Return the names of the shipped models and of those in the user's models folder."""
     return [*SHIPPED, *sorted(path.stem for path in models_folder().glob("*.safetensors"))]
 
 
 def find_model(name_or_file: str | None) -> ModelFile:
+    """Find a model by name or path, and read its header. None gives the default model."""
     name = name_or_file or "default"
     if name.lower() in SHIPPED:
         path = _WEIGHTS / f"{name.lower()}.safetensors"
@@ -67,9 +71,9 @@ def find_model(name_or_file: str | None) -> ModelFile:
         path = models_folder() / f"{name}.safetensors"
     else:
         path = Path(name).expanduser()
-    cure = "use default, paper, or a file made by 'hairpin learn' or 'hairpin train'"
+    advice = "use default, paper, or a file made by 'hairpin learn' or 'hairpin train'"
     if not path.is_file():
-        raise UserError(f"no model {name!r}; {cure}")
+        raise UserError(f"no model {name!r}; {advice}")
     try:
         with safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {})["hairpin"])
@@ -87,11 +91,11 @@ def find_model(name_or_file: str | None) -> ModelFile:
             "imitator" in header,
         )
     except (SafetensorError, KeyError, TypeError, ValueError):
-        raise UserError(f"{path} is damaged or not a Hairpin model; {cure}") from None
+        raise UserError(f"{path} is damaged or not a Hairpin model; {advice}") from None
 
 
 def add_model(path: Path) -> str:
-    """Copies a model into the models folder, over no other, and gives its name there."""
+    """Copy a model into the models folder and return its name there, numbered if that is taken."""
     content = find_model(str(path)).path.read_bytes()
     stem = " ".join(path.stem.split())
     for name in chain([stem], (f"{stem} {number}" for number in count(2))):

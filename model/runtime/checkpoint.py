@@ -30,7 +30,10 @@ def save_model(
     imitator: Weights | None = None,
     shown: tuple[float, float] | None = None,
 ) -> None:
-    """`shown` limits a conductor to the levels that it was taught on: see `LearnedConductor`."""
+    """Write the networks' weights and configuration to a safetensors model file.
+
+    `shown` limits the conductor to the levels that it was trained on: see `LearnedConductor`.
+    """
     header: dict[str, Any] = {
         "version": FORMAT_VERSION,
         "architecture": "paper",
@@ -55,24 +58,27 @@ def save_model(
 
 
 def load_player(file: ModelFile) -> Network:
+    """Load a default-architecture model's player as a torch network."""
     weights = player_weights(file)
-    return _filled(Network(weights.config), weights.tensors)
+    return _with_weights(Network(weights.config), weights.tensors)
 
 
 def load_paper(file: ModelFile) -> paper.PaperNetwork:
+    """Load a paper-architecture model as a torch network. Raise UserError if it is damaged."""
     with tensors_of(file) as tensors:
-        network = _filled(paper.PaperNetwork(paper.PaperConfig(**file.config)), tensors)
+        network = _with_weights(paper.PaperNetwork(paper.PaperConfig(**file.config)), tensors)
         if not all(weights.isfinite().all() for weights in network.parameters()):
             raise ValueError("the weights are not finite")
         return network
 
 
 def load_conductor(file: ModelFile) -> Network:
-    """Return the file's own conductor, or else the shipped one."""
+    """Load the file's own conductor, or else the shipped one, as a torch network."""
     weights = conductor_weights(file)
-    return _filled(conductor_network(weights.config), weights.tensors)
+    return _with_weights(conductor_network(weights.config), weights.tensors)
 
 
-def _filled(network: Module, tensors: Tensors) -> Module:
+def _with_weights(network: Module, tensors: Tensors) -> Module:
+    """Load the tensors into the network, and return it in evaluation mode."""
     network.load_state_dict({name: torch.from_numpy(array) for name, array in tensors.items()})
     return network.eval()

@@ -1,4 +1,4 @@
-"""A helper process and its parent, which exchange Python objects through pipes."""
+"""Runs a child process that exchanges pickled objects with its parent through pipes."""
 
 import contextlib
 import os
@@ -17,7 +17,10 @@ class Died(NamedTuple):
 
 
 class Child:
-    """Runs a module as a process. Threads serve the pipes, so the caller never waits for it."""
+    """A Python module run as a child process, whose messages collect in `received`.
+
+    Threads serve the pipes, so the caller never waits for it.
+    """
 
     def __init__(self, module: str) -> None:
         # One thread each: a pool would spin on cores that the DAW wants.
@@ -27,38 +30,41 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | threads,
-            process_group=0,  # Ctrl-C is for its owner. In a new session, Linux would ignore nice.
+            process_group=0,  # Keeps Ctrl-C away. With start_new_session, Linux would ignore nice.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.received: deque[Any] = deque()
         self._unsent: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader = threading.Thread(target=self._read_loop, daemon=True)
         self._reader.start()
-        threading.Thread(target=self._write, daemon=True).start()
+        threading.Thread(target=self._write_loop, daemon=True).start()
 
     def send(self, message: object) -> None:
+        """Queue a message for the child, without blocking."""
         self._unsent.put(message)
 
-    def stop(self, patience_s: float = 0.0) -> None:
-        """End its input, and kill it unless it exits within `patience_s`."""
+    def stop(self, timeout_s: float = 0.0) -> None:
+        """Close the child's input, and kill it unless it exits within `timeout_s`."""
         self._unsent.put(None)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience_s)
+            self._process.wait(timeout_s)
         self._process.kill()
 
     def last_messages(self) -> list[Any]:
-        """Wait until it has ended, and return what it sent that has not been taken."""
+        """Wait until the child has ended, and return the messages that are still in `received`."""
         self._reader.join()
         return list(self.received)
 
-    def _write(self) -> None:
+    def _write_loop(self) -> None:
+        """Write queued messages to the child's input until None is queued."""
         assert self._process.stdin
         with contextlib.suppress(OSError), self._process.stdin as pipe:
             while (message := self._unsent.get()) is not None:
-                pickle.dump(message, pipe, 5)  # unlike dumps, this lets go of the GIL as it writes
+                pickle.dump(message, pipe, 5)  # unlike dumps, this releases the GIL as it writes
                 pipe.flush()
 
-    def _read(self) -> None:
+    def _read_loop(self) -> None:
+        """Collect the child's messages until its output ends, then stop it and add `Died`."""
         with self._process.stdout as pipe:  # type: ignore[union-attr]
             for message in _messages_in(pipe):
                 self.received.append(message)
@@ -68,23 +74,26 @@ class Child:
 
 
 class Parent:
-    """The child's end of the pipes. Any thread may send."""
+    """A child process's connection to its parent, over standard input and output."""
 
     def __init__(self) -> None:
-        self._pipe, self._sending = os.fdopen(os.dup(1), "wb"), threading.Lock()
+        self._pipe, self._send_lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
         os.dup2(2, 1)  # a library that prints must not write into the messages
 
     def send(self, message: object) -> None:
+        """Send a message to the parent, from any thread. A closed pipe is ignored."""
         content = pickle.dumps(message, 5)
-        with self._sending, contextlib.suppress(OSError):  # `messages` ends when the parent has
+        with self._send_lock, contextlib.suppress(OSError):  # `messages` ends if the parent is gone
             self._pipe.write(content)
             self._pipe.flush()
 
     def messages(self) -> Iterator[Any]:
+        """Yield the parent's messages, blocking for each, until it closes the pipe."""
         return _messages_in(sys.stdin.buffer)
 
 
 def _messages_in(pipe: Any) -> Iterator[Any]:
+    """Yield unpickled objects from a pipe until it ends or breaks."""
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
         while True:
             yield pickle.load(pipe)

@@ -12,22 +12,22 @@ from . import sockets
 from .catalog import ModelFile
 from .messages import MODEL_SOCKET
 
-_START_PATIENCE_S = 200
-_TRIES = 3  # a piece that brings the process down must not do so for ever
+_START_TIMEOUT_S = 200
+_TRIES = 3  # a piece that crashes the process must not be retried for ever
 
 
 class ModelClient:
-    """Each client has a thread of its own in the model process, so none waits for another."""
+    """A connection to the model process, served there by a thread of its own."""
 
     def __init__(self, osc_port: int) -> None:
         self._osc_port = osc_port
         self._connection: sockets.Connection = None
-        self._sent: tuple[sockets.Connection, Piece] | None = None  # a drag need not send it again
+        self._sent: tuple[sockets.Connection, Piece] | None = None  # so a piece is not resent
 
     def perform(
         self, file: ModelFile, piece: Piece, direction: Direction, only: Collection[str] = ()
     ) -> Performance:
-        """Wait for the curves, through a restart of the model process if need be."""
+        """Have the model process perform a piece, and wait for the result. Retry if it restarts."""
         for _ in range(_TRIES):
             self._connection = self._connection or self._connect()
             try:
@@ -44,7 +44,8 @@ class ModelClient:
         raise UserError("the model failed on this music, which gets no whole curve; report it")
 
     def _connect(self) -> sockets.Connection:
-        until_s = time.monotonic() + _START_PATIENCE_S
+        """Connect to the model process, waiting for it to start. Raise UserError on timeout."""
+        until_s = time.monotonic() + _START_TIMEOUT_S
         while time.monotonic() < until_s:
             with contextlib.suppress(*sockets.GONE):
                 return sockets.connect(self._osc_port, MODEL_SOCKET)

@@ -35,12 +35,12 @@ from .catalog import ModelFile, find_model
 from .reading import conductor_weights, load_imitator, player_weights
 
 Result = TypeVar("Result")
-_ONE_AT_A_TIME = threading.Lock()
+_DEVICE_LOCK = threading.Lock()
 _TRIAL_NOTES = np.array([(0.4 * index, 0.4, 60 + index % 7, 80) for index in range(40)])
 
 
 def visible_gpu() -> str | None:
-    """Return the GPU that torch can use. It is slow to load, so a driver is looked for first."""
+    """Return `cuda`, `mps` or None. torch is slow to import, so a driver is looked for first."""
     is_apple_silicon = (sys.platform, platform.machine()) == ("darwin", "arm64")
     has_driver = (
         any(map(shutil.which, ("nvidia-smi", "rocm-smi"))) or Path("/dev/nvidiactl").exists()
@@ -55,22 +55,23 @@ def visible_gpu() -> str | None:
 
 
 def training_device(wanted: str) -> str:
-    """Batches are large enough that a GPU always wins. Hours on the wrong device are not risked."""
+    """Return the device to train on. `auto` takes any GPU. A missing device raises UserError."""
     if wanted not in ("auto", "cpu", visible_gpu()):
         raise UserError(f"torch sees no {wanted} device; run 'hairpin doctor', or use --device cpu")
     return (visible_gpu() or "cpu") if wanted == "auto" else wanted
 
 
 def conductor_on(file: ModelFile, device: str) -> NetworkConductor | LearnedConductor:
+    """Load a model's conductor onto a device, blended with the shipped one if it has a range."""
     own = NetworkConductor(conductor_weights(file), backend := backend_on(device))
     if shown := file.shown_levels:
-        return LearnedConductor(
-            own, NetworkConductor(conductor_weights(find_model("default")), backend), shown
-        )
+        shipped = NetworkConductor(conductor_weights(find_model("default")), backend)
+        return LearnedConductor(own, shipped, shown)
     return own
 
 
 def engine_on(file: ModelFile, device: str) -> Engine:
+    """Load a model's player onto a device, as the engine for its architecture."""
     if file.architecture != "paper":
         return PlayerEngine(player_weights(file), file.name, backend_on(device))
     from ..paper.engine import PaperEngine  # it needs torch on any device
@@ -80,18 +81,23 @@ def engine_on(file: ModelFile, device: str) -> Engine:
 
 
 def performer_on(file: ModelFile, device: str) -> Performer:
+    """Return a performer with the model's networks on that device, with no fallback."""
     return Performer(engine_on(file, device), conductor_on(file, device), load_imitator(file))
 
 
 def chosen_performer(
     file: ModelFile, wanted: str, warn: Callable[[str], None], live: bool = False
 ) -> Performer:
+    """Return a performer on the `wanted` device, or the faster for `auto`, with a CPU fallback."""
     networks = ChosenNetworks(file, wanted, warn, live)
     return Performer(networks, networks, networks.imitator)
 
 
 class ChosenNetworks:
-    """Both networks, on the device that `wanted` names or, for `auto`, that does the job faster."""
+    """A model's player and conductor on the `wanted` device, or for `auto` on the faster one.
+
+    It acts as both an `Engine` and a `Conductor`. If the GPU fails, it warns and uses the CPU.
+    """
 
     def __init__(
         self, file: ModelFile, wanted: str, warn: Callable[[str], None], live: bool = False
@@ -117,52 +123,61 @@ class ChosenNetworks:
         return self._chosen.engine.device
 
     def shape(self, parts: Sequence[Part]) -> list[Shape]:
-        return self._guarded(lambda on: on.engine.shape(parts))
+        """Return each whole part's shape from the player, on the chosen device."""
+        return self._with_fallback(lambda on: on.engine.shape(parts))
 
     def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
-        return self._guarded(lambda on: on.engine.shape_live(requests, frames_s))
+        """Return the live tracks' shapes at `frames_s` from the player, on the chosen device."""
+        return self._with_fallback(lambda on: on.engine.shape_live(requests, frames_s))
 
     def warm_up(self) -> None:
-        self._guarded(lambda on: on.engine.warm_up())
+        self._with_fallback(lambda on: on.engine.warm_up())
 
-    def conduct(self, *given: Any, **named: Any) -> Floats:
-        return self._guarded(lambda on: on.conductor.conduct(*given, **named))
+    def conduct(self, *args: Any, **kwargs: Any) -> Floats:
+        """Return the conductor's levels for a whole piece, computed on the chosen device."""
+        return self._with_fallback(lambda on: on.conductor.conduct(*args, **kwargs))
 
-    def follow(self, *given: Any, **named: Any) -> Curve:
-        return self._guarded(lambda on: on.conductor.follow(*given, **named))
+    def follow(self, *args: Any, **kwargs: Any) -> Curve:
+        """Return the conductor's levels for live music, computed on the chosen device."""
+        return self._with_fallback(lambda on: on.conductor.follow(*args, **kwargs))
 
-    def _guarded(self, call: Callable[[Performer], Result]) -> Result:
-        """Plans and whole pieces come on two threads, and either or both may meet a failure."""
+    def _with_fallback(self, call: Callable[[Performer], Result]) -> Result:
+        """Run `call` on the chosen device. If the GPU fails, switch to the CPU and run it again.
+
+        Live plans and whole pieces come on different threads, and either or both may hit the
+        failure.
+        """
         chosen = self._chosen
         if chosen is self._cpu:
             return call(chosen)
         try:
             # Two threads on MPS at once can abort the process.
-            with _ONE_AT_A_TIME if chosen.engine.device == "mps" else nullcontext():
+            with _DEVICE_LOCK if chosen.engine.device == "mps" else nullcontext():
                 return call(chosen)
         except RuntimeError as error:
-            with _ONE_AT_A_TIME:
+            with _DEVICE_LOCK:
                 if self._chosen is chosen:
                     self._fall_back(chosen.engine.device, error)
             return call(self._cpu)
 
     def _fall_back(self, device: str, error: Exception) -> None:
+        """Warn that the device failed, and use the CPU from now on."""
         cause = str(error).partition("\n")[0][:120]
         self._warn(f"{device} failed ({cause}), so the CPU is used; run 'hairpin doctor'")
         self._chosen = self._cpu
 
 
 def _trial_s(performer: Performer, live: bool) -> float:
-    """The median time of a typical job for both networks: four channels' plans, or one part."""
+    """Return the median seconds that both networks take on four live channels, or on one part."""
     engine, voices, times_s = performer.engine, [Voice(_TRIAL_NOTES, "auto", "sustained")], []
     if live:
         engine.warm_up()
     for take in range(5):
         settings, began = Settings(seed=take), time.perf_counter()
         if live:
-            asked = (0.0, 0.2 * take, 2.0, _TRIAL_NOTES[:5], settings)
+            fields = (0.0, 0.2 * take, 2.0, _TRIAL_NOTES[:5], settings)
             frames_s = 0.2 * take + FRAME_S * np.tile(np.arange(PLAN_FRAMES, dtype=float), (4, 1))
-            engine.shape_live([LiveRequest(-1 - stream, *asked) for stream in range(4)], frames_s)
+            engine.shape_live([LiveRequest(-1 - stream, *fields) for stream in range(4)], frames_s)
             performer.conductor.follow(voices, -1.0, 0.2 * take, 2.0, ())
         else:
             engine.shape([Part(_TRIAL_NOTES, np.arange(0, 16.1, FRAME_S), settings)])

@@ -1,4 +1,4 @@
-"""What the note process and the model process say to each other."""
+"""Defines the messages between the note process and the model process."""
 
 from typing import NamedTuple
 
@@ -11,38 +11,46 @@ MODEL_SOCKET = "model"  # where the service asks for the curves of whole pieces
 
 
 class ModelStart(NamedTuple):
+    """The first message to the model process, which says where to run and to listen."""
+
     device: str  # as --device names it
     osc_port: int
 
 
 class Use(NamedTuple):
-    """Make the live plans with this model from now on."""
+    """A request to make the live plans with this model from now on."""
 
     file: ModelFile
 
 
 class PlanJob(NamedTuple):
+    """A request for the next plans of the live tracks, which `Planned` answers."""
+
     requests: list[LiveRequest]
-    steering: Steering | None = None  # None where it is that of the job before
+    steering: Steering | None = None  # None if unchanged since the previous job
     examples: tuple[Example, ...] | None = None  # likewise
 
 
 class Ready(NamedTuple):
-    """Sent once the model is loaded, and again whenever the device changes."""
+    """A notice that the model is loaded. It is sent again whenever the device changes."""
 
     model: str
     device: str
 
 
 class Planned(NamedTuple):
+    """The model process's answer to a `PlanJob`."""
+
     plans: list[Plan | None]  # one for each request; None where it wanted none
 
 
 class Busy(NamedTuple):
-    """A whole piece has been begun (1) or finished (-1)."""
+    """A notice that work on a whole piece has begun (1) or finished (-1)."""
 
     change: int
 
 
 class Warned(NamedTuple):
+    """A warning from the model process, for the user."""
+
     text: str

@@ -1,7 +1,7 @@
 """Reads the weights of a model file, without torch.
 
-Inputs are matched by name. One that a file has never met gets no weight, so a new mood or feature
-leaves old files playing as they did.
+Inputs are matched by name. One that a file lacks gets zero weight, so a new mood or feature leaves
+old files playing as they did.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ Tensors = dict[str, np.ndarray]
 
 
 def player_weights(file: ModelFile) -> Weights:
+    """Read and validate the file's player weights, with its line output centred on 0."""
     with tensors_of(file) as tensors:
         _match_inputs(file, tensors, file.inputs, input_names.INPUT_NAMES)
         weights = Weights(Config(**file.config), tensors)
@@ -31,7 +32,7 @@ def player_weights(file: ModelFile) -> Weights:
 
 
 def conductor_weights(file: ModelFile) -> Weights:
-    """Return the file's own conductor, or else the shipped one."""
+    """Read and validate the weights of the file's own conductor, or else of the shipped one."""
     file = file if file.conductor else find_model("default")
     with tensors_of(file, CONDUCTOR) as tensors:
         header = dict(file.conductor or {})
@@ -49,7 +50,10 @@ def load_imitator(file: ModelFile) -> Imitator:
 
 @contextmanager
 def tensors_of(file: ModelFile, prefix: str = "") -> Iterator[Tensors]:
-    """Yield one network's tensors. Whatever is found wrong with them becomes one UserError."""
+    """Provide one network's tensors by name: those under `prefix`, or else the player's.
+
+    Errors in reading them, or in the `with` block, become a UserError that the file is damaged.
+    """
     try:
         yield {
             name.removeprefix(prefix): tensor.astype(np.float32)
@@ -63,11 +67,11 @@ def tensors_of(file: ModelFile, prefix: str = "") -> Iterator[Tensors]:
 def _match_inputs(
     file: ModelFile, tensors: Tensors, stored: Sequence[str], wanted: Sequence[str]
 ) -> None:
-    """Put the first layer's columns in the order of today's inputs."""
+    """Reorder the first layer's columns from `stored` to `wanted` inputs, zeroing new ones."""
     columns = dict(zip(stored, tensors["embed.weight"].T, strict=True))
     # A label that cannot be chosen here is never set. A feature that is missing would mislead.
     for name in columns.keys() - set(wanted):
         if not str(name).startswith(input_names.LABEL):
             raise UserError(f"{file.path} needs {name!r}, of a newer Hairpin; upgrade to open it")
-    unmet = np.zeros(len(tensors["embed.weight"]), np.float32)
-    tensors["embed.weight"] = np.stack([columns.get(name, unmet) for name in wanted], axis=1)
+    zeros = np.zeros(len(tensors["embed.weight"]), np.float32)
+    tensors["embed.weight"] = np.stack([columns.get(name, zeros) for name in wanted], axis=1)

@@ -1,8 +1,8 @@
-"""Local stream sockets between one bridge's processes and its panels. Only this user can open them.
+"""Connects a bridge's processes and panels by local sockets that only this user can open.
 
 They carry pickled objects, so they must never be reachable by anyone else. On POSIX they lie in a
-folder that is closed to others. Windows' named pipes are not, so there a key in that folder is
-asked for.
+folder that is closed to others. Windows' named pipes do not, so they require a key from that
+folder.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from typing import Any
 
 from ..errors import UserError
 
-GONE = OSError, EOFError, AuthenticationError  # what a socket raises when the other end is away
+GONE = OSError, EOFError, AuthenticationError  # what a socket raises when the other end is gone
 Connection = Any  # its class differs between systems
 
 
@@ -38,7 +38,7 @@ def private_folder(osc_port: int) -> Path:
 
 
 def serve(osc_port: int, name: str, handle: Callable[[Connection], None]) -> None:
-    """Listen under that name, and call `handle` on a new thread for each client."""
+    """Listen on the named socket in the background, calling `handle` on a thread per client."""
     path = private_folder(osc_port) / name
     path.unlink(missing_ok=True)
     if sys.platform == "win32":
@@ -46,29 +46,34 @@ def serve(osc_port: int, name: str, handle: Callable[[Connection], None]) -> Non
     address, key = _address(path)
     listener = Listener(address, backlog=16, authkey=key)
 
-    def talk(connection: Connection) -> None:
+    def serve_client(connection: Connection) -> None:
+        """Run `handle` for one client, then close its connection. A disconnect is ignored."""
         with contextlib.suppress(*GONE), connection:
             handle(connection)
 
     def accept() -> None:
         while True:
             with contextlib.suppress(*GONE):
-                threading.Thread(target=talk, args=(listener.accept(),), daemon=True).start()
+                threading.Thread(
+                    target=serve_client, args=(listener.accept(),), daemon=True
+                ).start()
 
     threading.Thread(target=accept, daemon=True).start()
 
 
 def connect(osc_port: int, name: str) -> Connection:
+    """Connect to the named socket of the bridge on that OSC port."""
     address, key = _address(private_folder(osc_port) / name)
     return Client(address, authkey=key)
 
 
 def send(connection: Connection, message: object) -> None:
-    """Send a message that holds large arrays. The connection's own pickling copies them twice."""
+    """Pickle and send a message, without the extra array copies that `Connection.send` makes."""
     connection.send_bytes(pickle.dumps(message, 5))
 
 
 def _address(path: Path) -> tuple[str, bytes | None]:
+    """Return the socket's address and its authentication key, which only Windows needs."""
     if sys.platform == "win32":
         return rf"\\.\pipe\hairpin-{path.parent.name}-{path.name}", path.read_bytes()
     return str(path), None

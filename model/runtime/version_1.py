@@ -2,7 +2,7 @@
 
 from typing import Any
 
-# Its player's inputs, which it did not name. This list never changes.
+# A version 1 player's inputs, which its header does not name. This list never changes.
 _INPUTS = """
 velocity, velocity accent, velocity rise, sounds, note age, rest age, phrase age, passage age,
 attack, early note, young note, entry, early phrase, breath, pitch, register, voices, interval,
@@ -24,10 +24,11 @@ is scary, is sexy, is tense, is tragicomic, is uplifting
 
 
 def upgraded(header: dict[str, Any]) -> dict[str, Any]:
+    """Convert a version 1 header to the current layout, adding the input names and the centre."""
     if header["architecture"] == "paper":
         return header
     config = dict(header["config"])
-    # Its shapes lay around `live_centre`. Velocities and ranges are no longer the player's affair.
+    # Its shapes lie around `live_centre`. The player does not use the other two fields.
     centre = float(config.pop("live_centre"))
     del config["live_spread"], config["velocity_gain"]
     inputs = [name.strip() for name in _INPUTS.split(",")]

@@ -1,4 +1,4 @@
-"""What each system needs before it will wake a process on time."""
+"""Sets up the interpreter and the operating system to wake this process on time."""
 
 import sys
 
@@ -6,6 +6,7 @@ _GIL_TURN_S = 0.0005  # the longest that a helper thread may hold up the music
 
 
 def stay_awake() -> None:
+    """Make this process's timing precise: short GIL turns, no App Nap, 1 ms Windows timers."""
     sys.setswitchinterval(_GIL_TURN_S)
     if sys.platform == "darwin":
         import appnope

@@ -1,4 +1,4 @@
-"""The model process. It ends when its input does, so it never outlives its owner."""
+"""Runs the model process. It ends when its input closes, so it never outlives its parent."""
 
 import gc
 import os
@@ -24,28 +24,28 @@ class Worker:
 
     def __init__(self, parent: Parent, device: str) -> None:
         def load(file: ModelFile, _changed_ns: int) -> ChosenNetworks:
+            """Load a model, or warn and load the default. `_changed_ns` is a cache key."""
             try:
                 return ChosenNetworks(file, device, self._warn, live=True)
             except UserError as error:
                 self._warn(f"{error}; the default model plays")
                 return ChosenNetworks(find_model("default"), device, self._warn, live=True)
 
-        self._parent, self._load, self._loading = parent, lru_cache(4)(load), threading.Lock()
+        self._parent, self._load, self._load_lock = parent, lru_cache(4)(load), threading.Lock()
 
     def _warn(self, text: str) -> None:
         self._parent.send(Warned(text))
 
     def _performer(self, file: ModelFile, last: Performer | None = None) -> Performer:
-        """Return `last` if it has that file's networks, since it remembers its recent work."""
-        with self._loading:
+        """Return a performer for the file: `last`, with its caches, if its networks match."""
+        with self._load_lock:
             networks = self._load(file, file.path.stat().st_mtime_ns if file.path.exists() else 0)
-        return (
-            last
-            if last and last.engine is networks
-            else Performer(networks, networks, networks.imitator)
-        )
+        if last and last.engine is networks:
+            return last
+        return Performer(networks, networks, networks.imitator)
 
     def plan(self) -> None:
+        """Serve the parent until it closes: load models on `Use`, and answer each `PlanJob`."""
         steering, ready = Steering(), None
         examples: tuple[Example, ...] = ()
         for message in self._parent.messages():
@@ -62,19 +62,19 @@ class Worker:
                 self._parent.send(ready)
 
     def perform(self, client: sockets.Connection) -> None:
-        """Answer each (model file, piece, direction, tracks) with its performance, or None.
+        """Serve one client: answer each (model file, piece, direction, tracks) with a performance.
 
-        A piece of None is the one before.
+        A piece of None means the previous one. The answer is None if the model fails.
         """
         performer, piece = None, Piece()
         while True:
-            file, new_piece, *asked = client.recv()
+            file, new_piece, *arguments = client.recv()
             piece = new_piece or piece
             self._parent.send(Busy(1))
             try:
                 performer = self._performer(file, performer)
-                performance = performer.perform(piece, *asked)
-            except Exception:  # one piece that trips the model must not cost others their curves
+                performance = performer.perform(piece, *arguments)
+            except Exception:  # a failure on one piece must not stop the others being served
                 traceback.print_exc()
                 performance = None
             self._parent.send(Busy(-1))
@@ -82,10 +82,11 @@ class Worker:
 
 
 def main() -> None:
+    """Wait for `ModelStart`, then serve whole pieces on the socket and live plans on the pipe."""
     parent = Parent()
     stay_awake()
     if hasattr(os, "nice"):
-        os.nice(8)  # a late plan is glided over; a late note, or a gap in the DAW, is heard
+        os.nice(8)  # a late plan is smoothed over, but a late note or a DAW dropout is audible
     if start := next(parent.messages(), None):
         worker = Worker(parent, start.device)
         sockets.serve(start.osc_port, MODEL_SOCKET, worker.perform)

@@ -1,1 +1,1 @@
-"""Reads MusicXML scores, for users and for training alike."""
+"""Reads MusicXML scores, both for users and for training."""

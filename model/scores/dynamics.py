@@ -1,4 +1,4 @@
-"""A part's written dynamics, played as a good notation player would."""
+"""Interprets a part's written dynamics as a curve of levels, as notation software plays them."""
 
 import re
 from bisect import bisect_left
@@ -14,14 +14,14 @@ from .score import ScoreMark
 _SIGN = re.compile(r"(?<![a-zà-ÿ])(r?s?f+z?p*|rinf|m[pf]|p+)(?![a-zà-ÿ])")
 _LOUDER = re.compile(r"(?<!de)(?<!de )\bcres")
 _SOFTER = re.compile(r"\b(dim|decr|smorz|morend|calando|perdend)")
-_LONGEST_WORD_S = 12.0  # how long a cresc. with no goal goes on
-_GOAL_WITHIN_S = 1.5  # a dynamic this soon after a hairpin is where it leads
-_SUDDEN_S = 0.08
+_LONGEST_WORD_S = 12.0  # the longest that a cresc. with no written end lasts
+_GOAL_WITHIN_S = 1.5  # a dynamic this soon after a hairpin is its goal
+_STEP_S = 0.08
 FORTEPIANO_LEVELS = 2.0
 
 
 class Hairpin(NamedTuple):
-    """A wedge, or a word such as cresc."""
+    """A crescendo or diminuendo, written as a wedge or as a word such as cresc."""
 
     start_s: float
     end_s: float
@@ -31,6 +31,8 @@ class Hairpin(NamedTuple):
 
 @dataclass(frozen=True)
 class WrittenDynamics:
+    """A part's dynamics: the curve of its level, and the markings that the curve comes from."""
+
     line: Curve  # 1 is ppp and 8 is fff
     levels: dict[float, float]  # those that are written, by time
     hairpins: list[Hairpin]
@@ -38,6 +40,11 @@ class WrittenDynamics:
 
 
 def read_dynamics(marks: Sequence[ScoreMark]) -> WrittenDynamics:
+    """Interpret a part's marks as levels, hairpins, accents and one curve of level over seconds.
+
+    A hairpin leads to the dynamic just after it, or else back to the last one, or else moves by one
+    to two levels.
+    """
     levels, accents = _levels_and_accents(marks)
     level_times_s = sorted(levels)
     ramps = _ramps(marks, level_times_s)
@@ -45,14 +52,14 @@ def read_dynamics(marks: Sequence[ScoreMark]) -> WrittenDynamics:
     points, hairpins = [(-1.0, level)], []
     events = sorted([*((time_s, time_s, 0) for time_s in level_times_s), *ramps])
     for start_s, end_s, direction in events:
-        points.append((max(start_s - _SUDDEN_S, points[-1][0]), level))
+        points.append((max(start_s - _STEP_S, points[-1][0]), level))
         if not direction:
             stated = level = levels[start_s]
             points.append((max(start_s, points[-1][0]), level))
             continue
         later = level_times_s[bisect_left(level_times_s, end_s - 1e-6) :][:1]
-        undone = later and any(end_s - 1e-6 <= ramp[0] < later[0] - 1e-6 for ramp in ramps)
-        arrives = later and not undone and later[0] - end_s <= _GOAL_WITHIN_S
+        is_interrupted = later and any(end_s - 1e-6 <= ramp[0] < later[0] - 1e-6 for ramp in ramps)
+        arrives = later and not is_interrupted and later[0] - end_s <= _GOAL_WITHIN_S
         if arrives and (levels[later[0]] - level) * direction > 0:
             level = levels[later[0]]
         elif (stated - level) * direction > 0.5:
@@ -60,7 +67,7 @@ def read_dynamics(marks: Sequence[ScoreMark]) -> WrittenDynamics:
         else:
             level += direction * (1.0 + min(end_s - start_s, 6) / 6)
             level = min(max(level, stated - 2.5, 0.5), stated + 2.5, 8.5)
-        points.append((max(end_s - _SUDDEN_S, points[-1][0]), level))
+        points.append((max(end_s - _STEP_S, points[-1][0]), level))
         hairpins.append(Hairpin(start_s, end_s, direction, level))
     return WrittenDynamics(Curve.of(*zip(*points, strict=True)), levels, hairpins, accents)
 
@@ -68,6 +75,7 @@ def read_dynamics(marks: Sequence[ScoreMark]) -> WrittenDynamics:
 def _levels_and_accents(
     marks: Sequence[ScoreMark],
 ) -> tuple[dict[float, float], list[tuple[float, float]]]:
+    """Return the written levels by time, and the (time, weight) of accents such as sfz and fp."""
     levels, accents = {}, []
     for mark in marks:
         found = _SIGN.search(mark.text) if mark.kind != "wedge" else None
@@ -75,8 +83,8 @@ def _levels_and_accents(
             continue
         sign = found[1]
         if sign in LEVELS or set(sign) in ({"p"}, {"f"}):
-            more = 0.7 * ("più" in mark.text) * (1 if "f" in sign else -1)
-            levels[mark.start] = LEVELS[sign[:3]] + more
+            extra = 0.7 * ("più" in mark.text) * (1 if "f" in sign else -1)
+            levels[mark.start] = LEVELS[sign[:3]] + extra
         elif sign.endswith("p"):
             levels[mark.start] = LEVELS[sign[sign.index("p") :][:3]]
             accents.append((mark.start, FORTEPIANO_LEVELS))
@@ -88,7 +96,10 @@ def _levels_and_accents(
 def _ramps(
     marks: Sequence[ScoreMark], level_times_s: list[float]
 ) -> list[tuple[float, float, int]]:
-    """Start, end and direction of each; one ends where the next, or a dynamic, begins."""
+    """Return each crescendo's or diminuendo's start, end and direction.
+
+    One ends at its wedge's stop, or where the next one or a dynamic begins.
+    """
     starts: dict[float, tuple[int, bool]] = {}
     for mark in marks:
         if mark.kind == "wedge" and mark.text in ("crescendo", "diminuendo"):

@@ -14,7 +14,7 @@ def level_name(level: float) -> str:
 
 
 def marker_texts(dynamics: WrittenDynamics) -> list[tuple[float, str]]:
-    """Return times in seconds, and texts. A level that is implied, not written, is in brackets."""
+    """Return a part's dynamics as (seconds, marker text). An implied level is in brackets."""
     texts = [(time_s, level_name(level)) for time_s, level in dynamics.levels.items()]
     for time_s, weight in dynamics.accents:
         is_fp = weight == FORTEPIANO_LEVELS and dynamics.levels[time_s] == LEVELS["p"]
@@ -35,7 +35,7 @@ def marker_texts(dynamics: WrittenDynamics) -> list[tuple[float, str]]:
 
 
 def _goal_name(hairpin: Hairpin, dynamics: WrittenDynamics) -> str:
-    """Return the name of a hairpin's goal, which always lies beyond where it starts."""
+    """Return the name of the dynamic that a hairpin reaches, at least a step from its start."""
     start = LEVELS[level_name(dynamics.line.value_at(hairpin.start_s))]
     if (name := level_name(hairpin.goal)) != level_name(start):
         return name

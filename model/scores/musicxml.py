@@ -37,12 +37,13 @@ def read_score(path: Path, movement_gap_beats: float = 0) -> Score:
             _PartReader(listed.get(key, unlisted), measures).read(bars)
             for key, bars in _bars_by_part(root).items()
         ]
-        return _in_seconds(parts, measures, movement_gap_beats, path)
+        return _score_in_seconds(parts, measures, movement_gap_beats, path)
     except (LookupError, ValueError, ArithmeticError) as error:
         raise UserError(f"{path} is damaged ({error}); export it again") from None
 
 
 def _bars_by_part(root: Element) -> dict[str | None, list[Element]]:
+    """Return each part's bar elements by part id, for partwise and timewise scores alike."""
     bars: dict[str | None, list[Element]] = defaultdict(list)
     for part in root.findall("part"):
         bars[part.get("id")] += part.findall("measure")
@@ -52,16 +53,19 @@ def _bars_by_part(root: Element) -> dict[str | None, list[Element]]:
 
 
 def _pitch_of(written: Element) -> int:
+    """Return the MIDI note number of a <pitch> element, before transposition."""
     step = _SEMITONES[(written.findtext("step") or "").strip()]
     alter, octave = float(written.findtext("alter") or 0), int(written.findtext("octave") or 4)
     return step + round(alter) + 12 * (octave + 1)
 
 
 def _text_of(element: Element, path: str) -> str:
+    """Return the text of the child at `path` with its whitespace collapsed, or an empty string."""
     return " ".join((element.findtext(path) or "").split())
 
 
 def _meter_of(time: Element) -> tuple[int, int] | None:
+    """Return a <time> element's (numerator, denominator), or None if it is unusable."""
     counts, units = time.findall("beats"), [x.text for x in time.findall("beat-type")]
     if not units or not set(units) <= {"1", "2", "4", "8", "16", "32"}:
         return None
@@ -96,12 +100,13 @@ class _PartReader:
         self.cursor = self.last_start = 0.0
         self.pizzicato = False
         self.endings: frozenset[int] = frozenset()
-        self.chord: ScoreNote | None = None  # the first note of the latest
+        self.chord: ScoreNote | None = None  # the first note of the latest chord
         self.slurs: set[str] = set()
         self.tied: dict[int, list[ScoreNote]] = defaultdict(list)  # by pitch
-        self.graces: list[ScoreNote] = []  # that wait for their main note
+        self.graces: list[ScoreNote] = []  # waiting for their main note
 
     def read(self, bars: list[Element]) -> ScorePart:
+        """Read the part's bars and return it, with its times in beats from each bar line."""
         for self.bar, element in enumerate(bars):
             if self.bar == len(self.measures):
                 self.measures.append(Measure())
@@ -117,12 +122,14 @@ class _PartReader:
         return self.part
 
     def _beats(self, element: Element, tag: str = "duration") -> float:
+        """Return the value of a child such as <duration>, converted from divisions to beats."""
         beats = float(element.findtext(tag) or 0) / self.divisions
         if not abs(beats) <= _LONGEST_NOTE_BEATS:  # NaN too
             raise ValueError(f"a {tag} in bar {self.bar + 1} makes no sense")
         return beats
 
     def _read_child(self, child: Element, measure: Measure) -> None:
+        """Read one element of a bar: a note, cursor move, direction, attributes or bar line."""
         if child.tag == "note":
             self._read_note(child)
         elif child.tag in ("backup", "forward"):
@@ -141,6 +148,7 @@ class _PartReader:
             self._read_barline(child, measure)
 
     def _read_attributes(self, element: Element) -> None:
+        """Update the divisions, metre and transposition from an <attributes> element."""
         self.divisions = float(element.findtext("divisions") or self.divisions)
         if (time := element.find("time")) is not None:
             self.meter = _meter_of(time) or self.meter
@@ -149,6 +157,7 @@ class _PartReader:
             self.transposition = round(float(transpose.findtext("chromatic") or 0)) + 12 * octaves
 
     def _read_barline(self, element: Element, measure: Measure) -> None:
+        """Record a bar line's repeat, ending bracket, jump signs or final bar on the measure."""
         repeat, ending = element.find("repeat"), element.find("ending")
         measure.signs |= read_jumps(element)
         if repeat is None:
@@ -165,6 +174,7 @@ class _PartReader:
             measure.endings = self.endings or measure.endings
 
     def _read_marks(self, element: Element, start: float, staff: str) -> None:
+        """Add the element's dynamics, wedges and words to the part, and follow pizz. and arco."""
         for found in element.iter():
             if found.tag == "dynamics":
                 kind, text = "dynamic", "".join(sign.text or sign.tag for sign in found)
@@ -180,6 +190,7 @@ class _PartReader:
             self.part.marks.append(ScoreMark(start, self.bar, kind, text, staff))
 
     def _read_note(self, element: Element) -> None:
+        """Read a <note>: advance the cursor and add the note, unless it is a rest or a cue note."""
         child = {each.tag: each for each in element}
         length, is_grace = self._beats(element), "grace" in child
         if "chord" not in child:
@@ -204,15 +215,14 @@ class _PartReader:
         if "tremolo" in signs:
             self._read_tremolo(element, note)
         if "chord" in child and (first := self.chord):  # a chord's signs stand on its first note
-            note.signs, note.stroke_beats = (
-                note.signs | first.signs - {"tied over"},
-                first.stroke_beats or note.stroke_beats,
-            )
+            note.signs = note.signs | first.signs - {"tied over"}
+            note.stroke_beats = first.stroke_beats or note.stroke_beats
         else:
             self.chord = note
         self._add(note, {tie.get("type") for tie in element.findall("tie")})
 
     def _read_notations(self, note: Element, staff: str) -> frozenset[str]:
+        """Return a note's signs, such as staccato. Also record its marks and update open slurs."""
         signs = {"pizzicato"} if self.pizzicato or note.get("pizzicato") == "yes" else set()
         for notations in note.findall("notations"):
             self._read_marks(notations, self.last_start, staff)
@@ -223,17 +233,17 @@ class _PartReader:
         return frozenset(signs)
 
     def _sounding_pitch(self, child: dict[str, Element]) -> int:
+        """Return a note's transposed MIDI pitch. If it is unpitched, mark the part as drums."""
         if "pitch" in child:
             return _pitch_of(child["pitch"]) + self.transposition
         self.part.is_drums = True
-        usual = next(iter(self.drum_keys.values()), _SNARE)
-        return (
-            self.drum_keys.get(child["instrument"].get("id"), usual)
-            if "instrument" in child
-            else usual
-        )
+        default_key = next(iter(self.drum_keys.values()), _SNARE)
+        if "instrument" in child:
+            return self.drum_keys.get(child["instrument"].get("id"), default_key)
+        return default_key
 
     def _read_tremolo(self, element: Element, note: ScoreNote) -> None:
+        """Set a tremolo note's stroke length, and mark it if it is half of a two-note tremolo."""
         tremolo = next(element.iter("tremolo"))
         beams = min(int(tremolo.text or 3) or 3, 4) + _BEAMS.get(element.findtext("type") or "", 0)
         note.stroke_beats = 0.5**beams
@@ -241,16 +251,14 @@ class _PartReader:
             note.signs |= {f"tremolo {kind}"}
         else:  # a triplet's strokes are triplets
             actual = float(element.findtext("time-modification/actual-notes") or 1)
-            note.stroke_beats *= (
-                float(element.findtext("time-modification/normal-notes") or 1) / actual
-            )
+            normal = float(element.findtext("time-modification/normal-notes") or 1)
+            note.stroke_beats *= normal / actual
 
     def _add(self, note: ScoreNote, ties: set[str | None]) -> None:
         """Add a note, or lengthen the one that is tied to it."""
         waiting = self.tied[note.pitch]
-        before = (
-            next((x for x in waiting if self._leads_to(x, note)), None) if "stop" in ties else None
-        )
+        candidates = (x for x in waiting if self._can_tie(x, note))
+        before = next(candidates, None) if "stop" in ties else None
         if before:
             waiting.remove(before)
             before.length += note.length
@@ -260,13 +268,14 @@ class _PartReader:
             self.part.notes.append(note)
         waiting[:] = [*waiting[-3:], note] if "start" in ties else waiting
 
-    def _leads_to(self, before: ScoreNote, note: ScoreNote) -> bool:
+    def _can_tie(self, before: ScoreNote, note: ScoreNote) -> bool:
+        """Return whether `note` starts where `before` ends, and has the same tremolo strokes."""
         between = sum(measure.beats for measure in self.measures[before.bar : note.bar])
         gap_beats = between + note.start - before.start - before.length
         return abs(gap_beats) < 0.02 and before.stroke_beats == note.stroke_beats
 
     def _place_graces(self) -> None:
-        """Put the waiting grace notes just before the present place."""
+        """Add the pending grace notes to the part, timed just before their main note."""
         count = self.graces[-1].length if self.graces else 0
         for grace in self.graces:
             grace.start -= (count - grace.length + 1) * _GRACE_BEATS
@@ -275,9 +284,10 @@ class _PartReader:
         self.graces = []
 
 
-def _in_seconds(
+def _score_in_seconds(
     parts: list[ScorePart], measures: list[Measure], gap_beats: float, path: Path
 ) -> Score:
+    """Lay the bars end to end, convert the parts to seconds in place, and return the score."""
     beats = 0.0
     for measure in measures:
         written_beats = measure.beats or 4 * measure.meter[0] / measure.meter[1]
@@ -302,7 +312,7 @@ def _in_seconds(
 
 
 def _tempo_of(parts: list[ScorePart], measures: list[Measure]) -> TempoMap:
-    """Words such as Allegro count only in a score that gives no tempo as a number."""
+    """Build the score's tempo map. Words such as Allegro count only if no tempo is a number."""
     tempos = {x.start_beats + at: bpm for x in measures for at, bpm in x.tempos.items()} or {
         max(measures[mark.bar].start_beats + mark.start, 0): bpm
         for part in parts

@@ -1,4 +1,4 @@
-"""Plays a score as a piece: repeats are written out, and each staff becomes a track."""
+"""Converts a score to a piece: repeats are written out, and each staff becomes a track."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _NEAR_BEATS = 1e-4
 
 @dataclass
 class _Stretch:
-    """Written bars that are played in one go."""
+    """A run of written bars that is played without a jump."""
 
     from_beats: float
     to_beats: float
@@ -37,6 +37,8 @@ class _Stretch:
 
 @dataclass
 class _SoundingNote:
+    """A written note at the position where it is played, with its velocity."""
+
     start: float  # in beats
     end: float
     velocity: int
@@ -45,7 +47,7 @@ class _SoundingNote:
 
 
 def piece_of(score: Score, name: str) -> Piece:
-    """Return the score as it sounds. `name` is the file's, for error messages."""
+    """Convert a score to a piece, with repeats written out. `name` is for error messages."""
     order = list(islice(playing_order(score.measures), MAX_PLAYED_BARS + 1))
     if len(order) > MAX_PLAYED_BARS:
         raise UserError(f"{name} has over {MAX_PLAYED_BARS:,} bars with its repeats; split it up")
@@ -59,10 +61,11 @@ def piece_of(score: Score, name: str) -> Piece:
                 raise UserError(f"{name} plays over {MAX_PLAYED_NOTES:,} notes; split it up")
     if not tracks:
         raise UserError(f"{name} holds no notes to play; export a score with music in it")
-    return Piece(tuple(tracks), _tempo(score.tempo, order, stretches))
+    return Piece(tuple(tracks), _played_tempo(score.tempo, order, stretches))
 
 
 def _stretches(order: list[Measure]) -> list[_Stretch]:
+    """Group the bars, given in playing order, into runs that have no jump."""
     stretches: list[_Stretch] = []
     beats = 0.0
     for measure in order:
@@ -73,7 +76,8 @@ def _stretches(order: list[Measure]) -> list[_Stretch]:
     return stretches
 
 
-def _tempo(written: TempoMap, order: list[Measure], stretches: list[_Stretch]) -> TempoMap:
+def _played_tempo(written: TempoMap, order: list[Measure], stretches: list[_Stretch]) -> TempoMap:
+    """Return the tempo map of the score as played, with its repeats written out."""
     tempos: dict[float, float] = {}
     for x in stretches:
         tempos[x.from_beats + x.shift_beats] = written.bpm_at(x.from_beats)
@@ -83,39 +87,34 @@ def _tempo(written: TempoMap, order: list[Measure], stretches: list[_Stretch]) -
     beats = 0.0
     for measure in order:
         meter = measure.meter_at(beats)
-        is_cut = (
-            meters and (beats - meters[-1].start_beats + 1e-6) % (4 * meter[1] / meter[2]) > 1e-3
-        )
+        bar_beats = 4 * meter[1] / meter[2]
+        is_cut = meters and (beats - meters[-1].start_beats + 1e-6) % bar_beats > 1e-3
         meters += [meter] if not meters or meters[-1][1:] != meter[1:] or is_cut else []
         beats += measure.beats
     return TempoMap(tuple(sorted(tempos.items())), tuple(meters))
 
 
 def _tracks(part: ScorePart, tempo: TempoMap, stretches: list[_Stretch]) -> Iterator[Track]:
-    """Yield a track for each staff, and one more for its plucked notes. A keyboard has one."""
+    """Yield a track for each staff, plus one for its pizzicato. A keyboard or kit gets one."""
     name = part.title if part.title and read_name(part.title) == read_name(part.name) else part.name
     swells = part.can_swell
     staves = part.staves() if swells else [part]
-    program = (
-        _CHOIR
-        if swells and part.is_sung
-        else part.program
-        if swells or part.is_drums
-        else part.program or _PIANO
-    )
+    program = part.program if swells or part.is_drums else part.program or _PIANO
+    program = _CHOIR if swells and part.is_sung else program
     for number, staff in enumerate(staves, 1):
         dynamics = read_dynamics(staff.marks)
-        played = _in_order(staff, dynamics, tempo, stretches)
+        played = _played_notes(staff, dynamics, tempo, stretches)
         title = f"{name} (staff {number})" if len(staves) > 1 else name
         markers = _markers(dynamics, tempo, stretches)
         for plucked in (False, True):
-            if notes := [
-                x for x in played if (swells and "pizzicato" in x.written.signs) == plucked
-            ]:
+            notes = [x for x in played if (swells and "pizzicato" in x.written.signs) == plucked]
+            if notes:
                 yield Track(
                     "",
                     f"{title} pizz." if plucked else title,
-                    np.array(sorted(row for note in notes for row in _strokes(note)), dtype=float),
+                    np.array(
+                        sorted(row for note in notes for row in _note_rows(note)), dtype=float
+                    ),
                     program=_PIZZICATO if plucked else program,
                     holds="drums" if part.is_drums else "notes",
                     markers=markers,
@@ -124,10 +123,13 @@ def _tracks(part: ScorePart, tempo: TempoMap, stretches: list[_Stretch]) -> Iter
                 )
 
 
-def _in_order(
+def _played_notes(
     part: ScorePart, dynamics: WrittenDynamics, tempo: TempoMap, stretches: list[_Stretch]
 ) -> list[_SoundingNote]:
-    """Return the notes as they are played. A tie holds across a repeat sign or into an ending."""
+    """Return a part's notes in playing order, with velocities from its dynamics.
+
+    A tie holds across a repeat sign or into an ending.
+    """
     notes = part.notes + part.graces
     starts_s, ends_s = np.reshape([(x.start, x.start + x.length) for x in notes], (-1, 2)).T
     starts, ends = tempo.beats(starts_s).round(6), tempo.beats(ends_s).round(6)
@@ -137,31 +139,27 @@ def _in_order(
     levels = dynamics.line.at(starts_s + 1e-3) + accents, dynamics.line.at(last_strokes_s)
     velocities = np.rint(VELOCITY_A_LEVEL * np.array(levels).T).clip(1, 127).astype(int).tolist()
     played: list[_SoundingNote] = []
-    ringing: dict[int, _SoundingNote] = {}  # at the end of the last stretch, by pitch
+    sounding: dict[int, _SoundingNote] = {}  # at the end of the last stretch, by pitch
     for x in stretches:
-        last, ringing = ringing, {}
+        last, sounding = sounding, {}
         inside = (ends > x.from_beats + _NEAR_BEATS) & (starts < x.to_beats - _NEAR_BEATS)
         for index in np.flatnonzero(inside).tolist():
             written, start, end = notes[index], float(starts[index]), float(ends[index])
             span = max(start, x.from_beats) + x.shift_beats, min(end, x.to_beats) + x.shift_beats
-            is_tied = (
-                start < x.from_beats + (1 if "tied over" in written.signs else -1) * _NEAR_BEATS
-            )
+            margin = (1 if "tied over" in written.signs else -1) * _NEAR_BEATS
+            is_tied = start < x.from_beats + margin
             if is_tied and written.pitch in last:
                 note = last[written.pitch]
                 note.end = span[1]
             else:
-                played.append(
-                    note := _SoundingNote(
-                        *span, velocities[index][0], velocities[index][1], written
-                    )
-                )
-            ringing |= {written.pitch: note} if end > x.to_beats - _NEAR_BEATS else {}
+                note = _SoundingNote(*span, velocities[index][0], velocities[index][1], written)
+                played.append(note)
+            sounding |= {written.pitch: note} if end > x.to_beats - _NEAR_BEATS else {}
     return sorted(played, key=lambda note: note.start)
 
 
-def _strokes(note: _SoundingNote) -> Iterator[tuple[float, float, int, int]]:
-    """Yield the rows of `Track.notes` that play one written note: several for a tremolo."""
+def _note_rows(note: _SoundingNote) -> Iterator[tuple[float, float, int, int]]:
+    """Yield the `Track.notes` rows that play one note, articulated: several for a tremolo."""
     written, start, length = note.written, note.start, note.end - note.start
     if 0.01 < written.stroke_beats < length:
         alternates = bool(written.signs & {"tremolo start", "tremolo stop"})
@@ -181,21 +179,22 @@ def _strokes(note: _SoundingNote) -> Iterator[tuple[float, float, int, int]]:
 
 
 def _slurs(notes: list[_SoundingNote]) -> tuple[Span, ...]:
+    """Return the (start, end) in beats of each run of slurred notes."""
     slurs: list[Span] = []
     onsets = {x.start: x for x in notes if "grace" not in x.written.signs}.values()
-    goes_on = False
+    in_slur = False
     for note, following in pairwise(onsets):
         is_slurred = note.written.slurred and following.start < note.end + _NEAR_BEATS
         if is_slurred:
-            slurs.append((slurs.pop()[0] if goes_on else note.start, following.end))
-        goes_on = is_slurred
+            slurs.append((slurs.pop()[0] if in_slur else note.start, following.end))
+        in_slur = is_slurred
     return tuple(slurs)
 
 
 def _markers(
     dynamics: WrittenDynamics, tempo: TempoMap, stretches: list[_Stretch]
 ) -> tuple[Marker, ...]:
-    """Return the markers as played. After a jump, the level of the bar jumped to is restated."""
+    """Return a part's dynamics as markers in playing order, restating the level after each jump."""
     texts = marker_texts(dynamics)
     places = tempo.beats([time_s for time_s, _ in texts]).round(6).tolist()
     stated = set(tempo.beats(list(dynamics.levels)).round(6).tolist())

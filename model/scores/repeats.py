@@ -13,11 +13,11 @@ _WORDS = {
     "tocoda": r"^to coda\b",
 }
 _JUMPS = frozenset(("dacapo", "dalsegno"))
-_MOST_TIMES = 100
+_MAX_REPEATS = 100
 
 
 def read_jumps(element: Element) -> set[str]:
-    """Return the signs for `Measure.signs` that a direction or a bar line holds."""
+    """Return the jump signs in a direction or bar line: segno, coda, fine, dacapo and so on."""
     signs = set()
     for found in element.iter():
         if found.tag == "sound":
@@ -48,11 +48,13 @@ def playing_order(measures: list[Measure]) -> Iterator[Measure]:
 
 
 def _next_jump_returns(measures: list[Measure], first: int) -> bool:
-    """Whether the bars from `first` end in a jump and hold no place for it to stop at."""
+    """Return whether the bars from `first` end in a D.C. or D.S. with no Fine, segno or coda.
+
+    Such a jump must go back to the music before `first`, as a trio's does to its minuet.
+    """
     for index, measure in enumerate(measures[first:]):
-        if measure.signs & {"fine", "tocoda", "segno", "coda"} or (
-            index and measure.is_numbered_anew
-        ):
+        opens_movement = index and measure.is_numbered_anew
+        if measure.signs & {"fine", "tocoda", "segno", "coda"} or opens_movement:
             return False
         if measure.signs & _JUMPS or measure.ends_movement:
             return bool(measure.signs & _JUMPS)
@@ -60,36 +62,39 @@ def _next_jump_returns(measures: list[Measure], first: int) -> bool:
 
 
 def _with_repeats(measures: list[Measure]) -> Iterator[Measure]:
-    first, lap, index = 0, 1, 0
+    """Yield the bars in playing order, following repeat signs and numbered endings."""
+    first, repetition, index = 0, 1, 0
     while index < len(measures):
         measure, before = measures[index], measures[max(index - 1, 0)]
         is_after_endings = before.endings and not measure.endings
         if index > first and (measure.starts_repeat or is_after_endings) and not measure.endings:
-            first, lap = index, 1
+            first, repetition = index, 1
         index += 1
         is_last_ending = (
             measure.endings
-            and min(measure.endings) > lap == 1
+            and min(measure.endings) > repetition == 1
             and not any(x.repeat_times for x in measures[first:index])
         )
-        if measure.endings and lap not in measure.endings and not is_last_ending:
+        if measure.endings and repetition not in measure.endings and not is_last_ending:
             continue
         yield measure
-        if measure.repeat_times and (measure.endings or lap < measure.repeat_times):
-            index, lap = (first, lap + 1) if lap < _MOST_TIMES else (index, lap)
+        if measure.repeat_times and (measure.endings or repetition < measure.repeat_times):
+            index, repetition = (
+                (first, repetition + 1) if repetition < _MAX_REPEATS else (index, repetition)
+            )
         elif measure.repeat_times:
-            first, lap = index, 1
+            first, repetition = index, 1
 
 
 def _after_jump(measures: list[Measure]) -> Iterator[Measure]:
-    """Yield the bars that are played again after the last one, which holds the jump."""
+    """Yield the bars replayed after the last one's D.C. or D.S., up to Fine or the coda."""
     segnos = [index for index, x in enumerate(measures) if "segno" in x.signs]
     is_to_segno = "dalsegno" in measures[-1].signs
     if is_to_segno and not segnos:
         return
-    again = measures[segnos[0] if is_to_segno else 0 :]
-    for index, measure in enumerate(again):
-        others = (x for x in again[index:] if x.endings != measure.endings or x.repeat_times)
+    replayed = measures[segnos[0] if is_to_segno else 0 :]
+    for index, measure in enumerate(replayed):
+        others = (x for x in replayed[index:] if x.endings != measure.endings or x.repeat_times)
         closing = next(others, measure) if measure.endings else measure
         if measure.endings and closing.endings == measure.endings and closing.repeat_times:
             continue  # only the last ending is played

@@ -1,4 +1,4 @@
-"""A score as it is written: each bar once, with its times in seconds."""
+"""Defines a score as it is written: each bar once, with its times in seconds."""
 
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +12,8 @@ _STACCATO_SHARE = 0.55
 
 @dataclass
 class ScoreNote:
+    """A written note, with any notes tied to it merged in."""
+
     start: float  # beats from its bar line while reading, then seconds
     length: float
     pitch: int
@@ -30,13 +32,18 @@ class ScoreNote:
         return bool(self.signs & {"accent", "strong-accent"})
 
     def as_played(self) -> Note:
-        """Return the note for training. One velocity serves for all, or it would hint at the level."""
+        """Return it as a `Note` for training, shortened if it is staccato.
+
+        The velocity is fixed, or it would give away the level.
+        """
         length_s = self.length * (_STACCATO_SHARE if self.is_staccato else 1)
         return Note(self.start, length_s, self.pitch, 80)
 
 
 @dataclass
 class ScoreMark:
+    """A dynamic, a wedge or a text direction in a part."""
+
     start: float
     bar: int
     kind: str  # dynamic, wedge or words
@@ -64,7 +71,7 @@ class Measure:
         return self.start_beats + self.beats
 
     def meter_at(self, start_beats: float) -> Meter:
-        """Return a metre that fits its real length, which is shorter in a pickup bar."""
+        """Return a metre at `start_beats` that fits the bar's real length, even in a pickup."""
         fitting = (x for x in (self.meter[1], 8, 16, 32) if abs(self.beats * x / 4 % 1) < 1e-3)
         denominator = next(fitting, self.meter[1])
         numerator = min(max(round(self.beats * denominator / 4), 1), 255)
@@ -73,6 +80,8 @@ class Measure:
 
 @dataclass
 class ScorePart:
+    """One instrument's notes and marks in a score."""
+
     title: str  # as printed beside the staff
     instrument: str  # the sound that the notation program gave it
     program: int | None
@@ -88,6 +97,7 @@ class ScorePart:
 
     @property
     def is_sung(self) -> bool:
+        """Whether it is a vocal part: over a third of its notes have lyrics."""
         return self.syllables > len(self.notes) / 3
 
     @property
@@ -99,7 +109,7 @@ class ScorePart:
         return len(staves) == 1 or identify(self.name, self.program) != AUTO
 
     def staves(self) -> list["ScorePart"]:
-        """Return a part for each staff. One with no dynamics of its own follows the other's."""
+        """Split the part by staff. A staff with no dynamics gets all the part's marks."""
         parts = []
         for staff in sorted({note.staff for note in self.notes}):
             own = [mark for mark in self.marks if mark.staff == staff]
@@ -111,6 +121,8 @@ class ScorePart:
 
 @dataclass
 class Score:
+    """A score's parts, with the bars and the tempo map that they share."""
+
     parts: list[ScorePart]
     measures: list[Measure]
     tempo: TempoMap

@@ -23,7 +23,7 @@ _WORDS = {
 
 
 def stated_bpm(direction: Element) -> float:
-    """Return the playback tempo, or else the metronome mark. With neither, return 0."""
+    """Return a direction's playback tempo or metronome mark, in quarters a minute, or else 0."""
     for sound in direction.iter("sound"):
         if sound.get("tempo"):
             return float(sound.get("tempo", 0))

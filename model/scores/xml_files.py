@@ -1,4 +1,4 @@
-"""Opens a MusicXML file, plain or compressed, within limits."""
+"""Opens a MusicXML file, plain or compressed, with limits on its size."""
 
 import zipfile
 import zlib
@@ -15,12 +15,13 @@ _CONTAINER = "META-INF/container.xml"
 
 
 def read_tree(path: Path) -> Element:
+    """Return the root element of a plain or zipped MusicXML file, or raise UserError."""
     try:
         if not zipfile.is_zipfile(path):
             with path.open("rb") as file:
-                return _parsed(file, path)
-        with zipfile.ZipFile(path) as archive, archive.open(_score_in(archive, path)) as entry:
-            return _parsed(entry, path)
+                return _parse_xml(file, path)
+        with zipfile.ZipFile(path) as archive, archive.open(_score_name_in(archive, path)) as entry:
+            return _parse_xml(entry, path)
     except RuntimeError:  # zipfile's, for a password or an unknown compression
         raise UserError(
             f"{path} is encrypted or oddly packed; export it as plain MusicXML"
@@ -36,12 +37,12 @@ def read_tree(path: Path) -> Element:
         raise UserError(f"{path} is damaged ({error}); export it again") from None
 
 
-def _score_in(archive: zipfile.ZipFile, path: Path) -> str:
-    """The container's first root file is the score; its other files may be single parts."""
+def _score_name_in(archive: zipfile.ZipFile, path: Path) -> str:
+    """Return the name of the score in an .mxl archive: its root file, or else the first XML."""
     names = archive.namelist()
     if _CONTAINER in names:
         with archive.open(_CONTAINER) as container:
-            root_file = _parsed(container, path).find(".//{*}rootfile")
+            root_file = _parse_xml(container, path).find(".//{*}rootfile")
         if root_file is not None and (name := root_file.get("full-path", "")) in names:
             return name
     for name in names:
@@ -50,10 +51,10 @@ def _score_in(archive: zipfile.ZipFile, path: Path) -> str:
     raise ValueError("it holds no score")
 
 
-def _parsed(file: IO[bytes], path: Path) -> Element:
-    """Counted as it is read: a few compressed kilobytes can unpack to gigabytes of tree."""
+def _parse_xml(file: IO[bytes], path: Path) -> Element:
+    """Parse XML and return its root, refusing too many nodes: a zip can unpack to gigabytes."""
     nodes, root = 0, None
-    for _, element in ElementTree.iterparse(_Limited(file, path), ["start"]):
+    for _, element in ElementTree.iterparse(_SizeLimitedFile(file, path), ["start"]):
         root = element if root is None else root
         nodes += 1 + len(element.keys())
         if nodes > MAX_NODES:
@@ -62,7 +63,9 @@ def _parsed(file: IO[bytes], path: Path) -> Element:
     return root
 
 
-class _Limited:
+class _SizeLimitedFile:
+    """A file wrapper that raises UserError once more than `MAX_SCORE_BYTES` have been read."""
+
     def __init__(self, file: IO[bytes], path: Path) -> None:
         self._file, self._path = file, path
 
