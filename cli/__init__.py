@@ -1,1 +1,1 @@
-"""One module a command. Each imports heavy things late, so that help is instant."""
+"""The commands, one module each. They import heavy libraries late, so that --help is instant."""

@@ -1,3 +1,5 @@
+"""Runs the `hairpin` command as `python -m hairpin.cli`."""
+
 import sys
 
 from .main import main

@@ -1,4 +1,4 @@
-"""hairpin ablate: the paper's Table 3."""
+"""`hairpin ablate` reproduces the paper's Table 3, its metadata ablation."""
 
 import argparse
 import json
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Train and score the six ablated models, and write table3.md and table3.json."""
     require_research()
     from ..model.runtime.devices import training_device
     from ..training.data.dataset import read_dataset

@@ -1,4 +1,4 @@
-"""hairpin analyze: the paper's Figures 3 and 4, with their statistics."""
+"""`hairpin analyze` draws the paper's Figures 3 and 4 for a dataset, with their statistics."""
 
 import argparse
 import json
@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Write the dataset's two figures and statistics.json, and print the statistics."""
     require_research()
     from ..training.data.dataset import read_dataset
     from ..training.measure import analyze
@@ -24,23 +25,24 @@ def run(args: argparse.Namespace) -> None:
     found = {by: analyze.statistics(frame, by) for by in analyze.GROUPS}
     (args.output / "statistics.json").write_text(json.dumps(found, indent=1))
     for by, statistics in found.items():
-        _describe(by, statistics)
+        _print_statistics(by, statistics)
     print(f"wrote figure3.png, figure4.png and statistics.json in {args.output}")
 
 
-def _describe(by: str, statistics: dict[str, Any] | None) -> None:
+def _print_statistics(by: str, statistics: dict[str, Any] | None) -> None:
+    """Print the ANOVA, quartiles and pairwise tests for one grouping, such as by mood."""
     if statistics is None:
         print(f"{by}: not available, as the dataset has fewer than two labelled groups")
         return
     anova = statistics["welch_anova"]
-    print("{}: Welch's ANOVA F = {:.1f}, {}".format(by, anova["f"], _chance(anova["p"])))
+    print("{}: Welch's ANOVA F = {:.1f}, {}".format(by, anova["f"], _format_p(anova["p"])))
     for name, group in statistics["groups"].items():
         low, median, high = group["quartiles"]
         print(f"  {name}: median {median:.0f} ({low:.0f}-{high:.0f}), {group['phrases']} phrases")
     for pair in statistics["games_howell"]:
-        print("  Games-Howell {a} - {b}: {difference:+.1f},".format(**pair), _chance(pair["p"]))
+        print("  Games-Howell {a} - {b}: {difference:+.1f},".format(**pair), _format_p(pair["p"]))
 
 
-def _chance(p: float) -> str:
-    """The tails are integrated numerically, and mean nothing so far out."""
+def _format_p(p: float) -> str:
+    """Format a p-value. Below 1e-9 numerical integration is unreliable, so give only that bound."""
     return "p < 1e-09" if p < 1e-9 else f"p = {p:.2g}"

@@ -1,4 +1,4 @@
-"""hairpin benchmark: latency, throughput and start-up, side by side in one run."""
+"""`hairpin benchmark` measures latency, throughput and start-up time."""
 
 import argparse
 import importlib.util
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Run the chosen benchmarks, and print the results as one Markdown table."""
     if not importlib.util.find_spec("psutil"):
         raise UserError("this needs the benchmark extra; in the clone, pip install '.[benchmark]'")
     import torch
@@ -35,8 +36,11 @@ def run(args: argparse.Namespace) -> None:
         "planning": [through_bridge.planning(flags, seconds)],
         "orchestra": [through_bridge.whole_orchestra(flags, seconds)],
         "lateness": [through_bridge.lateness(flags, seconds)],
-        "render": [*(inference.rendering(x, 15 * seconds) for x in devices), inference.agreement()],
-        "idle": [through_bridge.idling(flags, seconds)],
-        "start": [through_bridge.starting(flags)],
+        "render": [
+            *(inference.render_speed(x, 15 * seconds) for x in devices),
+            inference.agreement(),
+        ],
+        "idle": [through_bridge.idle_cost(flags, seconds)],
+        "start": [through_bridge.start_up_times(flags)],
     }
     print(table_of({name: parts[name] for name in chosen}))

@@ -1,4 +1,4 @@
-"""hairpin doctor: checks the set-up, and names the cure for what is wrong."""
+"""`hairpin doctor` checks the set-up, and says how to fix what is wrong."""
 
 import argparse
 import platform
@@ -17,9 +17,9 @@ from .flags import add_osc_port
 if TYPE_CHECKING:
     from ..bridge.client import Client
 
-# On channel 16, and above every instrument, so silent.
+# The note is on channel 16 and above every instrument's range, so it is silent.
 _TEST_NOTE_ON, _TEST_NOTE_OFF = [0x9F, 127, 1], [0x8F, 127, 0]
-_PATIENCE_S = 60
+_TIMEOUT_S = 60
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run every check, print the findings, and write a report if asked. Return 1 on any fault."""
     from importlib.metadata import version
 
     from .report import without_names, write_report
@@ -50,9 +51,9 @@ def run(args: argparse.Namespace) -> int:
     }
     findings = []
     for name, check in checks.items():
-        for verdict, words in _findings(check):
-            print(f"{verdict:5}  {name}: {words}", flush=True)
-            findings.append((verdict, name, words))
+        for verdict, text in _findings(check):
+            print(f"{verdict:5}  {name}: {text}", flush=True)
+            findings.append((verdict, name, text))
     faults = sum(verdict == "FAULT" for verdict, _, _ in findings)
     print(f"{faults} to mend" if faults else "all is well")
     if args.report:
@@ -64,16 +65,16 @@ def run(args: argparse.Namespace) -> int:
     return int(faults > 0)
 
 
-class Missing(UserError):
-    """Something is missing that Hairpin can work without."""
+class MissingOptional(UserError):
+    """An error for something that Hairpin can work without. It is a note, not a fault."""
 
 
 def _findings(check: Callable[[], Iterator[str]]) -> Iterator[tuple[str, str]]:
-    """Yield a verdict and its words for each thing that a check finds."""
+    """Run a check, and yield (verdict, text) for each result. Verdicts are ok, note and FAULT."""
     try:
-        for words in check():
-            yield "ok", words
-    except Missing as error:
+        for text in check():
+            yield "ok", text
+    except MissingOptional as error:
         yield "note", str(error)
     except UserError as error:
         yield "FAULT", str(error)
@@ -82,6 +83,7 @@ def _findings(check: Callable[[], Iterator[str]]) -> Iterator[tuple[str, str]]:
 
 
 def _midi() -> Iterator[str]:
+    """Yield lines that name the working MIDI back end and its ports."""
     from ..bridge.midi.backends import compiled_apis, working_backend
     from ..bridge.midi.ports import steady_name
 
@@ -92,6 +94,7 @@ def _midi() -> Iterator[str]:
 
 
 def _models() -> Iterator[str]:
+    """Load and run each installed model on the CPU, and yield a line for each."""
     from ..model.runtime.catalog import SHIPPED, find_model, model_names
     from ..model.runtime.devices import performer_on
 
@@ -101,6 +104,7 @@ def _models() -> Iterator[str]:
 
 
 def _devices() -> Iterator[str]:
+    """Yield the devices that torch sees. Raise if there is an NVIDIA card that it cannot use."""
     import torch
 
     from ..model.runtime.devices import visible_gpu
@@ -109,13 +113,15 @@ def _devices() -> Iterator[str]:
     if not gpu and (tool := shutil.which("nvidia-smi")):
         cards = subprocess.run([tool, "-L"], capture_output=True, text=True, check=False).stdout
         if cards.startswith("GPU"):
-            cure = "update the NVIDIA driver" if torch.version.cuda else "install its CUDA build"
+            remedy = "update the NVIDIA driver" if torch.version.cuda else "install its CUDA build"
             card = cards.partition(" (UUID")[0].strip()
-            raise Missing(f"torch cannot see {card}, so the CPU plays; to use the card, {cure}")
+            raise MissingOptional(
+                f"torch cannot see {card}, so the CPU plays; to use the card, {remedy}"
+            )
 
 
 def _bridge(port: int) -> Iterator[str]:
-    """Tries the running bridge, or else one started for the purpose."""
+    """Test the bridge on `port`, or a temporary one if none is running, and yield the results."""
     from ..bridge.client import Client
     from ..bridge.launch import PrivateBridge
     from ..bridge.osc import packets as osc
@@ -137,38 +143,41 @@ def _bridge(port: int) -> Iterator[str]:
 
 
 def _round_trips(client: "Client") -> Iterator[str]:
+    """Check that the bridge draws a curve and passes a MIDI test note, and yield the results."""
     state = client.whole_state()[0]
     client.send("/phrase", "doctor", 1, 0.0, 2.0, 60, 80)
-    _await(
+    _wait_until(
         lambda: "/curve" in dict(client.receive(0.1)), "the model draws no curve; restart Hairpin"
     )
     yield f"the model drew a curve on {state['device']}"
     if state["problem"]:
         # On Windows the ports come from loopMIDI, and files and REAPER's scripts need none.
-        raise (Missing if sys.platform == "win32" else UserError)(state["problem"])
+        raise (MissingOptional if sys.platform == "win32" else UserError)(state["problem"])
     if state["midi-in"] or state["midi-out"] or not state["midi-open"]:
         yield "it does not use its own MIDI ports, so no test note is sent"
         return
     from ..bridge.midi.ports import IN_NAME, OUT_NAME, connected
 
-    with connected(IN_NAME, OUT_NAME) as (keys, ear):
+    with connected(IN_NAME, OUT_NAME) as (midi_out, midi_in):
         began = time.perf_counter()
-        keys.send_message(_TEST_NOTE_ON)
-        keys.send_message(_TEST_NOTE_OFF)
-        cure = "the test note did not come back; restart Hairpin, without --curve-only"
-        _await(lambda: (ear.get_message() or [None])[0] == _TEST_NOTE_ON, cure)
+        midi_out.send_message(_TEST_NOTE_ON)
+        midi_out.send_message(_TEST_NOTE_OFF)
+        remedy = "the test note did not come back; restart Hairpin, without --curve-only"
+        _wait_until(lambda: (midi_in.get_message() or [None])[0] == _TEST_NOTE_ON, remedy)
         yield f"a test note went round the loop in {1000 * (time.perf_counter() - began):.0f} ms"
 
 
-def _await(has_happened: Callable[[], bool], complaint: str) -> None:
-    until_s = time.monotonic() + _PATIENCE_S
+def _wait_until(has_happened: Callable[[], bool], error_message: str) -> None:
+    """Poll until `has_happened()` is true. Raise a UserError after a minute."""
+    until_s = time.monotonic() + _TIMEOUT_S
     while not has_happened():
         if time.monotonic() > until_s:
-            raise UserError(complaint)
+            raise UserError(error_message)
         time.sleep(0.0005)
 
 
 def _panel() -> Iterator[str]:
+    """Check that Qt loads and has a display, and yield a line that says so."""
     from .panel import require_qt
 
     try:
@@ -177,15 +186,17 @@ def _panel() -> Iterator[str]:
 
         require_display()
     except UserError as error:
-        raise Missing(error) from None
+        raise MissingOptional(error) from None
     yield f"Qt loads{'' if sys.platform != 'linux' else ', and there is a display'}"
 
 
 def _sound() -> Iterator[str]:
+    """Check for FluidSynth and a SoundFont, and yield a line that names the SoundFont."""
     from ..model.files.synth import find_font
 
     try:
         font = find_font()
     except UserError as error:
-        raise Missing(error) from None
-    yield f"FluidSynth, with {'the expressive' if font.is_expressive else 'plain'} presets of {font.path.name}"
+        raise MissingOptional(error) from None
+    presets = "the expressive" if font.is_expressive else "plain"
+    yield f"FluidSynth, with {presets} presets of {font.path.name}"

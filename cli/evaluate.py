@@ -1,4 +1,4 @@
-"""hairpin evaluate: a model and the rule baselines on a dataset's test split."""
+"""`hairpin evaluate` scores a model and the rule baselines on one split of a dataset."""
 
 import argparse
 import json
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Score the model on phrases, whole movements and imitation, and print tables or JSON."""
     file = find_model(args.model)
     from ..model.curves.performer import Performer
     from ..model.runtime.devices import performer_on, training_device
@@ -43,19 +44,21 @@ def run(args: argparse.Namespace) -> None:
     from ..training.measure.imitation import imitation_shapes
 
     phrases = read_dataset(args.dataset, (args.split,))
-    wholes = read_ensembles(args.dataset, (args.split,)) if file.architecture == "default" else []
-    wholes = [ensemble for ensemble in wholes if ensemble.end_s >= SHORTEST_S]
+    movements = (
+        read_ensembles(args.dataset, (args.split,)) if file.architecture == "default" else []
+    )
+    movements = [ensemble for ensemble in movements if ensemble.end_s >= SHORTEST_S]
     if args.limit:
-        draw = random.Random(args.seed)
-        phrases = draw.sample(phrases, min(args.limit, len(phrases)))
-        wholes = draw.sample(wholes, min(args.limit, len(wholes)))
-    # Phrases go one by one, which is too small a job for a GPU to win.
+        rng = random.Random(args.seed)
+        phrases = rng.sample(phrases, min(args.limit, len(phrases)))
+        movements = rng.sample(movements, min(args.limit, len(movements)))
+    # Phrases are performed one at a time, which is faster on the CPU than on a GPU.
     device = "cpu" if args.device == "auto" else training_device(args.device)
     performer = Performer(
         *performer_on(file, device).networks, Rules(**dict.fromkeys(args.without, 0))
     )
     results = evaluate(performer, phrases, args.variation, args.seed)
-    arcs = evaluate_arcs(performer, wholes, args.variation, args.seed)
+    arcs = evaluate_arcs(performer, movements, args.variation, args.seed)
     imitated = imitation_shapes(performer, phrases, args.variation, args.seed)
     if args.json:
         rows = {name: result.summary() for name, result in results.items()}

@@ -11,6 +11,7 @@ from ..model.music.settings import MAX_SEED, SETTINGS, Settings
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each musical setting in `SETTINGS`."""
     group = parser.add_argument_group("settings")
     for setting in SETTINGS:
         if not setting.metavar:
@@ -22,12 +23,13 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def given_settings(args: argparse.Namespace) -> dict[str, object]:
-    """The settings typed on the command line, by name, ready for `Settings.changed`."""
+    """Return the settings typed on the command line, by name, ready for `Settings.changed`."""
     values = {setting.name: getattr(args, setting.field) for setting in SETTINGS}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def settings_from(args: argparse.Namespace) -> Settings:
+    """Return the default settings with the command line's applied. Raise if one is invalid."""
     return Settings().changed(given_settings(args))
 
 
@@ -41,7 +43,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    """`args.model` is None when left out, so that a cue's model can stand in."""
+    """Add --model and --device. --model defaults to None, so that a cue's model can apply."""
     parser.add_argument(
         "--model", metavar="NAME_OR_FILE", help="default, paper, or a .safetensors file"
     )
@@ -71,6 +73,7 @@ def add_dataset(parser: argparse.ArgumentParser) -> None:
 
 
 def require_research() -> None:
+    """Raise a UserError unless the packages of the `research` extra are installed."""
     if not all(map(importlib.util.find_spec, ("pingouin", "scipy", "sklearn"))):
         raise UserError("this needs the research extra; in the clone, pip install '.[research]'")
 
@@ -91,11 +94,12 @@ def add_output_folder(parser: argparse.ArgumentParser, default: str, purpose: st
 
 
 def add_model_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=_new_model, required=True, metavar="MODEL")
+    """Add the required -o flag, for a model file that does not exist yet."""
+    parser.add_argument("-o", "--output", type=_unused_path, required=True, metavar="MODEL")
 
 
-def _new_model(text: str) -> Path:
-    """Checked before the work starts. A model may be hours of training, so none is overwritten."""
+def _unused_path(text: str) -> Path:
+    """Return `text` as a path, or raise if it exists: a model may be hours of training."""
     path = Path(text)
     if path.exists():
         raise UserError(f"{path} exists already; delete it, or give -o another name")
@@ -103,7 +107,7 @@ def _new_model(text: str) -> Path:
 
 
 def number(kind: type[int] | type[float], lowest: float, highest: float) -> Callable[[str], float]:
-    """An argument type that states its range when it refuses."""
+    """Return an argparse type that accepts numbers from `lowest` to `highest`."""
 
     def checked(text: str) -> float:
         if not lowest <= kind(text) <= highest:
@@ -115,4 +119,5 @@ def number(kind: type[int] | type[float], lowest: float, highest: float) -> Call
 
 
 def warn(message: str) -> None:
+    """Print a message to standard error, after "hairpin:"."""
     print(f"hairpin: {message}", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""hairpin install: a host's scripts or patches, put where it finds them."""
+"""`hairpin install` copies the scripts or patches for REAPER, Max or Pd to the host's folder."""
 
 import argparse
 import hashlib
@@ -11,7 +11,7 @@ from ..model.atomic import write_atomically
 from .flags import add_osc_port, warn
 
 _HOSTS = Path(__file__).parents[1] / "bridge" / "hosts"
-_RECORD = ".hairpin-installed"  # the hash of everything that we ever put in that folder
+_HASHES_FILE = ".hairpin-installed"  # the hash of everything that we ever put in that folder
 _NEXT_STEPS = {
     "reaper": "in REAPER's action list, choose New action > Load ReaScript, and load the"
     " scripts whose names begin 'Hairpin -'",
@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_osc_port(parser)
 
 
-def usual_folder(host: str) -> Path:
+def default_folder(host: str) -> Path:
+    """Return the folder in which that host looks for Hairpin's files on this platform."""
     import platformdirs
 
     if host == "reaper":
@@ -43,15 +44,16 @@ def usual_folder(host: str) -> Path:
 
 
 def run(args: argparse.Namespace) -> None:
-    folder = args.to or usual_folder(args.host)
+    """Copy the host's files, keeping any that the user edited. For REAPER, write setup.txt too."""
+    folder = args.to or default_folder(args.host)
     files = {path.name: path.read_bytes() for path in sorted((_HOSTS / args.host).iterdir())}
-    record = folder / _RECORD
-    ours = set(record.read_bytes().split()) if record.exists() else set()
-    ours |= set(map(_digest, files.values()))
-    write_atomically(record, b"\n".join(sorted(ours)))
+    hashes_file = folder / _HASHES_FILE
+    known_hashes = set(hashes_file.read_bytes().split()) if hashes_file.exists() else set()
+    known_hashes |= set(map(_sha256_hex, files.values()))
+    write_atomically(hashes_file, b"\n".join(sorted(known_hashes)))
     for name, content in files.items():
         target = folder / name
-        if target.exists() and _digest(target.read_bytes()) not in ours:
+        if target.exists() and _sha256_hex(target.read_bytes()) not in known_hashes:
             warn(f"{target} was changed, so it is kept; delete it and run this again for ours")
         else:
             write_atomically(target, content)
@@ -68,8 +70,10 @@ def run(args: argparse.Namespace) -> None:
         )
         write_atomically(folder / "setup.txt", b"\n".join(map(os.fsencode, lines)))
     # The Microsoft Store's Python puts what it writes under AppData somewhere else.
-    print(f"installed in {(folder / _RECORD).resolve().parent}\nnext: {_NEXT_STEPS[args.host]}")
+    print(
+        f"installed in {(folder / _HASHES_FILE).resolve().parent}\nnext: {_NEXT_STEPS[args.host]}"
+    )
 
 
-def _digest(content: bytes) -> bytes:
+def _sha256_hex(content: bytes) -> bytes:
     return hashlib.sha256(content).hexdigest().encode()

@@ -1,4 +1,4 @@
-"""hairpin learn: the shipped model, fine-tuned on the user's own curves."""
+"""`hairpin learn` fine-tunes the shipped model on the user's own curves."""
 
 import argparse
 from functools import partial
@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Fine-tune and save a model, and print its held-out scores before and after."""
     from ..model.runtime.devices import training_device
     from ..training.fit.learn import learn
 
@@ -25,10 +26,10 @@ def run(args: argparse.Namespace) -> None:
     shape, arc = learn(
         args.source, args.output, training_device(args.device), args.seed, say, args.phrasing_only
     )
-    for name, gain, things in (("shape", shape, "phrases"), ("arc", arc, "cues")):
+    for name, gain, unit in (("shape", shape, "phrases"), ("arc", arc, "cues")):
         if gain:
             print(
-                f"{name} on {gain.measured} held-back {things}: {gain.before:.2f} before learning,"
+                f"{name} on {gain.measured} held-back {unit}: {gain.before:.2f} before learning,"
                 f" {gain.after:.2f} after"
             )
     if shape.is_real or (arc and arc.is_real):

@@ -1,4 +1,4 @@
-"""The `hairpin` command: finds the subcommand and turns users' mistakes into one line."""
+"""Runs the `hairpin` command: finds the subcommand, and prints users' errors as one line."""
 
 import argparse
 import importlib
@@ -29,12 +29,14 @@ COMMANDS = {
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that raises a UserError instead of printing its usage and exiting."""
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see '{self.prog} --help'")
 
 
 def build_parser(chosen: str) -> Parser:
-    """Only the chosen command's module is imported."""
+    """Return a parser that lists every command, but imports and adds flags for only `chosen`."""
     parser = Parser(
         prog="hairpin",
         description="Draws the mod-wheel curve under sampled strings, woodwinds and brass.",
@@ -51,12 +53,13 @@ def build_parser(chosen: str) -> Parser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run the command that `argv` names, or else the panel, and return the exit status."""
     words = sys.argv[1:] if argv is None else argv
     is_flag = words and words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")
     if not words or is_flag or (words[0] not in COMMANDS and Path(words[0]).suffix):
         words = ["panel", *words]
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a track's name may not fit the terminal's code
+        sys.stdout.reconfigure(errors="replace")  # a name may not fit the terminal's encoding
     try:
         args = build_parser(words[0]).parse_args(words)
         if args.version:
@@ -75,8 +78,8 @@ def main(argv: list[str] | None = None) -> int:
             print(f"hairpin: {library_problem(error)}", file=sys.stderr)
             return 1
         where = f"{error.filename}: " if error.filename else ""
-        cure = "; check the path and its permissions" if error.filename else ""
-        print(f"hairpin: {where}{error.strerror or error}{cure}", file=sys.stderr)
+        remedy = "; check the path and its permissions" if error.filename else ""
+        print(f"hairpin: {where}{error.strerror or error}{remedy}", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     return 1

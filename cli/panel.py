@@ -1,4 +1,4 @@
-"""hairpin: the panel, and the bridge if none is running."""
+"""`hairpin panel`, the default command, opens the panel and starts the bridge if needed."""
 
 import argparse
 from pathlib import Path
@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def require_qt() -> None:
+    """Raise a UserError if PyQt6 cannot be imported."""
     try:
         import PyQt6.QtWidgets  # noqa: F401
     except ImportError as error:
@@ -25,6 +26,7 @@ def require_qt() -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Start the bridge unless one is running, then show the panel until it is closed."""
     given = serve.options_from(args).flags
     if args.file and not args.file.is_file():
         raise UserError(f"{args.file} does not exist; check the path")

@@ -1,4 +1,4 @@
-"""hairpin prepare: scores, or MIDI files with curves, become a dataset."""
+"""`hairpin prepare` makes a dataset from scores, or from MIDI files with curves."""
 
 import argparse
 from pathlib import Path
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Cut the sources into phrases and movements, assign their splits, and write the dataset."""
     from ..training.data.dataset import write_dataset
     from ..training.data.prepare import at_most, gather, with_splits
 

@@ -1,4 +1,4 @@
-"""hairpin reaper: what the REAPER scripts call."""
+"""`hairpin reaper` answers the requests of the REAPER scripts, which run it themselves."""
 
 import argparse
 import time
@@ -11,7 +11,7 @@ from .flags import add_osc_port, warn
 if TYPE_CHECKING:
     from ..bridge.hosts.reaper_requests import Perform
 
-_PATIENCE_S = 25
+_TIMEOUT_S = 25
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Do a script's job (route, draw or start), and write any answer or error to its mailbox."""
     from ..bridge.client import Client
     from ..bridge.hosts import mailbox, reaper_requests
 
@@ -31,32 +32,33 @@ def run(args: argparse.Namespace) -> None:
         if args.job == "route":
             answer = list(reaper_requests.route(Client(args.osc_port), request))
         else:
-            answer = list(reaper_requests.draw(Client(args.osc_port), request, _load))
+            answer = list(reaper_requests.draw(Client(args.osc_port), request, _load_performer))
     except UserError as error:
         answer = [mailbox.error_row(error)]
     mailbox.post(args.mailbox / (mailbox.TO_SCRIPT if args.job == "start" else "answer"), answer)
 
 
-def _start_bridge(port: int, letter: Path) -> None:
-    """Returns once the script's letter has been collected."""
+def _start_bridge(port: int, message_file: Path) -> None:
+    """Start a bridge if none runs, and wait until it collects the script's message, or time out."""
     from ..bridge.client import Client
     from ..bridge.launch import Launcher
 
     launcher = Launcher(["--osc-port", str(port)])
     if not Client(port).whole_state():
         launcher.start()
-    until_s = time.monotonic() + _PATIENCE_S
-    while letter.exists():
+    until_s = time.monotonic() + _TIMEOUT_S
+    while message_file.exists():
         # A bridge that is still starting holds the port, and does not answer yet.
-        words, is_late = launcher.last_words(), time.monotonic() > until_s
-        if words and (is_late or "is in use" not in words):
-            raise UserError(words)
+        error, is_late = launcher.last_words(), time.monotonic() > until_s
+        if error and (is_late or "is in use" not in error):
+            raise UserError(error)
         if is_late:
             return
         time.sleep(0.05)
 
 
-def _load(model: str) -> "Perform":
+def _load_performer(model: str) -> "Perform":
+    """Load the named model on the CPU, and return its `perform` function."""
     from ..model.runtime.catalog import find_model
     from ..model.runtime.devices import chosen_performer
 

@@ -1,4 +1,4 @@
-"""hairpin render: adds curves to MIDI files and scores."""
+"""`hairpin render` adds curves to MIDI files and scores."""
 
 import argparse
 from collections.abc import Callable
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from ..model.files.song import Song
     from ..model.music.direction import Direction
 
-_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-_SOUNDS = (".wav", ".flac", ".aiff")
+_IMAGE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_AUDIO_SUFFIXES = (".wav", ".flac", ".aiff")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Render each input file. Return 1 if any of them failed, and otherwise 0."""
     from ..bridge.cues.cue import Cue
     from ..bridge.cues.store import CueStore
     from ..model.runtime.catalog import find_model
@@ -60,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
 
     @cache
     def performer(model: str) -> "Performer":
+        """Load the named model, once, on the chosen device."""
         from ..model.runtime.devices import chosen_performer
 
         return chosen_performer(find_model(model), args.device, warn)
@@ -75,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
-    """Each input with its output, all checked before anything is written."""
+    """Return (input, output) paths for every file, all checked before anything is written."""
     from ..model.files.audition import flat_twin
     from ..model.files.reading import MUSIC_SUFFIXES, is_score
     from ..model.files.song import files_in
@@ -87,11 +89,11 @@ def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
             raise UserError(f"{given} does not exist; check the path")
         for path in files_in(given, MUSIC_SUFFIXES) if given.is_dir() else [given]:
             # An output folder inside the input holds the results of an earlier run.
-            if not _lies_in(output, given) or not _lies_in(path, output):
+            if not _is_inside(output, given) or not _is_inside(path, output):
                 named[path] = path.relative_to(given) if given.is_dir() else Path(path.name)
     if not named:
         raise UserError(f"no MIDI files or scores in {args.inputs[0]}; export some as .mid")
-    # A score beside a MIDI file of the same name keeps its own ending too.
+    # A score beside a MIDI file of the same name keeps its extension, so their outputs differ.
     for path, name in list(named.items()):
         midi = name.with_suffix(".mid")
         if is_score(path):
@@ -103,8 +105,8 @@ def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
     if is_score(output) and not to_folder:
         raise UserError(f"the output is MIDI, so {output} would mislead; end it in .mid")
     for flag, path, suffixes in (
-        ("--plot", args.plot, _PICTURES),
-        ("--audio", args.audio, _SOUNDS),
+        ("--plot", args.plot, _IMAGE_SUFFIXES),
+        ("--audio", args.audio, _AUDIO_SUFFIXES),
     ):
         if path and len(jobs) > 1:
             raise UserError(f"{flag} takes one input file; render that file by itself")
@@ -118,11 +120,12 @@ def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
     return jobs
 
 
-def _lies_in(path: Path, folder: Path) -> bool:
+def _is_inside(path: Path, folder: Path) -> bool:
     return folder.resolve() in path.resolve().parents
 
 
 def _refuse_clashes(inputs: list[Path], targets: list[Path]) -> None:
+    """Raise a UserError if a target is one of the inputs, or two targets are the same file."""
     identities = {(found.st_dev, found.st_ino) for found in map(Path.stat, inputs)}
     seen = set()
     for target in targets:
@@ -141,6 +144,7 @@ def _render(
     source: Path,
     target: Path,
 ) -> None:
+    """Write `source` with curves to `target`, print a report, and make any plot or audio."""
     from ..bridge.cues.finding import cue_like, goes_on_in
     from ..model.atomic import write_atomically
     from ..model.files import exports, smf
@@ -151,23 +155,17 @@ def _render(
     song = read_song(source)
     if args.steered:
         song.piece, own = exports.without_our_curves(song.piece), store.read_file(source)
-        steered = (
-            own
-            if own and own.steered_at and goes_on_in(own, song.piece)
-            else cue_like(store, song.piece)
-        )
+        is_own_valid = own and own.steered_at and goes_on_in(own, song.piece)
+        steered = own if is_own_valid else cue_like(store, song.piece)
         if not steered:
             warn(f"nothing was steered on {source}, so it is rendered as it is")
         elif steered is not own:
             warn(f"{source} takes the steering of {steered.name!r}")
         cue = steered or cue
     direction, model = _direction(args, cue, song), args.model or cue.model
-    # The curves that were approved in the view stand, unless something has changed.
-    is_same = cue.piece and (cue.piece.digest, cue.direction, cue.model) == (
-        song.piece.digest,
-        direction,
-        model,
-    )
+    # Reuse the curves that the user saw in the score view, unless something has changed.
+    has_same_music = cue.piece and cue.piece.digest == song.piece.digest
+    is_same = has_same_music and (cue.direction, cue.model) == (direction, model)
     performance = next(iter(cue.curves.values()), None) if is_same else None
     performance = performance or performer(model).perform(song.piece, direction)
     write_atomically(target, smf.to_bytes(drawn(song, performance, with_notes=not args.curve_only)))
@@ -193,13 +191,14 @@ def _render(
 
 
 def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction":
+    """Return the cue's direction for this song, with the settings flags and --track applied."""
     from dataclasses import replace
 
     from ..model.curves.hearing import hear
 
     values, piece = given_settings(args), song.piece
-    picked = _picked(song, args.track) if args.track else None
-    # An instrument that is given for the whole file does not ask for a curve on its piano.
+    picked = _picked_track_ids(song, args.track) if args.track else None
+    # --instrument applies only to sustained tracks, or it would give a piano a curve.
     if "instrument" in values and picked is None:
         sustained = [
             x.id for x in piece.tracks if hear(x, piece.tempo, "auto", False)[0].kind == "sustained"
@@ -218,19 +217,21 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     return replace(direction, strips=strips)
 
 
-def _picked(song: "Song", wanted: list[str]) -> list[str]:
+def _picked_track_ids(song: "Song", wanted: list[str]) -> list[str]:
+    """Return the ids of the tracks that the --track values name. Raise if one matches nothing."""
     picked = []
-    for words in wanted:
-        for word in [words] if _named(song, words) else words.split(","):
-            if not (found := _named(song, word)):
+    for value in wanted:
+        for name in [value] if _matching_track_ids(song, value) else value.split(","):
+            if not (found := _matching_track_ids(song, name)):
                 labels = "; ".join(source.label for source in list(song.sources.values())[:24])
-                raise UserError(f"{song.name} has no track {word!r} with notes; it has {labels}")
+                raise UserError(f"{song.name} has no track {name!r} with notes; it has {labels}")
             picked += found
     return picked
 
 
-def _named(song: "Song", word: str) -> list[str]:
-    key = " ".join(word.split()).casefold()
+def _matching_track_ids(song: "Song", number_or_name: str) -> list[str]:
+    """Return the ids of the tracks with that number (from 1) or name, ignoring case."""
+    key = " ".join(number_or_name.split()).casefold()
     return [
         track_id
         for track_id, source in song.sources.items()

@@ -1,4 +1,4 @@
-"""What `render` says that it did to each track, and which markers it obeyed."""
+"""Words `render`'s report: what it did to each track, and which markers it obeyed."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from ..model.music.steering import Mark, Steering
 
 _LISTED_MARKINGS = 24
 
-_CURES = {
+_REMEDIES = {
     Cause.CANNOT_SWELL: " (--shorts sets its velocities, --track overrules)",
     Cause.OWN_CURVE: " (--guide phrases on it, --fill shapes the rest, --replace overrules)",
 }
@@ -23,37 +23,40 @@ _CURES = {
 def report(
     song: Song, direction: Direction, performance: Performance, lists_bypassed: bool
 ) -> Iterator[str]:
+    """Yield the report's lines: each track's curves, or why it has none, and the markers read."""
     piece, drawn = song.piece, {key: x for key, x in performance.tracks.items() if x.lanes}
     if piece.is_general_midi and any(
         not direction.strip(x).settings.chosen_controllers for x in drawn
     ):
         yield "a General MIDI song, where CC 1 is vibrato, so CC 11 is used (--cc overrules)"
     for key, curves in drawn.items():
-        yield f"{song.sources[key].label}: {', '.join(_described(curves))}"
+        yield f"{song.sources[key].label}: {', '.join(_curve_summary(curves))}"
     for key, curves in performance.tracks.items():
         if curves.velocities is not None:
             count = (curves.velocities != piece.track(key).notes[:, VELOCITY]).sum()
             yield f"{song.sources[key].label}: {count} velocities follow the level"
         for reason in curves.reasons if curves.velocities is None or curves.lanes else ():
             if lists_bypassed or reason.cause is not Cause.BYPASSED:
-                cure = _CURES.get(reason.cause, "")
-                yield f"{song.sources[key].label}: left alone: {reason}{cure}"
+                remedy = _REMEDIES.get(reason.cause, "")
+                yield f"{song.sources[key].label}: left alone: {reason}{remedy}"
     lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
 
-    def placed(mark: Mark) -> str:
+    def located(mark: Mark) -> str:
+        """Return a mark as text, with its bar number and any track."""
         whose = f" for {song.sources[mark.track].label}" if mark.track in song.sources else ""
         return f"in bar {max(bisect_right(lines, mark.beats + 1e-6), 1)}{whose}: {mark.text}"
 
-    yield from (f"obeyed {placed(mark)}" for mark in performance.obeyed[:_LISTED_MARKINGS])
+    yield from (f"obeyed {located(mark)}" for mark in performance.obeyed[:_LISTED_MARKINGS])
     if performance.obeyed[_LISTED_MARKINGS:]:
         yield f"obeyed {len(performance.obeyed) - _LISTED_MARKINGS} more markings"
     understood_marks = {mark for mark, _ in understood(piece, Steering())[0]}
     for mark in markers_of(piece):
         if mark not in understood_marks and holds_a_dynamic(mark.text):
-            yield f"not obeyed {placed(mark)} (put the dynamic in a marker of its own)"
+            yield f"not obeyed {located(mark)} (put the dynamic in a marker of its own)"
 
 
-def _described(curves: TrackCurves) -> Iterator[str]:
+def _curve_summary(curves: TrackCurves) -> Iterator[str]:
+    """Yield a track's instrument and role, then each lane's CCs, with the range for dynamics."""
     yield from (curves.instrument.replace("auto", "generic"), curves.role)
     for name, (controllers, messages) in curves.lanes.items():
         span = f"{messages.values.min():.0f} to {messages.values.max():.0f}"

@@ -1,4 +1,4 @@
-"""hairpin serve: the bridge, with no window."""
+"""`hairpin serve` runs the bridge with no window."""
 
 import argparse
 import os
@@ -54,15 +54,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Start the model and service processes, and run the note process until it quits."""
     _use_one_thread()
     from ..model.runtime.child import Child
 
-    # The helpers are slow to start, so they load while this process does.
+    # The child processes are slow to start, so they load while this process does.
     started = [Child(_MODEL), Child(_SERVICE)]
-    first = dict(zip((_MODEL, _SERVICE), started, strict=True))
+    prestarted = dict(zip((_MODEL, _SERVICE), started, strict=True))
 
     def start(module: str) -> Child:
-        started.append(first.pop(module) if module in first else Child(module))
+        """Return the process already started for `module` the first time, and a new one later."""
+        started.append(prestarted.pop(module) if module in prestarted else Child(module))
         del started[:-8]
         return started[-1]
 
@@ -79,10 +81,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _use_one_thread() -> None:
+    """Limit OpenBLAS to one thread, unless the environment sets a number."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as numpy loads
 
 
 def options_from(args: argparse.Namespace) -> "Options":
+    """Check the command line's arguments, and return them as the server's options."""
     _use_one_thread()
     from ..bridge.clock.transport import parse_meter, parse_tempo
     from ..bridge.live.lookahead import Lookahead

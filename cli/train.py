@@ -1,4 +1,4 @@
-"""hairpin train: a model from nothing."""
+"""`hairpin train` trains a model from scratch."""
 
 import argparse
 from functools import partial
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Train the chosen architecture on the datasets, and save it to the output path."""
     from ..model.runtime.devices import training_device
     from ..training.data.dataset import read_dataset, read_ensembles
     from ..training.fit.train import schedule_for, train_default, train_paper

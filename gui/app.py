@@ -18,7 +18,7 @@ _FAREWELL_MS = 2500
 
 
 def require_display() -> None:
-    """Qt aborts where it cannot show a window, so the usual causes are named first."""
+    """Raise a UserError on Linux if Qt lacks a display or xcb-cursor, since Qt would abort."""
     if sys.platform == "linux" and not os.environ.keys() & {"QT_QPA_PLATFORM", "WAYLAND_DISPLAY"}:
         if not os.environ.get("DISPLAY"):
             raise UserError("there is no display for the panel; 'hairpin serve' runs without one")
@@ -27,6 +27,7 @@ def require_display() -> None:
 
 
 def start_qt() -> QApplication:
+    """Create the Qt application, with Hairpin's theme."""
     require_display()
     app = QApplication(["Hairpin"])
     dress(app)
@@ -34,7 +35,7 @@ def start_qt() -> QApplication:
 
 
 def run_panel(app: QApplication, panel: Panel, say: Callable[[str], None] | None) -> None:
-    """Returns when it closes. With `say`, a bridge that plays on is told of."""
+    """Show the panel until it closes. With `say`, then tell the user if the bridge plays on."""
     sys.excepthook = panel.complaints.catch
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, panel.close))

@@ -1,4 +1,4 @@
-"""The small window for playing. It opens into the score view."""
+"""The panel: the small main window for live playing, from which score windows open."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,29 +27,31 @@ from .widgets.drop_target import DropTarget
 from .widgets.export import Export, ExportButton
 from .widgets.form import Form
 from .widgets.header import Header
-from .widgets.menus import add_item, give_menu
+from .widgets.menus import add_item, attach_menu
 from .widgets.notice import ErrorLog, StatusLine
 from .widgets.passes import PassChooser
 from .widgets.roll import Roll
 from .widgets.track_list import TrackList
-from .words import spoken_lookahead
+from .words import display_lookahead
 
 _POLL_MS, _POLLS_A_FRAME = 10, 4
 _FIRST_POLLS = 300  # a bridge gets this long to answer before it is called absent
 
 
 class Panel(DropTarget):
+    """The main window: the channels, a live piano roll, and the chosen channel's settings."""
+
     def __init__(
         self, port: int, launcher: Launcher | None = None, advice: Callable[[], str] = str
     ) -> None:
-        """`launcher` starts the bridge where none runs. `advice` stands on the bottom line."""
+        """Build the window. `launcher` can start the bridge; `advice` gives the status line."""
         super().__init__()
         self.advice, self.has_quit = advice, False
         self._launcher = launcher
-        self._last_words: str | None = None  # of the bridge, read once each time that it ends
+        self._exit_message: str | None = None  # of the bridge, read once each time that it ends
         self._models = model_names()
         self._preferences = QSettings(str(data_folder() / "panel.ini"), QSettings.Format.IniFormat)
-        self._has_chosen, self._polls = False, 0
+        self._has_chosen_track, self._polls = False, 0
         self.complaints = ErrorLog()
         self.link = Link(port, self.complaints.add)
         self.client = DocumentClient(port, Hello(wants_view=False))
@@ -59,9 +61,11 @@ class Panel(DropTarget):
         self.controls, self.notice = Controls(), StatusLine(self.complaints)
         self.form = Form(self.controls)
         self.with_notes = ExportButton(
-            "⠿ Notes + curve", partial(self._midi, True), self.complaints
+            "⠿ Notes + curve", partial(self._export_midi, True), self.complaints
         )
-        self.curve_only = ExportButton("⠿ Curve", partial(self._midi, False), self.complaints)
+        self.curve_only = ExportButton(
+            "⠿ Curve", partial(self._export_midi, False), self.complaints
+        )
         self.restart = button("Start the bridge", "Start it again, with the last cue", "small")
         self.fold = button("More ▾", "Level, depth, lanes and your own curve", "fold")
         self._lay_out()
@@ -88,25 +92,26 @@ class Panel(DropTarget):
         column.addLayout(bottom)
         self.resize(560, 420)
         if self._preferences.value("more", False, bool):
-            self._fold_or_unfold()
+            self._toggle_more()
         self.restoreGeometry(self._preferences.value("geometry", b""))
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint, self._is_on_top)
         self.setFocus()
 
     def _connect(self) -> None:
+        """Connect the widgets' signals, and set up the menu and keyboard shortcuts."""
         self.controls.changed.connect(self._change)
         self.controls.model.chosen.connect(self._choose_model)
         self.form.lookahead.chosen.connect(partial(self.link.client.send, "/lookahead"))
         self.tracks.renamed.connect(lambda key, name: self.link.change(key, {"name": name}))
         self.tracks.currentRowChanged.connect(lambda: setattr(self, "_has_chosen", True))
         self.header.score.clicked.connect(lambda: self.scores.open_likeliest(self.link.has_music))
-        self.fold.clicked.connect(lambda: self._fold_or_unfold())
+        self.fold.clicked.connect(lambda: self._toggle_more())
         self.dropped.connect(self.open_file)
         self.scores.dropped.connect(self.open_file)
         self.scores.model_chosen.connect(self._choose_model)
         if launcher := self._launcher:
             self.restart.clicked.connect(lambda: launcher.start())
-        give_menu(self.header.more, self._fill_menu)
+        attach_menu(self.header.more, self._fill_menu)
         QShortcut(QKeySequence("Ctrl+S"), self).activated.connect(self.with_notes.click)
         QShortcut(QKeySequence("Ctrl+W"), self).activated.connect(self.close)
         everywhere: dict[str, Callable[[], object]] = {
@@ -114,12 +119,13 @@ class Panel(DropTarget):
             "Ctrl+.": self.header.panic.click,
             "Ctrl+Q": self.quit,
         }
-        for key, act in everywhere.items():
+        for key, callback in everywhere.items():
             shortcut = QShortcut(QKeySequence(key), self)
             shortcut.setContext(Qt.ShortcutContext.ApplicationShortcut)
-            shortcut.activated.connect(act)
+            shortcut.activated.connect(callback)
 
-    def _fold_or_unfold(self) -> None:
+    def _toggle_more(self) -> None:
+        """Show or hide the controls behind More, and resize the window to fit."""
         more, height = self.form.more, self.height()
         is_opening = more.isHidden()
         more.setVisible(is_opening)
@@ -128,30 +134,34 @@ class Panel(DropTarget):
         self._column.activate()
         self.resize(self.width(), height + more.sizeHint().height() * (1 if is_opening else -1))
 
-    def _midi(self, with_notes: bool) -> Export:
+    def _export_midi(self, with_notes: bool) -> Export:
+        """Request a MIDI file of the chosen channel or all. Return a name and future bytes."""
         key, names = self.tracks.key, {track.key: track.name for track in self.link.tracks()}
         name = names.get(key) or self.link.state.get("cue") or "No cue"
         return name, self.client.ask("committed", str(key) if key else None, with_notes)
 
     def _change(self, values: dict[str, object]) -> None:
+        """Send setting changes for the chosen channel to the bridge."""
         self.link.change(self.tracks.key, values)
 
     def _poll(self) -> None:
+        """Read the bridge's messages, and refresh the window on every fourth call."""
         self.link.poll()
         self._polls += 1
         if self._polls % _POLLS_A_FRAME == 0:
             self.refresh()
 
     def refresh(self) -> None:
+        """Update every widget from the bridge's latest state."""
         link, state = self.link, self.link.state
         self.tracks.show_tracks(tracks := link.tracks())
-        if tracks and not self._has_chosen:
+        if tracks and not self._has_chosen_track:
             self.tracks.choose(tracks[0].key)
         key, launcher = self.tracks.key, self._launcher
         if is_running := bool(launcher and launcher.is_running):
-            self._last_words = None
+            self._exit_message = None
         is_gone = not link.is_up and not is_running and self._polls >= _FIRST_POLLS
-        picture = link.picture(key) if link.is_up else Picture(hint=self._absence(is_gone))
+        picture = link.picture(key) if link.is_up else Picture(hint=self._no_bridge_text(is_gone))
         self.header.refresh()
         for part in (self.form, self.form.more):
             part.setEnabled(link.is_up)
@@ -168,14 +178,16 @@ class Panel(DropTarget):
         self.restart.setVisible(is_gone and bool(launcher))
         self.notice.refresh(self._advice(), "" if picture.hint else state.get("problem", ""))
 
-    def _absence(self, is_gone: bool) -> str:
+    def _no_bridge_text(self, is_gone: bool) -> str:
+        """Return the text shown while the bridge is silent: waiting, or why it exited."""
         if not is_gone:
             return "Waiting for the bridge…"
-        if self._last_words is None:
-            self._last_words = self._launcher.last_words() if self._launcher else ""
-        return f"The bridge is not running.\n\n{self._last_words}".strip()
+        if self._exit_message is None:
+            self._exit_message = self._launcher.last_words() if self._launcher else ""
+        return f"The bridge is not running.\n\n{self._exit_message}".strip()
 
     def _show_models(self) -> None:
+        """Update the model chooser in the panel and in each score window."""
         state, models = self.link.state, self.link.listed("models") or self._models
         bridges = state.get("model", "default"), models, state.get("device", "")
         self.controls.show_model(*bridges)
@@ -183,17 +195,19 @@ class Panel(DropTarget):
             window.controls.show_model(window.shown.model, models, bridges[2])
 
     def _advice(self) -> str:
+        """Return the status line's tip. With look-ahead, it says how far to shift the track."""
         state = self.link.state
         amount, unit = lookahead = Lookahead.parse(state.get("lookahead", "0"))
         if not amount:
             return self.advice() or "Notes pass at once. Play a passage again for the full curve."
-        shift = f"Shift the track {spoken_lookahead(str(lookahead))} earlier"
+        shift = f"Shift the track {display_lookahead(str(lookahead))} earlier"
         if unit == "ms" or "meter" not in state:
             return f"{shift}, or it will sound late."
         seconds = lookahead.seconds(state["tempo"], parse_meter(state["meter"]))
         return f"{shift}: {1000 * seconds:.0f} ms at {state['tempo']} bpm."
 
     def _fill_menu(self, menu: QMenu) -> None:
+        """Add the items of the header's ⋯ menu: files, memory, always on top and quit."""
         key, send = self.tracks.key, self.link.client.send
         remembers = self.link.strips(key)[0].memory
         add_item(menu, "Open a MIDI file or a score…\tCtrl+O", self._ask_for_midi)
@@ -203,54 +217,61 @@ class Panel(DropTarget):
         menu.addSeparator()
         switch = partial(self._change, {"memory": int(not remembers)})
         add_item(menu, "Remember passes", switch, remembers)
-        whose = "every channel's" if key == ALL else "this channel's"
-        add_item(menu, f"Forget {whose} passes", partial(send, "/forget", *[key] * bool(key)))
+        owner = "every channel's" if key == ALL else "this channel's"
+        add_item(menu, f"Forget {owner} passes", partial(send, "/forget", *[key] * bool(key)))
         menu.addSeparator()
-        add_item(menu, "Always on top", self._switch_on_top, self._is_on_top)
+        add_item(menu, "Always on top", self._toggle_on_top, self._is_on_top)
         add_item(menu, "Close the panel, keep playing\tCtrl+W", self.close)
         add_item(menu, "Quit Hairpin\tCtrl+Q", self.quit)
 
-    def _open_score(self, is_hosted: bool) -> None:
-        self.client.ask("show_project", is_hosted)
+    def _open_score(self, shows_project: bool) -> None:
+        """Open the bridge's score window, on the REAPER project or on the remembered passes."""
+        self.client.ask("show_project", shows_project)
         self.scores.open_bridge()
 
     @property
     def _is_on_top(self) -> bool:
         return self._preferences.value("on-top", False, bool)
 
-    def _switch_on_top(self) -> None:
+    def _toggle_on_top(self) -> None:
         self._preferences.setValue("on-top", not self._is_on_top)
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint, self._is_on_top)
         self.show()
 
     def _choose_model(self, name: str, window: ScoreWindow | None = None) -> None:
+        """Switch the model of `window`, or else of the bridge. ADD_MODEL asks for a file first."""
         if name == ADD_MODEL:
             if path := self._ask_for_file("Hairpin models (*.safetensors)"):
                 self._add_model(path, window)
         elif window:
-            window.follow(window.source.ask("use_model", name, Gesture()))
+            window.show_edit(window.source.ask("use_model", name, Gesture()))
         else:
             self.link.client.send("/model", name)
 
     def _add_model(self, path: Path, window: ScoreWindow | None) -> None:
+        """Install a model file, and select it for `window` or else for the bridge."""
         name, self._models = add_model(path), model_names()
         self._choose_model(name, window)
 
-    def _ask_for_file(self, kinds: str) -> Path | None:
-        chosen = QFileDialog.getOpenFileName(self, "Open", "", kinds)[0]
+    def _ask_for_file(self, name_filter: str) -> Path | None:
+        """Show an Open dialog, and return the chosen path, or None if it is cancelled."""
+        chosen = QFileDialog.getOpenFileName(self, "Open", "", name_filter)[0]
         return Path(chosen) if chosen else None
 
     def _ask_for_midi(self) -> None:
+        """Ask the user for a MIDI file or a score, and open it."""
         if path := self._ask_for_file(f"MIDI and MusicXML (*{' *'.join(MUSIC_SUFFIXES)} *.MID)"):
             self.open_file(path)
 
     def open_file(self, path: Path) -> None:
+        """Open a MIDI file or a score in a score window, or install a .safetensors model."""
         if path.suffix.lower() == ".safetensors":
             self._add_model(path, self.scores.of_file)
         else:
             self.scores.open_file(path)
 
     def quit(self) -> None:
+        """Close the panel, and stop the bridge too."""
         self.has_quit = True
         self.close()  # first, so that its last edits arrive
         self.link.client.send("/quit")

@@ -1,4 +1,4 @@
-"""The score windows that a panel opens: one on the bridge's piece, and one on a file."""
+"""Manages the panel's score windows."""
 
 from pathlib import Path
 
@@ -14,15 +14,17 @@ from .widgets.notice import ErrorLog
 
 
 class Scores(QObject):
+    """The panel's score windows: at most one on the bridge's piece, and one on a file."""
+
     dropped = pyqtSignal(Path)  # on one of the windows
     model_chosen = pyqtSignal(str, ScoreWindow)
 
-    def __init__(self, port: int, link: Link, preferences: QSettings, complaints: ErrorLog) -> None:
+    def __init__(self, port: int, link: Link, preferences: QSettings, errors: ErrorLog) -> None:
         super().__init__()
         self.of_bridge: ScoreWindow | None = None
         self.of_file: ScoreWindow | None = None
         self._port, self._link = port, link
-        self._preferences, self._complaints = preferences, complaints
+        self._preferences, self._errors = preferences, errors
         self._opening: DocumentClient | None = None
 
     @property
@@ -30,17 +32,19 @@ class Scores(QObject):
         return [window for window in (self.of_bridge, self.of_file) if window]
 
     def open_bridge(self) -> None:
-        self.of_bridge = self.of_bridge or self._window(DocumentClient(self._port, Hello()))
+        """Open or raise the window on the bridge's own piece."""
+        self.of_bridge = self.of_bridge or self._create_window(DocumentClient(self._port, Hello()))
         _bring_forward(self.of_bridge)
 
     def open_likeliest(self, bridge_has_music: bool) -> None:
+        """Raise the file's window if the bridge has no music; otherwise open the bridge's."""
         if self.of_file and not bridge_has_music:
             _bring_forward(self.of_file)
         else:
             self.open_bridge()
 
     def open_file(self, path: Path, flags: Flags | None = None) -> None:
-        """The file on show stays if the new one cannot be read."""
+        """Open a file in a window, which replaces the last file's only once it has loaded."""
         if self.of_file and self.of_file.source.path == path.resolve():
             _bring_forward(self.of_file)
             return
@@ -49,24 +53,27 @@ class Scores(QObject):
         source = self._opening = DocumentClient(self._port, Hello(path.resolve(), flags))
 
         def show(_: None) -> None:
+            """Replace the file's window, unless another file has been asked for since."""
             if source is self._opening:
                 self._opening = None
                 if self.of_file:
                     self.of_file.close()
-                self.of_file = self._window(source)
+                self.of_file = self._create_window(source)
                 _bring_forward(self.of_file)
 
-        self._complaints.when_done(source.opened, self, show)
+        self._errors.when_done(source.opened, self, show)
 
-    def _window(self, source: DocumentClient) -> ScoreWindow:
-        playback = Playback(source, self._link, self._complaints)
-        window = ScoreWindow(source, playback, self._preferences, self._complaints)
+    def _create_window(self, source: DocumentClient) -> ScoreWindow:
+        """Create a score window on that document, with its signals connected."""
+        playback = Playback(source, self._link, self._errors)
+        window = ScoreWindow(source, playback, self._preferences, self._errors)
         window.dropped.connect(self.dropped)
         window.controls.model.chosen.connect(lambda name: self.model_chosen.emit(name, window))
         window.closed.connect(lambda: self._forget(window))
         return window
 
     def _forget(self, window: ScoreWindow) -> None:
+        """Drop the reference to a closed window, and schedule its deletion."""
         if window is self.of_file:
             self.of_file = None
         else:

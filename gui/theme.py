@@ -1,4 +1,4 @@
-"""The panel's colours, and the small parts that every view is built from."""
+"""The colours and style sheet, and helpers that make styled labels and buttons."""
 
 from functools import cache
 from pathlib import Path
@@ -35,7 +35,7 @@ COLOURS = {
     "own": "#e4e7ec",
     **{name: lane.colour for name, lane in FURTHER_LANES.items()},
 }
-# Where a curve comes from: the words for it, and its colour.
+# Where a curve comes from: its label, and its colour.
 SOURCES = {
     "live": ("Live", COLOURS["accent"]),
     "memory": ("From memory", "#5fd3bc"),
@@ -48,17 +48,19 @@ SOURCES = {
 
 @cache
 def colour(name: str, alpha: float = 1.0) -> QColor:
-    """It is shared, so never change it."""
+    """Return the colour for a theme name or a hex code. It is cached, so never modify it."""
     found = QColor(COLOURS.get(name, name))
     found.setAlphaF(alpha)
     return found
 
 
 def icon() -> QIcon:
+    """Return Hairpin's application icon."""
     return QIcon(str(ASSETS / "icon.svg"))
 
 
 def dress(app: QApplication) -> None:
+    """Apply Hairpin's style, palette, icon and style sheet to the application."""
     app.setStyle("Fusion")
     app.setPalette(QPalette(colour("raised"), colour("window")))
     app.setWindowIcon(icon())
@@ -67,7 +69,7 @@ def dress(app: QApplication) -> None:
 
 
 def label(text: str = "", style: str = "") -> QLabel:
-    """Plain text always: track and cue names may look like markup."""
+    """Return a plain-text label, as names may look like markup. `style` is its style sheet id."""
     made = QLabel(text)
     made.setObjectName(style)
     made.setTextFormat(Qt.TextFormat.PlainText)
@@ -75,6 +77,7 @@ def label(text: str = "", style: str = "") -> QLabel:
 
 
 def button(text: str, tip: str, style: str = "", checkable: bool = False) -> QPushButton:
+    """Return a button that takes focus only by Tab. `style` is its style sheet id."""
     made = QPushButton(text)
     made.setObjectName(style)
     made.setToolTip(tip)
@@ -83,6 +86,6 @@ def button(text: str, tip: str, style: str = "", checkable: bool = False) -> QPu
     return made
 
 
-def literal(text: str) -> str:
-    """For menus and buttons, where a lone ampersand marks a shortcut."""
+def escape_ampersands(text: str) -> str:
+    """Double each ampersand, which in a menu or a button would mark a shortcut."""
     return text.replace("&", "&&")

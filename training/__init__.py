@@ -1,1 +1,1 @@
-"""Scores and datasets in; trained models and their measurements out."""
+"""Builds datasets, trains the models on them, and measures the results."""

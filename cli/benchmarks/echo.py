@@ -1,4 +1,4 @@
-"""A bare echo: the least that any program could add. Run with a UDP port, or with `midi`."""
+"""Echoes messages back, as a baseline for latency. Run it with a UDP port, or with `midi`."""
 
 import socket
 import sys
@@ -12,6 +12,7 @@ IN_NAME, OUT_NAME = "Bare echo in", "Bare echo out"
 
 
 def echo_osc(port: int) -> None:
+    """Send each UDP packet that arrives on `port` back to its sender, forever."""
     udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     udp.bind((osc.HOST, port))
     print("ready", flush=True)
@@ -20,14 +21,15 @@ def echo_osc(port: int) -> None:
 
 
 def echo_midi() -> None:
+    """Copy messages from a virtual MIDI input to a virtual output, forever."""
     backend, _ = working_backend()
-    ear, mouth = backend.input(IN_NAME), backend.output(OUT_NAME)
-    ear.open_virtual_port(IN_NAME)
-    mouth.open_virtual_port(OUT_NAME)
+    midi_in, midi_out = backend.input(IN_NAME), backend.output(OUT_NAME)
+    midi_in.open_virtual_port(IN_NAME)
+    midi_out.open_virtual_port(OUT_NAME)
     print("ready", flush=True)
     while True:
-        while message := ear.get_message():
-            mouth.send_message(message[0])
+        while message := midi_in.get_message():
+            midi_out.send_message(message[0])
         time.sleep(POLL_S)
 
 

@@ -1,4 +1,4 @@
-"""The model alone: `render`, and a GPU's curves against the CPU's."""
+"""Benchmarks the model without the bridge: `render`'s speed, and GPU against CPU curves."""
 
 import itertools
 import time
@@ -26,33 +26,37 @@ _TRACKS = 60
 
 
 def _line(seconds: float, seed: int = 0) -> Floats:
-    """Four notes a second."""
+    """Return random notes, four a second, as rows of start, length, pitch and velocity."""
     starts_s = np.arange(0, seconds, REPLAN_S)
     pitches = np.random.default_rng(seed).integers(60, 78, len(starts_s))
     return np.stack(np.broadcast_arrays(starts_s, 0.24, pitches, 80), axis=1)
 
 
 def _requests(stream: int, seconds: float) -> Iterator[LiveRequest]:
+    """Yield a live request for each note of a random violin line."""
     notes, settings = _line(seconds, stream), Settings("string_violin").changed(_LANES)
     for index, start_s in enumerate(notes[:, 0].tolist()):
         recent = notes[max(index - round(HISTORY_S / REPLAN_S), 0) : index + 1]
         yield LiveRequest(stream, 0.0, start_s, 0.0, recent, settings)
 
 
-def _piece(tracks: int, seconds: float) -> Piece:
+def _random_piece(tracks: int, seconds: float) -> Piece:
+    """Return a piece of random lines, with tracks named after orchestral instruments."""
     names = (f"{_NAMES[index % len(_NAMES)]} {index}" for index in range(tracks))
     return Piece(tuple(Track(x, x, _line(seconds, i) * (2, 2, 1, 1)) for i, x in enumerate(names)))
 
 
 def _render_s(device: str, tracks: int, seconds: float) -> float:
-    content = smf.to_bytes(file_of(_piece(tracks, seconds), Performance()))
+    """Return the seconds taken to parse, perform and encode a random MIDI file of that size."""
+    content = smf.to_bytes(file_of(_random_piece(tracks, seconds), Performance()))
     performer, began = performer_on(find_model("default"), device), time.perf_counter()
     song = Song(smf.parse(content, ""), "")
     smf.to_bytes(drawn(song, performer.perform(song.piece, Direction().changed(_LANES))))
     return time.perf_counter() - began
 
 
-def rendering(device: str, seconds: float) -> Iterator[BenchmarkRow]:
+def render_speed(device: str, seconds: float) -> Iterator[BenchmarkRow]:
+    """Yield a row with the time to render 60 tracks, and how it scales with tracks and length."""
     usual_s = float(np.median([_render_s(device, _TRACKS, seconds) for _ in range(3)]))
     wider = _render_s(device, 10 * _TRACKS, seconds) / usual_s
     longer = _render_s(device, _TRACKS, 10 * seconds) / usual_s
@@ -64,12 +68,12 @@ def rendering(device: str, seconds: float) -> Iterator[BenchmarkRow]:
     )
 
 
-def _values(performer: Performer) -> Floats:
-    """Of a live trio and of a whole piece, so that both networks speak both ways."""
+def _sample_dynamics(performer: Performer) -> Floats:
+    """Return the dynamics values for a fixed live trio and a fixed whole piece, in one array."""
     performer.warm_up()
     batches = zip(*(_requests(stream, 30) for stream in range(3)), strict=True)
     plans = itertools.chain.from_iterable(map(performer.plan, batches))
-    whole = performer.perform(_piece(6, 60)).tracks.values()
+    whole = performer.perform(_random_piece(6, 60)).tracks.values()
     return np.concatenate(
         [plan.lanes["dynamics"] for plan in plans if plan]
         + [track.lanes["dynamics"].messages.held_at(np.arange(0, 60, FRAME_S)) for track in whole]
@@ -77,11 +81,14 @@ def _values(performer: Performer) -> Floats:
 
 
 def agreement() -> Iterator[BenchmarkRow]:
+    """Yield a row with the largest difference between the GPU's curves and the CPU's."""
     if not (gpu := visible_gpu()):
         yield BenchmarkRow("GPU", "not measured: torch sees none")
         return
-    ours, theirs = (_values(performer_on(find_model("default"), device)) for device in ("cpu", gpu))
-    gap = np.abs(ours - theirs).max()
+    on_cpu, on_gpu = (
+        _sample_dynamics(performer_on(find_model("default"), device)) for device in ("cpu", gpu)
+    )
+    gap = np.abs(on_cpu - on_gpu).max()
     yield BenchmarkRow(
         f"Curves on {gpu} against the CPU's", f"{gap:.2f} steps at most", "1 step", gap <= 1
     )

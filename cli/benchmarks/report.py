@@ -1,4 +1,4 @@
-"""What every measurement gives back."""
+"""Collects benchmark results into a table."""
 
 import os
 import tempfile
@@ -11,6 +11,8 @@ from ..flags import warn
 
 
 class BenchmarkRow(NamedTuple):
+    """One row of the results: what was measured, the result, and whether it met its target."""
+
     measure: str
     result: str
     target: str = ""

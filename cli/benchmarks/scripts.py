@@ -1,4 +1,4 @@
-"""Real processes to measure, and a player that times what it sends through them."""
+"""Starts the processes to be measured, and times scripted messages through them and back."""
 
 import contextlib
 import random
@@ -29,6 +29,7 @@ Script = Sequence[tuple[float, Message]]
 
 @contextlib.contextmanager
 def running(command: Sequence[str], wait: bool = True, **options: Any) -> Iterator[Any]:
+    """Run `command` for the length of a `with` block. With `wait`, await its first output line."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as process:
         try:
             if wait and process.stdout and not process.stdout.readline():
@@ -38,18 +39,20 @@ def running(command: Sequence[str], wait: bool = True, **options: Any) -> Iterat
             process.terminate()
 
 
-def echo_command(word: object) -> list[str]:
-    return [sys.executable, "-P", "-m", f"{__package__}.echo", str(word)]
+def echo_command(port_or_midi: object) -> list[str]:
+    """Return the command line that starts the echo process on a UDP port, or on "midi"."""
+    return [sys.executable, "-P", "-m", f"{__package__}.echo", str(port_or_midi)]
 
 
 class BridgeTiming(NamedTuple):
-    """By the bridge's own clocks, since it was last asked."""
+    """The bridge's own timing measurements, since it was last asked for them."""
 
     plan_waits_ms: Floats  # from each note in to its plan
-    longest_turn_ms: float  # of the note thread, in CPU time
+    longest_turn_ms: float  # the note thread's longest loop iteration, in CPU time
 
 
 def timing(client: Client) -> BridgeTiming:
+    """Ask the bridge over OSC for its timing measurements, and wait for the answer."""
     found: dict[str, list[Any]] = defaultdict(list)
     client.send("/timing")
     while not found["/done"] and (messages := client.receive(10)):
@@ -61,25 +64,25 @@ def timing(client: Client) -> BridgeTiming:
 
 
 def orchestra(channels: int, seconds: float, notes_a_second: float = 4) -> Script:
-    """Random lines, with their onsets staggered."""
-    draw, script, gap_s = random.Random(0), [], 1 / notes_a_second
+    """Return a script of random notes on each channel, with the channels' onsets staggered."""
+    rng, script, gap_s = random.Random(0), [], 1 / notes_a_second
     for channel in range(1, channels + 1):
         for start_s in np.arange(gap_s * channel / channels, seconds, gap_s).tolist():
             # Off any grid, or the notes would keep one phase against JACK's periods.
-            start_s, pitch = start_s + draw.uniform(0, gap_s / channels), draw.randrange(55, 80)
+            start_s, pitch = start_s + rng.uniform(0, gap_s / channels), rng.randrange(55, 80)
             script.append((start_s, ("/note", pitch, 80, channel)))
             script.append((start_s + 0.83 * gap_s, ("/note", pitch, 0, channel)))
     return sorted(script)
 
 
 def looped(script: Script, lap_s: float, laps: int) -> Script:
-    """Each lap begins with a jump and, at that very moment, a note."""
+    """Return `script` repeated `laps` times, each starting with a position jump and a note."""
     lap = [(0, JUMP), (0, ("/note", 81, DOWNBEAT, 1)), (0.1, ("/note", 81, 0, 1)), *script]
     return [(index * lap_s + time_s, message) for index in range(laps) for time_s, message in lap]
 
 
 class RoundTrip:
-    """A way there and back. It times each message."""
+    """A connection that times how long each message takes to come back."""
 
     def __init__(
         self, send: Callable[[Message], None], receive: Callable[[], list[Any]], socket: Any = None
@@ -90,6 +93,7 @@ class RoundTrip:
 
     @classmethod
     def by_osc(cls, client: Client) -> "RoundTrip":
+        """Return a connection that sends and receives through an OSC client."""
         packets: dict[bytes, Message] = {}
 
         def send(message: Message) -> None:
@@ -103,6 +107,8 @@ class RoundTrip:
 
     @classmethod
     def by_midi(cls, pairs: Sequence[tuple[Any, Any]]) -> "RoundTrip":
+        """Return a connection that sends and receives through (output, input) MIDI port pairs."""
+
         def send(message: Message) -> None:
             if message == JUMP:
                 pairs[0][0].send_message((POSITION, 0, 0))
@@ -114,19 +120,21 @@ class RoundTrip:
         def receive() -> list[Message]:
             return [
                 ("/note", data[1], data[2], 16 * index + data[0] - 0x8F)
-                for index, (_, ear) in enumerate(pairs)
-                for data, _ in iter(ear.get_message, None)
+                for index, (_, midi_in) in enumerate(pairs)
+                for data, _ in iter(midi_in.get_message, None)
                 if data[0] & 0xF0 == 0x90
             ]
 
         return cls(send, receive)
 
     def send(self, message: Message) -> None:
+        """Send a message and, unless it is a position jump, record when it left."""
         self._send(message)
         if message != JUMP:
             self._sent_s[message].append(time.perf_counter())
 
     def listen(self) -> None:
+        """Read the messages that have come back, and record each one's round-trip time."""
         messages, now_s = self._receive(), time.perf_counter()
         for message in messages:
             if sent_s := self._sent_s.get(message):
@@ -135,24 +143,27 @@ class RoundTrip:
 
     @property
     def lost(self) -> int:
+        """Return how many sent messages have not come back."""
         return sum(map(len, self._sent_s.values()))
 
-    def percentiles_ms(self, *shares: float, kind: str = "/note") -> Floats:
-        return np.percentile(self._trips_ms[kind], shares)
+    def percentiles_ms(self, *percents: float, kind: str = "/note") -> Floats:
+        """Return percentiles of the round-trip times of one kind: /note, /cc or downbeat."""
+        return np.percentile(self._trips_ms[kind], percents)
 
 
 def play(script: Script, paths: Sequence[RoundTrip], tail_s: float = 0.5) -> None:
-    """Each path gets the whole script, a moment after the one before."""
-    turns = [(at_s + 0.0037 * index, index, x) for at_s, x in script for index in range(len(paths))]
-    turns.sort(key=lambda turn: turn[0])
+    """Send the script in real time on each connection, staggered, and time the replies."""
+    sends = [(at_s + 0.0037 * index, index, x) for at_s, x in script for index in range(len(paths))]
+    sends.sort(key=lambda send: send[0])
     began_s = time.perf_counter()
-    for time_s, index, message in turns:
+    for time_s, index, message in sends:
         _listen(paths, began_s + time_s)
         paths[index].send(message)
     _listen(paths, time.perf_counter() + tail_s)
 
 
 def _listen(paths: Sequence[RoundTrip], until_s: float) -> None:
+    """Collect replies on every connection until `time.perf_counter()` reaches `until_s`."""
     sockets = [path.socket for path in paths if path.socket]
     while (left_s := until_s - time.perf_counter()) > 0:
         select.select(sockets, [], [], left_s) if sockets else time.sleep(min(left_s, 0.0002))

@@ -1,4 +1,4 @@
-"""What a musician would feel: each measured through a real `hairpin serve`."""
+"""Benchmarks a real `hairpin serve` process: latency, load, idle cost and start-up time."""
 
 import contextlib
 import math
@@ -23,25 +23,27 @@ _LAP_S = 2.0
 
 
 def _has_midi() -> bool:
+    """Return whether a MIDI back end works on this machine."""
     with contextlib.suppress(UserError):
         return bool(ports.working_backend())
     return False
 
 
 def passing(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
-    for way in ("OSC", "MIDI"):
-        measure = f"A note through the bridge, {way}, 16 channels looping, panel open"
-        if way == "MIDI" and not _has_midi():
+    """Yield rows with the latency that the bridge adds to notes over an echo, by OSC and MIDI."""
+    for transport in ("OSC", "MIDI"):
+        measure = f"A note through the bridge, {transport}, 16 channels looping, panel open"
+        if transport == "MIDI" and not _has_midi():
             yield BenchmarkRow(measure, "not measured: no MIDI back end runs")
             continue
         with contextlib.ExitStack() as stack:
             bridge = stack.enter_context(
-                PrivateBridge(*flags, *ALL_LANES, *["--no-midi"] * (way == "OSC"))
+                PrivateBridge(*flags, *ALL_LANES, *["--no-midi"] * (transport == "OSC"))
             )
             screen = {} if "DISPLAY" in os.environ else {"QT_QPA_PLATFORM": "offscreen"}
             panel = hairpin_command("--osc-port", str(bridge.port))
             stack.callback(stack.enter_context(running(panel, False, env=os.environ | screen)).kill)
-            if way == "OSC":
+            if transport == "OSC":
                 stack.enter_context(running(echo_command(echo_port := free_port())))
                 paths = [RoundTrip.by_osc(bridge.client), RoundTrip.by_osc(Client(echo_port))]
             else:
@@ -55,28 +57,32 @@ def passing(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
             bridge.client.send("/play")
             play(looped(orchestra(16, _LAP_S - 0.25), _LAP_S, math.ceil(seconds / _LAP_S)), paths)
         ours, bare = (path.percentiles_ms(50, 99) for path in paths)
-        more = ours - bare
-        result = "{:+.2f} ms median, {:+.2f} ms p99 (echo: {:.2f}, {:.2f})".format(*more, *bare)
-        is_met = more[0] <= 0.2 and more[1] <= 1 and not paths[0].lost
+        added = ours - bare
+        result = "{:+.2f} ms median, {:+.2f} ms p99 (echo: {:.2f}, {:.2f})".format(*added, *bare)
+        is_met = added[0] <= 0.2 and added[1] <= 1 and not paths[0].lost
         yield BenchmarkRow(measure, result, "+0.2 ms, +1 ms", is_met)
         ours, bare = (path.percentiles_ms(50, kind="downbeat") for path in paths)
         result = f"{ours[0] - bare[0]:+.2f} ms median"
         yield BenchmarkRow(
-            f"The first note after a jump, {way}", result, "+1 ms", ours[0] - bare[0] <= 1
+            f"The first note after a jump, {transport}", result, "+1 ms", ours[0] - bare[0] <= 1
         )
 
 
 def planning(
     flags: list[str], seconds: float, peer_ms: float | None = None
 ) -> Iterator[BenchmarkRow]:
-    draw = np.random.default_rng(0)
+    """Yield rows with the median time from a note to its plan, on 1 and on 16 channels.
+
+    `peer_ms` is Notochord's time, from which the targets are set.
+    """
+    rng = np.random.default_rng(0)
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--no-memory") as bridge:
         for channels, share, what in (
             (1, 0.25, "one channel"),
             (16, 0.8, "a chord on 16 channels"),
         ):
             waits_ms = []
-            for pitch in draw.integers(55, 80, round(seconds / _CHORD_GAP_S)).tolist():
+            for pitch in rng.integers(55, 80, round(seconds / _CHORD_GAP_S)).tolist():
                 for velocity in (80, 0):
                     for channel in range(1, channels + 1):
                         bridge.client.send("/note", pitch, velocity, channel)
@@ -91,6 +97,7 @@ def planning(
 
 
 def whole_orchestra(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
+    """Yield a row with the lost notes, worst delay and planning time when 128 channels play."""
     has_midi = _has_midi()
     with contextlib.ExitStack() as stack:
         client = stack.enter_context(
@@ -118,6 +125,7 @@ def whole_orchestra(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
 
 
 def lateness(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
+    """Yield a row with how late notes and CCs come out, beyond a look-ahead of 500 ms."""
     notes = orchestra(16, seconds)
     controls = [(time_s + 0.005, ("/cc", m[1], 7, m[3])) for time_s, m in notes[::4]]
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--lookahead", "500ms") as bridge:
@@ -129,16 +137,17 @@ def lateness(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     )
 
 
-def idling(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
+def idle_cost(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
+    """Yield a row with the CPU and memory that the bridge's processes use while idle."""
     with PrivateBridge(*flags, *["--no-midi"] * (not _has_midi())) as bridge:
         play(orchestra(16, 2), [RoundTrip.by_osc(bridge.client)])
         time.sleep(3 * seconds)
         parent = psutil.Process(bridge.process.pid)
-        family = [parent, *parent.children()]
-        before_s = sum(sum(each.cpu_times()[:2]) for each in family)
+        processes = [parent, *parent.children()]
+        before_s = sum(sum(each.cpu_times()[:2]) for each in processes)
         time.sleep(seconds)
-        share = (sum(sum(each.cpu_times()[:2]) for each in family) - before_s) / seconds
-        megabytes = sum(each.memory_info().rss for each in family) / 1e6
+        share = (sum(sum(each.cpu_times()[:2]) for each in processes) - before_s) / seconds
+        megabytes = sum(each.memory_info().rss for each in processes) / 1e6
     result = f"{share:.1%} of a core, {megabytes:.0f} MB"
     is_met = share < 0.03 and megabytes < 600
     yield BenchmarkRow(
@@ -146,7 +155,8 @@ def idling(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     )
 
 
-def starting(flags: list[str]) -> Iterator[BenchmarkRow]:
+def start_up_times(flags: list[str]) -> Iterator[BenchmarkRow]:
+    """Yield a row with the time until --help ends, a new bridge passes notes, and it is ready."""
     times_s = []
     for _ in range(5):
         began = time.perf_counter()

@@ -1,4 +1,4 @@
-"""hairpin demo: a bundled piece through the real bridge, with the panel."""
+"""`hairpin demo` plays a bundled piece through the real bridge, with the panel open."""
 
 import argparse
 from pathlib import Path
@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Loop the demo piece and show the panel, until the panel is closed."""
     require_qt()
     from ...gui.app import run_panel, start_qt
     from ...gui.panel import Panel
@@ -20,8 +21,9 @@ def run(args: argparse.Namespace) -> None:
     app, demo = start_qt(), Demo(args.soundfont)
 
     def advice() -> str:
-        if demo.silence:
-            return f"{TITLE}. No sound: {demo.silence}."
+        """Return the status line's text: the title, then a tip or why there is no sound."""
+        if demo.no_sound_reason:
+            return f"{TITLE}. No sound: {demo.no_sound_reason}."
         return f"{TITLE}. The second time round comes from memory."
 
     try:

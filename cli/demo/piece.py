@@ -48,7 +48,10 @@ _SEMITONES = {"C": 0, "D": 2, "E": 4, "F": 5, "G": 7, "A": 9, "B": 11, "#": 1, "
 
 
 def notes_of(text: str, bpm: float, start_s: float = 0.0, octaves: int = 0) -> list[Note]:
-    """Every velocity is the same, so all the movement that is heard is Hairpin's."""
+    """Parse text such as "F#3:8 -:2" (pitch:sixteenths) into notes, raised by `octaves`.
+
+    Every velocity is the same, so all the dynamics that are heard are Hairpin's.
+    """
     notes = []
     for letter, sign, octave, sixteenths in re.findall(r"([A-G-])([#b]?)(\d?):(\d+)", text):
         length_s = int(sixteenths) * 15 / bpm
@@ -60,6 +63,7 @@ def notes_of(text: str, bpm: float, start_s: float = 0.0, octaves: int = 0) -> l
 
 
 def parts() -> dict[str, list[Note]]:
+    """Return the demo piece's notes, by the name of the part."""
     phrase_s = 16 * 60 / BPM
     return {
         name: [

@@ -1,4 +1,4 @@
-"""Plays the bundled piece through a bridge of its own, and sounds what comes back."""
+"""Plays the demo piece through a private bridge, and sends the output to FluidSynth."""
 
 import contextlib
 import threading
@@ -19,19 +19,22 @@ _STRING_SECTION = 48
 
 
 class Demo:
-    """Its bridge has no MIDI ports and a free OSC port, so that it disturbs no other."""
+    """A looping performance of the demo piece, on a background thread.
+
+    Its bridge has no MIDI ports and a free OSC port, so that it disturbs no other bridge.
+    """
 
     def __init__(self, font: Path | None = None) -> None:
-        self.silence = ""  # why there is no sound
+        self.no_sound_reason = ""
         self._synth: Synth | None = None
-        self._controllers: dict[int, int] = {}  # that carry the curve, by channel
+        self._controllers: dict[int, int] = {}  # each channel's dynamics CC on the synth
         try:
             self._font = find_font(font)
             self._synth = Synth(self._font)
         except UserError as error:
             if font:
                 raise
-            self.silence = str(error)
+            self.no_sound_reason = str(error)
         self._bridge = PrivateBridge("--no-midi", "--mood", "hopeful", wait=False)
         self.port = self._bridge.port
         self._thread = threading.Thread(target=self._play, daemon=True)
@@ -44,17 +47,20 @@ class Demo:
         if self._synth:
             self._synth.close()
 
-    def _sound(self, kind: int, channel: int, *data: int) -> None:
+    def _send_to_synth(self, kind: int, channel: int, *data: int) -> None:
+        """Send a MIDI message to FluidSynth, if there is one. `channel` counts from 1."""
         if self._synth:
             self._synth.send(0, bytes((kind | channel - 1, *data)))
 
-    def _set_up(self, channel: int, program: int) -> None:
+    def _select_program(self, channel: int, program: int) -> None:
+        """Select a General MIDI program on a synth channel, and note its dynamics controller."""
         if self._synth:
             set_up, self._controllers[channel], _ = preset_for(self._font, program, True)
             for kind, *data in set_up:
-                self._sound(kind, channel, *data[: data_bytes(kind)])
+                self._send_to_synth(kind, channel, *data[: data_bytes(kind)])
 
     def _play(self) -> None:
+        """Set up the channels, then send the piece to the bridge in a loop until it exits."""
         with contextlib.suppress(UserError):  # the panel says that the bridge is not running
             self._bridge.wait_until_ready()
         send, events = self._bridge.client.send, []
@@ -63,11 +69,13 @@ class Demo:
             events += [(note.start_s, note.pitch, note.velocity, channel) for note in notes]
             events += [(note.end_s, note.pitch, 0, channel) for note in notes]
             is_string = INSTRUMENTS[identify(name)].family == "string"
-            self._set_up(channel, _STRING_SECTION if is_string else program_for(identify(name)))
+            self._select_program(
+                channel, _STRING_SECTION if is_string else program_for(identify(name))
+            )
         if self._synth:
             self._synth.wait_until_loaded()
         if self._synth and not self._synth.is_running:
-            self.silence = "FluidSynth found no audio device"
+            self.no_sound_reason = "FluidSynth found no audio device"
         send("/tempo", piece.BPM)
         send("/meter", 4, 4)
         while self._bridge.process.poll() is None:
@@ -75,18 +83,19 @@ class Demo:
             send("/play")
             began_s = time.monotonic()
             for time_s, *note in sorted(events):
-                self._listen_until(began_s + time_s)
+                self._forward_until(began_s + time_s)
                 send("/note", *note)
-            self._listen_until(time.monotonic() + _PAUSE_S / 2)
+            self._forward_until(time.monotonic() + _PAUSE_S / 2)
             send("/stop")
-            self._listen_until(time.monotonic() + _PAUSE_S / 2)
+            self._forward_until(time.monotonic() + _PAUSE_S / 2)
 
-    def _listen_until(self, until_s: float) -> None:
+    def _forward_until(self, until_s: float) -> None:
+        """Forward the bridge's notes and curves to the synth until the monotonic time `until_s`."""
         while self._bridge.process.poll() is None and (left_s := until_s - time.monotonic()) > 0:
             for address, values in self._bridge.client.receive(min(left_s, 0.1)):
                 if address == "/note":
                     velocity = SHAPED_VELOCITY * bool(values[1])
-                    self._sound(NOTE_ON, int(values[2]), int(values[0]), velocity)
+                    self._send_to_synth(NOTE_ON, int(values[2]), int(values[0]), velocity)
                 elif address == "/cc" and (channel := int(values[2])) in self._controllers:
                     value = int(heard_value(float(values[0])))
-                    self._sound(CONTROL, channel, self._controllers[channel], value)
+                    self._send_to_synth(CONTROL, channel, self._controllers[channel], value)

@@ -1,1 +1,1 @@
-"""The small panel's picture of the bridge, as OSC tells it."""
+"""The panel's OSC connection to the bridge, and its copy of the bridge's state."""

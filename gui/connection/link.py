@@ -1,4 +1,4 @@
-"""The panel's picture of the bridge, kept up to date over OSC."""
+"""Keeps a copy of the bridge's state up to date over OSC, and sends the panel's changes."""
 
 import contextlib
 import math
@@ -20,9 +20,9 @@ from ...model.music.strip import STRIP_NAMES, Strip
 from ..words import counted
 from .trace import Picture, Trace
 
-ALL = 0  # in place of a channel
-_ECHO_S = 0.3  # an edit stands this long before the bridge's word replaces it
-_PING_S, _SILENCE_S = 0.5, 2.0
+ALL = 0  # a channel number that means every channel
+_EDIT_HOLD_S = 0.3  # a local edit overrides the bridge's value for this long
+_PING_S, _TIMEOUT_S = 0.5, 2.0
 _LIGHT_S = 0.15
 _HOW_TO_ROUTE = (
     "Nothing has arrived yet.\n\n"
@@ -32,6 +32,8 @@ _HOW_TO_ROUTE = (
 
 
 class LiveTrack(NamedTuple):
+    """One channel as the track list shows it. `key` is its number, or ALL."""
+
     key: int
     name: str
     level: float = 0.0  # 0 to 1
@@ -39,11 +41,13 @@ class LiveTrack(NamedTuple):
 
 
 class Link:
-    def __init__(self, port: int, complain: Callable[[str], None]) -> None:
+    """The panel's OSC connection, with the bridge's state. A `key` is a channel or ALL."""
+
+    def __init__(self, port: int, on_error: Callable[[str], None]) -> None:
         self.client = Client(port)
-        self.state: dict[str, Any] = {}  # what belongs to no channel
+        self.state: dict[str, Any] = {}  # the bridge's values that are not per channel
         self.traces: dict[int, Trace] = defaultdict(Trace)
-        self._complain = complain
+        self._on_error = on_error
         self._values: dict[int, dict[str, Value]] = defaultdict(dict)  # ALL has the defaults
         self._edits: dict[tuple[int, str], tuple[Any, float]] = {}  # the value, and until when
         self._now_s = time.monotonic()
@@ -52,17 +56,21 @@ class Link:
 
     @property
     def is_up(self) -> bool:
-        return self._now_s - self._answered_s < _SILENCE_S
+        """Return whether the bridge has sent anything in the last two seconds."""
+        return self._now_s - self._answered_s < _TIMEOUT_S
 
     @property
     def lights(self) -> tuple[bool, bool]:
+        """Return whether the input and the output activity lights should be on."""
         return self._now_s - self._in_s < _LIGHT_S, self._now_s - self._out_s < _LIGHT_S
 
     @property
     def has_music(self) -> bool:
+        """Return whether any channel has played, or the bridge holds any tracks."""
         return bool(self.traces or self.state.get("tracks"))
 
     def poll(self) -> None:
+        """Ping and resubscribe when due, read the bridge's messages, and expire local edits."""
         self._now_s = now_s = time.monotonic()
         if now_s - self._pinged_s >= _PING_S:
             self._pinged_s = now_s
@@ -72,10 +80,11 @@ class Link:
             self.client.send("/status")
         for address, values in self.client.receive():
             self._answered_s = now_s
-            self._hear(address, values)
+            self._handle_message(address, values)
         self._edits = {key: edit for key, edit in self._edits.items() if edit[1] > now_s}
 
-    def _hear(self, address: str, values: list[Any]) -> None:
+    def _handle_message(self, address: str, values: list[Any]) -> None:
+        """Update the state, traces and lights from one OSC message, or report its error."""
         now_s = self._now_s
         match address, values:
             case "/note", [pitch, velocity, channel]:
@@ -94,50 +103,56 @@ class Link:
             case "/defaults", [name, value]:
                 self._values[ALL][name] = value
             case "/error", [text]:
-                self._complain(text)
+                self._on_error(text)
 
     def listed(self, name: str) -> list[str]:
+        """Return a state value that holds one item a line, such as "cues", as a list."""
         return self.state.get(name, "").splitlines()
 
     def tracks(self) -> list[LiveTrack]:
+        """Return the channels that have a name or have played, with their present levels."""
         tracks = []
         for channel in range(1, self.state.get("channels", 0) + 1):
-            name = self._edited(channel).get("name")
+            name = self._values_with_edits(channel).get("name")
             if name or channel in self.traces:
                 trace = self.traces.get(channel) or Trace()
                 level = trace.level(self._now_s)
                 tracks.append(LiveTrack(channel, name or f"Channel {channel}", level, trace.source))
         return tracks
 
-    def _edited(self, channel: int) -> dict[str, Any]:
+    def _values_with_edits(self, channel: int) -> dict[str, Any]:
+        """Return a channel's values from the bridge, overlaid with the panel's recent edits."""
         edits = self._edits.items()
         ours = {name: value for (key, name), (value, _) in edits if key in (channel, ALL)}
         return self._values[channel] | ours
 
     def _strip(self, key: int) -> Strip:
-        values = self._edited(key)
+        """Return the strip of a channel, or the defaults for ALL, with recent edits applied."""
+        values = self._values_with_edits(key)
         values["controller"] = values.get("cc", AUTO)  # `controller` says 1 for auto
         return _strip_of(tuple((name, values[name]) for name in STRIP_NAMES if name in values))
 
     def strips(self, key: int) -> list[Strip]:
-        """A channel's; or for all, the defaults and then those of the channels on show."""
+        """Return a channel's strip; or for ALL, the defaults and then each listed channel's."""
         keys = [key] if key else [ALL, *(track.key for track in self.tracks())]
         return [self._strip(each) for each in keys]
 
     def direction(self) -> Direction:
+        """Return the default strip and the strips that differ from it, with no steering."""
         defaults = self._strip(ALL)
         strips = {str(key): self._strip(key) for key in range(1, self.state.get("channels", 0) + 1)}
         return Direction(defaults, {key: x for key, x in strips.items() if x != defaults})
 
     def level(self, key: int) -> float | None:
-        """Of the fader, from 0 to 1. None while the conductor leads."""
-        level = self._edited(key or min(self.traces, default=1)).get("level", AUTO)
+        """Return the level fader's position, from 0 to 1, or None while the conductor sets it."""
+        level = self._values_with_edits(key or min(self.traces, default=1)).get("level", AUTO)
         return None if level == AUTO else float(level)
 
     def change(self, key: int, values: Mapping[str, Any]) -> None:
+        """Validate setting changes for a channel or ALL, show them at once, and send them."""
         self._strip(key).changed({name: x for name, x in values.items() if name != "level"})
         echoes = {"cc" if name == "controller" else name: x for name, x in values.items()}
-        self._edits |= {(key, name): (v, self._now_s + _ECHO_S) for name, v in echoes.items()}
+        self._edits |= {(key, name): (v, self._now_s + _EDIT_HOLD_S) for name, v in echoes.items()}
         steps = list(values.items())
         if "min" in values:  # cleared first, or the new range might cross the old
             steps = [("min", AUTO), *sorted(steps)]
@@ -145,6 +160,7 @@ class Link:
         self.client.send_packet(osc.bundle(osc.encode(f"/{n}", v, *where) for n, v in steps))
 
     def picture(self, key: int) -> Picture:
+        """Return what the piano roll shows for a channel: its recent music, or else a hint."""
         if (channel := key or min(self.traces, default=1)) in self.traces:
             return self.traces[channel].picture(self._now_s)
         if tracks := self.state.get("tracks"):
@@ -162,10 +178,13 @@ class Link:
 
 
 @lru_cache(maxsize=256)
-def _strip_of(told: tuple[tuple[str, Value], ...]) -> Strip:
-    """Values come one at a time, so for a moment one may clash with another. It then waits."""
+def _strip_of(values: tuple[tuple[str, Value], ...]) -> Strip:
+    """Build a strip from (name, value) pairs, skipping any that are refused.
+
+    Values arrive one at a time, so for a moment one may conflict with another.
+    """
     strip = Strip()
-    for name, value in told:
+    for name, value in values:
         with contextlib.suppress(UserError):
             strip = strip.changed({name: value})
     return strip

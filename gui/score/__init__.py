@@ -1,1 +1,1 @@
-"""The score view: a whole piece as rows of notes and curve, and the gestures that steer it."""
+"""The score view: a whole piece as rows of notes and curves, which the user can edit."""

@@ -1,4 +1,4 @@
-"""The row of things to do to the selection: markings, moods, locks and re-rolls."""
+"""The score window's row of editing buttons."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -14,7 +14,7 @@ from ...model.music.markings import LEVELS
 from ...model.music.steering import Steering
 from ..theme import button, label
 from ..widgets.controls import MOOD_GROUPS
-from ..widgets.menus import add_item, give_menu
+from ..widgets.menus import add_item, attach_menu
 from .editor import ScoreEditor
 from .geometry import NAMES_WIDTH
 
@@ -22,14 +22,16 @@ _USUAL_HAIRPINS = ("pp", "mf"), ("p", "f"), ("p", "ff"), ("mf", "ff"), ("ppp", "
 
 
 class Actions(QWidget):
+    """The buttons that edit the selection: dynamics, hairpins, moods, locks and re-rolls."""
+
     def __init__(
-        self, source: DocumentClient, editor: ScoreEditor, follow: Callable[[Future[None]], None]
+        self, source: DocumentClient, editor: ScoreEditor, show_edit: Callable[[Future[None]], None]
     ) -> None:
-        """`follow` shows an edit, and then its refusal if it is refused."""
+        """Build the buttons. `show_edit` is called with the future of each edit that is sent."""
         super().__init__()
-        self._source, self._editor, self._follow = source, editor, follow
+        self._source, self._editor, self._show_edit = source, editor, show_edit
         self.buttons: dict[str, QPushButton] = {}
-        self._need_bars: list[QPushButton] = []
+        self._bar_buttons: list[QPushButton] = []  # these need a span, not just a click
         self.where = label(style="heading")
         self.where.setFixedWidth(NAMES_WIDTH - 13 - 3)
         self._row = row = QHBoxLayout(self)
@@ -45,14 +47,14 @@ class Actions(QWidget):
             made = self._add(
                 text, "Move steadily to a level at the selection's end", None, "dynamic"
             )
-            give_menu(made, partial(self._fill_arrivals, text, sign))
-            self._need_bars.append(made)
+            attach_menu(made, partial(self._fill_hairpins, text, sign))
+            self._bar_buttons.append(made)
         for text in ("sfz", "fp"):
-            self._add(text, "On the note at the start", partial(self._accent, text), "dynamic")
+            self._add(text, "On the note at the start", partial(self._add_accent, text), "dynamic")
         row.addSpacing(9)
-        give_menu(self._add("Mood", "Give the selected bars a mood", None), self._fill_moods)
+        attach_menu(self._add("Mood", "Give the selected bars a mood", None), self._fill_moods)
         row.addSpacing(9)
-        self._need_bars += [
+        self._bar_buttons += [
             self._add(
                 "Re-roll",
                 "Play these bars another way",
@@ -70,7 +72,7 @@ class Actions(QWidget):
         self._add("Clear", "Remove the markings, drags and re-rolls here (Delete)", self.clear)
         row.addSpacing(9)
         tip = "Phrase every track in the manner of these bars"
-        self._need_bars.append(self._add("Play the rest like this", tip, self._imitate, key="I"))
+        self._bar_buttons.append(self._add("Play the rest like this", tip, self._imitate, key="I"))
         row.addStretch()
         self.pencil = button("Pencil", "Draw a track's curve by hand (P)", checkable=True)
         self.pencil.setShortcut("P")
@@ -78,35 +80,49 @@ class Actions(QWidget):
         row.addWidget(self.pencil)
 
     def _add(
-        self, text: str, tip: str, act: Callable[[], None] | None, style: str = "", key: str = ""
+        self,
+        text: str,
+        tip: str,
+        callback: Callable[[], None] | None,
+        style: str = "",
+        key: str = "",
     ) -> QPushButton:
+        """Add a button to the row and return it. `key` is its keyboard shortcut."""
         self.buttons[text] = made = button(text, f"{tip} ({key})" if key else tip, style)
         made.setShortcut(key)
-        if act:
-            made.clicked.connect(lambda: act())
+        if callback:
+            made.clicked.connect(lambda: callback())
         self._row.addWidget(made)
         return made
 
     def show_selection(self) -> None:
+        """Show which bars are selected, and enable the buttons that apply to them."""
         selection = self._editor.selection
         self.where.setText(self._editor.scene.describe(selection)[1] or "No bars selected")
         self.where.setEnabled(bool(selection.span))
         for each in self.buttons.values():
-            each.setEnabled(bool(selection.bars if each in self._need_bars else selection.span))
+            each.setEnabled(bool(selection.bars if each in self._bar_buttons else selection.span))
 
-    def _steer(self, edit: Callable[..., Steering], **given: object) -> None:
-        self._follow(self._source.steer(partial(edit, selection=self._editor.selection, **given)))
+    def _steer(self, edit: Callable[..., Steering], **arguments: object) -> None:
+        """Apply an edit function to the selection, with those keyword arguments, and show it."""
+        self._show_edit(
+            self._source.steer(partial(edit, selection=self._editor.selection, **arguments))
+        )
 
     def _set_level(self, name: str) -> None:
+        """Mark the selection with a dynamic, such as "mf", or with AUTO."""
         self._steer(edits.with_level, written=self._editor.scene.written, name=name)
 
     def _set_mood(self, mood: str) -> None:
+        """Mark the selection with a mood, or with AUTO for the track's own."""
         self._steer(edits.with_mood, written=self._editor.scene.written, mood=mood)
 
-    def _accent(self, text: str) -> None:
+    def _add_accent(self, text: str) -> None:
+        """Put an accent, such as "sfz", at the start of the selection."""
         self._steer(edits.with_accent, text=text)
 
-    def _hairpin(self, text: str, arrival: str, departure: str = "") -> None:
+    def _add_hairpin(self, text: str, arrival: str, departure: str = "") -> None:
+        """Put "cresc." or "dim." over the selection, from the dynamic `departure` to `arrival`."""
         self._steer(
             edits.with_hairpin,
             text=text,
@@ -115,18 +131,19 @@ class Actions(QWidget):
             written=self._editor.scene.written,
         )
 
-    def _fill_arrivals(self, text: str, sign: int, menu: QMenu) -> None:
-        """From the present level to each one that lies that way, and then some usual pairs."""
+    def _fill_hairpins(self, text: str, sign: int, menu: QMenu) -> None:
+        """Add a hairpin to each louder (`sign` 1) or softer (-1) dynamic, then some usual pairs."""
         selection = self._editor.selection
         assert selection.bars
         now = self._editor.scene.level_at(selection, selection.bars[0])
         for name in [name for name, level in LEVELS.items() if sign * (level - now) > 0.25][::sign]:
-            add_item(menu, f"to {name}", partial(self._hairpin, text, name))
+            add_item(menu, f"to {name}", partial(self._add_hairpin, text, name))
         menu.addSeparator()
         for first, last in (pair[::sign] for pair in _USUAL_HAIRPINS):
-            add_item(menu, f"{first} to {last}", partial(self._hairpin, text, last, first))
+            add_item(menu, f"{first} to {last}", partial(self._add_hairpin, text, last, first))
 
     def _fill_moods(self, menu: QMenu) -> None:
+        """Add an item for each mood, which gives it to the selection."""
         add_item(menu, "The track's own", partial(self._set_mood, AUTO))
         for moods in MOOD_GROUPS.values():
             menu.addSeparator()
@@ -134,13 +151,16 @@ class Actions(QWidget):
                 add_item(menu, words, partial(self._set_mood, mood))
 
     def _lock(self) -> None:
+        """Ask the service to lock the curves of the selected bars."""
         ids, bars = self._editor.selection.track_ids or None, self._editor.selection.bars
-        self._follow(self._source.ask("lock", self._source.view.key, bars, ids, Gesture()))
+        self._show_edit(self._source.ask("lock", self._source.view.key, bars, ids, Gesture()))
 
     def _imitate(self) -> None:
+        """Ask the service to phrase the rest of the piece like the selected bars."""
         ids, bars = self._editor.selection.track_ids or None, self._editor.selection.bars
-        self._follow(self._source.ask("imitate", self._source.view.key, bars, ids))
+        self._show_edit(self._source.ask("imitate", self._source.view.key, bars, ids))
 
     def clear(self) -> None:
+        """Delete the clicked mark, or else the marks, drags and re-rolls in the selection."""
         if not self._editor.delete_mark() and self._editor.selection.span:
             self._steer(edits.cleared)

@@ -1,4 +1,4 @@
-"""The line above the score that says what Hairpin did after a revision, and offers to undo it."""
+"""The banner above the score."""
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QHBoxLayout
@@ -8,15 +8,15 @@ from ..theme import button, colour, label
 
 
 class Banner(QFrame):
+    """A line that says what Hairpin changed, as after a revision, and may offer to undo it."""
+
     def __init__(self) -> None:
         super().__init__()
         self.words, self._notice = label(), Notice()
         self.words.setTextFormat(Qt.TextFormat.PlainText)
         self.words.setWordWrap(True)
-        self.undo, close = (
-            button("Undo that", "Take back what Hairpin did"),
-            button("OK", "Hide this"),
-        )
+        self.undo = button("Undo that", "Take back what Hairpin did")
+        close = button("OK", "Hide this")
         close.clicked.connect(self.hide)
         row = QHBoxLayout(self)
         row.setContentsMargins(13, 5, 12, 5)
@@ -28,6 +28,7 @@ class Banner(QFrame):
         self.hide()
 
     def show_notice(self, notice: Notice) -> None:
+        """Show the notice if it is new. An empty one hides the banner."""
         if notice != self._notice:
             self._notice = notice
             self.words.setText(notice.words)

@@ -1,4 +1,4 @@
-"""The scrolling, zooming picture of the piece. It paints only what is in view."""
+"""Paints the score, and scrolls and zooms it."""
 
 from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent, QWheelEvent
@@ -11,7 +11,7 @@ from ...model.music.selection import Selection
 from ...model.music.steering import Mark
 from ..theme import colour
 from ..words import counted
-from .frame import font, paint_name, paint_ruler, write
+from .frame import draw_text, font, paint_name, paint_ruler
 from .geometry import (
     CONDUCTOR,
     MARGIN,
@@ -24,27 +24,29 @@ from .geometry import (
 from .gestures import LineDrag, owner_of
 from .pencil import Stroke
 from .scene import PieceLayout, Scene
-from .signs import Signs
+from .signs import SteeringPainter
 from .tiles import paint_row, polygon
 
-_CLOSEST_PIXELS_PER_S = 600.0
+_MAX_PIXELS_PER_S = 600.0
 _NOTCH = 120  # of a mouse wheel, in Qt's units
 
 
 class Canvas(QAbstractScrollArea):
+    """A scrolling, zooming view of the ruler, conductor and tracks. It paints only what shows."""
+
     def __init__(self) -> None:
         super().__init__()
         self.view = Geometry()
         self.scene = Scene(PieceLayout(Piece()), Direction(), Performance())
         self.selection = Selection()
-        self.pull: LineDrag | None = None  # under the mouse, or being dragged
+        self.line_drag: LineDrag | None = None  # under the mouse, or being dragged
         self.stroke: Stroke | None = None  # of the pencil, while it is drawn
         self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was last painted
         self.chosen_mark: Mark | None = None
         self.mark_to_beats: float | None = None  # where it is being dragged
         self.empty_hint = ""
         self._playhead_s: float | None = None
-        self._turned = 0
+        self._wheel_remainder = 0
         self.paper = QWidget()
         self.paper.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.paper.setMouseTracking(True)
@@ -59,53 +61,54 @@ class Canvas(QAbstractScrollArea):
         self.setAccessibleName("The score")
 
     def show_music(self, piece: Piece, direction: Direction, performance: Performance) -> bool:
-        """Whether any of it is new."""
+        """Show this piece, direction and performance. Return whether any of them is new."""
         old = self.scene
         is_same_piece = piece is old.sheet.piece
         if is_same_piece and direction is old.direction and performance is old.performance:
             return False
-        self.scene = Scene(
-            old.sheet if is_same_piece else PieceLayout(piece), direction, performance
-        )
+        layout = old.sheet if is_same_piece else PieceLayout(piece)
+        self.scene = Scene(layout, direction, performance)
         if not is_same_piece:
             ids = tuple(each for each in self.selection.track_ids if each in self.scene.sheet.ids)
             # Bars whose tracks have all gone must not turn into bars of the whole ensemble.
             is_lost = self.selection.track_ids and not ids
             self.selection = Selection() if is_lost else self.selection._replace(track_ids=ids)
             if self.scene.sheet.ids != old.sheet.ids:
-                self.pull = None
+                self.line_drag = None
             self._fit_scroll_bars()
         # Until its curves come, a drag shows only in its own row.
-        if not (self.pull and self.pull.levels and performance is old.performance):
+        if not (self.line_drag and self.line_drag.levels and performance is old.performance):
             self.paper.update()
         return True
 
     def show_playhead(self, time_s: float | None) -> None:
-        """The page turns when the playhead runs off it, but not if the user has looked away."""
+        """Move the playhead, or hide it with None. Scroll on if it has just left the view."""
         before_s, self._playhead_s = self._playhead_s, time_s
         scale = self.view.pixels_per_s
         if len({None if at_s is None else int(at_s * scale) for at_s in (before_s, time_s)}) == 1:
             return
         first_s, last_s = self.view.times_s
         was_in_view = before_s is None or first_s <= before_s <= last_s
-        if time_s is not None and was_in_view and not first_s <= time_s <= last_s and not self.pull:
+        may_scroll = was_in_view and not self.line_drag
+        if time_s is not None and may_scroll and not first_s <= time_s <= last_s:
             self.along.setValue(int(time_s * self.view.pixels_per_s))
         self.paper.update()
 
     def zoom(self, factor: float, about_x: float | None = None) -> None:
-        """0 shows the whole piece."""
-        view, sheet = self.view, self.scene.sheet
+        """Scale time by `factor` around `about_x`, or the selection or centre. 0 fits the piece."""
+        view, layout = self.view, self.scene.sheet
         if about_x is None:
             middle = (NAMES_WIDTH + view.width) / 2
-            start = view.x_of(sheet.seconds(self.selection.span[0])) if self.selection.span else 0
+            start = view.x_of(layout.seconds(self.selection.span[0])) if self.selection.span else 0
             about_x = start if NAMES_WIDTH < start < view.width else middle
         time_s = view.time_at(about_x)
-        whole = max(view.width - NAMES_WIDTH - 2 * MARGIN, 1) / sheet.end_s
-        view.pixels_per_s = min(max(view.pixels_per_s * factor, whole), _CLOSEST_PIXELS_PER_S)
+        whole = max(view.width - NAMES_WIDTH - 2 * MARGIN, 1) / layout.end_s
+        view.pixels_per_s = min(max(view.pixels_per_s * factor, whole), _MAX_PIXELS_PER_S)
         self._fit_scroll_bars()
         self.along.setValue(round(view.left + view.x_of(time_s) - about_x))
 
     def grow_rows(self, steps: int) -> None:
+        """Make the tracks' rows taller by that many preset sizes, or shorter if it is negative."""
         view = self.view
         index = min(max(ROW_HEIGHTS.index(view.row_height) + steps, 0), len(ROW_HEIGHTS) - 1)
         rows_above, view.row_height = view.top / view.row_height, ROW_HEIGHTS[index]
@@ -113,12 +116,13 @@ class Canvas(QAbstractScrollArea):
         self.down.setValue(round(rows_above * view.row_height))
 
     def _fit_scroll_bars(self) -> None:
-        view, sheet = self.view, self.scene.sheet
+        """Update the view's size and the scroll bars' ranges, and repaint."""
+        view, layout = self.view, self.scene.sheet
         view.width, view.height = self.paper.width(), self.paper.height()
-        length = round(sheet.end_s * view.pixels_per_s) + 2 * MARGIN
+        length = round(layout.end_s * view.pixels_per_s) + 2 * MARGIN
         for bar, whole, page in (
             (self.along, length, view.width - NAMES_WIDTH),
-            (self.down, len(sheet.ids) * view.row_height, view.height - ROWS_TOP),
+            (self.down, len(layout.ids) * view.row_height, view.height - ROWS_TOP),
         ):
             bar.setRange(0, max(whole - page, 0))
             bar.setPageStep(max(page, 1))
@@ -138,9 +142,9 @@ class Canvas(QAbstractScrollArea):
         if keys & Qt.KeyboardModifier.ControlModifier:
             self.zoom(1.25 ** (turn / _NOTCH), max(event.position().x(), NAMES_WIDTH))
         elif keys & Qt.KeyboardModifier.AltModifier:
-            self._turned += turn  # a trackpad turns by a little at a time
-            steps = int(self._turned / _NOTCH)
-            self._turned -= steps * _NOTCH
+            self._wheel_remainder += turn  # a trackpad turns by a little at a time
+            steps = int(self._wheel_remainder / _NOTCH)
+            self._wheel_remainder -= steps * _NOTCH
             self.grow_rows(steps)
         elif keys & Qt.KeyboardModifier.ShiftModifier:
             self.along.setValue(self.along.value() - turn)
@@ -149,26 +153,26 @@ class Canvas(QAbstractScrollArea):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         assert event
-        view, sheet = self.view, self.scene.sheet
+        view, layout = self.view, self.scene.sheet
         with QPainter(self.paper) as painter:
-            if not sheet.ids:
+            if not layout.ids:
                 painter.fillRect(self.paper.rect(), colour("well"))
                 painter.setPen(colour("dim"))
                 painter.drawText(self.paper.rect(), Qt.AlignmentFlag.AlignCenter, self.empty_hint)
                 return
-            below = QRectF(0, view.box(len(sheet.ids)).top(), view.width, view.height)
+            below = QRectF(0, view.box(len(layout.ids)).top(), view.width, view.height)
             painter.fillRect(below, colour("window"))
-            signs = Signs(painter, view, self.scene)
-            for index in (*view.visible(len(sheet.ids)), CONDUCTOR):  # rows slide under it
+            steering_painter = SteeringPainter(painter, view, self.scene)
+            for index in (*view.visible(len(layout.ids)), CONDUCTOR):  # last, so it is on top
                 if view.box(index).intersects(QRectF(event.rect())):
-                    self._paint_row(painter, signs, index)
+                    self._paint_row(painter, steering_painter, index)
             painter.setClipRect(QRectF(NAMES_WIDTH, 0, view.width, view.height))
             if event.rect() == self.paper.rect():
-                self.labels = signs.labels
+                self.labels = steering_painter.labels
             self._paint_chosen_mark(painter)
             if event.rect().top() < RULER_HEIGHT:
                 paint_ruler(painter, view, self.scene)
-            self._paint_selection(painter, signs, QRectF(0, 0, 0, RULER_HEIGHT + 1), 0.3)
+            self._paint_selection(painter, steering_painter, QRectF(0, 0, 0, RULER_HEIGHT + 1), 0.3)
             if self._playhead_s is not None:
                 x = view.x_of(self._playhead_s)
                 painter.fillRect(QRectF(x - 0.75, 0, 1.5, view.height), colour("light"))
@@ -176,62 +180,67 @@ class Canvas(QAbstractScrollArea):
             painter.fillRect(QRectF(0, ROWS_TOP - 1, view.width, 1), colour("edge"))
             self._paint_corner(painter)
 
-    def _paint_row(self, painter: QPainter, signs: Signs, index: int) -> None:
-        sheet, box = self.scene.sheet, self.view.box(index)
-        row = self.scene.row(owner_of(sheet, index))
+    def _paint_row(self, painter: QPainter, steering_painter: SteeringPainter, index: int) -> None:
+        """Paint one row: its name, notes, curves, selection, steering and any drag or stroke."""
+        layout, box = self.scene.sheet, self.view.box(index)
+        row = self.scene.row(owner_of(layout, index))
         painter.setClipping(False)
-        paint_name(painter, row, box, row.whose in self.selection.track_ids)
+        paint_name(painter, row, box, row.owner in self.selection.track_ids)
         painter.setClipRect(box)
-        paint_row(painter, self.view, sheet, row, box)
-        if self.selection.covers(row.whose):
-            self._paint_selection(painter, signs, box, 0.06)
+        paint_row(painter, self.view, layout, row, box)
+        if self.selection.covers(row.owner):
+            self._paint_selection(painter, steering_painter, box, 0.06)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        signs.paint(row, box)
-        if self.pull and self.pull.index == index and not self.pull.is_locked:
-            self._paint_pull(painter, self.pull, box)
+        steering_painter.paint(row, box)
+        if self.line_drag and self.line_drag.index == index and not self.line_drag.is_locked:
+            self._paint_line_drag(painter, self.line_drag, box)
         if self.stroke and self.stroke.index == index:
             painter.setPen(QPen(colour("own"), 1.5))
             painter.drawPolyline(polygon(*self.stroke.outline(self.view)))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
     def _paint_chosen_mark(self, painter: QPainter) -> None:
+        """Outline the clicked mark, at the place to which it is being dragged if it is."""
         painter.setPen(QPen(colour("accent"), 1.5))
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        for plate, mark in self.labels:
-            if mark == self.chosen_mark and plate.width():
-                ends_s = self.scene.sheet.tempo.seconds(
-                    (mark.beats, mark.beats if self.mark_to_beats is None else self.mark_to_beats)
-                )
-                painter.drawRoundedRect(
-                    plate.translated((ends_s[1] - ends_s[0]) * self.view.pixels_per_s, 0), 3, 3
-                )
+        for label_box, mark in self.labels:
+            if mark == self.chosen_mark and label_box.width():
+                to_beats = mark.beats if self.mark_to_beats is None else self.mark_to_beats
+                ends_s = self.scene.sheet.tempo.seconds((mark.beats, to_beats))
+                shift = (ends_s[1] - ends_s[0]) * self.view.pixels_per_s
+                painter.drawRoundedRect(label_box.translated(shift, 0), 3, 3)
 
-    def _paint_selection(self, painter: QPainter, signs: Signs, box: QRectF, alpha: float) -> None:
+    def _paint_selection(
+        self, painter: QPainter, steering_painter: SteeringPainter, box: QRectF, alpha: float
+    ) -> None:
+        """Tint the selected time span within `box`, and draw a line at each of its ends."""
         if self.selection.span:
-            band = signs.across(self.selection.span, box)
+            band = steering_painter.span_rect(self.selection.span, box)
             painter.fillRect(band, colour("accent", alpha))
             for x in {band.left(), band.right()}:
                 painter.fillRect(QRectF(x, band.top(), 1, box.height()), colour("accent", 0.7))
 
-    def _paint_pull(self, painter: QPainter, pull: LineDrag, box: QRectF) -> None:
-        xs, ys = pull.outline(self.scene.sheet, self.view)
+    def _paint_line_drag(self, painter: QPainter, line_drag: LineDrag, box: QRectF) -> None:
+        """Paint a drag's preview curve, its handle, and the dynamic that it has reached."""
+        xs, ys = line_drag.outline(self.scene.sheet, self.view)
         if len(xs) < 2:
             return
         painter.setPen(QPen(colour("text", 0.9), 1.5))
         painter.drawPolyline(polygon(xs, ys))
-        grip = QPointF(pull.grip.x(), ys[abs(xs - pull.grip.x()).argmin()])
+        grip = QPointF(line_drag.grip.x(), ys[abs(xs - line_drag.grip.x()).argmin()])
         painter.setBrush(colour("text"))
         painter.drawEllipse(grip, 3, 3)
         painter.setFont(font(13, is_bold=True, is_music=True))
         top = grip.y() - 22 if grip.y() - 22 > box.top() else grip.y() + 4
-        write(painter, QRectF(grip.x() + 12, top, 60, 18), pull.reading, "text")
+        draw_text(painter, QRectF(grip.x() + 12, top, 60, 18), line_drag.reading, "text")
 
     def _paint_corner(self, painter: QPainter) -> None:
+        """Paint the top left corner with the piece's track count, bar count and duration."""
         corner = QRectF(0, 0, NAMES_WIDTH, RULER_HEIGHT)
         painter.fillRect(corner, colour("window"))
-        sheet = self.scene.sheet
-        minutes, seconds = divmod(round(sheet.end_s), 60)
-        tracks, bars = counted(len(sheet.ids), "track"), counted(len(sheet.bars) - 1, "bar")
+        layout = self.scene.sheet
+        minutes, seconds = divmod(round(layout.end_s), 60)
+        tracks, bars = counted(len(layout.ids), "track"), counted(len(layout.bars) - 1, "bar")
         painter.setFont(font(10))
         size = f"{tracks} · {bars} · {minutes}:{seconds:02}"
-        write(painter, corner.adjusted(13, 0, -4, 0), size, "dim")
+        draw_text(painter, corner.adjusted(13, 0, -4, 0), size, "dim")

@@ -1,4 +1,4 @@
-"""Where times, rows and values lie in the view."""
+"""Converts between the view's pixels and times, rows and controller values."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -17,6 +17,8 @@ Number = TypeVar("Number", float, Floats)
 
 @dataclass
 class Geometry:
+    """The view's size, scroll position and zoom, with conversions to and from pixels."""
+
     width: int = 0
     height: int = 0
     left: int = 0  # how far the view is scrolled, in pixels
@@ -26,6 +28,7 @@ class Geometry:
 
     @property
     def origin_x(self) -> int:
+        """Return the x at which time 0 lies, which may be scrolled out of view."""
         return NAMES_WIDTH + MARGIN - self.left
 
     def x_of(self, time_s: Number) -> Number:
@@ -36,10 +39,11 @@ class Geometry:
 
     @property
     def times_s(self) -> tuple[float, float]:
+        """Return the first and the last time that are in view."""
         return self.time_at(NAMES_WIDTH), self.time_at(self.width)
 
     def box(self, index: int) -> QRectF:
-        """A row's place, right of the names."""
+        """Return a row's rectangle, to the right of the names."""
         width = self.width - NAMES_WIDTH
         if index == CONDUCTOR:
             return QRectF(NAMES_WIDTH, RULER_HEIGHT, width, CONDUCTOR_HEIGHT)
@@ -47,19 +51,24 @@ class Geometry:
         return QRectF(NAMES_WIDTH, top, width, self.row_height)
 
     def index_at(self, y: float) -> int:
+        """Return the index of the row at `y`, or CONDUCTOR anywhere above the tracks."""
         return CONDUCTOR if y < ROWS_TOP else int(y - ROWS_TOP + self.top) // self.row_height
 
     def visible(self, count: int) -> range:
+        """Return the indices of the tracks' rows that are in view, out of `count`."""
         return range(self.index_at(ROWS_TOP), min(self.index_at(self.height) + 1, count))
 
 
 def pixels_per_value(box: QRectF) -> float:
+    """Return the height of one controller step in that row."""
     return (box.height() - 2 * _padding(box)) / 127
 
 
 def y_of(box: QRectF, value: Number) -> Number:
+    """Return the y of a controller value, 0 to 127, in that row."""
     return box.bottom() - _padding(box) - value * pixels_per_value(box)
 
 
 def _padding(box: QRectF) -> float:
+    """Return the pixels that are left free above and below a row's curve."""
     return min(box.height() / 14, 7)

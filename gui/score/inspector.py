@@ -1,4 +1,4 @@
-"""The settings of the selected tracks, beside the score."""
+"""The score window's side bar."""
 
 from dataclasses import replace
 
@@ -22,6 +22,8 @@ _GROUPS = (
 
 
 class Inspector(QScrollArea):
+    """A side bar with the settings of the selected tracks."""
+
     def __init__(self, controls: Controls) -> None:
         super().__init__()
         self._controls = controls
@@ -53,22 +55,23 @@ class Inspector(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def show_selection(self, scene: Scene, selection: Selection) -> None:
+        """Show the selected tracks' settings, or the defaults, and what Auto has resolved to."""
         who = scene.describe(selection)[0]
         self.who.setText(self.who.fontMetrics().elidedText(who, Qt.TextElideMode.ElideRight, 220))
         ids = selection.track_ids or scene.sheet.ids
         strips = [scene.direction.strip(track_id) for track_id in ids]
         if not selection.track_ids:
             strips.insert(0, scene.direction.defaults)
-        found, curves = strips[0].settings, [scene.curves(track_id) for track_id in ids]
-        if len(ids) == 1 and found.instrument == AUTO:
-            found = replace(found, instrument=curves[0].instrument)
-        if len(ids) == 1 and found.role == AUTO:
-            found = replace(found, role=curves[0].role)
+        resolved, curves = strips[0].settings, [scene.curves(track_id) for track_id in ids]
+        if len(ids) == 1 and resolved.instrument == AUTO:
+            resolved = replace(resolved, instrument=curves[0].instrument)
+        if len(ids) == 1 and resolved.role == AUTO:
+            resolved = replace(resolved, role=curves[0].role)
         lanes = [each.lanes[DYNAMICS_LANE] for each in curves if DYNAMICS_LANE in each.lanes]
         values = [lane.messages.values for lane in lanes if len(lane.messages)]
         reached = None
         if values:
             reached = int(min(x.min() for x in values)), int(max(x.max() for x in values))
-        if lanes and not found.chosen_controllers:
-            found = replace(found, chosen_controllers=lanes[0].controllers)
-        self._controls.show_strips(strips, found, reached)
+        if lanes and not resolved.chosen_controllers:
+            resolved = replace(resolved, chosen_controllers=lanes[0].controllers)
+        self._controls.show_strips(strips, resolved, reached)

@@ -1,4 +1,4 @@
-"""A stroke of the pencil over one track. It becomes the user's own bars."""
+"""The pencil tool, with which the user draws a track's dynamics by hand."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,13 +18,15 @@ from .scene import PieceLayout
 
 @dataclass
 class Stroke:
+    """One stroke of the pencil over a track's row."""
+
     index: int  # of the row
     drawn: list[tuple[float, float]] = field(default_factory=list)  # seconds and values, in order
     _last_s: float | None = None
 
-    def move_to(self, sheet: PieceLayout, view: Geometry, at: QPointF) -> None:
-        """Going back over a part draws it anew."""
-        box, time_s = view.box(self.index), min(max(view.time_at(at.x()), 0), sheet.end_s)
+    def move_to(self, layout: PieceLayout, view: Geometry, at: QPointF) -> None:
+        """Add the point under the mouse, erasing any that the pencil has just gone back over."""
+        box, time_s = view.box(self.index), min(max(view.time_at(at.x()), 0), layout.end_s)
         value = min(max((y_of(box, 0.0) - at.y()) / pixels_per_value(box), 0), 127)
         last_s = time_s if self._last_s is None else self._last_s
         kept = [
@@ -35,11 +37,12 @@ class Stroke:
         self.drawn, self._last_s = sorted([*kept, (time_s, value)]), time_s
 
     def outline(self, view: Geometry) -> tuple[Floats, Floats]:
+        """Return the x and y pixels of the stroke's points."""
         times_s, values = np.array(self.drawn).T
         return view.x_of(times_s), y_of(view.box(self.index), values)
 
-    def edit(self, sheet: PieceLayout) -> Callable[[Steering], Steering] | None:
-        """Return None for a mere click."""
+    def edit(self, layout: PieceLayout) -> Callable[[Steering], Steering] | None:
+        """Return an edit that locks the stroke in as the user's own curve, or None for a click."""
         drawn_s, drawn = np.array(self.drawn).T
         times_s = np.arange(drawn_s[0], drawn_s[-1], 1 / MESSAGES_A_SECOND)
         if len(times_s) < 2:
@@ -47,11 +50,10 @@ class Stroke:
         values = np.rint(np.interp(times_s, drawn_s, drawn))
         for at in range(1, len(values)):
             values[at] = values[at].clip(values[at - 1] - MAX_STEP, values[at - 1] + MAX_STEP)
-        points = np.column_stack((sheet.tempo.beats(times_s), values))[
-            np.diff(values, prepend=-1) != 0
-        ]
-        from_beats, to_beats = sheet.tempo.beats(drawn_s[[0, -1]]).tolist()
+        is_change = np.diff(values, prepend=-1) != 0
+        points = np.column_stack((layout.tempo.beats(times_s), values))[is_change]
+        from_beats, to_beats = layout.tempo.beats(drawn_s[[0, -1]]).tolist()
         lock = Lock(
-            sheet.ids[self.index], from_beats, to_beats, {DYNAMICS_LANE: points}, is_own=True
+            layout.ids[self.index], from_beats, to_beats, {DYNAMICS_LANE: points}, is_own=True
         )
         return methodcaller("drawn_on", lock)

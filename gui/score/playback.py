@@ -22,8 +22,10 @@ from ..widgets.notice import ErrorLog
 
 
 class Playback:
-    def __init__(self, client: DocumentClient, link: Link, complaints: ErrorLog) -> None:
-        self._client, self._link, self._complaints = client, link, complaints
+    """Plays a score window's music, through FluidSynth or through the bridge's MIDI output."""
+
+    def __init__(self, client: DocumentClient, link: Link, errors: ErrorLog) -> None:
+        self._client, self._link, self._errors = client, link, errors
         self._synth: Synth | None = None
         self._thread: threading.Thread | None = None
         self._stopped = threading.Event()
@@ -36,6 +38,7 @@ class Playback:
         self._flat: dict[tuple[int, bytes], bytes] = {}
 
     def start(self, shown: View, selection: Selection, through_synth: bool) -> None:
+        """Play the selected tracks and bars; with no bars, from the clicked place or the start."""
         self.stop()
         ids, self._playing = selection.track_ids or None, (shown, selection)
         span = selection.bars or ((selection.span or (0.0,))[0], shown.piece.end_beats)
@@ -55,7 +58,7 @@ class Playback:
         else:
             curves = flattened(shown.performance) if self._is_flat else shown.performance
             events = playable_events(self._routed(shown.piece), curves, ids, span)
-            self._complaints.when_done(self._client.play(events), self._complaints)
+            self._errors.when_done(self._client.play(events), self._errors)
         self._from_s = float(shown.piece.tempo.seconds(span[0]))
 
     def set_flat(self, is_flat: bool) -> None:
@@ -71,7 +74,7 @@ class Playback:
             self.start(shown, selection._replace(span=span), False)
 
     def _routed(self, piece: Piece) -> Piece:
-        """A track that has the name of one of the cue's channels goes out on that channel."""
+        """Return the piece with each track on the channel of the bridge's track that it matches."""
         if not self._link.is_up:
             raise UserError("Hairpin Out needs the bridge; start it, or play through FluidSynth")
         strips = self._link.direction().strips
@@ -84,12 +87,14 @@ class Playback:
         return replace(piece, tracks=tuple(tracks))
 
     def _send(self, synth: Synth, port: int, data: bytes) -> None:
+        """Send a message to the synth. In flat mode, a curve's value is replaced by its mean."""
         if (key := (port, data[:2])) in self._flat:
             self._latest[key] = data
             data = self._flat[key] if self._is_flat else data
         synth.send(port, data)
 
     def _play(self, synth: Synth, events: list[TimedEvent]) -> None:
+        """Send the events to the synth in real time until stopped, then release every note."""
         for _, port, data in takewhile(lambda event: not event[0], events):
             if data[0] & 0xF0 != NOTE_ON:
                 self._send(synth, port, data)
@@ -99,9 +104,7 @@ class Playback:
             if self._stopped.wait(self._began_s + time_s - time.monotonic()):
                 break
             if not synth.is_running:
-                self._complaints.add(
-                    "FluidSynth has ended; check that it can open your audio device"
-                )
+                self._errors.add("FluidSynth has ended; check that it can open your audio device")
                 break
             self._send(synth, port, data)
         for port, channel in {(port, data[0] & 0x0F) for _, port, data in events}:
@@ -110,7 +113,7 @@ class Playback:
 
     @property
     def position_s(self) -> float | None:
-        """In the piece. None when nothing plays."""
+        """Return the playback position in the piece, or None when nothing is playing."""
         if self._from_s is None:
             return None
         if self._thread:

@@ -1,4 +1,4 @@
-"""A piece, its direction and its curves, in the form in which they are drawn."""
+"""Prepares a piece, its direction and its curves for drawing."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -21,9 +21,9 @@ from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START, VELOCITY
 from ...model.music.piece import Piece, Span, Track
 from ...model.music.selection import Selection
 from ...model.music.steering import Mark, Steering, Whose
-from ..words import spoken
+from ..words import display_name
 
-_CURES = {
+_REMEDIES = {
     Cause.CANNOT_SWELL: "Turn on Shorts to set its velocities, or choose an instrument.",
     Cause.OWN_CURVE: "Under My own curve, choose Guide, Fill or Replace.",
 }
@@ -31,28 +31,32 @@ _FEWEST_SEMITONES = 14
 
 
 class Notes(NamedTuple):
+    """One track's notes and phrases, laid out for drawing."""
+
     key: int  # equal for the same notes
     starts_s: Floats
     ends_s: Floats
-    heights: Floats  # 0 to 1, within the track's own compass
+    heights: Floats  # 0 to 1, within the track's pitch range
     phrases_s: Floats  # [phrases, 2]
 
 
 class Row(NamedTuple):
-    whose: Whose
+    """What one row shows: a track, or the conductor if `owner` is None."""
+
+    owner: Whose
     name: str
     caption: str
-    shade: str
-    curve: Curve | None  # in values
+    shade: str  # a theme colour
+    curve: Curve | None  # in controller values
     further: dict[str, Curve]  # by the name of the lane, which is also that of its colour
     notes: Notes | None = None
-    why_alone: str = ""
-    cure: str = ""
+    why_alone: str = ""  # why the track has no curve
+    cure: str = ""  # how the user can give it one
     velocities: Curve | None = None  # those that Hairpin has set
 
 
 class PieceLayout:
-    """What depends on the piece alone, and so outlasts each change of steering."""
+    """A piece's bars, tracks and laid-out notes. It is reused when only the steering changes."""
 
     def __init__(self, piece: Piece) -> None:
         self.piece, self.tempo = piece, piece.tempo
@@ -62,39 +66,45 @@ class PieceLayout:
         self.end_beats, self.end_s = float(self.bar_beats[-1]), float(self.bars_s[-1])
         self.tracks = {track.id: track for track in piece.tracks if len(track.notes)}
         self.ids = list(self.tracks)
-        self.grid_key = hash((piece.tempo, self.end_beats))  # equal where the bars lie alike
+        self.grid_key = hash(
+            (piece.tempo, self.end_beats)
+        )  # equal where the bar lines are the same
         self._notes: dict[tuple[str, str, str], Notes] = {}
 
     def seconds(self, beats: float) -> float:
+        """Convert a position in beats to seconds."""
         return float(self.tempo.seconds(beats))
 
     def beats(self, time_s: float) -> float:
+        """Convert a time to beats, clamped to the piece."""
         return min(max(float(self.tempo.beats(time_s)), 0), self.end_beats)
 
     def bar_index(self, beats: float) -> int:
+        """Return the index, from 0, of the bar that holds that position."""
         index = int(self.bar_beats.searchsorted(beats + 1e-6)) - 1
         return min(max(index, 0), len(self.bars) - 1)
 
-    def place(self, beats: float) -> str:
-        """As a musician counts: `9`, or `9.3` for the third beat of bar 9."""
+    def bar_label(self, beats: float) -> str:
+        """Return a position as a musician counts it: `9`, or `9.3` for beat 3 of bar 9."""
         index = self.bar_index(beats)
         bar = self.bars[index]
         beat = int((beats - bar.start_beats) * bar.denominator / 4 + 1e-6)
         return f"{index + 1}.{beat + 1}" if beat else str(index + 1)
 
     def notes(self, track: Track, name: str, instrument: str) -> Notes:
+        """Return the track's notes laid out for drawing, cached by its name and instrument."""
         if (key := (track.id, name, instrument)) not in self._notes:
             self._notes[key] = self._laid_out(replace(track, name=name), instrument)
         return self._notes[key]
 
     def _laid_out(self, track: Track, instrument: str) -> Notes:
-        """As they are heard: without keyswitches, and lengthened by the pedal."""
+        """Lay out a track's notes as they sound: without keyswitches, and held by the pedal."""
         notes = hear(track, self.tempo, instrument, False)[0].notes
         notes = notes if len(notes) else track.notes_s(self.tempo)
         starts_s, ends_s = notes[:, START], notes[:, START] + notes[:, LENGTH]
         low, high = notes[:, PITCH].min(), notes[:, PITCH].max()
-        compass = max(high - low, _FEWEST_SEMITONES)
-        heights = 0.5 + (notes[:, PITCH] - (low + high) / 2) / compass
+        pitch_range = max(high - low, _FEWEST_SEMITONES)
+        heights = 0.5 + (notes[:, PITCH] - (low + high) / 2) / pitch_range
         until_s = np.maximum.accumulate(ends_s)
         rests = np.flatnonzero(starts_s[1:] - until_s[:-1] >= PHRASE_REST_S)
         phrases_s = starts_s[np.append(0, rests + 1)], until_s[np.append(rests, -1)]
@@ -103,25 +113,28 @@ class PieceLayout:
 
 
 class Scene:
-    def __init__(self, sheet: PieceLayout, direction: Direction, performance: Performance) -> None:
-        self.sheet, self.direction, self.performance = sheet, direction, performance
+    """A piece with its direction and curves, from which rows and marks are built on demand."""
+
+    def __init__(self, layout: PieceLayout, direction: Direction, performance: Performance) -> None:
+        self.sheet, self.direction, self.performance = layout, direction, performance
         self.steering = direction.steering
         self._rows: dict[Whose, Row] = {}
 
     @cached_property
     def written(self) -> list[Mark]:
-        """The piece's own markers that are obeyed."""
+        """Return the piece's own markers that are understood and have not been erased."""
         erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
         return [mark for mark, _ in understood(self.sheet.piece, erasers)[0]]
 
     @cached_property
     def obeyed(self) -> list[Mark]:
-        """Those and the marks. A new mark shows before its curves do."""
+        """Return the piece's markings and the user's marks in order, even before curves follow."""
         marks = (mark for mark in self.steering.marks if mark.text != ERASE)
         return sorted(dict.fromkeys([*self.written, *marks]), key=lambda mark: mark.beats)
 
     @cached_property
     def marks(self) -> dict[Whose, list[Mark]]:
+        """Return the obeyed marks by track id, with the ensemble's under None."""
         by_owner = defaultdict(list)
         for mark in self.obeyed:
             by_owner[mark.track].append(mark)
@@ -129,7 +142,7 @@ class Scene:
 
     @cached_property
     def locks(self) -> dict[Whose, list[Span]]:
-        """The conductor's are the spans that are locked in every track that has a curve."""
+        """Return locked spans by track id. Under None are those locked in every shaped track."""
         by_owner: dict[Whose, list[Span]] = defaultdict(list)
         for lock in self.steering.locks:
             by_owner[lock.track].append((lock.from_beats, lock.to_beats))
@@ -140,42 +153,47 @@ class Scene:
 
     @cached_property
     def stale(self) -> dict[Whose, list[Span]]:
-        """Where the notes under a lock have changed, so that it is not played."""
+        """Return, by track id, the locked spans that are not played because their notes changed."""
         by_owner: dict[Whose, list[Span]] = defaultdict(list)
         for lock in (each for each in self.steering.locks if each.track in self.sheet.tracks):
             by_owner[lock.track] += stale_spans(lock, self.sheet.tracks[lock.track])
         return by_owner
 
-    def repeats(self, whose: Whose) -> list[Span]:
+    def repeats(self, owner: Whose) -> list[Span]:
         """Return where the host plays an earlier item's curve again."""
-        return [x[3:] for x in self.sheet.tracks[whose].repeats] if whose is not None else []
+        return [x[3:] for x in self.sheet.tracks[owner].repeats] if owner is not None else []
 
     @cached_property
-    def signposts(self) -> list[tuple[float, str]]:
-        """The markers that only name a place, such as `Verse`."""
+    def section_markers(self) -> list[tuple[float, str]]:
+        """Return (beats, text) for the markers that only name a place, such as `Verse`."""
         ruler = replace(self.sheet.piece, tracks=())
         marks = [mark for mark, _ in understood(ruler, Steering())[0]]
         return [marker for marker in ruler.markers if Mark(*marker) not in marks]
 
     def section_at(self, beats: float) -> Span:
-        edges = [0.0, *(place for place, _ in self.signposts), self.sheet.end_beats]
+        """Return the span between the section markers, or the piece's ends, around `beats`."""
+        edges = [0.0, *(start for start, _ in self.section_markers), self.sheet.end_beats]
         later = [edge for edge in edges if edge > beats]
         return max(edge for edge in edges if edge <= beats), min(later, default=edges[-1])
 
     def curves(self, track_id: str) -> TrackCurves:
+        """Return a track's curves, which are empty if it has not been performed."""
         return self.performance.tracks.get(track_id) or TrackCurves()
 
-    def row(self, whose: Whose) -> Row:
-        if whose not in self._rows:
-            self._rows[whose] = self._conductor() if whose is None else self._track(whose)
-        return self._rows[whose]
+    def row(self, owner: Whose) -> Row:
+        """Return the cached row for a track id, or for the conductor with None."""
+        if owner not in self._rows:
+            self._rows[owner] = self._conductor_row() if owner is None else self._track_row(owner)
+        return self._rows[owner]
 
-    def _conductor(self) -> Row:
+    def _conductor_row(self) -> Row:
+        """Build the conductor's row, which shows the ensemble's line."""
         line = self.performance.line
         curve = Curve(line.times_s, np.asarray(value_of(line.values))) if len(line) else None
         return Row(None, "Conductor", "The whole ensemble", "accent", curve, {})
 
-    def _track(self, track_id: str) -> Row:
+    def _track_row(self, track_id: str) -> Row:
+        """Build a track's row: its notes and curves, or the reason that it has no curve."""
         track, curves = self.sheet.tracks[track_id], self.curves(track_id)
         strip = self.direction.strip(track_id)
         name = self.direction.name_of(track)
@@ -192,9 +210,10 @@ class Scene:
             )
         if curves.reasons and not curves.lanes:
             reason = curves.reasons[0]
-            cure = _CURES.get(reason.cause, "")
-            return Row(track_id, name, "Left alone", "faint", None, lanes, notes, str(reason), cure)
-        words = [spoken(word) for word in (curves.instrument, curves.role) if word != AUTO]
+            remedy = _REMEDIES.get(reason.cause, "")
+            why = str(reason)
+            return Row(track_id, name, "Left alone", "faint", None, lanes, notes, why, remedy)
+        words = [display_name(word) for word in (curves.instrument, curves.role) if word != AUTO]
         known = INSTRUMENTS.get(curves.instrument)
         shade = known.family if known else "unknown"
         return Row(
@@ -202,12 +221,14 @@ class Scene:
         )
 
     def _velocities(self, track: Track, curves: TrackCurves) -> Curve | None:
+        """Return the velocities that Hairpin set, at their notes' times, or None if it set none."""
         if curves.velocities is None:
             return None
         is_set = (curves.velocities != track.notes[:, VELOCITY]) | (not curves.lanes)
         return Curve.of(self.sheet.tempo.seconds(track.notes[:, START]), curves.velocities)[is_set]
 
     def phrase_at(self, track_id: str, time_s: float) -> Span | None:
+        """Return the span in beats of the track's phrase at that time, or None in a rest."""
         notes = self.row(track_id).notes
         for start_s, end_s in notes.phrases_s if notes else ():
             if start_s <= time_s <= end_s:
@@ -215,22 +236,22 @@ class Scene:
         return None
 
     def level_at(self, selection: Selection, beats: float) -> float:
-        """What the phrasing of the selected tracks rides on there."""
+        """Return the selected tracks' mean level at `beats`, or else the ensemble's."""
         lines = [self.curves(track_id).level for track_id in selection.track_ids]
         lines = [line for line in lines or [self.performance.line] if len(line)]
         time_s = self.sheet.seconds(beats)
         return float(np.mean([line.at(time_s) for line in lines] or level_of(64)))
 
     def describe(self, selection: Selection) -> tuple[str, str]:
-        """Who is selected, and where."""
+        """Return text for the selected tracks and bars, such as ("Flute", "Bars 3 to 6")."""
         ids, span = selection
         who = self.row(ids[0]).name if len(ids) == 1 else f"{len(ids) or 'All'} tracks"
         if not span:
             return who, ""
-        first, end = map(self.sheet.place, span)
+        first, end = map(self.sheet.bar_label, span)
         if not selection.bars:
             return who, f"From bar {first}"
-        last = self.sheet.place(span[1] - 1e-3)
+        last = self.sheet.bar_label(span[1] - 1e-3)
         if "." not in first + end:  # whole bars
             last = last.partition(".")[0]
         return who, f"Bar {first}" if first == last else f"Bars {first} to {last}"

@@ -1,4 +1,4 @@
-"""The steering, drawn over a row: markings, locks, re-rolls and drags."""
+"""Paints the steering over a row: markings, locks, re-rolls and drags."""
 
 from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QBrush, QPainter, QPen
@@ -8,16 +8,18 @@ from ...model.music.markings import LEVEL_NAMES
 from ...model.music.piece import Span
 from ...model.music.steering import Mark
 from ..theme import colour
-from ..words import spoken
+from ..words import display_name
 from .frame import font
 from .geometry import NAMES_WIDTH, Geometry
 from .scene import Row, Scene
 
-_OPEN_HAIRPIN_BEATS = 8  # how long one is drawn that leads to no level
+_OPEN_HAIRPIN_BEATS = 8  # the drawn length of a hairpin that has no end
 _LINE_HEIGHT = 17
 
 
-class Signs:
+class SteeringPainter:
+    """Paints the steering over rows during one paint event, and records where each mark went."""
+
     def __init__(self, painter: QPainter, view: Geometry, scene: Scene) -> None:
         self._painter, self._view, self._scene = painter, view, scene
         self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was painted
@@ -25,39 +27,41 @@ class Signs:
     def _x_of(self, beats: float) -> float:
         return self._view.x_of(self._scene.sheet.seconds(beats))
 
-    def across(self, span: Span, box: QRectF) -> QRectF:
-        """The part of `box` that the span takes, which is empty if it is out of view."""
+    def span_rect(self, span: Span, box: QRectF) -> QRectF:
+        """Return the part of `box` that the span covers, which is empty if it is out of view."""
         left = max(round(self._x_of(span[0])), NAMES_WIDTH - 2)
         right = min(round(self._x_of(span[1])), self._view.width + 2)
         return QRectF(left, box.top(), max(right - left, 0), box.height() - 1)
 
     def paint(self, row: Row, box: QRectF) -> None:
+        """Paint a row's locks, repeats, drags, re-rolls and marks, and any reason for no curve."""
         painter, steering = self._painter, self._scene.steering
         own = {(x.from_beats, x.to_beats) for x in steering.locks if x.is_own}
-        for span in self._scene.locks[row.whose]:
-            self._lock(self.across(span, box), span in own)
-        for span in self._scene.stale[row.whose]:
+        for span in self._scene.locks[row.owner]:
+            self._paint_lock(self.span_rect(span, box), span in own)
+        for span in self._scene.stale[row.owner]:
             painter.fillRect(
-                self.across(span, box), QBrush(colour("alarm", 0.75), Qt.BrushStyle.BDiagPattern)
+                self.span_rect(span, box), QBrush(colour("alarm", 0.75), Qt.BrushStyle.BDiagPattern)
             )
-        for span in self._scene.repeats(row.whose):
-            if (band := self.across(span, box)).width() > 50:
+        for span in self._scene.repeats(row.owner):
+            if (band := self.span_rect(span, box)).width() > 50:
                 painter.setFont(font(10))
-                self._plate(QPointF(band.left() + 2, band.top() + 2), "repeat", "dim")
-        for points, whose in steering.nudges:
-            if whose == row.whose:
-                band = self.across((points[0][0], points[-1][0]), box)
+                self._paint_label(QPointF(band.left() + 2, band.top() + 2), "repeat", "dim")
+        for points, owner in steering.nudges:
+            if owner == row.owner:
+                band = self.span_rect((points[0][0], points[-1][0]), box)
                 painter.fillRect(band.adjusted(0, band.height() - 2, 0, 0), colour("text", 0.45))
-        rerolls = [reroll[:2] for reroll in steering.rerolls if reroll.track == row.whose]
+        rerolls = [reroll[:2] for reroll in steering.rerolls if reroll.track == row.owner]
         for span in dict.fromkeys(rerolls):
-            self._reroll(self.across(span, box), rerolls.count(span))
+            self._paint_reroll(self.span_rect(span, box), rerolls.count(span))
         if row.why_alone and box.height() > 20:
             painter.setFont(font(10))
             why = f"{row.why_alone[0].upper()}{row.why_alone[1:]}. {row.cure}".strip()
-            self._plate(QPointF(box.left() + 12, box.top() + 3), why, "dim")
-        self._marks(self._scene.marks[row.whose], box)
+            self._paint_label(QPointF(box.left() + 12, box.top() + 3), why, "dim")
+        self._paint_marks(self._scene.marks[row.owner], box)
 
-    def _lock(self, band: QRectF, is_own: bool) -> None:
+    def _paint_lock(self, band: QRectF, is_own: bool) -> None:
+        """Tint a locked span and draw a padlock. The user's own curve gets only a tint."""
         painter = self._painter
         if not band.width():
             return
@@ -73,30 +77,31 @@ class Signs:
             painter.setPen(QPen(colour("locked"), 1.2))
             painter.drawArc(QRectF(body.left() + 1.7, body.top() - 4, 4.6, 9), 0, 180 * 16)
 
-    def _reroll(self, band: QRectF, count: int) -> None:
+    def _paint_reroll(self, band: QRectF, count: int) -> None:
+        """Underline a re-rolled span with dashes, and label it with the number of re-rolls."""
         painter, y = self._painter, band.bottom() - 1.5
         if band.width():
             painter.setPen(QPen(colour("text", 0.6), 1, Qt.PenStyle.DashLine))
             painter.drawLine(QLineF(band.left(), y, band.right(), y))
             painter.setFont(font(10))
-            self._plate(
+            self._paint_label(
                 QPointF(band.left() + 2, band.bottom() - _LINE_HEIGHT), f"↻ {count}", "text"
             )
 
-    def _plate(self, corner: QPointF, text: str, shade: str) -> float:
-        """Text on a dark ground, so that no curve crosses it. Gives its right edge."""
+    def _paint_label(self, corner: QPointF, text: str, shade: str) -> float:
+        """Paint text on a dark background, so that no curve crosses it. Return its right edge."""
         painter = self._painter
         width = painter.fontMetrics().horizontalAdvance(text) + 8
-        plate = QRectF(corner.x(), corner.y(), width, _LINE_HEIGHT - 1)
+        label_box = QRectF(corner.x(), corner.y(), width, _LINE_HEIGHT - 1)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colour("well", 0.82))
-        painter.drawRoundedRect(plate, 3, 3)
+        painter.drawRoundedRect(label_box, 3, 3)
         painter.setPen(colour(shade))
-        painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
-        return plate.right()
+        painter.drawText(label_box, Qt.AlignmentFlag.AlignCenter, text)
+        return label_box.right()
 
-    def _marks(self, marks: list[Mark], box: QRectF) -> None:
-        """Dynamics stand below the music and other words above it, as in print."""
+    def _paint_marks(self, marks: list[Mark], box: QRectF) -> None:
+        """Paint dynamics and hairpins below the music and settings above, and fill `labels`."""
         if not marks:
             return
         painter, below = self._painter, box.bottom() - _LINE_HEIGHT - 1
@@ -109,32 +114,35 @@ class Signs:
             marking, is_near = marking_of(mark), x > box.left() - 200
             left, words_left = max(x, dynamics_end), max(x, words_end)
             right = left
-            level = "auto" if marking.is_auto else _name_of(marking.level)
+            level = "auto" if marking.is_auto else _dynamic_name(marking.level)
             if is_near and (text := f"{level} {marking.accent}".strip()):
                 size = 10 if marking.is_auto else 13
                 painter.setFont(font(size, is_bold=not marking.is_auto, is_music=True))
-                dynamics_end = self._plate(QPointF(max(x, dynamics_end), below), text, "text")
+                dynamics_end = self._paint_label(QPointF(max(x, dynamics_end), below), text, "text")
                 right = dynamics_end
             if marking.hairpin:
                 later = (m for m in marks[index + 1 :] if m.beats > mark.beats)
                 ends = (m.beats for m in later if marking_of(m).kinds & {"level", "hairpin"})
                 end_x = self._x_of(mark.to_beats or next(ends, mark.beats + _OPEN_HAIRPIN_BEATS))
                 right = end_x
-                if goal := _name_of(marking.goal):
+                if goal := _dynamic_name(marking.goal):
                     painter.setFont(font(13, is_bold=True, is_music=True))
                     end_x -= painter.fontMetrics().horizontalAdvance(goal) + 8
-                    self._plate(QPointF(end_x, below), goal, "text")
-                self._hairpin(max(x, dynamics_end) + 2, end_x - 3, below + 8, marking.hairpin)
+                    self._paint_label(QPointF(end_x, below), goal, "text")
+                self._paint_hairpin(max(x, dynamics_end) + 2, end_x - 3, below + 8, marking.hairpin)
             if is_near and marking.changes:
                 painter.setFont(font(10))
-                words = ", ".join(_said(name, value) for name, value in marking.changes)
-                words_end = self._plate(QPointF(max(x, words_end), box.top() + 2), words, "accent")
+                words = ", ".join(_setting_text(name, value) for name, value in marking.changes)
+                words_end = self._paint_label(
+                    QPointF(max(x, words_end), box.top() + 2), words, "accent"
+                )
                 self.labels.append(
                     (QRectF(words_left, box.top() + 2, words_end - words_left, _LINE_HEIGHT), mark)
                 )
             self.labels.append((QRectF(left, below, max(right - left, 0), _LINE_HEIGHT), mark))
 
-    def _hairpin(self, left: float, right: float, y: float, sign: int) -> None:
+    def _paint_hairpin(self, left: float, right: float, y: float, sign: int) -> None:
+        """Draw a crescendo wedge if `sign` is positive, and otherwise a diminuendo."""
         if right > max(left, NAMES_WIDTH):
             point, mouth = (left, right) if sign > 0 else (right, left)
             self._painter.setPen(QPen(colour("text"), 1))
@@ -142,11 +150,13 @@ class Signs:
                 self._painter.drawLine(QLineF(point, y, mouth, y + opening))
 
 
-def _name_of(level: float | None) -> str:
+def _dynamic_name(level: float | None) -> str:
+    """Return a level's marking, such as "mf", or "" for None."""
     return "" if level is None else LEVEL_NAMES[level]
 
 
-def _said(name: str, value: object) -> str:
+def _setting_text(name: str, value: object) -> str:
+    """Return the label for a mark that changes a setting, such as "min 20" or a mood's name."""
     if name == "mood":
-        return spoken(str(value)) if value else "Own mood"
+        return display_name(str(value)) if value else "Own mood"
     return f"{name.removesuffix('imum')} {'auto' if value is None else value}"

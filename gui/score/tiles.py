@@ -1,4 +1,4 @@
-"""A row's notes and curves, painted in tiles that are kept for as long as they show the same."""
+"""Paints a row's notes and curves as tiles, which are cached until their content changes."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -15,25 +15,26 @@ from ..theme import colour
 from .geometry import MARGIN, NAMES_WIDTH, Geometry, y_of
 from .scene import Notes, PieceLayout, Row
 
-_WIDTH = 256
-_XS = np.arange(-4.0, _WIDTH + 5)  # a line just outside a tile still reaches into it
+_TILE_PX = 256
+_XS = np.arange(-4.0, _TILE_PX + 5)  # a line just outside a tile still reaches into it
 _AXES = (110, (1, 2, 3, 4, 5, 6, 7, 8)), (55, (1, 3, 6, 8)), (36, (2, 7)), (0, ())
 _CACHE_KB = 128 * 1024
 _MOVING_GAP_S = 0.5  # a curve with messages this close is shown in a rest too
 
 
 def polygon(xs: Floats, ys: Floats) -> QPolygonF:
+    """Return arrays of x and y as a Qt polygon."""
     return pg.functions.arrayToQPolygonF(xs, ys)
 
 
 def axis_levels(height: float) -> tuple[int, ...]:
-    """Those that a row of this height has room to name."""
+    """Return the levels that a row of this height has room to label."""
     return next(levels for least, levels in _AXES if height >= least)
 
 
-def bar_step(sheet: PieceLayout, pixels_per_s: float, gap: float) -> int:
-    """Every how many bars something is drawn, to be about `gap` pixels apart."""
-    bar_width = pixels_per_s * sheet.end_s / (len(sheet.bars) - 1)
+def bar_step(layout: PieceLayout, pixels_per_s: float, gap: float) -> int:
+    """Return the least power of two of bars that is, on average, at least `gap` pixels wide."""
+    bar_width = pixels_per_s * layout.end_s / (len(layout.bars) - 1)
     return 2 ** max(int(np.ceil(np.log2(gap / bar_width))), 0)
 
 
@@ -42,12 +43,12 @@ def _pixel_ratio(painter: QPainter) -> float:
     return device.devicePixelRatioF() if device else 1.0
 
 
-def paint_kept(
-    painter: QPainter, box: QRectF, look: Hashable, paint: Callable[[QPainter], None]
+def paint_cached(
+    painter: QPainter, box: QRectF, cache_key: Hashable, paint: Callable[[QPainter], None]
 ) -> None:
-    """Fills `box` with a picture that `paint` makes only when `look` is new."""
+    """Fill `box` with a cached pixmap. `paint` draws it only when `cache_key` is not cached."""
     ratio = _pixel_ratio(painter)
-    key = str(hash((look, box.width(), box.height(), ratio)))
+    key = str(hash((cache_key, box.width(), box.height(), ratio)))
     if (picture := QPixmapCache.find(key)) is None:
         picture = QPixmap(math.ceil(box.width() * ratio), math.ceil(box.height() * ratio))
         picture.setDevicePixelRatio(ratio)
@@ -58,48 +59,56 @@ def paint_kept(
     painter.drawPixmap(box.topLeft(), picture)
 
 
-def paint_row(painter: QPainter, view: Geometry, sheet: PieceLayout, row: Row, box: QRectF) -> None:
-    for index in range(view.left // _WIDTH, (view.left + int(box.width())) // _WIDTH + 1):
-        tile = _Tile(sheet, row, index, view.pixels_per_s, box.height())
-        place = QRectF(NAMES_WIDTH + index * _WIDTH - view.left, box.top(), _WIDTH, box.height())
-        paint_kept(painter, place, tile.look, tile.paint)
+def paint_row(
+    painter: QPainter, view: Geometry, layout: PieceLayout, row: Row, box: QRectF
+) -> None:
+    """Paint the visible tiles of a row's grid, notes and curves into `box`."""
+    for index in range(view.left // _TILE_PX, (view.left + int(box.width())) // _TILE_PX + 1):
+        tile = _Tile(layout, row, index, view.pixels_per_s, box.height())
+        target = QRectF(
+            NAMES_WIDTH + index * _TILE_PX - view.left, box.top(), _TILE_PX, box.height()
+        )
+        paint_cached(painter, target, tile.cache_key, tile.paint)
 
 
 @lru_cache(maxsize=32)
-def _times_of(index: int, pixels_per_s: float) -> tuple[Floats, Floats]:
-    """Those of a tile's every pixel, and of its ends."""
-    times_s = (index * _WIDTH - MARGIN + _XS) / pixels_per_s
+def _tile_times(index: int, pixels_per_s: float) -> tuple[Floats, Floats]:
+    """Return the time of each pixel column of a tile, and the first and last of those."""
+    times_s = (index * _TILE_PX - MARGIN + _XS) / pixels_per_s
     return times_s, times_s[[0, -1]]
 
 
-def _within(curve: Curve, ends_s: Floats) -> Curve:
+def _cropped(curve: Curve, ends_s: Floats) -> Curve:
+    """Return the part of a curve between two times, with one more point on each side."""
     first, last = curve.times_s.searchsorted(ends_s).tolist()
     inside = slice(max(first - 1, 0), last + 1)
     return Curve(curve.times_s[inside], curve.values[inside])
 
 
 class _Tile:
-    """Its ground of grid and notes is kept apart, since steering changes only the curves."""
+    """A fixed-width piece of a row. Its grid and notes are cached apart from its curves."""
 
     def __init__(
-        self, sheet: PieceLayout, row: Row, index: int, pixels_per_s: float, height: float
+        self, layout: PieceLayout, row: Row, index: int, pixels_per_s: float, height: float
     ) -> None:
-        self._sheet, self._row, self._pixels_per_s = sheet, row, pixels_per_s
-        self._box = QRectF(0, 0, _WIDTH, height)
-        self._times_s, self._ends_s = _times_of(index, pixels_per_s)
+        self._layout, self._row, self._pixels_per_s = layout, row, pixels_per_s
+        self._box = QRectF(0, 0, _TILE_PX, height)
+        self._times_s, self._ends_s = _tile_times(index, pixels_per_s)
         curves = row.further | ({row.shade: row.curve} if row.curve else {})
-        self._curves = {shade: _within(curve, self._ends_s) for shade, curve in curves.items()}
+        self._curves = {shade: _cropped(curve, self._ends_s) for shade, curve in curves.items()}
         notes = row.notes and row.notes.key
-        self._ground = notes, sheet.grid_key, bool(row.why_alone), index, pixels_per_s
+        self._background_key = notes, layout.grid_key, bool(row.why_alone), index, pixels_per_s
         points = ((s, c.times_s.tobytes(), c.values.tobytes()) for s, c in self._curves.items())
-        self._stems = _within(row.velocities or Curve.of([], []), self._ends_s)
-        self.look = self._ground, *points, self._stems.values.tobytes()
+        self._stems = _cropped(row.velocities or Curve.of([], []), self._ends_s)
+        self.cache_key = self._background_key, *points, self._stems.values.tobytes()
 
     def _x_of(self, times_s: Floats) -> Floats:
+        """Convert times to x positions within the tile."""
         return _XS[0] + (times_s - self._times_s[0]) * self._pixels_per_s
 
     def paint(self, painter: QPainter) -> None:
-        paint_kept(painter, self._box, self._ground, self._paint_ground)
+        """Paint the tile: its cached background, then velocity stems and curves."""
+        paint_cached(painter, self._box, self._background_key, self._paint_background)
         times_s, notes = self._times_s, self._row.notes
         xs, tops = self._x_of(self._stems.times_s).round(), y_of(self._box, self._stems.values)
         for x, top in set(zip(xs.tolist(), tops.round().tolist(), strict=True)):
@@ -108,13 +117,15 @@ class _Tile:
             painter.fillRect(QRectF(x, top - 1, 3, 2), colour(self._row.shade))
         for shade, curve in self._curves.items():
             if notes:
-                ys, is_shown = y_of(self._box, curve.held_at(times_s)), self._is_heard(notes, curve)
+                ys = y_of(self._box, curve.held_at(times_s))
+                is_shown = self._shown_columns(notes, curve)
             else:
                 ys = y_of(self._box, curve.at(times_s))
-                is_shown = (times_s >= 0) & (times_s <= self._sheet.end_s)
+                is_shown = (times_s >= 0) & (times_s <= self._layout.end_s)
             _paint_curve(painter, self._box.height(), ys, is_shown, shade, shade == self._row.shade)
 
-    def _is_heard(self, notes: Notes, curve: Curve) -> np.ndarray:
+    def _shown_columns(self, notes: Notes, curve: Curve) -> np.ndarray:
+        """Return, for each pixel column, whether a phrase sounds or the curve is moving there."""
         lasts_s = notes.phrases_s[:, 1] + 1 / self._pixels_per_s  # so that the shortest shows
         begun = notes.phrases_s[:, 0].searchsorted(self._times_s, side="right")
         around_s = np.concatenate(([-np.inf], curve.times_s, [np.inf]))
@@ -122,15 +133,16 @@ class _Tile:
         moves = around_s[following] - around_s[following - 1] < _MOVING_GAP_S
         return moves | (begun > lasts_s.searchsorted(self._times_s))
 
-    def _paint_ground(self, painter: QPainter) -> None:
-        box, sheet, notes = self._box, self._sheet, self._row.notes
+    def _paint_background(self, painter: QPainter) -> None:
+        """Paint the tile's background colour, level lines, bar lines and notes."""
+        box, layout, notes = self._box, self._layout, self._row.notes
         painter.fillRect(box.adjusted(0, 0, 1, 1), colour("well" if notes else "conductor"))
         painter.setPen(colour("text", 0.035))
         for level in axis_levels(box.height()):
             y = round(y_of(box, float(value_of(level))))
             painter.drawLine(QLineF(0, y, box.width(), y))
         painter.setPen(colour("text", 0.07))
-        lines_s = sheet.bars_s[:: bar_step(sheet, self._pixels_per_s, 22)]
+        lines_s = layout.bars_s[:: bar_step(layout, self._pixels_per_s, 22)]
         for x in self._x_of(lines_s[slice(*lines_s.searchsorted(self._ends_s))]).round():
             painter.drawLine(QLineF(x, 0, x, box.height()))
         painter.fillRect(QRectF(0, box.height() - 1, box.width() + 1, 2), colour("raised"))
@@ -151,7 +163,8 @@ class _Tile:
 
 
 @cache
-def _glow(shade: str, height: float) -> QBrush:
+def _fill_gradient(shade: str, height: float) -> QBrush:
+    """Return the brush that fills the area under a curve, fading towards the bottom."""
     glow = QLinearGradient(0, 0, 0, height)
     glow.setColorAt(0, colour(shade, 0.34))
     glow.setColorAt(1, colour(shade, 0.03))
@@ -159,22 +172,25 @@ def _glow(shade: str, height: float) -> QBrush:
 
 
 def _paint_curve(
-    painter: QPainter, height: float, ys: Floats, is_shown: np.ndarray, shade: str, leads: bool
+    painter: QPainter, height: float, ys: Floats, is_shown: np.ndarray, shade: str, is_main: bool
 ) -> None:
-    """Qt is far quicker at hairlines than at wide pens, so a bold line is several of them."""
+    """Paint a tile's curve where `is_shown`. The main curve is bolder, and filled below.
+
+    Qt is far quicker at thin lines than at wide pens, so a bold line is several thin ones.
+    """
     is_shown[0] = is_shown[-1] = False
     outline = polygon(_XS, np.where(is_shown, ys, height - 1))
     edges = ((is_shown[1:] != is_shown[:-1]).nonzero()[0] + 1).reshape(-1, 2).tolist()
     runs = [outline.mid(first, stop - first) for first, stop in edges]
-    if leads:
+    if is_main:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(_glow(shade, height))
+        painter.setBrush(_fill_gradient(shade, height))
         painter.drawPolygon(outline)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setPen(QPen(colour(shade, 1 if leads else 0.65), 0))
+    painter.setPen(QPen(colour(shade, 1 if is_main else 0.65), 0))
     ratio = _pixel_ratio(painter)
-    count = max(round(ratio * (1.7 if leads and height > 30 else 0.9)), 1)
+    count = max(round(ratio * (1.7 if is_main and height > 30 else 0.9)), 1)
     for step in range(count):
         offset = (step - (count - 1) / 2) * 0.7 / ratio
         for run in runs:

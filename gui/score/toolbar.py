@@ -1,4 +1,4 @@
-"""The score view's top row: the piece's name, playing, undo, zoom, and the way out to the DAW."""
+"""The score window's top row."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,14 +19,16 @@ WITH_NOTES = "notes"
 
 
 class Toolbar(QWidget):
+    """The score window's top row: the title, playback, undo, zoom and MIDI export."""
+
     def __init__(
         self,
         canvas: Canvas,
         make: Callable[[bool], Export],
-        complaints: ErrorLog,
+        errors: ErrorLog,
         original: Path | None,
     ) -> None:
-        """`make` gives the file of the selection, or else of all."""
+        """Build the row. `make(True)` exports the selection, and `make(False)` the whole piece."""
         super().__init__()
         self.title, self.origin = label(style="brand"), label(style="hint")
         self.play = button("▶  Play", "Play the selection (Space)")
@@ -40,10 +42,8 @@ class Toolbar(QWidget):
         self.redo = button("↷ Redo", "Redo (Ctrl+Shift+Z)")
         self.content = Chooser({"": {WITH_NOTES: "Notes + curve", "curve": "Curve only"}})
         self.content.setAccessibleName("What is dragged out")
-        self.selected = ExportButton(
-            "⠿ Selection", partial(make, True), complaints, original, style=""
-        )
-        self.whole = ExportButton("⠿ All", partial(make, False), complaints, original, style="")
+        self.selected = ExportButton("⠿ Selection", partial(make, True), errors, original, style="")
+        self.whole = ExportButton("⠿ All", partial(make, False), errors, original, style="")
         zooms: tuple[tuple[str, str, Callable[[], None]], ...] = (
             (
                 "\N{MINUS SIGN}",
@@ -56,8 +56,8 @@ class Toolbar(QWidget):
             ("▾", "Taller rows", partial(canvas.grow_rows, 1)),
         )
         self.zooms = [button(text, tip) for text, tip, _ in zooms]
-        for made, (_, _, act) in zip(self.zooms, zooms, strict=True):
-            made.clicked.connect(lambda _, act=act: act())
+        for made, (_, _, callback) in zip(self.zooms, zooms, strict=True):
+            made.clicked.connect(lambda _, callback=callback: callback())
         self.output.setFixedWidth(112)
         self.content.setFixedWidth(126)
         self._lay_out()
@@ -84,6 +84,7 @@ class Toolbar(QWidget):
                 row.addWidget(each)
 
     def refresh(self, shown: View, is_playing: bool, is_working: bool) -> None:
+        """Update the title, status and buttons. `is_working` means that curves are being made."""
         metrics = self.title.fontMetrics()
         self.title.setText(metrics.elidedText(shown.title, Qt.TextElideMode.ElideRight, 260))
         self.origin.setText("Drawing…" if is_working else shown.origin)

@@ -1,4 +1,4 @@
-"""The score view's window: it puts the parts together, and points them at a source."""
+"""The score window, which joins the editor, toolbars and inspector to one document."""
 
 import time
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
 from ..widgets.export import Export, drag_out
-from ..widgets.menus import add_item, give_menu
+from ..widgets.menus import add_item, attach_menu
 from ..widgets.notice import ErrorLog, StatusLine
 from .actions import Actions
 from .banner import Banner
@@ -26,14 +26,16 @@ from .playback import Playback
 from .toolbar import SYNTH, WITH_NOTES, Toolbar
 
 _POLL_MS, _EAGER_POLL_MS = 25, 3  # the second while new curves are awaited
-_SLOW_S = 0.4  # curves that take longer are said to be on their way
+_SLOW_S = 0.4  # after this long, the toolbar says that curves are being drawn
 _FIRST_VIEW_S = 64
-_PATIENCE_S = 3.0
+_TIMEOUT_S = 3.0
 _ADVICE = "Drag along the ruler to select bars, then choose a marking. Or drag any line up or down."
 _EMPTY = "Nothing is remembered yet.\n\nPlay a passage through Hairpin, or drop a file here."
 
 
 class ScoreWindow(DropTarget):
+    """A window that shows and edits one document of the service: a file, project or passes."""
+
     closed = pyqtSignal()
 
     def __init__(
@@ -41,18 +43,18 @@ class ScoreWindow(DropTarget):
         source: DocumentClient,
         playback: Playback,
         preferences: QSettings,
-        complaints: ErrorLog,
+        errors: ErrorLog,
     ) -> None:
         super().__init__()
-        self.source, self.notice, self._preferences = source, StatusLine(complaints), preferences
-        self._complaints = complaints
+        self.source, self.notice, self._preferences = source, StatusLine(errors), preferences
+        self._errors = errors
         self.editor, self.controls, self.playback = ScoreEditor(), Controls(), playback
         self.editor.empty_hint = _EMPTY
-        self.toolbar = Toolbar(self.editor, self._midi, complaints, source.path)
-        self.action_bar = Actions(source, self.editor, self.follow)
+        self.toolbar = Toolbar(self.editor, self._export_midi, errors, source.path)
+        self.action_bar = Actions(source, self.editor, self.show_edit)
         self.inspector, self.banner = Inspector(self.controls), Banner()
         self._current_s = time.monotonic()  # when the curves were last up to date
-        self._is_framed = False
+        self._has_initial_zoom = False
         self._lay_out()
         self._connect()
         self._timer = QTimer(self)
@@ -81,19 +83,22 @@ class ScoreWindow(DropTarget):
         self.editor.setFocus()
 
     def _connect(self) -> None:
+        """Connect the widgets' signals, and set up the keyboard shortcuts."""
         editor, toolbar = self.editor, self.toolbar
         editor.selected.connect(self._show_selection)
-        editor.pulled.connect(lambda edit, gesture: self.follow(self.source.steer(edit, gesture)))
+        editor.edited.connect(
+            lambda edit, gesture: self.show_edit(self.source.steer(edit, gesture))
+        )
         editor.dragged_out.connect(self._drag_tracks)
         self.controls.changed.connect(self._change)
         toolbar.play.clicked.connect(self._play_or_stop)
         toolbar.flat.toggled.connect(self.playback.set_flat)
         toolbar.output.chosen.connect(partial(self._preferences.setValue, "output"))
-        toolbar.undo.clicked.connect(lambda: self.follow(self.source.ask("undo")))
+        toolbar.undo.clicked.connect(lambda: self.show_edit(self.source.ask("undo")))
         self.banner.undo.clicked.connect(toolbar.undo.click)
-        give_menu(self.inspector.take_steering, self._fill_cues)
+        attach_menu(self.inspector.take_steering, self._fill_cues)
         self.inspector.keep_for_name.clicked.connect(self._keep_for_name)
-        toolbar.redo.clicked.connect(lambda: self.follow(self.source.ask("redo")))
+        toolbar.redo.clicked.connect(lambda: self.show_edit(self.source.ask("redo")))
         keys: dict[str, Callable[[], object]] = {
             "Space": toolbar.play.click,
             "Ctrl+Z": toolbar.undo.clicked.emit,
@@ -105,18 +110,19 @@ class ScoreWindow(DropTarget):
             "+ = Ctrl++ Ctrl+=": toolbar.zooms[2].click,
             "Ctrl+S": toolbar.whole.click,
             "Ctrl+W": self.close,
-            "Esc": self._back_out,
+            "Esc": self._deselect_or_close,
         }
-        for words, act in keys.items():
+        for words, callback in keys.items():
             for key in words.split():
-                QShortcut(QKeySequence(key), self).activated.connect(act)
+                QShortcut(QKeySequence(key), self).activated.connect(callback)
 
-    def follow(self, answer: Future[None]) -> None:
-        """Show an edit at once, and its refusal if it is refused."""
-        self._complaints.when_done(answer, self)
+    def show_edit(self, answer: Future[None]) -> None:
+        """Refresh at once after sending an edit, and show an error later if it is refused."""
+        self._errors.when_done(answer, self)
         self.refresh()
 
     def refresh(self) -> None:
+        """Update the widgets from the document's latest view. Poll faster while curves are due."""
         shown, editor, now_s = self.source.view, self.editor, time.monotonic()
         self.shown: View = shown
         self._current_s = now_s if shown.is_current else self._current_s
@@ -126,8 +132,8 @@ class ScoreWindow(DropTarget):
             self._timer.setInterval(wanted_ms)
         if editor.show_music(shown.piece, shown.direction, shown.performance):
             self._show_selection()
-        if not self._is_framed and editor.scene.sheet.ids and self.isVisible():
-            self._frame_opening()
+        if not self._has_initial_zoom and editor.scene.sheet.ids and self.isVisible():
+            self._zoom_to_opening()
         position_s = self.playback.position_s
         self.toolbar.refresh(shown, position_s is not None, is_slow and bool(shown.piece.tracks))
         if position_s is None and (beats := self.source.position_beats) is not None:
@@ -137,33 +143,38 @@ class ScoreWindow(DropTarget):
         self.setWindowTitle(f"{shown.title} - Hairpin")
         self.notice.refresh(editor.tip or _ADVICE)
 
-    def _frame_opening(self) -> None:
-        self._is_framed, editor = True, self.editor
-        sheet = editor.scene.sheet
+    def _zoom_to_opening(self) -> None:
+        """Zoom to about a minute of music, and scroll to the first note if it comes late."""
+        self._has_initial_zoom, editor = True, self.editor
+        layout = editor.scene.sheet
         editor.zoom(0)
-        editor.zoom(sheet.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
-        first_s = min(sheet.seconds(track.notes[0, 0]) for track in sheet.tracks.values())
+        editor.zoom(layout.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
+        first_s = min(layout.seconds(track.notes[0, 0]) for track in layout.tracks.values())
         if first_s > editor.view.times_s[1] / 2:  # a passage from late in the song
             editor.along.setValue(int(first_s * editor.view.pixels_per_s))
 
     def _show_selection(self) -> None:
+        """Update the action bar, the inspector and the export button for the selection."""
         self.action_bar.show_selection()
         self.inspector.show_selection(self.editor.scene, self.editor.selection)
         selection = self.editor.selection
         self.toolbar.selected.setEnabled(bool(selection.track_ids or selection.bars))
 
     def _change(self, values: dict[str, object]) -> None:
+        """Apply setting changes to the selected tracks, or to all if none is selected."""
         try:
-            self.follow(self.source.change(values, self.editor.selection.track_ids or None))
-        finally:  # a choice that was refused must not stay on show
+            self.show_edit(self.source.change(values, self.editor.selection.track_ids or None))
+        finally:  # a choice that was refused must not stay in the controls
             self.refresh()
             self._show_selection()
 
     def _keep_for_name(self) -> None:
-        self.follow(self.source.ask("keep_for_names", self.editor.selection.track_ids or None))
+        """Save the selected tracks' settings as the defaults for new tracks of the same names."""
+        self.show_edit(self.source.ask("keep_for_names", self.editor.selection.track_ids or None))
 
     def _fill_cues(self, menu: QMenu) -> None:
-        for answer in wait([self.source.ask("steered_cues")], _PATIENCE_S).done:
+        """Add an item for each other steered cue, which copies its steering to this document."""
+        for answer in wait([self.source.ask("steered_cues")], _TIMEOUT_S).done:
             for cue in answer.result():
                 when = time.strftime("%d %b %Y, %H:%M", time.localtime(cue.steered_at))
                 add_item(menu, f"{cue.name} · {when}", partial(self._take_steering, cue))
@@ -171,30 +182,37 @@ class ScoreWindow(DropTarget):
             nothing.setEnabled(False)
 
     def _take_steering(self, cue: object) -> None:
-        self.follow(self.source.ask("take_steering", cue))
+        """Replace this document's steering and settings with those of `cue`."""
+        self.show_edit(self.source.ask("take_steering", cue))
 
-    def _back_out(self) -> None:
+    def _deselect_or_close(self) -> None:
+        """Clear the selection, or close the window if nothing is selected."""
         if self.editor.selection == Selection():
             self.close()
         self.editor.select(Selection())
 
     def _play_or_stop(self) -> None:
+        """Stop playback, or else play the selection once its curves are finished."""
         if self.playback.position_s is None:
             through_synth = self.toolbar.output.currentData() == SYNTH
             start = partial(
                 self.playback.start, selection=self.editor.selection, through_synth=through_synth
             )
-            self._complaints.when_done(self.source.ask("finished", self.shown.key), self, start)
+            self._errors.when_done(self.source.ask("finished", self.shown.key), self, start)
         else:
             self.playback.stop()
 
-    def _midi(self, only_selected: bool) -> Export:
-        return self._midi_of(self.editor.selection if only_selected else Selection())
+    def _export_midi(self, only_selected: bool) -> Export:
+        """Request a MIDI file of the selection, or of the whole piece."""
+        return self._export_selection(self.editor.selection if only_selected else Selection())
 
     def _drag_tracks(self) -> None:
-        drag_out(self, self._midi_of(self.editor.selection._replace(span=None)), self._complaints)
+        """Drag the selected tracks, at their full length, out of the window as a MIDI file."""
+        whole_tracks = self.editor.selection._replace(span=None)
+        drag_out(self, self._export_selection(whole_tracks), self._errors)
 
-    def _midi_of(self, selection: Selection) -> Export:
+    def _export_selection(self, selection: Selection) -> Export:
+        """Request a MIDI file of that selection. Return a name for it, and its future bytes."""
         shown = self.shown
         with_notes = self.toolbar.content.currentData() == WITH_NOTES
         excerpt = Excerpt(selection.track_ids or None, with_notes, selection.bars)

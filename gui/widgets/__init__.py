@@ -1,1 +1,1 @@
-"""The parts of the panel."""
+"""The widgets of the panel. The score window uses some of them too."""

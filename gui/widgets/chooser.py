@@ -6,11 +6,11 @@ from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtGui import QStandardItem, QStandardItemModel, QWheelEvent
 from PyQt6.QtWidgets import QComboBox, QListView
 
-Groups = Mapping[str, Mapping[str, str]]  # heading, value, the words for it
+Groups = Mapping[str, Mapping[str, str]]  # {heading: {value: display text}}
 
 
 class Chooser(QComboBox):
-    """`chosen` tells of the user's choices, and never of `show_value`'s."""
+    """A drop-down list of grouped values. It emits `chosen` only for the user's own choices."""
 
     chosen = pyqtSignal(str)
 
@@ -23,10 +23,11 @@ class Chooser(QComboBox):
         self.setMaxVisibleItems(26)
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(5)
-        self.offer(groups)
+        self.set_options(groups)
         self.activated.connect(lambda row: self.chosen.emit(self.itemData(row)))
 
-    def offer(self, groups: Groups) -> None:
+    def set_options(self, groups: Groups) -> None:
+        """Replace the list's items with these groups, if they have changed."""
         if groups == self._groups:
             return
         self._groups = groups
@@ -40,15 +41,15 @@ class Chooser(QComboBox):
                 row.setFont(font)
                 row.setEnabled(False)
                 self._rows.appendRow(row)
-            for value, words in options.items():
-                self.addItem(words, value)
+            for value, text in options.items():
+                self.addItem(text, value)
 
-    def show_value(self, value: str, words: str = "") -> None:
-        """A value that is not on offer, as a patch may set, is added under `words`."""
+    def show_value(self, value: str, text: str = "") -> None:
+        """Select `value` without emitting `chosen`, adding it if missing. `text` relabels it."""
         if self.findData(value) < 0:
-            self.addItem(words or value, value)
-        elif words:
-            self.setItemText(self.findData(value), words)
+            self.addItem(text or value, value)
+        elif text:
+            self.setItemText(self.findData(value), text)
         if value != self.currentData():
             self.setCurrentIndex(self.findData(value))
 

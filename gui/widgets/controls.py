@@ -1,4 +1,4 @@
-"""A control for each setting of a track. The panel and the score view each lay out a set."""
+"""The controls for a track's settings. The panel and the score window each lay out a set."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -21,24 +21,31 @@ from ...model.music.settings import (
 )
 from ...model.music.strip import Strip
 from ..theme import button
-from ..words import spoken
+from ..words import display_name
 from .chooser import Chooser
 from .field import Field, Slider
 from .range_slider import RangeSlider
 
 ADD_MODEL = "/add"  # no file has a slash in its name
 _KEEP = "keep"
-_FEELINGS = {4: "Warm and calm", 1: "Bright and lively", 3: "Dark and quiet", 2: "Dark and driven"}
+_QUADRANT_HEADINGS = {
+    4: "Warm and calm",
+    1: "Bright and lively",
+    3: "Dark and quiet",
+    2: "Dark and driven",
+}
 _FAMILIES = {"string": "Strings", "woodwind": "Woodwinds", "brass": "Brass"}
 _OWN_CURVE = {_KEEP: "Keep it", "guide": "Guide", "fill": "Fill", "replace": "Replace"}
 _OWN_CURVE_READINGS = {"guide": "sets the level", "fill": "kept, joined", "replace": "overruled"}
 
 
 def _options(names: Iterable[str]) -> dict[str, str]:
-    return {name: spoken(name) for name in names}
+    """Return each name mapped to its display text."""
+    return {name: display_name(name) for name in names}
 
 
-def _controllers(first: dict[str, str], *usual: int) -> Chooser:
+def _controller_chooser(first: dict[str, str], *usual: int) -> Chooser:
+    """Return a chooser that lists `first`, the `usual` CC numbers, and then all unreserved ones."""
     others = [n for n in range(1, 120) if n not in RESERVED_CONTROLLERS and n not in usual]
     named = [{str(number): f"CC {number}" for number in numbers} for numbers in (usual, others)]
     return Chooser({"": first | named[0], "Others": named[1]})
@@ -46,11 +53,13 @@ def _controllers(first: dict[str, str], *usual: int) -> Chooser:
 
 MOOD_GROUPS = {
     heading: _options(name for name, mood in MOODS.items() if mood.quadrant == quadrant)
-    for quadrant, heading in _FEELINGS.items()
+    for quadrant, heading in _QUADRANT_HEADINGS.items()
 }
 
 
 class Controls(QObject):
+    """One widget for each track setting, not laid out. `changed` emits the user's edits."""
+
     changed = pyqtSignal(dict)
 
     def __init__(self) -> None:
@@ -66,10 +75,10 @@ class Controls(QObject):
             "instrument": Chooser({"": {AUTO: "Auto"}, **families}),
             "role": Chooser({"": _options((AUTO, *ROLE_NAMES))}),
             "library": Chooser({"": {OFF: "None", **libraries}}),
-            "controller": _controllers({AUTO: "Auto", "1,11": "CC 1 + 11"}, 1, 11, 2),
-            "guide-cc": _controllers({AUTO: "Auto", OFF: "Off"}, 2, 11),
+            "controller": _controller_chooser({AUTO: "Auto", "1,11": "CC 1 + 11"}, 1, 11, 2),
+            "guide-cc": _controller_chooser({AUTO: "Auto", OFF: "Off"}, 2, 11),
             **{
-                n: _controllers({OFF: "Off"}, *x.usual_controllers)
+                n: _controller_chooser({OFF: "Off"}, *x.usual_controllers)
                 for n, x in FURTHER_LANES.items()
             },
         }
@@ -111,45 +120,50 @@ class Controls(QObject):
         self.fields["model"] = Field("Model", self.model)
         self._connect()
 
-    def _change(self, **values: object) -> None:
+    def _emit_changed(self, **values: object) -> None:
         self.changed.emit(values)
 
     def _connect(self) -> None:
+        """Make each settings widget emit `changed` with its setting's name and new value."""
+
         def set_auto(is_on: bool) -> None:
+            """Set min and max to auto, or else fix them at the range slider's ends."""
             low, high = (AUTO, AUTO) if is_on else self.range.ends
-            self._change(min=low, max=high)
+            self._emit_changed(min=low, max=high)
 
         for name, chooser in self.choosers.items():
             chooser.chosen.connect(lambda value, name=name: self.changed.emit({name: value}))
         for name, slider in self.sliders.items():
             slider.valueChanged.connect(lambda n, name=name: self.changed.emit({name: n / 100}))
         for name, lane_range in self.lane_ranges.items():
-            lane_range.moved.connect(partial(self._move_lane, name))
+            lane_range.moved.connect(partial(self._change_lane_range, name))
         self.own_curve.chosen.connect(
             lambda value: self.changed.emit({name: int(name == value) for name in SWITCHES})
         )
-        self.range.moved.connect(lambda low, high: self._change(min=low, max=high))
+        self.range.moved.connect(lambda low, high: self._emit_changed(min=low, max=high))
         self.auto.clicked.connect(set_auto)
-        self.imitate.clicked.connect(lambda is_on: self._change(imitate=int(is_on)))
-        self.shorts.clicked.connect(lambda is_on: self._change(shorts=int(is_on)))
-        self.new_take.clicked.connect(self._take_another)
-        self.bypass.clicked.connect(lambda is_on: self._change(bypass=int(is_on)))
+        self.imitate.clicked.connect(lambda is_on: self._emit_changed(imitate=int(is_on)))
+        self.shorts.clicked.connect(lambda is_on: self._emit_changed(shorts=int(is_on)))
+        self.new_take.clicked.connect(self._next_take)
+        self.bypass.clicked.connect(lambda is_on: self._emit_changed(bypass=int(is_on)))
 
-    def _move_lane(self, name: str, low: int, high: int) -> None:
+    def _change_lane_range(self, name: str, low: int, high: int) -> None:
+        """Emit a new low and high value for the named lane, if that lane is on."""
         if lane := getattr(self._settings, name):
             self.changed.emit({name: str(lane._replace(low=low, high=high))})
 
-    def _take_another(self) -> None:
-        """At no variation every take is the same, so asking for another brings some back."""
+    def _next_take(self) -> None:
+        """Emit the next seed. If variation is 0, which makes all takes alike, reset it too."""
         variation = {} if self._settings.variation else {"variation": Settings.variation}
-        self._change(seed=(self._settings.seed + 1) % MAX_SEED, **variation)
+        self._emit_changed(seed=(self._settings.seed + 1) % MAX_SEED, **variation)
 
     def show_strips(
-        self, strips: Sequence[Strip], found: Settings, reached: tuple[int, int] | None = None
+        self, strips: Sequence[Strip], resolved: Settings, reached: tuple[int, int] | None = None
     ) -> None:
-        """The controls show the first strip. `found` is its settings with the guesses filled in.
+        """Show the first strip's settings, with "mixed" on the fields where the strips differ.
 
-        `reached` is the curves' lowest and highest value, where they are known whole.
+        `resolved` is its settings with Auto values filled in. `reached` is the curves' lowest and
+        highest value, where the whole curves are known.
         """
         self._settings = settings = strips[0].settings
         values = settings.as_values()
@@ -159,13 +173,14 @@ class Controls(QObject):
         number = MOOD_NAMES.index(settings.mood) + 1 if settings.mood in MOODS else 0
         readings["mood"] = f"CC {MOOD_CC} = {number}"
         for name in ("instrument", "role"):
-            readings[name] = spoken(getattr(found, name)) * (getattr(found, name) != values[name])
+            value = getattr(resolved, name)
+            readings[name] = display_name(value) * (value != values[name])
         for name, slider in self.sliders.items():
-            slider.show_share(getattr(settings, name))
+            slider.show_value(getattr(settings, name))
             readings[name] = f"{values[name]:.0%}"
         readings["variation"] += f"  ·  take {settings.seed}"
         is_auto = settings.minimum is None and settings.maximum is None
-        self.range.show_range(*(reached if reached and is_auto else value_range(found)), is_auto)
+        self.range.show_range(*(reached if reached and is_auto else value_range(resolved)), is_auto)
         self.auto.setChecked(is_auto)
         ends = " to ".join(map(str, self.range.ends))
         readings["range"] = "no limits" if is_auto and not reached else ends
@@ -175,13 +190,14 @@ class Controls(QObject):
         self.imitate.setChecked(settings.imitate)
         self.shorts.setChecked(settings.shorts)
         self.bypass.setChecked(strips[0].bypass)
-        readings |= self._show_lanes(settings, found)
-        readings |= dict.fromkeys(_differing({strip.settings for strip in strips}), "mixed")
+        readings |= self._show_lanes(settings, resolved)
+        readings |= dict.fromkeys(_differing_fields({strip.settings for strip in strips}), "mixed")
         for name, reading in readings.items():
             self.fields[name].reading.setText(reading)
 
-    def _show_lanes(self, settings: Settings, found: Settings) -> dict[str, str]:
-        words = f"CC {' + '.join(map(str, found.controllers))}"
+    def _show_lanes(self, settings: Settings, resolved: Settings) -> dict[str, str]:
+        """Show the dynamics controller and the other lanes. Return those fields' captions."""
+        words = f"CC {' + '.join(map(str, resolved.controllers))}"
         chosen = ",".join(map(str, settings.chosen_controllers or ()))
         self.choosers["controller"].show_value(chosen or AUTO, words if chosen else "")
         readings = {"controller": "" if chosen else words}
@@ -195,14 +211,15 @@ class Controls(QObject):
         return readings
 
     def show_model(self, model: str, models: list[str], device: str = "") -> None:
+        """Show the list of models, the one in use, and the device that it runs on."""
         named = {name: name.capitalize() if name in models[:2] else name for name in models}
-        self.model.offer({"": named | {ADD_MODEL: "Add a model…"}})
+        self.model.set_options({"": named | {ADD_MODEL: "Add a model…"}})
         self.model.show_value(model)
         self.fields["model"].reading.setText("loading…" if device == "loading" else device.upper())
 
 
-def _differing(settings: set[Settings]) -> set[str]:
-    """The fields on which they disagree."""
+def _differing_fields(settings: set[Settings]) -> set[str]:
+    """Return the names of the fields on which the settings disagree."""
     shared = {"min": "range", "max": "range", "seed": "variation", "shorts": "velocity"}
     shared |= dict.fromkeys((*SWITCHES, "imitate"), "own")
     first, *others = (each.as_values() for each in settings)

@@ -8,6 +8,8 @@ from PyQt6.QtWidgets import QWidget
 
 
 class DropTarget(QWidget):
+    """A widget that emits `dropped` with the first local file that is dropped on it."""
+
     dropped = pyqtSignal(Path)
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Hands a MIDI file to the DAW: by dragging, or by saving."""
+"""Exports a MIDI file to the DAW, by dragging or by saving."""
 
 import hashlib
 import re
@@ -19,6 +19,7 @@ from .notice import ErrorLog
 
 
 def _file_name(name: str) -> str:
+    """Return "<name> (Hairpin).mid", shortened and with unsafe characters replaced."""
     safe = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "-", name).strip(". ")[:60]
     return f"{safe} (Hairpin).mid"
 
@@ -26,12 +27,16 @@ def _file_name(name: str) -> str:
 Export = tuple[str, Future[bytes]]  # a name, and a MIDI file once its curves are made
 
 
-def drag_out(owner: QWidget, export: Export, complaints: ErrorLog) -> None:
-    complaints.when_done(export[1], owner, partial(_drag, owner, export[0]))
+def drag_out(owner: QWidget, export: Export, errors: ErrorLog) -> None:
+    """Start dragging the exported MIDI file out of the window, once it is ready."""
+    errors.when_done(export[1], owner, partial(_drag, owner, export[0]))
 
 
 def _drag(owner: QWidget, name: str, content: bytes) -> None:
-    """The file is kept, and never rewritten, since a DAW may link to it and not copy it."""
+    """Save the MIDI file in the data folder and drag it. Raise if the mouse has been released.
+
+    The file is never deleted or rewritten, since a DAW may link to it rather than copy it.
+    """
     if not QApplication.mouseButtons():
         raise UserError("the curves were not ready; they are now, so drag again")
     path = data_folder() / "dragged" / hashlib.sha256(content).hexdigest()[:12] / _file_name(name)
@@ -45,17 +50,19 @@ def _drag(owner: QWidget, name: str, content: bytes) -> None:
 
 
 class ExportButton(QPushButton):
+    """A button that saves a MIDI file when it is clicked, and drags one out when it is dragged."""
+
     def __init__(
         self,
         text: str,
         make: Callable[[], Export],
-        complaints: ErrorLog,
+        errors: ErrorLog,
         original: Path | None = None,
         style: str = "small",
     ) -> None:
-        """`original` is never written over."""
+        """Build the button. `make` requests the file, and `original` is never overwritten."""
         super().__init__(text)
-        self.make, self._complaints, self._original = make, complaints, original
+        self.make, self._errors, self._original = make, errors, original
         self._pressed_at = QPointF()
         self.setObjectName(style)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -64,10 +71,12 @@ class ExportButton(QPushButton):
         self.clicked.connect(self._save)
 
     def _save(self) -> None:
+        """Request the MIDI file, and show a Save dialog when it is ready."""
         name, content = self.make()
-        self._complaints.when_done(content, self, partial(self._ask_where, name))
+        self._errors.when_done(content, self, partial(self._save_as, name))
 
-    def _ask_where(self, name: str, content: bytes) -> None:
+    def _save_as(self, name: str, content: bytes) -> None:
+        """Ask where to save the MIDI file and write it, refusing to overwrite the original."""
         original = self._original
         start = (original.parent if original else Path.home()) / _file_name(name)
         chosen, _ = QFileDialog.getSaveFileName(self, "Save", str(start), "MIDI files (*.mid)")
@@ -84,4 +93,4 @@ class ExportButton(QPushButton):
         moved = (event.position() - self._pressed_at).manhattanLength() if event else 0
         if self.isDown() and moved >= QApplication.startDragDistance():
             self.setDown(False)
-            drag_out(self, self.make(), self._complaints)
+            drag_out(self, self.make(), self._errors)

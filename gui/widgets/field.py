@@ -1,4 +1,4 @@
-"""A control under its caption, and a slider that a passing scroll does not move."""
+"""A captioned control, and a slider that ignores the mouse wheel unless it has the focus."""
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QWheelEvent
@@ -8,6 +8,8 @@ from ..theme import label
 
 
 class Field(QWidget):
+    """A control under its caption. The label `reading` shows its value as text."""
+
     def __init__(self, name: str, control: QWidget, beside: QWidget | None = None) -> None:
         super().__init__()
         control.setAccessibleName(name)
@@ -27,17 +29,18 @@ class Field(QWidget):
 
 
 class Slider(QSlider):
-    """In hundredths. `valueChanged` tells of the user's moves, and never of `show_share`'s."""
+    """A horizontal slider from 0 to `highest`, whose integer value counts hundredths."""
 
     def __init__(self, tip: str, highest: int = 1) -> None:
         super().__init__(Qt.Orientation.Horizontal)
         self.setRange(0, 100 * highest)
         self.setToolTip(tip)
 
-    def show_share(self, share: float) -> None:
+    def show_value(self, value: float) -> None:
+        """Move to `value` without emitting `valueChanged`, unless the user is dragging."""
         if not self.isSliderDown():
             self.blockSignals(True)
-            self.setValue(round(100 * share))
+            self.setValue(round(100 * value))
             self.blockSignals(False)
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
@@ -48,6 +51,7 @@ class Slider(QSlider):
 
 
 def side_by_side(*fields: QWidget) -> QHBoxLayout:
+    """Return a row layout that gives the widgets equal widths."""
     row = QHBoxLayout()
     row.setSpacing(12)
     for field in fields:

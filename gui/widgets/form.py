@@ -1,10 +1,10 @@
-"""The panel's controls: those for playing, and the rest behind More."""
+"""Lays out the panel's controls."""
 
 from PyQt6.QtWidgets import QVBoxLayout, QWidget
 
 from ...model.music.instruments import AUTO
 from ..theme import button
-from ..words import level_name, spoken_lookahead
+from ..words import display_lookahead, level_name
 from .chooser import Chooser
 from .controls import Controls
 from .field import Field, Slider, side_by_side
@@ -13,9 +13,11 @@ _LOOKAHEADS = ("0", "250ms", "500ms", "1000ms", "2000ms", "1beat", "2beats", "1b
 
 
 class Form(QWidget):
+    """The panel's main controls in rows. The rest are in the separate widget `more`."""
+
     def __init__(self, controls: Controls) -> None:
         super().__init__()
-        self.lookahead = Chooser({"": {value: spoken_lookahead(value) for value in _LOOKAHEADS}})
+        self.lookahead = Chooser({"": {value: display_lookahead(value) for value in _LOOKAHEADS}})
         self.level = Slider("Conduct by hand, from ppp to fff")
         self.level.valueChanged.connect(lambda n: controls.changed.emit({"level": n / 100}))
         self.conducts = button("Auto", "Give the level back to the conductor", checkable=True)
@@ -47,7 +49,8 @@ class Form(QWidget):
         self.more.hide()
 
     def show_live(self, lookahead: str, level: float | None) -> None:
-        self.lookahead.show_value(lookahead, spoken_lookahead(lookahead))
+        """Show the look-ahead and the level fader. A `level` of None means Auto."""
+        self.lookahead.show_value(lookahead, display_lookahead(lookahead))
         self.conducts.setChecked(level is None)
-        self.level.show_share(0.5 if level is None else level)
+        self.level.show_value(0.5 if level is None else level)
         self._level.reading.setText("conductor" if level is None else level_name(1 + 7 * level))

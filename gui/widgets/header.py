@@ -1,4 +1,4 @@
-"""The top row: the cue, the way to its score, the ports with their lights, and panic."""
+"""The panel's top row."""
 
 from functools import cache, partial
 
@@ -8,12 +8,13 @@ from PyQt6.QtWidgets import QHBoxLayout, QInputDialog, QMenu, QWidget
 
 from ...bridge.limits import PORT_PAIRS
 from ..connection.link import Link
-from ..theme import button, colour, icon, label, literal
-from .menus import add_item, give_menu
+from ..theme import button, colour, escape_ampersands, icon, label
+from .menus import add_item, attach_menu
 
 
 @cache
-def _light(shade: str) -> QIcon:
+def _light_icon(shade: str) -> QIcon:
+    """Return the icon of an activity light: a dot of that colour."""
     picture = QPixmap(48, 32)
     picture.fill(Qt.GlobalColor.transparent)
     with QPainter(picture) as painter:
@@ -25,6 +26,8 @@ def _light(shade: str) -> QIcon:
 
 
 class Header(QWidget):
+    """The panel's top row: the cue menu, Score, the port menus with their lights, and Panic."""
+
     def __init__(self, link: Link) -> None:
         super().__init__()
         self._link = link
@@ -40,7 +43,7 @@ class Header(QWidget):
         self.score.setShortcut("Ctrl+E")
         self.more = button("⋯", "Files, memory, always on top, quit")
         self.more.setAccessibleName("More")
-        give_menu(self.cue, self._fill_cues)
+        attach_menu(self.cue, self._fill_cues)
         logo = label()
         logo.setPixmap(icon().pixmap(QSize(22, 22), self.devicePixelRatioF()))
         row = QHBoxLayout(self)
@@ -56,24 +59,25 @@ class Header(QWidget):
         for side, port in self.ports.items():
             port.setFlat(True)
             port.setIconSize(QSize(12, 8))
-            give_menu(port, partial(self._fill_ports, side))
+            attach_menu(port, partial(self._fill_ports, side))
             row.addWidget(port)
         row.addWidget(self.panic)
         row.addWidget(self.more)
 
     def refresh(self) -> None:
+        """Update the cue's name and the ports' activity lights."""
         state = self._link.state
         name = state.get("cue") or "No cue"
-        self.cue.setText(
-            literal(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 110))
-        )
+        elided = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 110)
+        self.cue.setText(escape_ampersands(elided))
         for (side, port), is_on in zip(self.ports.items(), self._link.lights, strict=True):
             shade = "light" if is_on else "alarm" if state.get("problem") else "faint"
             if shade != self.lit[side]:
                 self.lit[side] = shade
-                port.setIcon(_light(shade))
+                port.setIcon(_light_icon(shade))
 
     def _fill_cues(self, menu: QMenu) -> None:
+        """Add an item for each cue, and items to create, duplicate and rename one."""
         link, now = self._link, self._link.state.get("cue", "")
         for name in link.listed("cues"):
             add_item(menu, name, partial(link.client.send, "/cue", name), name == now)
@@ -85,25 +89,26 @@ class Header(QWidget):
         add_item(menu, "Duplicate…", partial(self._ask_name, "Duplicate", "/cue/duplicate", copy))
         add_item(menu, "Rename…", partial(self._ask_name, "Rename", "/cue/rename", now))
 
-    def _ask_name(self, title: str, address: str, suggestion: str, *further: int) -> None:
+    def _ask_name(self, title: str, address: str, suggestion: str, *extra_args: int) -> None:
+        """Ask the user for a cue's name, and send it to that OSC address with `extra_args`."""
         dialog = QInputDialog(self)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setWindowTitle(title)
         dialog.setLabelText("The cue's name")
         dialog.setTextValue(suggestion)
         dialog.textValueSelected.connect(
-            lambda name: self._link.client.send(address, name, *further)
+            lambda name: self._link.client.send(address, name, *extra_args)
         )
         dialog.open()
 
     def _fill_ports(self, side: str, menu: QMenu) -> None:
+        """Add items that choose the MIDI ports for `side` ("in" or "out") and the channel count."""
         link, address = self._link, f"/midi-{side}"
         chosen = link.listed(address[1:])
         own = f"Hairpin {side.capitalize()} (virtual)"
         add_item(menu, own, partial(link.client.send, address), not chosen)
-        for name in dict.fromkeys(
-            chosen + link.listed("sources" if side == "in" else "destinations")
-        ):
+        available = link.listed("sources" if side == "in" else "destinations")
+        for name in dict.fromkeys(chosen + available):
             others = [each for each in chosen if each != name]
             toggled = others if name in chosen else [*others, name]
             add_item(menu, name, partial(link.client.send, address, *toggled), name in chosen)

@@ -4,18 +4,22 @@ from collections.abc import Callable
 
 from PyQt6.QtWidgets import QMenu, QPushButton
 
-from ..theme import literal
+from ..theme import escape_ampersands
 
 
-def add_item(menu: QMenu, text: str, act: Callable[[], object], ticked: bool | None = None) -> None:
-    action = menu.addAction(literal(text))
+def add_item(
+    menu: QMenu, text: str, callback: Callable[[], object], ticked: bool | None = None
+) -> None:
+    """Add a menu item that calls `callback`. It is checkable unless `ticked` is None."""
+    action = menu.addAction(escape_ampersands(text))
     assert action
     action.setCheckable(ticked is not None)
     action.setChecked(bool(ticked))
-    action.triggered.connect(lambda: act())
+    action.triggered.connect(lambda: callback())
 
 
-def give_menu(owner: QPushButton, fill: Callable[[QMenu], None]) -> None:
+def attach_menu(owner: QPushButton, fill: Callable[[QMenu], None]) -> None:
+    """Give a button a menu that `fill` rebuilds each time that it opens."""
     menu = QMenu(owner)
     menu.aboutToShow.connect(menu.clear)
     menu.aboutToShow.connect(lambda: fill(menu))

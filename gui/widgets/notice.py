@@ -1,4 +1,4 @@
-"""The bottom line: the latest error in plain words, or else a standing piece of advice."""
+"""Collects errors, and shows the latest one on a window's status line."""
 
 import time
 import traceback
@@ -18,26 +18,30 @@ _SHOWN_S = 15
 
 
 class ErrorLog(QObject):
-    """What has gone wrong, for every window to show."""
+    """The latest error message, shared by every window. It expires after a while."""
 
     _answered = pyqtSignal(object)
 
     def __init__(self) -> None:
         super().__init__()
         self._latest, self._until_s = "", 0.0
-        self._answered.connect(lambda act: act(), Qt.ConnectionType.QueuedConnection)
+        self._answered.connect(lambda callback: callback(), Qt.ConnectionType.QueuedConnection)
 
     @property
     def text(self) -> str:
+        """Return the latest error, capitalised and shortened, or "" once expired or dismissed."""
         text = self._latest if time.monotonic() < self._until_s else ""
         return text[:1].upper() + text[1:300]
 
     def when_done(
         self, answer: Future[Any], owner: QObject, then: Callable[[Any], object] | None = None
     ) -> None:
-        """Show the service's refusal, or else pass its answer on, on Qt's thread."""
+        """Call `then` with the future's result on Qt's thread, or show its error.
 
-        def act() -> None:
+        `then` is skipped if `owner` has been deleted by that time.
+        """
+
+        def deliver() -> None:
             try:
                 result = answer.result()
                 if then and not sip.isdeleted(owner):
@@ -46,17 +50,18 @@ class ErrorLog(QObject):
                 self.catch(type(error), error, None)
 
         answer.add_done_callback(
-            lambda _: None if sip.isdeleted(self) else self._answered.emit(act)
+            lambda _: None if sip.isdeleted(self) else self._answered.emit(deliver)
         )
 
     def add(self, text: str) -> None:
+        """Make `text` the error that is shown, in place of any earlier one."""
         self._latest, self._until_s = text, time.monotonic() + _SHOWN_S
 
     def dismiss(self) -> None:
         self._until_s = 0.0
 
     def catch(self, _: type, error: BaseException, __: TracebackType | None) -> None:
-        """For `sys.excepthook`: whatever a click runs into is shown, and the panel lives on."""
+        """Show an exception as an error message. As `sys.excepthook`, it keeps the panel alive."""
         if isinstance(error, OSError):
             self.add(f"{error.filename or 'A file'}: {error.strerror}; check its permissions")
         elif isinstance(error, UserError):
@@ -67,19 +72,22 @@ class ErrorLog(QObject):
 
 
 class StatusLine(QLabel):
-    def __init__(self, complaints: ErrorLog) -> None:
+    """A window's bottom line, which shows an error or a tip. A click dismisses the error."""
+
+    def __init__(self, errors: ErrorLog) -> None:
         super().__init__()
-        self._complaints = complaints
+        self._errors = errors
         self.setObjectName("notice")
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(True)
 
     def refresh(self, advice: str, problem: str = "") -> None:
-        error = self._complaints.text or problem
+        """Show the latest error, or else `problem` as an error, or else `advice`."""
+        error = self._errors.text or problem
         self.setText(error or advice)
         if self.property("kind") != (kind := "error" if error else "advice"):
             self.setProperty("kind", kind)
             self.setStyleSheet("")  # makes Qt read the property again
 
     def mousePressEvent(self, _: QMouseEvent | None) -> None:
-        self._complaints.dismiss()
+        self._errors.dismiss()

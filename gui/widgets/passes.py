@@ -1,4 +1,4 @@
-"""The list of recent passes. The one that is chosen is what the panel shows and commits."""
+"""The menu of recent passes."""
 
 from concurrent.futures import wait
 from functools import partial
@@ -7,37 +7,43 @@ from PyQt6.QtWidgets import QMenu, QPushButton
 
 from ...bridge.documents.live import Listed
 from ...bridge.service.client import DocumentClient
-from ..theme import literal
-from .menus import add_item, give_menu
+from ..theme import escape_ampersands
+from .menus import add_item, attach_menu
 
-_PATIENCE_S = 1.0
+_TIMEOUT_S = 1.0
 
 
 class PassChooser(QPushButton):
+    """A menu button that chooses which recorded pass or lap is shown and exported."""
+
     def __init__(self, client: DocumentClient) -> None:
         super().__init__()
         self._client = client
         self.setObjectName("small")
         self.setToolTip("Commit one earlier pass, or one lap of a loop, in place of the latest")
         self.refresh()
-        give_menu(self, self._fill)
+        attach_menu(self, self._fill)
 
     def refresh(self) -> None:
+        """Update the button's text to say whether a single pass is chosen."""
         self.setText("One pass" if self._client.view.is_one_pass else "Passes")
 
     def _fill(self, menu: QMenu) -> None:
+        """Add the default item, and then the recent passes if the service answers in time."""
         is_default = not self._client.view.is_one_pass
         add_item(menu, "The latest, on every channel", partial(self._choose, None), is_default)
         menu.addSeparator()
-        for answer in wait([self._client.ask("recent_passes")], _PATIENCE_S).done:
-            self._list(menu, answer.result())
+        for answer in wait([self._client.ask("recent_passes")], _TIMEOUT_S).done:
+            self._add_passes(menu, answer.result())
 
-    def _list(self, menu: QMenu, passes: list[Listed]) -> None:
+    def _add_passes(self, menu: QMenu, passes: list[Listed]) -> None:
+        """Add an item for each pass, or a submenu for one that has laps."""
         for each in passes:
-            if each.laps and (laps := menu.addMenu(literal(each.words))):
-                self._list(laps, [each._replace(words="All laps", laps=[]), *each.laps])
+            if each.laps and (laps := menu.addMenu(escape_ampersands(each.words))):
+                self._add_passes(laps, [each._replace(words="All laps", laps=[]), *each.laps])
             else:
                 add_item(menu, each.words, partial(self._choose, each.key), each.is_shown)
 
     def _choose(self, key: str | None) -> None:
+        """Tell the service to use that pass or lap, or with None each channel's latest."""
         self._client.ask("choose", key)

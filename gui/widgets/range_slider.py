@@ -20,6 +20,8 @@ _KEY_STEPS: dict[int, int] = {
 
 
 class RangeSlider(QWidget):
+    """A slider with a low and a high handle, from 0 to 127. `moved` emits the user's changes."""
+
     moved = pyqtSignal(int, int)
 
     def __init__(self) -> None:
@@ -27,7 +29,7 @@ class RangeSlider(QWidget):
         self.ends = [0, 127]
         self._is_auto = True
         self._handle = 0  # the one that the keys or the mouse move
-        self._is_undecided = False  # both lie under the mouse, until it moves
+        self._is_undecided = False  # the handles overlap, so the next move picks one
         self.setMinimumSize(100, 26)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setToolTip(
@@ -35,17 +37,21 @@ class RangeSlider(QWidget):
         )
 
     def show_range(self, low: int, high: int, is_auto: bool) -> None:
+        """Set both handles without emitting `moved`. An automatic range is drawn dimmed."""
         if ([low, high], is_auto) != (self.ends, self._is_auto):
             self.ends, self._is_auto = [low, high], is_auto
             self.update()
 
     def point_of(self, value: int) -> QPointF:
+        """Return the position in the widget of a handle at that value."""
         return QPointF(_RADIUS + (self.width() - 2 * _RADIUS) * value / 127, self.height() / 2)
 
     def _value_at(self, event: QMouseEvent) -> int:
+        """Return the value under the mouse, which may lie outside 0 to 127."""
         return round(127 * (event.position().x() - _RADIUS) / (self.width() - 2 * _RADIUS))
 
-    def _move(self, value: int) -> None:
+    def _move_handle(self, value: int) -> None:
+        """Move the active handle to `value`, but not past the other, and emit `moved`."""
         lowest, highest = (self.ends[0], 127) if self._handle else (0, self.ends[1])
         self.ends[self._handle] = min(max(value, lowest), highest)
         self.update()
@@ -62,11 +68,11 @@ class RangeSlider(QWidget):
             value = self._value_at(event)
             if self._is_undecided and value != self.ends[0]:
                 self._handle, self._is_undecided = int(value > self.ends[0]), False
-            self._move(value)
+            self._move_handle(value)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         if event and event.key() in _KEY_STEPS:
-            self._move(self.ends[self._handle] + _KEY_STEPS[event.key()])
+            self._move_handle(self.ends[self._handle] + _KEY_STEPS[event.key()])
         elif event and event.key() == Qt.Key.Key_Space:
             self._handle = 1 - self._handle
             self.update()

@@ -1,4 +1,4 @@
-"""The piano roll, with the curve over it."""
+"""The panel's live piano roll."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -15,11 +15,13 @@ _FEWEST_SEMITONES = 22
 
 
 class Roll(pg.PlotWidget):
+    """A scrolling piano roll of one channel, with the sent and the planned curve over it."""
+
     def __init__(self) -> None:
         super().__init__(background=colour("well"), enableMenu=False)
         self.setAntialiasing(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setAcceptDrops(False)  # they are the panel's
+        self.setAcceptDrops(False)  # the panel handles drops
         self.setMinimumHeight(130)
         self.setAccessibleName("Notes and curve")
         plot = self.getPlotItem()
@@ -42,7 +44,7 @@ class Roll(pg.PlotWidget):
         self._planned = pg.PlotCurveItem(antialias=True)
         self._head = pg.ScatterPlotItem(size=8, pen=None, antialias=True)
         self._head.setZValue(2)
-        self._stretches: list[pg.PlotCurveItem] = []
+        self._segments: list[pg.PlotCurveItem] = []
         for item in (self._range, self._notes, self._present, self._planned, self._head):
             self._view.addItem(item)
         self._pitches = np.array([55.0, 77.0])  # at the bottom and the top
@@ -64,9 +66,11 @@ class Roll(pg.PlotWidget):
         overlay.setRowStretch(1, 1)
 
     def show_range(self, low: int, high: int) -> None:
+        """Shade the band between two controller values."""
         self._range.setRegion((low, high))
 
     def show_picture(self, picture: Picture) -> None:
+        """Draw the picture's notes, curves, source badge and hint, if it has changed."""
         before, self._shown = self._shown, picture
         if picture is before or (not picture.notes and not picture.sent and picture == before):
             return
@@ -81,6 +85,7 @@ class Roll(pg.PlotWidget):
         self._draw_curves(picture)
 
     def _draw_notes(self, picture: Picture) -> None:
+        """Draw the notes as bars, and ease the pitch axis towards their range."""
         starts_s, lengths_s, pitches, _ = np.reshape(picture.notes, (-1, 4)).T
         if len(pitches):
             middle = (pitches.min() + pitches.max()) / 2
@@ -97,12 +102,13 @@ class Roll(pg.PlotWidget):
         )
 
     def _draw_curves(self, picture: Picture) -> None:
-        while len(self._stretches) < len(picture.sent):
-            self._stretches.append(pg.PlotCurveItem(antialias=True, fillLevel=-4))
-            self._view.addItem(self._stretches[-1])
-        for item in self._stretches[len(picture.sent) :]:
+        """Draw the sent curve, coloured by its source, and the planned curve as a dotted line."""
+        while len(self._segments) < len(picture.sent):
+            self._segments.append(pg.PlotCurveItem(antialias=True, fillLevel=-4))
+            self._view.addItem(self._segments[-1])
+        for item in self._segments[len(picture.sent) :]:
             item.hide()
-        for item, (source, curve) in zip(self._stretches, picture.sent, strict=False):
+        for item, (source, curve) in zip(self._segments, picture.sent, strict=False):
             shade = SOURCES[source][1]
             glow = QLinearGradient(0, 127, 0, 0)
             glow.setColorAt(0, colour(shade, 0.28))

@@ -1,4 +1,4 @@
-"""The strip of channels, each with its name and a level meter."""
+"""The panel's row of channels."""
 
 from PyQt6.QtCore import QModelIndex, QRectF, QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QPainter
@@ -18,6 +18,8 @@ _HEIGHT = 30
 
 
 class TrackList(QListWidget):
+    """A horizontal list of "All" and the channels, in which one can be selected or renamed."""
+
     renamed = pyqtSignal(int, str)
 
     def __init__(self) -> None:
@@ -26,22 +28,25 @@ class TrackList(QListWidget):
         self.setHorizontalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFixedHeight(_HEIGHT + 6)
-        self.setItemDelegate(_Chip(self))
+        self.setItemDelegate(_TrackDelegate(self))
         self.setAccessibleName("Channels")
         self.setToolTip("Choose the channel to see and set. Double-click or F2 names it.")
         self._tracks: list[LiveTrack] = []
-        self.itemChanged.connect(self._edited)
+        self.itemChanged.connect(self._emit_renamed)
         self.show_tracks([])
 
     @property
     def key(self) -> int:
+        """Return the selected channel's number, or ALL."""
         return self._tracks[max(self.currentRow(), 0)].key
 
     def choose(self, key: int) -> None:
+        """Select that channel, or "All" if it is not listed."""
         keys = [track.key for track in self._tracks]
         self.setCurrentRow(keys.index(key) if key in keys else 0)
 
     def show_tracks(self, tracks: list[LiveTrack]) -> None:
+        """List "All" and these tracks, keeping the selection and any name that is being typed."""
         tracks, before = [LiveTrack(ALL, "All"), *tracks], self._tracks
         key = self.key if before else ALL
         self._tracks = tracks
@@ -61,11 +66,13 @@ class TrackList(QListWidget):
                     item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
         self.blockSignals(False)
 
-    def _edited(self, item: QListWidgetItem) -> None:
+    def _emit_renamed(self, item: QListWidgetItem) -> None:
         self.renamed.emit(item.data(_TRACK).key, item.text())
 
 
-class _Chip(QStyledItemDelegate):
+class _TrackDelegate(QStyledItemDelegate):
+    """Paints one item of the list: a rounded box with the track's name and level meter."""
+
     def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
         width = option.fontMetrics.horizontalAdvance(index.data() or "") + 26
         return QSize(min(width, 130), _HEIGHT)

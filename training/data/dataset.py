@@ -1,6 +1,6 @@
-"""Datasets in MID-FiLD's layout: a MIDI file a phrase in train/ and test/, and one table.
+"""Reads and writes datasets in MID-FiLD's layout: a MIDI file a phrase, and one CSV table.
 
-Ours may also hold whole movements beside the phrases, for the conductor.
+The files lie in train/ and test/. Ours may also hold whole movements, for the conductor.
 """
 
 import dataclasses
@@ -28,7 +28,7 @@ from .metadata import MetadataRow, format_table, parse_table
 
 DYNAMICS_CC = 1
 WRITTEN_CC = 20  # undefined in MIDI; a phrase from a score keeps the composer's own line on it
-STEPS_PER_LEVEL = 12  # on that one: p to mp
+STEPS_PER_LEVEL = 12  # CC steps for one level, such as p to mp, on WRITTEN_CC
 VALIDATION_SHARE = 443 / 3990  # as in the paper
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_PHRASE_S = 300
@@ -37,6 +37,8 @@ _ENSEMBLE_SUFFIX = ".ensemble"
 
 @dataclass(frozen=True)
 class Phrase:
+    """One example in a dataset: a phrase's notes, bars and metadata, and its dynamics curve."""
+
     row: MetadataRow
     notes: tuple[Note, ...]
     curve: Curve
@@ -46,6 +48,7 @@ class Phrase:
 
     @property
     def piece(self) -> str:
+        """Return the name of the piece that the phrase came from, or else the phrase's id."""
         return self.row.piece or self.row.id
 
     @property
@@ -54,12 +57,14 @@ class Phrase:
 
 
 def is_dataset(path: Path) -> bool:
+    """Return whether `path` is named as a zip, or is a folder that holds a metadata CSV."""
     return path.suffix.lower() == ".zip" or any(
         "metadata" in table.name.lower() for table in path.rglob("*.[cC][sS][vV]")
     )
 
 
 def read_dataset(path: Path, splits: Sequence[str] = ("train", "val", "test")) -> list[Phrase]:
+    """Read the phrases of those splits from a dataset's folder or zip."""
     with _opened(path) as (names, read):
         table = _find_table(path, names)
         rows = parse_table(read(table, MAX_TABLE_BYTES), f"{path / table}")
@@ -77,6 +82,7 @@ def read_dataset(path: Path, splits: Sequence[str] = ("train", "val", "test")) -
 
 
 def read_ensembles(path: Path, splits: Sequence[str] = ("train", "val", "test")) -> list[Ensemble]:
+    """Read the whole movements of those splits from a dataset's folder or zip."""
     with _opened(path) as (names, read):
         return [
             ensembles.from_bytes(read(name, MAX_TABLE_BYTES), name.parent.name, f"{path / name}")
@@ -87,7 +93,7 @@ def read_ensembles(path: Path, splits: Sequence[str] = ("train", "val", "test"))
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[list[PurePosixPath], Callable[..., bytes]]]:
-    """The names in a folder or a zip, and a function that reads one, up to a limit."""
+    """Open a folder or zip, and yield its file names and a function that reads one of them."""
     if not path.is_dir() and not zipfile.is_zipfile(path):
         raise UserError(f"{path} is not a dataset; give MID-FiLD's zip or a 'prepare' folder")
     try:
@@ -99,6 +105,7 @@ def _opened(path: Path) -> Iterator[tuple[list[PurePosixPath], Callable[..., byt
     entries = {PurePosixPath(name.replace("\\", "/")): name for name in spellings}
 
     def read(name: PurePosixPath, limit: int) -> bytes:
+        """Return a file's bytes. Raise a UserError if it is corrupt or over `limit` bytes."""
         try:
             with archive.open(entries[name]) if archive else (path / name).open("rb") as file:
                 content = file.read(limit + 1)
@@ -118,6 +125,7 @@ def _opened(path: Path) -> Iterator[tuple[list[PurePosixPath], Callable[..., byt
 
 
 def _find_table(path: Path, names: list[PurePosixPath]) -> PurePosixPath:
+    """Return the name of the dataset's metadata CSV. Raise unless there is exactly one."""
     tables = [name for name in names if name.suffix.lower() == ".csv"]
     tables = [name for name in tables if "metadata" in name.name.lower()] or tables
     if not tables:
@@ -127,24 +135,28 @@ def _find_table(path: Path, names: list[PurePosixPath]) -> PurePosixPath:
     return tables[0]
 
 
-def _key(name: str) -> str:
+def _normalised_id(name: str) -> str:
+    """Return an id or file name in lower case, without .mid, and with _ for each hyphen."""
     return re.sub(r"\.midi?$", "", name.lower()).replace("-", "_")
 
 
 def _match_files(
     path: Path, rows: list[MetadataRow], names: list[PurePosixPath]
 ) -> list[PurePosixPath]:
-    """An id is a file's name, or just its number: spreadsheets turn 0001 into 1."""
+    """Return each row's MIDI file, matched by name or by number: spreadsheets turn 0001 into 1."""
     candidates = defaultdict(list)
     for name in names:
         if name.suffix.lower() in MIDI_SUFFIXES:
             number = re.search(r"(\d+)$", name.stem)
-            for key in {_key(name.stem), str(int(number[1])) if number else _key(name.stem)}:
+            for key in {
+                _normalised_id(name.stem),
+                str(int(number[1])) if number else _normalised_id(name.stem),
+            }:
                 candidates[key].append(name)
     files: dict[PurePosixPath, MetadataRow] = {}
     for row in rows:
         number = re.fullmatch(r"(\d+)([.,]0+)?", row.id)
-        found = candidates[str(int(number[1])) if number else _key(row.id)]
+        found = candidates[str(int(number[1])) if number else _normalised_id(row.id)]
         if len(found) > 1:
             found = [name for name in found if name.parent.name.lower() == row.split] or found
         if len(found) != 1:
@@ -156,6 +168,7 @@ def _match_files(
 
 
 def _read_phrase(row: MetadataRow, content: bytes, name: str) -> Phrase:
+    """Parse a phrase's MIDI file. If the row lacks a min or max, take both from the curve."""
     piece = Song(smf.parse(content, name), name).piece
     rows = (note for track in piece.tracks for note in track.notes_s(piece.tempo).tolist())
     notes = notes_from(sorted(rows))
@@ -168,13 +181,18 @@ def _read_phrase(row: MetadataRow, content: bytes, name: str) -> Phrase:
         drawn[0].controller(number, piece.tempo) for number in (DYNAMICS_CC, WRITTEN_CC)
     )
     if row.settings.minimum is None or row.settings.maximum is None:
-        row = row.spanning(curve)
+        row = row.with_range_of(curve)
     bars = tuple(piece.tempo.bars(end_of(notes) - 1e-3))
     return Phrase(row, notes, curve, bars, written if written and row.marked is not None else None)
 
 
-def write_dataset(folder: Path, phrases: Sequence[Phrase], wholes: Sequence[Ensemble] = ()) -> None:
-    """Numbers the phrases in order. The table comes last, so half a dataset is never read."""
+def write_dataset(
+    folder: Path, phrases: Sequence[Phrase], movements: Sequence[Ensemble] = ()
+) -> None:
+    """Write the phrases, renumbered, and the movements to `folder`.
+
+    The table is written last, so that an unfinished dataset is never read.
+    """
     rows = []
     for number, phrase in enumerate(progress(phrases, "writing"), start=1):
         row = dataclasses.replace(phrase.row, id=f"phrase_{number:06}")
@@ -188,7 +206,7 @@ def write_dataset(folder: Path, phrases: Sequence[Phrase], wholes: Sequence[Ense
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(smf.to_bytes(compose(phrase.notes, controls, phrase.bars)))
         rows.append(row)
-    for number, ensemble in enumerate(wholes, start=1):
+    for number, ensemble in enumerate(movements, start=1):
         path = folder / ensemble.split / f"whole_{number:06}{_ENSEMBLE_SUFFIX}"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(ensembles.to_bytes(ensemble))
@@ -196,7 +214,7 @@ def write_dataset(folder: Path, phrases: Sequence[Phrase], wholes: Sequence[Ense
 
 
 def split_validation(phrases: Sequence[Phrase], seed: int) -> tuple[list[Phrase], list[Phrase]]:
-    """Training and validation phrases: a ninth of each instrument, as in the paper."""
+    """Return (training, validation) phrases: the val split, or else a ninth of each instrument."""
     training = [phrase for phrase in phrases if phrase.row.split == "train"]
     if given := [phrase for phrase in phrases if phrase.row.split == "val"]:
         return training, given

@@ -1,4 +1,4 @@
-"""Whole movements and cues, with every part's level: what the conductor learns from."""
+"""Builds and stores the conductor's training data: whole movements with each part's level."""
 
 import json
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ SHORTEST_S = 20.0
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
+    """A whole movement or cue: each voice's notes and, where it is known, its level over time."""
+
     piece: str
     split: str
     voices: tuple[Voice, ...]
@@ -30,22 +32,24 @@ class Ensemble:
 
     @property
     def end_s(self) -> float:
+        """Return the time at which the last note ends."""
         return max(float(voice.notes[:, :2].sum(axis=1).max()) for voice in self.voices)
 
     @property
     def size(self) -> str:
+        """Return "solo", "chamber" or "orchestra", by the number of sustained voices."""
         sustained = sum(voice.kind == "sustained" for voice in self.voices)
         return "orchestra" if sustained > 6 else "chamber" if sustained > 2 else "solo"
 
     @property
     def is_usable(self) -> bool:
-        """Long enough, and with a level that moves: an unmarked score is not a flat one."""
+        """Return whether it is long enough to learn from, and some voice's level moves."""
         moves = any(line and np.ptp(line.values) >= 1 for line in self.written)
         return moves and self.end_s >= SHORTEST_S
 
 
 def score_ensembles(score: Score, piece: str) -> Iterator[Ensemble]:
-    """One for each movement, moved to begin at 0 s."""
+    """Yield an ensemble for each usable movement of the score, shifted to start at 0 s."""
     played = [found for part in score.parts for found in _voices(part)]
     for measures in score.movements():
         lines_s = score.tempo.seconds([measure.start_beats for measure in measures])
@@ -55,14 +59,14 @@ def score_ensembles(score: Score, piece: str) -> Iterator[Ensemble]:
             within = slice(*voice.notes[:, 0].searchsorted([start_s - 1e-6, end_s - 1e-6]))
             if len(notes := voice.notes[within] - (start_s, 0, 0, 0)):
                 voices.append(Voice(notes, voice.instrument, voice.kind))
-                written.append(line and _between(line, start_s + notes[0, 0], end_s, start_s))
+                written.append(line and _cropped(line, start_s + notes[0, 0], end_s, start_s))
         ensemble = Ensemble(piece, "train", tuple(voices), tuple(written), lines_s - start_s)
         if ensemble.is_usable:
             yield ensemble
 
 
 def _voices(part: ScorePart) -> Iterator[tuple[Voice, Curve | None]]:
-    """Bowed and plucked notes go apart, as they do on a composer's tracks."""
+    """Yield a part's voices with their written levels: one for each staff, with pizzicato apart."""
     swells = part.can_swell
     instrument = identify(part.name, part.program) if swells and not part.is_sung else AUTO
     usual: Kind = "sustained" if swells else "drums" if part.is_drums else "struck"
@@ -75,13 +79,15 @@ def _voices(part: ScorePart) -> Iterator[tuple[Voice, Curve | None]]:
                 yield Voice(np.array(notes), instrument, "struck" if plucked else usual), line
 
 
-def _between(line: Curve, start_s: float, end_s: float, origin_s: float) -> Curve:
+def _cropped(line: Curve, start_s: float, end_s: float, origin_s: float) -> Curve:
+    """Return the part of `line` from `start_s` to `end_s`, with times counted from `origin_s`."""
     inside = line.times_s[(line.times_s > start_s + 1e-6) & (line.times_s < end_s - 1)]
     times_s = np.append(start_s + 1e-6, inside)
     return Curve(times_s - origin_s, line.at(times_s + 1e-7))
 
 
 def to_bytes(ensemble: Ensemble) -> bytes:
+    """Encode an ensemble as an `.ensemble` file: safetensors with a JSON header."""
     arrays = {"bar lines": ensemble.bar_lines_s}
     for index, (voice, line) in enumerate(zip(ensemble.voices, ensemble.written, strict=True)):
         arrays[f"notes {index}"] = np.ascontiguousarray(voice.notes)
@@ -94,6 +100,7 @@ def to_bytes(ensemble: Ensemble) -> bytes:
 
 
 def from_bytes(content: bytes, split: str, name: str) -> Ensemble:
+    """Decode an `.ensemble` file. Raise a UserError that cites `name` if it is damaged or newer."""
     try:
         arrays = safetensors.numpy.load(content)
         header = json.loads(arrays["header"].tobytes())

@@ -1,4 +1,4 @@
-"""Finds the dynamics that a composer drew or played in a piece: as phrases, and as one whole."""
+"""Extracts the dynamics that a composer drew or played in a MIDI file, as training data."""
 
 import dataclasses
 import random
@@ -23,56 +23,66 @@ from .metadata import MetadataRow
 
 _VOLUME = 7
 _FADE_S = 30.0  # a song's closing fade is mixing, and not phrasing
-_LEAST_MOVEMENT = 8
-_LEAST_VALUES = 4  # fewer is a switch, not a curve
-_LEVEL_BLUR_S = 1.0  # what is quicker is the player's gesture
+_MIN_RANGE = 8
+_MIN_DISTINCT_VALUES = 4  # fewer is a switch, not a curve
+_LEVEL_BLUR_S = 1.0  # quicker movement is the player's gesture
 
 
-class RiddenTrack(NamedTuple):
+class TrackWithDynamics(NamedTuple):
+    """A track's notes, with the controller curve that carries its dynamics if there is one."""
+
     voice: Voice
     curve: Curve | None
     is_sequenced: bool  # for a General MIDI synthesizer
 
 
-def played_in(piece: Piece) -> list[RiddenTrack]:
-    """Each track that has notes, with its own curve, even where tracks share a channel."""
+def played_in(piece: Piece) -> list[TrackWithDynamics]:
+    """Return each track that has notes, with its own dynamics curve even on a shared channel."""
     found = []
     for track in piece.tracks:
         voice, reason = hear(track, piece.tempo, AUTO, False)
         if len(voice.notes):
-            curve = None if reason else _dynamics(piece, track, voice.notes)
-            found.append(RiddenTrack(voice, curve, _is_sequenced(piece, track)))
+            curve = None if reason else _dynamics_curve(piece, track, voice.notes)
+            found.append(TrackWithDynamics(voice, curve, _is_sequenced(piece, track)))
     return found
 
 
 def _is_sequenced(piece: Piece, track: Track) -> bool:
+    """Return whether the track seems to have been made for a General MIDI synthesizer."""
     return piece.is_general_midi or bool(track.program)
 
 
 def midi_phrases(
-    piece: Piece, played: list[RiddenTrack], row: MetadataRow, longest_s: float, draw: random.Random
+    piece: Piece,
+    played: list[TrackWithDynamics],
+    row: MetadataRow,
+    longest_s: float,
+    rng: random.Random,
 ) -> Iterator[Phrase]:
+    """Cut the tracks into phrases, and yield those whose curve moves, except in a fade-out."""
     piece_end_s = float(piece.tempo.seconds(piece.end_beats))
     for voice, curve, is_sequenced in played:
         if curve is None:
             continue
-        fades = is_sequenced and curve.values[-1] < 0.4 * np.median(_heard(curve, voice.notes))
+        fades = is_sequenced and curve.values[-1] < 0.4 * np.median(
+            _sounding_values(curve, voice.notes)
+        )
         notes = notes_from(voice.notes.tolist())
         labels = dataclasses.replace(row, settings=Settings(voice.instrument))
         bars = piece.tempo.bars(end_of(notes))
-        for cut in cut_points(notes, longest_s, draw):
+        for cut in cut_points(notes, longest_s, rng):
             start_s, end_s = notes[cut][0].start_s, end_of(notes[cut])
             is_fade = fades and end_s > piece_end_s - _FADE_S
-            if _moves(_heard(curve, voice.notes[cut])) and not is_fade:
+            if _moves(_sounding_values(curve, voice.notes[cut])) and not is_fade:
                 inside = curve.times_s[(curve.times_s > start_s) & (curve.times_s < end_s)]
                 times_s = np.append(start_s, inside)
                 own = Curve(times_s, curve.held_at(times_s + 1e-6))
                 under = bars_under(bars, notes[cut])
-                yield from_first_bar(Phrase(labels.spanning(own), notes[cut], own, under))
+                yield from_first_bar(Phrase(labels.with_range_of(own), notes[cut], own, under))
 
 
-def midi_ensembles(piece: Piece, played: list[RiddenTrack], name: str) -> list[Ensemble]:
-    """The whole cue, if it has several tracks and a level that moves."""
+def midi_ensembles(piece: Piece, played: list[TrackWithDynamics], name: str) -> list[Ensemble]:
+    """Return the piece as a list of one ensemble, or none if it is one track or is not usable."""
     bars = piece.tempo.bars(float(piece.tempo.seconds(piece.end_beats)))
     voices = tuple(voice for voice, *_ in played)
     written = tuple(curve and _levels(voice.notes, curve) for voice, curve, _ in played)
@@ -81,13 +91,13 @@ def midi_ensembles(piece: Piece, played: list[RiddenTrack], name: str) -> list[E
 
 
 def _levels(notes: Floats, curve: Curve) -> Curve:
-    """What a curve does in a rest is not heard, and does not count."""
-    times_s = _moments(notes, CONDUCTOR_FRAME_S)
+    """Return a controller curve as smoothed levels, 1 to 8, sampled only while notes sound."""
+    times_s = _sounding_times(notes, CONDUCTOR_FRAME_S)
     levels = np.clip(level_of(curve.held_at(times_s)), 1, 8)
     return Curve(times_s, blurred(times_s, levels, _LEVEL_BLUR_S))
 
 
-def _dynamics(piece: Piece, track: Track, notes: Floats) -> Curve | None:
+def _dynamics_curve(piece: Piece, track: Track, notes: Floats) -> Curve | None:
     """Return the first of breath, mod wheel and expression that moves like dynamics.
 
     In a General MIDI song the volume counts too, since sequencers rode it the same way.
@@ -96,22 +106,25 @@ def _dynamics(piece: Piece, track: Track, notes: Floats) -> Curve | None:
         curve = track.controller(number, piece.tempo)
         if not len(curve) or (number == MOD_WHEEL and piece.is_general_midi):
             continue
-        heard, onsets = _heard(curve, notes), curve.held_at(notes[:, 0] + 0.03)
-        # Vibrato rests at 0 while notes begin and play on, where dynamics would be inaudible.
+        heard, onsets = _sounding_values(curve, notes), curve.held_at(notes[:, 0] + 0.03)
+        # A mod wheel that stays near 0 while notes sound is vibrato, and not dynamics.
         resting = np.mean(heard <= 4) > 0.3 or np.mean(onsets <= 4) > 0.6
         if _moves(heard) and not (number == MOD_WHEEL and resting):
             return curve
     return None
 
 
-def _moments(notes: Floats, gap_s: float) -> Floats:
+def _sounding_times(notes: Floats, gap_s: float) -> Floats:
+    """Return times `gap_s` apart across the notes, leaving out those in rests."""
     times_s = np.arange(notes[0, 0] + 0.01, (notes[:, 0] + notes[:, 1]).max(), gap_s)
     return times_s[sounding(notes, times_s)]
 
 
-def _heard(curve: Curve, notes: Floats) -> Floats:
-    return curve.held_at(_moments(notes, 0.05))
+def _sounding_values(curve: Curve, notes: Floats) -> Floats:
+    """Return the curve's values every 50 ms while the notes sound."""
+    return curve.held_at(_sounding_times(notes, 0.05))
 
 
 def _moves(values: Floats) -> bool:
-    return len(np.unique(values)) >= _LEAST_VALUES and float(np.ptp(values)) >= _LEAST_MOVEMENT
+    """Return whether the values are varied and wide enough to count as a dynamics curve."""
+    return len(np.unique(values)) >= _MIN_DISTINCT_VALUES and float(np.ptp(values)) >= _MIN_RANGE

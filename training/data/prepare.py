@@ -1,4 +1,4 @@
-"""From scores and MIDI files to phrases and whole ensembles, each in its split."""
+"""Turns scores and MIDI files into phrases and whole movements, and assigns their splits."""
 
 import multiprocessing
 import os
@@ -34,6 +34,8 @@ Item = TypeVar("Item", bound=Phrase | Ensemble)
 
 
 class Material(NamedTuple):
+    """The training data found in some files: phrases, and whole movements or cues."""
+
     phrases: list[Phrase]
     ensembles: list[Ensemble]
 
@@ -41,7 +43,7 @@ class Material(NamedTuple):
 def gather(
     sources: Sequence[Path], longest_s: float, seed: int, warn: Callable[[str], None]
 ) -> Material:
-    """All that is usable. A file that cannot be read is named and passed over."""
+    """Read the scores and MIDI files in `sources` as training data, warning of unreadable ones."""
     files = []
     for source in sources:
         if not source.exists():
@@ -67,31 +69,33 @@ def gather(
 
 
 def _material_of(path: Path, longest_s: float, seed: int) -> Material | UserError:
+    """Return one file's phrases and movements. A UserError is returned instead of raised."""
     row = MetadataRow("", "train", Settings(), piece=f"{path.resolve().parent.name}/{path.stem}")
-    draw = random.Random(f"{seed} {path.stem}")
+    rng = random.Random(f"{seed} {path.stem}")
     try:
         if path.suffix.lower() in SCORE_SUFFIXES:
             score = read_score(path, MOVEMENT_GAP_BEATS)
-            phrases = list(score_phrases(score, row, longest_s, draw))
+            phrases = list(score_phrases(score, row, longest_s, rng))
             ensembles = list(score_ensembles(score, row.piece))
             if not phrases and not ensembles:
                 raise UserError(f"{path} has too few dynamics under sustained parts to learn from")
             return Material(phrases, ensembles)
         played = played_in(piece := without_our_curves(Song.read(path).piece))
-        phrases = list(midi_phrases(piece, played, row, longest_s, draw))
+        phrases = list(midi_phrases(piece, played, row, longest_s, rng))
         return Material(phrases, midi_ensembles(piece, played, row.piece))
     except UserError as error:
         return error
 
 
 def _composer(piece: str) -> str:
+    """Return the first word of the folder in a "folder/piece" name, which is taken as composer."""
     return "".join(plain_words(piece.partition("/")[0]).split()[:1])
 
 
 def groups_of(items: Sequence[Phrase | Ensemble]) -> list[str]:
-    """What must stay on one side of a split, since parts double each other and passages repeat.
+    """Return each item's group, which a split must not divide, since parts and passages repeat.
 
-    That is the composer, where pieces lie in a folder each (`Haydn_Joseph`), and else the piece.
+    That is the composer, where there are enough folders such as `Haydn_Joseph`, and else the piece.
     """
     pieces = [item.piece for item in items]
     composers = {piece: _composer(piece) for piece in set(pieces)}
@@ -102,7 +106,7 @@ def groups_of(items: Sequence[Phrase | Ensemble]) -> list[str]:
 
 
 def hold_out(items: Sequence[Item], share: float) -> tuple[list[Item], list[Item]]:
-    """The rest, and about `share` of the items in whole groups. One group gives none."""
+    """Return (kept, held out), holding out about `share` in whole groups, or none if only one."""
     groups = groups_of(items)
     sizes = Counter(groups)
     held, count = set(), 0
@@ -119,7 +123,10 @@ def hold_out(items: Sequence[Item], share: float) -> tuple[list[Item], list[Item
 
 
 def with_splits(material: Material, test: Sequence[str], validation: Sequence[str]) -> Material:
-    """Composers are named by their folders. With none named for it, a tenth is kept to test on."""
+    """Return the material with the named composers in test and val, and the rest in train.
+
+    If `test` is empty, about a tenth is held out for it.
+    """
     items: list[Phrase | Ensemble] = [*material.phrases, *material.ensembles]
     composers = {piece: _composer(piece) for piece in {item.piece for item in items}}
     named = {_composer(name): "val" for name in validation}
@@ -135,10 +142,11 @@ def with_splits(material: Material, test: Sequence[str], validation: Sequence[st
 
 
 def at_most(phrases: Sequence[Phrase], limit: int | None, seed: int) -> list[Phrase]:
+    """Return up to `limit` random phrases, ending with test phrases for about a tenth."""
     test = [phrase for phrase in phrases if phrase.row.split == "test"]
     others = [phrase for phrase in phrases if phrase.row.split != "test"]
     if limit is None or limit >= len(phrases):
         return others + test
-    draw = random.Random(seed)
-    test = draw.sample(test, min(len(test), round(limit * TEST_SHARE)))
-    return draw.sample(others, min(len(others), limit - len(test))) + test
+    rng = random.Random(seed)
+    test = rng.sample(test, min(len(test), round(limit * TEST_SHARE)))
+    return rng.sample(others, min(len(others), limit - len(test))) + test

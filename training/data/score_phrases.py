@@ -1,4 +1,4 @@
-"""Turns a score's parts into phrases with target curves and model-labelled mood and role."""
+"""Turns a score's parts into phrases, with synthetic curves and guessed moods and roles."""
 
 import dataclasses
 import random
@@ -30,9 +30,12 @@ _GENTLE = re.compile(r"dolc|tranquil|cantab|sotto voce|calm|espr|grazios")
 
 
 def score_phrases(
-    score: Score, row: MetadataRow, longest_s: float, draw: random.Random
+    score: Score, row: MetadataRow, longest_s: float, rng: random.Random
 ) -> Iterator[Phrase]:
-    """`row` gives the piece and the split."""
+    """Yield phrases from the sustained parts, where the written level moves.
+
+    `row` gives their piece and split.
+    """
     parts = [staff for part in score.parts if part.can_swell for staff in part.staves()]
     bars = (
         score.tempo.bars(float(score.tempo.seconds(score.measures[-1].end_beats))) if parts else []
@@ -42,28 +45,28 @@ def score_phrases(
         dynamics = read_dynamics(part.marks)
         source = [note for note in part.notes if "pizzicato" not in note.signs]
         notes = [note.as_played() for note in source]
-        for cut in cut_points(notes, longest_s, draw) if notes else ():
+        for cut in cut_points(notes, longest_s, rng) if notes else ():
             start_s, end_s = notes[cut][0].start_s, end_of(notes[cut])
             times_s = np.arange(start_s, end_s, _POINT_GAP_S)
             marked = sum(max(min(b, end_s) - max(a, start_s), 0) for a, b, *_ in dynamics.hairpins)
             # An unmarked passage is not evidence of a flat one.
             if np.ptp(dynamics.line.at(times_s)[sounding(notes[cut], times_s)]) < 0.5:
                 continue
-            if not marked and draw.random() > _KEPT_WITHOUT_HAIRPIN:
+            if not marked and rng.random() > _KEPT_WITHOUT_HAIRPIN:
                 continue
             settings = Settings(
                 AUTO if part.is_sung else identify(part.name, part.program),
-                "main_melody" if part.is_sung else _role(notes[cut], lines),
-                _mood(notes[cut], part.marks, draw),
+                "main_melody" if part.is_sung else _guessed_role(notes[cut], lines),
+                _random_mood(notes[cut], part.marks, rng),
             )
             labels = dataclasses.replace(
                 row, settings=settings, marked=min(marked / (end_s - start_s), 1)
             )
-            yield _phrase(labels, bars, source[cut], dynamics, times_s)
+            yield _build_phrase(labels, bars, source[cut], dynamics, times_s)
 
 
-def _role(notes: Sequence[Note], lines: Sequence[Floats]) -> str:
-    """A melody is the main one where no other busy part lies above it."""
+def _guessed_role(notes: Sequence[Note], lines: Sequence[Floats]) -> str:
+    """Guess a phrase's role. A melody becomes a sub-melody if another busy part lies above it."""
     role = guess_role(notes)
     own = np.mean([note.pitch for note in notes])
     for starts_s, pitches in lines if role == "main_melody" else ():
@@ -73,26 +76,27 @@ def _role(notes: Sequence[Note], lines: Sequence[Floats]) -> str:
     return role
 
 
-def _mood(notes: Sequence[Note], marks: Sequence[ScoreMark], draw: random.Random) -> str:
-    """Drawn at random, leaning with the pace and the expression words, never the dynamics.
+def _random_mood(notes: Sequence[Note], marks: Sequence[ScoreMark], rng: random.Random) -> str:
+    """Return a random mood, weighted by the pace and expression words but never the dynamics.
 
-    Every mood must meet every kind of line, or it could not be chosen freely afterwards.
+    Every mood must occur with every kind of line, or users could not choose it freely.
     """
     start_s, end_s = notes[0].start_s, end_of(notes)
     words = " ".join(mark.text for mark in marks if start_s - 5 <= mark.start <= end_s)
     lean = 1.5 if len(notes) > 3 * (end_s - start_s) else 0.7
     lean *= 3 if _FIERY.search(words) else 1 / 3 if _GENTLE.search(words) else 1
     odds = [lean if mood.quadrant in (1, 2) else 1 for mood in MOODS.values()]
-    return draw.choices(list(MOODS), odds)[0]
+    return rng.choices(list(MOODS), odds)[0]
 
 
-def _phrase(
+def _build_phrase(
     row: MetadataRow,
     bars: Sequence[Bar],
     source: Sequence[ScoreNote],
     dynamics: WrittenDynamics,
     times_s: Floats,
 ) -> Phrase:
+    """Return a phrase whose curve is the score's written dynamics plus the rule's gesture."""
     notes = [note.as_played() for note in source]
     sforzandi = {round(time_s, 2): weight for time_s, weight in dynamics.accents}
     accents = [sforzandi.get(round(note.start, 2), 0.8 * note.is_accented) for note in source]
@@ -101,19 +105,22 @@ def _phrase(
     line = dynamics.line.at(times_s) - MIDDLE_LEVEL
     low, high = value_range(row.settings)
     shape = line - 0.6 * line.mean() + within - within.mean()
-    curve = _messages(times_s, low + (high - low) * (MEAN_PLACE + shape / 7))
+    curve = _controller_curve(times_s, low + (high - low) * (MEAN_PLACE + shape / 7))
     phrase = Phrase(
-        row.spanning(curve),
+        row.with_range_of(curve),
         tuple(notes),
         curve,
         bars_under(bars, notes),
-        _messages(times_s, 64 + STEPS_PER_LEVEL * line),
+        _controller_curve(times_s, 64 + STEPS_PER_LEVEL * line),
     )
     return from_first_bar(phrase)
 
 
-def _messages(times_s: Floats, values: Floats) -> Curve:
-    """Both ends of a plateau are kept, so that held and interpolated readings agree."""
+def _controller_curve(times_s: Floats, values: Floats) -> Curve:
+    """Return the values rounded to 0 to 127, keeping only the ends of each run of equal ones.
+
+    Both ends are kept so that held and interpolated readings agree.
+    """
     rounded = np.clip(np.rint(values), 0, 127)
     changes = np.diff(rounded) != 0
     kept = np.append(True, changes) | np.append(changes, True)

@@ -1,4 +1,4 @@
-"""The paper's Table 3: its model trained six times, with some of the metadata held back."""
+"""Reproduces the paper's Table 3: its model trained six times, with different metadata withheld."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
@@ -36,11 +36,11 @@ def ablate(
     device: str,
     report: Callable[[str], None],
 ) -> dict[str, Result]:
-    """Finished models stay in `folder`, so a broken run takes up where it stopped."""
+    """Train and score each ablation. Finished models stay in `folder`, so a run can resume."""
     test = [phrase for phrase in phrases if phrase.row.split == "test"]
     if not test:
         raise UserError("the dataset has no test phrases; check its table's split column")
-    _claim(folder, fingerprint_of([(p.row, p.notes) for p in phrases], schedule))
+    _claim_folder(folder, fingerprint_of([(p.row, p.notes) for p in phrases], schedule))
     results = {}
     for name, without in ABLATIONS.items():
         path = folder / f"{name.replace(' ', '-')}.safetensors"
@@ -52,7 +52,8 @@ def ablate(
     return results | {"ground truth": ground_truth(test)}
 
 
-def _claim(folder: Path, run: str) -> None:
+def _claim_folder(folder: Path, run: str) -> None:
+    """Record the run's fingerprint in `folder`. Raise if it holds a different run."""
     marker = folder / "run.txt"
     if marker.exists() and marker.read_bytes() != run.encode():
         raise UserError(f"{folder} holds a run on other data or options; give -o another folder")
@@ -60,7 +61,7 @@ def _claim(folder: Path, run: str) -> None:
 
 
 def significance(results: Mapping[str, Result]) -> dict[tuple[str, str], dict[str, float]]:
-    """For each pair of models, p by Wilcoxon's test over the phrases, with Holm's correction."""
+    """Return Wilcoxon p-values over the phrases, Holm-corrected, by pair of models and measure."""
     pairs = list(combinations(ABLATIONS, 2))
     found: dict[tuple[str, str], dict[str, float]] = {pair: {} for pair in pairs}
     for measure in IN_STEPS:
@@ -72,6 +73,7 @@ def significance(results: Mapping[str, Result]) -> dict[tuple[str, str], dict[st
 
 
 def significance_table(tests: Mapping[tuple[str, str], Mapping[str, float]]) -> str:
+    """Format the p-values as a Markdown table, with a row for each pair of models."""
     rows = [["p", *(HEADINGS[measure] for measure in IN_STEPS)]]
     for (first, second), values in tests.items():
         rows.append([f"{first} / {second}", *(f"{p:.2g}" for p in values.values())])

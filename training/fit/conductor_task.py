@@ -1,4 +1,4 @@
-"""Teaches the conductor: the mean level of the parts that play, from their bare notes."""
+"""Trains the conductor to predict the mean level of the playing parts from their notes alone."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from .arranging import Arrangement, arranged
 from .loop import fingerprint_of
 from .losses import centred, correlation, padded
 
-# Each size of ensemble gets this share of the excerpts, and so many arrangements of each piece.
+# By size of ensemble: its share of the excerpts, and how many arrangements each piece gets.
 _SHARES = {"orchestra": (0.42, 10), "chamber": (0.43, 4), "solo": (0.15, 1)}
 _EXCERPT_FRAMES, _EXCERPTS = 192, 16
 _SPLICED_SHARE, _INPUT_DROPOUT = 0.3, 0.1
@@ -23,6 +23,8 @@ _CONTRAST = 0.73  # the line's spread within a movement, against the composers'
 
 
 class ConductorTask:
+    """The conductor's training data, loss and validation, for `loop.fit`."""
+
     def __init__(
         self,
         network: Network,
@@ -31,54 +33,56 @@ class ConductorTask:
         seed: int,
         steps: int | None = None,
     ) -> None:
-        """An epoch has `steps` batches, or else as many as cover the music once."""
+        """Arrange the movements. An epoch has `steps` batches, or covers the music once."""
         self.network = network
-        draw = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
         self.training, odds = [], []
         seconds: Counter[str] = Counter()
         for ensemble in training:
             seconds[ensemble.size] += round(ensemble.end_s)
         for ensemble in training:
             share, count = _SHARES[ensemble.size]
-            self.training += [arranged(ensemble, draw) for _ in range(count)]
+            self.training += [arranged(ensemble, rng) for _ in range(count)]
             odds += [share * ensemble.end_s / seconds[ensemble.size] / count] * count
         self.odds = np.array(odds) / sum(odds)
         self.steps = steps or int(seconds.total() / FRAME_S / _EXCERPT_FRAMES / _EXCERPTS) + 1
         self.validation = [(ensemble.size, arranged(ensemble)) for ensemble in validation]
         self.fingerprint = fingerprint_of(network.config, [(e.piece, e.end_s) for e in training])
 
-    def batches(self, draw: np.random.Generator) -> list[list[int]]:
-        return list(draw.choice(len(self.training), (self.steps, _EXCERPTS), p=self.odds).tolist())
+    def batches(self, rng: np.random.Generator) -> list[list[int]]:
+        """Return one epoch's batches of arrangement indices, drawn by ensemble size and length."""
+        return list(rng.choice(len(self.training), (self.steps, _EXCERPTS), p=self.odds).tolist())
 
-    def loss(self, batch: list[int], draw: np.random.Generator) -> Tensor:
+    def loss(self, batch: list[int], rng: np.random.Generator) -> Tensor:
+        """Return the loss on a random excerpt of each: error, offset, jitter and 1 - r."""
         inputs, targets = [], []
         for index in batch:
             arrangement = self.training[index]
-            if draw.random() < _SPLICED_SHARE:
-                arrangement = arrangement.spliced(_EXCERPT_FRAMES, draw)
+            if rng.random() < _SPLICED_SHARE:
+                arrangement = arrangement.spliced(_EXCERPT_FRAMES, rng)
             spare = max(len(arrangement.times_s) - _EXCERPT_FRAMES, 0)
-            first = int(np.clip(draw.integers(-30, spare + 30), 0, spare))
+            first = int(np.clip(rng.integers(-30, spare + 30), 0, spare))
             stop = first + _EXCERPT_FRAMES
-            horizon_s = draw.choice([0, draw.uniform(0.2, 4), AHEAD_S], p=[0.4, 0.15, 0.45])
-            inputs.append(arrangement.inputs(horizon_s, first, stop, draw.random() < 0.6))
+            horizon_s = rng.choice([0, rng.uniform(0.2, 4), AHEAD_S], p=[0.4, 0.15, 0.45])
+            inputs.append(arrangement.inputs(horizon_s, first, stop, rng.random() < 0.6))
             targets.append(arrangement.targets[first:stop])
         device = self.network.device
         frames = torch.nn.functional.dropout1d(padded(inputs).to(device).mT, _INPUT_DROPOUT).mT
         level, weight = padded(targets).to(device).unbind(-1)
-        guess = self.network(frames)[..., 0].float()
+        predicted = self.network(frames)[..., 0].float()
         # The second after a leap counts for more: a tutti that enters late is heard at once.
         leap = (level - torch.cat((level[:, :4], level[:, :-4]), dim=1)).abs()
         weight = weight * (1 + (leap - 1).clamp(0, 3))
         weight = weight / weight.sum(1, keepdim=True)
-        offset = (weight * (guess - level)).sum(1) ** 2
-        errors = (weight * centred(guess - level, weight) ** 2).sum(1)
+        offset = (weight * (predicted - level)).sum(1) ** 2
+        errors = (weight * centred(predicted - level, weight) ** 2).sum(1)
         # An absolute error lets the level leap where the composer's does, and nowhere else.
-        jitter = (weight[:, 1:] * (guess.diff() - level.diff()).abs()).sum(1)
-        unlike = 1 - correlation(guess, level, weight, floor=0.05)
+        jitter = (weight[:, 1:] * (predicted.diff() - level.diff()).abs()).sum(1)
+        unlike = 1 - correlation(predicted, level, weight, floor=0.05)
         return (0.5 * errors + 0.3 * offset + 0.45 * jitter + unlike).mean()
 
     def validate(self) -> float:
-        """One less the correlation over whole movements, with and without the future."""
+        """Return 1 minus the correlation over whole movements, with and without look-ahead."""
         scores: dict[str, list[float]] = {}
         for size, arrangement in self.validation:
             level, weight = torch.from_numpy(arrangement.targets.T[:, None])
@@ -89,7 +93,7 @@ class ConductorTask:
 
     @torch.no_grad()
     def calibrate(self) -> None:
-        """An unsure network keeps to the middle. This gives its line a composer's contrast."""
+        """Rescale the output layer towards the composers' mean level and contrast."""
         found = []
         for index in np.random.default_rng(0).choice(len(self.training), 60, p=self.odds):
             level, weight = self.training[index].targets.T
@@ -102,7 +106,7 @@ class ConductorTask:
 
     @torch.no_grad()
     def levels(self, arrangement: Arrangement) -> Tensor:
-        """[2, frames]: whole and live, from the middle level."""
+        """Return the predicted levels from the middle, [2, frames]: with look-ahead, and live."""
         reach, count, found = self.network.config.reach, len(arrangement.times_s), []
         for first in range(0, count, 256):
             seen = max(first - reach, 0)

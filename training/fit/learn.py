@@ -40,6 +40,8 @@ _MOST_MEASURED, _MOST_VALIDATED, _MOST_CUES, _MOST_CUES_MEASURED = 600, 200, 200
 
 
 class Gain(NamedTuple):
+    """A mean score on held-out data before and after fine-tuning, over `measured` items."""
+
     before: float  # on what was held back
     after: float
     measured: int
@@ -47,6 +49,7 @@ class Gain(NamedTuple):
 
     @classmethod
     def of(cls, before: np.ndarray, after: np.ndarray) -> "Gain":
+        """Summarise paired scores. A gain is real if it exceeds 0.01 and its standard error."""
         gains = after - before
         is_real = gains.mean() > max(0.01, gains.std() / np.sqrt(len(gains)))
         return cls(float(before.mean()), float(after.mean()), len(gains), bool(is_real))
@@ -55,44 +58,47 @@ class Gain(NamedTuple):
 def learn(
     source: Path, output: Path, device: str, seed: int, say: Say, phrasing_only: bool = False
 ) -> tuple[Gain, Gain | None]:
-    """Return the gain in shape, and in arc where there were whole cues enough for the conductor."""
+    """Fine-tune the shipped model on `source`, save it, and return its gains in shape and arc.
+
+    The arc's gain is None unless there were enough whole cues to train and test the conductor.
+    """
     if is_dataset(source):
         material = Material(read_dataset(source), read_ensembles(source))
     else:
         material = gather([source], _LONGEST_PHRASE_S, seed, say)
     training, phrases = _split(material.phrases)
-    phrases = _some(phrases, _MOST_MEASURED, seed)
+    phrases = _sample(phrases, _MOST_MEASURED, seed)
     # Neither network learns from a piece on which it is measured.
     held = {phrase.piece for phrase in phrases}
     cues = [x for x in material.ensembles if x.piece in held or x.split == "test"]
-    teaching = _some(
-        [x for x in material.ensembles if x not in cues], _MOST_CUES * (not phrasing_only), seed
-    )
-    cues = _some(cues, _MOST_CUES_MEASURED, seed) if len(teaching) >= FEWEST_CUES else []
+    other_cues = [x for x in material.ensembles if x not in cues]
+    training_cues = _sample(other_cues, _MOST_CUES * (not phrasing_only), seed)
+    cues = _sample(cues, _MOST_CUES_MEASURED, seed) if len(training_cues) >= FEWEST_CUES else []
 
     shipped = find_model("default")
-    shapes, arcs = _measured(performer_on(shipped, device), phrases, cues)
+    shapes, arcs = _scores(performer_on(shipped, device), phrases, cues)
     say(f"learning from {len(training)} phrases; {len(phrases)} are held back")
     player, conductor, shown = load_player(shipped).to(device), None, None
     _adapt_player(player, training, seed, say)
-    if len(teaching) >= FEWEST_CUES:
-        say(f"learning the ensemble's line from {len(teaching)} whole cues")
+    if len(training_cues) >= FEWEST_CUES:
+        say(f"learning the ensemble's line from {len(training_cues)} whole cues")
         conductor = load_conductor(shipped).to(device)
-        shown = _adapt_conductor(conductor, teaching, seed, say)
+        shown = _adapt_conductor(conductor, training_cues, seed, say)
     elif not phrasing_only:
         say(f"the conductor stays as it is: it needs {FEWEST_CUES + 1} cues of several tracks")
     save_model(output, player, conductor, shown=shown)
-    new_shapes, new_arcs = _measured(
-        performer_on(find_model(str(output.resolve())), device), phrases, cues
-    )
+    learned = performer_on(find_model(str(output.resolve())), device)
+    new_shapes, new_arcs = _scores(learned, phrases, cues)
     return Gain.of(shapes, new_shapes), Gain.of(arcs, new_arcs) if len(arcs) else None
 
 
-def _some(items: list[Item], most: int, seed: int) -> list[Item]:
+def _sample(items: list[Item], most: int, seed: int) -> list[Item]:
+    """Return up to `most` of the items, chosen at random."""
     return random.Random(seed).sample(items, min(len(items), most))
 
 
 def _split(phrases: Sequence[Phrase]) -> tuple[list[Phrase], list[Phrase]]:
+    """Return (training, held out) phrases, using any test split. Raise if there are too few."""
     training = [phrase for phrase in phrases if phrase.row.split != "test"]
     held_back = [phrase for phrase in phrases if phrase.row.split == "test"]
     if not held_back:
@@ -106,14 +112,15 @@ def _split(phrases: Sequence[Phrase]) -> tuple[list[Phrase], list[Phrase]]:
 
 
 def _adapt_player(network: Network, phrases: list[Phrase], seed: int, say: Say) -> None:
+    """Fine-tune the player in place within a budget of frames, then calibrate its depth."""
     training, validation = hold_out(phrases, 0.1)
     if not validation:
         training, validation = training[::2], training[1::2]
     epochs = _FRAME_BUDGET / _VARIANTS / sum(end_of(phrase.notes) / FRAME_S for phrase in training)
-    training = _some(training, 1 + int(len(training) * epochs / _FEWEST_EPOCHS), seed)
-    draw = np.random.default_rng(seed)
-    examples = [framed(phrase, draw) for phrase in training for _ in range(_VARIANTS)]
-    checks = [framed(phrase) for phrase in _some(validation, _MOST_VALIDATED, seed)]
+    training = _sample(training, 1 + int(len(training) * epochs / _FEWEST_EPOCHS), seed)
+    rng = np.random.default_rng(seed)
+    examples = [framed(phrase, rng) for phrase in training for _ in range(_VARIANTS)]
+    checks = [framed(phrase) for phrase in _sample(validation, _MOST_VALIDATED, seed)]
     schedule = Schedule(int(np.clip(epochs, _FEWEST_EPOCHS, _MOST_EPOCHS)), 2e-3, 5, seed)
     fit(task := PlayerTask(network, examples, checks, 500), schedule, None, say)
     task.calibrate()
@@ -122,7 +129,7 @@ def _adapt_player(network: Network, phrases: list[Phrase], seed: int, say: Say) 
 def _adapt_conductor(
     network: Network, cues: list[Ensemble], seed: int, say: Say
 ) -> tuple[float, float]:
-    """Return the range of levels that it gave to those cues before it learned from them."""
+    """Fine-tune the conductor in place. Return the range of levels it gave those cues before."""
     training, validation = hold_out(cues, 0.15)
     task = ConductorTask(network, training, validation or training, seed, _CONDUCTOR_STEPS)
     heard = [task.levels(x)[0].numpy()[x.targets[:, 1] == 1] for x in map(arranged, cues)]
@@ -132,10 +139,10 @@ def _adapt_conductor(
     return lowest, highest
 
 
-def _measured(
+def _scores(
     performer: Performer, phrases: Sequence[Phrase], cues: Sequence[Ensemble]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each phrase's shape, and the arc of each cue that has one."""
+    """Return the performer's shape score for each phrase, and arc score for each cue with one."""
     curves = whole_phrases(performer, phrases, settings_of(phrases, 0, 0))
     shapes = [metrics.shape(x, curve, x.curve) for x, curve in zip(phrases, curves, strict=True)]
     arcs = np.array([Listener(x).arc(as_heard(performer.perform(*piece_of(x)))) for x in cues])

@@ -1,4 +1,4 @@
-"""The training loop of both models: seeded, resumable, and stopped early when it stops gaining."""
+"""The training loop for every network: seeded, resumable, and with early stopping."""
 
 import copy
 import hashlib
@@ -24,22 +24,27 @@ _SAVE_EVERY_S = 60
 
 
 class Task(Protocol):
+    """What `fit` needs to train a network: its batches, its loss and a validation score."""
+
     fingerprint: str  # of the data and the options: a checkpoint resumes only its own run
 
     @property
     def network(self) -> nn.Module: ...
 
-    def batches(self, draw: np.random.Generator) -> Sequence[Any]:
-        """One epoch's batches, as cheap descriptions. Every epoch has the same number."""
+    def batches(self, rng: np.random.Generator) -> Sequence[Any]:
+        """Return one epoch's batches, as cheap descriptions. Every epoch has the same number."""
 
-    def loss(self, batch: Any, draw: np.random.Generator) -> Tensor: ...
+    def loss(self, batch: Any, rng: np.random.Generator) -> Tensor:
+        """Return the scalar training loss for one of those batches."""
 
     def validate(self) -> float:
-        """Lower is better."""
+        """Return the validation loss. Lower is better."""
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The hyperparameters of one training run."""
+
     epochs: int
     learning_rate: float
     patience: int  # epochs without a gain before stopping
@@ -48,37 +53,44 @@ class Schedule:
 
 
 def fingerprint_of(*things: object) -> str:
+    """Return a SHA-256 hash of the arguments' reprs, to identify a training run."""
     return hashlib.sha256(repr(things).encode()).hexdigest()
 
 
-def by_length(lengths: Sequence[int], budget: int, draw: np.random.Generator) -> list[list[int]]:
-    """Shuffled batches of indices, alike in length so that little of `budget` is padding."""
+def batches_by_length(
+    lengths: Sequence[int], budget: int, rng: np.random.Generator
+) -> list[list[int]]:
+    """Return shuffled batches of indices of similar length, each within `budget` once padded."""
     batches: list[list[int]] = [[]]
-    for index in np.argsort(np.add(lengths, draw.random(len(lengths)))).tolist():
+    for index in np.argsort(np.add(lengths, rng.random(len(lengths)))).tolist():
         if batches[-1] and (len(batches[-1]) + 1) * lengths[index] > budget:
             batches.append([])
         batches[-1].append(index)
-    return [batches[index] for index in draw.permutation(len(batches))]
+    return [batches[index] for index in rng.permutation(len(batches))]
 
 
 def fit(
     task: Task, schedule: Schedule, checkpoint: Path | None, report: Callable[[str], None]
 ) -> None:
-    """Leaves the best weights in `task.network`. A resumed run ends as an unbroken one would."""
+    """Train `task.network`, and leave it with the weights that validated best.
+
+    Progress is saved to `checkpoint`, and a resumed run ends as an uninterrupted one would.
+    """
     network = task.network
     device = next(network.parameters()).device
     optimizer = torch.optim.AdamW(
         network.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay
     )
     run = fingerprint_of(task.fingerprint, schedule)
-    state = _resumed(checkpoint, run, network, optimizer, report) or {
+    state = _load_checkpoint(checkpoint, run, network, optimizer, report) or {
         "step": 0,
         "stale": 0,
-        "best_loss": _validated(task),
+        "best_loss": _validation_loss(task),
         "best": copy.deepcopy(network.state_dict()),
     }
 
     def save() -> None:
+        """Write the weights, the optimizer and the progress to the checkpoint, if there is one."""
         if checkpoint:
             content = io.BytesIO()
             live = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
@@ -95,25 +107,23 @@ def fit(
                 if time.monotonic() - saved_at > _SAVE_EVERY_S:
                     save()
                     saved_at = time.monotonic()
-                draw = np.random.default_rng((schedule.seed, 1, state["step"]))
-                torch.manual_seed(int(draw.integers(2**31)))
-                optimizer.param_groups[0]["lr"] = schedule.learning_rate * _pace(
-                    state["step"], total
-                )
+                rng = np.random.default_rng((schedule.seed, 1, state["step"]))
+                torch.manual_seed(int(rng.integers(2**31)))
+                factor = _pace(state["step"], total)
+                optimizer.param_groups[0]["lr"] = schedule.learning_rate * factor
                 with _mixed_precision(device):
-                    loss = task.loss(batch, draw)
+                    loss = task.loss(batch, rng)
                 optimizer.zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0)
                 optimizer.step()
                 state["step"] += 1
                 bar.update()
-            validation = _validated(task)
+            validation = _validation_loss(task)
             state["stale"] += 1
             if validation < state["best_loss"]:
-                state.update(
-                    stale=0, best_loss=validation, best=copy.deepcopy(network.state_dict())
-                )
+                weights = copy.deepcopy(network.state_dict())
+                state.update(stale=0, best_loss=validation, best=weights)
             save()
             bar.clear()
             report(f"epoch {epoch + 1}/{schedule.epochs}: validation loss {validation:.4f}")
@@ -122,29 +132,32 @@ def fit(
 
 
 def _pace(step: int, total: int) -> float:
+    """Return the learning rate's factor at `step`: a linear warm-up, then a cosine decay."""
     warmed = min((step + 1) / (_WARM_UP_SHARE * total + 1), 1)
     return warmed * (0.02 + 0.49 * (1 + math.cos(math.pi * step / total)))
 
 
 def _mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 needs no loss scaling. Hardware that only emulates it is faster without."""
+    """Return a context that uses bfloat16 only on GPUs with native support. Emulation is slower."""
     native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast("cuda" if native else "cpu", torch.bfloat16, enabled=native)
 
 
-def _validated(task: Task) -> float:
+def _validation_loss(task: Task) -> float:
+    """Return the task's validation loss, in eval mode and without gradients."""
     task.network.eval()
     with torch.no_grad():
         return task.validate()
 
 
-def _resumed(
+def _load_checkpoint(
     checkpoint: Path | None,
     run: str,
     network: nn.Module,
     optimizer: torch.optim.Optimizer,
     report: Callable[[str], None],
 ) -> dict[str, Any] | None:
+    """Restore the network and optimizer, and return the loop's state; None with no checkpoint."""
     if checkpoint is None or not checkpoint.exists():
         return None
     try:

@@ -1,4 +1,4 @@
-"""What both networks' losses share. Tensors are [batch, frames]; a row of weights sums to 1."""
+"""Helpers that the losses share. Tensors are [batch, frames], and a row of weights sums to 1."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from torch import Tensor
 
 
 def padded(arrays: Sequence[np.ndarray]) -> Tensor:
+    """Stack [frames, columns] arrays into one float tensor, padding shorter ones with zeros."""
     batch = np.zeros((len(arrays), max(map(len, arrays)), arrays[0].shape[1]), dtype=np.float32)
     for row, array in zip(batch, arrays, strict=True):
         row[: len(array)] = array
@@ -15,11 +16,12 @@ def padded(arrays: Sequence[np.ndarray]) -> Tensor:
 
 
 def centred(values: Tensor, weight: Tensor) -> Tensor:
+    """Return each row minus its weighted mean."""
     return values - (weight * values).sum(1, keepdim=True)
 
 
-def correlation(guess: Tensor, target: Tensor, weight: Tensor, floor: float = 1e-3) -> Tensor:
-    """Pearson's r. `floor` is added to each variance, so that a flat row counts for little."""
-    guess, target = centred(guess, weight), centred(target, weight)
-    spreads = ((weight * guess**2).sum(1) + floor) * ((weight * target**2).sum(1) + floor)
-    return (weight * guess * target).sum(1) / spreads.sqrt()
+def correlation(predicted: Tensor, target: Tensor, weight: Tensor, floor: float = 1e-3) -> Tensor:
+    """Return each row's weighted Pearson r. `floor` keeps flat rows' scores near 0."""
+    predicted, target = centred(predicted, weight), centred(target, weight)
+    spreads = ((weight * predicted**2).sum(1) + floor) * ((weight * target**2).sum(1) + floor)
+    return (weight * predicted * target).sum(1) / spreads.sqrt()

@@ -1,4 +1,4 @@
-"""Teaches the paper's network: the likelihood of the CC tokens, after the forced metadata."""
+"""Trains the paper's network to predict a phrase's CC tokens from its notes and metadata."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from ...model.paper import tokens
 from ...model.paper.engine import metadata_for
 from ...model.paper.network import PaperConfig, PaperNetwork, padded
 from ..data.dataset import Phrase
-from .loop import by_length, fingerprint_of
+from .loop import batches_by_length, fingerprint_of
 
 _BATCH_TOKENS = 3000
 _TOLERANCE = 1.5  # steps. Decoding interpolates, so thinning loses little but length.
@@ -21,7 +21,7 @@ Pair = tuple[list[int], list[int]]
 
 
 def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> PaperConfig:
-    """`without` names what is held back: instrument, role, mood, limits."""
+    """Return a config for these phrases. `without` may name instrument, role, mood or limits."""
     labels = {}
     for name in {"instrument", "role", "mood"}.difference(without):
         counts = Counter(getattr(phrase.row.settings, name) for phrase in phrases)
@@ -34,31 +34,38 @@ def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> PaperConfig
 
 
 class PaperTask:
+    """The training data, loss and validation of the paper's network, for `loop.fit`."""
+
     def __init__(
         self, network: PaperNetwork, training: Sequence[Phrase], validation: Sequence[Phrase]
     ) -> None:
         self.network = network
-        self.training = [self._pair(phrase) for phrase in training]
-        self.validation = [self._pair(phrase) for phrase in validation]
+        self.training = [self._token_pair(phrase) for phrase in training]
+        self.validation = [self._token_pair(phrase) for phrase in validation]
         self.fingerprint = fingerprint_of(network.config, self.training)
 
-    def _pair(self, phrase: Phrase) -> Pair:
+    def _token_pair(self, phrase: Phrase) -> Pair:
+        """Return a phrase's note tokens, and its metadata tokens followed by its curve tokens."""
         lines_s = phrase.bar_lines_s
         metadata = tokens.encode_metadata(metadata_for(self.network.config, phrase.row.settings))
         written = metadata + tokens.encode_curve(thinned(phrase.curve, _TOLERANCE), lines_s)
         return tokens.encode_notes(phrase.notes, lines_s), written
 
-    def batches(self, draw: np.random.Generator) -> list[list[Pair]]:
-        return _batched(self.training, draw)
+    def batches(self, rng: np.random.Generator) -> list[list[Pair]]:
+        return _batched(self.training, rng)
 
-    def loss(self, batch: list[Pair], draw: np.random.Generator) -> Tensor:
-        return self._summed_loss(batch) / _predicted(batch)
+    def loss(self, batch: list[Pair], rng: np.random.Generator) -> Tensor:
+        """Return the batch's mean cross-entropy for each curve token."""
+        return self._summed_loss(batch) / _curve_token_count(batch)
 
     def validate(self) -> float:
+        """Return the validation set's mean cross-entropy for each curve token."""
         batches = _batched(self.validation, np.random.default_rng(0))
-        return sum(float(self._summed_loss(b)) for b in batches) / _predicted(self.validation)
+        total = sum(float(self._summed_loss(batch)) for batch in batches)
+        return total / _curve_token_count(self.validation)
 
     def _summed_loss(self, batch: list[Pair]) -> Tensor:
+        """Return the cross-entropy summed over the batch's curve tokens."""
         device = self.network.head.weight.device
         notes, written = (padded(list(side), device) for side in zip(*batch, strict=True))
         logits = self.network(notes, written[:, :-1])[:, tokens.METADATA_TOKENS - 1 :]
@@ -68,10 +75,13 @@ class PaperTask:
         )
 
 
-def _predicted(pairs: list[Pair]) -> int:
+def _curve_token_count(pairs: list[Pair]) -> int:
+    """Return how many target tokens the pairs hold, apart from the metadata."""
     return sum(len(written) - tokens.METADATA_TOKENS for _, written in pairs)
 
 
-def _batched(pairs: list[Pair], draw: np.random.Generator) -> list[list[Pair]]:
-    groups = by_length([len(notes) + len(written) for notes, written in pairs], _BATCH_TOKENS, draw)
+def _batched(pairs: list[Pair], rng: np.random.Generator) -> list[list[Pair]]:
+    """Group the pairs into shuffled batches of similar length."""
+    lengths = [len(notes) + len(written) for notes, written in pairs]
+    groups = batches_by_length(lengths, _BATCH_TOKENS, rng)
     return [[pairs[index] for index in group] for group in groups]

@@ -1,4 +1,4 @@
-"""Trains either model from nothing. Progress is kept beside the output, so a broken run resumes."""
+"""Trains either model from scratch. Checkpoints beside the output let an interrupted run resume."""
 
 import dataclasses
 from collections import Counter
@@ -31,25 +31,27 @@ SCHEDULES = {"default": Schedule(6, 4e-3, 4), "paper": Schedule(40, 2e-3, 4)}
 _PLAYER = Config(line_gain=2.7, gesture_gain=1.45)
 _FEWEST_VARIANTS, _MOST_VARIANTS = 6, 72
 _FEWEST_TO_IMITATE = 500
-_PLAYER_DECAY = 0.25  # people's curves are few, and easily learned by heart
+_PLAYER_DECAY = 0.25  # people's curves are few, and easily memorised
 _TRUSTED_SHAPE = 0.15
-_LEAST_MOVEMENT = 20  # of a person's curve. Less is mostly noise.
+_MIN_CURVE_RANGE = 20  # of a person's curve. Less is mostly noise.
 _MOST_VALIDATED = 1500
 
 
 def schedule_for(architecture: str, epochs: int | None, seed: int) -> Schedule:
+    """Return the architecture's default schedule, with that seed and any given epoch count."""
     usual = SCHEDULES[architecture]
     return dataclasses.replace(usual, epochs=epochs or usual.epochs, seed=seed)
 
 
 class _Stages:
-    """Fits one network after another, each with a checkpoint of its own until all are done."""
+    """Trains a model's networks in turn, keeping a checkpoint of each until all are done."""
 
     def __init__(self, output: Path, say: Say) -> None:
         self.output, self.say = output, say
         self.checkpoints: list[Path] = []
 
     def fit(self, name: str, task: Task, schedule: Schedule) -> None:
+        """Train one network, with `name` on its checkpoint file and its progress messages."""
         self.checkpoints.append(self.output.with_name(f"{self.output.name}.{name}.resume"))
         fit(task, schedule, self.checkpoints[-1], lambda text: self.say(f"{name}, {text}"))
 
@@ -59,6 +61,7 @@ class _Stages:
         conductor: Network | None = None,
         imitator: Weights | None = None,
     ) -> None:
+        """Save the networks as one model file, and delete the checkpoints."""
         save_model(self.output, player, conductor, imitator)
         for checkpoint in self.checkpoints:
             checkpoint.unlink(missing_ok=True)
@@ -72,13 +75,12 @@ def train_paper(
     say: Say,
     without: Sequence[str] = (),
 ) -> None:
+    """Train the paper's model and save it to `output`. `without` names metadata to withhold."""
     training, validation = split_validation(phrases, schedule.seed)
     say(f"{len(training)} phrases to train on, {len(validation)} to validate on")
     torch.manual_seed(schedule.seed)
-    network, stages = (
-        paper.PaperNetwork(config_for(training, without)).to(device),
-        _Stages(output, say),
-    )
+    network = paper.PaperNetwork(config_for(training, without)).to(device)
+    stages = _Stages(output, say)
     stages.fit("paper", PaperTask(network, training, validation), schedule)
     stages.finish(network)
 
@@ -92,11 +94,13 @@ def train_default(
     say: Say,
     keeps_conductor: bool = False,
 ) -> None:
-    """Where the data cannot teach a conductor or an imitator, the shipped one plays."""
+    """Train the player, conductor and imitator, and save them to `output`.
+
+    Where the data cannot train a conductor or an imitator, the shipped one is used when playing.
+    """
     stages = _Stages(output, say)
-    phrases = [
-        x for x in phrases if x.written or np.ptp(x.curve.values) >= _LEAST_MOVEMENT
-    ] or phrases
+    moving = [x for x in phrases if x.written or np.ptp(x.curve.values) >= _MIN_CURVE_RANGE]
+    phrases = moving or phrases
     player = train_player(phrases, stages, schedule, device)
     conductor = load_conductor(find_model("default")) if keeps_conductor else None
     if ensembles and not keeps_conductor:
@@ -107,14 +111,15 @@ def train_default(
 def train_player(
     phrases: Sequence[Phrase], stages: _Stages, schedule: Schedule, device: str
 ) -> Network:
+    """Train and return a new player, with its output scaled down if it validates poorly."""
     training, validation = _split(phrases, schedule.seed)
     stages.say(f"{len(training)} phrases to train on, {len(validation)} to validate on")
-    draw = np.random.default_rng(schedule.seed)
-    frames = [framed(phrase, draw) for phrase in progress(_repeated(training), "framing")]
+    rng = np.random.default_rng(schedule.seed)
+    frames = [framed(phrase, rng) for phrase in progress(_repeated(training), "framing")]
     checks = [framed(x) for x in validation[:: 1 + len(validation) // _MOST_VALIDATED]]
     torch.manual_seed(schedule.seed)
     player = Network(_PLAYER)
-    # These inputs are blank in training, so random weights would stay on them for good.
+    # These inputs are blank in training, so random weights would never be trained away.
     player.embed.weight.data[:, VELOCITY_COLUMNS] = 0
     task = PlayerTask(player.to(device), frames, checks)
     stages.fit("player", task, dataclasses.replace(schedule, weight_decay=_PLAYER_DECAY))
@@ -126,7 +131,7 @@ def train_player(
 def train_imitator(
     phrases: Sequence[Phrase], stages: _Stages, schedule: Schedule, device: str
 ) -> Weights | None:
-    """Return None where too few of people's phrases share a track to learn from."""
+    """Train a new imitator and return its weights, or None with too few of people's phrases."""
     training, validation = _split([x for x in phrases if x.written is None], schedule.seed)
     if len(training) - len({phrase.piece for phrase in training}) < _FEWEST_TO_IMITATE:
         return None
@@ -140,6 +145,7 @@ def train_imitator(
 def train_conductor(
     ensembles: Sequence[Ensemble], stages: _Stages, schedule: Schedule, device: str
 ) -> Network:
+    """Train and return a new conductor, calibrated to the composers' contrast."""
     training = [ensemble for ensemble in ensembles if ensemble.split == "train"]
     validation = [ensemble for ensemble in ensembles if ensemble.split == "val"]
     if not training or not validation:
@@ -154,7 +160,7 @@ def train_conductor(
 
 
 def _split(phrases: Sequence[Phrase], seed: int) -> tuple[list[Phrase], list[Phrase]]:
-    """Scores and people's curves each give some to validate on: whole pieces, where they can."""
+    """Return (training, validation), splitting scores and people's curves each by piece."""
     training, validation = [], []
     for is_written in (True, False):
         alike = [phrase for phrase in phrases if (phrase.written is not None) == is_written]
@@ -167,7 +173,7 @@ def _split(phrases: Sequence[Phrase], seed: int) -> tuple[list[Phrase], list[Phr
 
 
 def _repeated(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """People's curves are few, so each comes in several variants, and a small dataset's in more."""
+    """Return the phrases with people's scarce curves repeated, most of all in small datasets."""
     sizes = Counter(phrase.dataset for phrase in phrases if not phrase.written)
     counts = {
         dataset: int(np.clip(max(sizes.values()) / size / 2, _FEWEST_VARIANTS, _MOST_VARIANTS))

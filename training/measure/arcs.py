@@ -35,13 +35,13 @@ HEADINGS = {
     "far_moved": "Steps moved far from an edit",
 }
 SHORTEST_S = 60.0
-_FEWEST_MOMENTS = 40
-_LOOSENESS = 10  # the spread of a velocity about its marking
+_MIN_SAMPLES = 40
+_VELOCITY_NOISE = 10  # the spread of a velocity about its marking
 _PICKUP_S, _CODA_S, _FAR_S = 5.0, 15.0, 30.0
 
 
 def piece_of(ensemble: Ensemble, variation: float = 0, seed: int = 0) -> tuple[Piece, Direction]:
-    """A track's id is its place among the voices."""
+    """Return an ensemble as a piece and a direction. Each track's id is its voice's index."""
     lines_s = ensemble.bar_lines_s.tolist()
     tempo = TempoMap.of_bars(
         [Bar(*bar) for bar in zip(lines_s, np.diff(lines_s).tolist(), strict=False)]
@@ -58,35 +58,38 @@ def piece_of(ensemble: Ensemble, variation: float = 0, seed: int = 0) -> tuple[P
 
 
 class Listener:
-    """Hears each sustaining part of a movement four times a second, while it sounds."""
+    """Scores curves for a movement, sampling each sustained part every 0.25 s that it sounds."""
 
     def __init__(self, ensemble: Ensemble) -> None:
         self.times_s = np.arange(REPLAN_S / 2, ensemble.end_s, REPLAN_S)
         self.sounds, self.written = {}, {}
         for index, (voice, line) in enumerate(zip(ensemble.voices, ensemble.written, strict=True)):
             sounds = sounding(voice.notes, self.times_s)
-            if voice.kind == "sustained" and sounds.sum() >= _FEWEST_MOMENTS:
+            if voice.kind == "sustained" and sounds.sum() >= _MIN_SAMPLES:
                 self.sounds[str(index)] = sounds
                 if line and np.ptp(line.at(self.times_s[sounds])) >= 1:
                     self.written[str(index)] = line
 
     def _values(self, curves: Mapping[str, Curve]) -> dict[str, Floats]:
+        """Return each sustained part's curve sampled at `times_s`, by track id."""
         return {key: curves[key].at(self.times_s) for key in self.sounds if key in curves}
 
     def arc(self, curves: Mapping[str, Curve]) -> float:
+        """Return the mean correlation of the parts' curves with their written levels."""
         ours, theirs = self._values(curves), self._values(self.written)
         marked = [(key, self.sounds[key]) for key in theirs if key in ours]
         return _mean([correlation(ours[key][at], theirs[key][at]) for key, at in marked])
 
     def together(self, curves: Mapping[str, Curve]) -> float:
+        """Return the mean correlation between pairs of parts' curves, while both sound."""
         found = []
         for (a, ours), (b, theirs) in combinations(self._values(curves).items(), 2):
-            if (both := self.sounds[a] & self.sounds[b]).sum() >= _FEWEST_MOMENTS:
+            if (both := self.sounds[a] & self.sounds[b]).sum() >= _MIN_SAMPLES:
                 found.append(correlation(ours[both], theirs[both]))
         return _mean(found)
 
     def gaps(self, curves: Mapping[str, Curve], others: Mapping[str, Curve]) -> Floats:
-        """[parts, moments], and NaN in a rest."""
+        """Return the absolute differences of two sets of curves, [parts, times], NaN in rests."""
         ours, theirs = self._values(curves), self._values(others)
         rows = [
             np.where(self.sounds[k], abs(ours[k] - theirs[k]), np.nan) for k in ours if k in theirs
@@ -94,10 +97,13 @@ class Listener:
         return np.reshape(rows, (-1, len(self.times_s)))
 
 
-def measured(
+def measure_movement(
     performer: Performer, ensemble: Ensemble, variation: float, seed: int
 ) -> dict[str, float]:
+    """Perform a movement whole, live and in altered versions, and return each of `HEADINGS`."""
+
     def performed(version: Ensemble) -> dict[str, Curve]:
+        """Perform an ensemble whole, and return each track's dynamics curve."""
         return as_heard(performer.perform(*piece_of(version, variation, seed)))
 
     listener, whole = Listener(ensemble), performed(ensemble)
@@ -122,35 +128,36 @@ def measured(
 
 
 def with_velocities(ensemble: Ensemble, seed: int) -> Ensemble:
-    draw, voices = np.random.default_rng(seed), []
+    """Return the ensemble with velocities that follow its written levels, plus random noise."""
+    rng, voices = np.random.default_rng(seed), []
     for voice, line in zip(ensemble.voices, ensemble.written, strict=True):
         notes = voice.notes.copy()
         if line:
-            loose = draw.normal(VELOCITY_A_LEVEL * line.at(notes[:, 0]), _LOOSENESS)
+            loose = rng.normal(VELOCITY_A_LEVEL * line.at(notes[:, 0]), _VELOCITY_NOISE)
             notes[:, 3] = np.clip(np.rint(loose), 1, 127)
         voices.append(voice._replace(notes=notes))
     return replace(ensemble, voices=tuple(voices))
 
 
 def _without_its_ends(ensemble: Ensemble) -> tuple[Ensemble, tuple[float, float]]:
-    """As it was before its pickup and its coda were written, and the span that is the same."""
+    """Return the ensemble without its opening and closing notes, and the span left unchanged."""
     from_s, to_s, voices = 0.0, ensemble.end_s - _CODA_S, []
     for voice in ensemble.voices:
         starts_s, lengths_s = voice.notes[:, :2].T
         from_s = max(from_s, (starts_s + lengths_s)[starts_s < _PICKUP_S].max(initial=0))
-        voices.append(
-            voice._replace(notes=voice.notes[(starts_s >= _PICKUP_S) & (starts_s < to_s)])
-        )
+        is_kept = (starts_s >= _PICKUP_S) & (starts_s < to_s)
+        voices.append(voice._replace(notes=voice.notes[is_kept]))
     return replace(ensemble, voices=tuple(voices)), (from_s, to_s)
 
 
 def evaluate_arcs(
     performer: Performer, ensembles: Sequence[Ensemble], variation: float, seed: int
 ) -> dict[str, dict[str, float | None]]:
-    """By size of ensemble, the mean over its movements; of `far_moved`, the worst."""
+    """Return each measure's mean over the movements, by ensemble size; for `far_moved`, the max."""
     found: dict[str, list[dict[str, float]]] = {}
     for ensemble in progress(ensembles, "conducting"):
-        found.setdefault(ensemble.size, []).append(measured(performer, ensemble, variation, seed))
+        measures = measure_movement(performer, ensemble, variation, seed)
+        found.setdefault(ensemble.size, []).append(measures)
     results: dict[str, dict[str, float | None]] = {}
     for size, rows in found.items():
         means = {name: _mean([row[name] for row in rows]) for name in HEADINGS}
@@ -160,6 +167,7 @@ def evaluate_arcs(
 
 
 def arcs_table(results: Mapping[str, Mapping[str, float | None]]) -> str:
+    """Format the results of `evaluate_arcs` as Markdown, with a column for each ensemble size."""
     rows = [["", *(f"{size}, {found['movements']}" for size, found in results.items())]]
     for name, heading in HEADINGS.items():
         cells = [found[name] for found in results.values()]
@@ -168,6 +176,6 @@ def arcs_table(results: Mapping[str, Mapping[str, float | None]]) -> str:
 
 
 def _mean(values: Sequence[float]) -> float:
-    """Of those that are known."""
+    """Return the mean of the values that are not NaN, or NaN if there are none."""
     known = [value for value in values if not np.isnan(value)]
     return float(np.mean(known)) if known else np.nan

@@ -12,7 +12,7 @@ from ...model.tables import markdown
 from ..data.dataset import Phrase
 from ..progress import progress
 from . import metrics
-from .baselines import RULES, by_rule, in_its_range
+from .baselines import RULES, by_rule, fitted_to_range
 from .playing import live_phrases, settings_of, whole_phrases
 
 HEADINGS = {
@@ -32,11 +32,13 @@ IN_STEPS = ("rmse", "min_difference", "max_difference")
 
 @dataclass(frozen=True)
 class Result:
+    """One model's or baseline's scores on a set of phrases."""
+
     by_phrase: dict[str, Floats]  # NaN where a measure does not apply to a phrase
     overall: dict[str, float | None]  # the measures that are of all phrases together
 
     def summary(self) -> dict[str, float | None]:
-        """Means and standard deviations. None is not available."""
+        """Return each measure's mean and `<name>_sd`, or its overall value; None if unavailable."""
         found: dict[str, float | None] = dict.fromkeys(HEADINGS) | self.overall
         for name, values in self.by_phrase.items():
             if len(known := values[~np.isnan(values)]):
@@ -44,10 +46,10 @@ class Result:
         return found
 
 
-def scored(
+def score_curves(
     phrases: Sequence[Phrase], curves: Sequence[Curve], sampled: Sequence[Curve] | None = None
 ) -> Result:
-    """As in the paper, fidelity is measured on `curves` and control on `sampled`, where given."""
+    """Score curves against the phrases' own. As in the paper, range and mood use any `sampled`."""
     pairs = list(zip(phrases, curves, strict=True))
     controlled = list(zip(phrases, sampled or curves, strict=True))
     by_phrase = {
@@ -57,7 +59,7 @@ def scored(
         "shape": [metrics.shape(p, c, p.curve) for p, c in pairs],
         "written_shape": [metrics.written_shape(*pair) for pair in pairs],
     }
-    values = [curve.at(metrics.moments(phrase.notes)) for phrase, curve in controlled]
+    values = [curve.at(metrics.sample_times(phrase.notes)) for phrase, curve in controlled]
     arrays = {name: np.array(found) for name, found in by_phrase.items()}
     ours = [x for phrase, curve in pairs for x in metrics.note_depths(phrase, curve)]
     theirs = [x for phrase in phrases for x in metrics.note_depths(phrase, phrase.curve)]
@@ -66,30 +68,33 @@ def scored(
 
 
 def ground_truth(phrases: Sequence[Phrase]) -> Result:
-    values = [phrase.curve.held_at(metrics.moments(phrase.notes)) for phrase in phrases]
+    """Return the mood accuracies of the phrases' own curves, as a reference for the models."""
+    values = [phrase.curve.held_at(metrics.sample_times(phrase.notes)) for phrase in phrases]
     return Result({}, metrics.mood_accuracies(phrases, values))
 
 
 def paper_result(
     engine: PaperEngine, phrases: Sequence[Phrase], variation: float, seed: int
 ) -> tuple[Result, list[Curve]]:
-    """As the paper measures it, and the curves as decoded."""
+    """Decode the phrases with the paper's model, and return the paper's scores and the curves."""
 
     def decoded(temperature: float) -> list[Curve]:
+        """Return the model's raw curve for each phrase at that sampling temperature."""
         pairs = zip(phrases, settings_of(phrases, temperature, seed), strict=True)
         return engine.raw([Bars(x.notes, settings, x.bar_lines_s) for x, settings in pairs])
 
     curves = decoded(variation)
-    return scored(phrases, curves, decoded(1.0)), curves
+    return score_curves(phrases, curves, decoded(1.0)), curves
 
 
 def evaluate(
     performer: Performer, phrases: Sequence[Phrase], variation: float, seed: int
 ) -> dict[str, Result]:
+    """Score the model in each of its modes, every baseline and the ground truth, by row name."""
     if isinstance(performer.engine, PaperEngine):
         raw, curves = paper_result(performer.engine, phrases, variation, seed)
-        fitted = [in_its_range(*pair) for pair in zip(curves, phrases, strict=True)]
-        results = {"model": raw, "model, fitted to the range": scored(phrases, fitted)}
+        fitted = [fitted_to_range(*pair) for pair in zip(curves, phrases, strict=True)]
+        results = {"model": raw, "model, fitted to the range": score_curves(phrases, fitted)}
     else:
         chosen = settings_of(phrases, variation, seed)
         whole, live = (play(performer, phrases, chosen) for play in (whole_phrases, live_phrases))
@@ -97,18 +102,19 @@ def evaluate(
             performer, phrases, [replace(x, minimum=None, maximum=None) for x in chosen]
         )
         results = {
-            "model": scored(phrases, whole),
-            "model, live": scored(phrases, live),
-            "model, on Auto": scored(phrases, on_auto),
+            "model": score_curves(phrases, whole),
+            "model, live": score_curves(phrases, live),
+            "model, on Auto": score_curves(phrases, on_auto),
         }
         apart = list(map(metrics.steps_apart, phrases, whole, live))
         results["model, live"].overall["passes_apart"] = float(np.mean(apart))
     for rule in progress(RULES, "baselines"):
-        results[rule] = scored(phrases, [by_rule(rule, phrase) for phrase in phrases])
+        results[rule] = score_curves(phrases, [by_rule(rule, phrase) for phrase in phrases])
     return results | {"ground truth": ground_truth(phrases)}
 
 
 def table(results: Mapping[str, Result], columns: Sequence[str] = (*HEADINGS,)) -> str:
+    """Format the results as a Markdown table, with a row for each and those measures as columns."""
     rows = [["", *(HEADINGS[column] for column in columns)]]
     for name, result in results.items():
         summary = result.summary()
@@ -117,6 +123,7 @@ def table(results: Mapping[str, Result], columns: Sequence[str] = (*HEADINGS,)) 
 
 
 def _cell(summary: Mapping[str, float | None], column: str) -> str:
+    """Format one measure: "n/a", mean ± deviation for those in CC steps, or a plain number."""
     if summary[column] is None:
         return "n/a"
     if column in IN_STEPS:

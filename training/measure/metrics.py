@@ -1,4 +1,4 @@
-"""How near a curve comes to a phrase's own: the paper's measures, and shape."""
+"""Measures how near a curve comes to a phrase's own: the paper's measures, and shape."""
 
 import importlib.util
 import math
@@ -12,33 +12,37 @@ from ...model.music.notes import Note, end_of, sounding
 from ...model.music.steps import steps_of
 from ..data.dataset import Phrase
 
-MOMENT_GAP_S = 0.05
+SAMPLE_GAP_S = 0.05
 _FOLDS = 9
 # Which quadrants make a class: all four, the bright ones (valence), the aroused ones.
 MOOD_CLASSES = {"mood_4q": (1, 2, 3, 4), "mood_v": (1, 0, 0, 1), "mood_a": (1, 1, 0, 0)}
 
 
-def moments(notes: Sequence[Note]) -> Floats:
-    """From the first note to the end of the last, half a gap off the notes' own edges."""
-    first_s = notes[0].start_s + min(MOMENT_GAP_S, notes[0].length_s) / 2
-    return np.arange(first_s, end_of(notes), MOMENT_GAP_S)
+def sample_times(notes: Sequence[Note]) -> Floats:
+    """Return times 50 ms apart from the first note to the last one's end, offset from the onset."""
+    first_s = notes[0].start_s + min(SAMPLE_GAP_S, notes[0].length_s) / 2
+    return np.arange(first_s, end_of(notes), SAMPLE_GAP_S)
 
 
 def correlation(ours: Floats, theirs: Floats) -> float:
-    """Pearson's r. A flat curve scores 0."""
+    """Return Pearson's r, or 0 if either series is flat."""
     if len(ours) < 2 or np.ptp(ours) < 1e-6 or np.ptp(theirs) < 1e-6:
         return 0.0
     return float(np.corrcoef(ours, theirs)[0, 1])
 
 
 def shape(phrase: Phrase, curve: Curve, truth: Curve) -> float:
-    times_s = moments(phrase.notes)
+    """Return the shape score: the correlation of `curve` with `truth` while notes sound."""
+    times_s = sample_times(phrase.notes)
     times_s = times_s[sounding(phrase.notes, times_s)]
     return correlation(curve.at(times_s), truth.held_at(times_s))
 
 
 def written_shape(phrase: Phrase, curve: Curve) -> float:
-    """Against a score's levels and hairpins alone. NaN where too little of it is marked."""
+    """Return the shape score against a score's written dynamics.
+
+    It is NaN without them, with too few hairpins, or for a phrase outside 3 to 20 s.
+    """
     length_s = end_of(phrase.notes) - phrase.notes[0].start_s
     if phrase.written is None or (phrase.row.marked or 0) < 0.25 or not 3 <= length_s <= 20:
         return math.nan
@@ -46,11 +50,11 @@ def written_shape(phrase: Phrase, curve: Curve) -> float:
 
 
 def note_depths(phrase: Phrase, curve: Curve) -> list[float]:
-    """Return how far the curve moves within each note of a second or more, if it is a tune's."""
+    """Return the curve's range within each note of a second or more; none for a chordal phrase."""
     steps = steps_of(phrase.notes)
     spans_s = zip(steps.start_s, steps.end_s, strict=True) if steps.voices.mean() < 1.3 else ()
     inside = (
-        np.arange(start_s + 0.03, end_s - 0.03, MOMENT_GAP_S)
+        np.arange(start_s + 0.03, end_s - 0.03, SAMPLE_GAP_S)
         for start_s, end_s in spans_s
         if end_s - start_s >= 1
     )
@@ -58,25 +62,26 @@ def note_depths(phrase: Phrase, curve: Curve) -> list[float]:
 
 
 def steps_apart(phrase: Phrase, curve: Curve, other: Curve) -> float:
-    times_s = moments(phrase.notes)
-    return float(
-        np.abs(curve.at(times_s) - other.at(times_s))[sounding(phrase.notes, times_s)].mean()
-    )
+    """Return the mean absolute difference of two curves, in CC steps, while notes sound."""
+    times_s = sample_times(phrase.notes)
+    differences = np.abs(curve.at(times_s) - other.at(times_s))
+    return float(differences[sounding(phrase.notes, times_s)].mean())
 
 
 def rmse(phrase: Phrase, curve: Curve) -> float:
-    times_s = moments(phrase.notes)
+    """Return the root mean squared error of `curve` against the phrase's own, rests included."""
+    times_s = sample_times(phrase.notes)
     return float(np.sqrt(np.mean((curve.at(times_s) - phrase.curve.held_at(times_s)) ** 2)))
 
 
 def mood_features(values: Floats) -> list[float]:
-    """Eight: mean and spread; peaks, troughs and how often it turns; how sharply it bends."""
+    """Return eight statistics of a curve for the mood classifier: its level, turns and bends."""
     moving = values[np.append(True, np.diff(values) != 0)]
     turns = np.diff(np.sign(np.diff(moving)))
     peaks = np.append(moving[1:-1][turns < 0], values.max())
     troughs = np.append(moving[1:-1][turns > 0], values.min())
     bends = np.diff(np.pad(values, 1, "edge"), 2)
-    turn_rate = np.count_nonzero(turns) / (len(values) * MOMENT_GAP_S)
+    turn_rate = np.count_nonzero(turns) / (len(values) * SAMPLE_GAP_S)
     extremes = [peaks.mean(), troughs.mean(), np.append(peaks, troughs).std(), turn_rate]
     return [values.mean(), values.std(), *extremes, np.abs(bends).mean(), bends.std()]
 
@@ -84,7 +89,7 @@ def mood_features(values: Floats) -> list[float]:
 def mood_accuracies(
     phrases: Sequence[Phrase], sampled: Sequence[Floats]
 ) -> dict[str, float | None]:
-    """How well an SVM tells the mood from the curve. None without labels or scikit-learn."""
+    """Return how accurately an SVM tells mood from curve; None without labels or scikit-learn."""
     found: dict[str, float | None] = dict.fromkeys(MOOD_CLASSES)
     moods = [MOODS.get(phrase.row.settings.mood) for phrase in phrases]
     if not any(moods) or not importlib.util.find_spec("sklearn"):

@@ -1,4 +1,4 @@
-"""Has a performer play phrases, each alone, as `render` and the bridge would."""
+"""Performs dataset phrases, each alone, as `render` and the bridge would."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,12 +23,13 @@ _FLAT = Curve.of([0], [64])  # for a phrase that is all keyswitches
 
 
 def in_beats(notes: Floats, tempo: TempoMap) -> Floats:
+    """Return the notes with their starts and lengths converted from seconds to beats."""
     starts, ends = tempo.beats([notes[:, 0], notes[:, 0] + notes[:, 1]])
     return np.column_stack((starts, ends - starts, notes[:, 2:]))
 
 
 def as_heard(performance: Performance) -> dict[str, Curve]:
-    """The dynamics of each track that has them. A value holds until the next message."""
+    """Return each track's dynamics as a step curve, in which a value holds until the next."""
     curves = {}
     for key, track in performance.tracks.items():
         if DYNAMICS_LANE in track.lanes:
@@ -38,6 +39,7 @@ def as_heard(performance: Performance) -> dict[str, Curve]:
 
 
 def settings_of(phrases: Sequence[Phrase], variation: float, seed: int) -> list[Settings]:
+    """Return each phrase's settings with that variation, and with consecutive seeds."""
     return [
         replace(phrase.row.settings, variation=variation, seed=seed + index)
         for index, phrase in enumerate(phrases)
@@ -45,10 +47,11 @@ def settings_of(phrases: Sequence[Phrase], variation: float, seed: int) -> list[
 
 
 def whole_phrases(
-    performer: Performer, phrases: Sequence[Phrase], chosen: Sequence[Settings]
+    performer: Performer, phrases: Sequence[Phrase], phrase_settings: Sequence[Settings]
 ) -> list[Curve]:
+    """Return each phrase's dynamics curve, performed with all its notes known in advance."""
     curves = []
-    for phrase, settings in zip(progress(phrases, "shaping"), chosen, strict=True):
+    for phrase, settings in zip(progress(phrases, "shaping"), phrase_settings, strict=True):
         tempo = TempoMap.of_bars(phrase.bars)
         piece = Piece((Track("", notes=in_beats(np.array(phrase.notes), tempo)),), tempo)
         performance = performer.perform(piece, Direction(Strip(settings, is_forced=True)))
@@ -57,15 +60,20 @@ def whole_phrases(
 
 
 def live_phrases(
-    performer: Performer, phrases: Sequence[Phrase], chosen: Sequence[Settings]
+    performer: Performer, phrases: Sequence[Phrase], phrase_settings: Sequence[Settings]
 ) -> list[Curve]:
-    """Many at a time, which is quicker. With `together` at 0, each plays as it would alone."""
+    """Return each phrase's dynamics curve, performed live with no look-ahead.
+
+    Many play at once for speed. With `together` at 0, each plays as it would alone.
+    """
     curves: dict[str, Curve] = {}
     tempo = TempoMap()
     order = sorted(range(len(phrases)), key=lambda index: phrases[index].notes[-1].start_s)
     for start in progress(range(0, len(order), _STREAMS), "playing live"):
         batch = order[start : start + _STREAMS]
         tracks = [Track(str(i), notes=in_beats(np.array(phrases[i].notes), tempo)) for i in batch]
-        strips = {str(i): Strip(replace(chosen[i], together=0), is_forced=True) for i in batch}
+        strips = {
+            str(i): Strip(replace(phrase_settings[i], together=0), is_forced=True) for i in batch
+        }
         curves |= live_curves(performer, Piece(tuple(tracks)), Direction(strips=strips))
     return [curves.get(str(index), _FLAT) for index in range(len(phrases))]

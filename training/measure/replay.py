@@ -1,4 +1,4 @@
-"""Plays a piece to a performer as MIDI ports would, and records the curves that would be heard."""
+"""Simulates playing a piece live to a performer, and records the curves that would be heard."""
 
 import math
 from bisect import bisect_right
@@ -28,17 +28,16 @@ def live_curves(
     horizon_s: float = 0.0,
     tick_s: float = TICK_S,
 ) -> dict[str, Curve]:
-    """A first pass of each track that gets a curve, with a value in the middle of each tick.
+    """Simulate a first live pass, and return the dynamics by track id, with a value each tick.
 
-    A plan is read only until the next one is asked for, so none can profit from the future.
+    A plan is read only until the next one is requested, so none can profit from the future.
     """
     fresh, heard = Performer(*performer.networks, performer.rules), defaultdict(list)
     direction = direction or Direction()
     steering = _by_stream(direction.steering, piece)
     for batch in requests(piece, direction, horizon_s, tick_s):
-        for request, plan in zip(
-            batch, fresh.plan(batch, steering, direction.examples), strict=True
-        ):
+        answers = fresh.plan(batch, steering, direction.examples)
+        for request, plan in zip(batch, answers, strict=True):
             if plan:
                 times_s = request.now_s + tick_s * np.arange(math.ceil(REPLAN_S / tick_s - 1e-6))
                 values = np.interp(times_s, plan.times_s, plan.lanes[DYNAMICS_LANE])
@@ -52,7 +51,7 @@ def live_curves(
 
 
 def _by_stream(steering: Steering, piece: Piece) -> Steering:
-    """Return its marks, with each track's number for its id."""
+    """Return only the steering's marks, with each track id replaced by the track's index."""
     numbers: dict[Whose, Whose] = {x.id: str(index) for index, x in enumerate(piece.tracks)}
     return Steering(tuple(x._replace(track=numbers.get(x.track)) for x in steering.marks))
 
@@ -60,7 +59,7 @@ def _by_stream(steering: Steering, piece: Piece) -> Steering:
 def requests(
     piece: Piece, direction: Direction, horizon_s: float, tick_s: float
 ) -> Iterator[list[LiveRequest]]:
-    """Each tick's: a track asks when a note of it begins or ends, and often while one sounds."""
+    """Yield each tick's live requests: when a note begins or ends, and regularly as it sounds."""
     due, asking = defaultdict(list), []
     for stream, track in enumerate(piece.tracks):
         strip = direction.strip(track.id)
@@ -80,7 +79,7 @@ def requests(
         yield [
             x._replace(
                 now_s=now_s,
-                notes=_known(x.notes, now_s, horizon_s),
+                notes=_known_notes(x.notes, now_s, horizon_s),
                 bar_lines_s=near_s,
                 position_beats=beats,
                 beat_s=60 / piece.tempo.bpm_at(beats),
@@ -90,6 +89,7 @@ def requests(
 
 
 def _ticks(notes: Floats, horizon_s: float, tick_s: float) -> list[int]:
+    """Return the ticks at which a track requests a plan: at note edges, and regularly between."""
     edges_s = np.maximum(np.array((notes[:, 0], notes[:, 0] + notes[:, 1])) - horizon_s, 0)
     starts, ends = np.sort(np.ceil(edges_s / tick_s - 0.5 + 1e-9).astype(int))
     ahead = math.ceil(horizon_s / tick_s)
@@ -98,7 +98,8 @@ def _ticks(notes: Floats, horizon_s: float, tick_s: float) -> list[int]:
     return list(np.unique(np.concatenate((starts, ends, regular[is_busy]))).tolist())
 
 
-def _known(notes: Floats, now_s: float, horizon_s: float) -> Floats:
+def _known_notes(notes: Floats, now_s: float, horizon_s: float) -> Floats:
+    """Return the recent notes known by `now_s` plus the look-ahead; unended ones last forever."""
     known = notes[: notes[:, 0].searchsorted(now_s + horizon_s, side="right")]
     ends_s = known[:, 0] + known[:, 1]
     is_recent = ends_s > now_s - HISTORY_S
