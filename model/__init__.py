@@ -1,1 +1,1 @@
-"""Notes, settings and curves; MIDI files; the networks and their inference."""
+"""Holds notes, settings and curves, MIDI files, and the networks with their inference."""

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves the old one or the new one, never half of either."""
+"""Writes files so that a crash leaves the old version or the new one, never half of either."""
 
 import os
 import sys
@@ -7,12 +7,15 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-_WAITS_S = (0.01, 0.03, 0.1, 0.3, 0.6) if sys.platform == "win32" else ()
+_RETRY_WAITS_S = (0.01, 0.03, 0.1, 0.3, 0.6) if sys.platform == "win32" else ()
 
 
 def retried(act: Callable[[], object]) -> None:
-    """Rename or delete a file. On Windows that fails while another program, such as a DAW, has it open."""
-    for wait_s in _WAITS_S:
+    """Call `act`, a rename or a delete, and on Windows retry for a second on PermissionError.
+
+    There it fails while another program, such as a DAW, has the file open.
+    """
+    for wait_s in _RETRY_WAITS_S:
         try:
             act()
             return
@@ -22,15 +25,16 @@ def retried(act: Callable[[], object]) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a temporary file beside `path`, creating its folder, and rename it into place."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        retried(lambda: draft.replace(path))
+        retried(lambda: temporary.replace(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What Hairpin asks of its networks. Importing this module does not import torch."""
+"""Defines the networks' interfaces and their inputs and outputs, without importing torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,12 +16,12 @@ PLAN_FRAMES = 7  # from the frame at or before `now_s`
 REPLAN_S = 0.25  # ask again this often, even when nothing happens
 
 Kind = Literal["sustained", "struck", "drums"]
-# A chosen level outranks markings. A stepped one gives way to them, and so does an average.
+# A chosen level outranks markings, and they outrank a stepped level or an average.
 LevelKind = Literal["chosen", "stepped", "average"]
 
 
 class Voice(NamedTuple):
-    """One track as the conductor hears it."""
+    """One track as input to the conductor."""
 
     notes: Floats  # [notes, 4] in seconds, by start, without keyswitches; a held one lasts inf
     instrument: str
@@ -30,7 +30,7 @@ class Voice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One track as a player sees it, known from its first note to its last."""
+    """One complete track as input to a player."""
 
     notes: Floats  # [notes, 4] in seconds, by start, without keyswitches; at least one
     frames_s: Floats  # when the shape is wanted: about FRAME_S apart, and spanning the notes
@@ -40,14 +40,14 @@ class Part:
 
 
 class Shape(NamedTuple):
-    """A player's phrasing at each frame, in dynamic levels around 0. It knows no range."""
+    """A player's phrasing at each frame, in dynamic levels around 0, before any min or max."""
 
     line: Floats  # of the phrase
     gesture: Floats  # within notes
 
 
 class LiveRequest(NamedTuple):
-    """What is known of a track that is still arriving. All times are on one clock.
+    """A request for a plan, with all that is known of a live track. Its times share one clock.
 
     A request is complete in itself, so any may be dropped and a restarted model needs no replay.
     """
@@ -61,7 +61,7 @@ class LiveRequest(NamedTuple):
     bar_lines_s: tuple[float, ...] = ()  # about now; empty where the metre is not known
     kind: Kind = "sustained"
     wants_plan: bool = True  # or it is only for the conductor to hear
-    level: float | None = None  # set by the user's hand: /level, a guide or a stepped value
+    level: float | None = None  # set by the user: /level, a guide or a stepped value
     position_beats: float | None = None  # of `now_s` in the song, so that steering can apply
     beat_s: float = 0.5
     level_kind: LevelKind = "chosen"
@@ -69,19 +69,17 @@ class LiveRequest(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The next moments of one track, in plain lists, which are quick for one value at a time."""
+    """A live track's next half second of lanes, in lists, which are quick to read singly."""
 
     times_s: list[float]
     lanes: dict[str, list[float]]  # controller values, for each of `Settings.lanes`
-    level: float  # what the phrasing rides on now
+    level: float  # the present level, beneath the phrasing
     lift: float = 0.0  # the levels by which the ensemble lies above the middle now
-    usual: tuple[float, float] | None = (
-        None  # the mean and spread of the values that share its range
-    )
+    usual: tuple[float, float] | None = None  # mean and spread of the values in its range
 
 
 class Engine(Protocol):
-    """A player."""
+    """A player: the network that turns one track's notes into its phrasing."""
 
     name: str  # default, paper, or a file's stem
     makes_takes: bool  # whether seed and variation act within it
@@ -89,24 +87,26 @@ class Engine(Protocol):
     @property
     def device(self) -> str: ...
 
-    def shape(self, parts: Sequence[Part]) -> list[Shape]: ...
+    def shape(self, parts: Sequence[Part]) -> list[Shape]:
+        """Return the phrasing of each complete part, at that part's frames."""
 
     def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
-        """[requests, PLAN_FRAMES] at `frames_s`, supposing that nothing more arrives.
+        """Return each live track's phrasing at `frames_s`, assuming that no more notes arrive.
 
-        The frames are multiples of FRAME_S.
+        The arrays are [requests, PLAN_FRAMES], and the frames are multiples of FRAME_S.
         """
 
     def warm_up(self) -> None:
-        """Pays the one-off costs of playing live, so that the first note does not."""
+        """Pay the one-off costs of playing live, so that the first note does not."""
 
 
 class Conductor(Protocol):
-    """Gives the whole ensemble one line, in levels: 1 is ppp and 8 is fff."""
+    """The network that gives the whole ensemble one line, in levels: 1 is ppp and 8 is fff."""
 
     def conduct(
         self, voices: Sequence[Voice], times_s: Floats, bar_lines_s: Sequence[float]
-    ) -> Floats: ...
+    ) -> Floats:
+        """Return the ensemble's level at each of `times_s`, for a complete piece."""
 
     def follow(
         self,
@@ -116,4 +116,7 @@ class Conductor(Protocol):
         horizon_s: float,
         bar_lines_s: Sequence[float],
     ) -> Curve:
-        """From before `now_s` to a plan's length past it. A new `origin_s` empties the cache."""
+        """Return a live ensemble's level, from before `now_s` to a plan's length past it.
+
+        A new `origin_s` empties the cache.
+        """

@@ -1,15 +1,15 @@
-"""The one error type for users' mistakes."""
+"""Defines the one error type for users' mistakes, and the message for a broken install."""
 
 import sys
 
 
 class UserError(Exception):
-    """Its message is one line that names the cause and the cure."""
+    """A user's mistake. Its message is one line that names the cause and the fix."""
 
 
 def library_problem(error: ImportError | OSError) -> str:
     """Return what to tell the user about a library that will not load."""
-    cure = "delete the folder .venv, and start Hairpin again"
+    advice = "delete the folder .venv, and start Hairpin again"
     if sys.platform == "win32":
-        cure = f"install Microsoft's Visual C++ Redistributable (x64); if that is there, {cure}"
-    return f"a library will not load ({' '.join(str(error).split())[:200]}); {cure}"
+        advice = f"install Microsoft's Visual C++ Redistributable (x64); if that is there, {advice}"
+    return f"a library will not load ({' '.join(str(error).split())[:200]}); {advice}"

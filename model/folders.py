@@ -1,4 +1,4 @@
-"""Where a user's cues and models live."""
+"""Locates the folder that holds the user's cues and models."""
 
 import os
 from pathlib import Path
@@ -7,4 +7,5 @@ import platformdirs
 
 
 def data_folder() -> Path:
+    """Return $HAIRPIN_HOME, or else the system's data folder for Hairpin."""
     return Path(os.environ.get("HAIRPIN_HOME") or platformdirs.user_data_path("Hairpin", False))

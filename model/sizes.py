@@ -1,10 +1,13 @@
-"""Limits on a network's sizes. A file may say anything, and a mistake would show only in play."""
+"""Checks the network sizes that a model file states, since bad ones would show only in play."""
 
 _LARGEST = {"width": 1024, "layers": 16, "heads": 32, "hidden": 4096}
 
 
 def check_sizes(config: object, **others: int) -> None:
-    """`others` gives further fields' largest values."""
+    """Raise ValueError unless the config's sizes are in range and `heads` divides `width`.
+
+    `others` gives the largest allowed values of further fields.
+    """
     sizes = vars(config)
     for name, most in (_LARGEST | others).items():
         if type(sizes[name]) is not int or not 1 <= sizes[name] <= most:

@@ -1,1 +1,1 @@
-"""From a piece and the user's choices to controller curves."""
+"""Turns a piece and the user's choices into controller curves."""

@@ -11,10 +11,10 @@ from ..music.curve import Floats
 from ..music.markings import LEVEL_NAMES, LEVELS, Marking
 from ..music.steps import FOREVER_S, Steps
 
-SOON_S = 60.0  # a hairpin leads to the next level if that comes within this time
-PREPARING_S = 0.4  # before a hairpin, in which the phrasing gives way to it
-_NATURAL_LEVELS, _NATURAL_S = 1.5, 6.0  # a hairpin with no goal moves this far, in this time
-_SUDDEN_S, _LETTING_GO_S = 2e-4, 1.0
+HAIRPIN_REACH_S = 60.0  # a hairpin leads to the next level if that comes within this time
+HAIRPIN_LEAD_IN_S = 0.4  # the phrasing fades out over this time before a hairpin
+_DEFAULT_HAIRPIN_LEVELS, _DEFAULT_HAIRPIN_S = 1.5, 6.0  # for a hairpin with no goal
+_SUDDEN_S, _RELEASE_S = 2e-4, 1.0
 _EARLY_S = 0.25  # a note that starts this long before a marking may belong to it
 _SAME_S = 0.04  # markings this close are at one place
 _ACCENT_LEVELS, _ACCENT_S = {"sfz": 2.0, "fp": LEVELS["f"] - LEVELS["p"]}, 0.3
@@ -24,10 +24,13 @@ LevelAt = Callable[[float], float]
 
 
 class Asked(NamedTuple):
-    """The level is `(1 - hold) * auto + pinned`, where auto is what the notes alone give."""
+    """What the user asked of the level, at each moment.
 
-    hold: Floats
-    pinned: Floats
+    The level is `(1 - hold) * auto + pinned`, where auto is what the notes alone give.
+    """
+
+    hold: Floats  # the share of the level that the user sets, from 0 to 1
+    pinned: Floats  # the user's level times that share, plus any drags
     own: Floats  # the share that was asked of this track alone, to which no balance is added
     marked: Floats  # the share that markings hold, as against a guide or a value
     in_hairpin: Floats  # 1 under one, and fading to 0 on both sides
@@ -36,11 +39,11 @@ class Asked(NamedTuple):
 
     @classmethod
     def of_level(cls, hold: Floats, pinned: Floats) -> "Asked":
-        """Return a plain level of the track's own, which is no marking."""
+        """Return a plain level for one track, as a guide or a value sets, with no markings."""
         return cls(hold, pinned, hold, *np.zeros((4, len(hold))))
 
     def over(self, lower: "Asked") -> "Asked":
-        """Lay this over what it outranks, which is heard in the share that this leaves."""
+        """Return this layered over `lower`, which counts only in the share that this leaves."""
         left = 1 - self.hold
         both = Asked(*(own + left * other for own, other in zip(self, lower, strict=True)))
         return both._replace(in_hairpin=np.minimum(both.in_hairpin, 1))
@@ -51,7 +54,7 @@ class Asked(NamedTuple):
 
 
 class TimedMarking(NamedTuple):
-    """A marking at its time."""
+    """A marking with its time in seconds."""
 
     time_s: float
     marking: Marking
@@ -60,12 +63,13 @@ class TimedMarking(NamedTuple):
 
 
 class _Line:
-    """Columns of values that move in straight lines between knots. It is built in time order."""
+    """A piecewise linear function of time with several values. It is built in time order."""
 
     def __init__(self, *values: float) -> None:
         self.times_s, self.rows = [-1e9], [values]
 
     def at(self, time_s: float) -> tuple[float, ...]:
+        """Return the interpolated values at one time."""
         index = bisect_right(self.times_s, time_s)
         if index == len(self.times_s):
             return self.rows[-1]
@@ -76,16 +80,17 @@ class _Line:
         )
 
     def move(self, from_s: float, to_s: float, *values: float) -> None:
-        """Go from wherever the line is at `from_s` to those values. All later knots are dropped."""
+        """Ramp from the line's values at `from_s` to `values` at `to_s`, dropping later knots."""
         start, kept = self.at(from_s), bisect_right(self.times_s, from_s - 1e-9)
         self.times_s[kept:] = from_s, max(to_s, from_s + _SUDDEN_S / 2)
         self.rows[kept:] = start, values
 
     def jump(self, time_s: float, *values: float) -> None:
+        """Step to `values` just before `time_s`, dropping later knots."""
         self.move(time_s - _SUDDEN_S, time_s - _SUDDEN_S / 2, *values)
 
     def join(self, from_s: float, to_s: float, other: "_Line") -> None:
-        """Move to another line, and follow it from there on."""
+        """Ramp to another line between `from_s` and `to_s`, and follow it from there on."""
         self.move(from_s, to_s, *other.at(to_s))
         later = bisect_right(other.times_s, self.times_s[-1])
         self.times_s += other.times_s[later:]
@@ -97,12 +102,16 @@ class _Line:
         return line
 
     def columns(self, times_s: Floats) -> list[Floats]:
+        """Return an array for each of the line's values, interpolated at those times."""
         knots_s = np.array(self.times_s)
         return [np.interp(times_s, knots_s, column) for column in np.array(self.rows).T]
 
 
 class AskedLine:
-    """What the markings ask of one track. `auto_at` gives the level that they set out from."""
+    """The levels, hairpins and accents that markings ask of one track, over time.
+
+    `auto_at` gives the automatic level, from which a hairpin starts where no level is marked.
+    """
 
     def __init__(
         self, markings: Iterable[TimedMarking], auto_at: LevelAt, steps: Steps | None
@@ -114,13 +123,13 @@ class AskedLine:
         self._ensemble: _Line | None = None
         moves = [x for x in markings if x.marking.sets_level or x.marking.hairpin]
         times_s = [x.time_s for x in moves]
-        self._passing_until_s, self._returns_to = -math.inf, self._level
+        self._temporary_until_s, self._returns_to = -math.inf, self._level
         for timed in markings:
             coming = moves[bisect_right(times_s, timed.time_s + _SAME_S) :][:1]
-            self._obey(timed, coming[0] if coming else None)
+            self._add_marking(timed, coming[0] if coming else None)
 
     def at(self, times_s: Floats) -> Asked:
-        """`times_s` are in order."""
+        """Return what is asked at each of `times_s`, which are in order."""
         hold, pinned, own = self._level.columns(times_s)
         accent = np.zeros(len(times_s))
         for from_s, to_s, levels in self._accents:
@@ -129,12 +138,13 @@ class AskedLine:
         in_hairpin, direction = self._hairpins.columns(times_s)
         return Asked(hold, pinned, own, hold, in_hairpin, direction, accent)
 
-    def _obey(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
+    def _add_marking(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
+        """Add one marking's level, accent and hairpin. `coming` is the next level or hairpin."""
         time_s, marking, is_own, until_s = timed
         note = self._note_at(time_s) if marking.accent else None
-        # An fp and a hairpin on a selection pass, and what held before them then returns.
-        drops = marking.accent == "fp" and note is not None
-        if (drops or until_s is not None) and time_s >= self._passing_until_s:
+        # An fp and a hairpin on a selection are temporary: the earlier level returns.
+        is_fp = marking.accent == "fp" and note is not None
+        if (is_fp or until_s is not None) and time_s >= self._temporary_until_s:
             self._returns_to = self._level.copy()
         if marking.level is not None:
             self._level.jump(time_s, 1, marking.level, is_own)
@@ -144,78 +154,81 @@ class AskedLine:
             span_s = (
                 (time_s - _SUDDEN_S, time_s - _SUDDEN_S / 2)
                 if is_on_a_note
-                else (time_s, time_s + _LETTING_GO_S)
+                else (time_s, time_s + _RELEASE_S)
             )
             self._level.join(*span_s, self._ensemble_line() if is_own else _Line(0, 0, 0))
         if marking.sets_level and until_s is None:
-            self._passing_until_s = -math.inf
-            self._returns_to = self._level.copy() if drops else self._returns_to
+            self._temporary_until_s = -math.inf
+            self._returns_to = self._level.copy() if is_fp else self._returns_to
             if self._hairpins.at(time_s + _SAME_S)[0] == 1:  # it cuts a hairpin short
-                self._hairpins.move(time_s, time_s + _LETTING_GO_S, 0, self._hairpins.at(time_s)[1])
+                self._hairpins.move(time_s, time_s + _RELEASE_S, 0, self._hairpins.at(time_s)[1])
         if note:
             self._accents.append((*note, _ACCENT_LEVELS[marking.accent]))
-        if drops and note:
+        if is_fp and note:
             self._level.jump(note[0], 1, LEVELS["p"], self._level.at(time_s)[2])
             self._return_at(note[1] - _SUDDEN_S, 0)
         if marking.hairpin:
-            self._hairpin(timed, coming)
+            self._add_hairpin(timed, coming)
 
     def _return_at(self, time_s: float, lasting_s: float) -> None:
-        self._passing_until_s = time_s
+        """Ramp back, over `lasting_s`, to the level from before a temporary fp or hairpin."""
+        self._temporary_until_s = time_s
         self._level.join(time_s, time_s + lasting_s, self._returns_to)
 
     def _ensemble_line(self) -> _Line:
+        """Return the level line of the ensemble's markings alone, building it on first use."""
         if self._ensemble is None:
             for_all = [x for x in self._markings if not x.is_own]
             self._ensemble = AskedLine(for_all, self._auto_at, self._steps)._level
         return self._ensemble
 
     def _is_between_notes(self, time_s: float) -> bool:
+        """Return whether a time lies in a rest or at a note's edge, and not in mid-note."""
         assert self._steps is not None
         step = int(self._steps.index_at(np.array([time_s - _SAME_S]))[0])
-        return (
-            not self._steps.start_s[step] < time_s - _SAME_S < self._steps.end_s[step] - 2 * _SAME_S
-        )
+        start_s, end_s = self._steps.start_s[step], self._steps.end_s[step]
+        return not start_s < time_s - _SAME_S < end_s - 2 * _SAME_S
 
     def _note_at(self, time_s: float) -> tuple[float, float] | None:
+        """Return the start and end of the note that starts nearest that time, if within 0.3 s."""
         if self._steps is None:
             return None
         step = int(np.abs(self._steps.start_s - time_s).argmin())
         start_s, end_s = float(self._steps.start_s[step]), float(self._steps.end_s[step])
         return (start_s, end_s) if abs(start_s - time_s) <= 0.3 else None
 
-    def _hairpin(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
+    def _add_hairpin(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
+        """Add a hairpin's ramp: to its own goal, else to the coming level, else by a default."""
         time_s, marking, _, until_s = timed
         sign, goal = marking.hairpin, marking.goal
         hold, pinned, own = self._level.at(time_s)
         start = pinned if hold == 1 else (1 - hold) * self._auto_at(time_s) + pinned
         left_s, goal_own = coming.time_s - time_s if coming else math.inf, own or timed.is_own
-        following = coming.marking.level if coming and left_s <= SOON_S else None
+        following = coming.marking.level if coming and left_s <= HAIRPIN_REACH_S else None
         lies_that_way = following is not None and (hold < 1 or sign * (following - start) > 0)
         if goal is None and coming and lies_that_way:
             goal, goal_own, until_s = following, coming.is_own, coming.time_s
         if until_s is None:
-            until_s = time_s + (left_s if left_s < 2 * _NATURAL_S else _NATURAL_S)
+            until_s = time_s + (left_s if left_s < 2 * _DEFAULT_HAIRPIN_S else _DEFAULT_HAIRPIN_S)
         if goal is not None and (hold < 1 or timed.until_s is not None):
             # The level may be there already, so room is made for the hairpin to move.
             start = start if sign * (goal - start) >= 0.5 else goal - sign
+        lead_in_s = time_s - HAIRPIN_LEAD_IN_S
         if hold < 1 or start != pinned:
-            self._level.move(time_s - PREPARING_S, time_s - _SUDDEN_S, 1, start, own)
-        natural = min(max(start + sign * _NATURAL_LEVELS, min(_LOWEST, start)), _HIGHEST)
-        self._level.move(
-            time_s, until_s - _SUDDEN_S, 1, natural if goal is None else goal, goal_own
-        )
-        self._hairpins.move(
-            time_s - PREPARING_S, time_s - _SUDDEN_S, 1, self._hairpins.at(time_s - PREPARING_S)[1]
-        )
+            self._level.move(lead_in_s, time_s - _SUDDEN_S, 1, start, own)
+        default_move = sign * _DEFAULT_HAIRPIN_LEVELS
+        default_goal = min(max(start + default_move, min(_LOWEST, start)), _HIGHEST)
+        end = default_goal if goal is None else goal
+        self._level.move(time_s, until_s - _SUDDEN_S, 1, end, goal_own)
+        self._hairpins.move(lead_in_s, time_s - _SUDDEN_S, 1, self._hairpins.at(lead_in_s)[1])
         self._hairpins.jump(time_s + _SUDDEN_S / 2, 1, sign)
-        self._hairpins.move(until_s + _SAME_S, until_s + _LETTING_GO_S, 0, sign)
-        self._passing_until_s = -math.inf
+        self._hairpins.move(until_s + _SAME_S, until_s + _RELEASE_S, 0, sign)
+        self._temporary_until_s = -math.inf
         if timed.until_s is not None:
             self._return_at(self._phrase_end_s(until_s) + _SUDDEN_S, 0.3)
         elif goal is None and hold < 1:  # the conductor carries on from that much higher or lower
-            moved = pinned + sign * _NATURAL_LEVELS
-            self._level.move(until_s, until_s + _NATURAL_S, hold, moved, own)
+            moved = pinned + default_move
+            self._level.move(until_s, until_s + _DEFAULT_HAIRPIN_S, hold, moved, own)
 
     def _phrase_end_s(self, time_s: float) -> float:
         """Return the end of the phrase that sounds or starts at that time, or else the time."""
@@ -226,9 +239,10 @@ class AskedLine:
 
 
 def _merged(markings: Iterable[TimedMarking]) -> list[TimedMarking]:
-    """Join the markings of one place, so that their order there does not matter.
+    """Combine the markings at each place, and return them in the order in which to apply them.
 
-    The ensemble's come before a track's own. A hairpin on a selection stays apart, and comes last.
+    Levels and accents come before hairpins, and the ensemble's before a track's own. A hairpin on a
+    selection stays apart, and comes last.
     """
     merged: dict[tuple[float, bool, bool], TimedMarking] = {}
     place_s = -math.inf
@@ -247,34 +261,34 @@ def _merged(markings: Iterable[TimedMarking]) -> list[TimedMarking]:
     parts = [
         (place_s, order, key, x._replace(marking=marking))
         for key, x in merged.items()
-        for place_s, said in [(key[0], x.marking)]
+        for place_s, whole in [(key[0], x.marking)]
         for order, marking in enumerate(
-            (said._replace(hairpin=0), Marking(hairpin=said.hairpin, goal=said.goal))
+            (whole._replace(hairpin=0), Marking(hairpin=whole.hairpin, goal=whole.goal))
             if x.until_s is None
-            else (Marking(), said)
+            else (Marking(), whole)
         )
         if marking.kinds & {"level", "hairpin", "accent"}
     ]
     return [timed for *_, timed in sorted(parts, key=lambda part: part[:3])]
 
 
-def on_their_notes(
+def snapped_to_notes(
     markings: Sequence[TimedMarking], steps: Steps, early_s: float = _EARLY_S
 ) -> list[TimedMarking]:
-    """Move each marking, of a list in time order, to the start of the notes that it belongs to.
+    """Return the markings, which are in time order, each moved to the edge of a note near it.
 
-    It takes a note that starts up to `early_s` before it and lies mostly after it. It leaves alone
-    the end of a note that lies mostly before it.
+    One moves back to the start of a note that began up to `early_s` before and lies mostly after
+    it. A level or an accent moves forward to the end of a note that is about to end.
     """
     if not markings:
         return []
     times_s = np.array([(x.time_s, x.time_s if x.until_s is None else x.until_s) for x in markings])
     step = steps.index_at(times_s + _SAME_S)
     before_s, after_s = times_s - steps.start_s[step], steps.end_s[step] - times_s
-    is_taken = (before_s >= -_SAME_S) & (before_s <= early_s) & (after_s > before_s)
+    moves_back = (before_s >= -_SAME_S) & (before_s <= early_s) & (after_s > before_s)
     # Live, a note's end is not known, so one that is older is given a moment to end.
     after_s = np.where((after_s > FOREVER_S / 2) & (before_s > early_s), _EARLY_S, after_s)
-    is_left = (after_s > 0) & (after_s <= _EARLY_S) & (before_s > 0) & ~is_taken
+    moves_forward = (after_s > 0) & (after_s <= _EARLY_S) & (before_s > 0) & ~moves_back
     # A hairpin may arrive in the last moment of a phrase.
     hairpins_s = np.array([-math.inf, *(x.time_s for x in markings if x.marking.hairpin)])
     levels_s = np.array([-math.inf, *(x.time_s for x in markings if x.marking.sets_level)])
@@ -282,10 +296,9 @@ def on_their_notes(
         x[x.searchsorted(times_s - _SAME_S) - 1] for x in (hairpins_s, levels_s)
     )
     arrives = (last_hairpin_s > last_level_s - _SAME_S) & (steps.gap_s[step] >= _EARLY_S)
-    is_left &= ~arrives & np.array(
-        [[x.marking.sets_level or bool(x.marking.accent)] for x in markings]
-    )
-    moved = np.where(is_taken, steps.start_s[step], times_s + is_left * after_s)
+    may_wait = np.array([[x.marking.sets_level or bool(x.marking.accent)] for x in markings])
+    moves_forward &= ~arrives & may_wait
+    moved = np.where(moves_back, steps.start_s[step], times_s + moves_forward * after_s)
     return [
         x._replace(
             time_s=time_s, until_s=None if x.until_s is None else max(until_s, time_s + _SAME_S)

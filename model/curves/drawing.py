@@ -11,7 +11,7 @@ from ..music.locks import Lock
 from ..music.piece import Track
 from ..music.steering import Steering
 from ..music.tempo import TempoMap
-from .asked import Asked, AskedLine, on_their_notes
+from .asked import Asked, AskedLine, snapped_to_notes
 from .hearing import HeardTrack
 from .instructions import Instructions, kept_spans, stepped_levels
 from .levels import level_of
@@ -26,7 +26,7 @@ from .texture import Timing
 
 Columns = TypeVar("Columns", Timing, Phrased, Asked, SettingArrays)
 _LEVEL_PRECISION = 0.1
-_GUIDE_BLUR_S = 0.35  # takes the shake out of a rough ride
+_GUIDE_BLUR_S = 0.35  # smooths the jitter of a hand-played curve
 
 
 class PhrasedTrack(NamedTuple):
@@ -39,7 +39,7 @@ class PhrasedTrack(NamedTuple):
 
 
 def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
-    """Read each frame's values at the points. The level changes on a note, and the rest glides."""
+    """Resample `phrased` from the track's frames to its points. The level steps on notes."""
     points, frames_s = heard.points, heard.frames_s
     later = (
         frames_s.searchsorted(points.read_s).clip(1, len(frames_s) - 1) if len(frames_s) > 1 else 0
@@ -47,18 +47,21 @@ def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
     place = np.interp(points.read_s, frames_s, np.arange(len(frames_s)))
     rows = np.array(np.broadcast_arrays(*phrased))
     read = rows[:, later] + (later - place) * (rows[:, later - 1] - rows[:, later])
-    found = Phrased(*read)
+    resampled = Phrased(*read)
     auto, phrasing = (
         np.interp(points.in_note_s, frames_s, x) for x in (phrased.auto, phrased.phrasing)
     )
     # A person's curve often starts afresh on a note.
-    return found._replace(
-        auto=auto, phrasing=found.phrasing + found.imitates * (phrasing - found.phrasing)
+    return resampled._replace(
+        auto=auto,
+        phrasing=resampled.phrasing + resampled.imitates * (phrasing - resampled.phrasing),
     )
 
 
-def _about_average(phrased: Phrased, level: float, holds: np.ndarray, lasting_s: Floats) -> Phrased:
-    """Move the level as a whole, so that its mean over the points where `holds` is `level`."""
+def _shifted_to_mean(
+    phrased: Phrased, level: float, holds: np.ndarray, lasting_s: Floats
+) -> Phrased:
+    """Shift the level at the points where `holds` is true, so that its mean there is `level`."""
     mean = np.average(phrased.auto + phrased.balance, weights=lasting_s * (holds + 1e-9))
     return phrased._replace(auto=phrased.auto + holds * (level - mean))
 
@@ -69,26 +72,25 @@ def _sliced(columns: Columns, span: slice) -> Columns:
 
 
 class Drawing:
-    """One track's values at its points. Call `nudge`, fit `ranged` to its range, then `lanes`."""
+    """One track's curves in the making. Call `nudge`, fit `ranged` to its range, then `lanes`."""
 
-    def __init__(self, line: PhrasedTrack, tempo: TempoMap, rules: Rules) -> None:
-        self._line, self._tempo, self._rules = line, tempo, rules
-        _, heard, instructions, phrased = line
+    def __init__(self, source: PhrasedTrack, tempo: TempoMap, rules: Rules) -> None:
+        self._source, self._tempo, self._rules = source, tempo, rules
+        _, heard, instructions, phrased = source
         times_s = heard.points.times_s
-        self._chosen = settings_over_time(instructions.settings, instructions.sections, times_s)
-        if (own := instructions.own.get(DYNAMICS_LANE)) and (only := own.only_value()):
-            holds = times_s > only[0] - 0.05
-            phrased = _about_average(phrased, level_of(only[1]), holds, heard.lasting_s)
+        self._arrays = settings_over_time(instructions.settings, instructions.sections, times_s)
+        if (own := instructions.own.get(DYNAMICS_LANE)) and (single := own.single_value()):
+            holds = times_s > single[0] - 0.05
+            phrased = _shifted_to_mean(phrased, level_of(single[1]), holds, heard.lasting_s)
         self._phrased, self._unnudged = phrased, self._asked(phrased.auto)
         self._beats = tempo.beats(times_s)
         self._nudged = np.full(len(times_s), np.nan)  # the levels that drags have added
-        self._rows = np.empty(
-            (2 + len(FURTHER_LANES) * (len(instructions.lanes) > 1), len(times_s))
-        )
+        further = len(FURTHER_LANES) * (len(instructions.lanes) > 1)
+        self._rows = np.empty((2 + further, len(times_s)))  # level, dynamics and further lanes
 
     def nudge(self, steering: Steering) -> None:
-        """Apply the user's drags. Only the phrases in which they have changed are worked out."""
-        track, heard, instructions, _ = self._line
+        """Compute the curves with the user's drags, redoing only the phrases where they changed."""
+        track, heard, instructions, _ = self._source
         nudged = steering.nudge_at(self._beats, track.id)
         if not len(changed := np.flatnonzero(nudged != self._nudged)):
             return
@@ -96,40 +98,40 @@ class Drawing:
         before, after = edges.searchsorted(changed[[0, -1]], side="right")
         span = slice(edges[before - 1], edges[after])
         timing, phrased = _sliced(heard.timing, span), _sliced(self._phrased, span)
-        asked, chosen = _sliced(self._unnudged, span), _sliced(self._chosen, span)
+        asked, arrays = _sliced(self._unnudged, span), _sliced(self._arrays, span)
         asked = asked._replace(pinned=asked.pinned + nudged[span])
         lanes = EXPRESSION_LANE in instructions.lanes, len(instructions.lanes) > 1
         level, dynamics, further = realise(
-            timing, phrased, asked, chosen.depth, self._rules, *lanes, heard.lasting_s[span]
+            timing, phrased, asked, arrays.depth, self._rules, *lanes, heard.lasting_s[span]
         )
         self._nudged, self._rows = nudged, self._rows.copy()  # earlier performances hold the old
         self._rows[:, span] = level, dynamics, *further.values()
 
     @property
     def level(self) -> Curve:
-        """The level that the phrasing rides on, at few enough points to send and store quickly."""
+        """The level beneath the phrasing, thinned so that it is quick to send and store."""
         moves = np.diff(np.floor(self._rows[0] / _LEVEL_PRECISION)) != 0
         is_kept = np.concatenate(([True], moves[:-1] | moves[1:], [True]))[: len(self._beats)]
-        return Curve(self._line.heard.points.times_s[is_kept], self._rows[0, is_kept])
+        return Curve(self._source.heard.points.times_s[is_kept], self._rows[0, is_kept])
 
     @property
     def ranged(self) -> Ranged:
         """The dynamics before they are fitted, with the range that they are to be fitted to."""
-        heard, chosen = self._line.heard, self._chosen
-        low, high = (np.broadcast_to(x, self._beats.shape) for x in (chosen.low, chosen.high))
+        heard, arrays = self._source.heard, self._arrays
+        low, high = (np.broadcast_to(x, self._beats.shape) for x in (arrays.low, arrays.high))
         return Ranged(heard.points.times_s, self._rows[1], heard.timing, low, high)
 
     def _asked(self, auto: Floats) -> Asked:
-        """Return what is asked for: a chosen guide, else markings, a guessed guide, or values."""
-        heard, instructions = self._line.heard, self._line.instructions
-        times_s, own, guide = (
-            heard.points.times_s,
-            instructions.own.get(DYNAMICS_LANE),
-            instructions.guide,
-        )
+        """Return what the user asked for at each point, with all its sources layered.
+
+        From the top: a chosen guide, markings, a notation program's guide, and stepped values.
+        """
+        heard, instructions = self._source.heard, self._source.instructions
+        times_s, guide = heard.points.times_s, instructions.guide
+        own = instructions.own.get(DYNAMICS_LANE)
         asked = Asked.of_level(*np.zeros((2, len(times_s))))
-        if own and own.only_value() is None:
-            values = on_their_notes(stepped_levels(own), heard.steps)
+        if own and own.single_value() is None:
+            values = snapped_to_notes(stepped_levels(own), heard.steps)
             asked = Asked.of_level(*AskedLine(values, float, None).at(times_s)[:2])
         is_chosen = instructions.settings.guide_controller is not None
         written = guide.markings if guide else ()
@@ -138,30 +140,31 @@ class Drawing:
         ):
             if markings:
                 level_at = Curve(times_s, asked.applied_to(auto)).value_at
-                line = AskedLine(on_their_notes(markings, heard.steps), level_at, heard.steps)
+                line = AskedLine(snapped_to_notes(markings, heard.steps), level_at, heard.steps)
                 asked = line.at(times_s).over(asked)
         if guide and not guide.markings:
-            asked = self._ridden(guide.messages, times_s >= guide.messages.times_s[0] - 0.15).over(
-                asked
-            )
+            has_begun = times_s >= guide.messages.times_s[0] - 0.15
+            asked = self._level_from_curve(guide.messages, has_begun).over(asked)
         if instructions.settings.guide and own and len(own.moves_s):
             holds = (own.messages.held_at(times_s + 0.03) > 0) | own.moving_at(times_s)
-            asked = self._ridden(own.messages, holds & (times_s >= own.moves_s[0, 0] - 0.15)).over(
-                asked
-            )
+            has_begun = times_s >= own.moves_s[0, 0] - 0.15
+            asked = self._level_from_curve(own.messages, holds & has_begun).over(asked)
         return asked
 
-    def _ridden(self, messages: Curve, holds: np.ndarray) -> Asked:
-        """Return the level that a hand's curve sets, at the points where it holds."""
-        heard = self._line.heard
+    def _level_from_curve(self, messages: Curve, holds: np.ndarray) -> Asked:
+        """Return a user's controller curve, smoothed, as the asked level where `holds` is true."""
+        heard = self._source.heard
         smooth = blurred(heard.frames_s, messages.held_at(heard.frames_s + 0.03), _GUIDE_BLUR_S)
         level = level_of(np.interp(heard.points.times_s, heard.frames_s, smooth))
         return Asked.of_level(holds * 1.0, holds * level)
 
     def lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
-        """Return the lanes of one track of the part. `dynamics` are `ranged`'s values, fitted."""
-        _, heard, instructions = self._line[:3]
-        settings, points, (low, high) = instructions.settings, heard.points, self._chosen[-2:]
+        """Return the messages of each lane for one track of the part, with its locks applied.
+
+        `dynamics` are the values of `ranged`, after fitting to the range.
+        """
+        _, heard, instructions = self._source[:3]
+        settings, points, (low, high) = instructions.settings, heard.points, self._arrays[-2:]
         further = dict(zip(FURTHER_LANES, self._rows[2:], strict=False))
         values = {DYNAMICS_LANE: dynamics}
         for name, choice in settings.further_lanes.items():
@@ -176,14 +179,14 @@ class Drawing:
         for name, wanted in values.items():
             kept = kept_spans(instructions, name, heard.steps, locks, track, self._tempo)
             messages = messages_of(points, wanted, limits.get(name), gaps_s[name], kept)
-            if track.digest != self._line.track.digest and len(track.notes):
-                messages = _under(messages, track.notes_s(self._tempo))
+            if track.digest != self._source.track.digest and len(track.notes):
+                messages = _cut_to_notes(messages, track.notes_s(self._tempo))
             lanes[name] = Lane(instructions.lanes[name], messages)
         return lanes
 
 
-def _under(messages: Curve, notes_s: Floats) -> Curve:
-    """Return the messages from the first note to the last, opening with the value in force."""
+def _cut_to_notes(messages: Curve, notes_s: Floats) -> Curve:
+    """Return the messages from the first note to the end of the last, with the opening value."""
     from_s, to_s = notes_s[0, 0], notes_s[:, :2].sum(axis=1).max()
     first, stop = messages.times_s.searchsorted((from_s + 1e-6, to_s))
     inside = messages[max(first - 1, 0) : max(stop, 1)]

@@ -1,4 +1,4 @@
-"""The values on which a live phrase enters while no plan exists yet: a note never waits for one."""
+"""Gives the values on which a live phrase enters before any plan exists, so no note waits."""
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from .realise import softness_at
 from .setting_arrays import setting_arrays
 from .velocities import seems_played, velocity_is_deliberate
 
-# This is on the note's way, so it uses tables.
-_HEEDED = [
+# A note waits for this code, so it uses precomputed tables.
+_DELIBERATE = [
     max(x, seems_played([n]))
     for n, x in enumerate(velocity_is_deliberate(np.arange(128.0)).tolist())
 ]
@@ -21,10 +21,10 @@ _SOFT_ENTRY_LEVELS, _MARKED_ENTRY_LEVELS = 2.2, 1.2
 
 
 def first_level(settings: Settings, velocity: int, lift: float) -> float:
-    """Guess a track's level from one note, and from how far the ensemble lies above the middle."""
-    heeded = settings.velocity * _HEEDED[velocity]
+    """Guess a track's level from one velocity and `lift`, the ensemble's level above the middle."""
+    share = settings.velocity * _DELIBERATE[velocity]
     unplayed = resting_level(settings) + settings.together * lift
-    return (1 - heeded) * unplayed + heeded * velocity / VELOCITY_A_LEVEL
+    return (1 - share) * unplayed + share * velocity / VELOCITY_A_LEVEL
 
 
 def entry_values(
@@ -35,7 +35,11 @@ def entry_values(
     lift: float,
     usual: tuple[float, float] | None,
 ) -> dict[str, float]:
-    """Return a value for each lane. `level` is the track's, if known; the last two are a plan's."""
+    """Return each lane's controller value for the first note of a live phrase.
+
+    `level` is the track's, if known, and `is_asked` says that the user set it. `lift` and `usual`
+    come from the last plan.
+    """
     level = first_level(settings, velocity, lift) if level is None else level
     softness = _SOFTNESS[min(max(round(16 * level), 0), len(_SOFTNESS) - 1)]
     softness *= 1 - mood_named(settings.mood).attack

@@ -26,14 +26,14 @@ _LONGEST_S, _FEWEST_FRAMES = 30.0, 5
 
 
 def values_at(curve: Curve, times_s: Floats) -> Floats:
-    """Read a person's curve. It is often reset on a note's very edge, so this takes a median."""
+    """Return a user's curve at those times, as a short median that ignores resets at note edges."""
     return np.median(curve.held_at(times_s[:, None] + np.array([-0.02, 0.025, 0.05])), axis=1)
 
 
 def examples_in(
     piece: Piece, track: Track, voice: Voice, strip: Strip, locks: tuple[Lock, ...]
 ) -> list[Example]:
-    """Return its ridden bars, its fixes and its drawn bars. A guide is no example."""
+    """Return a track's recorded moves, fixes and drawn bars, cut into examples of up to 30 s."""
     settings, notes, spans = strip.settings, with_tremolos_held(voice.notes), list[KeptSpan]()
     if voice.kind != "sustained" or not len(notes):
         return []
@@ -44,10 +44,8 @@ def examples_in(
             spans += ridden_spans(own_values(sent), steps_of(notes))
     spans += fixed_spans(track, controllers, piece.tempo)
     spans += locked_spans([x for x in locks if x.is_own], track, DYNAMICS_LANE, piece.tempo)
-    examples, grid_s = (
-        [],
-        piece.tempo.grid_s(FRAME_S, max((span.to_s for span in spans), default=0)),
-    )
+    examples = []
+    grid_s = piece.tempo.grid_s(FRAME_S, max((span.to_s for span in spans), default=0))
     for index, (from_s, to_s, messages) in enumerate(spans):
         times_s = grid_s[slice(*grid_s.searchsorted((from_s - 0.02, to_s)))]
         is_heard = sounding(notes, times_s)
@@ -57,24 +55,16 @@ def examples_in(
         cuts = np.flatnonzero(np.diff(times_s) >= PASSAGE_REST_S - 1) + 1
         for passage in np.split(times_s, cuts) if len(times_s) else ():
             for part in np.array_split(passage, 1 + int(np.ptp(passage) / _LONGEST_S)):
-                near = (notes[:, START] + notes[:, LENGTH] > part[0] - HISTORY_S) & (
-                    notes[:, START] < part[-1] + HISTORY_S
-                )
+                near = notes[:, START] + notes[:, LENGTH] > part[0] - HISTORY_S
+                near &= notes[:, START] < part[-1] + HISTORY_S
                 if len(part) >= _FEWEST_FRAMES:
-                    examples.append(
-                        Example(
-                            track.id,
-                            voice.instrument,
-                            notes[near],
-                            part,
-                            level_of(values_at(messages, part)),
-                        )
-                    )
+                    levels = level_of(values_at(messages, part))
+                    examples.append(Example(track.id, voice.instrument, notes[near], part, levels))
     return examples
 
 
 def examples_of(piece: Piece, direction: Direction) -> list[Example]:
-    """Return those of every track."""
+    """Return the examples to imitate from every track of a piece."""
     examples = []
     for track in piece.tracks:
         strip, locks = direction.strip(track.id), direction.steering.for_track(track.id).locks

@@ -1,4 +1,4 @@
-"""Some tracks and some bars of a performed piece, set up to sound as they do in the whole."""
+"""Cuts some tracks and bars out of a performed piece, set up to sound as they do in the whole."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -20,26 +20,28 @@ _KEYSWITCH_BEATS = 1 / 16
 def excerpt(
     piece: Piece, performance: Performance, track_ids: Collection[str] | None, span: Span | None
 ) -> tuple[Piece, Performance]:
+    """Return the piece and its performance cut to those tracks and that span. None means all."""
     tracks = tuple(track for track in piece.tracks if track_ids is None or track.id in track_ids)
     if span is None:
         return replace(piece, tracks=tracks), performance
     span_s = piece.tempo.seconds(span).tolist()
     curves = {track.id: performance.tracks.get(track.id, TrackCurves()) for track in tracks}
     cut = {
-        key: replace(found, lanes={name: _lane(x, *span_s) for name, x in found.lanes.items()})
+        key: replace(found, lanes={name: _cut_lane(x, *span_s) for name, x in found.lanes.items()})
         for key, found in curves.items()
     }
-    tracks = tuple(_track(track, curves[track.id].instrument, *span) for track in tracks)
+    tracks = tuple(_cut_track(track, curves[track.id].instrument, *span) for track in tracks)
     return replace(piece, tracks=tracks), replace(performance, tracks=cut)
 
 
 def keyswitches(track: Track, instrument: str) -> np.ndarray:
-    """Which of its notes are."""
+    """Return which of the track's notes are keyswitches."""
     found = keyswitches_in(track.notes_s(TempoMap()), instrument, track.name)
     return found & (track.holds == "notes") | (track.holds == "keyswitches")
 
 
-def _lane(lane: Lane, from_s: float, to_s: float) -> Lane:
+def _cut_lane(lane: Lane, from_s: float, to_s: float) -> Lane:
+    """Return the lane cut to a span, opening with the value that was in force."""
     times_s, values = lane.messages.times_s, lane.messages.values
     first = max(int(times_s.searchsorted(from_s, side="right")) - 1, 0)
     inside = slice(first, max(times_s.searchsorted(to_s), first + 1))
@@ -47,8 +49,8 @@ def _lane(lane: Lane, from_s: float, to_s: float) -> Lane:
     return Lane(lane.controllers, Curve(times_s, values[inside]))
 
 
-def _track(track: Track, instrument: str, from_beats: float, to_beats: float) -> Track:
-    """The keyswitch, the program and the controllers in force are moved up to the span's start."""
+def _cut_track(track: Track, instrument: str, from_beats: float, to_beats: float) -> Track:
+    """Return the track cut to a span, opening with the keyswitch and controllers then in force."""
     notes = track.notes.copy()
     starts, ends = notes[:, START].copy(), notes[:, START] + notes[:, LENGTH]
     notes[:, START] = np.maximum(starts, from_beats)

@@ -22,6 +22,8 @@ _RAMP_STEP, _RAMP_GAP_S = 9, 2.5  # a hairpin moves by steps this small, this cl
 
 
 class Guide(NamedTuple):
+    """A guide's messages, and the markings that they stand for."""
+
     messages: Curve
     markings: tuple[TimedMarking, ...]  # what it stands for, if a notation program wrote it
 
@@ -41,13 +43,16 @@ def guide_of(track: Track, settings: Settings, tempo: TempoMap) -> Guide | None:
 
 
 def _with_velocities(sent: Curve, notes: Floats) -> Curve:
-    """Add each note's velocity. MuseScore writes the curve only where it moves within a note."""
+    """Return the curve with a point added for each note's velocity, where that changes it.
+
+    MuseScore writes the curve only where it moves within a note.
+    """
     steps = steps_of(notes)
     times_s = np.append(steps.start_s - 1e-5, sent.times_s)
     order = times_s.argsort(kind="stable")
     both = Curve(times_s[order], np.append(steps.velocity, sent.values)[order])
-    is_news = np.abs(np.diff(both.values, prepend=-99)) > 2
-    return both[is_news | (order >= len(steps.start_s))]
+    is_change = np.abs(np.diff(both.values, prepend=-99)) > 2
+    return both[is_change | (order >= len(steps.start_s))]
 
 
 def _markings_of(sent: Curve) -> tuple[TimedMarking, ...]:
@@ -57,9 +62,9 @@ def _markings_of(sent: Curve) -> tuple[TimedMarking, ...]:
     times_s, levels = sent.times_s.tolist(), (sent.values / VELOCITY_A_LEVEL).tolist()
     changes, gaps_s = np.diff(sent.values), np.diff(sent.times_s)
     signs = np.append(0, np.sign(changes) * (np.abs(changes) <= _RAMP_STEP))
-    goes_on = (signs[1:] == signs[:-1]) & (signs[1:] != 0) & (gaps_s <= _RAMP_GAP_S)
+    continues = (signs[1:] == signs[:-1]) & (signs[1:] != 0) & (gaps_s <= _RAMP_GAP_S)
     markings: list[TimedMarking] = []
-    for first, stop in pairwise([0, *(np.flatnonzero(~goes_on) + 1).tolist(), len(sent)]):
+    for first, stop in pairwise([0, *(np.flatnonzero(~continues) + 1).tolist(), len(sent)]):
         from_s, to_s, goal = times_s[first], times_s[stop - 1], levels[stop - 1]
         if stop - first > 1:  # it began one step before its first change
             from_s = max(from_s - min(gaps_s[first], 0.3), times_s[first - 1])

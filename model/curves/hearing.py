@@ -1,4 +1,4 @@
-"""Hears a track as its instrument would play it: without keyswitches, and with the pedals."""
+"""Prepares a track's notes as its instrument would play them: with pedals, without keyswitches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from ..player.features import Frames, centre_of, features_of
 from .messages import Points, points_of
 from .performance import Cause, Reason
 from .texture import Texture, Timing, texture_of, timing_of
-from .velocities import VelocityLevels, played_of
+from .velocities import VelocityLevels, velocity_levels
 
 _SHORTEST_NOTE_S = 0.02
 _PLAIN_VELOCITY = 80
@@ -33,6 +33,8 @@ _TRUST_BLUR_S = 3.0
 
 @dataclass(frozen=True, eq=False)
 class HeardTrack:
+    """A track's notes as they sound, with what is derived from them, computed on demand."""
+
     voice: Voice
     reason: Reason | None  # why it can have no curve
     grid_s: Floats  # of the whole piece
@@ -50,7 +52,7 @@ class HeardTrack:
 
     @cached_property
     def frames(self) -> np.ndarray:
-        """The places on the grid that span its passages."""
+        """The indices of the grid times that cover its passages, skipping long rests."""
         firsts, lasts = self.steps.passages()
         starts = np.maximum(self.grid_s.searchsorted(self.steps.start_s[firsts] + 1e-4) - 1, 0)
         stops = self.grid_s.searchsorted(self.steps.end_s[lasts] - 1e-4) + 1
@@ -62,19 +64,22 @@ class HeardTrack:
 
     @cached_property
     def texture(self) -> Texture:
+        """What kind of music it plays at each of its frames."""
         return texture_of(self.notes, self.steps, self.frames_s, np.inf)
 
     @cached_property
     def points(self) -> Points:
+        """The times at which its lanes are computed."""
         return points_of(self.steps, self.frames_s)
 
     @cached_property
     def features(self) -> Frames:
+        """The note features at its frames, for imitation."""
         return features_of(self.steps, self.frames_s, np.inf, centre_of(self.voice.instrument))
 
     @cached_property
     def timing(self) -> Timing:
-        """At its points."""
+        """Where each of its points lies in its note and its phrase."""
         return timing_of(self.steps, self.points.times_s, np.inf)
 
     @cached_property
@@ -85,17 +90,17 @@ class HeardTrack:
 
     @cached_property
     def played(self) -> VelocityLevels:
-        """At its frames. Trust in the velocities changes slowly, so the level never leaps."""
+        """The level that its velocities give at each frame, and the smoothed trust in them."""
         strokes = self.steps if self.notes is self.voice.notes else steps_of(self.voice.notes)
         step = timing_of(strokes, self.frames_s, np.inf).step
-        level, *shares = (column[step] for column in played_of(strokes))
+        level, *shares = (column[step] for column in velocity_levels(strokes))
         return VelocityLevels(
             level, *(blurred(self.frames_s, share, _TRUST_BLUR_S) for share in shares)
         )
 
 
-def as_heeded(notes: Floats, settings: Settings) -> Floats:
-    """A model that was taught with velocities must not hear them once they are turned off."""
+def notes_for_player(notes: Floats, settings: Settings) -> Floats:
+    """Return the notes for the player: all at one velocity if the `velocity` setting is 0."""
     return (
         notes if settings.velocity else np.where(np.arange(4) == VELOCITY, _PLAIN_VELOCITY, notes)
     )
@@ -104,12 +109,16 @@ def as_heeded(notes: Floats, settings: Settings) -> Floats:
 def hear(
     track: Track, tempo: TempoMap, chosen: str, is_forced: bool
 ) -> tuple[Voice, Reason | None]:
-    """Choosing an instrument for a piano or a drum track asks for a curve on it."""
-    name = telling_name(track)
+    """Return a track as it sounds, and the reason why it gets no curve, if there is one.
+
+    The notes are in seconds, with pedals applied and keyswitches removed. `chosen` is the
+    instrument setting. Choosing one, or `is_forced`, gives even a piano or drums a curve.
+    """
+    name = descriptive_name(track)
     instrument = identify(name, track.program) if chosen == AUTO else chosen
     notes = track.notes_s(tempo)[: 0 if track.holds == "keyswitches" else None]
     notes[:, LENGTH] = np.maximum(notes[:, LENGTH], _SHORTEST_NOTE_S)
-    struck = None if is_forced or chosen != AUTO else _struck(track, name, notes)
+    struck = None if is_forced or chosen != AUTO else _unsustained_kind(track, name, notes)
     if not struck and len(notes):
         notes = notes[~keyswitches_in(notes, instrument, name)]
         if is_outside(notes[:, PITCH], instrument, name).any():  # the name or the program misled
@@ -117,18 +126,21 @@ def hear(
     kind: Kind = "drums" if struck == "drums" else "struck" if struck else "sustained"
     if not len(notes):
         return Voice(notes, instrument, kind), Reason(Cause.NO_NOTES)
-    voice = Voice(notes if kind == "drums" else _pedalled(notes, track, tempo), instrument, kind)
+    voice = Voice(notes if kind == "drums" else _with_pedals(notes, track, tempo), instrument, kind)
     return voice, Reason(Cause.CANNOT_SWELL, struck) if struck else None
 
 
-def telling_name(track: Track) -> str:
-    """Return the track's name, or its patch's where its own says nothing."""
+def descriptive_name(track: Track) -> str:
+    """Return the track's name, or its patch's if its own names no known instrument."""
     knows_name = sustained_name(track.name) or unsustained(track.name)
     return track.name if knows_name or not track.patch else track.patch
 
 
-def _struck(track: Track, name: str, notes: Floats) -> str | None:
-    """Return what a track is, if it cannot swell. Its notes decide where its name says nothing."""
+def _unsustained_kind(track: Track, name: str, notes: Floats) -> str | None:
+    """Return what a track is (`drums`, `a piano`) if it cannot swell, and otherwise None.
+
+    Its notes decide where its name and program say nothing.
+    """
     if track.holds == "drums" and track.channel % 16 == _DRUM_CHANNEL:
         return "drums"  # a curve there would move the whole kit
     if struck := "drums" if track.holds == "drums" else unsustained(name, track.program):
@@ -139,8 +151,8 @@ def _struck(track: Track, name: str, notes: Floats) -> str | None:
     return struck_by_its_notes(notes, int((np.diff(pedal >= 64, prepend=0) > 0).sum()))
 
 
-def _pedalled(notes: Floats, track: Track, tempo: TempoMap) -> Floats:
-    """Lengthen the notes that a pedal holds. One that is never lifted holds to the last note."""
+def _with_pedals(notes: Floats, track: Track, tempo: TempoMap) -> Floats:
+    """Lengthen, in place, the notes that a pedal holds. One never lifted holds to the end."""
     controls = track.events[track.events[:, 1] == CONTROL]
     moves = controls[np.isin(controls[:, 2], PEDAL_CONTROLLERS)]
     if not (moves[:, 3] >= 64).any():

@@ -1,4 +1,4 @@
-"""All that the user has told one track: settings, markers, steering and values of their own."""
+"""Gathers the user's instructions for a track: settings, markers, steering and their own values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,6 +27,8 @@ from .performance import Cause, Reason
 
 
 class Instructions(NamedTuple):
+    """All that the user has told one track, and which of its controllers may be drawn on."""
+
     settings: Settings
     lanes: dict[str, tuple[int, ...]]  # the controllers that may be drawn on
     reasons: tuple[Reason, ...]  # why the others may not
@@ -43,12 +45,13 @@ class Instructions(NamedTuple):
 
 
 def markers_of(piece: Piece) -> list[Mark]:
+    """Return the piece's markers and its tracks' markers, as marks."""
     marks = [Mark(*marker) for marker in piece.markers]
     return marks + [Mark(*marker, track.id) for track in piece.tracks for marker in track.markers]
 
 
 def understood(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marking]], list[str]]:
-    """The markers and marks to obey, in order of place, and a warning for each with a bad value."""
+    """Return the markers and marks to obey, parsed and in order, and warnings for bad values."""
     obeyed, warnings = [], []
     erasers = [mark for mark in steering.marks if mark.text == ERASE]
     for mark in sorted([*markers_of(piece), *steering.marks], key=lambda mark: mark.beats):
@@ -65,6 +68,7 @@ def understood(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marki
 def instructions_of(
     piece: Piece, track: Track, settings: Settings, markings: tuple[TimedMarking, ...]
 ) -> Instructions:
+    """Return a track's instructions, leaving out controllers on which a user's curve must stay."""
     if piece.is_general_midi and not settings.chosen_controllers:  # there CC 1 is vibrato
         settings = replace(settings, chosen_controllers=(EXPRESSION,))
     lanes: dict[str, tuple[int, ...]] = {}
@@ -101,6 +105,7 @@ def stepped_levels(own: OwnValues) -> list[TimedMarking]:
 
 
 def _sections(piece: Piece, track: Track, markings: Sequence[TimedMarking]) -> tuple[Section, ...]:
+    """Return a track's changes of settings, from its CC 102 to 104 and its markings, in order."""
     events: list[tuple[float, Marking | tuple[int, int]]] = []
     for number in SECTION_CONTROLLERS if len(track.events) else ():
         sent = track.controller(number, piece.tempo)
@@ -118,7 +123,7 @@ def _sections(piece: Piece, track: Track, markings: Sequence[TimedMarking]) -> t
 
 
 def ridden_spans(own: OwnValues, steps: Steps) -> list[KeptSpan]:
-    """Return the user's moves. The note under the end of one stays theirs to its end."""
+    """Return the spans in which the user's curve moves, each extended to its last note's end."""
     spans, times_s = [], own.messages.times_s
     for from_s, last_s in own.moves_s.tolist():
         to_s = max(last_s + 1e-3, float(steps.end_s[steps.index_at(np.array([last_s - 0.05]))[0]]))
@@ -129,6 +134,7 @@ def ridden_spans(own: OwnValues, steps: Steps) -> list[KeptSpan]:
 
 
 def fixed_spans(track: Track, controllers: Sequence[int], tempo: TempoMap) -> list[KeptSpan]:
+    """Return the track's fixes (edits made in the host) on those controllers, as spans to keep."""
     fixes = (
         np.array(points, dtype=float).T for number, points in track.fixes if number in controllers
     )
@@ -137,6 +143,7 @@ def fixed_spans(track: Track, controllers: Sequence[int], tempo: TempoMap) -> li
 
 
 def locked_spans(locks: Sequence[Lock], track: Track, lane: str, tempo: TempoMap) -> list[KeptSpan]:
+    """Return one lane of the track's locks as spans to keep, except where the notes changed."""
     spans = []
     for lock in fresh_parts(locks, track):
         if lane in lock.lanes:
@@ -154,14 +161,8 @@ def kept_spans(
     track: Track,
     tempo: TempoMap,
 ) -> list[KeptSpan]:
-    """Return the user's moves under `fill`, their fixes, and the locks, which outrank both."""
-    ridden = (
-        ridden_spans(instructions.own[lane], steps)
-        if instructions.settings.fill and lane in instructions.own
-        else []
-    )
-    return (
-        ridden
-        + fixed_spans(track, instructions.lanes[lane], tempo)
-        + locked_spans(locks, track, lane, tempo)
-    )
+    """Return a lane's spans to keep, weakest first: the user's moves under `fill`, fixes, locks."""
+    keeps_moves = instructions.settings.fill and lane in instructions.own
+    moves = ridden_spans(instructions.own[lane], steps) if keeps_moves else []
+    fixes = fixed_spans(track, instructions.lanes[lane], tempo)
+    return moves + fixes + locked_spans(locks, track, lane, tempo)

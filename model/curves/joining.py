@@ -30,47 +30,49 @@ class Joined(NamedTuple):
 
 
 def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Marking]]) -> Joined:
+    """Merge the tracks of each player's part, and give it their drags, re-rolls and markings."""
     members = {track.id: [track] for track in piece.tracks}
     named = [
         replace(x, name=name) if (name := direction.strip(x.id).name) else x for x in piece.tracks
     ]
     part_of: dict[Whose, Whose] = {}
     for part in parts_of(named):
-        for first, *others in _alike(piece, direction, part):
+        for first, *others in _split_by_settings(piece, direction, part):
             for track in others:
                 members[first.id] += members.pop(track.id)
                 part_of[track.id] = first.id
     if part_of:
         steering = direction.steering
-        nudges, rerolls = _shared(steering.nudges, part_of), _shared(steering.rerolls, part_of)
+        nudges, rerolls = (
+            _reassigned(steering.nudges, part_of),
+            _reassigned(steering.rerolls, part_of),
+        )
         steering = replace(steering, nudges=nudges, rerolls=rerolls)
         direction = direction.steered(steering)
         piece = replace(piece, tracks=tuple(map(merged, members.values())))
     spans_s = piece.tempo.seconds([(x.beats, x.to_beats or 0) for x, _ in obeyed]).tolist()
     markings: dict[Whose, list[TimedMarking]] = defaultdict(list)
-    for (mark, said), (at_s, until_s) in zip(obeyed, spans_s, strict=True):
-        timed = TimedMarking(at_s, said, mark.track is not None, until_s or None)
+    for (mark, marking), (at_s, until_s) in zip(obeyed, spans_s, strict=True):
+        timed = TimedMarking(at_s, marking, mark.track is not None, until_s or None)
         markings[part_of.get(mark.track, mark.track)].append(timed)
     return Joined(piece, direction, markings, members)
 
 
-def _shared(edits: tuple[Edit, ...], part_of: dict[Whose, Whose]) -> tuple[Edit, ...]:
-    """Give the edits to their parts. What was done to several tracks of one at once counts once."""
+def _reassigned(edits: tuple[Edit, ...], part_of: dict[Whose, Whose]) -> tuple[Edit, ...]:
+    """Reassign edits from tracks to their parts. One made on several of its tracks counts once."""
     counts: Counter[Edit] = Counter()
     for edit, count in Counter(edits).items():
         counts |= Counter({edit._replace(track=part_of.get(edit.track, edit.track)): count})
     return tuple(counts.elements())
 
 
-def _alike(piece: Piece, direction: Direction, part: list[Track]) -> list[list[Track]]:
+def _split_by_settings(piece: Piece, direction: Direction, part: list[Track]) -> list[list[Track]]:
     """Split a part by its tracks' settings, and leave out those with a curve of the user's."""
     groups: dict[object, list[Track]] = defaultdict(list)
     for track in part:
         strip = direction.strip(track.id)
         instructions = instructions_of(piece, track, strip.settings, ())
-        is_ridden = instructions.reasons or any(
-            len(own.moves_s) for own in instructions.own.values()
-        )
-        if not is_ridden:
+        has_moves = any(len(own.moves_s) for own in instructions.own.values())
+        if not (instructions.reasons or has_moves):
             groups[replace(strip, name=""), track.is_bypassed].append(track)
     return list(groups.values())

@@ -1,4 +1,4 @@
-"""Dynamic levels, from 1 for ppp to 8 for fff, and the controller values that they stand for."""
+"""Converts between dynamic levels, from 1 for ppp to 8 for fff, and controller values."""
 
 from typing import TypeVar
 
@@ -31,25 +31,28 @@ _NARROWEST_SPAN = 24
 
 
 def value_of(level: Number) -> Number:
+    """Convert a dynamic level to a controller value, which is not rounded or clipped."""
     return NEUTRAL.level + STEPS_A_LEVEL * (level - MIDDLE_LEVEL)
 
 
 def level_of(value: Number) -> Number:
+    """Convert a controller value to a dynamic level."""
     return MIDDLE_LEVEL + (value - NEUTRAL.level) / STEPS_A_LEVEL
 
 
 def _family_steps(settings: Settings) -> int:
+    """Return the usual offset of the instrument's family, in controller steps; 0 if unknown."""
     known = INSTRUMENTS.get(settings.instrument)
     return _FAMILY_STEPS[known.family] if known else 0
 
 
 def resting_level(settings: Settings) -> float:
-    """Where a part lies when neither the user nor the conductor says anything."""
+    """Return a part's default level, which comes from its mood and its instrument's family."""
     return level_of(mood_named(settings.mood).level + _FAMILY_SHARE * _family_steps(settings))
 
 
 def value_range(settings: Settings) -> tuple[int, int]:
-    """Min and max, with whichever is on auto filled in by what is usual in the paper's data."""
+    """Return the min and max, with any on auto filled in by what is usual in the paper's data."""
     mood = mood_named(settings.mood)
     mean = mood.level + _ROLE_STEPS.get(settings.role, 0) + _family_steps(settings)
     span = min(mood.span, (127 - mean) / (1 - MEAN_PLACE), (mean - LOWEST_VALUE) / MEAN_PLACE)

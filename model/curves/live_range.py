@@ -15,8 +15,8 @@ _FIRST_GUESS_S, _CONDUCTED_GUESS_S = 8.0, 60.0
 _CONDUCTED_SPREAD = 22.0
 
 
-class UsualValues:
-    """Keeps the running mean and spread of each range. Tracks that share one keep their balance."""
+class RangeStatistics:
+    """The running mean and spread of live dynamics, pooled over tracks with one min and max."""
 
     def __init__(self) -> None:
         self._sums: dict[object, tuple[float, float, float, float]] = {}  # when, and three moments
@@ -29,7 +29,7 @@ class UsualValues:
         conducted: Floats,
         elapsed_s: Floats,
     ) -> list[tuple[float, float] | None]:
-        """Count the present values. Return each track's mean and spread, or None on Auto."""
+        """Add the present values, and return each track's mean and spread, or None on Auto."""
         found: list[tuple[float, float] | None] = []
         for index, request in enumerate(requests):
             settings, at = request.settings, index * PLAN_FRAMES + 1
@@ -47,8 +47,7 @@ class UsualValues:
             guess_s = _FIRST_GUESS_S + led * (_CONDUCTED_GUESS_S - _FIRST_GUESS_S)
             guess_spread = FIRST_SPREAD + led * (_CONDUCTED_SPREAD - FIRST_SPREAD)
             mean = (total + guess_s * guess) / (count + guess_s)
-            variance = (squares + guess_s * (guess**2 + guess_spread**2)) / (
-                count + guess_s
-            ) - mean**2
+            guess_squares = guess_s * (guess**2 + guess_spread**2)
+            variance = (squares + guess_squares) / (count + guess_s) - mean**2
             found.append((mean, math.sqrt(max(variance, 4))))
         return found

@@ -12,7 +12,14 @@ from ..music.markings import Marking, read_marking
 from ..music.sections import Section
 from ..music.steering import Mark, Steering
 from ..music.steps import Steps
-from .asked import PREPARING_S, SOON_S, Asked, AskedLine, TimedMarking, on_their_notes
+from .asked import (
+    HAIRPIN_LEAD_IN_S,
+    HAIRPIN_REACH_S,
+    Asked,
+    AskedLine,
+    TimedMarking,
+    snapped_to_notes,
+)
 from .variation import REROLL_SEEDS, REROLL_VARIATION, rerolls_at
 
 _HAIRPIN_GAP_S = 1.0
@@ -20,6 +27,8 @@ _EARLY_S = 0.05  # live, a note that starts earlier than this before a marking m
 
 
 class LiveSteering:
+    """One live track's marks, drags and re-rolls, looked up by song position."""
+
     def __init__(self, steering: Steering, track: str) -> None:
         self.whole, self._track, self._steering = steering, track, steering.for_track(track)
         self._marks: list[tuple[Mark, Marking]] = []
@@ -30,11 +39,11 @@ class LiveSteering:
             if marking and marking.kinds & {"level", "hairpin", "accent"}:
                 self._marks.append((mark, marking))
         # Nothing before one of these has any bearing on what follows it.
-        rejoins = any(mark.track and said.is_auto for mark, said in self._marks)
+        rejoins = any(mark.track and marking.is_auto for mark, marking in self._marks)
         self._fresh_starts = [-math.inf] + [
             mark.beats
-            for mark, said in self._marks
-            if said.sets_level and mark.to_beats is None and not (mark.track and rejoins)
+            for mark, marking in self._marks
+            if marking.sets_level and mark.to_beats is None and not (mark.track and rejoins)
         ]
         self.moves_the_level = bool(self._marks or self._steering.nudges)
         self._written = self._written_moved_s = -math.inf
@@ -62,7 +71,7 @@ class LiveSteering:
         line = (
             AskedLine((), float, None)
             if beats is None
-            else self._line(request, beats, steps, beneath)
+            else self._asked_line(request, beats, steps, beneath)
         )
         asked = line.at(frames_s)
         if level is not None:
@@ -77,23 +86,25 @@ class LiveSteering:
         return asked._replace(pinned=asked.pinned + self._steering.nudge_at(places, self._track))
 
     def _is_in_hairpin(self, now_s: float, level: float) -> bool:
-        """Return whether a written level has lately moved by a small step."""
+        """Record a notation program's level, and return whether it just moved by a small step."""
         before, self._written = self._written, level
         if before != level:
             self._written_moved_s = now_s if abs(level - before) < 0.5 else -math.inf
         return now_s - self._written_moved_s < _HAIRPIN_GAP_S
 
-    def _line(self, request: LiveRequest, beats: float, steps: Steps, level: float) -> AskedLine:
-        """Lay out the marks nearby, as if the whole song had the present tempo."""
+    def _asked_line(
+        self, request: LiveRequest, beats: float, steps: Steps, level: float
+    ) -> AskedLine:
+        """Return the line that the nearby marks ask for, timed at the present tempo."""
         now_s, beat_s = request.now_s, request.beat_s
 
         def time_of(place: float) -> float:
             return now_s + (place - beats) * beat_s
 
         def level_at(time_s: float) -> float:
-            """A hairpin sets out from the level that held just before it."""
+            """Return a hairpin's starting level, which is frozen once the hairpin is near."""
             place = round(2 * (beats + (time_s - now_s) / beat_s)) / 2
-            if time_s > now_s + PREPARING_S or place not in self._starting_levels:
+            if time_s > now_s + HAIRPIN_LEAD_IN_S or place not in self._starting_levels:
                 self._starting_levels[place] = level
             return self._starting_levels[place]
 
@@ -105,12 +116,12 @@ class LiveSteering:
         coming = (x for x in self._marks[stop : stop + 32] if x[1].sets_level or x[1].hairpin)
         near = (
             self._marks[first:stop]
-            + [x for x in coming if time_of(x[0].beats) < now_s + SOON_S][:3]
+            + [x for x in coming if time_of(x[0].beats) < now_s + HAIRPIN_REACH_S][:3]
         )
         markings = [
             TimedMarking(
-                time_of(x.beats), said, x.track is not None, x.to_beats and time_of(x.to_beats)
+                time_of(x.beats), marking, x.track is not None, x.to_beats and time_of(x.to_beats)
             )
-            for x, said in near
+            for x, marking in near
         ]
-        return AskedLine(on_their_notes(markings, steps, _EARLY_S), level_at, steps)
+        return AskedLine(snapped_to_notes(markings, steps, _EARLY_S), level_at, steps)

@@ -21,7 +21,7 @@ _JOIN_S = 0.8
 
 
 def gap_s(lanes: Mapping[str, Sequence[int]]) -> dict[str, float]:
-    """The least time between two values of each lane, given their controllers."""
+    """Return the least time between two values of each lane, within a channel's message rate."""
     left = MESSAGES_A_SECOND - _FURTHER_LANE_RATE * (len(lanes) - 1)
     return {
         name: len(controllers) / (left if name == DYNAMICS_LANE else _FURTHER_LANE_RATE)
@@ -30,17 +30,17 @@ def gap_s(lanes: Mapping[str, Sequence[int]]) -> dict[str, float]:
 
 
 class Points(NamedTuple):
-    """Where a track's lanes are drawn: on its frames, and the edges of phrases and long notes."""
+    """The times at which a track's lanes are computed: frames, and phrase and long-note edges."""
 
     times_s: Floats
     opens: np.ndarray  # whether it is a phrase's entry
-    heard: np.ndarray
+    heard: np.ndarray  # whether a note sounds there
     read_s: Floats  # where the phrasing is read. An entry takes the first frame within its note.
     in_note_s: Floats  # where the level is read: within the note, so that it changes on the note
 
 
 class KeptSpan(NamedTuple):
-    """Messages that stay as they are: a lock's, or the user's own."""
+    """A span whose messages stay as they are: a lock's, or the user's own."""
 
     from_s: float
     to_s: float
@@ -48,6 +48,7 @@ class KeptSpan(NamedTuple):
 
 
 def points_of(steps: Steps, frames_s: Floats) -> Points:
+    """Return the points of a track with those steps and frames. Rests between phrases get none."""
     opens = steps.start_s == steps.phrase_start_s
     closes, lengths_s = steps.end_s == steps.phrase_end_s, steps.end_s - steps.start_s
     is_long = np.diff(steps.start_s, append=np.inf) >= _LONG_NOTE_S
@@ -80,29 +81,37 @@ def messages_of(
     gap_s: float,
     kept: Sequence[KeptSpan],
 ) -> Curve:
-    """An entry level just before each phrase, then a glide with no repeats. Rests are silent."""
-    values = _inside(np.rint(values), limits, points.opens) if limits else np.rint(values)
+    """Return the controller messages that play a lane's values, with the kept spans spliced in.
+
+    Each phrase gets an entry value just before it, then a glide with no repeats. Rests get none.
+    """
+    values = (
+        _clip_at_limit_changes(np.rint(values), limits, points.opens) if limits else np.rint(values)
+    )
     sent = _glide(points, values, gap_s, bool(limits))
     if not kept:
         return sent
     bent = values.copy()
     for span in kept:
-        _bend(points, bent, span, sent)
+        _bend_to_meet(points, bent, span, sent)
     # Bending leaves the range no further than the kept values themselves do.
-    reached = np.concatenate((values, *(span.messages.values for span in kept)))
-    sent = _glide(points, bent.clip(reached.min(), reached.max()), gap_s, bool(limits))
+    all_values = np.concatenate((values, *(span.messages.values for span in kept)))
+    sent = _glide(points, bent.clip(all_values.min(), all_values.max()), gap_s, bool(limits))
     for span in kept:
         sent = _spliced(sent, span, points.times_s[points.opens])
     return sent
 
 
 def _glide(points: Points, values: Floats, gap_s: float, keeps_extremes: bool) -> Curve:
+    """Return messages that go from point to point in small steps, about `gap_s` apart or more."""
     times_s, opens = points.times_s, points.opens[1:]
     spans_s = times_s[1:] - times_s[:-1]
     slots = np.maximum(np.floor(spans_s / gap_s + 1e-6), 1)
     quick = max(int(_CHANGE_MESSAGES / (gap_s * MESSAGES_A_SECOND) ** 1.5 + 1e-6), 1)
     most = np.where(np.abs(spans_s - _CHANGE_S - 1e-3) < 1e-5, quick, slots)
-    values = _reachable(values, np.where(opens, 127, MAX_STEP * most), points.heard, keeps_extremes)
+    values = _slope_limited(
+        values, np.where(opens, 127, MAX_STEP * most), points.heard, keeps_extremes
+    )
     changes = values[1:] - values[:-1]
     slots = np.maximum(slots, np.ceil(np.abs(changes) / MAX_STEP))
     counts = np.minimum(np.abs(changes), np.where(opens, 1, slots)).astype(int)
@@ -115,8 +124,10 @@ def _glide(points: Points, values: Floats, gap_s: float, keeps_extremes: bool) -
     )
 
 
-def _inside(values: Floats, limits: tuple[Floats, Floats], opens: np.ndarray) -> Floats:
-    """Where a limit moves, the points on both sides obey both, so that the glide between does."""
+def _clip_at_limit_changes(
+    values: Floats, limits: tuple[Floats, Floats], opens: np.ndarray
+) -> Floats:
+    """Clip, in place, the points on both sides of a change of limits to the old and the new."""
     low, high = np.nan_to_num(limits[0], nan=0), np.nan_to_num(limits[1], nan=127)
     lows, highs = np.maximum(low[:-1], low[1:]), np.minimum(high[:-1], high[1:])
     moving = np.flatnonzero(
@@ -127,12 +138,13 @@ def _inside(values: Floats, limits: tuple[Floats, Floats], opens: np.ndarray) ->
     return values
 
 
-def _reachable(
+def _slope_limited(
     values: Floats, reach: np.ndarray, heard: np.ndarray, keeps_extremes: bool
 ) -> Floats:
-    """Ease each move that is too steep: a rise ends later, and a fall begins earlier.
+    """Return the values eased so that no move between points exceeds its `reach`.
 
-    So a soft note is never lifted by a loud one beside it. A range must still be reached, though.
+    A rise ends later and a fall begins earlier, so a soft note is never lifted by a loud one beside
+    it. With `keeps_extremes`, the highest value is still reached.
     """
     if (np.abs(np.diff(values)) <= reach).all():
         return values
@@ -146,8 +158,8 @@ def _reachable(
     return np.minimum(eased, values[lowest] + np.abs(climbed - climbed[lowest]))
 
 
-def _bend(points: Points, values: Floats, kept: KeptSpan, unbent: Curve) -> None:
-    """A phrase that runs into the kept span, or out of it, is bent to meet its value there."""
+def _bend_to_meet(points: Points, values: Floats, kept: KeptSpan, unbent: Curve) -> None:
+    """Shift `values` in place, so that a phrase running into or out of a kept span meets it."""
     times_s, phrase = points.times_s, points.opens.cumsum()
     edges_s = np.array((kept.from_s + 1e-6, kept.to_s - 1e-6))
     offsets = kept.messages.values[[0, -1]] - unbent.held_at(edges_s)
@@ -163,7 +175,10 @@ def _bend(points: Points, values: Floats, kept: KeptSpan, unbent: Curve) -> None
 
 
 def _spliced(sent: Curve, kept: KeptSpan, entries_s: Floats) -> Curve:
-    """An entry just before the span is the span's own, and so is the value in force there."""
+    """Return `sent` with a kept span's messages in place of its own there.
+
+    The span's opening value is sent just before it, and the next phrase's entry value is restored.
+    """
     from_s, to_s, messages = kept
     own_s = np.maximum(messages.times_s, from_s - ENTRY_LEAD_S)
     first, stop = sent.times_s.searchsorted((min(own_s[0], from_s) - 1e-6, to_s - 1e-6))

@@ -1,4 +1,4 @@
-"""Tells the user's own values on a driven controller apart: a curve, or levels that step."""
+"""Sorts the user's own values on a lane's controller into moves (curves) and stepped levels."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,26 +9,29 @@ import numpy as np
 from ..music.curve import Curve, Floats
 
 MOVING_GAP_S = 1.9  # changes that follow each other this closely are one move
-SMALL_STEP = 16
-STILL_S, RESUMING_STEP = 10.0, 8
+SMALL_STEP = 16  # three values this close together were played on a wheel
+STILL_S, RESUMING_STEP = 10.0, 8  # a move goes on after such a pause, if it resumes this near
 _SET_UP_S = 0.05  # values that all come within this time are a DAW's set-up
 
 
 class OwnValues(NamedTuple):
+    """The user's messages on one controller, and the spans in which they form a moving curve."""
+
     messages: Curve
     moves_s: Floats  # [moves, 2]: the first and the last message of each
 
     def moving_at(self, times_s: Floats) -> np.ndarray:
+        """Return whether each time lies within a move."""
         begun = self.moves_s[:, 0].searchsorted(times_s, side="right")
         return begun > self.moves_s[:, 1].searchsorted(times_s)
 
     def steps(self) -> Curve:
-        """The values that stand alone. Of those at one moment the last counts."""
+        """Return the messages that are not part of a move. Of those at one moment, the last."""
         times_s = self.messages.times_s
-        stands = ~self.moving_at(times_s) & (np.diff(times_s, append=np.inf) > _SET_UP_S)
-        return self.messages[stands]
+        is_alone = ~self.moving_at(times_s) & (np.diff(times_s, append=np.inf) > _SET_UP_S)
+        return self.messages[is_alone]
 
-    def only_value(self) -> tuple[float, float] | None:
+    def single_value(self) -> tuple[float, float] | None:
         """Return the time and the value, if the controller is only ever set to one, and not 0."""
         steps = self.steps()
         is_one = not len(self.moves_s) and len(set(steps.values)) == 1 and steps.values[0]
@@ -36,16 +39,16 @@ class OwnValues(NamedTuple):
 
 
 def is_a_move(values: Sequence[float], span_s: float) -> bool:
-    """Whether changes that followed each other closely, over that long, are a curve.
+    """Return whether a run of changes that lasts `span_s` is a curve that the user played.
 
-    A reset and a chased value come together, or far apart in value. A hand does neither.
+    A DAW's reset and chased values come at one moment, or far apart in value.
     """
-    by_hand = len(values) == 3 and all(abs(b - a) <= SMALL_STEP for a, b in pairwise(values))
-    return (len(values) > 3 or by_hand) and span_s > _SET_UP_S
+    is_gradual = len(values) == 3 and all(abs(b - a) <= SMALL_STEP for a, b in pairwise(values))
+    return (len(values) > 3 or is_gradual) and span_s > _SET_UP_S
 
 
 def own_values(messages: Curve) -> OwnValues:
-    """Find the moves. One goes on through a wheel held still, if it then leaves from that value."""
+    """Find the moves in the messages. One lasts through a pause if it resumes near that value."""
     changed = np.flatnonzero(np.diff(messages.values, prepend=-1))
     times_s, values = messages.times_s[changed], messages.values[changed]
     runs = np.split(np.arange(len(changed)), np.flatnonzero(np.diff(times_s) > MOVING_GAP_S) + 1)

@@ -1,4 +1,4 @@
-"""What Hairpin makes of a piece: each track's lanes, or the reason why it has none."""
+"""Defines the result of performing a piece: each track's lanes, or the reason that it has none."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -15,14 +15,16 @@ from ..music.tempo import TempoMap
 
 
 class Cause(Enum):
+    """A kind of reason for drawing no curve."""
+
     BYPASSED = "bypassed"
     CANNOT_SWELL = "cannot swell"  # choosing an instrument overrules it
-    NO_NOTES = "no notes"  # but for keyswitches
+    NO_NOTES = "no notes"  # apart from keyswitches
     OWN_CURVE = "own curve"  # guide, fill and replace overrule it
 
 
 class Reason(NamedTuple):
-    """Why a track, or one of its controllers, is left alone. Each front end adds its own cure."""
+    """Why a track, or one of its controllers, is left alone. Each front end adds its own advice."""
 
     cause: Cause
     detail: str = ""  # what the instrument is, or the controller's number
@@ -37,7 +39,7 @@ class Reason(NamedTuple):
 
 
 class Lane(NamedTuple):
-    """It takes the place of whatever the track held on its controllers."""
+    """One lane's messages, which replace whatever the track held on its controllers."""
 
     controllers: tuple[int, ...]
     messages: Curve  # seconds and whole values, exactly as they are sent or written
@@ -45,16 +47,20 @@ class Lane(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrackCurves:
+    """One track's result: its lanes and level, or the reasons that it has none."""
+
     instrument: str = AUTO  # as chosen or guessed
     role: str = AUTO  # as chosen, or the one that it has most of the time
     lanes: Mapping[str, Lane] = field(default_factory=dict)  # by name; none where it is left alone
     reasons: tuple[Reason, ...] = ()
-    level: Curve = field(default_factory=lambda: Curve.of([], []))  # what the phrasing rides on
+    level: Curve = field(default_factory=lambda: Curve.of([], []))  # beneath the phrasing
     velocities: np.ndarray | None = None  # under `shorts`: one for each of the track's notes
 
 
 @dataclass(frozen=True, eq=False)
 class Performance:
+    """The curves of a whole piece, with the marks that were obeyed and any warnings."""
+
     tracks: Mapping[str, TrackCurves] = field(default_factory=dict)  # by id, in the piece's order
     # The ensemble's level: the conductor's, after the markings and drags that hold for all.
     line: Curve = field(default_factory=lambda: Curve.of([], []))
@@ -68,7 +74,7 @@ class Performance:
         to_beats: float,
         track_ids: Iterable[str] | None = None,
     ) -> list[Lock]:
-        """What `Steering.locked` needs to keep that span as it is now."""
+        """Return locks that keep those tracks' curves (by default, all) as they are in a span."""
         locks = []
         for track_id in self.tracks if track_ids is None else track_ids:
             lanes = {

@@ -1,4 +1,4 @@
-"""The one service that turns a piece and the user's direction into curves, for every front end."""
+"""Provides `Performer`, through which every front end gets its curves."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -38,6 +38,8 @@ def _with_instrument(settings: Settings, instrument: str) -> Settings:
 
 
 class Performer:
+    """The entry point for making curves: `perform` for whole pieces, and `plan` for live play."""
+
     def __init__(
         self, engine: Engine, conductor: Conductor, imitator: Imitator, rules: Rules = ALL_RULES
     ) -> None:
@@ -55,25 +57,25 @@ class Performer:
         steering: Steering | None = None,
         examples: tuple[Example, ...] = (),
     ) -> list[Plan | None]:
-        """Each track's lanes from `now_s` on, supposing that nothing more arrives.
+        """Return each live track's lanes from `now_s` on, assuming that no more notes arrive.
 
         Ask again after every note-on, note-off or change, and before the plan runs out.
         """
         return self._live.plan(requests, steering or _NO_STEERING, examples)
 
     def catch_up(self) -> None:
-        """Do the work that `plan` put off. Call it once the plans are on their way."""
+        """Do the work that `plan` deferred. Call it once the plans have been sent."""
         self._live.catch_up()
 
     def warm_up(self) -> None:
-        """Pays the one-off costs of `plan`, so that the first note does not."""
+        """Pay the one-off costs of `plan`, so that the first note does not."""
         self.engine.warm_up()
-        LivePerformer(self.networks, self.rules).rehearse()
+        LivePerformer(self.networks, self.rules).warm_up()
 
     def perform(
         self, piece: Piece, direction: Direction | None = None, only: Collection[str] = ()
     ) -> Performance:
-        """Return the curves of a whole piece, or sooner those of the tracks named in `only`."""
+        """Return the curves of a whole piece, or, more quickly, of only the tracks in `only`."""
         if not only:
             self._recent.begin_performance()
         # Keys then hold the very same map, and need not be compared tempo by tempo.
@@ -101,41 +103,42 @@ class Performer:
             sounding |= {track.id: heard} if len(heard.voice.notes) else {}
             reason = Reason(Cause.BYPASSED) if strip.bypass or track.is_bypassed else heard.reason
             given = settings, joined.timed(track.id)
-            known_by = track.digest, piece.tempo, piece.is_general_midi, *given
+            cache_key = track.digest, piece.tempo, piece.is_general_midi, *given
             work = partial(instructions_of, piece, track, *given)
-            told = None if reason else self._recent.get(work, "instructions", *known_by)
-            reasons = told.reasons if told else (reason,) if reason else ()
+            found = None if reason else self._recent.get(work, "instructions", *cache_key)
+            reasons = found.reasons if found else (reason,) if reason else ()
             parts[track.id] = TrackCurves(settings.instrument, settings.role, reasons=reasons)
-            instructions |= {track.id: told} if told and told.lanes else {}
+            instructions |= {track.id: found} if found and found.lanes else {}
         if not sounding:
             return {x.id: parts[key] for key in parts for x in members[key]}, Performance().line
 
-        stage = PiecePerformer(piece, direction, sounding, self.networks, self.rules, self._recent)
+        whole = PiecePerformer(piece, direction, sounding, self.networks, self.rules, self._recent)
         wanted = {key for key in parts if any(track.id in only for track in members[key])}
         if not only or any(
             instructions[key].depends_on_others for key in wanted & instructions.keys()
         ):
             wanted = set(parts)
         for key in (key for key in wanted if parts[key].role == AUTO):
-            parts[key] = replace(parts[key], role=stage.role(key))
+            parts[key] = replace(parts[key], role=whole.role(key))
         curves = {track.id: parts[key] for key in parts for track in members[key]}
-        drawings = stage.drawings(instructions, wanted)
+        drawings = whole.drawings(instructions, wanted)
         in_range = fitted([drawing.ranged for drawing in drawings.values()], self.rules)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             for track in members[key]:
                 lanes = drawing.lanes(dynamics, track, direction.steering.locks)
                 curves[track.id] = replace(parts[key], lanes=lanes, level=drawing.level)
-        line = stage.line()
+        line = whole.line()
         line = line[line.times_s <= piece.tempo.seconds(piece.end_beats) + FRAME_S]
         for key, heard in sounding.items():
             for track in members[key] if direction.strip(key).settings.shorts else ():
                 curves[track.id] = with_shorts(joined, track, heard, curves[track.id], line)
-        lead = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
-        asked = AskedLine(markings[None], line.value_at, lead.steps).at(line.times_s)
+        busiest = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
+        asked = AskedLine(markings[None], line.value_at, busiest.steps).at(line.times_s)
         nudged = direction.steering.nudge_at(piece.tempo.beats(line.times_s), None)
         return curves, Curve(line.times_s, asked.applied_to(line.values) + nudged)
 
     def _hear(self, piece: Piece, track: Track, strip: Strip) -> HeardTrack:
+        """Return the track's notes as they sound, from the cache if nothing has changed."""
         choices = strip.settings.instrument, strip.is_forced
         tempo, picks_legato = piece.tempo, strip.settings.velocity_picks_legato
 

@@ -1,4 +1,4 @@
-"""What the notes alone give a track: a level, and the phrasing that rides on it.
+"""Computes what the notes alone give a track: a level, and the phrasing on top of it.
 
 It is the first of two pure steps, for files and live play alike. `realise` then applies what the
 user asked for. Every array holds a value for each frame, in levels unless it says otherwise.
@@ -17,34 +17,37 @@ from .balance import ACCOMPANIMENT_LEVELS, ROLES, TUNE_LEVELS, EnsembleContext
 from .levels import MIDDLE_LEVEL
 from .rules import Rules
 from .setting_arrays import SettingArrays
-from .texture import Texture
+from .texture import Texture, Timing
 from .velocities import VelocityLevels
 
 _WANDER_LEVELS, _WANDER_DEPTH = 0.9, 0.5  # at a variation of 1
+_PAD_WANDER = 0.5  # a pad wanders this share more
 _OSTINATO_CALM, _PAD_CALM = 0.8, 0.95  # the share of their phrasing that they lose
 _WIDEST_LEVELS = 3.8  # from the middle
-_LINE_GIVES_WAY = 0.8  # to played velocities, which draw a line of their own
-_ARC_LEVELS = 0.35  # of the conductor's line remain under a marking, at most
+_LOWEST_AUTO, _HIGHEST_AUTO = 0.8, 7.8
+_MOOD_UNDER_VELOCITIES = 0.5  # the share of the mood's level that is added to the velocities'
+_LINE_LOSS = 0.8  # the share of the player's line that is lost where velocities draw their own
+_ARC_LEVELS = 0.35  # the most that remains of the conductor's line under a marking
 _LOWEST_DRIFT = -0.4
-_LIVE_HASTE = 1.8  # live, the player expects a long note to end, and would let it sink too soon
+_LIVE_AGEING = 1.8  # live, the player expects a long note to end, and would let it sink too soon
 _LONG_NOTE_FLOOR, _BREATH_LEVELS = -0.1, 0.3
 # How far imitation replaces the player, on a track with examples of its own and on one without.
 _OWN_IMITATION, _OTHERS_IMITATION = 0.85, 0.6
 
 
 class Movement(NamedTuple):
-    """All that moves a track about its level."""
+    """The inputs that move a track around its level."""
 
     shape: Shape
     drift: Floats  # the shape's slow mean
-    doubled: Floats | float  # what takes it to the shape of the tracks that it doubles
+    doubled: Floats | float  # added to reach the shape of the tracks that it doubles
     wander: Floats  # [3, frames] of seeded noise, scaled by the variation
 
 
 class Role(NamedTuple):
     """The role that the user chose."""
 
-    levels: Floats  # NaN is auto
+    levels: Floats  # added for the role; NaN is auto
     is_pad: Floats
 
 
@@ -59,27 +62,29 @@ class Imitated(NamedTuple):
 
 
 class Phrased(NamedTuple):
+    """A track's automatic level and phrasing, before anything that the user asked for."""
+
     auto: Floats  # the level
     balance: Floats  # added to it, for the tune or against the accompaniment
     arc: Floats  # what remains of the conductor's line under a marking
     phrasing: Floats
-    drift: Floats  # the slow part of the phrasing, which gives way to a level of the user's
+    drift: Floats  # the slow part of the phrasing, which a level of the user's replaces
     gesture: Floats  # the quick part
     calm: Floats  # the share of the phrasing that a pad or an ostinato keeps
-    wander: Floats
-    pad: Floats  # the share in which it is one
-    sung: Floats
-    heeded: Floats  # the share of the level that comes from velocities
+    wander: Floats  # the part that is seeded noise
+    pad: Floats  # how far the track is a pad, from 0 to 1
+    sung: Floats  # how far its notes are long enough for vibrato
+    velocity_share: Floats  # the share of the level that comes from velocities
     imitates: Floats  # the share of the phrasing that comes from the user's examples
 
     def imitating(self, imitated: Imitated) -> "Phrased":
-        """Return it with the user's manner in place of the player's."""
+        """Return a copy with the phrasing blended towards that of the user's examples."""
         manner, copied, likeness, has_own, share = imitated
         manner = manner * np.maximum(self.calm, has_own)
-        taken = _OTHERS_IMITATION + (_OWN_IMITATION - _OTHERS_IMITATION) * has_own
-        general = self.phrasing + taken * (manner + self.wander - self.phrasing)
+        strength = _OTHERS_IMITATION + (_OWN_IMITATION - _OTHERS_IMITATION) * has_own
+        general = self.phrasing + strength * (manner + self.wander - self.phrasing)
         wanted = general + likeness * (copied + 0.4 * self.wander - general)
-        imitates = share * (taken + likeness * (1 - taken))
+        imitates = share * (strength + likeness * (1 - strength))
         phrasing = self.phrasing + share * (wanted - self.phrasing)
         return self._replace(
             phrasing=phrasing, drift=self.drift * (1 - imitates), imitates=imitates
@@ -87,6 +92,7 @@ class Phrased(NamedTuple):
 
 
 def role_of(table: Sequence[Settings], in_force: np.ndarray | None = None) -> Role:
+    """Return the chosen role's columns for each of the settings, or for the rows `in_force`."""
     rows = np.array([(ROLES.get(x.role, (np.nan,))[0], x.role == "pad") for x in table])
     return Role(*(rows if in_force is None else rows[in_force]).T)
 
@@ -99,50 +105,87 @@ def soft_clip_level(level: Floats) -> Floats:
 def phrase(
     texture: Texture,
     played: VelocityLevels,
-    chosen: SettingArrays,
+    settings: SettingArrays,
     role: Role,
     context: EnsembleContext,
     movement: Movement,
     rules: Rules,
 ) -> Phrased:
-    follows, velocity = chosen.together * context.trust, rules.velocities * chosen.velocity
-    heeded = velocity * played.heeded
+    """Return a track's automatic level, its balance against the others, and its phrasing."""
+    follows, velocity = settings.together * context.trust, rules.velocities * settings.velocity
+    velocity_share = velocity * played.deliberate
     conducted = rules.conductor * (context.conducted - MIDDLE_LEVEL)
-    unplayed = chosen.resting + follows * conducted
-    unplayed = soft_clip_level(unplayed) if rules.headroom else unplayed
-    unplayed += (
-        follows
-        * velocity
-        * context.played
-        * (context.played_level + chosen.resting - MIDDLE_LEVEL - unplayed)
-    )
-    own = played.level + 0.5 * (chosen.resting - MIDDLE_LEVEL)
-    auto = np.minimum(np.maximum(unplayed + heeded * (own - unplayed), 0.8), 7.8)
-    by_ear = follows * (ACCOMPANIMENT_LEVELS + (TUNE_LEVELS - ACCOMPANIMENT_LEVELS) * context.lead)
-    balance = rules.balance * np.where(np.isnan(role.levels), by_ear, role.levels)
+    ensemble = _ensemble_level(settings.resting, follows, conducted, velocity, context, rules)
+    own = played.level + _MOOD_UNDER_VELOCITIES * (settings.resting - MIDDLE_LEVEL)
+    auto = ensemble + velocity_share * (own - ensemble)
 
-    timing, steady = texture.timing, rules.calm * _OSTINATO_CALM * texture.steady
-    inside = ramp(timing.entered_s, 0.3, 1.2) * ramp(timing.left_s, 0.5, 1.8)
     pad = np.maximum(np.maximum(texture.chordal, role.is_pad), follows * (1 - context.lead))
-    calm = 1 - np.maximum(steady, rules.calm * _PAD_CALM * pad * inside)
-    depths = rules.player * np.exp(_WANDER_DEPTH * movement.wander[1:])
-    led = rules.drift * follows
-    line = movement.shape.line - led * movement.drift + rules.doublings * follows * movement.doubled
-    line = line * (1 - _LINE_GIVES_WAY * velocity * played.varies)
-    gesture = calm * movement.shape.gesture * depths[1]
-    # A line in a low register may lie lower than the rest, but must not sink out of hearing.
-    line = line + (1 - led) * np.maximum(_LOWEST_DRIFT - movement.drift, 0) * (
-        1 - _LINE_GIVES_WAY * velocity * played.varies
+    ostinato = rules.calm * _OSTINATO_CALM * texture.steady
+    calm = _phrasing_kept(texture.timing, ostinato, rules.calm * _PAD_CALM * pad)
+    line_depth, gesture_depth = rules.player * np.exp(_WANDER_DEPTH * movement.wander[1:])
+    led = rules.drift * follows  # the share of the player's drift that the conductor replaces
+    line_kept = 1 - _LINE_LOSS * velocity * played.varies
+    line = _player_line(movement, led, rules.doublings * follows, line_kept)
+    gesture = calm * movement.shape.gesture * gesture_depth
+    phrasing = calm * line * line_depth + gesture
+    if rules.long_notes:
+        phrasing = _with_long_notes_held(phrasing, texture.timing)
+    # A pad moves little from chord to chord, so the slow noise is most of its movement.
+    wander = _WANDER_LEVELS * movement.wander[0] * (1 + _PAD_WANDER * pad) * (1 - ostinato)
+    return Phrased(
+        auto=np.minimum(np.maximum(auto, _LOWEST_AUTO), _HIGHEST_AUTO),
+        balance=rules.balance * _balance(role, follows, context.lead),
+        arc=_ARC_LEVELS * np.tanh(follows * conducted / 1.5),
+        phrasing=phrasing + wander,
+        drift=rules.player * calm * (rules.drift - led) * np.maximum(movement.drift, _LOWEST_DRIFT),
+        gesture=gesture,
+        calm=calm,
+        wander=wander,
+        pad=pad,
+        sung=texture.sung,
+        velocity_share=velocity_share,
+        imitates=np.zeros(len(auto)),
     )
-    phrasing = calm * line * depths[0] + gesture
-    if rules.long_notes:  # people's longest notes are fades, but one that is held on is to be heard
-        age_s = timing.age_s * np.where(timing.note_left_s < FOREVER_S / 2, 1, _LIVE_HASTE)
-        held = ramp(age_s, 2, 4.5) * ramp(timing.note_left_s, 1.0, 4.0)
-        phrasing += held * np.maximum(_LONG_NOTE_FLOOR - phrasing, 0)
-        phrasing += _BREATH_LEVELS * breath(timing.age_s) * timing.sounds
-    # A pad moves little from chord to chord, so it lives by the slow wander.
-    wander = _WANDER_LEVELS * movement.wander[0] * (1 + 0.5 * pad) * (1 - steady)
-    arc = _ARC_LEVELS * np.tanh(follows * conducted / 1.5)
-    drift = rules.player * calm * (rules.drift - led) * np.maximum(movement.drift, _LOWEST_DRIFT)
-    found = auto, balance, arc, phrasing + wander, drift, gesture, calm, wander, pad, texture.sung
-    return Phrased(*found, heeded, np.zeros(len(auto)))
+
+
+def _ensemble_level(
+    resting: Floats,
+    follows: Floats,
+    conducted: Floats,
+    velocity: Floats,
+    context: EnsembleContext,
+    rules: Rules,
+) -> Floats:
+    """Return the resting level as the conductor, and then the ensemble's velocities, move it."""
+    level = resting + follows * conducted
+    level = soft_clip_level(level) if rules.headroom else level
+    played_level = context.played_level + resting - MIDDLE_LEVEL
+    return level + follows * velocity * context.played * (played_level - level)
+
+
+def _balance(role: Role, follows: Floats, lead: Floats) -> Floats:
+    """Return the levels to add for a chosen role, or else for having the melody or not."""
+    guessed = follows * (ACCOMPANIMENT_LEVELS + (TUNE_LEVELS - ACCOMPANIMENT_LEVELS) * lead)
+    return np.where(np.isnan(role.levels), guessed, role.levels)
+
+
+def _phrasing_kept(timing: Timing, ostinato_loss: Floats, pad_loss: Floats) -> Floats:
+    """Return the share of its phrasing that a track keeps. A pad loses it only in mid-phrase."""
+    mid_phrase = ramp(timing.entered_s, 0.3, 1.2) * ramp(timing.left_s, 0.5, 1.8)
+    return 1 - np.maximum(ostinato_loss, pad_loss * mid_phrase)
+
+
+def _player_line(movement: Movement, led: Floats, doubling: Floats, kept: Floats) -> Floats:
+    """Return the player's line less `led` of its drift, moved to its doublings', times `kept`."""
+    line = movement.shape.line - led * movement.drift + doubling * movement.doubled
+    # A line in a low register may lie lower than the rest, but must not sink out of hearing.
+    return line * kept + (1 - led) * np.maximum(_LOWEST_DRIFT - movement.drift, 0) * kept
+
+
+def _with_long_notes_held(phrasing: Floats, timing: Timing) -> Floats:
+    """Return the phrasing with very long notes kept from fading away, and slowly breathing."""
+    # The longest notes that the player learned from are fades, but a held one is to be heard.
+    age_s = timing.age_s * np.where(timing.note_left_s < FOREVER_S / 2, 1, _LIVE_AGEING)
+    held = ramp(age_s, 2, 4.5) * ramp(timing.note_left_s, 1.0, 4.0)
+    phrasing = phrasing + held * np.maximum(_LONG_NOTE_FLOOR - phrasing, 0)
+    return phrasing + _BREATH_LEVELS * breath(timing.age_s) * timing.sounds

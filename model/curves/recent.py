@@ -1,4 +1,4 @@
-"""Keeps what the last few performances worked out, so that an edit redoes only its share."""
+"""Caches the work of the last few performances, so that an edit redoes only what it changed."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -10,17 +10,22 @@ _PERFORMANCES = 3  # so that an undo, or a second pass, finds its work still the
 
 @dataclass(frozen=True, eq=False)
 class Cached(Generic[Value]):
-    """Wraps arrays, so that later work can name them in its key."""
+    """A wrapper that is hashed by identity, so that arrays can be part of a cache key."""
 
     value: Value
 
 
 class RecentResults:
+    """A cache that drops results which the last three performances have not used."""
+
     def __init__(self) -> None:
         self._generations: list[dict[Hashable, Any]] = [{}]
 
     def get(self, work: Callable[[], Value], *key: Hashable) -> Value:
-        """`key` begins with a word for the kind of work, and holds all that it depends on."""
+        """Return the result cached under `key`, or else call `work` and cache that.
+
+        `key` begins with a word for the kind of work, and holds all that the work depends on.
+        """
         for kept in self._generations:
             if (value := kept.get(key)) is not None:
                 break
@@ -30,4 +35,5 @@ class RecentResults:
         return value
 
     def begin_performance(self) -> None:
+        """Start a new generation of the cache, and drop the oldest."""
         self._generations = [{}, *self._generations[: _PERFORMANCES - 1]]

@@ -10,17 +10,21 @@ from .performance import Lane, TrackCurves
 
 
 def with_repeats(piece: Piece, curves: dict[str, TrackCurves]) -> dict[str, TrackCurves]:
+    """Return the curves with each repeated item's messages copied from its first playing."""
     repeating = (x for x in piece.tracks if x.repeats and curves[x.id].lanes)
     return curves | {
         track.id: replace(
             curves[track.id],
-            lanes={name: _lane(piece, track, name, curves) for name in curves[track.id].lanes},
+            lanes={
+                name: _repeated_lane(piece, track, name, curves) for name in curves[track.id].lanes
+            },
         )
         for track in repeating
     }
 
 
-def _lane(piece: Piece, track: Track, name: str, curves: dict[str, TrackCurves]) -> Lane:
+def _repeated_lane(piece: Piece, track: Track, name: str, curves: dict[str, TrackCurves]) -> Lane:
+    """Return one lane of a track, with each repeat's span copied from its first playing."""
     controllers, own = curves[track.id].lanes[name]
     parts, since_s = [], -np.inf
     spans_s = piece.tempo.seconds([repeat[1:] for repeat in track.repeats]).tolist()

@@ -1,10 +1,10 @@
-"""The parts of the pipeline that `hairpin evaluate --without` can turn off, one by one."""
+"""Lists the parts of the pipeline that `hairpin evaluate --without` can turn off, one by one."""
 
 from typing import NamedTuple
 
 
 class Rules(NamedTuple):
-    """Each is 1 where it is on, and 0 where it is off. docs/model.md says what each is worth."""
+    """A switch for each part of the pipeline, 1 or 0. docs/model.md says what each is worth."""
 
     conductor: int = 1
     player: int = 1
@@ -12,9 +12,9 @@ class Rules(NamedTuple):
     balance: int = 1  # the tune lies above what accompanies it
     doublings: int = 1  # tracks that play the same move as one
     calm: int = 1  # pads and ostinatos move less
-    drift: int = 1  # where the level comes from elsewhere, the player's own slow line gives way
+    drift: int = 1  # where the level comes from elsewhere, the player's slow drift is removed
     headroom: int = 1  # the automatic level stays short of ppp and fff
-    entries: int = 1  # a loud or a short first note does not creep in
+    entries: int = 1  # a loud or a short first note does not fade in
     endings: int = 1  # a loud last note holds
     long_notes: int = 1  # a very long note breathes, and does not die
 

@@ -1,4 +1,4 @@
-"""Sets the velocities of the notes that a wheel cannot shape, so that they follow the level."""
+"""Sets the velocities of the notes that the mod wheel cannot shape, to follow the level."""
 
 from dataclasses import replace
 
@@ -12,12 +12,12 @@ from ..music.names import read_name
 from ..music.notes import START, VELOCITY
 from ..music.piece import Track
 from ..music.steps import steps_of
-from .asked import AskedLine, on_their_notes
+from .asked import AskedLine, snapped_to_notes
 from .hearing import HeardTrack
 from .joining import Joined
 from .levels import VELOCITY_A_LEVEL, level_of
 from .performance import Cause, TrackCurves
-from .velocities import played_of
+from .velocities import velocity_levels
 
 _NEIGHBOURS = np.arange(-4, 5)[:, None]
 _NEAR_S = 4.0
@@ -26,7 +26,10 @@ _NEAR_S = 4.0
 def with_shorts(
     joined: Joined, track: Track, heard: HeardTrack, curves: TrackCurves, line: Curve
 ) -> TrackCurves:
-    """Return a track's curves with its velocities. `line` is the ensemble's, before steering."""
+    """Return a track's curves with velocities for its short or struck notes, keeping accents.
+
+    `line` is the ensemble's level, before steering.
+    """
     causes = {reason.cause for reason in curves.reasons}
     if not len(track.notes) or not (curves.lanes or causes == {Cause.CANNOT_SWELL}):
         return curves
@@ -50,7 +53,7 @@ def with_shorts(
 
 
 def _usual_velocities(notes: Floats) -> Floats:
-    """Return the median velocity about each note. What lies above or below it is an accent."""
+    """Return the median velocity around each note. A note's distance from it is its accent."""
     steps = steps_of(notes)
     near = (np.arange(len(steps.start_s)) + _NEIGHBOURS).clip(0, len(steps.start_s) - 1)
     is_near = np.abs(steps.start_s[near] - steps.start_s) < _NEAR_S
@@ -59,16 +62,16 @@ def _usual_velocities(notes: Floats) -> Floats:
 
 
 def _struck_level(joined: Joined, track: Track, notes: Floats, usual: Floats, line: Curve) -> Curve:
-    """Return the level of each note: the ensemble's, or as it was played, under any markings."""
+    """Return a struck track's level at each note, from the ensemble, velocities and steering."""
     starts_s, settings = notes[:, START], joined.direction.strip(track.id).settings
     steps = steps_of(np.column_stack((notes[:, :VELOCITY], usual)))
-    _, varies, heeded = (x[steps.index_at(starts_s)] for x in played_of(steps))
+    _, varies, deliberate = (x[steps.index_at(starts_s)] for x in velocity_levels(steps))
     # An even velocity that was chosen, such as a soft harp's, sets the average only.
     own = usual / VELOCITY_A_LEVEL
     led = line.at(starts_s)
-    led += settings.velocity * heeded * (own - led.mean())
+    led += settings.velocity * deliberate * (own - led.mean())
     auto = own + settings.together * (1 - settings.velocity * varies) * (led - own)
-    markings = on_their_notes(joined.timed(track.id), steps)
+    markings = snapped_to_notes(joined.timed(track.id), steps)
     asked = AskedLine(markings, Curve(starts_s, auto).value_at, steps).at(starts_s + 1e-3)
     nudged = joined.direction.steering.nudge_at(joined.piece.tempo.beats(starts_s), track.id)
     is_plain = notes[:, VELOCITY] <= usual  # or it holds its sforzando already

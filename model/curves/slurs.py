@@ -12,7 +12,7 @@ _ACCENT_LEVELS, _ACCENT_S = 0.9, 0.25
 
 
 def with_slurs(shape: Shape, frames_s: Floats, slurs_s: Floats, accents_s: Floats) -> Shape:
-    """Make each slur one arch, with less of each note's own swell, and lift each accented note."""
+    """Return the shape with each slur smoothed into one arch, and each accented note lifted."""
     line, gesture = shape
     if len(slurs_s):
         from_s, to_s = slurs_s[np.maximum(slurs_s[:, 0].searchsorted(frames_s + 1e-6) - 1, 0)].T

@@ -1,4 +1,4 @@
-"""What a track is doing at each frame: a tune, an ostinato or a pad.
+"""Measures what a track is playing at each frame: a melody, an ostinato or a pad.
 
 Only the notes nearby count, so that an edit moves no distant bar.
 """
@@ -17,7 +17,7 @@ _FIGURE_STEPS = 16  # over which a figure must come again to be an ostinato
 
 
 class Timing(NamedTuple):
-    """Where each moment lies in its note and its phrase. An end that is not known is far away."""
+    """Where each moment lies in its note and its phrase. An unknown end is FOREVER_S away."""
 
     step: np.ndarray
     sounds: np.ndarray
@@ -30,7 +30,7 @@ class Timing(NamedTuple):
 
 
 class Texture(NamedTuple):
-    """Shares are from 0 to 1."""
+    """What kind of music a track plays at each frame. Shares are from 0 to 1."""
 
     timing: Timing
     steady: Floats  # the share in which it is an ostinato
@@ -42,14 +42,14 @@ class Texture(NamedTuple):
 
 
 def timing_of(steps: Steps, times_s: Floats, horizon_s: float) -> Timing:
+    """Return where each time lies in its note and phrase, knowing ends `horizon_s` ahead."""
     now = times_s + 1e-5
     step = np.maximum(steps.index_at(now), steps.passage_at(now)[0])
     ends_s = np.array((steps.end_s[step], steps.phrase_end_s[step])) - now
     note_left_s, left_s = np.where(ends_s <= horizon_s, np.maximum(ends_s, 0), FOREVER_S)
     age_s, entered_s = now - steps.start_s[step], np.maximum(now - steps.phrase_start_s[step], 0)
-    first_note_s = (steps.end_s - steps.start_s)[
-        steps.start_s.searchsorted(steps.phrase_start_s[step])
-    ]
+    first_step = steps.start_s.searchsorted(steps.phrase_start_s[step])
+    first_note_s = (steps.end_s - steps.start_s)[first_step]
     breath_s = steps.gap_s[steps.start_s.searchsorted(steps.phrase_end_s[step]) - 1]
     sounds = (age_s >= 0) & (ends_s[0] >= 0)
     return Timing(
@@ -58,18 +58,19 @@ def timing_of(steps: Steps, times_s: Floats, horizon_s: float) -> Timing:
 
 
 def _before(values: Floats) -> Floats:
-    """Each step's predecessor's value, and the first step's own."""
+    """Return the values shifted one step later, with the first repeated."""
     return np.concatenate((values[:1], values[:-1]))
 
 
 def _signatures(steps: Steps) -> np.ndarray:
-    """For each step, the last three pitch classes of its phrase, as one number."""
-    goes_on, own = steps.start_s > steps.phrase_start_s, steps.pitch % 12 + 1
-    last = _before(own) * goes_on
-    return (own + 13 * last + 169 * _before(last) * goes_on).astype(np.int64)
+    """Return, for each step, the last three pitch classes of its phrase as one number."""
+    continues, own = steps.start_s > steps.phrase_start_s, steps.pitch % 12 + 1
+    last = _before(own) * continues
+    return (own + 13 * last + 169 * _before(last) * continues).astype(np.int64)
 
 
 def texture_of(notes: Floats, steps: Steps, times_s: Floats, horizon_s: float) -> Texture:
+    """Return a track's texture at each time, averaged over 3 s back and, if known, ahead."""
     now, timing = times_s + 1e-5, timing_of(steps, times_s, horizon_s)
     lengths_s = np.maximum(steps.end_s - steps.start_s, 1e-3)
     intervals = (steps.pitch - _before(steps.pitch)) * (_before(steps.gap_s) < PASSAGE_REST_S)
@@ -90,9 +91,8 @@ def texture_of(notes: Floats, steps: Steps, times_s: Floats, horizon_s: float) -
     sums = totals[:, 1] - totals[:, 0]
     sounded_s = np.maximum(sums[0], 1e-4)
     pitch, moves, chordal, steady, stepwise, repeats, sung = sums[1:] / sounded_s
-    presence = sounded_s / (
-        until_s - np.maximum(since_s, steps.start_s[steps.passage_at(now)[0]] - 1)
-    )
+    passage_start_s = steps.start_s[steps.passage_at(now)[0]]
+    presence = sounded_s / (until_s - np.maximum(since_s, passage_start_s - 1))
     # Fitted to where the Hauptstimme corpus puts the tune, then moved so that height counts only
     # in a line that moves: a cello's tune must win over a high pad or an ostinato.
     moving = ramp(moves, 0.3, 1) * (1 - 0.8 * steady)
@@ -104,22 +104,25 @@ def texture_of(notes: Floats, steps: Steps, times_s: Floats, horizon_s: float) -
 
 
 def _sounding_at(notes: Floats, times_s: Floats) -> np.ndarray:
+    """Return how many notes sound at each time."""
     ends_s = np.sort(notes[:, START] + np.minimum(notes[:, LENGTH], FOREVER_S))
     return notes[:, START].searchsorted(times_s, side="right") - ends_s.searchsorted(times_s)
 
 
 def _steadiness(steps: Steps, intervals: Floats, horizon_s: float) -> Floats:
-    """For each step, how surely it belongs to a quick figure that comes round again."""
+    """Return, for each step, how surely it belongs to a quick repeating figure, from 0 to 1."""
     index, contour = np.arange(len(intervals)), np.sign(intervals)
     spacings_s = steps.start_s - _before(steps.start_s)
     spacings_s[0] = FOREVER_S
-    twin = np.maximum(index - _FIGURE_LAGS, 0)
-    in_time = (spacings_s < 0.55) & (np.abs(spacings_s - spacings_s[twin]) < 0.04)
-    in_time &= steps.start_s - steps.start_s[twin] < 5
+    earlier = np.maximum(index - _FIGURE_LAGS, 0)
+    in_time = (spacings_s < 0.55) & (np.abs(spacings_s - spacings_s[earlier]) < 0.04)
+    in_time &= steps.start_s - steps.start_s[earlier] < 5
     # The figure may move with the harmony, so its contour counts as much as its pitches.
-    matches = in_time * (1.0 * (steps.pitch == steps.pitch[twin]) + (contour == contour[twin]))
+    matches = in_time * (
+        1.0 * (steps.pitch == steps.pitch[earlier]) + (contour == contour[earlier])
+    )
     first = np.maximum(index - _FIGURE_STEPS, steps.start_s.searchsorted(steps.start_s - 8) - 1)
-    sums = np.concatenate((np.zeros((len(twin), 1)), matches.cumsum(axis=1)), axis=1)
+    sums = np.concatenate((np.zeros((len(earlier), 1)), matches.cumsum(axis=1)), axis=1)
     steady = ramp((sums[:, 1:] - sums[:, first + 1]).max(axis=0) / 2 / _FIGURE_STEPS, 0.52, 0.7)
     # Where the future is known, the figure is steady from its first note.
     later = np.minimum(index + _FIGURE_STEPS, len(index) - 1)

@@ -1,7 +1,7 @@
-"""The slow, seeded wander that makes each take differ.
+"""Makes the wander: the slow, seeded noise by which takes differ.
 
-It is drawn from the notes and not from the clock. So a moved part keeps its curve, an edit stays
-local, doublings wander as one, and a first pass wanders as the second will.
+It is seeded by the notes and not by the clock. So a moved part keeps its curve, an edit stays
+local, doublings vary together, and a first pass varies as the second will.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,9 +26,9 @@ _SHIFTS = np.array([0, 16, 32, 48], dtype=np.uint64)[:, None]
 
 
 def wander(steps: Steps, seeds: Floats, texture: Texture, times_s: Floats) -> Floats:
-    """[3, frames] with a spread near 1: for the level, the line's depth and the gesture's.
+    """Return slow noise, [3, frames], for the level, the line's depth and the gesture's depth.
 
-    `seeds` holds one for each step.
+    Its standard deviation is near 1. `seeds` holds one seed for each step.
     """
     mixed = (texture.signatures + 4096 * seeds.astype(np.int64) + 1).astype(np.uint64)
     for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix's
@@ -48,7 +48,7 @@ def wander(steps: Steps, seeds: Floats, texture: Texture, times_s: Floats) -> Fl
     return noise
 
 
-def whole_wander(
+def track_wander(
     heard: HeardTrack,
     settings: Settings,
     sections: Sequence[Section],
@@ -56,7 +56,10 @@ def whole_wander(
     tempo: TempoMap,
     varies: bool,
 ) -> Floats:
-    """Times the variation. A re-roll fades in and out within its span, so nothing else changes."""
+    """Return a whole track's seeded noise, [3, frames], scaled by the variation setting.
+
+    It is 0 unless `varies`, except in re-rolled spans, where new noise fades in and out.
+    """
     steps, times_s = heard.steps, heard.frames_s
     seeds = settings_over_time(settings, sections, steps.start_s).seed
     variation = settings_over_time(settings, sections, times_s).variation
@@ -71,7 +74,7 @@ def whole_wander(
 
 
 def rerolls_at(rerolls: Iterable[Reroll], beats: Floats) -> Floats:
-    """How many cover each place."""
+    """Return how many re-rolls cover each place."""
     counts = np.zeros(len(beats))
     for from_beats, to_beats, _ in rerolls:
         counts[slice(*beats.searchsorted((from_beats, to_beats)))] += 1

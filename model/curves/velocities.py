@@ -1,4 +1,4 @@
-"""Reads a level from a track's velocities, and judges whether they were meant."""
+"""Reads a level from a track's velocities, and judges whether they are deliberate."""
 
 from typing import NamedTuple
 
@@ -13,14 +13,16 @@ _COMMON_DEFAULTS = 64, 70, 72, 75, 80, 85, 90, 95, 96, 100, 127
 _NEIGHBOURS = np.arange(-8, 9)[:, None]
 _NEARNESS = 1 - np.abs(_NEIGHBOURS) / 9
 _NEAR_S, _SHORT_S, _VARYING_S = 12.0, 0.2, 20.0
-# Two velocities this close differ by a hand's unevenness, and this far apart on purpose.
-_UNEVEN, _MEANT = 30, 46
+# Two velocities this close differ by uneven playing, and this far apart on purpose.
+_UNEVEN, _DELIBERATE = 30, 46
 
 
 class VelocityLevels(NamedTuple):
+    """The level that a track's velocities suggest, and how far to trust it."""
+
     level: Floats
     varies: Floats  # the share in which the velocities nearby differ
-    heeded: Floats  # the share in which they vary, or are no default
+    deliberate: Floats  # the share in which they vary, or are no default
 
 
 def velocity_is_deliberate(velocity: Floats) -> Floats:
@@ -30,12 +32,12 @@ def velocity_is_deliberate(velocity: Floats) -> Floats:
 
 
 def seems_played(velocities: list[float]) -> bool:
-    """Guess from a live track's first few notes, which are too few to show how they vary."""
+    """Return whether a live track's first few velocities seem played, not an editor's default."""
     return len(set(velocities)) == len(velocities) and velocities[0] not in _COMMON_DEFAULTS
 
 
-def played_of(steps: Steps) -> VelocityLevels:
-    """Return a value for each step.
+def velocity_levels(steps: Steps) -> VelocityLevels:
+    """Return the level that the velocities give at each step, and how far to trust it.
 
     A step's level is the mean of its neighbours that are about as loud. So unevenness is smoothed
     away, while an accent or a sudden change stays on its note.
@@ -43,10 +45,10 @@ def played_of(steps: Steps) -> VelocityLevels:
     starts_s, velocity = steps.start_s, steps.velocity
     near = (np.arange(len(velocity)) + _NEIGHBOURS).clip(0, len(velocity) - 1)
     weights = _NEARNESS * np.maximum(1 - np.abs(starts_s[near] - starts_s) / _NEAR_S, 0)
-    # The wheel cannot follow the accents of a fast run, so there each note counts as a median.
+    # The mod wheel cannot follow the accents of a fast run, so there each note counts as a median.
     medians = np.sort(np.where(weights[6:11], velocity[near[6:11]], velocity), axis=0)[2]
     own = np.where(steps.end_s + steps.gap_s - starts_s < _SHORT_S, medians, velocity)
-    weights *= ramp(-np.abs(own[near] - own), -_MEANT, -_UNEVEN)
+    weights *= ramp(-np.abs(own[near] - own), -_DELIBERATE, -_UNEVEN)
     level = (weights * own[near]).sum(axis=0) / weights.sum(axis=0)
     first, stop = starts_s.searchsorted((starts_s - _VARYING_S, starts_s + _VARYING_S))
     sums = np.zeros((2, len(velocity) + 1))

@@ -1,4 +1,4 @@
-"""The sounding tracks of one piece, heard together: runs the networks and sets up the drawings."""
+"""Runs the networks over all the sounding tracks of a piece, and sets up their drawings."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -18,10 +18,10 @@ from ..music.sections import Section
 from ..music.settings import Settings
 from ..music.steering import Reroll
 from ..music.tempo import TempoMap, bar_lines_s
-from .balance import EnsembleBalance, EnsembleContext, Member, Shaped, trust_in
+from .balance import EnsembleBalance, EnsembleContext, Member, ShapeWithDrift, conductor_trust
 from .drawing import Drawing, PhrasedTrack, at_points
 from .examples import examples_in
-from .hearing import HeardTrack, as_heeded
+from .hearing import HeardTrack, notes_for_player
 from .imitation import Imitator
 from .instructions import Instructions
 from .levels import MIDDLE_LEVEL, resting_level
@@ -30,7 +30,7 @@ from .recent import Cached, RecentResults
 from .rules import Rules
 from .setting_arrays import settings_over_time
 from .slurs import with_slurs
-from .variation import whole_wander
+from .variation import track_wander
 
 
 class Networks(NamedTuple):
@@ -40,6 +40,8 @@ class Networks(NamedTuple):
 
 
 class PiecePerformer:
+    """One performance of a whole piece: it conducts, balances and phrases, through the cache."""
+
     def __init__(
         self,
         piece: Piece,
@@ -53,23 +55,28 @@ class PiecePerformer:
         self._engine, conductor, self._imitator = networks
         self._grid_s = max((heard.grid_s for heard in sounding.values()), key=len)
         self._bar_lines_s = bar_lines_s(piece.tempo.bars(self._grid_s[-1]))
-        self._trust, self._everyone = trust_in(len(sounding)), tuple(sounding.values())
-        self._conducted = recent.get(partial(self._conduct, conductor), "conducted", self._everyone)
+        self._trust, self._all_tracks = conductor_trust(len(sounding)), tuple(sounding.values())
+        self._conducted = recent.get(
+            partial(self._conduct, conductor), "conducted", self._all_tracks
+        )
         self._pitched = {key: x for key, x in sounding.items() if x.voice.kind != "drums"}
         chosen = {heard: direction.strip(key).settings for key, heard in self._pitched.items()}
         members = tuple(Member(heard, x.role, x.velocity) for heard, x in chosen.items())
         work = partial(EnsembleBalance, self._grid_s, members)
-        self._ensemble = recent.get(work, "ensemble", members, self._everyone) if members else None
+        self._ensemble = (
+            recent.get(work, "ensemble", members, self._all_tracks) if members else None
+        )
 
     def _conduct(self, conductor: Conductor) -> Floats:
+        """Return the conductor's level on the grid, or the middle level for a lone track."""
         if not self._trust:
             return np.full(len(self._grid_s), MIDDLE_LEVEL)
         times_s = self._piece.tempo.grid_s(CONDUCTOR_FRAME_S, self._grid_s[-1])
-        levels = conductor.conduct([x.voice for x in self._everyone], times_s, self._bar_lines_s)
+        levels = conductor.conduct([x.voice for x in self._all_tracks], times_s, self._bar_lines_s)
         return np.interp(self._grid_s, times_s, levels)
 
     def line(self) -> Curve:
-        """The ensemble's level, before any steering."""
+        """Return the ensemble's level, from the conductor and velocities, before any steering."""
         resting = resting_level(self._direction.defaults.settings)
         line = resting + self._trust * (self._conducted - MIDDLE_LEVEL)
         if self._ensemble:
@@ -78,7 +85,7 @@ class PiecePerformer:
         return Curve(self._grid_s, soft_clip_level(line))
 
     def role(self, key: str) -> str:
-        """Return what that track does most of the time, or auto for drums."""
+        """Return the role that the track with that id mostly has, or auto for drums."""
         if not self._ensemble or key not in self._pitched:
             return AUTO
         return self._ensemble.role([*self._pitched].index(key))
@@ -93,74 +100,66 @@ class PiecePerformer:
             self._shaped(x, instructions[key]) if key in instructions else None
             for key, x in self._pitched.items()
         )
-        pulls = self._recent.get(partial(ensemble.as_one, shapes), "doubled", ensemble, shapes)
+        offsets = self._recent.get(
+            partial(ensemble.doubling_offsets, shapes), "doubled", ensemble, shapes
+        )
         phrased: dict[str, Cached[Phrased]] = {}
         for index, (key, heard) in enumerate(self._pitched.items()):
             if (shaped := shapes[index]) and key in wanted:
                 rerolls, tempo = self._direction.steering.for_track(key).rerolls, self._piece.tempo
-                given = (
-                    heard,
-                    instructions[key].settings,
-                    instructions[key].sections,
-                    rerolls,
-                    tempo,
-                )
-                work = partial(self._phrased, index, shaped, pulls[index], *given)
+                settings, sections = instructions[key].settings, instructions[key].sections
+                given = heard, settings, sections, rerolls, tempo
+                work = partial(self._phrased, index, shaped, offsets[index], *given)
                 phrased[key] = self._recent.get(work, "phrased", given, ensemble, shapes)
         examples, drawings = self._examples(instructions, phrased), {}
         for key, plain in phrased.items():
             heard, steering = self._pitched[key], self._direction.steering.for_track(key)
-            shown = examples if instructions[key].settings.imitate else ()
-            ready = self._recent.get(
-                partial(self._at_points, key, plain.value, shown), "at points", plain, shown
+            imitated = examples if instructions[key].settings.imitate else ()
+            resampled = self._recent.get(
+                partial(self._at_points, key, plain.value, imitated), "at points", plain, imitated
             )
-            line = PhrasedTrack(self._piece.track(key), heard, instructions[key], ready.value)
-            start = partial(Drawing, line, self._piece.tempo, self._rules)
-            drawings[key] = self._recent.get(start, "drawing", ready, instructions[key].markings)
+            source = PhrasedTrack(self._piece.track(key), heard, instructions[key], resampled.value)
+            start = partial(Drawing, source, self._piece.tempo, self._rules)
+            drawings[key] = self._recent.get(
+                start, "drawing", resampled, instructions[key].markings
+            )
             drawings[key].nudge(steering)
         return drawings
 
     def _phrased(
         self,
         index: int,
-        shaped: Shaped,
-        pull: Floats,
+        shaped: ShapeWithDrift,
+        doubling_offset: Floats,
         heard: HeardTrack,
         settings: Settings,
         sections: tuple[Section, ...],
         rerolls: tuple[Reroll, ...],
         tempo: TempoMap,
     ) -> Cached[Phrased]:
+        """Return one track's automatic level and phrasing at its frames, within the ensemble."""
         assert self._ensemble
         given = heard, settings, sections, rerolls, tempo
         noise = self._recent.get(
-            partial(whole_wander, *given, not self._engine.makes_takes), "wander", given
+            partial(track_wander, *given, not self._engine.makes_takes), "wander", given
         )
-        chosen = settings_over_time(settings, sections, heard.frames_s)
+        arrays = settings_over_time(settings, sections, heard.frames_s)
         if sections:  # a new mood's level is reached in a moment, and not in one frame
-            chosen = chosen._replace(resting=blurred(heard.frames_s, chosen.resting, 0.5))
-        played = self._ensemble.played_for(index, heard.frames, self._rules)
+            arrays = arrays._replace(resting=blurred(heard.frames_s, arrays.resting, 0.5))
+        played = self._ensemble.velocity_context(index, heard.frames, self._rules)
         context = EnsembleContext(
             self._trust, self._conducted[heard.frames], *played, self._ensemble.lead(index)
         )
         shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
-        movement = Movement(shape, shaped.drift, blurred(heard.frames_s, pull, 0.25), noise)
-        return Cached(
-            phrase(
-                heard.texture,
-                heard.played,
-                chosen,
-                role_of([settings]),
-                context,
-                movement,
-                self._rules,
-            )
-        )
+        doubled = blurred(heard.frames_s, doubling_offset, 0.25)
+        movement, role = Movement(shape, shaped.drift, doubled, noise), role_of([settings])
+        phrased = phrase(heard.texture, heard.played, arrays, role, context, movement, self._rules)
+        return Cached(phrased)
 
     def _examples(
         self, instructions: dict[str, Instructions], phrased: dict[str, Cached[Phrased]]
     ) -> tuple[Example, ...]:
-        """Return the user's own curves, less the level that the notes would have had anyway."""
+        """Return the examples to imitate: the direction's and every track's, if any imitates."""
         if not any(each.settings.imitate for each in instructions.values()):
             return ()
         examples = list(self._direction.examples)
@@ -175,6 +174,7 @@ class PiecePerformer:
     def _examples_in(
         self, key: str, locks: tuple[Lock, ...], plain: Cached[Phrased] | None
     ) -> list[Example]:
+        """Return one track's examples, less the automatic level that `plain` gives there."""
         heard, strip = self._pitched[key], self._direction.strip(key)
         found = examples_in(self._piece, self._piece.track(key), heard.voice, strip, locks)
         levels = plain.value.auto + plain.value.balance if plain else 0 * heard.frames_s
@@ -184,27 +184,33 @@ class PiecePerformer:
     def _at_points(
         self, key: str, phrased: Phrased, examples: tuple[Example, ...]
     ) -> Cached[Phrased]:
+        """Return a track's phrasing at its points, after imitating the examples, if any."""
         heard, imitator, get = self._pitched[key], self._imitator, self._recent.get
         if examples:
-            whose = key if any(x.track == key for x in examples) else None
-            shown = [get(partial(imitator.describe, x, np.inf), "described", x) for x in examples]
-            style = get(partial(imitator.style, examples, shown, whose), "style", examples, whose)
-            phrased = phrased.imitating(imitator.imitated(style, heard.features, whose is not None))
+            owner = key if any(x.track == key for x in examples) else None
+            described = [
+                get(partial(imitator.describe, x, np.inf), "described", x) for x in examples
+            ]
+            style = get(
+                partial(imitator.style, examples, described, owner), "style", examples, owner
+            )
+            phrased = phrased.imitating(imitator.imitated(style, heard.features, owner is not None))
         return Cached(at_points(phrased, heard))
 
-    def _shaped(self, heard: HeardTrack, instructions: Instructions) -> Shaped:
+    def _shaped(self, heard: HeardTrack, instructions: Instructions) -> ShapeWithDrift:
+        """Return the player's shape for one track, from the cache if its inputs are unchanged."""
         settings = instructions.settings
         moods = [(section.start_s, section.mood) for section in instructions.sections]
         changes = tuple(
             new for old, new in zip([(0, None), *moods], moods, strict=False) if old[1] != new[1]
         )
         # A player hears only these, so a new take or a new range does not run it again.
-        heeded = settings.instrument, settings.role, settings.mood, not settings.velocity, changes
+        inputs = settings.instrument, settings.role, settings.mood, not settings.velocity, changes
         whole = (settings, instructions.sections) if self._engine.makes_takes else None
 
-        def work() -> Shaped:
-            notes = as_heeded(heard.notes, settings)
+        def work() -> ShapeWithDrift:
+            notes = notes_for_player(heard.notes, settings)
             part = Part(notes, heard.frames_s, settings, instructions.sections, self._bar_lines_s)
-            return Shaped(heard.frames_s, self._engine.shape([part])[0])
+            return ShapeWithDrift(heard.frames_s, self._engine.shape([part])[0])
 
-        return self._recent.get(work, "shape", heard, heeded, whole)
+        return self._recent.get(work, "shape", heard, inputs, whole)

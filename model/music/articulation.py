@@ -1,4 +1,4 @@
-"""Reads from a track's notes how they are played: tremolos, short notes, slurs and struck sounds."""
+"""Infers articulation from a track's notes: tremolos, short notes, slurs and struck sounds."""
 
 import numpy as np
 
@@ -6,31 +6,30 @@ from .curve import Floats
 from .notes import LENGTH, PITCH, START, VELOCITY
 from .steps import CHORD_SPREAD_S, steps_of
 
-STROKE_S = 0.095  # notes on one key that follow each other this closely are a tremolo
-SHORT_S = 0.26  # a wheel cannot shape a note this short
-_FEWEST_STROKES = 6
+TREMOLO_GAP_S = 0.095  # notes on one key that follow each other this closely are a tremolo
+SHORT_S = 0.26  # the mod wheel cannot shape a note this short
+_MIN_STROKES = 6
 _OVERLAP_S = 0.004
-_FEWEST_TO_JUDGE = 24
+_MIN_NOTES_TO_JUDGE = 24
 
 
 def with_tremolos_held(notes: Floats, now_s: float = np.inf) -> Floats:
-    """Return the notes with each tremolo or roll as one held note, at its last velocity.
+    """Return the notes with each tremolo or roll as one held note, at its closing velocity.
 
-    Live, one whose next stroke is still to be expected at `now_s` goes on.
+    Live, a tremolo whose next stroke is still expected at `now_s` gets an infinite length.
     """
     starts_s = notes[:, START]
-    if not (starts_s[_FEWEST_STROKES - 1 :] - starts_s[: 1 - _FEWEST_STROKES] < 0.5).any():
+    if not (starts_s[_MIN_STROKES - 1 :] - starts_s[: 1 - _MIN_STROKES] < 0.5).any():
         return notes
     rows = notes[np.lexsort((starts_s, notes[:, PITCH]))]
-    goes_on = (np.diff(rows[:, PITCH]) == 0) & (np.diff(rows[:, START]) <= STROKE_S)
-    firsts = np.flatnonzero(np.append(True, ~goes_on))
+    continues = (np.diff(rows[:, PITCH]) == 0) & (np.diff(rows[:, START]) <= TREMOLO_GAP_S)
+    firsts = np.flatnonzero(np.append(True, ~continues))
     counts = np.diff(firsts, append=len(rows))
-    if not (is_tremolo := counts >= _FEWEST_STROKES).any():
+    if not (is_tremolo := counts >= _MIN_STROKES).any():
         return notes
     held, lasts = rows[firsts[is_tremolo]], (firsts + counts - 1)[is_tremolo]
-    until_s = rows[lasts, START] + np.where(
-        now_s - rows[lasts, START] < 1.5 * STROKE_S, np.inf, rows[lasts, LENGTH]
-    )
+    is_running = now_s - rows[lasts, START] < 1.5 * TREMOLO_GAP_S
+    until_s = rows[lasts, START] + np.where(is_running, np.inf, rows[lasts, LENGTH])
     held[:, LENGTH] = until_s - held[:, START]
     held[:, VELOCITY] = np.rint(rows[lasts - np.arange(4)[:, None], VELOCITY].mean(axis=0))
     merged = np.concatenate((rows[~np.repeat(is_tremolo, counts)], held))
@@ -51,7 +50,7 @@ def without_legato_velocities(notes: Floats) -> Floats:
 
 
 def is_short(notes: Floats) -> np.ndarray:
-    """Return which notes are too short for a wheel, and are not part of a slur."""
+    """Return which notes are too short for the mod wheel to shape, and are not slurred."""
     starts_s, ends_s = notes[:, START], notes[:, START] + notes[:, LENGTH]
     next_s = np.append(starts_s, np.inf)[starts_s.searchsorted(starts_s + CHORD_SPREAD_S)]
     return (notes[:, LENGTH] <= SHORT_S) & ~is_slurred_to(notes) & (ends_s <= next_s + _OVERLAP_S)
@@ -65,7 +64,7 @@ def is_mostly_rolls(notes: Floats) -> bool:
 
 
 def is_melodic(notes: Floats) -> bool:
-    """Return whether the notes make a line, as a drum kit's do not: by steps, or by long notes."""
+    """Return whether the notes seem a melody, not drums: several pitches, stepwise or long."""
     steps = steps_of(notes)
     moves = np.abs(np.diff(steps.pitch))
     is_held = np.median(notes[:, LENGTH]) > 0.4
@@ -74,8 +73,8 @@ def is_melodic(notes: Floats) -> bool:
 
 
 def struck_by_its_notes(notes: Floats, pedal_presses: int) -> str | None:
-    """Return what a track must be, if its notes show that its sound cannot swell."""
-    if len(notes) < _FEWEST_TO_JUDGE:
+    """Return a description if the notes look like percussion or a piano, and otherwise None."""
+    if len(notes) < _MIN_NOTES_TO_JUDGE:
         return None
     steps, held = steps_of(notes), with_tremolos_held(notes)
     sounding_s = (steps.end_s - steps.start_s).sum()

@@ -1,4 +1,4 @@
-"""The controllers to which the MIDI standard gives a part in holding and ending notes."""
+"""Names the standard MIDI controllers that hold and end notes."""
 
 CONTROL = 0xB0  # the status of a controller's message, less its channel
 SUSTAIN, SOSTENUTO = 64, 66

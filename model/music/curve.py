@@ -1,4 +1,4 @@
-"""A value that moves through time."""
+"""Defines `Curve`, a value over time, and helpers that simplify and smooth values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Points in time order. Before the first and after the last, the value holds."""
+    """A value over time, as points in time order. Beyond either end, the end's value holds."""
 
     times_s: Floats
     values: Floats
@@ -23,7 +23,7 @@ class Curve:
 
     @classmethod
     def joined(cls, pieces: Sequence["Curve"]) -> "Curve":
-        """`pieces` follow each other in time."""
+        """Return the concatenation of curves that follow each other in time."""
         times_s = np.concatenate([[], *(piece.times_s for piece in pieces)])
         return cls(times_s, np.concatenate([[], *(piece.values for piece in pieces)]))
 
@@ -34,14 +34,14 @@ class Curve:
         return Curve(self.times_s[chosen], self.values[chosen])
 
     def at(self, times_s: ArrayLike) -> Floats:
-        """Straight lines between the points: how a model's curve is read."""
+        """Return the values at those times, interpolated linearly."""
         return np.interp(np.asarray(times_s, dtype=float), self.times_s, self.values)
 
     def value_at(self, time_s: float) -> float:
         return float(self.at(time_s))
 
     def held_at(self, times_s: ArrayLike) -> Floats:
-        """Each value holds until the next: how a sampler hears messages."""
+        """Return the latest value at each time, as a sampler would hear the messages."""
         latest = np.searchsorted(self.times_s, np.asarray(times_s, dtype=float), side="right") - 1
         return self.values[np.maximum(latest, 0)]
 
@@ -50,7 +50,7 @@ class Curve:
 
 
 def thinned(curve: Curve, tolerance: float) -> Curve:
-    """Without the points that straight lines pass within `tolerance` of (Douglas and Peucker)."""
+    """Return the curve simplified to within `tolerance` (Douglas-Peucker), with its extremes."""
     kept = {0, len(curve) - 1, int(curve.values.argmin()), int(curve.values.argmax())}
     spans = list(pairwise(sorted(kept)))
     while spans:
@@ -65,12 +65,12 @@ def thinned(curve: Curve, tolerance: float) -> Curve:
 
 
 def ramp(values: Floats, low: float, high: float) -> Floats:
-    """0 up to `low`, 1 from `high` on, and a straight line between."""
+    """Map values to 0 up to `low`, to 1 from `high` on, and linearly between."""
     return np.minimum(np.maximum((values - low) / (high - low), 0), 1)
 
 
 def blurred(times_s: Floats, values: Floats, reach_s: float) -> Floats:
-    """The mean of the values within `reach_s` of each time, the nearest counting most."""
+    """Return the values smoothed by a triangular window that reaches `reach_s` to each side."""
     first, stop = times_s.searchsorted((times_s - reach_s / 2 - 1e-4, times_s + reach_s / 2 + 1e-4))
     for _ in range(2):
         sums = np.concatenate(([0], values.cumsum()))

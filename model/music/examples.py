@@ -1,4 +1,4 @@
-"""A few bars of the user's own curve, which Hairpin can imitate."""
+"""Defines the examples that Hairpin can imitate."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,8 @@ from .piece import digest_of
 
 @dataclass(frozen=True, eq=False)
 class Example:
+    """A few bars of the user's own curve, in levels, with the notes that it was made for."""
+
     track: str
     instrument: str
     notes: Floats  # in seconds, with those that lead up to the bars and follow them

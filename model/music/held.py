@@ -13,6 +13,8 @@ _MOST_HELD = 256
 
 @dataclass(slots=True)
 class _Held(Generic[Label]):
+    """A note that is still sounding, held by its key or by a pedal."""
+
     pitch: int
     label: Label
     is_down: bool = True  # its key
@@ -33,7 +35,10 @@ class HeldNotes(Generic[Label]):
         return (note.label for note in self._notes)
 
     def press(self, pitch: int, label: Label) -> list[Label]:
-        """Begin a note. It takes the place of one of that pitch which only a pedal holds."""
+        """Begin a note, and return the labels of the notes that it ends.
+
+        Those are any of its pitch that only a pedal holds, and the oldest if too many sound.
+        """
         ended = [self._notes.pop(0).label] if len(self._notes) == _MOST_HELD else []
         if self._pedals:
             ended += [x.label for x in self._notes if x.pitch == pitch and not x.is_down]
@@ -42,7 +47,7 @@ class HeldNotes(Generic[Label]):
         return ended
 
     def release(self, pitch: int) -> list[Label]:
-        """Lift the key of the oldest note of that pitch."""
+        """Lift the key of that pitch's oldest note. Return its label, unless a pedal holds it."""
         for index, note in enumerate(self._notes):
             if note.pitch == pitch and note.is_down:
                 note.is_down = False
@@ -51,7 +56,7 @@ class HeldNotes(Generic[Label]):
         return []
 
     def pedal(self, controller: int, value: int) -> list[Label]:
-        """Apply a message on one of PEDAL_CONTROLLERS."""
+        """Apply a sustain, sostenuto or reset message, and return the labels of ended notes."""
         before, is_reset = self._pedals, controller == RESET_CONTROLLERS
         moved = before | {controller} if value >= 64 else before - {controller}
         self._pedals = set() if is_reset else moved

@@ -1,4 +1,4 @@
-"""MID-FiLD's 18 instruments, and how to recognise one from a track's name or program."""
+"""Lists MID-FiLD's 18 instruments, and recognises them from a track's name or program."""
 
 import functools
 from typing import NamedTuple
@@ -78,42 +78,47 @@ _ANY_RANGE = (24, 108)
 
 
 def instrument_named(name: str) -> str | None:
+    """Return the instrument that a track name most likely means, or None."""
     return next(iter(read_name(name).instruments), None)
 
 
 def identify(name: str = "", program: int | None = None) -> str:
-    """The instrument that a track's name or else its program points to, or `auto` for none."""
+    """Return the instrument that a track's name, or else its program, means; `auto` for none."""
     return instrument_named(name) or _PROGRAMS.get(-1 if program is None else program, AUTO)
 
 
 def program_for(instrument: str) -> int:
-    """The nearest General MIDI sound; a string section where none fits."""
+    """Return the instrument's General MIDI program, or a string section's where none fits."""
     return next((program for program, name in _PROGRAMS.items() if name == instrument), 48)
 
 
 def sustained_name(name: str) -> bool:
+    """Return whether a track name means an instrument that can sustain and swell."""
     return read_name(name).sustained
 
 
 def is_drums_name(name: str) -> bool:
-    """Whether it names unpitched percussion, whose note numbers are no pitches."""
+    """Return whether a track name means unpitched percussion."""
     return read_name(name).struck == "drums"
 
 
 def unsustained(name: str = "", program: int | None = None) -> str | None:
-    """What the part is, if its sound cannot swell (`a piano`); otherwise None."""
-    reading = read_name(name)
-    if reading.struck:
-        return reading.struck
+    """Return what the name or program means (`a piano`) if that cannot swell, or else None."""
+    parsed = read_name(name)
+    if parsed.struck:
+        return parsed.struck
     # DAWs write program 0 on any track, so a name outranks it.
-    if reading.sustained and program != 45:
+    if parsed.sustained and program != 45:
         return None
     return next((kind for kind, among in _UNSUSTAINED_PROGRAMS.items() if program in among), None)
 
 
 @functools.lru_cache(maxsize=4096)
 def playing_range(instrument: str, name: str = "", with_margins: bool = True) -> tuple[int, int]:
-    """The lowest and highest pitch that is music. The track's name may tell the size."""
+    """Return the instrument's lowest and highest pitch, by default with a margin on each side.
+
+    The track's name may narrow it by giving a size, such as piccolo.
+    """
     if instrument not in INSTRUMENTS:
         return _ANY_RANGE
     named = read_name(name).instruments

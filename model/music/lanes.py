@@ -1,4 +1,4 @@
-"""The lanes that Hairpin can draw. Settings, flags, the panel and plots follow this table."""
+"""Lists the lanes that Hairpin can draw. Settings, flags, the panel and plots follow this table."""
 
 from typing import NamedTuple, TypeVar
 
@@ -9,7 +9,7 @@ DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE = "dynamics", "expression", "vibrat
 
 
 class FurtherLane(NamedTuple):
-    """A lane beside the dynamics. It is off until the user gives it a controller."""
+    """An optional lane beside the dynamics. It is off until the user gives it a controller."""
 
     purpose: str
     usual_range: str
@@ -26,7 +26,7 @@ FURTHER_LANES = {
 
 
 class LaneChoice(NamedTuple):
-    """Where a further lane goes, and between which values it moves."""
+    """The controller and the value range that the user chose for a further lane."""
 
     controller: int
     low: int
@@ -36,10 +36,10 @@ class LaneChoice(NamedTuple):
         return f"{self.controller}:{self.low}-{self.high}"
 
     def value_of(self, unit: Number) -> Number:
-        """Turn 0 to 1 into controller values."""
+        """Map 0 to 1 onto the lane's range of controller values."""
         return self.low + (self.high - self.low) * unit
 
 
 def share_of(value: Number) -> Number:
-    """Return how a single value of the user's on a further lane scales it. 0 means none."""
+    """Return the factor by which a user's value scales a further lane: value / 127, or 1 for 0."""
     return value / 127 + (value == 0)

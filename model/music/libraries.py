@@ -1,23 +1,26 @@
-"""The controllers that common sample libraries listen to, as their makers set them up."""
+"""Lists the controllers that common sample libraries listen to by default."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Library:
+    """A sample library's preset of lanes and controllers."""
+
     key: str
     title: str
     aliases: tuple[str, ...]
     values: dict[str, str]  # settings, as users type them
     checked: bool  # against the maker's own manual
-    velocity_picks_legato: bool = False  # so that of a slurred note says nothing of its level
+    velocity_picks_legato: bool = False  # so a slurred note's velocity is not its level
 
     def uses(self, controller: int) -> bool:
+        """Return whether the preset puts any lane on that controller."""
         return any(value.partition(":")[0] == str(controller) for value in self.values.values())
 
 
 def _lanes(dynamics: str, expression: str = "off", vibrato: str = "off") -> dict[str, str]:
-    """Every lane is given, so that choosing a library undoes the last one."""
+    """Return a preset's settings. Every lane is given, so that it undoes the previous preset."""
     return {"controller": dynamics, "expression": expression, "vibrato": vibrato}
 
 

@@ -1,4 +1,4 @@
-"""A lock keeps a track's curves over a span, for as long as the notes there stay the same."""
+"""Implements locks, which keep a track's curves over a span while its notes stay the same."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -15,11 +15,13 @@ from .piece import Piece, Span, Track, digest_of
 
 NUDGE_BEATS = 0.3  # a note that has moved less than this is the same note
 _FEWEST_TRANSPOSED = 3
-_stale: WeakKeyDictionary[Track, dict["Lock", list[Span]]] = WeakKeyDictionary()
+_stale_cache: WeakKeyDictionary[Track, dict["Lock", list[Span]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Lock:
+    """One track's frozen curves over a span, with the notes that they were made for."""
+
     track: str
     from_beats: float
     to_beats: float
@@ -45,18 +47,20 @@ class Lock:
             first = max(int(points[:, 0].searchsorted(from_beats, side="right")) - 1, 0)
             if len(inside := points[first : points[:, 0].searchsorted(to_beats - 1e-9)]):
                 lanes[name] = inside
-        notes = None if self.notes is None else _near(self.notes, from_beats, to_beats)
+        notes = None if self.notes is None else _notes_near(self.notes, from_beats, to_beats)
         return Lock(self.track, from_beats, to_beats, lanes, self.is_own, notes)
 
     def with_notes_of(self, piece: Piece) -> "Lock":
-        """Return it tied to the notes that it covers, unless it knows its notes already."""
+        """Return the lock with the piece's notes in its span stored, unless it has some."""
         tracks = [track for track in piece.tracks if track.id == self.track]
         if self.notes is not None or not tracks:
             return self
-        return replace(self, notes=_near(tracks[0].notes[:, :3], self.from_beats, self.to_beats))
+        return replace(
+            self, notes=_notes_near(tracks[0].notes[:, :3], self.from_beats, self.to_beats)
+        )
 
 
-def _near(notes: Floats, from_beats: float, to_beats: float) -> Floats:
+def _notes_near(notes: Floats, from_beats: float, to_beats: float) -> Floats:
     """Return the notes that sound in a span, or nearly do."""
     ends = notes[:, START] + notes[:, LENGTH]
     return notes[
@@ -65,10 +69,12 @@ def _near(notes: Floats, from_beats: float, to_beats: float) -> Floats:
 
 
 def stale_spans(lock: Lock, track: Track) -> list[Span]:
-    """Return where a lock's notes have changed, in order. Only the changed notes' spans count."""
-    known = _stale.setdefault(track, {})
+    """Return the spans of a lock, in order, where the track's notes have changed since."""
+    known = _stale_cache.setdefault(track, {})
     if lock.notes is not None and lock not in known:
-        changed = _changed(lock.notes, _near(track.notes[:, :3], lock.from_beats, lock.to_beats))
+        changed = _unmatched_notes(
+            lock.notes, _notes_near(track.notes[:, :3], lock.from_beats, lock.to_beats)
+        )
         pitches, played = changed[:, PITCH], music_in(track)[:, PITCH]
         is_keyswitch = is_outside(pitches, identify(track.name, track.program), track.name)
         is_keyswitch &= (pitches < played.min(initial=127)) | (pitches > played.max(initial=0))
@@ -77,7 +83,7 @@ def stale_spans(lock: Lock, track: Track) -> list[Span]:
 
 
 def fresh_parts(locks: Iterable[Lock], track: Track) -> list[Lock]:
-    """Return what is played of that track's locks."""
+    """Return the parts of that track's locks whose notes have not changed."""
     parts = []
     for lock in (each for each in locks if each.track == track.id):
         edges = [lock.from_beats, *np.ravel(stale_spans(lock, track)).tolist(), lock.to_beats]
@@ -86,8 +92,8 @@ def fresh_parts(locks: Iterable[Lock], track: Track) -> list[Lock]:
     return parts
 
 
-def _changed(old: Floats, new: Floats) -> Floats:
-    """Return the notes of both that have no partner. A whole passage may have been transposed."""
+def _unmatched_notes(old: Floats, new: Floats) -> Floats:
+    """Return the notes of either list with no match in the other, allowing for transposition."""
     if old.shape == new.shape and (old == new).all():
         return old[:0]
     # Each old note is paired with each new one that has its place and about its length.
@@ -96,26 +102,26 @@ def _changed(old: Floats, new: Floats) -> Floats:
     )
     rows = np.repeat(np.arange(len(old)), stop - first)
     columns = np.arange(len(rows)) + np.repeat(stop - (stop - first).cumsum(), stop - first)
-    fits = np.abs(old[rows, LENGTH] - new[columns, LENGTH]) <= np.maximum(
-        1.5 * NUDGE_BEATS, old[rows, LENGTH] / 4
-    )
+    slack = np.maximum(1.5 * NUDGE_BEATS, old[rows, LENGTH] / 4)
+    fits = np.abs(old[rows, LENGTH] - new[columns, LENGTH]) <= slack
     rows, columns = rows[fits], columns[fits]
-    steps = (new[columns, PITCH] - old[rows, PITCH]).astype(int)
-    votes = np.bincount(steps + 128, minlength=256)
-    is_transposed = votes.max() > votes[128] and votes.max() >= max(
-        _FEWEST_TRANSPOSED, 0.6 * len(old)
-    )
-    is_pair = steps == (votes.argmax() - 128 if is_transposed else 0)
+    intervals = (new[columns, PITCH] - old[rows, PITCH]).astype(int)
+    votes = np.bincount(intervals + 128, minlength=256)
+    votes_needed = max(_FEWEST_TRANSPOSED, 0.6 * len(old))
+    is_transposed = votes.max() > votes[128] and votes.max() >= votes_needed
+    is_pair = intervals == (votes.argmax() - 128 if is_transposed else 0)
     rows, columns = rows[is_pair], columns[is_pair]
-    olds, news = set[int](), set[int]()
+    matched_old, matched_new = set[int](), set[int]()
     for at in np.abs(old[rows, START] - new[columns, START]).argsort(kind="stable").tolist():
-        if rows[at] not in olds and columns[at] not in news:
-            olds.add(rows[at])
-            news.add(columns[at])
-    return np.concatenate((np.delete(old, [*olds], axis=0), np.delete(new, [*news], axis=0)))
+        if rows[at] not in matched_old and columns[at] not in matched_new:
+            matched_old.add(rows[at])
+            matched_new.add(columns[at])
+    unmatched = np.delete(old, [*matched_old], axis=0), np.delete(new, [*matched_new], axis=0)
+    return np.concatenate(unmatched)
 
 
 def _spans_of(notes: Floats, lock: Lock) -> list[Span]:
+    """Return the merged spans that the notes cover, clipped to the lock."""
     spans: list[Span] = []
     for start, length, _ in sorted(notes.tolist()):
         first, last = max(start, lock.from_beats), min(start + length, lock.to_beats)

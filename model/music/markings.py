@@ -36,6 +36,8 @@ _PAIR = re.compile(rf"\b({'|'.join(MARKED_SETTINGS)})\s*[=:]\s*[\"']?([\w.-]*\w)
 
 
 class Marking(NamedTuple):
+    """The parsed meaning of a marker's text: a level, hairpin, accent or setting changes."""
+
     level: float | None = None
     is_auto: bool = False  # the level goes back to the conductor
     hairpin: int = 0  # 1 grows, -1 fades
@@ -50,17 +52,19 @@ class Marking(NamedTuple):
 
     @property
     def kinds(self) -> set[str]:
+        """What it sets: any of level, hairpin, accent, erases and the settings' field names."""
         said = {"level": self.sets_level, "hairpin": self.hairpin, "accent": self.accent}
         said["erases"] = self.erases
         return {kind for kind, value in said.items() if value} | set(dict(self.changes))
 
 
 def _words(text: str) -> list[str]:
+    """Split a marker's text into words, with < and > as words of their own."""
     return re.findall(r"[<>]|[^\s,;.()<>]+", text)
 
 
 def _level_of(word: str) -> float | None:
-    """Upper case is a rehearsal letter, and no dynamic."""
+    """Return the level of a word such as `mf`, or None. Upper case is a rehearsal letter."""
     word = re.sub(r"^([pf])\1{3,}$", r"\1" * 4, word)
     return _ALL_LEVELS.get("niente" if word.lower() == "niente" else word)
 
@@ -75,7 +79,7 @@ def holds_a_dynamic(text: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def read_marking(text: str) -> Marking | None:
-    """Return what a text asks for, or None if it is not for us. A bad value raises UserError."""
+    """Parse a marker's text, or return None if it is no marking. A bad value raises UserError."""
     if len(text) > _LONGEST_TEXT:
         return None
     if text == ERASE:

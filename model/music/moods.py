@@ -1,7 +1,7 @@
-"""MID-FiLD's 19 moods, each placed in a few measurable qualities.
+"""Describes MID-FiLD's 19 moods, each by a few measurable qualities.
 
-Scores carry no mood labels, so this table is our own choice (model-labelled). The levels follow
-the quadrant medians of the paper's Figure 3.
+Scores carry no mood labels, so this table is our own choice (model-labelled). The levels follow the
+quadrant medians of the paper's Figure 3.
 """
 
 from typing import NamedTuple
@@ -46,4 +46,5 @@ MOOD_NAMES = tuple(sorted(MOODS))
 
 
 def mood_named(name: str) -> Mood:
+    """Return the mood of that name, or the neutral one for `auto` or an unknown name."""
     return MOODS.get(name, NEUTRAL)

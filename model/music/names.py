@@ -15,17 +15,21 @@ _FIRST_UNSPACED = "\u3000"  # the Japanese, Chinese and Korean scripts begin her
 # The lowest wins where a name holds several terms. In doubt a part gets a curve: "Horn piano".
 _RANKS = {"instruments": 0, "struck": 1, "basses": 2, "voices": 3, "sections": 5, "playing": 7}
 _WEAK_RANKS = {"instruments": 4, "basses": 4, "struck": 6}
-_ASIDE = re.compile(r"[(\[（][^)\]）]*[)\]）]?")  # noqa: RUF001
+_BRACKETED = re.compile(r"[(\[（][^)\]）]*[)\]）]?")  # noqa: RUF001
 _CUE = re.compile(r"\b(cue[sd]?|stichnoten|ossia)\b", re.IGNORECASE)
 
 
 class Term(NamedTuple):
+    """The meaning of a word or phrase in `names.toml`. The lowest rank wins."""
+
     rank: int
     group: str  # a table of names.toml: instruments, struck...
     meaning: str  # an entry of that table: flute, a piano...
 
 
 class ParsedName(NamedTuple):
+    """What a track's name says about its instrument and how it is played."""
+
     instruments: tuple[str, ...] = ()  # all that it names, the likeliest first
     sustained: bool = False
     struck: str | None = None  # what it is, if it cannot swell
@@ -33,7 +37,7 @@ class ParsedName(NamedTuple):
 
 
 def plain_words(name: str) -> str:
-    """Lower-case words with no accents or punctuation: `01_Flöte2` becomes `01 flote 2`."""
+    """Return lower-case words with no accents or punctuation: `01_Flöte2` gives `01 flote 2`."""
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
     text = unicodedata.normalize("NFC", text).casefold()
@@ -41,7 +45,7 @@ def plain_words(name: str) -> str:
 
 
 def _spellings(terms: str) -> Iterator[str]:
-    """Each term as the text to look for, with a space at each end where a word must end."""
+    """Yield the search strings for comma-separated terms, with a space where a word must end."""
     for term in map(str.strip, terms.split(",")):
         unspaced = term.lstrip("*") >= _FIRST_UNSPACED
         before = "" if unspaced or term.startswith("*") else " "
@@ -68,11 +72,12 @@ _SIZES = {
 
 
 def _searchable(name: str) -> str:
+    """Return the name as plain words, with a space at each end for whole-word searches."""
     return f" {plain_words(name[:_LONGEST_NAME])} "
 
 
 def _terms_in(name: str) -> list[Term]:
-    """The best first, and equals in the order in which they are written."""
+    """Return the terms in a name, by rank and then position, but none inside a longer term."""
     text = _searchable(name)
     found = []
     for spelling in [spelling for spelling in _TERMS if spelling in text]:
@@ -88,14 +93,15 @@ def _terms_in(name: str) -> list[Term]:
 
 @functools.lru_cache(maxsize=4096)
 def read_name(name: str) -> ParsedName:
-    name = _ASIDE.sub(
-        lambda aside: " " if _CUE.search(aside[0]) else aside[0], name[:_LONGEST_NAME]
+    """Return the instruments that a track's name mentions, and whether its sound can swell."""
+    name = _BRACKETED.sub(
+        lambda match: " " if _CUE.search(match[0]) else match[0], name[:_LONGEST_NAME]
     )
     terms = _terms_in(name)
     playing = {term.meaning for term in terms if term.group == "playing"}
     sounds = [term for term in terms if term.group != "playing"]
     # Brackets matter only where the rest names no one sound: "Strings (Vla)", not "Piano (Vla)".
-    outside = _terms_in(_ASIDE.sub(" ", name)) if _ASIDE.search(name) else []
+    outside = _terms_in(_BRACKETED.sub(" ", name)) if _BRACKETED.search(name) else []
     if outside and outside[0].rank < _RANKS["sections"]:
         sounds.insert(0, outside[0])
 
@@ -112,7 +118,7 @@ def read_name(name: str) -> ParsedName:
 
 
 def named_range(instrument: str, name: str) -> tuple[int, int] | None:
-    """The pitches of the sizes of `instrument` that a name gives, if it gives any."""
+    """Return the pitch range of the sizes of `instrument` that a name implies, or None."""
     if instrument not in _SIZES:
         return None
     text = _searchable(name)

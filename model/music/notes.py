@@ -1,4 +1,4 @@
-"""Notes, and how they group into phrases."""
+"""Defines notes, and groups them into phrases."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Note(NamedTuple):
 
 
 def split_at_rests(notes: Iterable[Note], rest_s: float = PHRASE_REST_S) -> list[list[Note]]:
-    """Sorts the notes and cuts them wherever nothing sounds for `rest_s`."""
+    """Return the notes sorted, and split into groups wherever nothing sounds for `rest_s`."""
     groups: list[list[Note]] = []
     sounding_until_s = float("-inf")
     for note in sorted(notes):
@@ -37,6 +37,7 @@ def split_at_rests(notes: Iterable[Note], rest_s: float = PHRASE_REST_S) -> list
 
 
 def notes_from(rows: Iterable[Sequence[float]]) -> tuple[Note, ...]:
+    """Convert rows of start, length, pitch and velocity into notes."""
     return tuple(Note(row[0], row[1], int(row[2]), int(row[3])) for row in rows)
 
 
@@ -49,7 +50,7 @@ def shifted(notes: Iterable[Note], by_s: float) -> tuple[Note, ...]:
 
 
 def sounding(notes: Sequence[Note] | Floats, times_s: Floats) -> np.ndarray:
-    """Whether any note sounds at each time."""
+    """Return whether any note sounds at each time."""
     starts_s, lengths_s = np.asarray(notes, dtype=float).T[:2]
     begun = np.sort(starts_s).searchsorted(times_s + 1e-6)
     return begun > np.sort(starts_s + lengths_s).searchsorted(times_s + 1e-6)

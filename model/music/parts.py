@@ -18,14 +18,15 @@ _MOST_OVERLAP = 0.2  # of the time in which they sound
 
 
 class MpeZone:
-    """Follows one channel's controllers, to learn whether it manages an MPE zone."""
+    """A parser of one channel's controllers, which finds the MPE zone that it manages, if any."""
 
     def __init__(self, channel: int) -> None:
-        """`channel` counts from 0, and on through the ports."""
+        """Start with no zone. `channel` counts from 0, and on through the ports."""
         self.channels = range(0)  # the zone, with this one
         self._channel, self._parameter = channel, {_RPN_HIGH: 127, _RPN_LOW: 127}
 
     def receive(self, controller: int, value: int) -> None:
+        """Take in one of MPE_CONTROLLERS, and update `channels` if it configures a zone."""
         own, size = self._channel, min(value, 15)
         if controller in self._parameter:
             self._parameter[controller] = value
@@ -45,12 +46,13 @@ def mpe_zone(channel: int, controls: Iterable[Sequence[float]]) -> range:
 
 
 def names_one_instrument(name: str) -> bool:
-    reading = read_name(name)
-    return len(reading.instruments) == 1 and not reading.struck
+    """Return whether a track name means exactly one instrument, which can swell."""
+    parsed = read_name(name)
+    return len(parsed.instruments) == 1 and not parsed.struck
 
 
 def parts_of(tracks: Sequence[Track]) -> list[list[Track]]:
-    """Return the groups of two or more tracks that are one part."""
+    """Return the groups of two or more tracks that make up one player's part."""
     by_origin: dict[str, list[Track]] = defaultdict(list)
     for track in (each for each in tracks if each.origin and each.holds == "notes"):
         by_origin[track.origin].append(track)
@@ -71,11 +73,13 @@ def parts_of(tracks: Sequence[Track]) -> list[list[Track]]:
 
 
 def _take_turns(tracks: Sequence[Track]) -> bool:
+    """Return whether the tracks seldom sound at the same time."""
     together = _sounding_beats(merged(tracks))
     return sum(map(_sounding_beats, tracks)) <= (1 + _MOST_OVERLAP) * together
 
 
 def _sounding_beats(track: Track) -> float:
+    """Return the number of beats in which at least one of the track's notes sounds."""
     starts = track.notes[:, START]
     ends = np.maximum.accumulate(starts + track.notes[:, LENGTH])
     return float((np.minimum(ends, np.append(starts[1:], np.inf)) - starts).sum())

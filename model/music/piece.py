@@ -1,4 +1,4 @@
-"""Many tracks on one timeline. A file, a REAPER project, a phrase and memory each fill one."""
+"""Defines tracks and pieces. A file, a REAPER project, a phrase and memory each fill a piece."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ class Marker(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """A stretch of Hairpin's own drawing that the user has reshaped in the host. It is kept."""
+    """A stretch of Hairpin's curve that the user has edited in the host, and that is kept."""
 
     controller: int
     points: tuple[tuple[float, float], ...]  # beats and value, held like messages; at least one
@@ -61,12 +61,13 @@ def digest_of(parts: Iterable[object]) -> bytes:
 
 
 def no_rows() -> Floats:
+    """Return an empty array of notes or events."""
     return np.zeros((0, 4))
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """What one instrument plays. Its arrays are in time order, and are never changed in place."""
+    """One instrument's notes and events, in arrays that are in time order and never changed."""
 
     id: str  # stays the same through edits, so that settings and steering find the track again
     name: str = ""
@@ -88,7 +89,7 @@ class Track:
 
     @cached_property
     def digest(self) -> bytes:
-        """A hash that is equal for tracks that hold the same."""
+        """A hash of the track's contents, apart from its `origin`."""
         return digest_of(getattr(self, x.name) for x in fields(self) if x.name != "origin")
 
     @cached_property
@@ -96,7 +97,7 @@ class Track:
         return float((self.notes[:, START] + self.notes[:, LENGTH]).max(initial=0))
 
     def between(self, from_beats: float, to_beats: float, by_beats: float = 0.0) -> "Track":
-        """Return the notes and events that begin in that span, moved by so many beats."""
+        """Return a copy with only the notes and events that begin in a span, moved `by_beats`."""
         notes, events = (
             rows[slice(*rows[:, START].searchsorted((from_beats - 1e-6, to_beats - 1e-6)))]
             + (by_beats, 0, 0, 0)
@@ -105,7 +106,7 @@ class Track:
         return replace(self, notes=notes, events=events)
 
     def notes_s(self, tempo: TempoMap) -> Floats:
-        """The notes with seconds for beats."""
+        """Return a copy of the notes with their starts and lengths in seconds."""
         notes = self.notes.copy()
         notes[:, START] = tempo.seconds(self.notes[:, START])
         ends_s = tempo.seconds(self.notes[:, START] + self.notes[:, LENGTH])
@@ -113,12 +114,15 @@ class Track:
         return notes
 
     def controller(self, number: int, tempo: TempoMap) -> Curve:
+        """Return the track's messages on that controller, as a curve in seconds."""
         found = self.events[(self.events[:, 1] == CONTROL) & (self.events[:, 2] == number)]
         return Curve(tempo.seconds(found[:, 0]), found[:, 3])
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
+    """A set of tracks on one timeline, with its tempo map and markers."""
+
     tracks: tuple[Track, ...] = ()
     tempo: TempoMap = field(default_factory=TempoMap)
     markers: tuple[Marker, ...] = ()  # those that hold for every track
@@ -127,7 +131,7 @@ class Piece:
 
     @classmethod
     def of_lines(cls, lines: dict[str, Sequence[Note]]) -> "Piece":
-        """From notes in seconds, at 120 bpm. Each key is a track's id and its name."""
+        """Build a piece at 120 bpm from notes in seconds. Each key is a track's id and name."""
         tracks = (
             Track(name, name, np.reshape(sorted(notes), (-1, 4)) * (2.0, 2, 1, 1), channel=index)
             for index, (name, notes) in enumerate(lines.items())
@@ -136,7 +140,7 @@ class Piece:
 
     @cached_property
     def digest(self) -> str:
-        """Equal for pieces that hold the same."""
+        """A hash of the piece's contents, in hex."""
         tempo = np.array(self.tempo.tempos, dtype=float), self.tempo.meters
         tracks = (track.digest for track in self.tracks)
         return digest_of((*tracks, *tempo, self.markers, self.is_general_midi, self.sysex)).hex()
@@ -149,7 +153,7 @@ class Piece:
         return next(track for track in self.tracks if track.id == track_id)
 
     def check_size(self, name: str) -> None:
-        """Refuse a piece that is too large to perform."""
+        """Raise UserError, calling the piece `name`, if it is too long to perform."""
         lengths_s = self.tempo.seconds([track.end_beats for track in self.tracks])
         if self.end_beats > MAX_PIECE_BEATS or lengths_s.max(initial=0) > MAX_PIECE_S:
             raise UserError(f"{name} lasts over {MAX_PIECE_S // 3600} hours; split it up")

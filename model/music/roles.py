@@ -1,4 +1,4 @@
-"""MID-FiLD's six track roles, and a guess at one from the notes."""
+"""Names MID-FiLD's six track roles, and guesses one from the notes."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -26,7 +26,10 @@ _CHORD_SPREAD_S = 0.04
 
 
 def guess_role(notes: Sequence[Note]) -> str:
-    """`notes` are in time order. One line alone cannot tell a main melody from a second one."""
+    """Guess a track's role from the pace, register and chords of its notes, in time order.
+
+    It never gives sub_melody, which one track alone cannot tell from the main melody.
+    """
     onsets = [b for a, b in pairwise(notes) if b.start_s - a.start_s > _CHORD_SPREAD_S]
     if len(onsets) < 2:
         return "pad" if len(notes) > 3 else "main_melody"

@@ -1,4 +1,4 @@
-"""Settings that change through a piece, from CC 102 to 104 or from markers."""
+"""Tracks the settings that change through a piece, by CC 102 to 104 or by markers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ SECTION_CONTROLLERS = (MOOD_CC, MIN_CC, MAX_CC)
 
 @dataclass(frozen=True)
 class Section:
-    """What the music overrules from `start_s` on. None leaves the user's own setting."""
+    """The settings that the music overrides from `start_s` on. None leaves the user's own."""
 
     start_s: float = 0.0
     mood: str | None = None
@@ -29,7 +29,10 @@ class Section:
     velocity: float | None = None
 
     def after_controller(self, time_s: float, controller: int, value: int) -> "Section":
-        """Hosts zero controllers on stop, so 0 returns to the user's own setting."""
+        """Return the section that begins with a mood, min or max message (CC 102 to 104).
+
+        Hosts zero controllers on stop, so 0 returns to the user's own setting.
+        """
         if controller == MOOD_CC:
             mood = MOOD_NAMES[value - 1] if 1 <= value <= len(MOOD_NAMES) else None
             return replace(self, start_s=time_s, mood=mood)
@@ -38,19 +41,22 @@ class Section:
         return replace(self, start_s=time_s, maximum=value or None)
 
     def after_marking(self, time_s: float, marking: Marking) -> "Section":
+        """Return the section that begins with a marking's changes of settings."""
         return replace(self, start_s=time_s, **dict(marking.changes))
 
     def sets_the_same_as(self, other: "Section") -> bool:
-        return self._overruled == other._overruled
+        return self._overrides == other._overrides
 
     @property
-    def _overruled(self) -> dict[str, Any]:
+    def _overrides(self) -> dict[str, Any]:
+        """The settings that it overrides, by field name."""
         return {name: x for name, x in vars(self).items() if name != "start_s" and x is not None}
 
     def applied_to(self, settings: Settings) -> Settings:
-        if not (overruled := self._overruled):
+        """Return the settings with this section's overrides, keeping min at or below max."""
+        if not (overrides := self._overrides):
             return settings
-        new = replace(settings, **overruled)
+        new = replace(settings, **overrides)
         if new.minimum is None or new.maximum is None or new.minimum <= new.maximum:
             return new
         # The music's limit outranks the panel's; between two of the music's, the max does.
@@ -59,5 +65,5 @@ class Section:
 
 
 def in_force(sections: Sequence[Section], times_s: Floats) -> np.ndarray:
-    """How many sections have begun at each time, which is 0 before the first."""
+    """Return how many sections have begun at each time, which is 0 before the first."""
     return np.searchsorted([section.start_s - 1e-6 for section in sections], times_s, side="right")

@@ -1,4 +1,4 @@
-"""The tracks and bars that an edit applies to."""
+"""Defines the score view's selection."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,8 @@ from .steering import Whose
 
 
 class Selection(NamedTuple):
+    """The tracks and the span that an edit applies to."""
+
     track_ids: tuple[str, ...] = ()  # none means the whole ensemble
     span: Span | None = None  # after a click it is one place, and its ends are equal
 
@@ -17,7 +19,9 @@ class Selection(NamedTuple):
 
     @property
     def owners(self) -> tuple[Whose, ...]:
+        """The selected track ids, or just None for the whole ensemble."""
         return self.track_ids or (None,)
 
-    def covers(self, whose: Whose) -> bool:
-        return not self.track_ids or whose in self.track_ids
+    def covers(self, owner: Whose) -> bool:
+        """Return whether it includes that track. With no track selected, it includes all."""
+        return not self.track_ids or owner in self.track_ids

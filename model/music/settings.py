@@ -1,4 +1,4 @@
-"""What the user chooses. One table drives the flags, the OSC addresses and the panel."""
+"""Defines and parses the settings. One table drives the flags, the OSC addresses and the panel."""
 
 import dataclasses
 import difflib
@@ -28,6 +28,8 @@ RESERVED_CONTROLLERS = {0, 6, 32, 38, 64, 66, *range(96, 102), MOOD_CC, MIN_CC, 
 
 @dataclass(frozen=True)
 class Settings:
+    """One track's settings. The SETTINGS table below describes each."""
+
     instrument: str = AUTO
     role: str = AUTO
     mood: str = AUTO
@@ -52,16 +54,17 @@ class Settings:
 
     @property
     def controllers(self) -> tuple[int, ...]:
-        """Those of the dynamics lane."""
+        """The controllers of the dynamics lane."""
         return self.chosen_controllers or (MOD_WHEEL,)
 
     @property
     def velocity_picks_legato(self) -> bool:
+        """Whether the library uses a slurred note's velocity to pick its legato transition."""
         return self.library is not None and LIBRARIES[self.library].velocity_picks_legato
 
     @property
     def notation_controller(self) -> int | None:
-        """The controller that may hold a notation program's dynamics, if any."""
+        """The controller to read a guide from: the chosen one, else CC 2 if unused, else None."""
         if self.guide_controller is not None:
             return self.guide_controller or None
         is_drawn = any(BREATH in numbers for numbers in self.lanes.values())
@@ -71,7 +74,7 @@ class Settings:
 
     @property
     def further_lanes(self) -> dict[str, LaneChoice]:
-        """Those that are on."""
+        """The expression and vibrato lanes that are on, by name."""
         chosen = ((name, getattr(self, name)) for name in FURTHER_LANES)
         return {name: x for name, x in chosen if x and x.controller not in self.controllers}
 
@@ -82,7 +85,10 @@ class Settings:
         return {DYNAMICS_LANE: self.controllers, **further}
 
     def changed(self, values: Mapping[str, object]) -> "Settings":
-        """Checks values as users type or send them, keyed by the settings' names."""
+        """Return a copy with `values` parsed and applied, or raise UserError for a bad one.
+
+        The values are as users type or send them, keyed by the settings' names.
+        """
         if library := _parse_library(values.get("library", OFF)):
             values = {**LIBRARIES[library].values, **values}
         parsed = {}
@@ -105,7 +111,10 @@ class Settings:
         return new
 
     def _without_clashes(self, named: set[str]) -> "Settings":
-        """A lane that was on already gives way to a new choice of dynamics controller."""
+        """Turn off lanes that clash with a new dynamics controller. Other clashes are errors.
+
+        `named` holds the names of the settings that are being changed.
+        """
         settings, taken = self, set(self.controllers)
         for name in FURTHER_LANES:
             if (lane := getattr(self, name)) and lane.controller in taken:
@@ -119,24 +128,26 @@ class Settings:
         return settings
 
     def as_values(self) -> dict[str, str | int | float]:
-        """The inverse of `changed`, in types that OSC and JSON can carry."""
-        values = {s.name: _plain(getattr(self, s.field), s.unset) for s in SETTINGS}
+        """Return the settings by name, as `changed` takes them, in types for OSC and JSON."""
+        values = {s.name: _plain_value(getattr(self, s.field), s.unset) for s in SETTINGS}
         return values | {"guide-cc": values["guide-cc"] or OFF}
 
     def for_track(self, name: str = "", program: int | None = None) -> "Settings":
-        """With an `auto` instrument filled in from the track, where it can be."""
+        """Return the settings with an `auto` instrument guessed from a track's name or program."""
         if self.instrument != AUTO:
             return self
         return dataclasses.replace(self, instrument=identify(name, program))
 
 
-def _plain(value: Any, unset: str) -> str | int | float:
+def _plain_value(value: Any, unset: str) -> str | int | float:
+    """Convert a setting's value to a string or a number. None becomes the word `unset`."""
     if isinstance(value, tuple):
         return str(value) if isinstance(value, LaneChoice) else ",".join(map(str, value))
     return unset if value is None else int(value) if isinstance(value, bool) else value
 
 
 def parse_number(what: str, value: object, lowest: float, highest: float) -> float:
+    """Return a value as a number within the limits, or raise a UserError that names `what`."""
     try:
         number = float(str(value))
     except ValueError:
@@ -147,6 +158,7 @@ def parse_number(what: str, value: object, lowest: float, highest: float) -> flo
 
 
 def parse_whole(what: str, value: object, lowest: int, highest: int) -> int:
+    """Return a value as an integer within the limits, or raise a UserError that names `what`."""
     number = parse_number(what, value, lowest, highest)
     if not number.is_integer():
         raise UserError(f"{what} must be a whole number from {lowest} to {highest}, not {value}")
@@ -154,49 +166,54 @@ def parse_whole(what: str, value: object, lowest: int, highest: int) -> int:
 
 
 def parse_switch(what: str, value: object) -> bool:
+    """Return a value such as 1, on or no as a bool, or raise a UserError that names `what`."""
     word = str(value).strip().lower()
     if word not in ("0", "0.0", "off", "false", "no", "1", "1.0", "on", "true", "yes"):
         raise UserError(f"{what} must be 0 or 1 (off or on), not {value!r:.40}")
     return word in ("1", "1.0", "on", "true", "yes")
 
 
-def _choice(
+def _parse_choice(
     what: str, value: object, names: tuple[str, ...], alias: Callable[[str], str | None]
 ) -> str:
+    """Return `auto`, or which of `names` a value or its alias means; else raise UserError."""
     key = plain_words(str(value)).replace(" ", "_")
     if key == AUTO or key in names:
         return key
     if found := alias(key):
         return found
     close = difflib.get_close_matches(key[:40], names, n=1)
-    cure = f"did you mean {close[0]}?" if close else f"use auto, {', '.join(names)}"
-    raise UserError(f"unknown {what} {value!r:.40}; {cure}")
+    advice = f"did you mean {close[0]}?" if close else f"use auto, {', '.join(names)}"
+    raise UserError(f"unknown {what} {value!r:.40}; {advice}")
 
 
 def parse_instrument(value: object) -> str:
-    everyday = {"generic": AUTO, "strings": AUTO, "bass": "string_double_bass"}
-    return _choice(
-        "instrument", value, INSTRUMENT_NAMES, lambda k: everyday.get(k) or instrument_named(k)
+    aliases = {"generic": AUTO, "strings": AUTO, "bass": "string_double_bass"}
+    return _parse_choice(
+        "instrument", value, INSTRUMENT_NAMES, lambda k: aliases.get(k) or instrument_named(k)
     )
 
 
 def parse_role(value: object) -> str:
-    return _choice("role", value, ROLE_NAMES, ROLE_ALIASES.get)
+    return _parse_choice("role", value, ROLE_NAMES, ROLE_ALIASES.get)
 
 
 def parse_mood(value: object) -> str:
-    return _choice("mood", value, MOOD_NAMES, {"neutral": AUTO}.get)
+    return _parse_choice("mood", value, MOOD_NAMES, {"neutral": AUTO}.get)
 
 
 def _parse_limit(what: str, value: object) -> int | None:
+    """Parse a min or a max: 0 to 127, or None for `auto`."""
     return None if str(value).strip().lower() == AUTO else parse_whole(what, value, 0, 127)
 
 
-def _parse_share(what: str, highest: int, value: object) -> float:
+def _parse_amount(what: str, highest: int, value: object) -> float:
+    """Parse a number from 0 to `highest`, rounded to four decimals."""
     return round(parse_number(what, value, 0, highest), 4)
 
 
 def _parse_controllers(value: object) -> tuple[int, ...] | None:
+    """Parse a list of controllers such as `1,11`, refusing reserved ones. `auto` gives None."""
     words = re.split(r"[,;+\s]+", str(value).lower().replace("cc", " ").replace("#", " ").strip())
     if words == [AUTO]:
         return None
@@ -209,6 +226,7 @@ def _parse_controllers(value: object) -> tuple[int, ...] | None:
 
 
 def _parse_lane(what: str, usual_range: str, value: object) -> LaneChoice | None:
+    """Parse a further lane such as `11` or `11:90-127`. `off` gives None."""
     controller, _, limits = str(value).strip().lower().partition(":")
     if controller in (OFF, "none", "", "0", "0.0"):
         return None
@@ -222,6 +240,7 @@ def _parse_lane(what: str, usual_range: str, value: object) -> LaneChoice | None
 
 
 def _parse_guide(value: object) -> int | None:
+    """Parse the guide's controller number. `off` gives 0, and `auto` gives None."""
     if str(value).strip().lower() in (OFF, "none", "0", "0.0"):
         return 0
     numbers = _parse_controllers(value)
@@ -231,6 +250,7 @@ def _parse_guide(value: object) -> int | None:
 
 
 def _parse_library(value: object) -> str | None:
+    """Return the key of the library with that key, title or alias. `off` gives None."""
     key = plain_words(str(value))
     if key in (OFF, "none", AUTO, ""):
         return None
@@ -242,6 +262,8 @@ def _parse_library(value: object) -> str | None:
 
 @dataclass(frozen=True)
 class Setting:
+    """One row of the settings table: a setting's names, parser and help text."""
+
     name: str  # its OSC address, and its key in cues and markers
     field: str
     flag: str
@@ -263,15 +285,15 @@ SETTINGS = (
             "the lowest value (auto: no limit, and nothing is stretched)"),
     Setting("max", "maximum", "--max", "0-127", lambda value: _parse_limit("max", value),
             "the highest value (auto: no limit, and nothing is stretched)"),
-    Setting("variation", "variation", "--variation", "0-1", partial(_parse_share, "variation", 1),
+    Setting("variation", "variation", "--variation", "0-1", partial(_parse_amount, "variation", 1),
             f"0 is the likeliest curve, 1 the freest (default {Settings.variation})"),
     Setting("seed", "seed", "--seed", "N", lambda value: parse_whole("seed", value, 0, MAX_SEED),
             "the take (default 0)"),
-    Setting("together", "together", "--together", "0-1", partial(_parse_share, "together", 1),
+    Setting("together", "together", "--together", "0-1", partial(_parse_amount, "together", 1),
             "how closely a part follows the conductor; 0 shapes it alone (default 1)"),
-    Setting("velocity", "velocity", "--velocity", "0-1", partial(_parse_share, "velocity", 1),
+    Setting("velocity", "velocity", "--velocity", "0-1", partial(_parse_amount, "velocity", 1),
             "how far velocities set the level (default 1)"),
-    Setting("depth", "depth", "--depth", "0-2", partial(_parse_share, "depth", 2),
+    Setting("depth", "depth", "--depth", "0-2", partial(_parse_amount, "depth", 2),
             "how much phrasing rides on the level (default 1)"),
     Setting("library", "library", "--library", "NAME", _parse_library,
             f"the controllers and ranges that suit {', '.join(LIBRARIES)}", OFF),

@@ -1,4 +1,4 @@
-"""What the composer has told Hairpin about places in a piece. Places are in beats."""
+"""Defines the steering: the user's edits at places in a piece. Places are in beats."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,6 +17,8 @@ Whose = str | None
 
 
 class Mark(NamedTuple):
+    """A marking's text at a place, for one track or for the ensemble."""
+
     beats: float
     text: str  # as in a marker: `ff`, `cresc.`, `mood=tense`
     track: Whose = None
@@ -31,7 +33,7 @@ class Nudge(NamedTuple):
 
 
 class Reroll(NamedTuple):
-    """Each one over a place gives it a further take."""
+    """A request for a new random take over a span. Each further one there gives another."""
 
     from_beats: float
     to_beats: float
@@ -40,6 +42,8 @@ class Reroll(NamedTuple):
 
 @dataclass(frozen=True)
 class Steering:
+    """All the user's marks, nudges (drags), re-rolls and locks in a piece."""
+
     marks: tuple[Mark, ...] = ()  # in order of place
     nudges: tuple[Nudge, ...] = ()
     rerolls: tuple[Reroll, ...] = ()
@@ -48,7 +52,10 @@ class Steering:
     def marked(
         self, beats: float, text: str, track: Whose = None, to_beats: float | None = None
     ) -> "Steering":
-        """A mark takes the place of one of its kind there. An empty text clears the place."""
+        """Return a copy with a mark added, which replaces any of its kind at that place.
+
+        An empty text clears the place, and one that is no marking raises UserError.
+        """
         text = " ".join(text.split())
         marking = read_marking(text)
         if text and marking is None:
@@ -56,7 +63,8 @@ class Steering:
                 f"{text!r:.40} is not a marking; use pp to ff, cresc., dim. or mood=sad"
             )
 
-        def gives_way(mark: Mark) -> bool:
+        def is_replaced(mark: Mark) -> bool:
+            """Return whether the new mark replaces this one."""
             if mark.track != track or abs(mark.beats - beats) > 1e-6:
                 return False
             old = read_marking(mark.text)
@@ -68,18 +76,20 @@ class Steering:
                 else bool(old.hairpin and marking.hairpin)
             )
 
-        marks = [mark for mark in self.marks if not gives_way(mark)]
+        marks = [mark for mark in self.marks if not is_replaced(mark)]
         marks += [Mark(beats, text, track, to_beats)] if text else []
         return replace(self, marks=tuple(sorted(marks, key=lambda mark: mark.beats)))
 
     def nudged(self, nudge: Nudge) -> "Steering":
+        """Return a copy with the nudge added."""
         return replace(self, nudges=(*self.nudges, nudge))
 
     def rerolled(self, from_beats: float, to_beats: float, track: Whose = None) -> "Steering":
+        """Return a copy with a re-roll added over that span."""
         return replace(self, rerolls=(*self.rerolls, Reroll(from_beats, to_beats, track)))
 
     def locked(self, locks: Iterable[Lock]) -> "Steering":
-        """`Performance.locks` makes them."""
+        """Return a copy with the locks added, replacing the parts of older ones that they cover."""
         steering = self
         for lock in locks:
             steering = steering.unlocked(lock.from_beats, lock.to_beats, lock.track)
@@ -87,26 +97,29 @@ class Steering:
         return steering
 
     def drawn_on(self, stroke: Lock) -> "Steering":
-        """Add a stroke of the pencil. It goes over earlier strokes, and over no other lock."""
-        own = (x for x in self.locks if x.track == stroke.track and not x.is_own)
-        if any(x.from_beats < stroke.to_beats and x.to_beats > stroke.from_beats for x in own):
+        """Return a copy with a hand-drawn stroke added as a lock, over any earlier strokes.
+
+        It raises UserError if the stroke overlaps an ordinary lock.
+        """
+        others = (x for x in self.locks if x.track == stroke.track and not x.is_own)
+        if any(x.from_beats < stroke.to_beats and x.to_beats > stroke.from_beats for x in others):
             raise UserError("those bars are locked; select them and press Unlock first")
         return self.locked([stroke])
 
     def unlocked(self, from_beats: float, to_beats: float, track: Whose = None) -> "Steering":
-        """What a lock holds outside the span stays locked."""
+        """Return a copy with that span cut out of the track's locks, or of all if it is None."""
         locks = []
         for lock in self.locks:
             overlaps = lock.from_beats < to_beats and lock.to_beats > from_beats
             if not overlaps or track not in (None, lock.track):
                 locks.append(lock)
                 continue
-            rests = (lock.from_beats, from_beats), (to_beats, lock.to_beats)
-            locks += [lock.between(*span) for span in rests if span[0] < span[1]]
+            parts = (lock.from_beats, from_beats), (to_beats, lock.to_beats)
+            locks += [lock.between(*span) for span in parts if span[0] < span[1]]
         return replace(self, locks=tuple(locks))
 
     def tied_to(self, piece: Piece) -> "Steering":
-        """Return it with each lock tied to its notes in that piece, unless it is tied already."""
+        """Return a copy in which each lock without notes stores those it covers in the piece."""
         return replace(self, locks=tuple(lock.with_notes_of(piece) for lock in self.locks))
 
     def __add__(self, other: "Steering") -> "Steering":
@@ -119,7 +132,7 @@ class Steering:
         )
 
     def for_track(self, track: str) -> "Steering":
-        """Its own steering, and the ensemble's."""
+        """Return only the steering that applies to a track: its own and the ensemble's."""
         return Steering(
             tuple(mark for mark in self.marks if mark.track in (None, track)),
             tuple(nudge for nudge in self.nudges if nudge.track in (None, track)),
@@ -128,10 +141,10 @@ class Steering:
         )
 
     def nudge_at(self, beats: Floats, track: Whose) -> Floats:
-        """The levels that the ensemble's drags, and that track's, add at each place."""
+        """Return the levels that the ensemble's drags, and that track's, add at each place."""
         levels = np.zeros(len(beats))
-        for points, whose in self.nudges:
-            if whose in (None, track):
+        for points, owner in self.nudges:
+            if owner in (None, track):
                 places, amounts = np.array(points).T
                 inside = slice(*beats.searchsorted(places[[0, -1]]))
                 levels[inside] += np.interp(beats[inside], places, amounts)

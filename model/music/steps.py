@@ -1,4 +1,4 @@
-"""A track reduced to one line: a chord is one step, and legato overlaps are trimmed."""
+"""Reduces a track to one line of steps: a chord is one step, and legato overlaps are trimmed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,6 +17,8 @@ _BREATH_PERIOD_S = 3.6
 
 
 class Steps(NamedTuple):
+    """A track's steps, each a note or a chord, as arrays with a value for each."""
+
     first_note: np.ndarray  # index into the notes
     start_s: Floats
     end_s: Floats  # the next step, or the silence before it
@@ -28,22 +30,23 @@ class Steps(NamedTuple):
     phrase_end_s: Floats
 
     def index_at(self, times_s: Floats) -> np.ndarray:
+        """Return the index of the latest step begun at each time, or 0 before the first."""
         return np.maximum(self.start_s.searchsorted(times_s + 1e-6) - 1, 0)
 
     def passages(self) -> tuple[np.ndarray, np.ndarray]:
-        """The first and the last step of each stretch between long rests."""
+        """Return the first and the last step of each stretch between long rests."""
         lasts = np.flatnonzero(self.gap_s >= PASSAGE_REST_S)
         return np.concatenate(([0], lasts[:-1] + 1)), lasts
 
     def passage_at(self, times_s: Floats) -> tuple[np.ndarray, np.ndarray]:
-        """The first and the last step of the passage that is nearest to each time."""
+        """Return the first and the last step of the passage that is nearest to each time."""
         firsts, lasts = self.passages()
         middles_s = (self.end_s[lasts[:-1]] + self.start_s[firsts[1:]]) / 2
         nearest = middles_s.searchsorted(times_s)
         return firsts[nearest], lasts[nearest]
 
     def integrals(self, rates: Floats, times_s: Floats) -> Floats:
-        """Each row of `rates`, a value a step, summed over the seconds sounded up to each time."""
+        """Integrate each row of `rates` (a value a step) over the sounding time up to `times_s`."""
         lengths_s, step = self.end_s - self.start_s, self.index_at(times_s - 1e-6)
         amounts = rates * lengths_s
         into_s = np.minimum(np.maximum(times_s - self.start_s[step], 0), lengths_s[step])
@@ -55,7 +58,7 @@ class Steps(NamedTuple):
 
 
 def steps_of(notes: Sequence[tuple[float, float, int, int]] | Floats) -> Steps:
-    """`notes` are in order of start, and there is at least one."""
+    """Group notes into steps and phrases. There is at least one, and they are sorted by start."""
     starts_s, lengths_s, pitches, velocities = np.asarray(notes, dtype=float).T
     opens_chord = np.concatenate(([True], starts_s[1:] - starts_s[:-1] > CHORD_SPREAD_S))
     # Spread is counted from a chord's first note, or a fast glissando would be one endless chord.
@@ -95,9 +98,9 @@ def onsets_of(notes: Floats, tempo: TempoMap) -> tuple[Floats, bytes]:
 
 
 def end_to_end(tracks: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Several tracks' notes on one timeline, far apart, and by how much each was moved.
+    """Return several tracks' notes on one timeline, far apart, and how far each was moved.
 
-    For a few seconds of notes a call costs more than its arithmetic, so they share the calls.
+    On a few seconds of notes, numpy's overhead outweighs its arithmetic, so tracks share calls.
     """
     moves_s = _TRACK_GAP_S * np.arange(len(tracks)) - np.array([x[0, START] for x in tracks])
     notes = np.concatenate(tracks)
@@ -106,7 +109,7 @@ def end_to_end(tracks: Sequence[Floats]) -> tuple[Floats, Floats]:
 
 
 def breath(age_s: Floats) -> Floats:
-    """The slow rise and fall, -1 to 1, of a note held longer than one bow or breath."""
+    """Return the slow rise and fall, -1 to 1, of a note held longer than one bow or breath."""
     grown = np.minimum(np.maximum(age_s - 1.5, 0) / 2.5, 1)
     turns = age_s / _BREATH_PERIOD_S + 0.15 * np.sin(age_s * 0.61)  # uneven, so that it is no LFO
     return grown * np.sin(2 * np.pi * (turns - 0.45))

@@ -1,4 +1,4 @@
-"""What the user has chosen for one channel."""
+"""Defines a strip, which holds the user's choices for one track."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ STRIP_NAMES = (*SETTING_NAMED, "name", "bypass", "memory")
 
 @dataclass(frozen=True)
 class Strip:
+    """One track's name, settings, and bypass and memory switches."""
+
     settings: Settings = field(default_factory=Settings)
     name: str = ""
     bypass: bool = False
@@ -20,7 +22,7 @@ class Strip:
     is_forced: bool = False  # it gets a curve whatever it is; for one run, and never stored
 
     def changed(self, values: Mapping[str, object]) -> "Strip":
-        """Checks values as users type or send them, keyed by the names in STRIP_NAMES."""
+        """Return a copy with `values`, keyed by STRIP_NAMES, applied; or raise UserError."""
         rest = dict(values)
         name = " ".join(str(rest.pop("name", self.name)).split())
         if len(name) > NAME_CHARACTERS:
@@ -31,5 +33,6 @@ class Strip:
         return dataclasses.replace(self, settings=settings, name=name, bypass=bypass, memory=memory)
 
     def as_values(self) -> dict[str, str | int | float]:
+        """Return the strip as `changed` takes it, in types for OSC and JSON."""
         switches = {"bypass": int(self.bypass), "memory": int(self.memory)}
         return {**self.settings.as_values(), "name": self.name, **switches}

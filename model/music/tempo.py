@@ -1,4 +1,4 @@
-"""A piece's tempos and bars. A beat is always a quarter note."""
+"""Converts between beats, seconds and bars. A beat is always a quarter note."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -29,14 +29,14 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class TempoMap:
-    """Each list is in order and begins at beat 0, which is at 0 s. A tempo holds until the next."""
+    """A piece's tempos and metres, each in order from beat 0 (0 s) and holding until the next."""
 
     tempos: tuple[tuple[float, float], ...] = ((0.0, 120.0),)  # beats, bpm
     meters: tuple[Meter, ...] = (Meter(0.0),)
 
     @classmethod
     def of_bars(cls, bars: Sequence[Bar]) -> "TempoMap":
-        """The map in which these bars follow each other from the top."""
+        """Return the map in which these bars follow each other from the start."""
         tempos: list[tuple[float, float]] = []
         meters: list[Meter] = []
         beats = 0.0
@@ -49,7 +49,7 @@ class TempoMap:
         return cls(tuple(tempos), tuple(meters)) if bars else cls()
 
     def __hash__(self) -> int:
-        """Quick, since it is part of many keys and a recorded map holds thousands of tempos."""
+        """Hash only a summary: the map is in many keys, and may hold thousands of tempos."""
         return hash((len(self.tempos), self.tempos[-1], self.meters[-1]))
 
     @cached_property
@@ -60,11 +60,13 @@ class TempoMap:
         return starts_beats, np.append(0, np.cumsum(np.diff(starts_beats) * beat_s[:-1])), beat_s
 
     def seconds(self, beats: ArrayLike) -> Floats:
+        """Convert places in beats to times in seconds."""
         at, (starts_beats, starts_s, beat_s) = np.asarray(beats, dtype=float), self._spans
         span = np.maximum(starts_beats.searchsorted(at, side="right") - 1, 0)
         return starts_s[span] + (at - starts_beats[span]) * beat_s[span]
 
     def beats(self, times_s: ArrayLike) -> Floats:
+        """Convert times in seconds to places in beats."""
         at, (starts_beats, starts_s, beat_s) = np.asarray(times_s, dtype=float), self._spans
         span = np.maximum(starts_s.searchsorted(at, side="right") - 1, 0)
         return starts_beats[span] + (at - starts_s[span]) / beat_s[span]
@@ -92,7 +94,7 @@ class TempoMap:
         )
 
     def bar_lines(self, until_beats: float) -> list[Meter]:
-        """Each bar's start and metre, from the top to the first line past `until_beats`."""
+        """Return each bar's start and metre, from beat 0 to the first line past `until_beats`."""
         coming, lines = list(reversed(self.meters)), [self.meters[0]]
         while lines[-1].start_beats <= until_beats and len(lines) < _MOST_BARS:
             while coming and coming[-1].start_beats <= lines[-1].start_beats + 1e-9:
@@ -104,7 +106,7 @@ class TempoMap:
         return lines
 
     def bars(self, until_s: float) -> list[Bar]:
-        """Whole bars from the top to the one that holds `until_s`."""
+        """Return the bars in seconds, from the first to the one that holds `until_s`."""
         lines = self.bar_lines(max(float(self.beats(until_s)), 0) + 1e-7)
         times_s = self.seconds([line.start_beats for line in lines]).tolist()
         return [
@@ -113,7 +115,7 @@ class TempoMap:
         ]
 
     def grid_s(self, gap_s: float, until_s: float) -> Floats:
-        """Times about `gap_s` apart that divide each beat evenly.
+        """Return times about `gap_s` apart, from 0 to past `until_s`, that divide beats evenly.
 
         Music that is moved by whole beats then meets the grid as before, and keeps its curve.
         """
@@ -128,4 +130,5 @@ class TempoMap:
 
 
 def bar_lines_s(bars: Sequence[Bar]) -> tuple[float, ...]:
+    """Return the start of each bar, and the end of the last."""
     return (*(bar.start_s for bar in bars), bars[-1].start_s + bars[-1].length_s)
