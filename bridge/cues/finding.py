@@ -49,7 +49,10 @@ def cue_like(store: CueStore, piece: Piece) -> Cue | None:
     """Return the most recently steered cue whose piece is mostly this one."""
     figures = figures_of(piece)
     for summary in (x for x in steered_cues(store) if suggests(x.sketch, figures)):
-        cue = store.read_at(summary.path)
+        try:
+            cue = store.read_at(summary.path)
+        except (UserError, OSError):  # as one of a later release, which must not stop this piece
+            continue
         if (
             cue
             and cue.piece

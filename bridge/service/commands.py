@@ -202,8 +202,9 @@ class CommandRunner:
                 performance = self._phrase_model.perform(file, *job)
             except UserError:  # the answer says so
                 performance = Performance()
+            finally:
+                self._phrase_slots.release()
             self._send(Answer(list(phrases.phrase_answer(label, job[0], performance)), (asker,)))
-            self._phrase_slots.release()
 
         self._phrase_thread.submit(answer)
 
