@@ -74,7 +74,7 @@ class Launcher:
             | _windows_flag("CREATE_NEW_PROCESS_GROUP"),
         )
 
-    def last_words(self) -> str:
+    def exit_error(self) -> str:
         """Return the bridge's error message if it exited with status 1, or else ""."""
         if self._process and self._process.poll() == 1 and not self._error:
             self._error = _last_error(self._log)

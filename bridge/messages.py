@@ -48,7 +48,7 @@ class Commands(NamedTuple):
 
     messages: list[tuple[str, list[Any]]]
     sender: Address
-    asker: Address  # where questions are answered
+    reply_to: Address  # where questions are answered
     patch: Address  # where changes are announced
 
 
@@ -104,7 +104,7 @@ class Play(NamedTuple):
     rows: Floats | None  # None stops the audition
 
 
-class Tell(NamedTuple):
+class WarnUser(NamedTuple):
     """A warning for the user. A fatal one ends a bridge that is still starting."""
 
     text: str

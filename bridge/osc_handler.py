@@ -18,7 +18,7 @@ from .live.core import Core
 from .midi.messages import Origin, on_channel
 from .osc import packets as osc
 from .osc.addresses import ADDRESSES, ANSWERS
-from .osc.answers import Answers, in_packets, level_packet
+from .osc.answers import OscOutput, in_packets, level_packet
 from .osc.packets import Address, Value
 from .planner import Planner
 from .service_link import ServiceLink
@@ -39,7 +39,7 @@ class OscHandler:
     """Plays OSC notes and transport messages on the core, and passes commands to the service."""
 
     def __init__(
-        self, core: Core, planner: Planner, service: ServiceLink, answers: Answers, own_port: int
+        self, core: Core, planner: Planner, service: ServiceLink, answers: OscOutput, own_port: int
     ) -> None:
         self.notices: deque[str] = deque(maxlen=3)  # for a panel that opens after they were given
         self.is_quitting = False

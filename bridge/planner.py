@@ -55,7 +55,7 @@ class Planner:
     def _load(self, now_s: float) -> None:
         """Tell the model process, if it runs, to load the current file, and set a deadline."""
         if self._process and self._file:
-            self._process.send(messages.Use(self._file))
+            self._process.send(messages.UseModel(self._file))
             self.ready, self._due_s["load"] = None, now_s + _LOAD_STALL_S
 
     def close(self) -> None:

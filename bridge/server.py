@@ -23,14 +23,14 @@ from ..model.errors import UserError
 from ..model.runtime.child import Child
 from ..model.runtime.messages import ModelStart
 from ..model.runtime.sockets import private_folder
-from ..model.runtime.wakefulness import stay_awake
+from ..model.runtime.wakefulness import enable_precise_timing
 from . import limits, messages
 from .clock.transport import Transport
 from .live.core import Core
 from .midi.messages import CLOCK, Event, Origin
-from .midi.ports import Ports, steady_name
+from .midi.ports import Ports, stable_name
 from .osc import packets as osc
-from .osc.answers import Answers
+from .osc.answers import OscOutput
 from .osc_handler import OscHandler
 from .planner import Planner
 from .service_link import ServiceLink
@@ -84,7 +84,7 @@ class Server:
         self._udp = _bind_osc_port(options)
         self._remove_folder = partial(shutil.rmtree, private_folder(options.osc_port), True)
         self._remove_folder()  # a bridge that was killed has left its own
-        self._answers = Answers(self._udp, options.reply_port)
+        self._answers = OscOutput(self._udp, options.reply_port)
         transport = Transport(options.tempo, options.meter)
         self._core = core = Core(
             16 * limits.PORT_PAIRS, transport, self._send, self._warn, options.curve_only
@@ -132,7 +132,7 @@ class Server:
         """Return the device, tempo, metre, ports and levels, to be sent to the service."""
         ports, transport, ready = self._ports, self._core.transport, self._planner.ready
         sources, destinations = (
-            "\n".join(steady_name(name) for name in listed if not ports.is_ours(name))
+            "\n".join(stable_name(name) for name in listed if not ports.is_ours(name))
             for listed in ports.listed
         )
         state: dict[str, osc.Value] = {
@@ -152,7 +152,7 @@ class Server:
         for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), handler.quit)
-        stay_awake()
+        enable_precise_timing()
         with contextlib.ExitStack() as cleanup:  # last in, first out, and whatever fails
             for close in (self._udp.close, self._remove_folder, self._ports.close):
                 cleanup.callback(close)
@@ -229,7 +229,7 @@ class Server:
         self._advanced_s, self._is_work_overdue = now_s, False
         self._core.advance(core_s := self._core_time_s())
         self._planner.poll(now_s)
-        if self._ports.were_lost(now_s, self._core.is_busy):
+        if self._ports.poll_for_loss(now_s, self._core.is_busy):
             self._handler.silence(core_s)
         if time.perf_counter() - self._turn_s < _READ_S or now_s - self._served_s > _MAX_DEFER_S:
             self._served_s = now_s

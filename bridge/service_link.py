@@ -13,7 +13,7 @@ from .follow.remembered import Reference
 from .live.audition import Audition
 from .live.core import Core
 from .midi.ports import Ports
-from .osc.answers import Answers
+from .osc.answers import OscOutput
 from .planner import Planner
 
 _SEND_EVERY_S = 0.05
@@ -27,7 +27,7 @@ class ServiceLink:
     def __init__(
         self,
         start: messages.ServiceStart,
-        parts: tuple[Core, Planner, Ports, Answers],
+        parts: tuple[Core, Planner, Ports, OscOutput],
         status: Callable[[], messages.Status],
         warn: Callable[[str], None],
         restart: Callable[[], Child],
@@ -102,7 +102,7 @@ class ServiceLink:
         self.send_log()
         self.process.stop(timeout_s)
         for message in self.process.last_messages():
-            if isinstance(message, messages.Tell):
+            if isinstance(message, messages.WarnUser):
                 self._warn(message.text)
 
     def _handle(self, now_s: float, message: object) -> None:
@@ -137,7 +137,7 @@ class ServiceLink:
                 self._start = message
                 while self._unsaved and self._unsaved[0][0] < message.unsaved_s[0] - _PRE_ROLL_S:
                     self._unsaved.popleft()
-            case messages.Tell(text, is_fatal):
+            case messages.WarnUser(text, is_fatal):
                 if is_fatal and not self.setup:
                     raise UserError(text)
                 self._warn(text)

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     flags, seconds, chosen = ["--device", args.device], args.seconds, args.only or _PARTS
     devices = ["cpu", *filter(None, [visible_gpu()])]
     parts: dict[str, list[Iterable[BenchmarkRow]]] = {
-        "passing": [through_bridge.passing(flags, seconds)],
+        "passing": [through_bridge.note_latency(flags, seconds)],
         "planning": [through_bridge.planning(flags, seconds)],
         "orchestra": [through_bridge.whole_orchestra(flags, seconds)],
         "lateness": [through_bridge.lateness(flags, seconds)],

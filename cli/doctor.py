@@ -85,12 +85,12 @@ def _findings(check: Callable[[], Iterator[str]]) -> Iterator[tuple[str, str]]:
 def _midi() -> Iterator[str]:
     """Yield lines that name the working MIDI back end and its ports."""
     from ..bridge.midi.backends import compiled_apis, working_backend
-    from ..bridge.midi.ports import steady_name
+    from ..bridge.midi.ports import stable_name
 
     backend, listed = working_backend()
     yield f"back end {backend.name} (of {', '.join(compiled_apis())})"
     for kind, names in zip(("inputs", "outputs"), listed, strict=True):
-        yield f"{kind}: {', '.join(map(steady_name, names)) or 'none'}"
+        yield f"{kind}: {', '.join(map(stable_name, names)) or 'none'}"
 
 
 def _models() -> Iterator[str]:

@@ -16,7 +16,7 @@ _TIMEOUT_S = 25
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", choices=("route", "draw", "start"))
-    parser.add_argument("mailbox", type=Path, help="the folder of the scripts' letters")
+    parser.add_argument("mailbox", type=Path, help="the folder of the scripts' messages")
     add_osc_port(parser)
 
 
@@ -49,7 +49,7 @@ def _start_bridge(port: int, message_file: Path) -> None:
     until_s = time.monotonic() + _TIMEOUT_S
     while message_file.exists():
         # A bridge that is still starting holds the port, and does not answer yet.
-        error, is_late = launcher.last_words(), time.monotonic() > until_s
+        error, is_late = launcher.exit_error(), time.monotonic() > until_s
         if error and (is_late or "is in use" not in error):
             raise UserError(error)
         if is_late:

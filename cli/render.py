@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
     """Return (input, output) paths for every file, all checked before anything is written."""
-    from ..model.files.audition import flat_twin
+    from ..model.files.audition import flat_audio_path
     from ..model.files.reading import MUSIC_SUFFIXES, is_score
     from ..model.files.song import files_in
     from ..model.files.synth import find_font
@@ -115,7 +115,7 @@ def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
         targets += [path] if path else []
     if args.audio:
         find_font(args.soundfont)
-        targets.append(flat_twin(args.audio))
+        targets.append(flat_audio_path(args.audio))
     _refuse_clashes(list(named), targets)
     return jobs
 
@@ -145,18 +145,18 @@ def _render(
     target: Path,
 ) -> None:
     """Write `source` with curves to `target`, print a report, and make any plot or audio."""
-    from ..bridge.cues.finding import cue_like, goes_on_in
+    from ..bridge.cues.finding import find_similar_cue, is_version_of
     from ..model.atomic import write_atomically
     from ..model.files import exports, smf
     from ..model.files.reading import read_song
-    from ..model.files.writing import drawn
+    from ..model.files.writing import song_with_curves
     from .render_report import report
 
     song = read_song(source)
     if args.steered:
         song.piece, own = exports.without_our_curves(song.piece), store.read_file(source)
-        is_own_valid = own and own.steered_at and goes_on_in(own, song.piece)
-        steered = own if is_own_valid else cue_like(store, song.piece)
+        is_own_valid = own and own.steered_at and is_version_of(own, song.piece)
+        steered = own if is_own_valid else find_similar_cue(store, song.piece)
         if not steered:
             warn(f"nothing was steered on {source}, so it is rendered as it is")
         elif steered is not own:
@@ -168,8 +168,10 @@ def _render(
     is_same = has_same_music and (cue.direction, cue.model) == (direction, model)
     performance = next(iter(cue.curves.values()), None) if is_same else None
     performance = performance or performer(model).perform(song.piece, direction)
-    write_atomically(target, smf.to_bytes(drawn(song, performance, with_notes=not args.curve_only)))
-    exports.remember(song.piece, performance)
+    write_atomically(
+        target, smf.to_bytes(song_with_curves(song, performance, with_notes=not args.curve_only))
+    )
+    exports.record_export(song.piece, performance)
 
     is_drawn = any(curves.lanes for curves in performance.tracks.values())
     print(f"{source} -> {target}" + ("" if is_drawn else ": no curve was added"), flush=True)

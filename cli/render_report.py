@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ..model.curves.instructions import markers_of, understood
+from ..model.curves.instructions import markers_of, parse_marks
 from ..model.curves.performance import Cause, Performance, TrackCurves
 from ..model.files.song import Song
 from ..model.music.direction import Direction
@@ -49,7 +49,7 @@ def report(
     yield from (f"obeyed {located(mark)}" for mark in performance.obeyed[:_LISTED_MARKINGS])
     if performance.obeyed[_LISTED_MARKINGS:]:
         yield f"obeyed {len(performance.obeyed) - _LISTED_MARKINGS} more markings"
-    understood_marks = {mark for mark, _ in understood(piece, Steering())[0]}
+    understood_marks = {mark for mark, _ in parse_marks(piece, Steering())[0]}
     for mark in markers_of(piece):
         if mark not in understood_marks and holds_a_dynamic(mark.text):
             yield f"not obeyed {located(mark)} (put the dynamic in a marker of its own)"

@@ -11,7 +11,7 @@ from PyQt6.QtWidgets import QApplication
 
 from ..model.errors import UserError
 from .panel import Panel
-from .theme import dress, label
+from .theme import apply_theme, label
 
 FAREWELL = "Hairpin keeps playing. Run 'hairpin' to open the panel again; Quit there stops it."
 _FAREWELL_MS = 2500
@@ -30,13 +30,13 @@ def start_qt() -> QApplication:
     """Create the Qt application, with Hairpin's theme."""
     require_display()
     app = QApplication(["Hairpin"])
-    dress(app)
+    apply_theme(app)
     return app
 
 
 def run_panel(app: QApplication, panel: Panel, say: Callable[[str], None] | None) -> None:
     """Show the panel until it closes. With `say`, then tell the user if the bridge plays on."""
-    sys.excepthook = panel.complaints.catch
+    sys.excepthook = panel.errors.catch
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, panel.close))
     panel.show()

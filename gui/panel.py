@@ -9,7 +9,7 @@ from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QVBoxLayout
 
 from ..bridge.clock.transport import parse_meter
-from ..bridge.documents.choices import Gesture
+from ..bridge.documents.choices import UndoGroup
 from ..bridge.launch import Launcher
 from ..bridge.live.lookahead import Lookahead
 from ..bridge.service.client import DocumentClient
@@ -52,20 +52,18 @@ class Panel(DropTarget):
         self._models = model_names()
         self._preferences = QSettings(str(data_folder() / "panel.ini"), QSettings.Format.IniFormat)
         self._has_chosen_track, self._polls = False, 0
-        self.complaints = ErrorLog()
-        self.link = Link(port, self.complaints.add)
+        self.errors = ErrorLog()
+        self.link = Link(port, self.errors.add)
         self.client = DocumentClient(port, Hello(wants_view=False))
         self.passes = PassChooser(self.client)
-        self.scores = Scores(port, self.link, self._preferences, self.complaints)
+        self.scores = Scores(port, self.link, self._preferences, self.errors)
         self.header, self.tracks, self.roll = Header(self.link), TrackList(), Roll()
-        self.controls, self.notice = Controls(), StatusLine(self.complaints)
+        self.controls, self.notice = Controls(), StatusLine(self.errors)
         self.form = Form(self.controls)
         self.with_notes = ExportButton(
-            "⠿ Notes + curve", partial(self._export_midi, True), self.complaints
+            "⠿ Notes + curve", partial(self._export_midi, True), self.errors
         )
-        self.curve_only = ExportButton(
-            "⠿ Curve", partial(self._export_midi, False), self.complaints
-        )
+        self.curve_only = ExportButton("⠿ Curve", partial(self._export_midi, False), self.errors)
         self.restart = button("Start the bridge", "Start it again, with the last cue", "small")
         self.fold = button("More ▾", "Level, depth, lanes and your own curve", "fold")
         self._lay_out()
@@ -183,7 +181,7 @@ class Panel(DropTarget):
         if not is_gone:
             return "Waiting for the bridge…"
         if self._exit_message is None:
-            self._exit_message = self._launcher.last_words() if self._launcher else ""
+            self._exit_message = self._launcher.exit_error() if self._launcher else ""
         return f"The bridge is not running.\n\n{self._exit_message}".strip()
 
     def _show_models(self) -> None:
@@ -244,7 +242,7 @@ class Panel(DropTarget):
             if path := self._ask_for_file("Hairpin models (*.safetensors)"):
                 self._add_model(path, window)
         elif window:
-            window.show_edit(window.source.ask("use_model", name, Gesture()))
+            window.show_edit(window.source.ask("use_model", name, UndoGroup()))
         else:
             self.link.client.send("/model", name)
 

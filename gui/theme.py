@@ -59,13 +59,13 @@ def icon() -> QIcon:
     return QIcon(str(ASSETS / "icon.svg"))
 
 
-def dress(app: QApplication) -> None:
+def apply_theme(app: QApplication) -> None:
     """Apply Hairpin's style, palette, icon and style sheet to the application."""
     app.setStyle("Fusion")
     app.setPalette(QPalette(colour("raised"), colour("window")))
     app.setWindowIcon(icon())
-    sheet = Template((ASSETS / "panel.qss").read_text("utf-8"))
-    app.setStyleSheet(sheet.substitute(COLOURS, chevron=(ASSETS / "chevron.svg").as_posix()))
+    piece_layout = Template((ASSETS / "panel.qss").read_text("utf-8"))
+    app.setStyleSheet(piece_layout.substitute(COLOURS, chevron=(ASSETS / "chevron.svg").as_posix()))
 
 
 def label(text: str = "", style: str = "") -> QLabel:

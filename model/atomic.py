@@ -10,7 +10,7 @@ from pathlib import Path
 _RETRY_WAITS_S = (0.01, 0.03, 0.1, 0.3, 0.6) if sys.platform == "win32" else ()
 
 
-def retried(act: Callable[[], object]) -> None:
+def retry_file_operation(act: Callable[[], object]) -> None:
     """Call `act`, a rename or a delete, and on Windows retry for a second on PermissionError.
 
     There it fails while another program, such as a DAW, has the file open.
@@ -33,7 +33,7 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        retried(lambda: temporary.replace(path))
+        retry_file_operation(lambda: temporary.replace(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:

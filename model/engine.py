@@ -11,7 +11,6 @@ from .music.settings import Settings
 FRAME_S = 0.1  # between two values of a shape
 CONDUCTOR_FRAME_S = 0.25
 HISTORY_S = 10.0  # a live request holds every note that sounded this recently
-PLAN_S = 0.5  # a plan reaches at least this far past `now_s`
 PLAN_FRAMES = 7  # from the frame at or before `now_s`
 REPLAN_S = 0.25  # ask again this often, even when nothing happens
 

@@ -249,7 +249,8 @@ def main():
     for name, x in counts.items():
         print(
             f"{name}: {x['same'] / x['all']:.2%} of the notes agree; of {x['files']} files"
-            f" {x['whole']} agree and {x['failed']} fail; {x['seconds']:.0f} s; {x['copies']} without their repeats"
+            f" {x['whole']} agree and {x['failed']} fail; {x['seconds']:.0f} s;"
+            f" {x['copies']} without their repeats"
         )
     for (source, kind), values in figures.items():
         print(f"from {source}, {kind}: {np.mean(values):.3f} over {len(values)}")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...model.music.curve import Floats
-from ..midi.messages import port_and_low
+from ..midi.messages import port_and_nibble
 
 TICK_BEATS = 1 / 24
 MOST_JITTER_S = 0.03
@@ -114,7 +114,7 @@ class Ticks:
 
     def is_on_clock_port(self, channel: int) -> bool:
         """Return whether a channel shares the clock's port, so is in order with the ticks."""
-        return port_and_low(channel)[0] == self.port
+        return port_and_nibble(channel)[0] == self.port
 
     def see_message(self, now_s: float, channel: int) -> None:
         """Note a message that arrives while a tick is overdue, to tell what a stall delayed."""

@@ -11,7 +11,7 @@ from ..follow.remembered import SONG
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
 from ..passes.played import Pass
-from .matching import TrackIdentity, carried, in_later_version, known_tracks, matches
+from .matching import TrackIdentity, in_later_version, known_tracks, map_to_tracks, matches
 from .steered import FILE, Music, Steered, steering_on
 
 
@@ -70,4 +70,4 @@ class Cue:
             TrackIdentity(track.id, track.name, channels.get(track.id)) for track in piece.tracks
         ]
         found = matches(known_tracks(self.direction), tracks)
-        return carried(self.direction, found, with_steering)
+        return map_to_tracks(self.direction, found, with_steering)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...model.errors import UserError
 from ...model.music.piece import Piece
-from ...model.revision.figures import figures_of, suggests
+from ...model.revision.figures import figures_of, sketch_matches
 from ...model.revision.likeness import are_mostly_the_same, are_related
 from . import format
 from .cue import Cue
@@ -45,10 +45,10 @@ def _read_summary(path: Path, _changed_ns: int) -> CueSummary | None:
     return CueSummary(steered_at, name or path.name.rpartition("-")[0], sketch, path)
 
 
-def cue_like(store: CueStore, piece: Piece) -> Cue | None:
+def find_similar_cue(store: CueStore, piece: Piece) -> Cue | None:
     """Return the most recently steered cue whose piece is mostly this one."""
     figures = figures_of(piece)
-    for summary in (x for x in steered_cues(store) if suggests(x.sketch, figures)):
+    for summary in (x for x in steered_cues(store) if sketch_matches(x.sketch, figures)):
         try:
             cue = store.read_at(summary.path)
         except (UserError, OSError):  # as one of a later release, which must not stop this piece
@@ -62,7 +62,7 @@ def cue_like(store: CueStore, piece: Piece) -> Cue | None:
     return None
 
 
-def goes_on_in(cue: Cue | None, piece: Piece) -> bool:
+def is_version_of(cue: Cue | None, piece: Piece) -> bool:
     """Return whether `piece` is a version of the cue's piece, rather than other music."""
     if not cue or not cue.piece:
         return False

@@ -34,7 +34,7 @@ class DecodedCue(NamedTuple):
 
     cue: Cue
     version: int
-    passed_over: list[str]
+    skipped: list[str]
 
 
 def encoded(cue: Cue) -> bytes:
@@ -121,9 +121,9 @@ def decoded(content: bytes, path: str) -> DecodedCue:
 
 def _cue_from(stored: Stored, version: int) -> DecodedCue:
     """Build a cue from parsed JSON. Keep its curves only if their inputs are intact."""
-    passed_over: list[str] = []
+    skipped: list[str] = []
     found: dict[str, Any] = {}
-    skipping_damage = partial(coded.passing_over, passed_over=passed_over)
+    skipping_damage = partial(coded.skipping_damage, skipped=skipped)
     with skipping_damage("the model"):
         found["model"] = str.strip(stored["model"])
     with skipping_damage("the look-ahead"):
@@ -131,8 +131,8 @@ def _cue_from(stored: Stored, version: int) -> DecodedCue:
             found["lookahead"] = Lookahead.parse(stored["lookahead"])
     with skipping_damage("the ports"):
         found["ports"] = _ports_from(stored["ports"])
-    skipped_before = len(passed_over)
-    found |= _READERS[version](stored, passed_over)
+    skipped_before = len(skipped)
+    found |= _READERS[version](stored, skipped)
     with skipping_damage("the curves"):
         is_current, curves = None, {}
         if version == 2 and stored["curves"]:
@@ -144,22 +144,22 @@ def _cue_from(stored: Stored, version: int) -> DecodedCue:
             choices = stored["model"], stored["settings"], stored["steering"]
             is_current = stored["curves_made_from"] == _fingerprint(*choices)
             curves = stored["curves"]
-        if is_current and len(passed_over) == skipped_before:
+        if is_current and len(skipped) == skipped_before:
             found["curves"] = {key: coded.performance_from(each) for key, each in curves.items()}
     with contextlib.suppress(*coded.MALFORMED):
         found["steered_at"], found["name"], _ = _heading_from(stored)
     found["steered"] = tuple(
         Steered(music, x.tied_to(music.piece)) for music, x in found.get("steered", ())
     )
-    return DecodedCue(Cue(**found), version, passed_over)
+    return DecodedCue(Cue(**found), version, skipped)
 
 
-def _from_version_3(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
-    """Return the `Cue` fields of a version 3 file. Add unreadable parts to `passed_over`."""
+def _from_version_3(stored: Stored, skipped: list[str]) -> dict[str, Any]:
+    """Return the `Cue` fields of a version 3 file. Add unreadable parts to `skipped`."""
     found: dict[str, Any] = {}
     tracks: dict[int, Track] = {}
     for index, each in enumerate(stored["tracks"]):
-        with coded.passing_over(f"track {index + 1}", passed_over):
+        with coded.skipping_damage(f"track {index + 1}", skipped):
             tracks[index] = coded.track_from(each)
 
     def piece(each: Stored) -> Piece:
@@ -168,19 +168,19 @@ def _from_version_3(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
     def steered(each: Stored) -> Steered:
         names, laps = (str(each["key"]), str(each["timeline"])), tuple(map(_span, each["laps"]))
         music = Music(piece(each["piece"]), *names, (laps[0], *laps[1:]))
-        return Steered(music, coded.steering_from(each, passed_over))
+        return Steered(music, coded.steering_from(each, skipped))
 
     def played(each: Stored) -> Pass:
         values = {name: check(each[name]) for name, check in _PASS_FIELDS.items()}
         return migration.checked(Pass(piece=piece(each["piece"]), **values))
 
-    with coded.passing_over("the settings", passed_over):
-        found["settings"] = coded.strips_from(stored["settings"], passed_over)
-    with coded.passing_over("the steering", passed_over):
-        found["steered"] = coded.each_from(stored["steering"], steered, "steering", passed_over)
-    with coded.passing_over("the passes", passed_over):
-        found["passes"] = coded.each_from(stored["passes"], played, "pass", passed_over)
-    with coded.passing_over("the piece", passed_over):
+    with coded.skipping_damage("the settings", skipped):
+        found["settings"] = coded.strips_from(stored["settings"], skipped)
+    with coded.skipping_damage("the steering", skipped):
+        found["steered"] = coded.each_from(stored["steering"], steered, "steering", skipped)
+    with coded.skipping_damage("the passes", skipped):
+        found["passes"] = coded.each_from(stored["passes"], played, "pass", skipped)
+    with coded.skipping_damage("the piece", skipped):
         found["piece"] = None if stored["piece"] is None else piece(stored["piece"])
     return found
 

@@ -10,7 +10,7 @@ from ...model.music.direction import Direction
 from ...model.music.names import plain_words
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
-from ...model.revision.moving import for_heirs
+from ...model.revision.moving import reassign_tracks
 from .steered import track_id_map
 
 
@@ -84,7 +84,9 @@ def in_later_version(settings: Direction, old: Piece, new: Piece, source: str) -
     return replace(settings, strips=strips)
 
 
-def carried(direction: Direction, found: Sequence[Match], with_steering: bool = True) -> Direction:
+def map_to_tracks(
+    direction: Direction, found: Sequence[Match], with_steering: bool = True
+) -> Direction:
     """Return `direction` with its strips and steering moved to the matched new tracks."""
     strips = {}
     new_ids: dict[str, list[str]] = defaultdict(list)
@@ -95,5 +97,5 @@ def carried(direction: Direction, found: Sequence[Match], with_steering: bool = 
         new_ids[old.id] += [new.id] * is_sure
 
     steered = (x.track for items in vars(direction.steering).values() for x in items if x.track)
-    steering = for_heirs(direction.steering, {key: new_ids[key] for key in steered})
+    steering = reassign_tracks(direction.steering, {key: new_ids[key] for key in steered})
     return Direction(direction.defaults, strips, steering if with_steering else Steering())

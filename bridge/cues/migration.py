@@ -8,7 +8,7 @@ import numpy as np
 
 from ...model.errors import UserError
 from ...model.files import stored as coded
-from ...model.files.stored import Stored, passing_over, strip_from
+from ...model.files.stored import Stored, skipping_damage, strip_from
 from ...model.music.controllers import CONTROL
 from ...model.music.curve import Floats
 from ...model.music.direction import Direction
@@ -47,7 +47,7 @@ def key_of_version_2(stored: Stored) -> str:
     return _PASSAGES if has_passages_alone else SONG
 
 
-def from_version_2(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
+def from_version_2(stored: Stored, skipped: list[str]) -> dict[str, Any]:
     """Return the `Cue` fields of a version 2 file.
 
     Its remembered notes were one piece. That becomes one pass, so that it commits the same MIDI.
@@ -56,17 +56,17 @@ def from_version_2(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
     music, steering = Music(Piece()), Steering()
 
     def piece(each: Stored) -> Piece:
-        tracks = coded.each_from(each["tracks"], coded.track_from, "track", passed_over)
+        tracks = coded.each_from(each["tracks"], coded.track_from, "track", skipped)
         return coded.piece_from(each, tracks)
 
-    with passing_over("the settings", passed_over):
-        found["settings"] = coded.strips_from(stored["direction"], passed_over)
-    with passing_over("the steering", passed_over):
-        steering = coded.steering_from(stored["direction"]["steering"], passed_over)
-    with passing_over("the piece", passed_over):
+    with skipping_damage("the settings", skipped):
+        found["settings"] = coded.strips_from(stored["direction"], skipped)
+    with skipping_damage("the steering", skipped):
+        steering = coded.steering_from(stored["direction"]["steering"], skipped)
+    with skipping_damage("the piece", skipped):
         if stored["piece"] is not None:
             music = Music(found.setdefault("piece", piece(stored["piece"])))
-    with passing_over("the remembered passes", passed_over):
+    with skipping_damage("the remembered passes", skipped):
         if stored["memory"]["tracks"]:
             whole, key = piece(stored["memory"]), key_of_version_2(stored)
             whole = replace(whole, tracks=tuple(sorted(whole.tracks, key=lambda x: x.channel)))
@@ -83,16 +83,16 @@ def from_version_2(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
     return found | {"steered": (Steered(music, steering),) * (steering != Steering())}
 
 
-def from_version_1(stored: Stored, passed_over: list[str]) -> dict[str, Any]:
+def from_version_1(stored: Stored, skipped: list[str]) -> dict[str, Any]:
     """Return the `Cue` fields of a version 1 file, which stored everything by channel."""
     found: dict[str, Any] = {}
-    with passing_over("the settings", passed_over):
-        found["settings"] = direction_of_version_1(stored["channels"], passed_over)
-    with passing_over("the remembered passes", passed_over):
+    with skipping_damage("the settings", skipped):
+        found["settings"] = direction_of_version_1(stored["channels"], skipped)
+    with skipping_damage("the remembered passes", skipped):
         passes = []
         for key, takes in stored["takes"].items():
             for age, take in enumerate(takes):  # the one played last comes first
-                with passing_over(f"a remembered pass of channel {key}", passed_over):
+                with skipping_damage(f"a remembered pass of channel {key}", skipped):
                     channel = parse_whole("a channel", key, 1, _CHANNELS)
                     passes.append((age, _pass_of_version_1(channel, age, take)))
         found["passes"] = tuple(each for _, each in sorted(passes, key=lambda pair: -pair[0]))
@@ -156,15 +156,15 @@ def _section_events(stored: Stored, end_s: float) -> Floats:
     return np.reshape(sorted(events), (-1, 4)).astype(float)
 
 
-def direction_of_version_1(channels: dict[str, Any], passed_over: list[str]) -> Direction:
+def direction_of_version_1(channels: dict[str, Any], skipped: list[str]) -> Direction:
     """Convert version 1's settings for each channel into defaults plus the strips that differ."""
     strips = dict.fromkeys(range(1, _CHANNELS + 1), Strip())  # one that is left out was never set
     for key, values in channels.items():
         try:
             channel = parse_whole("a channel", key, 1, _CHANNELS)
-            strips[channel] = _strip_of(dict(values), f"channel {channel}", passed_over)
+            strips[channel] = _strip_of(dict(values), f"channel {channel}", skipped)
         except (UserError, TypeError, ValueError):
-            passed_over.append(f"channel {key!r:.20}")
+            skipped.append(f"channel {key!r:.20}")
     # Version 1 wrote a default to every channel. The last is the least likely to have changed.
     last = strips[_CHANNELS]
     unnamed = [strip for strip in strips.values() if not strip.name]
@@ -172,12 +172,12 @@ def direction_of_version_1(channels: dict[str, Any], passed_over: list[str]) -> 
     return Direction(defaults, {str(n): strip for n, strip in strips.items() if strip != defaults})
 
 
-def _strip_of(values: dict[str, Any], whose: str, passed_over: list[str]) -> Strip:
-    """Parse one channel's version 1 settings. Add the invalid ones to `passed_over`."""
+def _strip_of(values: dict[str, Any], whose: str, skipped: list[str]) -> Strip:
+    """Parse one channel's version 1 settings. Add the invalid ones to `skipped`."""
     # Version 1 wrote CC 1 whether it was chosen or not. On a channel with a name, it counts.
     if str(values.get("controller")) == "1" and not values.get("name"):
         del values["controller"]
     wrong: list[str] = []
     strip = strip_from(values, wrong)
-    passed_over += [f"a setting of {whose} ({error})" for error in wrong]
+    skipped += [f"a setting of {whose} ({error})" for error in wrong]
     return strip

@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.music.locks import Lock, fresh_parts, stale_spans
+from ...model.music.locks import Lock, stale_spans, unchanged_parts
 from ...model.music.piece import MAX_PIECE_BEATS, Piece, Span, Track
 from ...model.music.steering import Steering
 from ...model.revision.alignment import Alignment, Run, align, shifted_by
-from ...model.revision.figures import line_of
+from ...model.revision.figures import onset_sequence
 from ...model.revision.likeness import are_related
 from ...model.revision.moving import (
-    for_heirs,
     left_out,
     moved,
     outside,
-    restated,
+    reassign_tracks,
+    restate_marks,
     with_rewritten_bars,
 )
 from ..follow.remembered import SONG
@@ -50,7 +50,7 @@ class Steered(NamedTuple):
 @lru_cache(maxsize=32)
 def aligned(old: Piece, new: Piece, source: str) -> Alignment:
     """Align two versions of a piece, with caching. Track ids are trusted except in files."""
-    return align(old, new, ids_last=source != FILE)
+    return align(old, new, ids_are_stable=source != FILE)
 
 
 def track_id_map(old: Piece, new: Piece, source: str) -> dict[str, list[str]]:
@@ -63,7 +63,7 @@ def track_id_map(old: Piece, new: Piece, source: str) -> dict[str, list[str]]:
         return {}
     present = {track.id for track in new.tracks}
     new_ids: dict[str, list[str]] = {track.id: [] for track in old.tracks if track.id in present}
-    for pair in aligned(old, new, source).heirs:
+    for pair in aligned(old, new, source).track_matches:
         new_ids.setdefault(pair.old.id, []).append(pair.new.id)
     return new_ids
 
@@ -114,10 +114,10 @@ def _lap(piece: Piece, span: Span) -> Piece:
 @lru_cache(maxsize=1024)
 def _matching_runs(was: Piece, now: Piece) -> list[Run]:
     """Return the stretches that two passes share. Each needs several matching onsets."""
-    alignment = align(was, now, ids_last=True)
-    pairs = zip(alignment.heirs, alignment.matched, strict=True)
-    beats = np.concatenate([[], *(line_of(x.new).beats[flags[1]] for x, flags in pairs)])
-    fewest = min(7, sum(len(line_of(x).beats) for x in was.tracks))
+    alignment = align(was, now, ids_are_stable=True)
+    pairs = zip(alignment.track_matches, alignment.matched, strict=True)
+    beats = np.concatenate([[], *(onset_sequence(x.new).beats[flags[1]] for x, flags in pairs)])
+    fewest = min(7, sum(len(onset_sequence(x).beats) for x in was.tracks))
     runs = [
         x
         for x in alignment.runs
@@ -147,7 +147,7 @@ def steering_on(history: Sequence[Steered], music: Music) -> Steering:
         runs = shared_runs(each, music)
         new = [part for run in runs for part in outside(run, covered)]
         new_ids = track_id_map(each.music.piece, music.piece, music.source) if new else {}
-        steering = for_heirs(each.steering, new_ids)
+        steering = reassign_tracks(each.steering, new_ids)
         if each is own and music.timeline == SONG and runs:
             found += Steering(locks=_moved_locks(each, music, steering, runs))
             steering = replace(steering, locks=())
@@ -163,7 +163,7 @@ def steering_on(history: Sequence[Steered], music: Music) -> Steering:
         beyond = runs[-1].within(runs[-1].new[-1], MAX_PIECE_BEATS)  # marked ahead of any notes
         found = sum((moved(own.steering, part) for part in outside(beyond, covered)), found)
     for steering, part in sorted(parts, key=lambda each: each[1].new[0]):
-        found = restated(found, steering, part)
+        found = restate_marks(found, steering, part)
     return found
 
 
@@ -179,7 +179,9 @@ def _moved_locks(
     """Move locks along the runs, or along their track's own notes where that fits better."""
     locks = sum((moved(Steering(locks=steering.locks), run) for run in runs), Steering()).locks
     is_same = old.music.piece.digest == music.piece.digest or len(music.piece.tracks) < 2
-    for was, now, _ in () if is_same else aligned(old.music.piece, music.piece, music.source).heirs:
+    for was, now, _ in (
+        () if is_same else aligned(old.music.piece, music.piece, music.source).track_matches
+    ):
         together = tuple(x for x in locks if x.track == now.id)
         if any(stale_spans(x, now) for x in together):
             pieces = (replace(music.piece, tracks=(replace(x, id=""),)) for x in (was, now))
@@ -193,7 +195,7 @@ def _moved_locks(
 
 def _count_locked_notes(locks: Sequence[Lock], track: Track) -> int:
     """Count the track's notes that lie in the still valid parts of the locks."""
-    spans = [(x.from_beats, x.to_beats) for x in fresh_parts(locks, track)]
+    spans = [(x.from_beats, x.to_beats) for x in unchanged_parts(locks, track)]
     return int(np.diff(track.notes[:, 0].searchsorted(np.reshape(spans, (-1, 2)))).sum())
 
 

@@ -15,7 +15,7 @@ from ...model.errors import UserError
 from ...model.folders import data_folder
 from . import format
 from .cue import Cue
-from .kept import KeptCue, passed_over_text
+from .open_cue import OpenCue, passed_over_text
 
 FIRST_CUE = "Untitled"
 _SUFFIX = ".cue.json"
@@ -37,7 +37,7 @@ class CueStore:
         self.tell = tell
         self._last = data_folder() / "last-cue.txt"
         self._last_name: str | None = None  # while it is not yet written there
-        self._kept: list[KeptCue] = []
+        self._kept: list[OpenCue] = []
         self._opening = threading.Lock()
 
     @property
@@ -116,31 +116,31 @@ class CueStore:
         if name not in self._paths():
             known = ", ".join(self.names()[:20]) or "none yet"
             raise UserError(f"no cue is called {name!r}; the saved ones are: {known}")
-        cue, _, passed_over = format.read(self.path(name))
-        if passed_over:
-            self.tell(passed_over_text(name, passed_over))
+        cue, _, skipped = format.read(self.path(name))
+        if skipped:
+            self.tell(passed_over_text(name, skipped))
         return cue
 
-    def open(self, typed: object) -> KeptCue:
+    def open(self, typed: object) -> OpenCue:
         """Open and lock a named cue, which starts empty if it does not exist."""
         name = self.canonical_name(typed)
         return self._open(name, self.path(name))
 
-    def open_temporary(self, path: Path) -> KeptCue:
+    def open_temporary(self, path: Path) -> OpenCue:
         """Open a nameless cue at `path`, so that unnamed work survives a service restart."""
         return self._open("", path)
 
-    def create(self, typed: object) -> KeptCue:
+    def create(self, typed: object) -> OpenCue:
         """Open a new, empty cue. Raise UserError if the name is taken."""
         return self.open(self._unused_name(typed))
 
-    def rename(self, kept: KeptCue, typed: object) -> None:
+    def rename(self, kept: OpenCue, typed: object) -> None:
         only_case = self.canonical_name(typed) == kept.name
         name = _tidy(typed) if only_case else self._unused_name(typed)
         if name != kept.name:
             kept.move(name, self._new_path(name))
 
-    def for_file(self, path: Path) -> KeptCue:
+    def for_file(self, path: Path) -> OpenCue:
         """Open the cue of the MIDI file at `path`."""
         return self._open(path.stem, self._file_path(path))
 
@@ -148,7 +148,7 @@ class CueStore:
         """Read the cue of the MIDI file at `path` without locking it, or return None."""
         return self.read_at(self._file_path(path))
 
-    def for_project(self, project: str) -> KeptCue:
+    def for_project(self, project: str) -> OpenCue:
         """Open the cue of a REAPER project, given its path or another unique text."""
         return self._open(PureWindowsPath(project).stem or FIRST_CUE, self._project_path(project))
 
@@ -163,7 +163,7 @@ class CueStore:
         folders = self.folder / "files", self.folder / "projects"
         return [path for folder in folders for path in folder.glob(f"*{_SUFFIX}")]
 
-    def open_cues(self) -> list[KeptCue]:
+    def open_cues(self) -> list[OpenCue]:
         return [kept for kept in self._kept if not kept.has_ended]
 
     def set_aside(self, cue: Cue) -> None:
@@ -197,14 +197,14 @@ class CueStore:
         hint = re.sub(r"\W+", "-", _tidy(name))[:30]
         return self.folder / folder / f"{hint}-{digest}{_SUFFIX}"
 
-    def _open(self, name: str, path: Path) -> KeptCue:
+    def _open(self, name: str, path: Path) -> OpenCue:
         """Return the cue that is already open at `path`, or else open it."""
         with self._opening:
             for kept in self._kept:
                 if kept.path == path and kept.reopen():
                     return kept
             _remove_stale_drafts(path.parent)
-            kept = KeptCue(name, path, self.tell)
+            kept = OpenCue(name, path, self.tell)
             self._kept = [*(other for other in self._kept if not other.has_ended), kept]
             return kept
 

@@ -11,7 +11,7 @@ from ...model.music.lanes import FURTHER_LANES
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
 from ...model.music.strip import Strip
-from ...model.revision.moving import for_heirs
+from ...model.revision.moving import reassign_tracks
 from .. import limits
 from ..cues.cue import Cue
 from ..cues.matching import in_later_version
@@ -33,14 +33,14 @@ class Flags:
     ports: dict[str, Any] = field(default_factory=dict)  # fields of a PortChoice
 
 
-class Gesture(NamedTuple):
+class UndoGroup(NamedTuple):
     """A key that groups consecutive edits into one undo step. A key of None groups nothing."""
 
     key: object = None
     is_timed: bool = True  # a pause ends it
 
     @classmethod
-    def of_settings(cls, names: set[str], whose: object) -> "Gesture":
+    def of_settings(cls, names: set[str], whose: object) -> "UndoGroup":
         """Return a gesture that groups a slider's moves on the same tracks, but no other edits."""
         sliders = frozenset("min" if name == "max" else name for name in names)
         return cls((sliders, whose)) if names <= _SLIDERS else cls()
@@ -98,7 +98,7 @@ class Choices(NamedTuple):
 
     def with_unmoved_steering(self, music: Music, before: Steered) -> "Choices":
         """Return the choices with the previous version's steering left at its old beats."""
-        steering = for_heirs(
+        steering = reassign_tracks(
             before.steering, track_id_map(before.music.piece, music.piece, music.source)
         )
         return self._replace(steered=with_steering(self.steered, Steered(music, steering)))

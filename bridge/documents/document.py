@@ -16,15 +16,15 @@ from ...model.history import History
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece, Span
 from ...model.music.steering import Steering
-from ...model.revision.moving import for_heirs
+from ...model.revision.moving import reassign_tracks
 from ...model.runtime.catalog import ModelFile, find_model
 from ...model.runtime.client import ModelClient
 from ..cues.by_name import keep_for_names, new_tracks, with_saved_settings
 from ..cues.cue import Cue
-from ..cues.kept import KeptCue
+from ..cues.open_cue import OpenCue
 from ..cues.steered import FILE, Music, Steered, steering_on, track_id_map, with_steering
 from ..follow.remembered import SONG
-from .choices import Choices, Flags, Gesture, Values, within_limits
+from .choices import Choices, Flags, UndoGroup, Values, within_limits
 from .notices import describe_moves
 
 
@@ -97,7 +97,7 @@ class Document:
 
     origin = ""
 
-    def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, music: Music, flags: Flags) -> None:
+    def __init__(self, shared: Shared, kept: OpenCue, cue: Cue, music: Music, flags: Flags) -> None:
         self.kept, self.music, self.flags = kept, music, flags
         self.viewers, self.is_closed, self.notice = 0, False, Notice()
         self._shared, self._cue = shared, cue
@@ -202,7 +202,7 @@ class Document:
         self._directions[music.key, is_saved] = choices, music.piece, direction
         return direction
 
-    def record(self, choices: Choices, gesture: Gesture) -> None:
+    def record(self, choices: Choices, gesture: UndoGroup) -> None:
         """Make `choices` current as an undoable edit, and clear the notice."""
         steered_at = time.time() if choices != self.choices else self._cue.steered_at
         self.notice, self._cue = Notice(), replace(self._cue, steered_at=steered_at)
@@ -213,18 +213,18 @@ class Document:
         """Update what depends on the choices, after they have changed."""
         self.show(self.music)
 
-    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: Gesture) -> None:
+    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
         """Change settings on those tracks, or on all, and drop the flags that they replace."""
         self.record(self.choices.changed(values, track_ids), gesture)
         self.flags.values = {name: x for name, x in self.flags.values.items() if name not in values}
 
-    def use_model(self, name: str, gesture: Gesture) -> None:
+    def use_model(self, name: str, gesture: UndoGroup) -> None:
         """Switch to the named model as an undoable edit, overriding the command line's."""
         file = find_model(name)
         self._model_files[file.reference], self.flags.model = file, None
         self.record(self.choices._replace(model=file.reference), gesture)
 
-    def steer(self, key: str, edit: Callable[[Steering], Steering], gesture: Gesture) -> None:
+    def steer(self, key: str, edit: Callable[[Steering], Steering], gesture: UndoGroup) -> None:
         """Apply `edit` to the steering of the music with that key, as an undoable edit."""
         old = self.direction_of(music := self.find(key)).steering
         if (new := within_limits(edit(old).tied_to(music.piece), old)) != old:
@@ -236,7 +236,7 @@ class Document:
         key: str,
         span: Span,
         track_ids: Sequence[str] | None,
-        gesture: Gesture,
+        gesture: UndoGroup,
         is_own: bool = False,
     ) -> None:
         """Lock the current curves in a span. `is_own` marks them as the user's own."""
@@ -248,7 +248,7 @@ class Document:
 
     def imitate(self, key: str, span: Span, track_ids: Sequence[str] | None) -> None:
         """Turn on imitation of a span: of the user's curves there, or else of ours, locked."""
-        made, gesture = self.curves(self.find(key)), Gesture(object(), is_timed=False)
+        made, gesture = self.curves(self.find(key)), UndoGroup(object(), is_timed=False)
         from_s, to_s = made.piece.tempo.seconds(span)
         theirs = {
             x.track
@@ -283,13 +283,13 @@ class Document:
         direction = cue.direction_for(music.piece, source=FILE)
         if direction.steering == Steering():
             new_ids = track_id_map(cue.piece, music.piece, FILE)
-            direction = direction.steered(for_heirs(cue.direction.steering, new_ids))
+            direction = direction.steered(reassign_tracks(cue.direction.steering, new_ids))
         taken = replace(
             cue,
             settings=direction.steered(Steering()),
             steered=with_steering(self.choices.steered, Steered(music, direction.steering)),
         )
-        self.record(Choices.of(taken, self.flags.values, music.piece), Gesture())
+        self.record(Choices.of(taken, self.flags.values, music.piece), UndoGroup())
         self.notice = Notice(f"The steering is that of {cue.name!r}.", True, time.time())
 
     # Curves
@@ -375,7 +375,7 @@ class Document:
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Return a MIDI file of an excerpt with its curves, waiting for them if need be."""
         piece, direction, _, performance = self.curves(self.find(key))
-        exports.remember(piece, performance)
+        exports.record_export(piece, performance)
         return smf.to_bytes(export_of(direction.named(piece), performance, *excerpt))
 
     # Saving

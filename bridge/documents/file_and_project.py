@@ -10,13 +10,13 @@ from ...model.errors import UserError
 from ...model.files import exports, smf
 from ...model.files.song import Song
 from ...model.files.watched import WatchedSong
-from ...model.files.writing import drawn
+from ...model.files.writing import song_with_curves
 from ...model.history import History
 from ...model.music.piece import Piece
 from ..cues.by_name import new_tracks, with_saved_settings
 from ..cues.cue import Cue
-from ..cues.finding import cue_like, goes_on_in
-from ..cues.kept import KeptCue
+from ..cues.finding import find_similar_cue, is_version_of
+from ..cues.open_cue import OpenCue
 from ..cues.steered import FILE, PROJECT, Music
 from ..cues.store import CueStore
 from .choices import Choices, Flags
@@ -46,12 +46,12 @@ def cue_for_file(store: CueStore, own: Cue, piece: Piece, start: Cue) -> tuple[C
 
     Also return a notice, or "". An edited cue of other music is first copied aside.
     """
-    if (goes_on := goes_on_in(own, piece)) and own.steered_at:
+    if (goes_on := is_version_of(own, piece)) and own.steered_at:
         return own, ""
     is_other = bool(own.steered_at)
     if is_other:
         store.set_aside(own)
-    if found := cue_like(store, piece):
+    if found := find_similar_cue(store, piece):
         words = f"This is the music of {found.name!r}, so it starts with a copy of that steering."
         return found, words
     if goes_on:
@@ -72,7 +72,7 @@ class FileDocument(Document):
         self,
         shared: Shared,
         store: CueStore,
-        kept: KeptCue,
+        kept: OpenCue,
         file: WatchedSong,
         found: tuple[Cue, str],
         flags: Flags,
@@ -117,8 +117,8 @@ class FileDocument(Document):
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Return the source file with the curves added. Every event stays at its tick."""
         song, performance = self._song, self.curves(self.music).performance
-        exports.remember(song.piece, performance)
-        return smf.to_bytes(drawn(song, performance, *excerpt))
+        exports.record_export(song.piece, performance)
+        return smf.to_bytes(song_with_curves(song, performance, *excerpt))
 
 
 class ProjectDocument(Document):
@@ -126,7 +126,7 @@ class ProjectDocument(Document):
 
     origin = "Kept drawn in REAPER"
 
-    def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, piece: Piece) -> None:
+    def __init__(self, shared: Shared, kept: OpenCue, cue: Cue, piece: Piece) -> None:
         self._draw: Draw | None = None
         self._drawn: Performance | None = None
         super().__init__(shared, kept, cue, _as_music(cue, piece, PROJECT), Flags())

@@ -16,7 +16,7 @@ from ...model.music.piece import Piece
 from ...model.music.steering import Steering
 from .. import limits
 from ..cues.cue import Cue
-from ..cues.kept import KeptCue
+from ..cues.open_cue import OpenCue
 from ..cues.steered import Music, Steered
 from ..follow.remembered import SONG
 from ..live.lookahead import Lookahead
@@ -24,21 +24,21 @@ from ..midi.ports import PortChoice
 from ..passes import choosing
 from ..passes.joining import joined
 from ..passes.played import Pass
-from ..passes.replay import as_replay
+from ..passes.replay import snapped_to_song
 from ..passes.song import song_of
-from .choices import Flags, Gesture, Values
+from .choices import Flags, UndoGroup, Values
 from .document import Document, Shared, View
 
 _LISTED_PASSES, _LISTED_LAPS = 20, 16
 
 
-class Listed(NamedTuple):
+class PassListItem(NamedTuple):
     """A pass or one of its laps, as the panel lists it."""
 
     key: str
     words: str
     is_shown: bool
-    laps: list["Listed"]
+    laps: list["PassListItem"]
 
 
 def music_of(played: Pass) -> Music:
@@ -50,7 +50,7 @@ class LiveDocument(Document):
 
     origin = "From memory"
 
-    def __init__(self, shared: Shared, kept: KeptCue, cue: Cue, flags: Flags) -> None:
+    def __init__(self, shared: Shared, kept: OpenCue, cue: Cue, flags: Flags) -> None:
         self.passes, self.song = cue.passes, song_of(())
         self._chosen: Pass | None = None  # in the panel, in place of the default
         self.current_pass: Pass | None = None  # its controller moves are examples before it ends
@@ -63,7 +63,7 @@ class LiveDocument(Document):
         self._in_use, song = passes, song_of(passes)
         is_same = song.piece.digest == self.song.piece.digest
         self.song = song._replace(piece=self.song.piece) if is_same else song
-        self._latest, self.followed = choosing.latest(passes), choosing.followed(passes)
+        self._latest, self.followed = choosing.latest(passes), choosing.laps_to_follow(passes)
 
     def _default_music(self) -> Music:
         """Return the music to show if no pass is chosen: the song, or else the latest pass."""
@@ -107,7 +107,7 @@ class LiveDocument(Document):
         """Prepare a pass for the song: match it to what it replays, and drop full channels."""
         settings = {x.id: self.choices.played.strip(x.id).settings for x in played.piece.tracks}
         standing = {key: x.controllers for key, x in settings.items() if x.guide or x.fill}
-        played = as_replay(played, song, standing)
+        played = snapped_to_song(played, song, standing)
         merged = song_of([*(x for x in self._in_use if x.key != played.key), played])
         full = [
             track.id
@@ -118,7 +118,7 @@ class LiveDocument(Document):
             self._shared.warn(f"channel {track_id}'s memory is full; forget it, or start a new cue")
         return played.without(full)
 
-    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: Gesture) -> None:
+    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
         """Change settings. Naming an unedited channel also loads that name's saved settings."""
         before = self.choices.kept
         super().change(values, track_ids, gesture)
@@ -126,7 +126,7 @@ class LiveDocument(Document):
             unset = (x for x in track_ids or () if before.strip(x) == before.defaults)
             self.apply_saved_settings(dict.fromkeys(unset if len(values) == 1 else (), name))
 
-    def forget(self, track_id: str | None, gesture: Gesture) -> None:
+    def forget(self, track_id: str | None, gesture: UndoGroup) -> None:
         """Forget one channel's passes, or all, with any steering made without song position."""
         pairs = {
             (x.key, t.id) for x in self.passes for t in x.piece.tracks if track_id in (None, t.id)
@@ -214,13 +214,13 @@ class LiveDocument(Document):
         view = super().view()
         return view._replace(origin="One pass", is_one_pass=True) if self._chosen else view
 
-    def recent_passes(self) -> list[Listed]:
+    def recent_passes(self) -> list[PassListItem]:
         """List the latest passes and their laps for the panel, the newest first."""
 
-        def listed(played: Pass, words: str, laps: list[Listed]) -> Listed:
+        def listed(played: Pass, words: str, laps: list[PassListItem]) -> PassListItem:
             count = sum(len(track.notes) for track in played.piece.tracks)
             words = f"{words} · {count} note{'s' * (count != 1)}"
-            return Listed(played.key, words, played is self._chosen, laps)
+            return PassListItem(played.key, words, played is self._chosen, laps)
 
         def described(played: Pass) -> str:
             """Return a pass's label: when it was played, its bars or length, and its channels."""
@@ -265,7 +265,7 @@ class LiveDocument(Document):
         piece, performance = joined(whole, [each for each in passes if each[0].tracks])
         if not piece.tracks:
             raise UserError("nothing is remembered there; play it, with Remember passes on")
-        exports.remember(piece, performance)
+        exports.record_export(piece, performance)
         return smf.to_bytes(
             export_of(self.choices.played.named(piece), performance, None, with_notes)
         )

@@ -10,10 +10,10 @@ from ...model.music.direction import Direction
 from ...model.music.piece import Piece
 from ..clock.log import Batch
 from ..cues.cue import Cue
-from ..cues.kept import KeptCue
+from ..cues.open_cue import OpenCue
 from ..cues.store import CueStore
 from ..passes.recording import Recording
-from .choices import Flags, Gesture
+from .choices import Flags, UndoGroup
 from .document import Document, Shared
 from .file_and_project import (
     Draw,
@@ -37,7 +37,7 @@ class Workspace:
         self,
         shared: Shared,
         store: CueStore,
-        kept: KeptCue,
+        kept: OpenCue,
         flags: Flags,
         recording: Recording,
         start: Callable[[Callable[[], object]], None] = in_background,
@@ -70,16 +70,16 @@ class Workspace:
             self.live.add(played)
         return bool(passes)
 
-    def take_in_pass(self) -> None:
+    def add_current_pass(self) -> None:
         """Add the pass in progress, as far as it has come, to the live document."""
         if played := self.recording.so_far():
             self.live.add(played)
 
-    def forget(self, channel: int | None, gesture: Gesture) -> None:
+    def forget(self, channel: int | None, gesture: UndoGroup) -> None:
         """Forget what was played on one channel, or on all, including the pass in progress."""
         key, gone = self.recording.key, self.recording.split_off(channel)
         self.live.add(gone, in_place_of=key)
-        self.take_in_pass()
+        self.add_current_pass()
         self.live.forget(None if channel is None else str(channel), gesture)
 
     # Cues
@@ -107,14 +107,14 @@ class Workspace:
         else:
             self.duplicate_cue(typed)
 
-    def _save_as(self, kept: KeptCue) -> None:
+    def _save_as(self, kept: OpenCue) -> None:
         """Save and close the live document's cue, and store the document in `kept` from now on."""
         self.live.keep()
         self.live.kept.close()
         self.live.kept = kept
         self.store.set_last_name(kept.name)
 
-    def _switch_to(self, kept: KeptCue, if_new: Direction) -> None:
+    def _switch_to(self, kept: OpenCue, if_new: Direction) -> None:
         """Make `kept` the live cue, saving any unnamed passes. A new cue gets `if_new` settings."""
         old, self.shows_project = self.live, False
         if kept.is_new and not old.kept.name:  # what was done under no cue becomes this one
@@ -194,7 +194,7 @@ class Workspace:
             self._shared.changed()
 
     def close(self) -> None:
-        self.take_in_pass()
+        self.add_current_pass()
         for document in self.documents:
             document.close()
         for text in self.store.close():

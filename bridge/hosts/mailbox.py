@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...model.atomic import retried
+from ...model.atomic import retry_file_operation
 from ...model.errors import UserError
 from ...model.folders import data_folder
 
@@ -53,13 +53,13 @@ def post(path: Path, rows: Iterable[Row], *heading: object) -> None:
             for cell in row:
                 content = cell if isinstance(cell, bytes) else str(cell).encode()
                 file.write(_LENGTH.pack(len(content)) + content)
-    retried(lambda: draft.replace(path))
+    retry_file_operation(lambda: draft.replace(path))
 
 
 def collect(path: Path) -> tuple[Cells, list[Cells]]:
     """Read and delete a message file. Return its heading without the version, and its rows."""
     content, rows, at = path.read_bytes(), [], 0
-    retried(path.unlink)
+    retry_file_operation(path.unlink)
     try:
         while at < len(content):
             (count,), at, cells = _LENGTH.unpack_from(content, at), at + 4, []

@@ -35,6 +35,6 @@ def _stored_by_path(project: Project) -> tuple[Cue | None, str]:
         stored = CueStore().read_project(name)
         tracks = stored.cue.piece.tracks if stored and stored.cue.piece else ()
         if stored and any(track.id.partition("/")[0] in project.tracks for track in tracks):
-            skipped = stored.passed_over
+            skipped = stored.skipped
             return stored.cue, f"its steering lacks {skipped[0]}" if skipped else ""
     return None, "its steering is not in it, nor in Hairpin's folder on this computer"

@@ -23,9 +23,9 @@ def unpacked(text: bytes) -> tuple[Cue | None, str]:
         return None, ""
     try:
         content = zlib.decompressobj().decompress(base64.b64decode(text), _MOST_BYTES)
-        cue, _, passed_over = format.decoded(content, "its steering")
+        cue, _, skipped = format.decoded(content, "its steering")
     except (binascii.Error, zlib.error):
         return None, "its steering is damaged"
     except UserError as error:
         return None, str(error)
-    return cue, f"its steering lacks {passed_over[0]}" if passed_over else ""
+    return cue, f"its steering lacks {skipped[0]}" if skipped else ""

@@ -16,7 +16,7 @@ from ..cues.cue import Cue
 from ..cues.steered import PROJECT, Music, Steered
 from ..cues.store import CueStore
 from ..live.lookahead import Lookahead
-from ..midi.messages import port_and_low
+from ..midi.messages import port_and_nibble
 from ..midi.ports import IN_NAME, OUT_NAME, virtual_name
 from . import points
 from .mailbox import DAMAGED, Cells, Row, text
@@ -53,7 +53,7 @@ def route(client: Client, request: list[Cells]) -> Iterator[Row]:
     for channels, name in tracks:
         for channel in channels:
             client.send("/name", name[:NAME_CHARACTERS], channel)
-        pair, _ = port_and_low(channels[0])
+        pair, _ = port_and_nibble(channels[0])
         yield "ports", _port(inputs, IN_NAME, pair), _port(outputs, OUT_NAME, pair)
 
 

@@ -10,11 +10,11 @@ from .. import limits
 from ..midi.messages import SYSEX, Event, Origin, is_well_formed
 from .sounding import Sounding
 
-Timed = tuple[float, int, bytes]  # seconds from the start, the port from 0, and a message
+TimedMessage = tuple[float, int, bytes]  # seconds from the start, the port from 0, and a message
 _EVENTS_PER_TURN = 32
 
 
-def rows_of(events: Iterable[Timed]) -> Floats:
+def pack_events(events: Iterable[TimedMessage]) -> Floats:
     """Return the channel messages as rows of (time, port, three bytes), in time order."""
     rows = [
         (time_s, port, *data.ljust(3, b"\0"))
@@ -43,7 +43,7 @@ class Audition:
         return None if self._rows is None else now_s - self._began_s
 
     def start(self, now_s: float, rows: Floats) -> None:
-        """Stop any audition, and begin playing `rows`, which come from `rows_of`."""
+        """Stop any audition, and begin playing `rows`, which come from `pack_events`."""
         self.stop()
         self._rows, self._began_s, self._next = rows, now_s, 0
 

@@ -20,10 +20,10 @@ from ..follow.following import Following
 from ..midi import messages as midi
 from ..midi.messages import Event, Origin
 from .arrivals import Arrivals
+from .channel_state import ChannelState
 from .controller_input import ControllerInput
 from .controls import LiveControls
 from .curve_selector import CurveSelector
-from .in_force import ChannelState
 from .lane import LaneSender, StoredLane, clamp
 from .lookahead import DelayedEvent
 from .shorts import LiveShorts

@@ -11,8 +11,8 @@ from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
 from ..follow.following import Following
 from ..follow.recognition import LiveAlignment
+from .channel_state import ChannelState
 from .controls import LiveControls
-from .in_force import ChannelState
 from .lane import LaneSource, Limits, PlannedLane, StoredLane
 
 _AGREES_WITHIN_S = 0.15

@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-from ...model.curves.levels import VELOCITY_A_LEVEL
+from ...model.curves.levels import VELOCITY_PER_LEVEL
 from ...model.music.steps import CHORD_SPREAD_S
 
 _NEAR_S = 4.0
@@ -20,4 +20,4 @@ class LiveShorts:
         if not self._recent or heard_s - self._recent[-1][0] > CHORD_SPREAD_S:
             self._recent.append((heard_s, played))
         usual = median(velocity for at_s, velocity in self._recent if heard_s - at_s < _NEAR_S)
-        return min(max(round(VELOCITY_A_LEVEL * level + played - usual), 1), 127)
+        return min(max(round(VELOCITY_PER_LEVEL * level + played - usual), 1), 127)

@@ -29,14 +29,14 @@ class Event(NamedTuple):
         return 16 * self.port + (self.data[0] & 0x0F) + 1
 
 
-def port_and_low(channel: int) -> tuple[int, int]:
+def port_and_nibble(channel: int) -> tuple[int, int]:
     """Return the port, from 0, and the status byte's low nibble for a channel numbered from 1."""
     return divmod(channel - 1, 16)
 
 
 def on_channel(origin: Origin, channel: int, kind: int, first: int, second: int) -> Event:
     """Return a three-byte event on a channel numbered from 1. `kind` is NOTE_ON or similar."""
-    port, low = port_and_low(channel)
+    port, low = port_and_nibble(channel)
     return Event(origin, port, bytes((kind | low, first, second)))
 
 

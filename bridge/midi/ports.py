@@ -49,21 +49,21 @@ def virtual_name(base: str, index: int) -> str:
     return f"{base} {index + 1}" if index else base
 
 
-def steady_name(listed: str) -> str:
+def stable_name(listed: str) -> str:
     """Return a port's name without the numbers that ALSA and Windows append, which vary by run."""
     return re.sub(r" \d+$" if sys.platform == "win32" else r" \d+:\d+$", "", listed)
 
 
 def find_port(listed: list[str], wanted: str) -> int | None:
     """Return the index of the port whose name is or contains `wanted`. Raise if several do."""
-    names, key = [steady_name(name).casefold() for name in listed], wanted.casefold()
+    names, key = [stable_name(name).casefold() for name in listed], wanted.casefold()
     fits: list[Callable[[int], bool]] = [
         lambda index: names[index] == key,
         lambda index: names[index].endswith(f":{key}"),
     ]
     # Our own names must match whole: Windows may list "Hairpin In" as "Hairpin In 2".
     if not wanted.startswith((IN_NAME, OUT_NAME)):
-        loose_key = key if sys.platform == "win32" else steady_name(key)
+        loose_key = key if sys.platform == "win32" else stable_name(key)
         fits += [
             lambda index: listed[index].casefold() == key,
             lambda index: names[index] == loose_key,
@@ -120,7 +120,7 @@ class Ports:
         self._enabled = enabled
         self._checked_s = math.inf  # until started
         self._task: Iterator[None] | None = None
-        self._loss = ""  # what went wrong, until `were_lost` has reported it
+        self._loss = ""  # what went wrong, until `poll_for_loss` has reported it
         self._is_closing = False
 
     @property
@@ -195,7 +195,7 @@ class Ports:
         `side` is 0 for an input and 1 for an output.
         """
         if not wanted and sys.platform != "win32":
-            if any(steady_name(port).rpartition(":")[2] == name for port in self.listed[1 - side]):
+            if any(stable_name(port).rpartition(":")[2] == name for port in self.listed[1 - side]):
                 raise TakenError(f"another Hairpin has the port '{name}'; quit it, or use that one")
             client.open_virtual_port(name)
             return name
@@ -204,10 +204,10 @@ class Ports:
         index = find_port(listed, wanted)
         if index is None:
             cure = _WINDOWS_ADVICE if sys.platform == "win32" else "connect it"
-            there = ", ".join(map(steady_name, listed)) or "none"
+            there = ", ".join(map(stable_name, listed)) or "none"
             raise UserError(f"no MIDI port is called {wanted!r}; {cure}, or choose from: {there}")
         client.open_port(index, name)
-        return steady_name(listed[index])
+        return stable_name(listed[index])
 
     def _set_stable_ids(self) -> None:
         """Give our virtual CoreMIDI ports the same ids on every run, so hosts keep routings."""
@@ -248,7 +248,7 @@ class Ports:
             yield
         yield from self._close_each()
 
-    def were_lost(self, now_s: float, is_playing: bool) -> bool:
+    def poll_for_loss(self, now_s: float, is_playing: bool) -> bool:
         """Do one step of checking or reopening, and return True once when a port or JACK is lost.
 
         Call it at every turn. Closed ports are tried again every second, unless `is_playing`.
@@ -292,7 +292,7 @@ class Ports:
                 name
                 for wanted, names, found in sides
                 if wanted or sys.platform == "win32"
-                for name in set(names) - set(map(steady_name, found))
+                for name in set(names) - set(map(stable_name, found))
             ]
             if not gone:
                 return

@@ -18,12 +18,12 @@ from .packets import Address, Value
 
 _MAX_WAITING_BYTES = 16 * 2**20
 _BYTES_PER_TURN, _PACKETS_PER_TURN = 1000, 4
-VALUES_A_PACKET = 200  # five bytes each, which keeps a packet under 1,400
+VALUES_PER_PACKET = 200  # five bytes each, which keeps a packet under 1,400
 
 
 def in_packets(address: str, label: Value, values: Iterator[Value]) -> Iterator[bytes]:
     """Yield the values split over OSC packets, each of which starts with `label`."""
-    while part := list(islice(values, VALUES_A_PACKET)):
+    while part := list(islice(values, VALUES_PER_PACKET)):
         yield osc.encode(address, label, *part)
 
 
@@ -43,7 +43,7 @@ def _packet_of(data: bytes, channel: int) -> bytes | None:
     return None
 
 
-class Answers:
+class OscOutput:
     """Sends OSC replies and output events, and keeps the list of subscribers."""
 
     def __init__(self, udp: socket.socket, reply_port: int) -> None:

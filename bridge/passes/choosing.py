@@ -84,7 +84,7 @@ class Followed(NamedTuple):
     lap_s: float | None  # after how long it began again, when it last did
 
 
-def followed(passes: Sequence[Pass]) -> list[Followed]:
+def laps_to_follow(passes: Sequence[Pass]) -> list[Followed]:
     """Return the laps to recognise: the latest version of each piece of music, the newest first."""
     found: list[Followed] = []
     for played in (each for each in passes if not each.in_song):

@@ -235,7 +235,7 @@ class Recording:
         """Return a channel's notes and events in this pass, timed by when they were due."""
         notes, events = _rows(self._logs[channel].notes), _rows(self._logs[channel].events)
         notes = notes[notes[:, 3] > 0]
-        if midi.port_and_low(channel)[0] == self._clock_port:  # only there is their order known
+        if midi.port_and_nibble(channel)[0] == self._clock_port:  # only there is their order known
             notes[:, :2], events[:, 0] = map(self._lateness.due_s, (notes[:, :2], events[:, 0]))
         notes[:, 1] = notes[:, 1].clip(None, until_s)
         first, came, stop, went = notes[:, 0].searchsorted(

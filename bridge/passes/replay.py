@@ -21,7 +21,7 @@ _SAME_TEMPO_S = 0.025
 _ONE_GESTURE_BEATS = 4.0
 
 
-def as_replay(played: Pass, song: Piece, standing: Mapping[str, Collection[int]]) -> Pass:
+def snapped_to_song(played: Pass, song: Piece, standing: Mapping[str, Collection[int]]) -> Pass:
     """Return the pass with its timing snapped to the song's, where they differ only by jitter.
 
     `standing` gives each track's controllers whose earlier values are kept (guide or fill).

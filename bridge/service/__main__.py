@@ -8,7 +8,7 @@ from ...model.errors import UserError
 from ...model.runtime import sockets
 from ...model.runtime.child import Parent
 from ...model.runtime.client import ModelClient
-from ...model.runtime.wakefulness import stay_awake
+from ...model.runtime.wakefulness import enable_precise_timing
 from .. import messages
 from ..documents.workspace import in_background
 from ..hosts.watcher import Watcher
@@ -21,7 +21,7 @@ _CHORES_EVERY_S = 1.0
 def main() -> None:
     """Start the service, the REAPER watcher and the panel's socket, and handle messages."""
     parent = Parent()
-    stay_awake()
+    enable_precise_timing()
     if not (start := next(parent.messages(), None)):
         return
     try:
@@ -29,7 +29,7 @@ def main() -> None:
         watcher = Watcher(service.workspace, service.warn, start.osc_port)
         sockets.serve(start.osc_port, PANEL_SOCKET, partial(serve_panel, service, watcher.position))
     except (UserError, OSError) as error:
-        parent.send(messages.Tell(str(error), is_fatal=True))
+        parent.send(messages.WarnUser(str(error), is_fatal=True))
         return
 
     def do_chores() -> None:

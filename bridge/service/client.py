@@ -12,9 +12,9 @@ from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.steering import Steering
 from ...model.runtime import sockets
-from ..documents.choices import Gesture, Values
+from ..documents.choices import UndoGroup, Values
 from ..documents.document import View
-from ..live.audition import Timed, rows_of
+from ..live.audition import TimedMessage, pack_events
 from ..messages import Position
 from .panels import PANEL_SOCKET, Hello, Request, Update
 
@@ -51,21 +51,21 @@ class DocumentClient:
 
     def steer(self, edit: Callable[[Steering], Steering], gesture: str = "") -> Future[None]:
         """Send a steering edit. Consecutive edits with the same `gesture` are one undo step."""
-        step = Gesture(gesture or None, is_timed=False)
+        step = UndoGroup(gesture or None, is_timed=False)
         return self.ask(
             "steer", self.view.key, edit, step, effect=lambda x: x.steered(edit(x.steering))
         )
 
     def change(self, values: Values, track_ids: Sequence[str] | None) -> Future[None]:
         """Send a change of settings for those tracks, or with None for all."""
-        step = Gesture.of_settings(set(values), track_ids)
+        step = UndoGroup.of_settings(set(values), track_ids)
         return self.ask(
             "change", values, track_ids, step, effect=lambda x: x.changed(values, track_ids)
         )
 
-    def play(self, events: Iterable[Timed] | None) -> Future[None]:
+    def play(self, events: Iterable[TimedMessage] | None) -> Future[None]:
         """Play the events through Hairpin Out, or with None stop playing."""
-        return self.ask("play", None if events is None else rows_of(events))
+        return self.ask("play", None if events is None else pack_events(events))
 
     @property
     def position_beats(self) -> float | None:

@@ -13,11 +13,11 @@ from ...model.music.instruments import AUTO
 from ...model.music.names import plain_words
 from ...model.music.piece import MAX_PIECE_BEATS
 from ...model.music.settings import parse_number, parse_switch, parse_whole
-from ...model.music.steering import Steering, Whose
+from ...model.music.steering import Steering, TrackIdOrAll
 from ...model.music.strip import NAME_CHARACTERS, STRIP_NAMES
 from ...model.runtime.catalog import model_names
 from .. import limits
-from ..documents.choices import Gesture
+from ..documents.choices import UndoGroup
 from ..documents.document import Document, Shared
 from ..documents.workspace import Workspace
 from ..live.lookahead import Lookahead
@@ -70,15 +70,15 @@ class CommandRunner:
         A packet is one undo step, and so are all the packets of a slider's sweep.
         """
         names, whose = zip(*((name[1:], str(x[1:2])) for name, x in packet.messages), strict=True)
-        sweep = Gesture.of_settings(set(names), set(whose))
-        self._gesture = sweep if sweep.key else Gesture(object(), is_timed=False)
+        sweep = UndoGroup.of_settings(set(names), set(whose))
+        self._gesture = sweep if sweep.key else UndoGroup(object(), is_timed=False)
         self._packet, self._asked, self._answers = packet, set[tuple[str, int]](), list[Answer]()
         for name, values in packet.messages:
             try:
                 self._handlers[name](*values)
             except (UserError, OSError) as error:
                 refusal = osc.encode("/error", str(error)[:1000])
-                self._answers.append(Answer([refusal], (packet.asker,), to_subscribers=True))
+                self._answers.append(Answer([refusal], (packet.reply_to,), to_subscribers=True))
         return self._asked, self._answers
 
     def _parse_channel(self, value: Value) -> int:
@@ -92,14 +92,14 @@ class CommandRunner:
         self._workspace.live.change({name: value}, track_ids, self._gesture)
         self._asked |= {(name, number) for number in numbers}
 
-    def _target(self, channel: Value | None) -> tuple[Document, str, list[Whose]]:
+    def _target(self, channel: Value | None) -> tuple[Document, str, list[TrackIdOrAll]]:
         """Return the document, its music's key and the tracks that a steering command is for.
 
         In an opened file, a channel stands for the tracks of its name, or else those on it.
         """
         workspace, live = self._workspace, self._workspace.live
         if workspace.shown is live or (channel is not None and not workspace.opened):
-            workspace.take_in_pass()
+            workspace.add_current_pass()
             track_id = None if channel is None else str(self._parse_channel(channel))
             return live, live.music_to_steer(track_id).key, [track_id]
         music = workspace.shown.music
@@ -178,7 +178,7 @@ class CommandRunner:
         """Handle /status: answer with the version, the model and the device."""
         state = self._state.of_bridge()
         packet = osc.encode("/status", self._version, state["model"], state["device"])
-        self._answers.append(Answer([packet], (self._packet.asker,)))
+        self._answers.append(Answer([packet], (self._packet.reply_to,)))
 
     def _subscribe(self, address: Address) -> None:
         """Send the whole state to a new subscriber."""
@@ -191,7 +191,7 @@ class CommandRunner:
 
     def _phrase(self, label: Value, channel: Value, *values: Value) -> None:
         """Handle /phrase: make and send its curve on another thread, so later commands go on."""
-        label, live, asker = phrases.label_of(label), self._workspace.live, self._packet.asker
+        label, live, reply_to = phrases.label_of(label), self._workspace.live, self._packet.reply_to
         strip, file = live.choices.played.strip(str(self._parse_channel(channel))), live.model_file
         job = phrases.phrase_job(self._drafts.finish(self._packet.sender, label, values), strip)
         if not self._phrase_slots.acquire(blocking=False):
@@ -204,17 +204,17 @@ class CommandRunner:
                 performance = Performance()
             finally:
                 self._phrase_slots.release()
-            self._send(Answer(list(phrases.phrase_answer(label, job[0], performance)), (asker,)))
+            self._send(Answer(list(phrases.phrase_answer(label, job[0], performance)), (reply_to,)))
 
         self._phrase_thread.submit(answer)
 
     def _pass(self, channel: Value) -> None:
         """Handle /pass: answer with the notes and curve that were last played on a channel."""
         number, live = self._parse_channel(channel), self._workspace.live
-        self._workspace.take_in_pass()
+        self._workspace.add_current_pass()
         made = live.curves(live.last_played(str(number)))
         packets = list(phrases.pass_answer(number, made.piece, made.performance))
-        self._answers.append(Answer(packets, (self._packet.asker,)))
+        self._answers.append(Answer(packets, (self._packet.reply_to,)))
 
 
 def _parse_beats(value: Value) -> float:

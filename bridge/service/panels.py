@@ -120,7 +120,7 @@ class _Window:
         if method not in _LIVE_METHODS and title not in ("", document.view().title):
             raise UserError("another piece came on show just then, so that edit was not made")
         if document is workspace.live and method in _NEED_CURRENT_PASS:
-            service.take_in_pass()
+            service.add_current_pass()
         return getattr(document, method)(*arguments)
 
     def _set_viewed(self, document: Document | None) -> None:

@@ -16,7 +16,7 @@ from ...model.music.piece import Piece, Track
 from ...model.music.strip import Strip
 from .. import limits
 from ..osc import packets as osc
-from ..osc.answers import VALUES_A_PACKET
+from ..osc.answers import VALUES_PER_PACKET
 from ..osc.packets import Address, Value
 
 _TRACK = "phrase"
@@ -116,7 +116,7 @@ def _dynamics(curves: TrackCurves) -> Curve:
 def _in_packets(address: str, label: Value, *columns: Floats) -> Iterator[bytes]:
     """Yield the columns row by row in OSC packets: the first half as floats, the rest as ints."""
     kinds = [float, int] if len(columns) == 2 else [float, float, int, int]
-    step = VALUES_A_PACKET // len(columns)
+    step = VALUES_PER_PACKET // len(columns)
     for start in range(0, len(columns[0]), step):
         parts = (
             x[start : start + step].astype(k).tolist() for x, k in zip(columns, kinds, strict=True)

@@ -53,7 +53,7 @@ class Service:
             self._sync_note_process()
 
     def warn(self, text: str) -> None:
-        self.send(messages.Tell(text))
+        self.send(messages.WarnUser(text))
 
     def hear(self, message: object) -> None:
         """Act on one message from the note process."""
@@ -89,12 +89,12 @@ class Service:
                 self.flushes += 1
                 self.shared.lock.notify_all()
 
-    def take_in_pass(self) -> None:
+    def add_current_pass(self) -> None:
         """Have the note process flush its log, and add the pass in progress to the live cue."""
         before = self.flushes
         self.send(messages.Flush())
         self.shared.lock.wait_for(lambda: self.flushes > before, 10)
-        self.workspace.take_in_pass()
+        self.workspace.add_current_pass()
 
     def publish(self, asked: Asked = (), patch: Address | None = None) -> None:
         """Save what has changed, and tell the note process, OSC's listeners and the panels."""

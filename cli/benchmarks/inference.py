@@ -11,7 +11,7 @@ from ...model.curves.performer import Performer
 from ...model.engine import FRAME_S, HISTORY_S, REPLAN_S, LiveRequest
 from ...model.files import smf
 from ...model.files.song import Song
-from ...model.files.writing import drawn, file_of
+from ...model.files.writing import file_of, song_with_curves
 from ...model.music.curve import Floats
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece, Track
@@ -51,7 +51,7 @@ def _render_s(device: str, tracks: int, seconds: float) -> float:
     content = smf.to_bytes(file_of(_random_piece(tracks, seconds), Performance()))
     performer, began = performer_on(find_model("default"), device), time.perf_counter()
     song = Song(smf.parse(content, ""), "")
-    smf.to_bytes(drawn(song, performer.perform(song.piece, Direction().changed(_LANES))))
+    smf.to_bytes(song_with_curves(song, performer.perform(song.piece, Direction().changed(_LANES))))
     return time.perf_counter() - began
 
 

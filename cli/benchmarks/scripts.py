@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...bridge.client import Client
-from ...bridge.midi.messages import POSITION, port_and_low
+from ...bridge.midi.messages import POSITION, port_and_nibble
 from ...bridge.osc import packets as osc
 from ...model.errors import UserError
 from ...model.music.curve import Floats
@@ -114,7 +114,7 @@ class RoundTrip:
                 pairs[0][0].send_message((POSITION, 0, 0))
                 return
             _, pitch, velocity, channel = message
-            port, low = port_and_low(channel)
+            port, low = port_and_nibble(channel)
             pairs[port][0].send_message((0x90 | low, pitch, velocity))
 
         def receive() -> list[Message]:

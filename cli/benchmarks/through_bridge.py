@@ -29,7 +29,7 @@ def _has_midi() -> bool:
     return False
 
 
-def passing(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
+def note_latency(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     """Yield rows with the latency that the bridge adds to notes over an echo, by OSC and MIDI."""
     for transport in ("OSC", "MIDI"):
         measure = f"A note through the bridge, {transport}, 16 channels looping, panel open"

@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> None:
     from ...gui.app import run_panel, start_qt
     from ...gui.panel import Panel
     from .piece import TITLE
-    from .stage import Demo
+    from .playback import Demo
 
     app, demo = start_qt(), Demo(args.soundfont)
 

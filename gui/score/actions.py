@@ -6,7 +6,7 @@ from functools import partial
 
 from PyQt6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QWidget
 
-from ...bridge.documents.choices import Gesture
+from ...bridge.documents.choices import UndoGroup
 from ...bridge.service.client import DocumentClient
 from ...model.music import edits
 from ...model.music.instruments import AUTO
@@ -153,7 +153,7 @@ class Actions(QWidget):
     def _lock(self) -> None:
         """Ask the service to lock the curves of the selected bars."""
         ids, bars = self._editor.selection.track_ids or None, self._editor.selection.bars
-        self._show_edit(self._source.ask("lock", self._source.view.key, bars, ids, Gesture()))
+        self._show_edit(self._source.ask("lock", self._source.view.key, bars, ids, UndoGroup()))
 
     def _imitate(self) -> None:
         """Ask the service to phrase the rest of the piece like the selected bars."""

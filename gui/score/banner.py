@@ -1,6 +1,5 @@
 """The banner above the score."""
 
-from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QHBoxLayout
 
 from ...bridge.documents.document import Notice
@@ -13,7 +12,6 @@ class Banner(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.words, self._notice = label(), Notice()
-        self.words.setTextFormat(Qt.TextFormat.PlainText)
         self.words.setWordWrap(True)
         self.undo = button("Undo that", "Take back what Hairpin did")
         close = button("OK", "Hide this")

@@ -24,7 +24,7 @@ from .geometry import (
 from .gestures import LineDrag, owner_of
 from .pencil import Stroke
 from .scene import PieceLayout, Scene
-from .signs import SteeringPainter
+from .steering_painter import SteeringPainter
 from .tiles import paint_row, polygon
 
 _MAX_PIXELS_PER_S = 600.0
@@ -47,12 +47,12 @@ class Canvas(QAbstractScrollArea):
         self.empty_hint = ""
         self._playhead_s: float | None = None
         self._wheel_remainder = 0
-        self.paper = QWidget()
-        self.paper.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.paper.setMouseTracking(True)
-        self.setViewport(self.paper)
-        self.along, self.down = QScrollBar(), QScrollBar()
-        self.setHorizontalScrollBar(self.along)
+        self.surface = QWidget()
+        self.surface.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.surface.setMouseTracking(True)
+        self.setViewport(self.surface)
+        self.h_scroll, self.down = QScrollBar(), QScrollBar()
+        self.setHorizontalScrollBar(self.h_scroll)
         self.setVerticalScrollBar(self.down)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -63,22 +63,24 @@ class Canvas(QAbstractScrollArea):
     def show_music(self, piece: Piece, direction: Direction, performance: Performance) -> bool:
         """Show this piece, direction and performance. Return whether any of them is new."""
         old = self.scene
-        is_same_piece = piece is old.sheet.piece
+        is_same_piece = piece is old.piece_layout.piece
         if is_same_piece and direction is old.direction and performance is old.performance:
             return False
-        layout = old.sheet if is_same_piece else PieceLayout(piece)
+        layout = old.piece_layout if is_same_piece else PieceLayout(piece)
         self.scene = Scene(layout, direction, performance)
         if not is_same_piece:
-            ids = tuple(each for each in self.selection.track_ids if each in self.scene.sheet.ids)
+            ids = tuple(
+                each for each in self.selection.track_ids if each in self.scene.piece_layout.ids
+            )
             # Bars whose tracks have all gone must not turn into bars of the whole ensemble.
             is_lost = self.selection.track_ids and not ids
             self.selection = Selection() if is_lost else self.selection._replace(track_ids=ids)
-            if self.scene.sheet.ids != old.sheet.ids:
+            if self.scene.piece_layout.ids != old.piece_layout.ids:
                 self.line_drag = None
             self._fit_scroll_bars()
         # Until its curves come, a drag shows only in its own row.
         if not (self.line_drag and self.line_drag.levels and performance is old.performance):
-            self.paper.update()
+            self.surface.update()
         return True
 
     def show_playhead(self, time_s: float | None) -> None:
@@ -91,12 +93,12 @@ class Canvas(QAbstractScrollArea):
         was_in_view = before_s is None or first_s <= before_s <= last_s
         may_scroll = was_in_view and not self.line_drag
         if time_s is not None and may_scroll and not first_s <= time_s <= last_s:
-            self.along.setValue(int(time_s * self.view.pixels_per_s))
-        self.paper.update()
+            self.h_scroll.setValue(int(time_s * self.view.pixels_per_s))
+        self.surface.update()
 
     def zoom(self, factor: float, about_x: float | None = None) -> None:
         """Scale time by `factor` around `about_x`, or the selection or centre. 0 fits the piece."""
-        view, layout = self.view, self.scene.sheet
+        view, layout = self.view, self.scene.piece_layout
         if about_x is None:
             middle = (NAMES_WIDTH + view.width) / 2
             start = view.x_of(layout.seconds(self.selection.span[0])) if self.selection.span else 0
@@ -105,7 +107,7 @@ class Canvas(QAbstractScrollArea):
         whole = max(view.width - NAMES_WIDTH - 2 * MARGIN, 1) / layout.end_s
         view.pixels_per_s = min(max(view.pixels_per_s * factor, whole), _MAX_PIXELS_PER_S)
         self._fit_scroll_bars()
-        self.along.setValue(round(view.left + view.x_of(time_s) - about_x))
+        self.h_scroll.setValue(round(view.left + view.x_of(time_s) - about_x))
 
     def grow_rows(self, steps: int) -> None:
         """Make the tracks' rows taller by that many preset sizes, or shorter if it is negative."""
@@ -117,24 +119,24 @@ class Canvas(QAbstractScrollArea):
 
     def _fit_scroll_bars(self) -> None:
         """Update the view's size and the scroll bars' ranges, and repaint."""
-        view, layout = self.view, self.scene.sheet
-        view.width, view.height = self.paper.width(), self.paper.height()
+        view, layout = self.view, self.scene.piece_layout
+        view.width, view.height = self.surface.width(), self.surface.height()
         length = round(layout.end_s * view.pixels_per_s) + 2 * MARGIN
         for bar, whole, page in (
-            (self.along, length, view.width - NAMES_WIDTH),
+            (self.h_scroll, length, view.width - NAMES_WIDTH),
             (self.down, len(layout.ids) * view.row_height, view.height - ROWS_TOP),
         ):
             bar.setRange(0, max(whole - page, 0))
             bar.setPageStep(max(page, 1))
             bar.setSingleStep(24)
-        self.paper.update()
+        self.surface.update()
 
     def resizeEvent(self, _: QResizeEvent | None) -> None:
         self._fit_scroll_bars()
 
     def scrollContentsBy(self, _: int, __: int) -> None:
-        self.view.left, self.view.top = self.along.value(), self.down.value()
-        self.paper.update()
+        self.view.left, self.view.top = self.h_scroll.value(), self.down.value()
+        self.surface.update()
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         assert event
@@ -147,18 +149,18 @@ class Canvas(QAbstractScrollArea):
             self._wheel_remainder -= steps * _NOTCH
             self.grow_rows(steps)
         elif keys & Qt.KeyboardModifier.ShiftModifier:
-            self.along.setValue(self.along.value() - turn)
+            self.h_scroll.setValue(self.h_scroll.value() - turn)
         else:
             super().wheelEvent(event)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         assert event
-        view, layout = self.view, self.scene.sheet
-        with QPainter(self.paper) as painter:
+        view, layout = self.view, self.scene.piece_layout
+        with QPainter(self.surface) as painter:
             if not layout.ids:
-                painter.fillRect(self.paper.rect(), colour("well"))
+                painter.fillRect(self.surface.rect(), colour("well"))
                 painter.setPen(colour("dim"))
-                painter.drawText(self.paper.rect(), Qt.AlignmentFlag.AlignCenter, self.empty_hint)
+                painter.drawText(self.surface.rect(), Qt.AlignmentFlag.AlignCenter, self.empty_hint)
                 return
             below = QRectF(0, view.box(len(layout.ids)).top(), view.width, view.height)
             painter.fillRect(below, colour("window"))
@@ -167,7 +169,7 @@ class Canvas(QAbstractScrollArea):
                 if view.box(index).intersects(QRectF(event.rect())):
                     self._paint_row(painter, steering_painter, index)
             painter.setClipRect(QRectF(NAMES_WIDTH, 0, view.width, view.height))
-            if event.rect() == self.paper.rect():
+            if event.rect() == self.surface.rect():
                 self.labels = steering_painter.labels
             self._paint_chosen_mark(painter)
             if event.rect().top() < RULER_HEIGHT:
@@ -182,7 +184,7 @@ class Canvas(QAbstractScrollArea):
 
     def _paint_row(self, painter: QPainter, steering_painter: SteeringPainter, index: int) -> None:
         """Paint one row: its name, notes, curves, selection, steering and any drag or stroke."""
-        layout, box = self.scene.sheet, self.view.box(index)
+        layout, box = self.scene.piece_layout, self.view.box(index)
         row = self.scene.row(owner_of(layout, index))
         painter.setClipping(False)
         paint_name(painter, row, box, row.owner in self.selection.track_ids)
@@ -206,7 +208,7 @@ class Canvas(QAbstractScrollArea):
         for label_box, mark in self.labels:
             if mark == self.chosen_mark and label_box.width():
                 to_beats = mark.beats if self.mark_to_beats is None else self.mark_to_beats
-                ends_s = self.scene.sheet.tempo.seconds((mark.beats, to_beats))
+                ends_s = self.scene.piece_layout.tempo.seconds((mark.beats, to_beats))
                 shift = (ends_s[1] - ends_s[0]) * self.view.pixels_per_s
                 painter.drawRoundedRect(label_box.translated(shift, 0), 3, 3)
 
@@ -222,7 +224,7 @@ class Canvas(QAbstractScrollArea):
 
     def _paint_line_drag(self, painter: QPainter, line_drag: LineDrag, box: QRectF) -> None:
         """Paint a drag's preview curve, its handle, and the dynamic that it has reached."""
-        xs, ys = line_drag.outline(self.scene.sheet, self.view)
+        xs, ys = line_drag.outline(self.scene.piece_layout, self.view)
         if len(xs) < 2:
             return
         painter.setPen(QPen(colour("text", 0.9), 1.5))
@@ -238,7 +240,7 @@ class Canvas(QAbstractScrollArea):
         """Paint the top left corner with the piece's track count, bar count and duration."""
         corner = QRectF(0, 0, NAMES_WIDTH, RULER_HEIGHT)
         painter.fillRect(corner, colour("window"))
-        layout = self.scene.sheet
+        layout = self.scene.piece_layout
         minutes, seconds = divmod(round(layout.end_s), 60)
         tracks, bars = counted(len(layout.ids), "track"), counted(len(layout.bars) - 1, "bar")
         painter.setFont(font(10))

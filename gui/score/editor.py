@@ -44,13 +44,13 @@ class ScoreEditor(Canvas):
 
     def _mark_at(self, at: QPointF) -> Mark | None:
         """Return the mark whose label is under that point, if any."""
-        owner = owner_of(self.scene.sheet, self.view.index_at(at.y()))
+        owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
         under = (mark for box, mark in self.labels if box.contains(at) and mark.track == owner)
         return next(under, None) if at.x() >= NAMES_WIDTH else None
 
     def _can_draw_at(self, at: QPointF) -> bool:
         """Return whether the pencil is on and the point is over a track that has a curve."""
-        owner = owner_of(self.scene.sheet, self.view.index_at(at.y()))
+        owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
         return (
             self.has_pencil
             and at.x() >= NAMES_WIDTH
@@ -63,18 +63,20 @@ class ScoreEditor(Canvas):
         self.chosen_mark = None
         if selection != self.selection:
             self.selection = selection
-            self.paper.update()
+            self.surface.update()
             self.selected.emit()
 
     def _is_on_music(self, at: QPointF) -> bool:
         """Return whether the piece has tracks and the point is not below the last one."""
-        rows = len(self.scene.sheet.ids)
+        rows = len(self.scene.piece_layout.ids)
         return rows > 0 and self.view.index_at(at.y()) < rows
 
     def _place_at(self, at: QPointF) -> tuple[float, int]:
         """Return the snapped time in beats, and the row index, under that point."""
         index = self.view.index_at(at.y())
-        return snapped_beats(self.scene.sheet, self.view, at.x(), to_bars=index == CONDUCTOR), index
+        return snapped_beats(
+            self.scene.piece_layout, self.view, at.x(), to_bars=index == CONDUCTOR
+        ), index
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         """Begin a pencil stroke, a mark's move or a drag, or extend or clear the selection."""
@@ -86,10 +88,10 @@ class ScoreEditor(Canvas):
             self.select(Selection())
         elif self._can_draw_at(at):
             self.stroke = Stroke(self.view.index_at(at.y()))
-            self.stroke.move_to(self.scene.sheet, self.view, at)
+            self.stroke.move_to(self.scene.piece_layout, self.view, at)
         elif mark := self._mark_at(at):
             self.chosen_mark, self._press, self.line_drag = mark, at, None
-            self.paper.update()
+            self.surface.update()
         elif at.x() < NAMES_WIDTH and modifiers:
             self._extend_track_selection(self.view.index_at(at.y()), modifiers)
         elif modifiers & Qt.KeyboardModifier.ShiftModifier and (span := self.selection.span):
@@ -100,7 +102,7 @@ class ScoreEditor(Canvas):
 
     def _extend_track_selection(self, index: int, modifiers: Qt.KeyboardModifier) -> None:
         """Select all the tracks up to this row with Shift, or else toggle this row's track."""
-        ids = self.scene.sheet.ids
+        ids = self.scene.piece_layout.ids
         chosen = {ids.index(track_id) for track_id in self.selection.track_ids}
         if index == CONDUCTOR:
             chosen = set()
@@ -112,7 +114,7 @@ class ScoreEditor(Canvas):
 
     def _select_track_at(self, at: QPointF) -> None:
         """Select only the track at that point, or all for the conductor, keeping the time span."""
-        owner = owner_of(self.scene.sheet, self.view.index_at(at.y()))
+        owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
         self.select(self.selection._replace(track_ids=() if owner is None else (owner,)))
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
@@ -120,14 +122,16 @@ class ScoreEditor(Canvas):
         assert event
         at, press = event.position(), self._press
         if self.stroke:
-            self.stroke.move_to(self.scene.sheet, self.view, at)
-            self.paper.update()
+            self.stroke.move_to(self.scene.piece_layout, self.view, at)
+            self.surface.update()
         elif press is not None and self.chosen_mark:
-            mark_x = self.view.x_of(self.scene.sheet.seconds(self.chosen_mark.beats))
+            mark_x = self.view.x_of(self.scene.piece_layout.seconds(self.chosen_mark.beats))
             x = mark_x + at.x() - press.x()
             if self.mark_to_beats is not None or abs(at.x() - press.x()) >= _CLICK_PIXELS:
-                self.mark_to_beats = snapped_beats(self.scene.sheet, self.view, x, to_bars=False)
-            self.paper.update()
+                self.mark_to_beats = snapped_beats(
+                    self.scene.piece_layout, self.view, x, to_bars=False
+                )
+            self.surface.update()
         elif press is None or not self._is_on_music(press):
             self._hover(at)
         elif press.x() < NAMES_WIDTH:
@@ -139,7 +143,10 @@ class ScoreEditor(Canvas):
     def _drag_out(self, press: QPointF) -> None:
         """Select the pressed track unless it is selected already, and emit `dragged_out`."""
         self._press = None
-        if owner_of(self.scene.sheet, self.view.index_at(press.y())) not in self.selection.owners:
+        if (
+            owner_of(self.scene.piece_layout, self.view.index_at(press.y()))
+            not in self.selection.owners
+        ):
             self._select_track_at(press)
         self.dragged_out.emit()
 
@@ -157,11 +164,13 @@ class ScoreEditor(Canvas):
         """Extend the selection, scrolling at the edges, or move the line and emit its edit."""
         if self._selection_start:
             beyond = at.x() - min(max(at.x(), NAMES_WIDTH), self.view.width)
-            self.along.setValue(self.along.value() + round(beyond / 2))
-            self.select(dragged_selection(self.scene.sheet, self.view, self._selection_start, at))
+            self.h_scroll.setValue(self.h_scroll.value() + round(beyond / 2))
+            self.select(
+                dragged_selection(self.scene.piece_layout, self.view, self._selection_start, at)
+            )
         elif self.line_drag:
             self.line_drag.move_to(self.view, at.y())
-            self.paper.update(self.view.box(self.line_drag.index).toAlignedRect())
+            self.surface.update(self.view.box(self.line_drag.index).toAlignedRect())
             self.edited.emit(self.line_drag.edit(), self.line_drag.key)
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
@@ -170,7 +179,7 @@ class ScoreEditor(Canvas):
             return
         press = self._press
         was_click = not (self._selection_start or self._is_dragging_line or self.chosen_mark)
-        if self.stroke and (edit := self.stroke.edit(self.scene.sheet)):
+        if self.stroke and (edit := self.stroke.edit(self.scene.piece_layout)):
             self.edited.emit(edit, "")
         if (mark := self.chosen_mark) and self.mark_to_beats not in (None, mark.beats):
             self.edited.emit(partial(with_mark_moved, mark=mark, beats=self.mark_to_beats), "")
@@ -178,18 +187,18 @@ class ScoreEditor(Canvas):
         self.stroke = self.mark_to_beats = None
         self._press = self._selection_start = self.line_drag = None
         self._is_dragging_line = False
-        self.paper.update()
+        self.surface.update()
         if press is not None and was_click and self._is_on_music(press):
             if press.x() < NAMES_WIDTH:
                 self._select_track_at(press)
             else:
                 start = self._place_at(press)
-                self.select(dragged_selection(self.scene.sheet, self.view, start, press))
+                self.select(dragged_selection(self.scene.piece_layout, self.view, start, press))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
         """Select the phrase under the mouse, or on the conductor's row the section."""
         assert event
-        at, layout = event.position(), self.scene.sheet
+        at, layout = event.position(), self.scene.piece_layout
         if at.x() < NAMES_WIDTH or not self._is_on_music(at):
             self.mousePressEvent(event)
             return
@@ -207,7 +216,7 @@ class ScoreEditor(Canvas):
     def viewportEvent(self, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.Leave and self._press is None:
             self.line_drag, self.tip = None, ""
-            self.paper.update()
+            self.surface.update()
         return super().viewportEvent(event)
 
     def _hover(self, at: QPointF) -> None:
@@ -224,15 +233,15 @@ class ScoreEditor(Canvas):
             self.line_drag = LineDrag.at(self.scene, self.view, self.selection, at)
             if self.line_drag and not self.line_drag.is_locked:
                 cursor = Qt.CursorShape.SizeVerCursor
-        self.paper.setCursor(cursor)
+        self.surface.setCursor(cursor)
         self.tip = self._tip_at(at) if self._is_on_music(at) else ""
         if before or self.line_drag:
-            self.paper.update()
+            self.surface.update()
 
     def _tip_at(self, at: QPointF) -> str:
         """Return the status line's hint about what the mouse can do at that point."""
-        row = self.scene.row(owner_of(self.scene.sheet, self.view.index_at(at.y())))
-        beats = self.scene.sheet.beats(self.view.time_at(at.x()))
+        row = self.scene.row(owner_of(self.scene.piece_layout, self.view.index_at(at.y())))
+        beats = self.scene.piece_layout.beats(self.view.time_at(at.x()))
         if self._mark_at(at):
             return "Drag the marking to move it, or click it and press Delete."
         if any(first <= beats < last for first, last in self.scene.repeats(row.owner)):
@@ -254,8 +263,8 @@ class ScoreEditor(Canvas):
             return (
                 f"Drag up or down to make {who} louder or softer. Select bars first to set where."
             )
-        if row.why_alone:
-            return f"{row.name} is left alone: {row.why_alone}. {row.cure}"
+        if row.no_curve_reason:
+            return f"{row.name} is left alone: {row.no_curve_reason}. {row.remedy}"
         if at.x() < NAMES_WIDTH:
             return "Click a name to set its track; Shift or Ctrl adds more. Drag it to your DAW."
         if row.owner is None:

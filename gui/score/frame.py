@@ -40,7 +40,7 @@ def draw_text(
 
 def paint_ruler(painter: QPainter, view: Geometry, scene: Scene) -> None:
     """Paint the ruler's bar ticks, bar numbers and section markers."""
-    layout, middle = scene.sheet, RULER_HEIGHT / 2
+    layout, middle = scene.piece_layout, RULER_HEIGHT / 2
     painter.fillRect(QRectF(NAMES_WIDTH, 0, view.width, RULER_HEIGHT), colour("raised"))
     first, stop = layout.bars_s.searchsorted(view.times_s)
     numbered, ticked = (bar_step(layout, view.pixels_per_s, gap) for gap in (34, 7))
@@ -82,7 +82,7 @@ def _paint_header(row: Row, height: float, is_chosen: bool, painter: QPainter) -
     line = QRectF(13, header.center().y() - (16 if has_caption else 8), 0, 16)
     line.setRight(NAMES_WIDTH - _AXIS_WIDTH)
     painter.setFont(font(12 if has_caption else 11, is_bold=has_caption))
-    draw_text(painter, line, row.name, "dim" if row.why_alone else "text")
+    draw_text(painter, line, row.name, "dim" if row.no_curve_reason else "text")
     if has_caption:
         painter.setFont(font(10))
         draw_text(painter, line.translated(0, 16), row.caption, "dim")

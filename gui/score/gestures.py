@@ -13,7 +13,7 @@ from ...model.music.curve import Curve, Floats
 from ...model.music.edits import swell, with_nudges
 from ...model.music.piece import Span
 from ...model.music.selection import Selection
-from ...model.music.steering import Nudge, Steering, Whose
+from ...model.music.steering import Nudge, Steering, TrackIdOrAll
 from ..words import level_name
 from .geometry import CONDUCTOR, Geometry, pixels_per_value, y_of
 from .scene import PieceLayout, Scene
@@ -35,7 +35,7 @@ def snapped_beats(layout: PieceLayout, view: Geometry, x: float, to_bars: bool) 
     return min(start + round((beats - start) / step) * step, end)
 
 
-def owner_of(layout: PieceLayout, index: int) -> Whose:
+def owner_of(layout: PieceLayout, index: int) -> TrackIdOrAll:
     """Return the id of the track in that row, or None for the conductor's row."""
     return None if index == CONDUCTOR else layout.ids[index]
 
@@ -62,7 +62,7 @@ class LineDrag:
 
     index: int
     curve: Curve  # as it was before the drag
-    owners: tuple[Whose, ...]
+    owners: tuple[TrackIdOrAll, ...]
     span: Span
     peak: Span  # the part of the span that moves by the full amount
     grip: QPointF  # where the mouse grabbed the curve
@@ -80,7 +80,7 @@ class LineDrag:
 
         It spans the selected bars if the point is in them, and otherwise a fixed width around it.
         """
-        layout, index = scene.sheet, view.index_at(at.y())
+        layout, index = scene.piece_layout, view.index_at(at.y())
         time_s = view.time_at(at.x())
         if index >= len(layout.ids) or not 0 < time_s < layout.end_s:
             return None
@@ -92,7 +92,7 @@ class LineDrag:
             return None
         if owner is not None and not any(scene.phrase_at(owner, each) for each in near_s[::3]):
             return None
-        owners: tuple[Whose, ...] = (owner,)
+        owners: tuple[TrackIdOrAll, ...] = (owner,)
         bars = selection.bars
         if bars and bars[0] <= beats <= bars[1] and selection.covers(owner):
             ease = min((bars[1] - bars[0]) / 3, 2)
@@ -111,7 +111,7 @@ class LineDrag:
         wanted = self.value + (self.grip.y() - y) / pixels_per_value(view.box(self.index))
         self.levels = float(level_of(min(max(wanted, 0), 127)) - level_of(self.value))
 
-    def _nudge(self, owner: Whose) -> Nudge:
+    def _nudge(self, owner: TrackIdOrAll) -> Nudge:
         """Return the drag so far as a nudge for that track, or for the ensemble with None."""
         return swell(self.span, self.peak, self.levels, owner)
 

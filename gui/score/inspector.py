@@ -58,7 +58,7 @@ class Inspector(QScrollArea):
         """Show the selected tracks' settings, or the defaults, and what Auto has resolved to."""
         who = scene.describe(selection)[0]
         self.who.setText(self.who.fontMetrics().elidedText(who, Qt.TextElideMode.ElideRight, 220))
-        ids = selection.track_ids or scene.sheet.ids
+        ids = selection.track_ids or scene.piece_layout.ids
         strips = [scene.direction.strip(track_id) for track_id in ids]
         if not selection.track_ids:
             strips.insert(0, scene.direction.defaults)

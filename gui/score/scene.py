@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.curves.hearing import hear
-from ...model.curves.instructions import understood
+from ...model.curves.instructions import parse_marks
 from ...model.curves.levels import level_of, value_of
 from ...model.curves.performance import Cause, Performance, TrackCurves
 from ...model.music.curve import Curve, Floats
@@ -20,7 +20,7 @@ from ...model.music.markings import ERASE
 from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START, VELOCITY
 from ...model.music.piece import Piece, Span, Track
 from ...model.music.selection import Selection
-from ...model.music.steering import Mark, Steering, Whose
+from ...model.music.steering import Mark, Steering, TrackIdOrAll
 from ..words import display_name
 
 _REMEDIES = {
@@ -43,15 +43,15 @@ class Notes(NamedTuple):
 class Row(NamedTuple):
     """What one row shows: a track, or the conductor if `owner` is None."""
 
-    owner: Whose
+    owner: TrackIdOrAll
     name: str
     caption: str
     shade: str  # a theme colour
     curve: Curve | None  # in controller values
     further: dict[str, Curve]  # by the name of the lane, which is also that of its colour
     notes: Notes | None = None
-    why_alone: str = ""  # why the track has no curve
-    cure: str = ""  # how the user can give it one
+    no_curve_reason: str = ""  # why the track has no curve
+    remedy: str = ""  # how the user can give it one
     velocities: Curve | None = None  # those that Hairpin has set
 
 
@@ -116,15 +116,15 @@ class Scene:
     """A piece with its direction and curves, from which rows and marks are built on demand."""
 
     def __init__(self, layout: PieceLayout, direction: Direction, performance: Performance) -> None:
-        self.sheet, self.direction, self.performance = layout, direction, performance
+        self.piece_layout, self.direction, self.performance = layout, direction, performance
         self.steering = direction.steering
-        self._rows: dict[Whose, Row] = {}
+        self._rows: dict[TrackIdOrAll, Row] = {}
 
     @cached_property
     def written(self) -> list[Mark]:
         """Return the piece's own markers that are understood and have not been erased."""
         erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
-        return [mark for mark, _ in understood(self.sheet.piece, erasers)[0]]
+        return [mark for mark, _ in parse_marks(self.piece_layout.piece, erasers)[0]]
 
     @cached_property
     def obeyed(self) -> list[Mark]:
@@ -133,7 +133,7 @@ class Scene:
         return sorted(dict.fromkeys([*self.written, *marks]), key=lambda mark: mark.beats)
 
     @cached_property
-    def marks(self) -> dict[Whose, list[Mark]]:
+    def marks(self) -> dict[TrackIdOrAll, list[Mark]]:
         """Return the obeyed marks by track id, with the ensemble's under None."""
         by_owner = defaultdict(list)
         for mark in self.obeyed:
@@ -141,9 +141,9 @@ class Scene:
         return by_owner
 
     @cached_property
-    def locks(self) -> dict[Whose, list[Span]]:
+    def locks(self) -> dict[TrackIdOrAll, list[Span]]:
         """Return locked spans by track id. Under None are those locked in every shaped track."""
-        by_owner: dict[Whose, list[Span]] = defaultdict(list)
+        by_owner: dict[TrackIdOrAll, list[Span]] = defaultdict(list)
         for lock in self.steering.locks:
             by_owner[lock.track].append((lock.from_beats, lock.to_beats))
         drawn = [key for key, curves in self.performance.tracks.items() if curves.lanes]
@@ -152,27 +152,29 @@ class Scene:
         return by_owner
 
     @cached_property
-    def stale(self) -> dict[Whose, list[Span]]:
+    def stale(self) -> dict[TrackIdOrAll, list[Span]]:
         """Return, by track id, the locked spans that are not played because their notes changed."""
-        by_owner: dict[Whose, list[Span]] = defaultdict(list)
-        for lock in (each for each in self.steering.locks if each.track in self.sheet.tracks):
-            by_owner[lock.track] += stale_spans(lock, self.sheet.tracks[lock.track])
+        by_owner: dict[TrackIdOrAll, list[Span]] = defaultdict(list)
+        for lock in (
+            each for each in self.steering.locks if each.track in self.piece_layout.tracks
+        ):
+            by_owner[lock.track] += stale_spans(lock, self.piece_layout.tracks[lock.track])
         return by_owner
 
-    def repeats(self, owner: Whose) -> list[Span]:
+    def repeats(self, owner: TrackIdOrAll) -> list[Span]:
         """Return where the host plays an earlier item's curve again."""
-        return [x[3:] for x in self.sheet.tracks[owner].repeats] if owner is not None else []
+        return [x[3:] for x in self.piece_layout.tracks[owner].repeats] if owner is not None else []
 
     @cached_property
     def section_markers(self) -> list[tuple[float, str]]:
         """Return (beats, text) for the markers that only name a place, such as `Verse`."""
-        ruler = replace(self.sheet.piece, tracks=())
-        marks = [mark for mark, _ in understood(ruler, Steering())[0]]
+        ruler = replace(self.piece_layout.piece, tracks=())
+        marks = [mark for mark, _ in parse_marks(ruler, Steering())[0]]
         return [marker for marker in ruler.markers if Mark(*marker) not in marks]
 
     def section_at(self, beats: float) -> Span:
         """Return the span between the section markers, or the piece's ends, around `beats`."""
-        edges = [0.0, *(start for start, _ in self.section_markers), self.sheet.end_beats]
+        edges = [0.0, *(start for start, _ in self.section_markers), self.piece_layout.end_beats]
         later = [edge for edge in edges if edge > beats]
         return max(edge for edge in edges if edge <= beats), min(later, default=edges[-1])
 
@@ -180,7 +182,7 @@ class Scene:
         """Return a track's curves, which are empty if it has not been performed."""
         return self.performance.tracks.get(track_id) or TrackCurves()
 
-    def row(self, owner: Whose) -> Row:
+    def row(self, owner: TrackIdOrAll) -> Row:
         """Return the cached row for a track id, or for the conductor with None."""
         if owner not in self._rows:
             self._rows[owner] = self._conductor_row() if owner is None else self._track_row(owner)
@@ -194,15 +196,15 @@ class Scene:
 
     def _track_row(self, track_id: str) -> Row:
         """Build a track's row: its notes and curves, or the reason that it has no curve."""
-        track, curves = self.sheet.tracks[track_id], self.curves(track_id)
+        track, curves = self.piece_layout.tracks[track_id], self.curves(track_id)
         strip = self.direction.strip(track_id)
         name = self.direction.name_of(track)
-        notes = self.sheet.notes(track, name, strip.settings.instrument)
+        notes = self.piece_layout.notes(track, name, strip.settings.instrument)
         lanes = {name: lane.messages for name, lane in curves.lanes.items() if len(lane.messages)}
         curve = lanes.pop(DYNAMICS_LANE, None)
         for reason in curves.reasons:
             if reason.cause is Cause.OWN_CURVE:
-                lanes["own"] = track.controller(int(reason.detail), self.sheet.tempo)
+                lanes["own"] = track.controller(int(reason.detail), self.piece_layout.tempo)
         velocities = self._velocities(track, curves)
         if velocities is not None and not curves.lanes:
             return Row(
@@ -225,21 +227,25 @@ class Scene:
         if curves.velocities is None:
             return None
         is_set = (curves.velocities != track.notes[:, VELOCITY]) | (not curves.lanes)
-        return Curve.of(self.sheet.tempo.seconds(track.notes[:, START]), curves.velocities)[is_set]
+        return Curve.of(self.piece_layout.tempo.seconds(track.notes[:, START]), curves.velocities)[
+            is_set
+        ]
 
     def phrase_at(self, track_id: str, time_s: float) -> Span | None:
         """Return the span in beats of the track's phrase at that time, or None in a rest."""
         notes = self.row(track_id).notes
         for start_s, end_s in notes.phrases_s if notes else ():
             if start_s <= time_s <= end_s:
-                return round(self.sheet.beats(start_s), 6), round(self.sheet.beats(end_s), 6)
+                return round(self.piece_layout.beats(start_s), 6), round(
+                    self.piece_layout.beats(end_s), 6
+                )
         return None
 
     def level_at(self, selection: Selection, beats: float) -> float:
         """Return the selected tracks' mean level at `beats`, or else the ensemble's."""
         lines = [self.curves(track_id).level for track_id in selection.track_ids]
         lines = [line for line in lines or [self.performance.line] if len(line)]
-        time_s = self.sheet.seconds(beats)
+        time_s = self.piece_layout.seconds(beats)
         return float(np.mean([line.at(time_s) for line in lines] or level_of(64)))
 
     def describe(self, selection: Selection) -> tuple[str, str]:
@@ -248,10 +254,10 @@ class Scene:
         who = self.row(ids[0]).name if len(ids) == 1 else f"{len(ids) or 'All'} tracks"
         if not span:
             return who, ""
-        first, end = map(self.sheet.bar_label, span)
+        first, end = map(self.piece_layout.bar_label, span)
         if not selection.bars:
             return who, f"From bar {first}"
-        last = self.sheet.bar_label(span[1] - 1e-3)
+        last = self.piece_layout.bar_label(span[1] - 1e-3)
         if "." not in first + end:  # whole bars
             last = last.partition(".")[0]
         return who, f"Bar {first}" if first == last else f"Bars {first} to {last}"

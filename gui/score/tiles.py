@@ -97,10 +97,17 @@ class _Tile:
         curves = row.further | ({row.shade: row.curve} if row.curve else {})
         self._curves = {shade: _cropped(curve, self._ends_s) for shade, curve in curves.items()}
         notes = row.notes and row.notes.key
-        self._background_key = notes, layout.grid_key, bool(row.why_alone), index, pixels_per_s
+        self._background_key = (
+            notes,
+            layout.grid_key,
+            bool(row.no_curve_reason),
+            index,
+            pixels_per_s,
+        )
         points = ((s, c.times_s.tobytes(), c.values.tobytes()) for s, c in self._curves.items())
         self._stems = _cropped(row.velocities or Curve.of([], []), self._ends_s)
-        self.cache_key = self._background_key, *points, self._stems.values.tobytes()
+        stems = self._stems.times_s.tobytes(), self._stems.values.tobytes()
+        self.cache_key = self._background_key, *points, *stems
 
     def _x_of(self, times_s: Floats) -> Floats:
         """Convert times to x positions within the tile."""
@@ -157,7 +164,7 @@ class _Tile:
         rights = np.minimum(self._x_of(notes.ends_s[seen]), _XS[-1]).round()
         tops = (height * (0.86 - 0.72 * notes.heights[seen]) - thickness / 2).round()
         boxes = set(zip(lefts.tolist(), tops.tolist(), (rights - lefts).tolist(), strict=True))
-        shade = colour("note", 0.35 if self._row.why_alone else 0.55)
+        shade = colour("note", 0.35 if self._row.no_curve_reason else 0.55)
         for left, top, width in boxes:
             painter.fillRect(QRectF(left, top, max(width - 1, 1), thickness), shade)
 

@@ -104,7 +104,9 @@ class ScoreWindow(DropTarget):
             "Ctrl+Z": toolbar.undo.clicked.emit,
             "Ctrl+Shift+Z Ctrl+Y": toolbar.redo.clicked.emit,
             "Backspace Delete": self.action_bar.clear,
-            "Ctrl+A": lambda: editor.select(Selection((), (0.0, editor.scene.sheet.end_beats))),
+            "Ctrl+A": lambda: editor.select(
+                Selection((), (0.0, editor.scene.piece_layout.end_beats))
+            ),
             "- Ctrl+-": toolbar.zooms[0].click,
             "0 Ctrl+0": toolbar.zooms[1].click,
             "+ = Ctrl++ Ctrl+=": toolbar.zooms[2].click,
@@ -132,12 +134,12 @@ class ScoreWindow(DropTarget):
             self._timer.setInterval(wanted_ms)
         if editor.show_music(shown.piece, shown.direction, shown.performance):
             self._show_selection()
-        if not self._has_initial_zoom and editor.scene.sheet.ids and self.isVisible():
+        if not self._has_initial_zoom and editor.scene.piece_layout.ids and self.isVisible():
             self._zoom_to_opening()
         position_s = self.playback.position_s
         self.toolbar.refresh(shown, position_s is not None, is_slow and bool(shown.piece.tracks))
         if position_s is None and (beats := self.source.position_beats) is not None:
-            position_s = editor.scene.sheet.seconds(beats)
+            position_s = editor.scene.piece_layout.seconds(beats)
         editor.show_playhead(position_s)
         self.banner.show_notice(shown.notice)
         self.setWindowTitle(f"{shown.title} - Hairpin")
@@ -146,12 +148,12 @@ class ScoreWindow(DropTarget):
     def _zoom_to_opening(self) -> None:
         """Zoom to about a minute of music, and scroll to the first note if it comes late."""
         self._has_initial_zoom, editor = True, self.editor
-        layout = editor.scene.sheet
+        layout = editor.scene.piece_layout
         editor.zoom(0)
         editor.zoom(layout.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
         first_s = min(layout.seconds(track.notes[0, 0]) for track in layout.tracks.values())
         if first_s > editor.view.times_s[1] / 2:  # a passage from late in the song
-            editor.along.setValue(int(first_s * editor.view.pixels_per_s))
+            editor.h_scroll.setValue(int(first_s * editor.view.pixels_per_s))
 
     def _show_selection(self) -> None:
         """Update the action bar, the inspector and the export button for the selection."""

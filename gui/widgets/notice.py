@@ -63,7 +63,9 @@ class ErrorLog(QObject):
     def catch(self, _: type, error: BaseException, __: TracebackType | None) -> None:
         """Show an exception as an error message. As `sys.excepthook`, it keeps the panel alive."""
         if isinstance(error, OSError):
-            self.add(f"{error.filename or 'A file'}: {error.strerror}; check its permissions")
+            self.add(
+                f"{error.filename or 'A file'}: {error.strerror or error}; check its permissions"
+            )
         elif isinstance(error, UserError):
             self.add(str(error))
         else:

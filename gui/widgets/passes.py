@@ -5,7 +5,7 @@ from functools import partial
 
 from PyQt6.QtWidgets import QMenu, QPushButton
 
-from ...bridge.documents.live import Listed
+from ...bridge.documents.live import PassListItem
 from ...bridge.service.client import DocumentClient
 from ..theme import escape_ampersands
 from .menus import add_item, attach_menu
@@ -36,7 +36,7 @@ class PassChooser(QPushButton):
         for answer in wait([self._client.ask("recent_passes")], _TIMEOUT_S).done:
             self._add_passes(menu, answer.result())
 
-    def _add_passes(self, menu: QMenu, passes: list[Listed]) -> None:
+    def _add_passes(self, menu: QMenu, passes: list[PassListItem]) -> None:
         """Add an item for each pass, or a submenu for one that has laps."""
         for each in passes:
             if each.laps and (laps := menu.addMenu(escape_ampersands(each.words))):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import FRAME_S, Kind, Shape
-from ..music.curve import Floats, blurred, ramp
+from ..music.curve import Floats, ramp, smoothed
 from .hearing import HeardTrack
 from .levels import Number
 from .rules import Rules
@@ -52,7 +52,7 @@ class ShapeWithDrift:
     """A player's shape and its slow moving average, the drift."""
 
     def __init__(self, frames_s: Floats, shape: Shape) -> None:
-        self.shape, self.drift = shape, blurred(frames_s, shape.line + shape.gesture, _DRIFT_S)
+        self.shape, self.drift = shape, smoothed(frames_s, shape.line + shape.gesture, _DRIFT_S)
 
 
 def conductor_trust(tracks: int) -> float:
@@ -106,7 +106,7 @@ class EnsembleBalance:
         leads = np.split(melody_share(shared[self._doubling], best[frames]), self._cuts)
         # Each takes a member's index. They are lazy, since an edited track is drawn first.
         times_s = self._times_s
-        self.lead = lead = cache(lambda index: blurred(times_s[index], leads[index], 1.5))
+        self.lead = lead = cache(lambda index: smoothed(times_s[index], leads[index], 1.5))
         self.role = cache(lambda index: _main_role(textures[index], lead(index)))
 
         level, varies, deliberate = (
@@ -117,7 +117,7 @@ class EnsembleBalance:
         )
         columns = np.ones(len(frames)), shares * varies, shares * varies * level
         sums = (np.bincount(frames, column * (sounds + 0.02), len(grid_s)) for column in columns)
-        count, weight, total = (blurred(grid_s, x.astype(float), 0.4) for x in sums)
+        count, weight, total = (smoothed(grid_s, x.astype(float), 0.4) for x in sums)
         self.played = (
             np.clip(weight / np.maximum(count, 1e-6), 0, 1),
             total / np.maximum(weight, 1e-6),

@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..music.curve import Curve, Floats, blurred
-from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, FURTHER_LANES, share_of
+from ..music.curve import Curve, Floats, smoothed
+from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, FURTHER_LANES, lane_scale_factor
 from ..music.locks import Lock
 from ..music.piece import Track
 from ..music.steering import Steering
@@ -154,7 +154,7 @@ class Drawing:
     def _level_from_curve(self, messages: Curve, holds: np.ndarray) -> Asked:
         """Return a user's controller curve, smoothed, as the asked level where `holds` is true."""
         heard = self._source.heard
-        smooth = blurred(heard.frames_s, messages.held_at(heard.frames_s + 0.03), _GUIDE_BLUR_S)
+        smooth = smoothed(heard.frames_s, messages.held_at(heard.frames_s + 0.03), _GUIDE_BLUR_S)
         level = level_of(np.interp(heard.points.times_s, heard.frames_s, smooth))
         return Asked.of_level(holds * 1.0, holds * level)
 
@@ -172,7 +172,7 @@ class Drawing:
                 values[name] = choice.value_of(further[name])
                 if name in instructions.own and len(steps := instructions.own[name].steps()):
                     is_set = points.times_s >= steps.times_s[0] - 1e-6
-                    values[name] *= share_of(steps.held_at(points.times_s + 1e-6) * is_set)
+                    values[name] *= lane_scale_factor(steps.held_at(points.times_s + 1e-6) * is_set)
         is_auto = np.isnan(low).all() and np.isnan(high).all()
         limits = {} if is_auto else {DYNAMICS_LANE: self.ranged[-2:]}
         gaps_s, lanes = gap_s(settings.lanes), {}

@@ -5,7 +5,7 @@ import numpy as np
 from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE
 from ..music.moods import mood_named
 from ..music.settings import Settings
-from .levels import VELOCITY_A_LEVEL, resting_level, value_of
+from .levels import VELOCITY_PER_LEVEL, resting_level, value_of
 from .ranges import FIRST_SPREAD, within_live_range
 from .realise import softness_at
 from .setting_arrays import setting_arrays
@@ -24,7 +24,7 @@ def first_level(settings: Settings, velocity: int, lift: float) -> float:
     """Guess a track's level from one velocity and `lift`, the ensemble's level above the middle."""
     share = settings.velocity * _DELIBERATE[velocity]
     unplayed = resting_level(settings) + settings.together * lift
-    return (1 - share) * unplayed + share * velocity / VELOCITY_A_LEVEL
+    return (1 - share) * unplayed + share * velocity / VELOCITY_PER_LEVEL
 
 
 def entry_values(

@@ -17,7 +17,7 @@ from ..music.settings import EXPRESSION
 from ..music.steps import PASSAGE_REST_S, steps_of
 from ..music.strip import Strip
 from .hearing import hear
-from .instructions import fixed_spans, locked_spans, ridden_spans
+from .instructions import fixed_spans, locked_spans, user_move_spans
 from .levels import level_of
 from .messages import KeptSpan
 from .own_values import own_values
@@ -41,7 +41,7 @@ def examples_in(
     controllers = (EXPRESSION,) if is_on_11 else settings.controllers
     for number in () if settings.replace or settings.guide else controllers:
         if not spans and len(sent := track.controller(number, piece.tempo)):
-            spans += ridden_spans(own_values(sent), steps_of(notes))
+            spans += user_move_spans(own_values(sent), steps_of(notes))
     spans += fixed_spans(track, controllers, piece.tempo)
     spans += locked_spans([x for x in locks if x.is_own], track, DYNAMICS_LANE, piece.tempo)
     examples = []

@@ -13,7 +13,7 @@ from ..music.settings import Settings
 from ..music.steps import steps_of
 from ..music.tempo import TempoMap
 from .asked import TimedMarking
-from .levels import VELOCITY_A_LEVEL
+from .levels import VELOCITY_PER_LEVEL
 
 NEARLY_EQUAL = 4  # a notation program's curve lies this near a note's velocity at its start
 _SHARE_EQUAL = 0.6  # of the notes that have values under them
@@ -59,7 +59,7 @@ def _markings_of(sent: Curve) -> tuple[TimedMarking, ...]:
     """Return a level for each jump of the curve, and a hairpin for each ramp."""
     sent = sent[np.diff(sent.times_s, append=np.inf) > 1e-4]
     sent = sent[np.diff(sent.values, prepend=-1) != 0]
-    times_s, levels = sent.times_s.tolist(), (sent.values / VELOCITY_A_LEVEL).tolist()
+    times_s, levels = sent.times_s.tolist(), (sent.values / VELOCITY_PER_LEVEL).tolist()
     changes, gaps_s = np.diff(sent.values), np.diff(sent.times_s)
     signs = np.append(0, np.sign(changes) * (np.abs(changes) <= _RAMP_STEP))
     continues = (signs[1:] == signs[:-1]) & (signs[1:] != 0) & (gaps_s <= _RAMP_GAP_S)

@@ -9,9 +9,9 @@ import numpy as np
 from ..engine import Kind, Voice
 from ..music.articulation import is_mostly_rolls, struck_by_its_notes, with_tremolos_held
 from ..music.controllers import CONTROL, SUSTAIN
-from ..music.curve import Floats, blurred
+from ..music.curve import Floats, smoothed
 from ..music.held import PEDAL_CONTROLLERS, HeldNotes
-from ..music.instruments import AUTO, identify, sustained_name, unsustained
+from ..music.instruments import AUTO, identify, is_sustained_name, unsustained_kind
 from ..music.keyswitches import is_outside, keyswitches_in
 from ..music.names import ROLLED_SOUNDS
 from ..music.notes import LENGTH, PITCH, START, VELOCITY
@@ -95,7 +95,7 @@ class HeardTrack:
         step = timing_of(strokes, self.frames_s, np.inf).step
         level, *shares = (column[step] for column in velocity_levels(strokes))
         return VelocityLevels(
-            level, *(blurred(self.frames_s, share, _TRUST_BLUR_S) for share in shares)
+            level, *(smoothed(self.frames_s, share, _TRUST_BLUR_S) for share in shares)
         )
 
 
@@ -132,7 +132,7 @@ def hear(
 
 def descriptive_name(track: Track) -> str:
     """Return the track's name, or its patch's if its own names no known instrument."""
-    knows_name = sustained_name(track.name) or unsustained(track.name)
+    knows_name = is_sustained_name(track.name) or unsustained_kind(track.name)
     return track.name if knows_name or not track.patch else track.patch
 
 
@@ -143,9 +143,9 @@ def _unsustained_kind(track: Track, name: str, notes: Floats) -> str | None:
     """
     if track.holds == "drums" and track.channel % 16 == _DRUM_CHANNEL:
         return "drums"  # a curve there would move the whole kit
-    if struck := "drums" if track.holds == "drums" else unsustained(name, track.program):
+    if struck := "drums" if track.holds == "drums" else unsustained_kind(name, track.program):
         return None if struck in ROLLED_SOUNDS and is_mostly_rolls(notes) else struck
-    if not name or sustained_name(name) or track.program is not None:
+    if not name or is_sustained_name(name) or track.program is not None:
         return None
     pedal = track.events[(track.events[:, 1] == CONTROL) & (track.events[:, 2] == SUSTAIN), 3]
     return struck_by_its_notes(notes, int((np.diff(pedal >= 64, prepend=0) > 0).sum()))

@@ -10,7 +10,7 @@ from ..errors import UserError
 from ..music.curve import Curve
 from ..music.edits import erases
 from ..music.lanes import DYNAMICS_LANE
-from ..music.locks import Lock, fresh_parts
+from ..music.locks import Lock, unchanged_parts
 from ..music.markings import ERASE, Marking, read_marking
 from ..music.piece import Piece, Track
 from ..music.sections import SECTION_CONTROLLERS, Section
@@ -50,7 +50,7 @@ def markers_of(piece: Piece) -> list[Mark]:
     return marks + [Mark(*marker, track.id) for track in piece.tracks for marker in track.markers]
 
 
-def understood(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marking]], list[str]]:
+def parse_marks(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Marking]], list[str]]:
     """Return the markers and marks to obey, parsed and in order, and warnings for bad values."""
     obeyed, warnings = [], []
     erasers = [mark for mark in steering.marks if mark.text == ERASE]
@@ -122,7 +122,7 @@ def _sections(piece: Piece, track: Track, markings: Sequence[TimedMarking]) -> t
     return tuple(sections[1:])
 
 
-def ridden_spans(own: OwnValues, steps: Steps) -> list[KeptSpan]:
+def user_move_spans(own: OwnValues, steps: Steps) -> list[KeptSpan]:
     """Return the spans in which the user's curve moves, each extended to its last note's end."""
     spans, times_s = [], own.messages.times_s
     for from_s, last_s in own.moves_s.tolist():
@@ -145,7 +145,7 @@ def fixed_spans(track: Track, controllers: Sequence[int], tempo: TempoMap) -> li
 def locked_spans(locks: Sequence[Lock], track: Track, lane: str, tempo: TempoMap) -> list[KeptSpan]:
     """Return one lane of the track's locks as spans to keep, except where the notes changed."""
     spans = []
-    for lock in fresh_parts(locks, track):
+    for lock in unchanged_parts(locks, track):
         if lane in lock.lanes:
             beats, values = lock.lanes[lane].T
             from_s, to_s = tempo.seconds((lock.from_beats, lock.to_beats)).tolist()
@@ -163,6 +163,6 @@ def kept_spans(
 ) -> list[KeptSpan]:
     """Return a lane's spans to keep, weakest first: the user's moves under `fill`, fixes, locks."""
     keeps_moves = instructions.settings.fill and lane in instructions.own
-    moves = ridden_spans(instructions.own[lane], steps) if keeps_moves else []
+    moves = user_move_spans(instructions.own[lane], steps) if keeps_moves else []
     fixes = fixed_spans(track, instructions.lanes[lane], tempo)
     return moves + fixes + locked_spans(locks, track, lane, tempo)

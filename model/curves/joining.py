@@ -8,7 +8,7 @@ from ..music.direction import Direction
 from ..music.markings import Marking
 from ..music.parts import merged, parts_of
 from ..music.piece import Piece, Track
-from ..music.steering import Mark, Nudge, Reroll, Whose
+from ..music.steering import Mark, Nudge, Reroll, TrackIdOrAll
 from .asked import TimedMarking
 from .instructions import instructions_of
 
@@ -20,7 +20,7 @@ class Joined(NamedTuple):
 
     piece: Piece
     direction: Direction  # the part has the steering of all its tracks, but for their locks
-    markings: dict[Whose, list[TimedMarking]]
+    markings: dict[TrackIdOrAll, list[TimedMarking]]
     members: dict[str, list[Track]]  # the tracks of each part
 
     def timed(self, track_id: str) -> tuple[TimedMarking, ...]:
@@ -35,7 +35,7 @@ def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Mark
     named = [
         replace(x, name=name) if (name := direction.strip(x.id).name) else x for x in piece.tracks
     ]
-    part_of: dict[Whose, Whose] = {}
+    part_of: dict[TrackIdOrAll, TrackIdOrAll] = {}
     for part in parts_of(named):
         for first, *others in _split_by_settings(piece, direction, part):
             for track in others:
@@ -51,14 +51,16 @@ def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Mark
         direction = direction.steered(steering)
         piece = replace(piece, tracks=tuple(map(merged, members.values())))
     spans_s = piece.tempo.seconds([(x.beats, x.to_beats or 0) for x, _ in obeyed]).tolist()
-    markings: dict[Whose, list[TimedMarking]] = defaultdict(list)
+    markings: dict[TrackIdOrAll, list[TimedMarking]] = defaultdict(list)
     for (mark, marking), (at_s, until_s) in zip(obeyed, spans_s, strict=True):
         timed = TimedMarking(at_s, marking, mark.track is not None, until_s or None)
         markings[part_of.get(mark.track, mark.track)].append(timed)
     return Joined(piece, direction, markings, members)
 
 
-def _reassigned(edits: tuple[Edit, ...], part_of: dict[Whose, Whose]) -> tuple[Edit, ...]:
+def _reassigned(
+    edits: tuple[Edit, ...], part_of: dict[TrackIdOrAll, TrackIdOrAll]
+) -> tuple[Edit, ...]:
     """Reassign edits from tracks to their parts. One made on several of its tracks counts once."""
     counts: Counter[Edit] = Counter()
     for edit, count in Counter(edits).items():

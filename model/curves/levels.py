@@ -10,8 +10,8 @@ from ..music.settings import Settings
 Number = TypeVar("Number", float, Floats)
 
 MIDDLE_LEVEL = 4.5
-STEPS_A_LEVEL = 14  # ppp is 23 and fff 121, which leaves room for phrasing at both ends
-VELOCITY_A_LEVEL = 16  # as notation programs write them: pp 33, mf 80, ff 112
+STEPS_PER_LEVEL = 14  # ppp is 23 and fff 121, which leaves room for phrasing at both ends
+VELOCITY_PER_LEVEL = 16  # as notation programs write them: pp 33, mf 80, ff 112
 LOWEST_VALUE = 8  # some libraries fall silent at 0
 MEAN_PLACE = 0.56  # where in its range a curve's mean sits
 
@@ -32,12 +32,12 @@ _NARROWEST_SPAN = 24
 
 def value_of(level: Number) -> Number:
     """Convert a dynamic level to a controller value, which is not rounded or clipped."""
-    return NEUTRAL.level + STEPS_A_LEVEL * (level - MIDDLE_LEVEL)
+    return NEUTRAL.level + STEPS_PER_LEVEL * (level - MIDDLE_LEVEL)
 
 
 def level_of(value: Number) -> Number:
     """Convert a controller value to a dynamic level."""
-    return MIDDLE_LEVEL + (value - NEUTRAL.level) / STEPS_A_LEVEL
+    return MIDDLE_LEVEL + (value - NEUTRAL.level) / STEPS_PER_LEVEL
 
 
 def _family_steps(settings: Settings) -> int:

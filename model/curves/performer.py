@@ -18,11 +18,11 @@ from ..music.strip import Strip
 from .asked import AskedLine
 from .hearing import HeardTrack, hear
 from .imitation import Imitator
-from .instructions import Instructions, instructions_of, understood
+from .instructions import Instructions, instructions_of, parse_marks
 from .joining import Joined, join_parts
 from .live import LivePerformer
 from .performance import Cause, Performance, Reason, TrackCurves
-from .ranges import fitted
+from .ranges import fit_to_ranges
 from .recent import RecentResults
 from .repeats import with_repeats
 from .rules import ALL_RULES, Rules
@@ -81,7 +81,7 @@ class Performer:
         # Keys then hold the very same map, and need not be compared tempo by tempo.
         piece = replace(piece, tempo=self._recent.get(lambda: piece.tempo, "tempo", piece.tempo))
         direction = direction or Direction()
-        obeyed, warnings = understood(piece, direction.steering)
+        obeyed, warnings = parse_marks(piece, direction.steering)
         joined = join_parts(piece, direction, obeyed)
         curves, line = self._perform_parts(joined, only)
         curves = with_repeats(piece, {track.id: curves[track.id] for track in piece.tracks})
@@ -122,7 +122,7 @@ class Performer:
             parts[key] = replace(parts[key], role=whole.role(key))
         curves = {track.id: parts[key] for key in parts for track in members[key]}
         drawings = whole.drawings(instructions, wanted)
-        in_range = fitted([drawing.ranged for drawing in drawings.values()], self.rules)
+        in_range = fit_to_ranges([drawing.ranged for drawing in drawings.values()], self.rules)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             for track in members[key]:
                 lanes = drawing.lanes(dynamics, track, direction.steering.locks)

@@ -69,7 +69,7 @@ def within_live_range(
     return np.where(is_auto, values, low + (high - low) * unit)
 
 
-def fitted(tracks: Sequence[Ranged], rules: Rules) -> list[Floats]:
+def fit_to_ranges(tracks: Sequence[Ranged], rules: Rules) -> list[Floats]:
     """Return each track's values stretched to its min and max.
 
     Tracks that share a range are stretched together, so that they keep their balance.

@@ -12,7 +12,7 @@ from ..music.curve import Floats, ramp
 from ..music.lanes import EXPRESSION_LANE, VIBRATO_LANE
 from ..music.steps import FOREVER_S
 from .asked import Asked
-from .levels import LOWEST_VALUE, STEPS_A_LEVEL, value_of
+from .levels import LOWEST_VALUE, STEPS_PER_LEVEL, value_of
 from .phrasing import Phrased
 from .rules import Rules
 from .texture import Timing
@@ -98,7 +98,7 @@ def realise(
     level = target + asked.accent
     headroom = _HEADROOM_STEPS * np.minimum(depth, 1) * (1 - asked.in_hairpin)
     base = value_of(level + unmarked_offset)
-    dynamics = _add_compressed(base, STEPS_A_LEVEL * (deviation - unmarked_offset), headroom)
+    dynamics = _add_compressed(base, STEPS_PER_LEVEL * (deviation - unmarked_offset), headroom)
     further = {}
     if has_further_lanes:
         further[EXPRESSION_LANE] = _expression(timing, phrased, edges)
@@ -230,7 +230,7 @@ def _phrase_excess(
     """Return by how much each phrase's mean lies too far from the level that was asked for."""
     is_new = (timing.entered_s < 1e-4) | (np.abs(np.diff(target, prepend=0)) > 0.25)
     base, headroom = value_of(target), _HEADROOM_STEPS * np.minimum(depth, 1)
-    heard = (_add_compressed(base, STEPS_A_LEVEL * deviation, headroom) - base) / STEPS_A_LEVEL
+    heard = (_add_compressed(base, STEPS_PER_LEVEL * deviation, headroom) - base) / STEPS_PER_LEVEL
     mean = _group_means(is_new.cumsum(), heard, lasting_s * asked.hold * (1 - asked.in_hairpin))
     room = _OWN_MEAN_ROOM + asked.marked * (_MEAN_ROOM - _OWN_MEAN_ROOM)
     return asked.hold * (mean - mean.clip(-room, room))

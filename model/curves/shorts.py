@@ -15,7 +15,7 @@ from ..music.steps import steps_of
 from .asked import AskedLine, snapped_to_notes
 from .hearing import HeardTrack
 from .joining import Joined
-from .levels import VELOCITY_A_LEVEL, level_of
+from .levels import VELOCITY_PER_LEVEL, level_of
 from .performance import Cause, TrackCurves
 from .velocities import velocity_levels
 
@@ -46,7 +46,7 @@ def with_shorts(
         level = _struck_level(joined, track, notes, usual, line)
         levels, is_set = level.values, np.ones(len(notes), bool)
     accents = notes[:, VELOCITY] - usual
-    plain = np.minimum(VELOCITY_A_LEVEL * levels, 127 - 0.6 * np.quantile(accents, 0.95))
+    plain = np.minimum(VELOCITY_PER_LEVEL * levels, 127 - 0.6 * np.quantile(accents, 0.95))
     velocities = track.notes[:, VELOCITY].copy()
     velocities[np.flatnonzero(is_music)[is_set]] = np.rint(plain + accents).clip(1, 127)[is_set]
     return replace(curves, level=level, velocities=velocities.astype(np.uint8))
@@ -67,7 +67,7 @@ def _struck_level(joined: Joined, track: Track, notes: Floats, usual: Floats, li
     steps = steps_of(np.column_stack((notes[:, :VELOCITY], usual)))
     _, varies, deliberate = (x[steps.index_at(starts_s)] for x in velocity_levels(steps))
     # An even velocity that was chosen, such as a soft harp's, sets the average only.
-    own = usual / VELOCITY_A_LEVEL
+    own = usual / VELOCITY_PER_LEVEL
     led = line.at(starts_s)
     led += settings.velocity * deliberate * (own - led.mean())
     auto = own + settings.together * (1 - settings.velocity * varies) * (led - own)

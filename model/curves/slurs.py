@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..engine import Shape
-from ..music.curve import Floats, blurred, ramp
+from ..music.curve import Floats, ramp, smoothed
 
 _ARCH_LEVELS = 0.45
 _ARCH_PEAK = 0.8  # the power that brings the peak a little before a slur's middle
@@ -19,8 +19,8 @@ def with_slurs(shape: Shape, frames_s: Floats, slurs_s: Floats, accents_s: Float
         place = (frames_s - from_s) / (to_s - from_s)
         share = ((place >= 0) & (place < 1)) * ramp(to_s - from_s, 0.4, 1.2)
         arch = np.sin(np.pi * place.clip(0, 1) ** _ARCH_PEAK) - 0.5
-        line = line + blurred(frames_s, _ARCH_LEVELS * share * arch, 0.2)
-        smooth = blurred(frames_s, gesture, _SMOOTHING_S)
+        line = line + smoothed(frames_s, _ARCH_LEVELS * share * arch, 0.2)
+        smooth = smoothed(frames_s, gesture, _SMOOTHING_S)
         gesture = gesture + _SMOOTHING * share * (smooth - gesture)
     if len(accents_s):
         age_s = frames_s - accents_s[np.maximum(accents_s.searchsorted(frames_s + 0.03) - 1, 0)]

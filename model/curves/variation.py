@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..music.curve import Floats, blurred, ramp
+from ..music.curve import Floats, ramp, smoothed
 from ..music.sections import Section
 from ..music.settings import Settings
 from ..music.steering import Reroll
@@ -68,7 +68,7 @@ def track_wander(
     for count in np.unique(counts[counts > 0]):
         take = wander(steps, seeds + REROLL_SEEDS * count, heard.texture, times_s)
         inside = (counts >= count).astype(float)
-        share = inside * ramp(blurred(times_s, inside, _REROLL_FADE_S), 0.5, 0.999)
+        share = inside * ramp(smoothed(times_s, inside, _REROLL_FADE_S), 0.5, 0.999)
         noise += share * (np.maximum(variation, REROLL_VARIATION) * take - noise)
     return noise
 

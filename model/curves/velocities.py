@@ -6,7 +6,7 @@ import numpy as np
 
 from ..music.curve import Floats, ramp
 from ..music.steps import Steps
-from .levels import VELOCITY_A_LEVEL
+from .levels import VELOCITY_PER_LEVEL
 
 _DEFAULTS = 64, 100  # an editor's default lies between these, or is 127
 _COMMON_DEFAULTS = 64, 70, 72, 75, 80, 85, 90, 95, 96, 100, 127
@@ -57,5 +57,5 @@ def velocity_levels(steps: Steps) -> VelocityLevels:
     spread = np.sqrt(np.maximum(squares - total**2 / count, 0) / np.maximum(count - 1, 1))
     varies = ramp(spread, 2.5, 7)
     return VelocityLevels(
-        level / VELOCITY_A_LEVEL, varies, np.maximum(varies, velocity_is_deliberate(level))
+        level / VELOCITY_PER_LEVEL, varies, np.maximum(varies, velocity_is_deliberate(level))
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import CONDUCTOR_FRAME_S, Conductor, Engine, Part
-from ..music.curve import Curve, Floats, blurred
+from ..music.curve import Curve, Floats, smoothed
 from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.instruments import AUTO
@@ -145,13 +145,13 @@ class PiecePerformer:
         )
         arrays = settings_over_time(settings, sections, heard.frames_s)
         if sections:  # a new mood's level is reached in a moment, and not in one frame
-            arrays = arrays._replace(resting=blurred(heard.frames_s, arrays.resting, 0.5))
+            arrays = arrays._replace(resting=smoothed(heard.frames_s, arrays.resting, 0.5))
         played = self._ensemble.velocity_context(index, heard.frames, self._rules)
         context = EnsembleContext(
             self._trust, self._conducted[heard.frames], *played, self._ensemble.lead(index)
         )
         shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
-        doubled = blurred(heard.frames_s, doubling_offset, 0.25)
+        doubled = smoothed(heard.frames_s, doubling_offset, 0.25)
         movement, role = Movement(shape, shaped.drift, doubled, noise), role_of([settings])
         phrased = phrase(heard.texture, heard.played, arrays, role, context, movement, self._rules)
         return Cached(phrased)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..curves.excerpt import keyswitches
-from ..curves.levels import VELOCITY_A_LEVEL, Number, level_of
+from ..curves.levels import VELOCITY_PER_LEVEL, Number, level_of
 from ..curves.performance import Cause, Lane, Performance, TrackCurves
 from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
-from ..music.instruments import AUTO, program_for, unsustained
+from ..music.instruments import AUTO, program_for, unsustained_kind
 from ..music.lanes import DYNAMICS_LANE
 from ..music.notes import VELOCITY
 from ..music.piece import Piece, Span, Track
@@ -67,9 +67,9 @@ def preset_for(font: Font, program: int, is_shaped: bool) -> Preset:
     return Preset(set_up, BREATH if is_expressive else EXPRESSION, resting)
 
 
-def heard_value(value: Number) -> Number:
+def synth_value(value: Number) -> Number:
     """Convert a dynamics-lane value to the controller value that the synthesizer is sent."""
-    return np.rint(VELOCITY_A_LEVEL * level_of(value)).clip(1, 127)
+    return np.rint(VELOCITY_PER_LEVEL * level_of(value)).clip(1, 127)
 
 
 def for_synth(piece: Piece, performance: Performance, font: Font) -> tuple[Piece, Performance]:
@@ -93,7 +93,7 @@ def for_synth(piece: Piece, performance: Performance, font: Font) -> tuple[Piece
             # Tracks with no curve stay at full expression, so only full velocity matches them.
             is_full = preset.controller == EXPRESSION and font.is_expressive
             notes[:, VELOCITY], events = 127 if is_full else SHAPED_VELOCITY, events[~is_expression]
-            lane = Lane((preset.controller,), Curve(curve.times_s, heard_value(curve.values)))
+            lane = Lane((preset.controller,), Curve(curve.times_s, synth_value(curve.values)))
             curves[track.id] = TrackCurves(performed.instrument, lanes={DYNAMICS_LANE: lane})
         is_drums = track.holds == "drums"
         set_up = [(0, *message) for message in preset.set_up[2 * is_drums :]]
@@ -114,7 +114,7 @@ def _dynamics_curve(piece: Piece, track: Track, curves: TrackCurves) -> Curve | 
 
 def _program_of(track: Track, instrument: str) -> int:
     """Return the track's General MIDI program, or else one that suits its name or instrument."""
-    struck = unsustained(track.name, track.program) if instrument == AUTO else None
+    struck = unsustained_kind(track.name, track.program) if instrument == AUTO else None
     if struck and "timp" in track.name.lower():
         return _TIMPANI
     return track.program or (_STRUCK_PROGRAMS.get(struck, 0) if struck else program_for(instrument))
@@ -152,7 +152,7 @@ def playable_events(
     ]
 
 
-def flat_twin(path: Path) -> Path:
+def flat_audio_path(path: Path) -> Path:
     """Return the path beside `path` for the comparison audio with flat curves."""
     return path.with_stem(f"{path.stem}-without")
 
@@ -165,7 +165,7 @@ def write_audio(path: Path, piece: Piece, performance: Performance, font: Font) 
     sounds = [_render_mix(piece, x, font) for x in (performance, flattened(performance))]
     loudest = max(1.0, *(float(np.abs(sound).max(initial=0)) for sound in sounds))
     path.parent.mkdir(parents=True, exist_ok=True)
-    for target, sound in zip((path, flat_twin(path)), sounds, strict=True):
+    for target, sound in zip((path, flat_audio_path(path)), sounds, strict=True):
         with target.open("wb") as file:
             soundfile.write(file, sound / loudest, RATE, format=path.suffix[1:])
 

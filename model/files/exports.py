@@ -18,7 +18,7 @@ from ..folders import data_folder
 from ..music.controllers import CONTROL
 from ..music.curve import Floats
 from ..music.piece import Fix, Piece, Track, digest_of
-from ..revision.figures import figures_of, sketch_of, suggests
+from ..revision.figures import figures_of, sketch_matches, sketch_of
 
 _MAX_RECORDS, _MAX_RECORDS_READ = 300, 12
 _SAME_BEATS = 0.011  # a DAW may round to 96 ticks a beat
@@ -34,7 +34,7 @@ class _ExportedLane(NamedTuple):
     onsets: Floats  # of the track's notes, in beats
 
 
-def remember(piece: Piece, performance: Performance) -> None:
+def record_export(piece: Piece, performance: Performance) -> None:
     """Save an export's curves in the data folder, so that `without_our_curves` can find them.
 
     Failure to write is ignored: the curves then count as the user's when they come back.
@@ -91,7 +91,7 @@ def _exports_like(piece: Piece) -> Iterator[_ExportedLane]:
             contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
             np.load(path) as record,
         ):
-            if count < _MAX_RECORDS_READ and suggests(record["sketch"].tolist(), figures):
+            if count < _MAX_RECORDS_READ and sketch_matches(record["sketch"].tolist(), figures):
                 arrays, count = [record[name] for name in sorted(record.files)[:-1]], count + 1
                 yield from map(_ExportedLane, arrays[::3], arrays[1::3], arrays[2::3])
 

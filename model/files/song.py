@@ -13,7 +13,7 @@ import numpy as np
 from ..music.articulation import is_melodic
 from ..music.controllers import CONTROL
 from ..music.curve import Floats
-from ..music.instruments import identify, is_drums_name, sustained_name
+from ..music.instruments import identify, is_drums_name, is_sustained_name
 from ..music.keyswitches import is_outside
 from ..music.notes import PITCH, START
 from ..music.parts import mpe_zone
@@ -202,7 +202,7 @@ class Song:
 
     def _is_drum_kit(self, part: TrackChannel, notes: Floats) -> bool:
         """Guess whether a part on channel 10 is drums, which in a template it need not be."""
-        if sustained_name(part.name):  # a kit has a whistle and bells too, on a key or two
+        if is_sustained_name(part.name):  # a kit has a whistle and bells too, on a key or two
             has_kit = any(is_drums_name(x.name) for x in self._routes[part.route])
             return (has_kit or self._is_general) and len(set(notes[:, PITCH])) <= 2
         if self._is_general or not part.name or not len(notes):

@@ -21,7 +21,7 @@ from ..music.locks import Lock
 from ..music.markings import read_marking
 from ..music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Repeat, Track
 from ..music.settings import parse_number, parse_whole
-from ..music.steering import Mark, Nudge, Reroll, Steering, Whose
+from ..music.steering import Mark, Nudge, Reroll, Steering, TrackIdOrAll
 from ..music.strip import Strip
 from ..music.tempo import Meter, TempoMap
 
@@ -33,21 +33,21 @@ _MAX_ARRAY_BYTES = 2**27
 
 
 @contextmanager
-def passing_over(what: str, passed_over: list[str]) -> Iterator[None]:
-    """Suppress a malformed-data error in the block, and describe it in `passed_over`."""
+def skipping_damage(what: str, skipped: list[str]) -> Iterator[None]:
+    """Suppress a malformed-data error in the block, and describe it in `skipped`."""
     try:
         yield
     except MALFORMED as error:
-        passed_over.append(f"{what} ({str(error)[:80]})")
+        skipped.append(f"{what} ({str(error)[:80]})")
 
 
 def each_from(
-    stored: list[Any], read: Callable[[Any], Item], what: str, passed_over: list[str]
+    stored: list[Any], read: Callable[[Any], Item], what: str, skipped: list[str]
 ) -> tuple[Item, ...]:
-    """Decode a list's items with `read`, skipping damaged ones and noting them in `passed_over`."""
+    """Decode a list's items with `read`, skipping damaged ones and noting them in `skipped`."""
     items = []
     for number, each in enumerate(stored, 1):
-        with passing_over(f"{what} {number}", passed_over):
+        with skipping_damage(f"{what} {number}", skipped):
             items.append(read(each))
     return tuple(items)
 
@@ -77,7 +77,7 @@ def place_from(value: object) -> float:
     return parse_number("a place", value, -MAX_PIECE_BEATS, MAX_PIECE_BEATS)
 
 
-def _track_id_from(value: object) -> Whose:
+def _track_id_from(value: object) -> TrackIdOrAll:
     """Decode a track id, or None for the whole ensemble."""
     return None if value is None else str(value)
 
@@ -188,14 +188,14 @@ def stored_steering(steering: Steering) -> Stored:
     return {**vars(steering), "locks": locks}
 
 
-def steering_from(stored: Stored, passed_over: list[str]) -> Steering:
-    """Decode stored steering. Damaged items are skipped and noted in `passed_over`."""
-    marks = each_from(stored["marks"], _mark_from, "mark", passed_over)
+def steering_from(stored: Stored, skipped: list[str]) -> Steering:
+    """Decode stored steering. Damaged items are skipped and noted in `skipped`."""
+    marks = each_from(stored["marks"], _mark_from, "mark", skipped)
     return Steering(
         tuple(sorted(marks, key=lambda mark: mark.beats)),
-        each_from(stored["nudges"], _nudge_from, "drag", passed_over),
-        each_from(stored["rerolls"], _reroll_from, "re-roll", passed_over),
-        each_from(stored["locks"], _lock_from, "lock", passed_over),
+        each_from(stored["nudges"], _nudge_from, "drag", skipped),
+        each_from(stored["rerolls"], _reroll_from, "re-roll", skipped),
+        each_from(stored["locks"], _lock_from, "lock", skipped),
     )
 
 
@@ -250,16 +250,16 @@ def stored_strips(direction: Direction) -> Stored:
     }
 
 
-def strips_from(stored: Stored, passed_over: list[str]) -> Direction:
-    """Decode default and per-track settings as a direction, noting bad values in `passed_over`."""
+def strips_from(stored: Stored, skipped: list[str]) -> Direction:
+    """Decode default and per-track settings as a direction, noting bad values in `skipped`."""
     return Direction(
-        strip_from(stored["defaults"], passed_over),
-        {key: strip_from(values, passed_over) for key, values in stored["strips"].items()},
+        strip_from(stored["defaults"], skipped),
+        {key: strip_from(values, skipped) for key, values in stored["strips"].items()},
     )
 
 
-def strip_from(values: Stored, passed_over: list[str]) -> Strip:
-    """Decode one track's settings. Invalid values are skipped and noted in `passed_over`."""
+def strip_from(values: Stored, skipped: list[str]) -> Strip:
+    """Decode one track's settings. Invalid values are skipped and noted in `skipped`."""
     values = {name: value for name, value in values.items() if value is not None}
     try:
         return Strip().changed(values)
@@ -269,7 +269,7 @@ def strip_from(values: Stored, passed_over: list[str]) -> Strip:
         try:
             strip = strip.changed({name: value})
         except UserError as error:
-            passed_over.append(str(error))
+            skipped.append(str(error))
     return strip
 
 

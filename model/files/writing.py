@@ -22,7 +22,7 @@ from .velocities import with_velocities
 TICKS_A_BEAT = 960  # in the files that we make
 
 
-def drawn(
+def song_with_curves(
     song: Song,
     performance: Performance,
     track_ids: Collection[str] | None = None,

@@ -69,7 +69,7 @@ def ramp(values: Floats, low: float, high: float) -> Floats:
     return np.minimum(np.maximum((values - low) / (high - low), 0), 1)
 
 
-def blurred(times_s: Floats, values: Floats, reach_s: float) -> Floats:
+def smoothed(times_s: Floats, values: Floats, reach_s: float) -> Floats:
     """Return the values smoothed by a triangular window that reaches `reach_s` to each side."""
     first, stop = times_s.searchsorted((times_s - reach_s / 2 - 1e-4, times_s + reach_s / 2 + 1e-4))
     for _ in range(2):

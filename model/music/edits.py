@@ -9,7 +9,7 @@ from .instruments import AUTO
 from .markings import ERASE, LEVEL_NAMES, Marking, read_marking
 from .piece import Span
 from .selection import Selection
-from .steering import Mark, Nudge, Reroll, Steering, Whose
+from .steering import Mark, Nudge, Reroll, Steering, TrackIdOrAll
 
 _DYNAMICS = {"level", "hairpin"}
 _NEAR_BEATS = 1e-6
@@ -59,7 +59,9 @@ def _with_temporary_mark(
     return steering
 
 
-def _with_eraser(steering: Steering, written: Sequence[Mark], span: Span, owner: Whose) -> Steering:
+def _with_eraser(
+    steering: Steering, written: Sequence[Mark], span: Span, owner: TrackIdOrAll
+) -> Steering:
     """Add a mark that cancels the file's own dynamics in a span, if it has any there."""
     eraser = Mark(span[0], ERASE, owner, span[1])
     if eraser in steering.marks or not any(erases(eraser, mark) for mark in written):
@@ -76,7 +78,7 @@ def erases(eraser: Mark, mark: Mark) -> bool:
     return is_inside and eraser.track in (None, mark.track) and is_dynamic
 
 
-def _text_in_force(marks: list[Mark], beats: float, owner: Whose, kind: str) -> str:
+def _text_in_force(marks: list[Mark], beats: float, owner: TrackIdOrAll, kind: str) -> str:
     """Return the mark text for the level or the mood (`kind`) that holds at that place."""
     marking = Marking()
     for mark in sorted(marks, key=lambda mark: mark.beats):
@@ -93,7 +95,9 @@ def _is_inside(mark: Mark, span: Span) -> bool:
     return span[0] - _NEAR_BEATS <= mark.beats < max(span[1] - _NEAR_BEATS, span[0] + _NEAR_BEATS)
 
 
-def _without_marks(steering: Steering, span: Span, owner: Whose, kinds: set[str]) -> Steering:
+def _without_marks(
+    steering: Steering, span: Span, owner: TrackIdOrAll, kinds: set[str]
+) -> Steering:
     """Remove the owner's marks in the span that set nothing but those kinds of thing."""
 
     def is_removed(mark: Mark) -> bool:
@@ -213,7 +217,7 @@ def with_nudges(steering: Steering, old: Sequence[Nudge], new: Sequence[Nudge]) 
     return replace(steering, nudges=(*(x for x in steering.nudges if x not in old), *new))
 
 
-def swell(span: Span, peak: Span, levels: float, owner: Whose) -> Nudge:
+def swell(span: Span, peak: Span, levels: float, owner: TrackIdOrAll) -> Nudge:
     """Return a nudge that adds `levels` throughout `peak`, and eases to 0 at the ends of `span`."""
     shares = np.linspace(0, 1, 7)
     eased = levels * (1 - np.cos(np.pi * shares)) / 2

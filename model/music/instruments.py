@@ -92,7 +92,7 @@ def program_for(instrument: str) -> int:
     return next((program for program, name in _PROGRAMS.items() if name == instrument), 48)
 
 
-def sustained_name(name: str) -> bool:
+def is_sustained_name(name: str) -> bool:
     """Return whether a track name means an instrument that can sustain and swell."""
     return read_name(name).sustained
 
@@ -102,7 +102,7 @@ def is_drums_name(name: str) -> bool:
     return read_name(name).struck == "drums"
 
 
-def unsustained(name: str = "", program: int | None = None) -> str | None:
+def unsustained_kind(name: str = "", program: int | None = None) -> str | None:
     """Return what the name or program means (`a piano`) if that cannot swell, or else None."""
     parsed = read_name(name)
     if parsed.struck:

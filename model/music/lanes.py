@@ -40,6 +40,6 @@ class LaneChoice(NamedTuple):
         return self.low + (self.high - self.low) * unit
 
 
-def share_of(value: Number) -> Number:
+def lane_scale_factor(value: Number) -> Number:
     """Return the factor by which a user's value scales a further lane: value / 127, or 1 for 0."""
     return value / 127 + (value == 0)

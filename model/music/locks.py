@@ -82,7 +82,7 @@ def stale_spans(lock: Lock, track: Track) -> list[Span]:
     return known.get(lock, [])
 
 
-def fresh_parts(locks: Iterable[Lock], track: Track) -> list[Lock]:
+def unchanged_parts(locks: Iterable[Lock], track: Track) -> list[Lock]:
     """Return the parts of that track's locks whose notes have not changed."""
     parts = []
     for lock in (each for each in locks if each.track == track.id):

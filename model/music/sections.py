@@ -44,9 +44,6 @@ class Section:
         """Return the section that begins with a marking's changes of settings."""
         return replace(self, start_s=time_s, **dict(marking.changes))
 
-    def sets_the_same_as(self, other: "Section") -> bool:
-        return self._overrides == other._overrides
-
     @property
     def _overrides(self) -> dict[str, Any]:
         """The settings that it overrides, by field name."""

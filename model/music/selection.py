@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .piece import Span
-from .steering import Whose
+from .steering import TrackIdOrAll
 
 
 class Selection(NamedTuple):
@@ -18,10 +18,10 @@ class Selection(NamedTuple):
         return self.span if self.span and self.span[0] < self.span[1] else None
 
     @property
-    def owners(self) -> tuple[Whose, ...]:
+    def owners(self) -> tuple[TrackIdOrAll, ...]:
         """The selected track ids, or just None for the whole ensemble."""
         return self.track_ids or (None,)
 
-    def covers(self, owner: Whose) -> bool:
+    def covers(self, owner: TrackIdOrAll) -> bool:
         """Return whether it includes that track. With no track selected, it includes all."""
         return not self.track_ids or owner in self.track_ids

@@ -13,7 +13,7 @@ from .markings import read_marking
 from .piece import Piece
 
 # A track's id, or None for the whole ensemble.
-Whose = str | None
+TrackIdOrAll = str | None
 
 
 class Mark(NamedTuple):
@@ -21,7 +21,7 @@ class Mark(NamedTuple):
 
     beats: float
     text: str  # as in a marker: `ff`, `cresc.`, `mood=tense`
-    track: Whose = None
+    track: TrackIdOrAll = None
     to_beats: float | None = None  # where a hairpin that was made on a selection arrives
 
 
@@ -29,7 +29,7 @@ class Nudge(NamedTuple):
     """A drag: levels that are added to the line. It begins and ends at 0."""
 
     points: tuple[tuple[float, float], ...]  # beats, levels
-    track: Whose = None
+    track: TrackIdOrAll = None
 
 
 class Reroll(NamedTuple):
@@ -37,7 +37,7 @@ class Reroll(NamedTuple):
 
     from_beats: float
     to_beats: float
-    track: Whose = None
+    track: TrackIdOrAll = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Steering:
     locks: tuple[Lock, ...] = ()  # those of one track never overlap
 
     def marked(
-        self, beats: float, text: str, track: Whose = None, to_beats: float | None = None
+        self, beats: float, text: str, track: TrackIdOrAll = None, to_beats: float | None = None
     ) -> "Steering":
         """Return a copy with a mark added, which replaces any of its kind at that place.
 
@@ -84,7 +84,9 @@ class Steering:
         """Return a copy with the nudge added."""
         return replace(self, nudges=(*self.nudges, nudge))
 
-    def rerolled(self, from_beats: float, to_beats: float, track: Whose = None) -> "Steering":
+    def rerolled(
+        self, from_beats: float, to_beats: float, track: TrackIdOrAll = None
+    ) -> "Steering":
         """Return a copy with a re-roll added over that span."""
         return replace(self, rerolls=(*self.rerolls, Reroll(from_beats, to_beats, track)))
 
@@ -96,7 +98,7 @@ class Steering:
             steering = replace(steering, locks=(*steering.locks, lock))
         return steering
 
-    def drawn_on(self, stroke: Lock) -> "Steering":
+    def with_stroke(self, stroke: Lock) -> "Steering":
         """Return a copy with a hand-drawn stroke added as a lock, over any earlier strokes.
 
         It raises UserError if the stroke overlaps an ordinary lock.
@@ -106,7 +108,9 @@ class Steering:
             raise UserError("those bars are locked; select them and press Unlock first")
         return self.locked([stroke])
 
-    def unlocked(self, from_beats: float, to_beats: float, track: Whose = None) -> "Steering":
+    def unlocked(
+        self, from_beats: float, to_beats: float, track: TrackIdOrAll = None
+    ) -> "Steering":
         """Return a copy with that span cut out of the track's locks, or of all if it is None."""
         locks = []
         for lock in self.locks:
@@ -140,7 +144,7 @@ class Steering:
             tuple(lock for lock in self.locks if lock.track == track),
         )
 
-    def nudge_at(self, beats: Floats, track: Whose) -> Floats:
+    def nudge_at(self, beats: Floats, track: TrackIdOrAll) -> Floats:
         """Return the levels that the ensemble's drags, and that track's, add at each place."""
         levels = np.zeros(len(beats))
         for points, owner in self.nudges:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..curves.levels import MEAN_PLACE, STEPS_A_LEVEL, value_range
+from ..curves.levels import MEAN_PLACE, STEPS_PER_LEVEL, value_range
 from ..engine import LiveRequest, Part, Shape
 from ..music.curve import Curve, Floats
 from ..music.instruments import AUTO
@@ -170,7 +170,7 @@ def _in_levels(curve: Curve, phrase: Bars) -> Curve:
         dataclasses.replace(phrase.settings, minimum=None, maximum=None)
     )
     unit = (curve.values - low) / max(high - low, 24) - MEAN_PLACE
-    return Curve(curve.times_s, unit * (usual_high - usual_low) / STEPS_A_LEVEL)
+    return Curve(curve.times_s, unit * (usual_high - usual_low) / STEPS_PER_LEVEL)
 
 
 def _trimmed_to_notes(curve: Curve, phrase: Bars) -> Curve:

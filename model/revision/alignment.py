@@ -13,7 +13,7 @@ import numpy as np
 
 from ..music.curve import Floats
 from ..music.piece import MAX_PIECE_BEATS, Piece
-from .figures import FIGURE_INTERVALS, OnsetSequence, line_of
+from .figures import FIGURE_INTERVALS, OnsetSequence, onset_sequence
 from .tracks import TrackMatch, match_tracks
 
 _NEAR_BEATS = 0.14  # two onsets this close are the same
@@ -45,7 +45,7 @@ class Run(NamedTuple):
 class Alignment(NamedTuple):
     """The correspondence between two versions of a piece: their tracks, bars and onsets."""
 
-    heirs: list[TrackMatch]
+    track_matches: list[TrackMatch]
     runs: list[Run]  # in the new version's order. Old bars may come in any order, or twice.
     matched: list[tuple[np.ndarray, np.ndarray]]  # per track pair: which old and new onsets match
 
@@ -84,13 +84,13 @@ def shifted_by(beats: float) -> Run:
     return Run(np.array([0.0, MAX_PIECE_BEATS]), np.array([beats, MAX_PIECE_BEATS + beats]))
 
 
-def align(old: Piece, new: Piece, ids_last: bool = False) -> Alignment:
+def align(old: Piece, new: Piece, ids_are_stable: bool = False) -> Alignment:
     """Find which tracks, stretches and onsets of `old` correspond to which of `new`.
 
-    `ids_last` says that a track keeps its id through any edit, as in REAPER.
+    `ids_are_stable` says that a track keeps its id through any edit, as in REAPER.
     """
-    track_matches = match_tracks(old, new, ids_last)
-    pairs = [(line_of(x.old), line_of(x.new)) for x in track_matches]
+    track_matches = match_tracks(old, new, ids_are_stable)
+    pairs = [(onset_sequence(x.old), onset_sequence(x.new)) for x in track_matches]
     matched = [(np.zeros(len(a.beats), bool), np.zeros(len(b.beats), bool)) for a, b in pairs]
     with_notes = [i for i, (a, b) in enumerate(pairs) if len(a.beats) and len(b.beats)]
     best = max((track_matches[i].likeness for i in with_notes), default=0)

@@ -26,7 +26,7 @@ class OnsetSequence(NamedTuple):
     velocities: Floats
 
 
-def line_of(track: Track) -> OnsetSequence:
+def onset_sequence(track: Track) -> OnsetSequence:
     """Return the track's `OnsetSequence`, without keyswitches. The result is cached."""
     if track not in _cache:
         notes = music_in(track)
@@ -49,15 +49,17 @@ def line_of(track: Track) -> OnsetSequence:
 
 def figures_of(piece: Piece) -> np.ndarray:
     """Return the piece's distinct figures, hashed and sorted so that any prefix is a sample."""
-    figures = np.concatenate([np.zeros(0, np.int64), *(line_of(x).figures for x in piece.tracks)])
+    figures = np.concatenate(
+        [np.zeros(0, np.int64), *(onset_sequence(x).figures for x in piece.tracks)]
+    )
     return np.unique(figures.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32))
 
 
 def sketch_of(piece: Piece) -> list[int]:
-    """Return a small sample of the piece's figures, a fingerprint for `suggests`."""
+    """Return a small sample of the piece's figures, a fingerprint for `sketch_matches`."""
     return list(figures_of(piece)[:_SKETCH_SIZE].tolist())
 
 
-def suggests(sketch: list[int], figures: np.ndarray) -> bool:
+def sketch_matches(sketch: list[int], figures: np.ndarray) -> bool:
     """Return whether an eighth or more of a sketch is in `figures`, a hint of the same piece."""
     return 8 * int(np.isin(sketch, figures).sum()) >= min(len(sketch), _SKETCH_SIZE) > 0

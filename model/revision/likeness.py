@@ -4,7 +4,7 @@ import numpy as np
 
 from ..music.piece import Piece, Track
 from .alignment import Alignment
-from .figures import line_of
+from .figures import onset_sequence
 
 _DISTINCTIVE_FIGURES, _MAX_OCCURRENCES = 12, 4
 
@@ -13,7 +13,7 @@ def are_mostly_the_same(old: Piece, new: Piece, alignment: Alignment) -> bool:
     """Return whether over half of both pieces match. Music that repeats counts once."""
     for side, piece in enumerate((old, new)):
         matched: dict[Track, np.ndarray] = {}
-        for match, flags in zip(alignment.heirs, alignment.matched, strict=True):
+        for match, flags in zip(alignment.track_matches, alignment.matched, strict=True):
             track = (match.old, match.new)[side]
             matched[track] = flags[side] | matched.get(track, False)
         weights = {track: 1 / _figure_counts(track) for track in piece.tracks}
@@ -25,9 +25,9 @@ def are_mostly_the_same(old: Piece, new: Piece, alignment: Alignment) -> bool:
 
 def _share_a_passage(alignment: Alignment) -> bool:
     """Return whether any distinctive passage matches. Ostinatos and drums do not count."""
-    for match, (_, flags) in zip(alignment.heirs, alignment.matched, strict=True):
+    for match, (_, flags) in zip(alignment.track_matches, alignment.matched, strict=True):
         is_rare = _figure_counts(match.new) <= _MAX_OCCURRENCES
-        figures = line_of(match.new).figures
+        figures = onset_sequence(match.new).figures
         for row in np.split(np.arange(len(flags)), np.flatnonzero(~flags)):
             is_long = len(row) > _DISTINCTIVE_FIGURES and match.new.holds != "drums"
             if is_long and len(np.unique(figures[row[is_rare[row]]])) >= _DISTINCTIVE_FIGURES:
@@ -42,5 +42,7 @@ def are_related(old: Piece, new: Piece, alignment: Alignment) -> bool:
 
 def _figure_counts(track: Track) -> np.ndarray:
     """Return for each onset how many times its figure occurs in the track."""
-    _, index, counts = np.unique(line_of(track).figures, return_inverse=True, return_counts=True)
+    _, index, counts = np.unique(
+        onset_sequence(track).figures, return_inverse=True, return_counts=True
+    )
     return counts[index]

@@ -12,7 +12,7 @@ from ..music.locks import Lock
 from ..music.markings import LEVEL_NAMES, MARKED_SETTINGS
 from ..music.piece import MAX_PIECE_BEATS, Piece, Span
 from ..music.settings import SETTING_NAMED
-from ..music.steering import Mark, Nudge, Reroll, Steering, Whose
+from ..music.steering import Mark, Nudge, Reroll, Steering, TrackIdOrAll
 from .alignment import Run
 
 _NEAR = 1e-6
@@ -117,7 +117,7 @@ def left_out(steering: Steering, runs: Sequence[Run]) -> Steering:
     return sum((moved(steering, gap) for gap in gaps), Steering())
 
 
-def restated(found: Steering, steering: Steering, run: Run) -> Steering:
+def restate_marks(found: Steering, steering: Steering, run: Run) -> Steering:
     """Add marks to `found` so that the run starts with the levels and settings that it had before.
 
     `steering` is the old version's, and `found` is what has been moved to the new version so far.
@@ -136,9 +136,9 @@ def restated(found: Steering, steering: Steering, run: Run) -> Steering:
     return found
 
 
-def _in_force(marks: Sequence[Mark], beats: float) -> dict[tuple[Whose, str], str]:
+def _in_force(marks: Sequence[Mark], beats: float) -> dict[tuple[TrackIdOrAll, str], str]:
     """Return the mark text in force at `beats`, by (track, `level` or a setting's name)."""
-    texts: dict[tuple[Whose, str], str] = {}
+    texts: dict[tuple[TrackIdOrAll, str], str] = {}
     earlier = (x for x in marks if x.beats <= beats + _NEAR and x.to_beats is None)
     for mark in sorted(
         earlier, key=lambda x: (x.beats, x.track is not None, bool(marking_of(x).hairpin))
@@ -163,7 +163,7 @@ def _in_force(marks: Sequence[Mark], beats: float) -> dict[tuple[Whose, str], st
     return texts
 
 
-def for_heirs(steering: Steering, new_ids: Mapping[str, Sequence[str]]) -> Steering:
+def reassign_tracks(steering: Steering, new_ids: Mapping[str, Sequence[str]]) -> Steering:
     """Reassign each track's steering to the track ids that `new_ids` lists for it.
 
     Steering for a track that is not in `new_ids` stays as it is.

@@ -7,7 +7,7 @@ import numpy as np
 from ..music.instruments import AUTO, identify
 from ..music.names import plain_words
 from ..music.piece import Piece, Track
-from .figures import line_of
+from .figures import onset_sequence
 
 _RELATED, _COPIED = 0.25, 0.7  # thresholds on the share of figures in common
 
@@ -20,16 +20,16 @@ class TrackMatch(NamedTuple):
     likeness: float  # the share of their figures that they have in common
 
 
-def match_tracks(old: Piece, new: Piece, ids_last: bool) -> list[TrackMatch]:
+def match_tracks(old: Piece, new: Piece, ids_are_stable: bool) -> list[TrackMatch]:
     """Match each new track to the old track that it came from, if any. Copies share an original.
 
-    `ids_last` says that a track keeps its id through any edit, as in REAPER.
+    `ids_are_stable` says that a track keeps its id through any edit, as in REAPER.
     """
     olds = {track.id: track for track in old.tracks}
     kept = [
         (olds[x.id], x)
         for x in new.tracks
-        if x.id in olds and (ids_last or x.digest == olds[x.id].digest)
+        if x.id in olds and (ids_are_stable or x.digest == olds[x.id].digest)
     ]
     matches = [
         TrackMatch(a, b, 1.0 if a.digest == b.digest else float(_figure_similarity([a], [b])[0, 0]))
@@ -63,7 +63,7 @@ def match_tracks(old: Piece, new: Piece, ids_last: bool) -> list[TrackMatch]:
 
 def _figure_similarity(olds: list[Track], news: list[Track]) -> np.ndarray:
     """Return [olds, news]: the share of distinct figures that each pair of tracks has in common."""
-    sets = [np.unique(line_of(track).figures) for track in (*olds, *news)]
+    sets = [np.unique(onset_sequence(track).figures) for track in (*olds, *news)]
     figures, index = np.unique(np.concatenate(sets), return_inverse=True)
     holds = np.zeros((len(sets), len(figures)), dtype=np.float32)
     sizes = np.array([len(x) for x in sets])

@@ -42,7 +42,7 @@ class ModelFile:
         return self.name if by_name else str(self.path.resolve())
 
     @property
-    def shown_levels(self) -> tuple[float, float] | None:
+    def trusted_levels(self) -> tuple[float, float] | None:
         """The range of levels in which its learned conductor is trusted, or None for no limit."""
         shown = (self.conductor or {}).get("shown")
         return (float(shown[0]), float(shown[1])) if shown else None

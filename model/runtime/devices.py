@@ -64,7 +64,7 @@ def training_device(wanted: str) -> str:
 def conductor_on(file: ModelFile, device: str) -> NetworkConductor | LearnedConductor:
     """Load a model's conductor onto a device, blended with the shipped one if it has a range."""
     own = NetworkConductor(conductor_weights(file), backend := backend_on(device))
-    if shown := file.shown_levels:
+    if shown := file.trusted_levels:
         shipped = NetworkConductor(conductor_weights(find_model("default")), backend)
         return LearnedConductor(own, shipped, shown)
     return own

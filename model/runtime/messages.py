@@ -17,7 +17,7 @@ class ModelStart(NamedTuple):
     osc_port: int
 
 
-class Use(NamedTuple):
+class UseModel(NamedTuple):
     """A request to make the live plans with this model from now on."""
 
     file: ModelFile

@@ -5,7 +5,7 @@ import sys
 _GIL_TURN_S = 0.0005  # the longest that a helper thread may hold up the music
 
 
-def stay_awake() -> None:
+def enable_precise_timing() -> None:
     """Make this process's timing precise: short GIL turns, no App Nap, 1 ms Windows timers."""
     sys.setswitchinterval(_GIL_TURN_S)
     if sys.platform == "darwin":

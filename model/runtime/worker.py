@@ -15,8 +15,8 @@ from . import sockets
 from .catalog import ModelFile, find_model
 from .child import Parent
 from .devices import ChosenNetworks
-from .messages import MODEL_SOCKET, Busy, Planned, Ready, Use, Warned
-from .wakefulness import stay_awake
+from .messages import MODEL_SOCKET, Busy, Planned, Ready, UseModel, Warned
+from .wakefulness import enable_precise_timing
 
 
 class Worker:
@@ -45,11 +45,11 @@ class Worker:
         return Performer(networks, networks, networks.imitator)
 
     def plan(self) -> None:
-        """Serve the parent until it closes: load models on `Use`, and answer each `PlanJob`."""
+        """Serve the parent until it closes: obey each `UseModel`, and answer each `PlanJob`."""
         steering, ready = Steering(), None
         examples: tuple[Example, ...] = ()
         for message in self._parent.messages():
-            if isinstance(message, Use):
+            if isinstance(message, UseModel):
                 performer, ready = self._performer(message.file), None
                 performer.warm_up()
                 gc.freeze()
@@ -84,7 +84,7 @@ class Worker:
 def main() -> None:
     """Wait for `ModelStart`, then serve whole pieces on the socket and live plans on the pipe."""
     parent = Parent()
-    stay_awake()
+    enable_precise_timing()
     if hasattr(os, "nice"):
         os.nice(8)  # a late plan is smoothed over, but a late note or a DAW dropout is audible
     if start := next(parent.messages(), None):

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from ..curves.levels import VELOCITY_A_LEVEL
+from ..curves.levels import VELOCITY_PER_LEVEL
 from ..errors import UserError
 from ..music.names import read_name
 from ..music.piece import Marker, Piece, Span, Track
@@ -137,7 +137,7 @@ def _played_notes(
     accents = [sforzandi.get(round(x.start, 2), _ACCENT_LEVELS * x.is_accented) for x in notes]
     last_strokes_s = np.maximum(ends_s - 0.1, starts_s)
     levels = dynamics.line.at(starts_s + 1e-3) + accents, dynamics.line.at(last_strokes_s)
-    velocities = np.rint(VELOCITY_A_LEVEL * np.array(levels).T).clip(1, 127).astype(int).tolist()
+    velocities = np.rint(VELOCITY_PER_LEVEL * np.array(levels).T).clip(1, 127).astype(int).tolist()
     played: list[_SoundingNote] = []
     sounding: dict[int, _SoundingNote] = {}  # at the end of the last stretch, by pitch
     for x in stretches:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from ..music.instruments import AUTO, identify, unsustained
+from ..music.instruments import AUTO, identify, unsustained_kind
 from ..music.notes import Note
 from ..music.tempo import Meter, TempoMap
 
@@ -103,7 +103,7 @@ class ScorePart:
     @property
     def can_swell(self) -> bool:
         """Whether its sound is sustained. An unknown instrument on two staves is a keyboard."""
-        if self.is_drums or unsustained(self.name, self.program):
+        if self.is_drums or unsustained_kind(self.name, self.program):
             return False
         staves = {note.staff for note in self.notes}
         return len(staves) == 1 or identify(self.name, self.program) != AUTO

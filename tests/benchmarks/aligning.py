@@ -28,7 +28,8 @@ def aligning():
     performing = min(
         _seconds(Performer(*performer().networks).perform, made_up_cue(60)) for _ in range(3)
     )
-    words = f"{short:.2f} s: {short / performing:.2f} of performing them; ten times the length costs {long / short:.1f} times"
+    words = f"{short:.2f} s: {short / performing:.2f} of performing them;"
+    words += f" ten times the length costs {long / short:.1f} times"
     yield BenchmarkRow(
         "Aligning two versions of 60 tracks and five minutes",
         words,

@@ -1,4 +1,4 @@
-"""Times `hairpin render` from the command's start. It imports nothing, so any version can be run."""
+"""Times `hairpin render` from the command's start. It works with any version of Hairpin."""
 
 import os
 import statistics

@@ -16,7 +16,7 @@ from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.gui.panel import Panel
 from hairpin.gui.score.geometry import CONDUCTOR, ROW_HEIGHTS, y_of
 from hairpin.gui.score.window import ScoreWindow
-from hairpin.gui.theme import dress
+from hairpin.gui.theme import apply_theme
 from support.cues import made_up_cue, write_cue
 
 _DRAGS = 20
@@ -27,7 +27,7 @@ def viewing() -> Iterator[BenchmarkRow]:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     app = QApplication.instance() or QApplication(["Hairpin"])
     assert isinstance(app, QApplication)
-    dress(app)
+    apply_theme(app)
     with tempfile.TemporaryDirectory() as folder, PrivateBridge("--no-midi") as bridge:
         panel = Panel(bridge.port)
         try:
@@ -57,7 +57,7 @@ def _scrolling(window: ScoreWindow) -> BenchmarkRow:
     QPixmapCache.clear()
     times_ms = []
     for frame in range(frames):
-        for bar in (editor.along, editor.down):
+        for bar in (editor.h_scroll, editor.down):
             bar.setValue(bar.maximum() * frame // frames)
         times_ms.append(_milliseconds(QApplication.processEvents))
     typical, slow = 1000 / np.percentile(times_ms, (50, 95))
@@ -79,14 +79,14 @@ def _show_new_curves(window: ScoreWindow) -> None:
 def _dragging(window: ScoreWindow, view_name: str) -> BenchmarkRow:
     """From a move of the conductor's line to the painting of every track's new curve."""
     editor, left = window.editor, Qt.MouseButton.LeftButton
-    editor.along.setValue(0)
+    editor.h_scroll.setValue(0)
     line = editor.scene.row(None).curve
     assert line
     grip = QPointF(editor.view.x_of(30.0), y_of(editor.view.box(CONDUCTOR), float(line.at(30))))
 
     def send(kind: QEvent.Type, lift: float) -> None:
         at, keys = grip - QPointF(0, lift), Qt.KeyboardModifier.NoModifier
-        QApplication.sendEvent(editor.paper, QMouseEvent(kind, at, at, left, left, keys))
+        QApplication.sendEvent(editor.surface, QMouseEvent(kind, at, at, left, left, keys))
 
     def move(lift: float) -> None:
         before = editor.scene.performance

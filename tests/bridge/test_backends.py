@@ -84,7 +84,7 @@ def start(monkeypatch):
 def turn(ports, from_s, to_s):
     """Runs a millisecond at a time, releasing a note on a loss as the bridge does."""
     for ms in range(1000 * from_s, 1000 * to_s):
-        if ports.were_lost(ms / 1000, False):
+        if ports.poll_for_loss(ms / 1000, False):
             ports.send(NOTE_OFF)
 
 
@@ -148,7 +148,7 @@ def test_a_turn_reads_one_port_name_at_most(start):
         if ms == 20:
             del system.ports[0][0]  # ours moves to a place that has been read
         system.names_read = 0
-        assert not ports.were_lost(ms / 1000, True) and system.names_read <= 1
+        assert not ports.poll_for_loss(ms / 1000, True) and system.names_read <= 1
     assert "New" in ports.listed[0]
 
 

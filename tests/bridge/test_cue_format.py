@@ -61,8 +61,8 @@ def copied_in(source, name):
 
 def test_a_cue_comes_back_whole(tmp_path):
     cue = steered_cue()
-    back, version, passed_over = format.read(written(cue, tmp_path))
-    assert (version, passed_over) == (3, [])
+    back, version, skipped = format.read(written(cue, tmp_path))
+    assert (version, skipped) == (3, [])
     assert back.direction == cue.direction and back.piece.digest == cue.piece.digest
     lane = back.curves["song"].tracks["Violin"].lanes
     np.testing.assert_equal(lane["dynamics"].messages.times_s, np.arange(300) / 7)
@@ -89,13 +89,13 @@ def test_a_cue_opens_as_an_editor_saves_it(tmp_path, encoding, indent):
 def test_a_quoted_version_and_a_null_name_are_understood(tmp_path):
     content = VERSION_1.read_text().replace('"Celli"', "null").replace(": 1,", ': "1",', 1)
     (path := tmp_path / "edited").write_text(content)
-    cue, version, passed_over = format.read(path)
-    assert (cue.direction.strip("2").name, version, passed_over) == ("", 1, [])
+    cue, version, skipped = format.read(path)
+    assert (cue.direction.strip("2").name, version, skipped) == ("", 1, [])
 
 
 def test_version_1_opens_whole():
-    cue, version, passed_over = format.read(VERSION_1)
-    assert (version, passed_over) == (1, [])
+    cue, version, skipped = format.read(VERSION_1)
+    assert (version, skipped) == (1, [])
     assert (str(cue.lookahead), cue.ports.pairs, cue.model) == ("1bar", 2, "paper")
     celli = {"name": "Celli", "mood": "sad", "min": 20, "controller": "1,11"}
     assert cue.direction == Direction().changed(celli, ["2"])
@@ -170,7 +170,7 @@ def test_damage_raises_only_our_error(tmp_path, version):
         line = draw.choice([whole, whole, line[:at] + b"A" + line[at + 1 :]])
         path.write_bytes(b"\n".join([*lines[:index], line, *lines[index + 1 :]]))
         try:
-            noticed += bool(format.read(path).passed_over)
+            noticed += bool(format.read(path).skipped)
         except UserError:
             noticed += 1
     assert noticed > 300
@@ -220,9 +220,9 @@ def test_a_damaged_lock_or_track_costs_only_itself(tmp_path, version):
     steering["locks"][0][3]["dynamics"] = ["AAAA"]
     stored.get("memory", stored)["tracks"][2]["notes"] = ["AAAA"]
     (path := tmp_path / "damaged").write_text(json.dumps(stored))
-    cue, _, passed_over = format.read(path)
+    cue, _, skipped = format.read(path)
     left = replace(whole.direction.steering, locks=whole.direction.steering.locks[1:])
-    assert cue.settings == whole.settings and len(passed_over) == 2
+    assert cue.settings == whole.settings and len(skipped) == 2
     # Version 2 took a lock's notes from its track, so the damaged track's lock has none.
     assert without_notes(cue.direction.steering) == without_notes(left)
     assert [track.id for track in cue.passes[0].piece.tracks] == ["1", "2"]

@@ -150,7 +150,7 @@ ports.start()
 while True:
     for _, event in ports.inlets.read():
         ports.send(event)
-    ports.were_lost(time.perf_counter(), False)
+    ports.poll_for_loss(time.perf_counter(), False)
     time.sleep(0.001)
 """
 PYTHON_3_14 = Path(sys.prefix, "python3.14", "bin", "python")  # tests/run puts it there

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hairpin.bridge.cues import by_name
-from hairpin.bridge.documents.choices import Gesture
+from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.model.errors import UserError
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
@@ -57,7 +57,7 @@ class Desk:
     def steered(self):
         for message in (("/mark", 16, "ppp"), ("/mark", 48, "fff"), ("/lock", 64, 80)):
             assert not self.rig.do(*message)
-        self.rig.edit(lambda _: self.document.change({"mood": "sad"}, [FIRST], Gesture()))
+        self.rig.edit(lambda _: self.document.change({"mood": "sad"}, [FIRST], UndoGroup()))
         return self
 
     def export(self, piece):

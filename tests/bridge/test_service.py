@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.live.audition import rows_of
+from hairpin.bridge.live.audition import pack_events
 from hairpin.bridge.messages import Play
 from hairpin.bridge.service.client import DocumentClient
 from hairpin.bridge.service.panels import Hello
@@ -185,7 +185,7 @@ def test_a_selection_plays_as_it_is_and_leaves_no_note_on(ending):
         [b"\xc1\x05", b"\xb1\x01\x21", b"\xb1\x40\x7f", b"\x91\x3c\x50"],
     )
     events = [*((n / 100, 1, data) for n, data in enumerate(messages)), (99, 1, b"\x81\x3c\0")]
-    rig.service.send(Play(rows_of(events)))
+    rig.service.send(Play(pack_events(events)))
     rig.wait(0.2)
     assert [data for _, data in rig.out] == messages and rig.service.position.played_s
     rig.service.send(Play(None)) if ending == "stop" else rig.do("/panic")
@@ -199,6 +199,8 @@ def test_a_panel_that_dies_leaves_no_note_on(jack, serve):
     bridge.settle()
     with sockets.connect(bridge.osc_port, "panel") as connection:
         connection.send(Hello())
-        connection.send(("play", (rows_of([(0, 0, b"\x90\x3c\x50"), (99, 0, b"\x80\x3c\0")]),), ""))
+        connection.send(
+            ("play", (pack_events([(0, 0, b"\x90\x3c\x50"), (99, 0, b"\x80\x3c\0")]),), "")
+        )
         sampler.hears(b"\x90\x3c\x50")
     sampler.hears(b"\x80\x3c\0")

@@ -17,7 +17,8 @@ def test_the_report_has_versions_ports_and_the_log_and_nothing_of_the_users(
     )
     add_model(model)
     log_path().write_text(
-        f"hairpin: {Path.home()}/Secret film/Love theme.mid is damaged (it is cut short); export it again\n"
+        f"hairpin: {Path.home()}/Secret film/Love theme.mid is damaged (it is cut short);"
+        " export it again\n"
         "hairpin: what was played under no cue is kept as the cue 'Secret chase'\n"
         "Traceback (most recent call last):\n"
         f'  File "{Path.home()}/Secret/hairpin/bridge/server.py", line 12, in run\n'

@@ -57,7 +57,7 @@ def test_a_loud_last_chord_holds(listen, font):
 
 @FONTS
 def test_a_harp_keeps_its_balance_beside_a_shaped_part(listen, font):
-    """The two play in turn. Without its curve, the oboe plays by its velocities, as the harp does."""
+    """The two play in turn. With no curve, the oboe plays by its velocities like the harp."""
     oboe = melody(1, 20)
     harp = [note._replace(start_s=note.start_s + 20) for note in oboe]
     tracks = midi_track("Oboe", oboe), midi_track("Harp", harp, 1)

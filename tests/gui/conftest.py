@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from hairpin.gui.panel import Panel
-from hairpin.gui.theme import dress
+from hairpin.gui.theme import apply_theme
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def until(qtbot):
 @pytest.fixture
 def open_panel(qapp, qtbot):
     def start(*arguments):
-        dress(qapp)
+        apply_theme(qapp)
         qtbot.addWidget(panel := Panel(*arguments))
         panel.show()
         return panel

@@ -137,8 +137,8 @@ def test_ports_are_chosen_in_the_panel(jack, serve, open_panel, until):
 
 def test_a_bridge_that_cannot_start_says_why_and_its_log_is_read_once(open_panel, qtbot, until):
     launcher = Launcher(["--osc-port", str(port := free_port()), "--model", "nothing"])
-    reads, last_words = [], launcher.last_words
-    launcher.last_words = lambda: reads.append(True) or last_words()
+    reads, exit_error = [], launcher.exit_error
+    launcher.exit_error = lambda: reads.append(True) or exit_error()
     launcher.start()
     panel = open_panel(port, launcher)
     until(lambda: "no model 'nothing'" in panel.roll.hint.text() and panel.restart.isVisible())

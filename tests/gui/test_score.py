@@ -13,7 +13,7 @@ import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtWidgets import QFileDialog
 
-from hairpin.bridge.documents.choices import Gesture
+from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.gui.score.geometry import NAMES_WIDTH
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Synth
@@ -82,13 +82,13 @@ def test_lines_are_dragged_tracks_are_set_and_all_is_undone(panel, qtbot, tmp_pa
     assert lifted() == NAMES
     assert (values(window, HORN, 13) == first[HORN][-160:]).all()
 
-    qtbot.mouseClick(editor.paper, LEFT, pos=at.name(FLUTE))
-    qtbot.mouseClick(editor.paper, LEFT, SHIFT_KEY, pos=at.name(HORN))
-    qtbot.mouseClick(editor.paper, LEFT, CONTROL_KEY, pos=at.name(CLARINET))
+    qtbot.mouseClick(editor.surface, LEFT, pos=at.name(FLUTE))
+    qtbot.mouseClick(editor.surface, LEFT, SHIFT_KEY, pos=at.name(HORN))
+    qtbot.mouseClick(editor.surface, LEFT, CONTROL_KEY, pos=at.name(CLARINET))
     choose(controls.choosers["library"], "Spitfire Audio")
     settle(window)
     assert [name for name in NAMES if editor.scene.row(at.id_of(name)).further] == [FLUTE, HORN]
-    qtbot.mouseClick(editor.paper, LEFT, pos=at.name(None))
+    qtbot.mouseClick(editor.surface, LEFT, pos=at.name(None))
     assert controls.fields["library"].reading.text() == "mixed"
     drag(editor, at.row(HORN, 9), at.row(TRUMPET, 13))
     horn, trumpet = exported(window.toolbar.selected, tmp_path).tracks
@@ -114,8 +114,8 @@ def test_a_track_that_is_left_alone_says_why_and_the_cure_works(panel, qtbot, tm
     }
     for name, (why, chooser, words) in cures.items():
         row = window.editor.scene.row(at.id_of(name))
-        assert why in row.why_alone and "--" not in row.cure and not row.curve
-        qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name(name))
+        assert why in row.no_curve_reason and "--" not in row.remedy and not row.curve
+        qtbot.mouseClick(window.editor.surface, LEFT, pos=at.name(name))
         choose(chooser, words)
         assert np.ptp(values(window, name)) > 5
 
@@ -126,8 +126,8 @@ def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(panel, 
         add_model(shutil.copy(find_model("default").path, tmp_path / "me.safetensors"))
     )
     window, at = opened(panel, path)
-    window.source.ask("use_model", "me", Gesture())
-    qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name(VIOLA))
+    window.source.ask("use_model", "me", UndoGroup())
+    qtbot.mouseClick(window.editor.surface, LEFT, pos=at.name(VIOLA))
     choose(window.controls.choosers["mood"], "Scary")
     drag(window.editor, at.ruler(5), at.ruler(9))
     window.action_bar.buttons["pp"].click()
@@ -147,7 +147,7 @@ def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(panel, 
 
 def test_a_file_that_is_exported_again_is_followed(panel, qtbot, tmp_path):
     window, at = opened(panel, path := write_cue(tmp_path / "cue.mid", CUE))
-    qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name(VIOLA))
+    qtbot.mouseClick(window.editor.surface, LEFT, pos=at.name(VIOLA))
     choose(window.controls.choosers["mood"], "Sad")
     drag(window.editor, at.row(VIOLA, 1), at.row(VIOLA, 5))
     window.action_bar.buttons["Lock"].click()
@@ -165,7 +165,7 @@ def test_a_file_that_is_exported_again_is_followed(panel, qtbot, tmp_path):
         assert len(window.shown.piece.tracks) >= 5
     until(lambda: window.shown.piece.end_beats > 90)
     assert [strip(window, name).settings.mood for name in NAMES] == [*["auto"] * 4, "sad"]
-    assert (values(window, VIOLA, 1, 5) == locked).all() and not panel.complaints.text
+    assert (values(window, VIOLA, 1, 5) == locked).all() and not panel.errors.text
     tracks = exported(window.toolbar.whole, tmp_path).tracks
     assert [track.name for track in tracks if len(track.events) > 50] == NAMES
     choose(window.toolbar.content, "Curve only")
@@ -181,15 +181,15 @@ def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(panel, qtbot
     buttons = [*window.action_bar.buttons.values(), *window.toolbar.zooms, window.toolbar.undo]
 
     def point(margin=0):
-        ends = editor.paper.width(), editor.paper.height()
+        ends = editor.surface.width(), editor.surface.height()
         return QPoint(*(draw.randint(1 - margin, end + margin) for end in ends))
 
     for _ in range(150):
         start, button = point(), draw.choice(buttons)
         if start.x() < NAMES_WIDTH:  # dragging a name would leave the window
-            qtbot.mouseClick(editor.paper, LEFT, draw.choice([SHIFT_KEY, CONTROL_KEY]), pos=start)
+            qtbot.mouseClick(editor.surface, LEFT, draw.choice([SHIFT_KEY, CONTROL_KEY]), pos=start)
         elif draw.random() < 0.2:
-            qtbot.mouseDClick(editor.paper, LEFT, pos=start)
+            qtbot.mouseDClick(editor.surface, LEFT, pos=start)
         else:
             drag(editor, start, draw.choice([point(300), start + QPoint(0, draw.randint(-40, 40))]))
         if button.menu() and button.isEnabled():
@@ -197,7 +197,7 @@ def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(panel, qtbot
             draw.choice([action for action in button.menu().actions() if action.text()]).trigger()
         else:
             button.click()
-        editor.paper.repaint()
+        editor.surface.repaint()
     settle(window)
     export, steering = exported(window.toolbar.whole, tmp_path), window.shown.direction.steering
     assert steering.marks and steering.nudges and steering.rerolls and steering.locks
@@ -211,7 +211,7 @@ def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(panel, qtbot
 
 def test_saving_never_overwrites_the_original(panel, tmp_path, monkeypatch):
     window, _ = opened(panel, path := write_cue(tmp_path / "cue.mid", CUE))
-    monkeypatch.setattr(sys, "excepthook", panel.complaints.catch)
+    monkeypatch.setattr(sys, "excepthook", panel.errors.catch)
     before = path.read_bytes()
     for target in (tmp_path / "saved.mid", path):
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, t=target: (str(t), ""))
@@ -319,7 +319,7 @@ def test_steering_a_reaper_project_redraws_it_there(panel, bridge, hairpin, tmp_
     drag(window.editor, at.row("Viola", 3), at.row("Viola", 5))
     window.action_bar.buttons["ppp"].click()
     with_reaper(lambda: means()[1] < before[1] - 20)
-    assert means()[0] == before[0] and not panel.complaints.text
+    assert means()[0] == before[0] and not panel.errors.text
 
 
 def test_an_export_that_no_longer_holds_a_curve_is_followed(panel, tmp_path):
@@ -327,7 +327,7 @@ def test_an_export_that_no_longer_holds_a_curve_is_followed(panel, tmp_path):
     ridden = replace(CUE, tracks=tuple(replace(x, events=ride) for x in CUE.tracks))
     window, at = opened(panel, path := write_cue(tmp_path / "cue.mid", ridden))
     write_cue(path, CUE)
-    until(lambda: window.editor.paper.repaint() or window.editor.scene.row(at.id_of(HORN)).curve)
+    until(lambda: window.editor.surface.repaint() or window.editor.scene.row(at.id_of(HORN)).curve)
 
 
 def test_a_file_that_cannot_be_read_leaves_the_one_on_show(panel, tmp_path):
@@ -335,7 +335,7 @@ def test_a_file_that_cannot_be_read_leaves_the_one_on_show(panel, tmp_path):
     long_note = np.array([[0, 235 * 120.0, 60, 80]])
     tracks = tuple(replace(CUE.tracks[0], name=str(n), notes=long_note) for n in range(60))
     drop(window, write_cue(tmp_path / "huge.mid", replace(CUE, tracks=tracks)))
-    until(lambda: "235 hours together, and the limit is 120" in panel.complaints.text)
+    until(lambda: "235 hours together, and the limit is 120" in panel.errors.text)
     assert panel.scores.of_file is window
 
 
@@ -358,7 +358,7 @@ def test_an_earlier_pass_is_chosen_shown_and_committed(panel, bridge, tmp_path):
 
 
 def place_of(editor, text):
-    editor.paper.grab()
+    editor.surface.grab()
     return next(plate for plate, mark in editor.plates if mark.text == text).center().toPoint()
 
 
@@ -370,7 +370,7 @@ def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot,
     start = place_of(editor, "ff")
     drag(editor, start, start + at.ruler(3) - at.ruler(5))
     assert values(window, "Horn", 3, 4).mean() > 90
-    qtbot.mouseClick(editor.paper, LEFT, pos=place_of(editor, "ff"))
+    qtbot.mouseClick(editor.surface, LEFT, pos=place_of(editor, "ff"))
     window.action_bar.clear()
     assert values(window, "Horn", 3, 7).mean() < 55
     for _ in range(2):
@@ -396,12 +396,12 @@ def test_the_pencil_draws_the_users_own_bars_which_a_new_take_leaves(panel, tmp_
 def test_shorts_are_shown_and_settings_are_kept_for_a_tracks_name(panel, qtbot, tmp_path):
     piece = replace(CUE, tracks=(replace(CUE.tracks[0], name="Harp"), *CUE.tracks[1:]))
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", piece))
-    qtbot.mouseClick(window.editor.paper, LEFT, pos=at.name("Harp"))
-    before = window.editor.paper.grab().toImage()
+    qtbot.mouseClick(window.editor.surface, LEFT, pos=at.name("Harp"))
+    before = window.editor.surface.grab().toImage()
     window.controls.shorts.click()
     settle(window)
     assert len(window.editor.scene.row(at.id_of("Harp")).velocities) == len(piece.tracks[0].notes)
-    assert window.editor.paper.grab().toImage() != before
+    assert window.editor.surface.grab().toImage() != before
     window.inspector.keep_for_name.click()
     until(lambda: "New tracks named 'Harp'" in window.banner.words.text())
     other = Piece.of_lines({"harp": melody(8, 40), "Oboe": melody(9, 40)})
@@ -428,5 +428,5 @@ def test_flat_is_switched_on_and_off_while_it_plays(panel, tmp_path, monkeypatch
     window.toolbar.flat.click()
     assert len(set(next_values(12)[1:])) == 1 and not any(data[:2] == b"\xb0\x7b" for data in sent)
     window.toolbar.flat.click()
-    assert len(set(next_values(12))) > 3 and not panel.complaints.text
+    assert len(set(next_values(12))) > 3 and not panel.errors.text
     window.close()

@@ -12,7 +12,7 @@ from hairpin.model.files import smf
 from hairpin.model.files.audition import for_synth, playable_events
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Font
-from hairpin.model.files.writing import drawn, file_of
+from hairpin.model.files.writing import file_of, song_with_curves
 from hairpin.model.music.notes import Note
 from support.cues import ODE, marker, midi_file, midi_track, pad, perform, song_of, tune
 from support.material import controller_in, line, melody, notes_in
@@ -52,7 +52,7 @@ def test_tracks_on_one_channel_stay_apart(habit):
     song = song_of(*tracks, conductor=[GM_RESET] * (habit == "a reset too"))
     performance = perform(None, piece=song.piece)
     assert [x.instrument for x in performance.tracks.values()] == ["flute", "horn", "string_viola"]
-    written = Song(drawn(song, performance), "")
+    written = Song(song_with_curves(song, performance), "")
     lanes = [controller_in(written, 1, track=index).values.tolist() for index in (1, 2, 3)]
     assert min(map(len, lanes)) > 30 and len(set(map(tuple, lanes))) == 3
 
@@ -190,7 +190,7 @@ def test_the_sequences_of_format_2_keep_their_own_tempos_and_ticks():
     first, second = (notes_in(song, index) for index in (0, 1))
     assert first[0].length_s == pytest.approx(2 * second[0].length_s)
     for track, original in zip(
-        drawn(song, perform(None, piece=song.piece)).tracks, tracks, strict=True
+        song_with_curves(song, perform(None, piece=song.piece)).tracks, tracks, strict=True
     ):
         ticks = [tick for tick, data in track if data[:2] == b"\xb0\x01"]
         assert ticks[0] == 0 and original[-1][0] / 2 < ticks[-1] <= original[-1][0]
@@ -290,7 +290,9 @@ def test_damaged_files_raise_only_our_error():
             refused += 1
             continue
         is_quick = turn % 5 == 0 and song.piece.tempo.seconds(song.piece.end_beats) < 60
-        written = drawn(song, perform(None, piece=song.piece) if is_quick else Performance())
+        written = song_with_curves(
+            song, perform(None, piece=song.piece) if is_quick else Performance()
+        )
         again = Song(smf.parse(smf.to_bytes(written), "x"), "x")
         for old, new in zip(song.piece.tracks, again.piece.tracks, strict=True):
             np.testing.assert_equal(old.notes[:, [0, 2, 3]], new.notes[:, [0, 2, 3]])

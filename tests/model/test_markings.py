@@ -17,7 +17,7 @@ from hairpin.model.music.piece import Piece
 from hairpin.model.music.selection import Selection
 from hairpin.model.music.steering import Steering
 from hairpin.model.music.steps import steps_of
-from hairpin.training.measure.playing import as_heard
+from hairpin.training.measure.playing import dynamics_curves
 from hairpin.training.measure.replay import live_curves
 from support.corpus import excerpt
 from support.cues import ODE, heard, midi_track, perform, song_of
@@ -44,7 +44,7 @@ def played(draw, piece, direction, steering, live):
     curves = (
         live_curves(performer(), piece, direction)
         if live
-        else as_heard(performer().perform(piece, direction))
+        else dynamics_curves(performer().perform(piece, direction))
     )
     assert curves
     for key, curve in curves.items():
@@ -189,9 +189,11 @@ def test_the_goal_of_a_hairpin_on_a_selection_holds_for_its_phrase_alone(before,
     piece, plain = Piece.of_lines({"Oboe": notes}), marked((0, before))
     steering = edits.with_hairpin(plain, Selection((), (4.0, 12.0)), "cresc.", "fff")
     with_it, without = (
-        (live_curves(performer(), piece, x) if live else as_heard(performer().perform(piece, x)))[
-            "Oboe"
-        ]
+        (
+            live_curves(performer(), piece, x)
+            if live
+            else dynamics_curves(performer().perform(piece, x))
+        )["Oboe"]
         for x in (Direction(steering=steering), Direction(steering=plain))
     )
     assert with_it.at(np.arange(6, 23.5, 0.1)).mean() > 107 and with_it.at(22.5) > 100

@@ -11,7 +11,7 @@ from hairpin.model.music.instruments import (
     identify,
     is_drums_name,
     plain_words,
-    unsustained,
+    unsustained_kind,
 )
 from hairpin.model.music.keyswitches import is_outside
 from hairpin.model.music.libraries import LIBRARIES
@@ -40,7 +40,7 @@ TRACK_NAMES = {
 
 
 def read(name):
-    return "alone" if unsustained(name) else identify(name)
+    return "alone" if unsustained_kind(name) else identify(name)
 
 
 @pytest.mark.parametrize("instrument", TRACK_NAMES)
@@ -108,7 +108,7 @@ def test_the_manual_lists_each_library_as_it_is():
 
 def test_a_name_outranks_a_program_and_pizzicato_outranks_both():
     assert identify("Horn", 40) == "horn" and identify("Track 1", 40) == "string_violin"
-    assert not unsustained("Violin (piano cue)", 0) and unsustained("Violin pizz", 40)
+    assert not unsustained_kind("Violin (piano cue)", 0) and unsustained_kind("Violin pizz", 40)
 
 
 def test_settings_as_users_type_them():

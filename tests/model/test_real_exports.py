@@ -9,9 +9,9 @@ import pytest
 
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
-from hairpin.model.files.writing import drawn
+from hairpin.model.files.writing import song_with_curves
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.instruments import identify, unsustained
+from hairpin.model.music.instruments import identify, unsustained_kind
 from hairpin.model.music.keyswitches import is_outside, keyswitches_in
 from hairpin.model.music.notes import Note, shifted
 from hairpin.model.music.steering import Steering
@@ -78,7 +78,7 @@ def test_live_a_keyswitch_near_the_range_is_known_once_it_has_been_used():
 
 def parts_of_real_scores():
     for piece in (piece_of(score, "") for score in scores()):
-        for track in (x for x in piece.tracks if not unsustained(x.name, x.program)):
+        for track in (x for x in piece.tracks if not unsustained_kind(x.name, x.program)):
             yield track.name, identify(track.name, track.program), track.notes_s(piece.tempo)
 
 
@@ -93,7 +93,9 @@ def test_no_note_of_a_real_score_is_taken_for_a_keyswitch():
 def test_the_switches_of_real_patches_are_told_from_real_parts():
     draw, parts, missed = random.Random(0), list(parts_of_real_scores()), []
     with (DATA / "keyswitches.tsv").open(encoding="utf-8") as file:
-        patches = [x for x in csv.DictReader(file, delimiter="\t") if not unsustained(x["patch"])]
+        patches = [
+            x for x in csv.DictReader(file, delimiter="\t") if not unsustained_kind(x["patch"])
+        ]
     for name, keys in ((x["patch"], [*map(int, x["keys"].split())]) for x in patches):
         for _, _, notes in draw.sample(parts, len(parts)):
             notes = notes[(first := draw.randrange(max(len(notes) - 60, 1))) : first + 60]
@@ -220,7 +222,7 @@ def test_regions_are_phrased_as_one_part_and_keep_their_own_tracks_settings_and_
     assert all(
         (x == heard(whole, "Violins/1/1", n)).all() for x, n in zip(joined, regions, strict=True)
     )
-    written = Song(drawn(song, found), "").piece.tracks
+    written = Song(song_with_curves(song, found), "").piece.tracks
     written = [replace(x, events=x.events[x.events[:, 1] == 0xB0]) for x in written]
     assert all(
         x.events[0, 0] > x.notes[0, 0] - 0.1 and x.events[-1, 0] <= x.end_beats for x in written

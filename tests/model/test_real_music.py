@@ -24,8 +24,8 @@ from hairpin.training.data.ensembles import score_ensembles
 from hairpin.training.data.metadata import MetadataRow
 from hairpin.training.data.score_phrases import score_phrases
 from hairpin.training.measure import metrics
-from hairpin.training.measure.arcs import Listener, piece_of
-from hairpin.training.measure.playing import as_heard, live_phrases, whole_phrases
+from hairpin.training.measure.arcs import MovementScorer, piece_of
+from hairpin.training.measure.playing import dynamics_curves, live_phrases, whole_phrases
 from hairpin.training.measure.replay import live_curves
 from support.corpus import scores
 from support.material import performer
@@ -59,7 +59,10 @@ def arc(conductor):
     movements = [found for score in scores() for found in score_ensembles(score, "")]
     performed = (performer_of(conductor=conductor).perform(*piece_of(x)) for x in movements)
     return np.mean(
-        [Listener(x).arc(as_heard(y)) for x, y in zip(movements, performed, strict=True)]
+        [
+            MovementScorer(x).arc(dynamics_curves(y))
+            for x, y in zip(movements, performed, strict=True)
+        ]
     )
 
 
@@ -84,7 +87,7 @@ def test_the_conductor_follows_real_markings():
     assert arc(CONDUCTOR) > ARC_FLOOR
     (movement,) = score_ensembles(scores()[0], "")
     first_pass = live_curves(performer_of(), *piece_of(movement), tick_s=0.25)
-    assert Listener(movement).arc(first_pass) > ARC_FLOOR
+    assert MovementScorer(movement).arc(first_pass) > ARC_FLOOR
 
 
 @pytest.mark.parametrize("is_trained", [False, True])

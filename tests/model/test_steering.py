@@ -13,7 +13,7 @@ from hairpin.model.curves.performance import Cause
 from hairpin.model.errors import UserError
 from hairpin.model.files import stored
 from hairpin.model.files.song import Song
-from hairpin.model.files.writing import drawn
+from hairpin.model.files.writing import song_with_curves
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.markings import LEVELS, read_marking
 from hairpin.model.music.moods import MOOD_NAMES
@@ -46,9 +46,9 @@ def with_own(points, notes=LINE, controller=1, **values):
     """The curve in the written file, and what was made of the track."""
     song = song_of(midi_track("Oboe", notes, 0, {controller: points}))
     performance = perform(None, piece=song.piece, **values)
-    return controller_in(Song(drawn(song, performance), ""), controller), performance.tracks[
-        "Oboe/1/1"
-    ]
+    return controller_in(
+        Song(song_with_curves(song, performance), ""), controller
+    ), performance.tracks["Oboe/1/1"]
 
 
 @pytest.mark.parametrize(
@@ -239,7 +239,9 @@ def test_fill_keeps_the_users_swell_exactly_and_shapes_and_joins_the_rest():
 
 def test_fill_never_overwrites_a_second_curve_with_the_first():
     song = song_of(midi_track("Oboe", LINE, 0, {1: SWELL, 11: RIDE}))
-    written = Song(drawn(song, perform(None, piece=song.piece, fill=1, controller="1,11")), "")
+    written = Song(
+        song_with_curves(song, perform(None, piece=song.piece, fill=1, controller="1,11")), ""
+    )
     assert controller_in(written, 11).values.tolist() == [x for _, x in RIDE]
 
 

@@ -44,10 +44,10 @@ def exported(button, folder):
 
 
 def drag(editor, start, end):
-    QTest.mousePress(editor.paper, LEFT, pos=start)
+    QTest.mousePress(editor.surface, LEFT, pos=start)
     for step in (1, 2, 3):
-        QTest.mouseMove(editor.paper, start + (end - start) * step / 3)
-    QTest.mouseRelease(editor.paper, LEFT, pos=end)
+        QTest.mouseMove(editor.surface, start + (end - start) * step / 3)
+    QTest.mouseRelease(editor.surface, LEFT, pos=end)
 
 
 class Places:
@@ -58,15 +58,17 @@ class Places:
 
     def id_of(self, name):
         return next(
-            key for key in self.editor.scene.sheet.ids if self.editor.scene.row(key).name == name
+            key
+            for key in self.editor.scene.piece_layout.ids
+            if self.editor.scene.row(key).name == name
         )
 
     def box(self, name):
-        ids = self.editor.scene.sheet.ids
+        ids = self.editor.scene.piece_layout.ids
         return self.editor.view.box(ids.index(self.id_of(name)) if name else CONDUCTOR)
 
     def time_s(self, bar):
-        return self.editor.scene.sheet.seconds(4.0 * (bar - 1))
+        return self.editor.scene.piece_layout.seconds(4.0 * (bar - 1))
 
     def ruler(self, bar):
         return QPoint(round(self.editor.view.x_of(self.time_s(bar))), RULER_HEIGHT - 8)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from hairpin.bridge.clock.transport import Transport
-from hairpin.bridge.documents.choices import Gesture
+from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.bridge.live.core import Core
 from hairpin.bridge.live.lookahead import Lookahead
 from hairpin.bridge.messages import ServiceStart, Status
@@ -18,7 +18,7 @@ from hairpin.bridge.midi.loop_guard import is_probe
 from hairpin.bridge.midi.messages import Event, Origin
 from hairpin.bridge.midi.ports import Ports
 from hairpin.bridge.osc import packets as osc
-from hairpin.bridge.osc.answers import Answers
+from hairpin.bridge.osc.answers import OscOutput
 from hairpin.bridge.osc_handler import OscHandler
 from hairpin.bridge.planner import Planner
 from hairpin.bridge.service.service import Service
@@ -56,7 +56,7 @@ class InlineModel:
         self.performed, self.examples = 0, ()
 
     def send(self, job):
-        if isinstance(job, messages.Use):
+        if isinstance(job, messages.UseModel):
             self.performer = _performer(job.file)
             self.received.append(messages.Ready(job.file.name, "cpu"))
         elif not self.stalled:
@@ -111,7 +111,7 @@ class InlineService:
             while any(each.perform_next() for each in self.service.workspace.documents):
                 pass
 
-    def stop(self, patience_s=0):
+    def stop(self, timeout_s=0):
         self.service.close()
 
     def last_messages(self):
@@ -146,7 +146,7 @@ class Rig:
         self.core.advance(self.now)
         self.planner = Planner(self.core, self._start, self.warnings.append)
         udp = SimpleNamespace(sendto=lambda data, _: self.answers.append(osc.decode(data)))
-        self._answers, self._port = Answers(udp, 1), f"rig-{os.getpid()}-{Rig.clocks}"
+        self._answers, self._port = OscOutput(udp, 1), f"rig-{os.getpid()}-{Rig.clocks}"
         flags = {"model": model if model != "default" else None, **(flags or {})}
         self.link = ServiceLink(
             ServiceStart(f"run{Rig.clocks}", self._port, cue, flags, opened),
@@ -209,7 +209,7 @@ class Rig:
         """Acts on the live document as a panel would, with the pass under way."""
         self.link.send_log()
         with self.service.shared.lock:
-            self.workspace.take_in_pass()
+            self.workspace.add_current_pass()
             result = act(self.live)
             self.service.publish()
         self.link.process.work()
@@ -246,10 +246,10 @@ class Rig:
         return made.piece, made.performance
 
     def set(self, channel=None, **values):
-        self.edit(lambda live: live.change(values, channel and [str(channel)], Gesture()))
+        self.edit(lambda live: live.change(values, channel and [str(channel)], UndoGroup()))
 
     def steer(self, steering):
-        self.edit(lambda live: live.steer(live.music.key, lambda _: steering, Gesture()))
+        self.edit(lambda live: live.steer(live.music.key, lambda _: steering, UndoGroup()))
 
     def post(self, data):
         self.playing.handle(self.now, data, (osc.HOST, 3))

@@ -66,7 +66,7 @@ class Sitting:
         self.window = self.panel.scores.of_file
         self.window.move(0, 0)
         self.editor, self.buttons = self.window.editor, self.window.action_bar.buttons
-        self.paper, self.at = self.editor.paper, Places(self.editor)
+        self.surface, self.at = self.editor.surface, Places(self.editor)
         QTest.qWaitForWindowExposed(self.window)
         xdotool("windowfocus", int(self.window.winId()))
         until(self.window.isActiveWindow)
@@ -78,7 +78,7 @@ class Sitting:
     def curves(self):
         self.window.refresh()
         until(lambda: self.window.shown.is_current)
-        rows = map(self.editor.scene.row, self.editor.scene.sheet.ids)
+        rows = map(self.editor.scene.row, self.editor.scene.piece_layout.ids)
         return {row.name: row.curve for row in rows}
 
     def values(self, from_bar=1, to_bar=151):
@@ -87,7 +87,7 @@ class Sitting:
         return np.array([curve.held_at(times_s) for curve in self.curves().values()])
 
     def drag(self, start, end):
-        hold_and_move(self.paper, start, end)
+        hold_and_move(self.surface, start, end)
         xdotool("mouseup", 1)
 
     def photograph(self, name):
@@ -97,7 +97,7 @@ class Sitting:
 
     def photograph_music(self, name):
         xdotool("mousemove", 1290, 890)
-        self.paper.grab().save(str(FOLDER / f"{name}.png"))
+        self.surface.grab().save(str(FOLDER / f"{name}.png"))
 
     def steer(self):
         at, first = self.at, self.values()
@@ -112,7 +112,7 @@ class Sitting:
         assert means[0] + 5 < means[1] < means[2] - 5, means
         self.photograph("3-crescendo")
 
-        click(self.paper, at.ruler(25), times=2)
+        click(self.surface, at.ruler(25), times=2)
         until(lambda: self.editor.selection.span == (80, 160))
         click(self.buttons["Lock"])
         until(lambda: len(self.steering.locks) == 40)
@@ -120,7 +120,7 @@ class Sitting:
         self.photograph("4-locked")
 
         locked = self.values()
-        click(self.paper, at.row("Flute 2", 6), times=2)
+        click(self.surface, at.row("Flute 2", 6), times=2)
         until(lambda: self.editor.selection.track_ids)
         xdotool("key", "r")
         until(lambda: self.steering.rerolls)
@@ -130,7 +130,7 @@ class Sitting:
         assert not changed[1, : 8 * 20].any() and not changed[1, 24 * 20 :].any()
 
         xdotool("key", "Escape")
-        hold_and_move(self.paper, grip := at.line("Oboe 1", 3), grip + QPoint(0, 14))
+        hold_and_move(self.surface, grip := at.line("Oboe 1", 3), grip + QPoint(0, 14))
         self.photograph("5-swell")
         xdotool("mouseup", 1)
         until(lambda: self.steering.nudges)
@@ -151,7 +151,7 @@ class Sitting:
     def check_pixels(self):
         """The line on the screen lies where the values say."""
         xdotool("mousemove", 1290, 890)
-        picture, ink = self.paper.grab().toImage(), colour("woodwind").blue()
+        picture, ink = self.surface.grab().toImage(), colour("woodwind").blue()
         for name, bar in (("Flute 1", 2.5), ("Flute 2", 15), ("Oboe 1", 19), ("Oboe 3", 14.5)):
             x = self.at.ruler(bar).x()
             value = self.curves()[name].held_at(self.editor.view.time_at(x))
@@ -164,7 +164,7 @@ class Sitting:
         self.photograph_music("after")
         self.photograph("6-reopened")
         whole = self.window.toolbar.whole
-        starts = (whole, whole.rect().center()), (self.paper, self.at.name("Flute 2"))
+        starts = (whole, whole.rect().center()), (self.surface, self.at.name("Flute 2"))
         for number, (widget, start) in enumerate(starts, start=1):
             drag_to_daw(widget, start, FOLDER / f"dropped-{number}.mid")
         self.take_a_second_file()
@@ -199,7 +199,7 @@ class Sitting:
 
     def take_a_second_file(self):
         """From the DAW, by a real drag onto the open score window."""
-        start, end = DAW + QPoint(100, 100), self.paper.mapToGlobal(self.paper.rect().center())
+        start, end = DAW + QPoint(100, 100), self.surface.mapToGlobal(self.surface.rect().center())
         steps = [start + (end - start) * step / 12 for step in range(13)]
         moves = [word for at in steps for word in ("mousemove", at.x(), at.y(), "sleep", 0.1)]
         xdotool(*moves[:5], "mousedown", 1, *moves, "mouseup", 1)

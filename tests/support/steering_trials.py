@@ -7,7 +7,7 @@ import numpy as np
 
 from hairpin.bridge.cues.steered import FILE, Music, Steered, steering_on
 from hairpin.model.music.keyswitches import music_in
-from hairpin.model.music.locks import Lock, fresh_parts
+from hairpin.model.music.locks import Lock, unchanged_parts
 from hairpin.model.music.steering import Mark, Nudge, Steering
 
 from .revisions import KINDS, Version, bar_lines, revised
@@ -56,13 +56,13 @@ def trial(piece, other, draw):
         version = revised(version, kind, draw, other)
     new, counts = version.piece, Counter()
     after = steering_on([Steered(Music(piece), before)], Music(new, source=FILE))
-    heirs = {None: [None]} | {
+    track_matches = {None: [None]} | {
         x.id: [y.id for y in new.tracks if version.origins[y.id] == x.id] for x in piece.tracks
     }
 
     def count(old_beats, whose, found):
         """`found` gives the places at which a track now has that item."""
-        for heir in heirs[whose] if version.places(old_beats) else ():
+        for heir in track_matches[whose] if version.places(old_beats) else ():
             wanted = version.places(old_beats)
             counts["steered"] += 1
             pairs = [(a, b) for a in wanted for b in found(heir)]
@@ -88,7 +88,9 @@ def trial(piece, other, draw):
 
             count(at, whose, places)
     for track in new.tracks:
-        _count_locked_notes(counts, piece, before, version, track, fresh_parts(after.locks, track))
+        _count_locked_notes(
+            counts, piece, before, version, track, unchanged_parts(after.locks, track)
+        )
     return counts
 
 

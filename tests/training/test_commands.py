@@ -14,7 +14,7 @@ from hairpin.model.music.curve import Curve
 from hairpin.model.music.notes import Note
 from hairpin.model.runtime.catalog import find_model
 from hairpin.training.data.dataset import Phrase
-from hairpin.training.data.midi_phrases import played_in
+from hairpin.training.data.midi_phrases import tracks_with_dynamics
 from hairpin.training.fit import loop
 from hairpin.training.measure import metrics
 from support.cues import film_cue, midi_track, ostinato, pad, perform, write_song
@@ -148,7 +148,7 @@ def whole_cues(folder, count):
 
 
 def test_learn_adapts_the_conductor_from_whole_cues_on_one_channel(hairpin, tmp_path):
-    played = played_in(Song.read(whole_cues(tmp_path / "mine", 6) / "cue 0.mid").piece)
+    played = tracks_with_dynamics(Song.read(whole_cues(tmp_path / "mine", 6) / "cue 0.mid").piece)
     assert [len(x.curve) for x in played] == [len(x.voice.notes) for x in played]
     assert len(played) == 4
     said = hairpin("learn", tmp_path / "mine", "-o", tmp_path / "me.safetensors")

@@ -8,7 +8,7 @@ import pytest
 from hairpin.model.files.song import Song
 from hairpin.model.music.notes import end_of
 from hairpin.training.data.dataset import read_dataset, read_ensembles
-from hairpin.training.data.midi_phrases import played_in
+from hairpin.training.data.midi_phrases import tracks_with_dynamics
 from support.material import chained, melody, write_midi
 
 
@@ -85,7 +85,9 @@ VIBRATO = [
     [({1: SWELLS}, 1), ({2: SWELLS}, 2), ({1: VIBRATO, 11: SWELLS}, 11), ({1: VIBRATO}, None)],
 )
 def test_dynamics_are_told_from_vibrato(tmp_path, controls, number):
-    ((_, found, _),) = played_in(Song.read(write_midi(tmp_path / "a.mid", NOTES, controls)).piece)
+    ((_, found, _),) = tracks_with_dynamics(
+        Song.read(write_midi(tmp_path / "a.mid", NOTES, controls)).piece
+    )
     assert (found and found.values.tolist()) == (number and [value for _, value in SWELLS])
 
 

@@ -28,7 +28,7 @@ from .metadata import MetadataRow, format_table, parse_table
 
 DYNAMICS_CC = 1
 WRITTEN_CC = 20  # undefined in MIDI; a phrase from a score keeps the composer's own line on it
-STEPS_PER_LEVEL = 12  # CC steps for one level, such as p to mp, on WRITTEN_CC
+STORED_STEPS_PER_LEVEL = 12  # CC steps for one level, such as p to mp, on WRITTEN_CC
 VALIDATION_SHARE = 443 / 3990  # as in the paper
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_PHRASE_S = 300

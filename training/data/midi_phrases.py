@@ -10,7 +10,7 @@ import numpy as np
 from ...model.curves.hearing import hear
 from ...model.curves.levels import level_of
 from ...model.engine import CONDUCTOR_FRAME_S, Voice
-from ...model.music.curve import Curve, Floats, blurred
+from ...model.music.curve import Curve, Floats, smoothed
 from ...model.music.instruments import AUTO
 from ...model.music.notes import end_of, notes_from, sounding
 from ...model.music.piece import Piece, Track
@@ -36,7 +36,7 @@ class TrackWithDynamics(NamedTuple):
     is_sequenced: bool  # for a General MIDI synthesizer
 
 
-def played_in(piece: Piece) -> list[TrackWithDynamics]:
+def tracks_with_dynamics(piece: Piece) -> list[TrackWithDynamics]:
     """Return each track that has notes, with its own dynamics curve even on a shared channel."""
     found = []
     for track in piece.tracks:
@@ -94,7 +94,7 @@ def _levels(notes: Floats, curve: Curve) -> Curve:
     """Return a controller curve as smoothed levels, 1 to 8, sampled only while notes sound."""
     times_s = _sounding_times(notes, CONDUCTOR_FRAME_S)
     levels = np.clip(level_of(curve.held_at(times_s)), 1, 8)
-    return Curve(times_s, blurred(times_s, levels, _LEVEL_BLUR_S))
+    return Curve(times_s, smoothed(times_s, levels, _LEVEL_BLUR_S))
 
 
 def _dynamics_curve(piece: Piece, track: Track, notes: Floats) -> Curve | None:

@@ -23,7 +23,7 @@ from ..progress import progress
 from .dataset import Phrase
 from .ensembles import Ensemble, score_ensembles
 from .metadata import MetadataRow
-from .midi_phrases import midi_ensembles, midi_phrases, played_in
+from .midi_phrases import midi_ensembles, midi_phrases, tracks_with_dynamics
 from .score_phrases import score_phrases
 
 TEST_SHARE = 0.1
@@ -80,7 +80,7 @@ def _material_of(path: Path, longest_s: float, seed: int) -> Material | UserErro
             if not phrases and not ensembles:
                 raise UserError(f"{path} has too few dynamics under sustained parts to learn from")
             return Material(phrases, ensembles)
-        played = played_in(piece := without_our_curves(Song.read(path).piece))
+        played = tracks_with_dynamics(piece := without_our_curves(Song.read(path).piece))
         phrases = list(midi_phrases(piece, played, row, longest_s, rng))
         return Material(phrases, midi_ensembles(piece, played, row.piece))
     except UserError as error:

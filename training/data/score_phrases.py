@@ -19,7 +19,7 @@ from ...model.music.tempo import Bar
 from ...model.scores.dynamics import WrittenDynamics, read_dynamics
 from ...model.scores.score import Score, ScoreMark, ScoreNote
 from .cutting import bars_under, cut_points, from_first_bar
-from .dataset import STEPS_PER_LEVEL, Phrase
+from .dataset import STORED_STEPS_PER_LEVEL, Phrase
 from .gesture import gesture
 from .metadata import MetadataRow
 
@@ -111,7 +111,7 @@ def _build_phrase(
         tuple(notes),
         curve,
         bars_under(bars, notes),
-        _controller_curve(times_s, 64 + STEPS_PER_LEVEL * line),
+        _controller_curve(times_s, 64 + STORED_STEPS_PER_LEVEL * line),
     )
     return from_first_bar(phrase)
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model.curves.examples import values_at
-from ...model.curves.levels import STEPS_A_LEVEL
+from ...model.curves.levels import STEPS_PER_LEVEL
 from ...model.engine import FRAME_S
 from ...model.music.curve import Floats
 from ...model.music.instruments import AUTO
 from ...model.music.steps import Steps, steps_of
 from ...model.player import features
 from ...model.player.features import FULL_KNOWLEDGE_S, NOTE_FEATURES, VELOCITY_COLUMNS
-from ..data.dataset import STEPS_PER_LEVEL, Phrase
+from ..data.dataset import STORED_STEPS_PER_LEVEL, Phrase
 from ..data.gesture import gesture
 from ..measure.metrics import sample_times
 
@@ -50,7 +50,7 @@ class FramedPhrase:
     def spread_levels(self) -> float:
         """Return the standard deviation of the phrase's own curve, in levels."""
         values = self.phrase.curve.held_at(sample_times(self.phrase.notes))
-        return float(values.std()) / STEPS_A_LEVEL
+        return float(values.std()) / STEPS_PER_LEVEL
 
     def inputs(self, live: bool, instrument: str, role: str, mood: str) -> features.Frames:
         """Return the network's inputs with those labels. `live` hides or limits the future."""
@@ -97,7 +97,7 @@ def framed(phrase: Phrase, rng: np.random.Generator | None = None) -> FramedPhra
         values = values_at(phrase.curve, heard_s / stretch)
         goal = (values - values[heard].mean()) * _DRAWN_LEVELS / max(np.ptp(values[heard]), 12)
     else:
-        goal = (phrase.written.at(heard_s / stretch) - 64) / STEPS_PER_LEVEL
+        goal = (phrase.written.at(heard_s / stretch) - 64) / STORED_STEPS_PER_LEVEL
     weight = np.where(heard, 1, _REST_WEIGHT)
     ruled = gesture(steps, times_s, instrument)
     return FramedPhrase(phrase, steps, times_s, seen, goal, weight, ruled)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ...model.curves.examples import values_at
 from ...model.curves.imitation import SHAPES, describe, fit_style, imitate
-from ...model.curves.levels import STEPS_A_LEVEL
+from ...model.curves.levels import STEPS_PER_LEVEL
 from ...model.music.curve import Floats
 from ...model.music.instruments import AUTO
 from ...model.music.notes import sounding
@@ -105,7 +105,7 @@ class ImitationTask:
         seen = [
             features_of(steps, times_s, x, centre_of(instrument)) for x in (FULL_KNOWLEDGE_S, 0)
         ]
-        levels = (levels - levels.mean()) / STEPS_A_LEVEL
+        levels = (levels - levels.mean()) / STEPS_PER_LEVEL
         return np.array([np.column_stack((x, levels)) for x in seen], dtype=np.float16)
 
     def batches(self, rng: np.random.Generator) -> list[list[int]]:

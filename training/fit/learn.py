@@ -20,8 +20,8 @@ from ..data.dataset import Phrase, is_dataset, read_dataset, read_ensembles
 from ..data.ensembles import Ensemble
 from ..data.prepare import Item, Material, gather, hold_out
 from ..measure import metrics
-from ..measure.arcs import Listener, piece_of
-from ..measure.playing import as_heard, settings_of, whole_phrases
+from ..measure.arcs import MovementScorer, piece_of
+from ..measure.playing import dynamics_curves, settings_of, whole_phrases
 from ..progress import Say
 from .arranging import arranged
 from .conductor_task import ConductorTask
@@ -145,5 +145,7 @@ def _scores(
     """Return the performer's shape score for each phrase, and arc score for each cue with one."""
     curves = whole_phrases(performer, phrases, settings_of(phrases, 0, 0))
     shapes = [metrics.shape(x, curve, x.curve) for x, curve in zip(phrases, curves, strict=True)]
-    arcs = np.array([Listener(x).arc(as_heard(performer.perform(*piece_of(x)))) for x in cues])
+    arcs = np.array(
+        [MovementScorer(x).arc(dynamics_curves(performer.perform(*piece_of(x)))) for x in cues]
+    )
     return np.array(shapes), arcs[~np.isnan(arcs)]

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ...model.curves.levels import VELOCITY_A_LEVEL
+from ...model.curves.levels import VELOCITY_PER_LEVEL
 from ...model.curves.performer import Performer
 from ...model.engine import REPLAN_S
 from ...model.music.curve import Curve, Floats
@@ -21,7 +21,7 @@ from ...model.tables import markdown
 from ..data.ensembles import Ensemble
 from ..progress import progress
 from .metrics import correlation
-from .playing import as_heard, in_beats
+from .playing import dynamics_curves, in_beats
 from .replay import live_curves
 
 HEADINGS = {
@@ -57,7 +57,7 @@ def piece_of(ensemble: Ensemble, variation: float = 0, seed: int = 0) -> tuple[P
     return Piece(tuple(tracks), tempo), Direction(strips=strips)
 
 
-class Listener:
+class MovementScorer:
     """Scores curves for a movement, sampling each sustained part every 0.25 s that it sounds."""
 
     def __init__(self, ensemble: Ensemble) -> None:
@@ -104,15 +104,18 @@ def measure_movement(
 
     def performed(version: Ensemble) -> dict[str, Curve]:
         """Perform an ensemble whole, and return each track's dynamics curve."""
-        return as_heard(performer.perform(*piece_of(version, variation, seed)))
+        return dynamics_curves(performer.perform(*piece_of(version, variation, seed)))
 
-    listener, whole = Listener(ensemble), performed(ensemble)
+    listener, whole = MovementScorer(ensemble), performed(ensemble)
     live = live_curves(performer, *piece_of(ensemble, variation, seed), tick_s=REPLAN_S)
     shortened, (from_s, to_s) = _without_its_ends(ensemble)
     is_far = (listener.times_s > from_s + _FAR_S) & (listener.times_s < to_s - _FAR_S)
     piece, direction = piece_of(ensemble, variation, seed)
     ranged = piece, direction.changed({"min": 20, "max": 110})
-    passes = as_heard(performer.perform(*ranged)), live_curves(performer, *ranged, tick_s=REPLAN_S)
+    passes = (
+        dynamics_curves(performer.perform(*ranged)),
+        live_curves(performer, *ranged, tick_s=REPLAN_S),
+    )
     return {
         "passes_apart_in_range": _mean(listener.gaps(*passes).ravel().tolist()),
         "arc": listener.arc(whole),
@@ -133,7 +136,7 @@ def with_velocities(ensemble: Ensemble, seed: int) -> Ensemble:
     for voice, line in zip(ensemble.voices, ensemble.written, strict=True):
         notes = voice.notes.copy()
         if line:
-            loose = rng.normal(VELOCITY_A_LEVEL * line.at(notes[:, 0]), _VELOCITY_NOISE)
+            loose = rng.normal(VELOCITY_PER_LEVEL * line.at(notes[:, 0]), _VELOCITY_NOISE)
             notes[:, 3] = np.clip(np.rint(loose), 1, 127)
         voices.append(voice._replace(notes=notes))
     return replace(ensemble, voices=tuple(voices))

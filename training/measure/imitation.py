@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...model.curves.instructions import ridden_spans
+from ...model.curves.instructions import user_move_spans
 from ...model.curves.own_values import own_values
 from ...model.curves.performer import Performer
 from ...model.music.controllers import CONTROL
@@ -19,7 +19,7 @@ from ...model.music.strip import Strip
 from ..data.dataset import Phrase
 from ..progress import progress
 from . import metrics
-from .playing import as_heard
+from .playing import dynamics_curves
 
 _EXAMPLES, _MIN_PHRASES = 4, 6
 _APART_S = 24  # so that a phrase's velocities do not count for the next
@@ -54,7 +54,7 @@ def imitation_shapes(
 def _example_times(phrase: Phrase) -> Floats:
     """Return the sample times that serve as an example: notes sound and the controller moves."""
     times_s = metrics.sample_times(phrase.notes)
-    spans = ridden_spans(own_values(phrase.curve), steps_of(phrase.notes))
+    spans = user_move_spans(own_values(phrase.curve), steps_of(phrase.notes))
     is_kept = np.sum([(times_s >= x.from_s) & (times_s < x.to_s) for x in spans], axis=0) > 0
     return times_s[is_kept & sounding(phrase.notes, times_s)]
 
@@ -77,6 +77,8 @@ def _imitated_curves(
     ]
     track = Track("", "", np.concatenate(notes) * (2, 2, 1, 1), np.reshape(events, (-1, 4)))
     direction = Direction(Strip(settings, is_forced=True))
-    curve = as_heard(performer.perform(Piece((track,)), direction)).get("", Curve.of([0], [64]))
+    curve = dynamics_curves(performer.perform(Piece((track,)), direction)).get(
+        "", Curve.of([0], [64])
+    )
     pairs = zip(asked, starts_s[len(shown) :], strict=False)
     return [(phrase, curve.shifted(-at_s)) for phrase, at_s in pairs]

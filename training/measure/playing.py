@@ -28,7 +28,7 @@ def in_beats(notes: Floats, tempo: TempoMap) -> Floats:
     return np.column_stack((starts, ends - starts, notes[:, 2:]))
 
 
-def as_heard(performance: Performance) -> dict[str, Curve]:
+def dynamics_curves(performance: Performance) -> dict[str, Curve]:
     """Return each track's dynamics as a step curve, in which a value holds until the next."""
     curves = {}
     for key, track in performance.tracks.items():
@@ -55,7 +55,7 @@ def whole_phrases(
         tempo = TempoMap.of_bars(phrase.bars)
         piece = Piece((Track("", notes=in_beats(np.array(phrase.notes), tempo)),), tempo)
         performance = performer.perform(piece, Direction(Strip(settings, is_forced=True)))
-        curves.append(as_heard(performance).get("", _FLAT))
+        curves.append(dynamics_curves(performance).get("", _FLAT))
     return curves
 
 

@@ -15,7 +15,7 @@ from ...model.music.curve import Curve, Floats
 from ...model.music.direction import Direction
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.piece import Piece
-from ...model.music.steering import Steering, Whose
+from ...model.music.steering import Steering, TrackIdOrAll
 from ...model.music.tempo import bar_lines_s
 
 TICK_S = 0.05
@@ -52,7 +52,9 @@ def live_curves(
 
 def _by_stream(steering: Steering, piece: Piece) -> Steering:
     """Return only the steering's marks, with each track id replaced by the track's index."""
-    numbers: dict[Whose, Whose] = {x.id: str(index) for index, x in enumerate(piece.tracks)}
+    numbers: dict[TrackIdOrAll, TrackIdOrAll] = {
+        x.id: str(index) for index, x in enumerate(piece.tracks)
+    }
     return Steering(tuple(x._replace(track=numbers.get(x.track)) for x in steering.marks))
 
 

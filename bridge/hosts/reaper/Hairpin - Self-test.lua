@@ -99,7 +99,7 @@ local checks = {
     local is_whole = select(3, reaper.MIDI_CountEvts(take)) == 5000 and select(2, reaper.MIDI_GetCCShape(take, 9)) == LINEAR
     return is_safe and is_whole and "keeps the notes and the shapes, and takes " .. took_ms .. " ms"
   end},
-  {"Letters can be written and taken away", function()
+  {"Message files can be written and removed", function()
     return link.post("self-test", {{"hello"}}) and link.collect("self-test")[1][1] == "hello"
   end},
   {"Renaming a file whose name has an accent", function()

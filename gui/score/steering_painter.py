@@ -25,7 +25,7 @@ class SteeringPainter:
         self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was painted
 
     def _x_of(self, beats: float) -> float:
-        return self._view.x_of(self._scene.sheet.seconds(beats))
+        return self._view.x_of(self._scene.piece_layout.seconds(beats))
 
     def span_rect(self, span: Span, box: QRectF) -> QRectF:
         """Return the part of `box` that the span covers, which is empty if it is out of view."""
@@ -54,9 +54,9 @@ class SteeringPainter:
         rerolls = [reroll[:2] for reroll in steering.rerolls if reroll.track == row.owner]
         for span in dict.fromkeys(rerolls):
             self._paint_reroll(self.span_rect(span, box), rerolls.count(span))
-        if row.why_alone and box.height() > 20:
+        if row.no_curve_reason and box.height() > 20:
             painter.setFont(font(10))
-            why = f"{row.why_alone[0].upper()}{row.why_alone[1:]}. {row.cure}".strip()
+            why = f"{row.no_curve_reason[0].upper()}{row.no_curve_reason[1:]}. {row.remedy}".strip()
             self._paint_label(QPointF(box.left() + 12, box.top() + 3), why, "dim")
         self._paint_marks(self._scene.marks[row.owner], box)
 
@@ -107,7 +107,7 @@ class SteeringPainter:
         painter, below = self._painter, box.bottom() - _LINE_HEIGHT - 1
         dynamics_end = words_end = -1e9
         marks = sorted(marks, key=lambda mark: (mark.beats, marking_of(mark).hairpin != 0))
-        xs = self._view.x_of(self._scene.sheet.tempo.seconds([mark.beats for mark in marks]))
+        xs = self._view.x_of(self._scene.piece_layout.tempo.seconds([mark.beats for mark in marks]))
         for index, (mark, x) in enumerate(zip(marks, xs.tolist(), strict=True)):
             if x > box.right():
                 break

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ...model.curves.guides import NEARLY_EQUAL
-from ...model.curves.levels import VELOCITY_A_LEVEL, level_of
+from ...model.curves.levels import VELOCITY_PER_LEVEL, level_of
 from ...model.curves.messages import gap_s
 from ...model.engine import Kind
 from ...model.music.instruments import (
@@ -11,9 +11,9 @@ from ...model.music.instruments import (
     BELIEVED_PROGRAMS,
     is_drums_name,
     playing_range,
-    unsustained,
+    unsustained_kind,
 )
-from ...model.music.lanes import DYNAMICS_LANE, share_of
+from ...model.music.lanes import DYNAMICS_LANE, lane_scale_factor
 from ...model.music.sections import Section
 from ...model.music.settings import Settings
 from ...model.music.strip import Strip
@@ -30,7 +30,7 @@ def _settings_and_kind(strip: Strip, program: int | None) -> tuple[Settings, Kin
     """
     kind: Kind = "sustained"
     is_guessed = strip.settings.instrument == AUTO and not strip.is_forced
-    if is_guessed and unsustained(strip.name, program):
+    if is_guessed and unsustained_kind(strip.name, program):
         kind = "drums" if is_drums_name(strip.name) else "struck"
     return strip.settings.for_track(strip.name), kind
 
@@ -105,12 +105,12 @@ class ChannelState:
         if self._guide_value is None or not self.guide_controller:
             return None
         if self.guide_is_written:
-            return self._guide_value / VELOCITY_A_LEVEL
+            return self._guide_value / VELOCITY_PER_LEVEL
         return level_of(self._guide_value) if self.settings.guide_controller else None
 
     def set_scale(self, heard_s: float, lane: str, value: int) -> None:
         """Scale an expression or vibrato lane by the user's value over 127. 0 means no scaling."""
-        self.scales[lane], self._set_s[lane] = share_of(value), heard_s
+        self.scales[lane], self._set_s[lane] = lane_scale_factor(value), heard_s
 
     def drop_values(self, before_s: float) -> bool:
         """Forget the controller values set before that time. Return False if none was stored."""

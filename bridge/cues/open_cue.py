@@ -10,7 +10,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
-from ...model.atomic import retried, write_atomically
+from ...model.atomic import retry_file_operation, write_atomically
 from ...model.errors import UserError
 from . import format
 from .cue import Cue
@@ -21,7 +21,7 @@ _LONGEST_PAUSE_S = 2.0
 _WAIT_FACTOR = 3  # wait this multiple of a write's time, so a large cue cannot fill a core
 
 
-class KeptCue:
+class OpenCue:
     """An open, locked cue. Its own thread saves each change, and retries until that works."""
 
     def __init__(self, name: str, path: Path, tell: Callable[[str], None]) -> None:
@@ -45,7 +45,7 @@ class KeptCue:
     def _read(self) -> None:
         """Load the file, if there is one. Rename a damaged file, and start empty."""
         try:
-            cue, version, passed_over = format.read(self.path)
+            cue, version, skipped = format.read(self.path)
         except (FileNotFoundError, NotADirectoryError):
             return
         except format.DamagedCueError as error:
@@ -55,11 +55,11 @@ class KeptCue:
             return
         self.cue = self._saved = cue
         self.is_new, self.has_file = False, True
-        if passed_over:
-            self._warn(passed_over_text(self.name, passed_over))
+        if skipped:
+            self._warn(passed_over_text(self.name, skipped))
         if version < format.VERSION:
             self._backup_suffix = f".version-{version}"
-        elif passed_over:
+        elif skipped:
             self._backup_suffix = ".as-found"
 
     def keep(self, cue: Cue) -> None:
@@ -96,7 +96,7 @@ class KeptCue:
             new_lock = self._lock if only_case else _try_lock(name, path)
             try:
                 with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                    retried(lambda: self.path.replace(path))
+                    retry_file_operation(lambda: self.path.replace(path))
                 self.name, self.path, self._lock, new_lock = name, path, new_lock, self._lock
             finally:
                 if new_lock and not only_case:
@@ -162,10 +162,10 @@ class KeptCue:
 _ADVICE = "make room or mend its folder, and Hairpin tries again"
 
 
-def passed_over_text(name: str, passed_over: list[str]) -> str:
+def passed_over_text(name: str, skipped: list[str]) -> str:
     """Return the warning that lists the unreadable parts of a cue."""
-    more = f", and {len(passed_over) - 5} more" if len(passed_over) > 5 else ""
-    return f"the cue {name!r} opens without {', '.join(passed_over[:5])}{more}"
+    more = f", and {len(skipped) - 5} more" if len(skipped) > 5 else ""
+    return f"the cue {name!r} opens without {', '.join(skipped[:5])}{more}"
 
 
 def _try_lock(name: str, path: Path) -> BinaryIO | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...bridge.launch import PrivateBridge
 from ...model.errors import UserError
-from ...model.files.audition import SHAPED_VELOCITY, heard_value, preset_for
+from ...model.files.audition import SHAPED_VELOCITY, preset_for, synth_value
 from ...model.files.smf import NOTE_ON, data_bytes
 from ...model.files.synth import Synth, find_font
 from ...model.music.controllers import CONTROL
@@ -97,5 +97,5 @@ class Demo:
                     velocity = SHAPED_VELOCITY * bool(values[1])
                     self._send_to_synth(NOTE_ON, int(values[2]), int(values[0]), velocity)
                 elif address == "/cc" and (channel := int(values[2])) in self._controllers:
-                    value = int(heard_value(float(values[0])))
+                    value = int(synth_value(float(values[0])))
                     self._send_to_synth(CONTROL, channel, self._controllers[channel], value)
