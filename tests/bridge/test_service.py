@@ -76,7 +76,7 @@ def test_a_file_is_steered_undone_refused_and_outlives_both_helpers(serve, conne
 
     client.steer(mark(4, "pp"))
     eventually(lambda: (cue := CueStore().read_file(song)) and cue.direction.steering.marks)
-    assert len(psutil.Process(bridge.process.pid).children()) == 2, "one model process serves all"
+    assert len(bridge.model_processes()) == len(bridge.services()) == 1, "each serves all"
     for helper in (*bridge.services(), *bridge.model_processes()):
         helper.kill()
     eventually(lambda: not client.view.is_current)

@@ -359,7 +359,7 @@ def test_an_earlier_pass_is_chosen_shown_and_committed(panel, bridge, tmp_path):
 
 def place_of(editor, text):
     editor.surface.grab()
-    return next(plate for plate, mark in editor.plates if mark.text == text).center().toPoint()
+    return next(plate for plate, mark in editor.labels if mark.text == text).center().toPoint()
 
 
 def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot, tmp_path):

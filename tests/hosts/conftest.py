@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.reaper_stand_in.session import Project
@@ -6,5 +8,7 @@ from support.studio import Studio
 
 @pytest.fixture
 def studio(hairpin, tmp_path):
-    hairpin("install", "reaper", "--to", tmp_path / "My Scrïpts")
-    return lambda *tracks, **rest: Studio(tmp_path / "My Scrïpts", Project([*tracks], **rest))
+    # On Windows, a stock Lua cannot open a path with an accent.
+    folder = tmp_path / ("My Scripts" if os.name == "nt" else "My Scrïpts")
+    hairpin("install", "reaper", "--to", folder)
+    return lambda *tracks, **rest: Studio(folder, Project([*tracks], **rest))

@@ -1,6 +1,7 @@
 """A real `hairpin serve`, and a patch that talks OSC to it."""
 
 import contextlib
+import os
 import select
 import socket
 import subprocess
@@ -100,9 +101,11 @@ class LiveBridge(Ear):
 
     def _helpers(self, module):
         found = []
-        for child in psutil.Process(self.process.pid).children():
+        # On Windows, each Python of a virtual environment is the child of a launcher.
+        for child in psutil.Process(self.process.pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                found += [child] * child.cmdline()[-1].endswith(module) if child.cmdline() else []
+                is_it = child.cmdline()[-1:] and child.cmdline()[-1].endswith(module)
+                found += [child] if is_it and not child.children() else []
         return found
 
     def model_processes(self):
@@ -113,7 +116,8 @@ class LiveBridge(Ear):
 
     def close(self):
         with contextlib.suppress(ProcessLookupError):
-            self.process.terminate()
+            # On Windows, `terminate` would kill it before it has saved.
+            self.send("/quit") if os.name == "nt" else self.process.terminate()
         self.process.wait(30)
         log = self.log
         for resource in (self.socket, self._mouth):
