@@ -24,7 +24,8 @@ ROLES = {
     "pad": (-0.45, -1.0),
 }
 _STRUCK_CLAIM = -0.3
-_DRIFT_S = 3.2
+_DRIFT_S, _LIFT_S = 3.2, 9.0
+_LOWEST_DRIFT = -0.4
 _CLAIM_SCALE = 0.13  # a claim this far under the best keeps a third of the tune's lift
 _SIGNATURES, _RHYTHMS = 13**3, 1024
 FIRST_FULL_SIGNATURE = 13**2  # lower ones are of a phrase's first two notes, which say too little
@@ -53,6 +54,13 @@ class ShapeWithDrift:
 
     def __init__(self, frames_s: Floats, shape: Shape) -> None:
         self.shape, self.drift = shape, smoothed(frames_s, shape.line + shape.gesture, _DRIFT_S)
+        line, gesture = (lift_for(smoothed(frames_s, part, _DRIFT_S)) for part in shape)
+        self.lift = gesture + smoothed(frames_s, line, _LIFT_S)  # a falling phrase must still fall
+
+
+def lift_for(drift: Floats) -> Floats:
+    """Return the levels to add, so that a line's slow mean stays near its level."""
+    return np.maximum(_LOWEST_DRIFT - drift, 0)
 
 
 def conductor_trust(tracks: int) -> float:

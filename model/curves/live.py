@@ -22,6 +22,7 @@ from .balance import (
     FIRST_FULL_SIGNATURE,
     EnsembleContext,
     conductor_trust,
+    lift_for,
     melody_claim,
     melody_share,
 )
@@ -121,7 +122,8 @@ class LivePerformer:
         seeds = arrays.seed[::PLAN_FRAMES][firsts.searchsorted(steps.first_note, side="right")]
         adds_noise = not self._engine.makes_takes
         noise = arrays.variation * wander(steps, seeds, texture, times_s) * adds_noise
-        movement = Movement(shape, self._drift(states, shape, elapsed_s)[owner], 0.0, noise)
+        drift = self._drift(states, shape, elapsed_s)[owner]
+        movement = Movement(shape, drift, lift_for(drift), 0.0, noise)
         role = role_of(settings, owner)
         phrased = phrase(texture, played, arrays, role, context, movement, self._rules)
         if any(x.level is not None and x.level_kind == "average" for x in requests):

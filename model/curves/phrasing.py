@@ -22,13 +22,12 @@ from .velocities import VelocityLevels
 
 _WANDER_LEVELS, _WANDER_DEPTH = 0.9, 0.5  # at a variation of 1
 _PAD_WANDER = 0.5  # a pad wanders this share more
-_OSTINATO_CALM, _PAD_CALM = 0.8, 0.95  # the share of their phrasing that they lose
+_OSTINATO_CALM, _PAD_CALM = 0.8, 1.0  # the share of their phrasing that they lose
 _WIDEST_LEVELS = 3.8  # from the middle
 _LOWEST_AUTO, _HIGHEST_AUTO = 0.8, 7.8
 _MOOD_UNDER_VELOCITIES = 0.5  # the share of the mood's level that is added to the velocities'
 _LINE_LOSS = 0.8  # the share of the player's line that is lost where velocities draw their own
 _ARC_LEVELS = 0.35  # the most that remains of the conductor's line under a marking
-_LOWEST_DRIFT = -0.4
 _LIVE_AGEING = 1.8  # live, the player expects a long note to end, and would let it sink too soon
 _LONG_NOTE_FLOOR, _BREATH_LEVELS = -0.1, 0.3
 # How far imitation replaces the player, on a track with examples of its own and on one without.
@@ -40,6 +39,7 @@ class Movement(NamedTuple):
 
     shape: Shape
     drift: Floats  # the shape's slow mean
+    lift: Floats  # keeps a line that sinks, as in a low register, from sinking out of hearing
     doubled: Floats | float  # added to reach the shape of the tracks that it doubles
     wander: Floats  # [3, frames] of seeded noise, scaled by the variation
 
@@ -127,7 +127,9 @@ def phrase(
     line_kept = 1 - _LINE_LOSS * velocity * played.varies
     line = _player_line(movement, led, rules.doublings * follows, line_kept)
     gesture = calm * movement.shape.gesture * gesture_depth
-    phrasing = calm * line * line_depth + gesture
+    # A pad that no conductor leads keeps its slow swell over the phrase.
+    slow = rules.player * (1 - led) * line_kept * (movement.drift + movement.lift)
+    phrasing = calm * line * line_depth + gesture + (1 - ostinato - calm) * slow
     if rules.long_notes:
         phrasing = _with_long_notes_held(phrasing, texture.timing)
     # A pad moves little from chord to chord, so the slow noise is most of its movement.
@@ -137,7 +139,7 @@ def phrase(
         balance=rules.balance * _balance(role, follows, context.lead),
         arc=_ARC_LEVELS * np.tanh(follows * conducted / 1.5),
         phrasing=phrasing + wander,
-        drift=rules.player * calm * (rules.drift - led) * np.maximum(movement.drift, _LOWEST_DRIFT),
+        drift=rules.player * calm * (rules.drift - led) * (movement.drift + movement.lift),
         gesture=gesture,
         calm=calm,
         wander=wander,
@@ -178,8 +180,7 @@ def _phrasing_kept(timing: Timing, ostinato_loss: Floats, pad_loss: Floats) -> F
 def _player_line(movement: Movement, led: Floats, doubling: Floats, kept: Floats) -> Floats:
     """Return the player's line less `led` of its drift, moved to its doublings', times `kept`."""
     line = movement.shape.line - led * movement.drift + doubling * movement.doubled
-    # A line in a low register may lie lower than the rest, but must not sink out of hearing.
-    return line * kept + (1 - led) * np.maximum(_LOWEST_DRIFT - movement.drift, 0) * kept
+    return line * kept + (1 - led) * movement.lift * kept
 
 
 def _with_long_notes_held(phrasing: Floats, timing: Timing) -> Floats:

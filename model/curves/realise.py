@@ -21,7 +21,7 @@ _HEADROOM_STEPS = 9  # kept free under 127, for the phrasing
 _BALANCE_LOSS = 0.4  # the share of the balance that is lost under velocities or an asked level
 _ENTRY_S, _TAPER_S = 0.5, 0.6  # the time constants of a phrase's fade-in and fade-out
 _EXPRESSION_TAPER_S = 1.5  # that of handing the fade-out to the expression lane
-_SOFT_ENTRY_LEVELS = 0.15  # a soft phrase enters at least this far under its level
+_SOFT_ENTRY_LEVELS = 0.5  # a soft phrase enters at least this far under its level
 _DEEPER_ENDING = 0.3  # the share by which a soft ending falls further than the player's
 _RESTING_EXPRESSION, _GESTURE_EXPRESSION = 0.88, 0.15  # of that lane's range
 _ENTRY_EXPRESSION, _TAPER_EXPRESSION = 0.6, 0.75  # how far the lane dips there
@@ -129,7 +129,7 @@ def _with_edges(
 ) -> Floats:
     """Return the phrasing with soft entries and endings deepened, and firm entries lifted."""
     phrasing = phrased.phrasing - asked.hold * phrased.drift
-    soft_entry = rules.entries * (1 - phrased.imitates) * edges.fades_in * edges.near_start**1.5
+    soft_entry = rules.entries * (1 - phrased.imitates) * edges.fades_in * edges.near_start**3
     phrasing = phrasing - soft_entry * np.maximum(phrasing + _SOFT_ENTRY_LEVELS, 0)
     soft_ending = rules.endings * (1 - phrased.imitates) * edges.fades_out * edges.near_end
     phrasing = phrasing + _DEEPER_ENDING * soft_ending * np.minimum(phrasing, 0)

@@ -152,7 +152,8 @@ class PiecePerformer:
         )
         shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
         doubled = smoothed(heard.frames_s, doubling_offset, 0.25)
-        movement, role = Movement(shape, shaped.drift, doubled, noise), role_of([settings])
+        movement = Movement(shape, shaped.drift, shaped.lift, doubled, noise)
+        role = role_of([settings])
         phrased = phrase(heard.texture, heard.played, arrays, role, context, movement, self._rules)
         return Cached(phrased)
 

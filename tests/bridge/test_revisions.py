@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from hairpin.bridge.cues import by_name
+from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.model.errors import UserError
 from hairpin.model.files import smf
@@ -192,3 +193,10 @@ def test_damaged_settings_by_name_are_reported_and_never_written_over(tmp_path):
     with pytest.raises(UserError, match="cannot be read"):
         desk.document.keep_for_names(None)
     assert path.read_text() == damaged
+
+
+def test_a_like_cue_of_a_later_release_does_not_stop_a_file_from_opening(desk, tmp_path):
+    desk.rig.close()
+    (path,) = CueStore().piece_cue_paths()
+    path.write_text(path.read_text().replace('"version": 3', '"version": 99'))
+    assert Desk(tmp_path / "cue v2.mid").marks == []
