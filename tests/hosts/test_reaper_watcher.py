@@ -230,10 +230,13 @@ def test_a_patch_that_a_hand_overtook_is_dropped(studio):
 
 def test_the_playhead_is_known_while_reaper_plays(studio):
     at = studio(violin(), tempo=TempoMap(((0.0, 60.0),)))
-    at.reaper.play_state, at.reaper.playhead_s, at.reaper.skipped_s = 1, 10.0, 0.3
-    at.settle()
+    at.reaper.play_state, at.reaper.playhead_s = 1, 10.0
+    at.reaper.skipped_s += 0.3
+    at.reaper.tick()  # while it plays, they never come to rest
+    at.watcher.turn()
     assert at.watcher.position() == pytest.approx((10.5, 60), abs=0.5)
-    at.reaper.play_state, at.reaper.skipped_s = 0, 0.6
+    at.reaper.play_state = 0
+    at.reaper.skipped_s += 0.3
     at.settle()
     assert at.watcher.position() is None
 

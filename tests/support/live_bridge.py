@@ -115,7 +115,7 @@ class LiveBridge(Ear):
         return self._helpers(".service")
 
     def close(self):
-        with contextlib.suppress(ProcessLookupError):
+        if self.process.poll() is None:
             # On Windows, `terminate` would kill it before it has saved.
             self.send("/quit") if os.name == "nt" else self.process.terminate()
         self.process.wait(30)
