@@ -56,4 +56,4 @@ class Stroke:
         lock = Lock(
             layout.ids[self.index], from_beats, to_beats, {DYNAMICS_LANE: points}, is_own=True
         )
-        return methodcaller("drawn_on", lock)
+        return methodcaller("with_stroke", lock)
