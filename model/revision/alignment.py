@@ -23,6 +23,7 @@ _MAX_SHIFTS, _MAX_WARPS = 40, 12
 _MIN_WARP_FIGURES, _LONGEST_EDIT = 3, 12  # figures: a warp's fewest, and its longest gap
 _MIN_LIKENESS = 0.15  # a track that was rewritten says nothing of the bars
 _MISMATCH = 0.45
+_OFF_BAR_LINE = 2.2  # times the cost of a change on one
 _CHANGE_BEATS = 0.8  # a change of map costs the score of this many matching beats
 
 
@@ -106,7 +107,7 @@ def align(old: Piece, new: Piece, ids_are_stable: bool = False) -> Alignment:
     scores = np.array([_beat_scores(old_onsets, new_onsets, *x, edges) for x in candidates])
     scores[[len(x.new) > 2 for x in maps]] *= 0.9  # a plain shift that does as well is likelier
     cost = _CHANGE_BEATS * new_onsets.weight.sum() / len(np.unique(np.floor(new_onsets.beats)))
-    path = _best_path(scores, maps, max(cost, 1.3) * np.where(is_bar_line, 1, 1.6))
+    path = _best_path(scores, maps, max(cost, 1.3) * np.where(is_bar_line, 1, _OFF_BAR_LINE))
     cell = edges.searchsorted(new_onsets.beats + _NEAR_BEATS, side="right") - 1
     cell = cell.clip(0, len(path) - 1)
     found = np.vstack((*matches, np.full(len(cell), -1)))[path[cell], np.arange(len(cell))]

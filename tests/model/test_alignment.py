@@ -1,0 +1,198 @@
+"""Where the bars and tracks of one version lie in another, and where steering then goes."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hairpin.model.music.locks import Lock
+from hairpin.model.music.piece import Piece, Track
+from hairpin.model.music.steering import Mark, Nudge, Reroll, Steering
+from hairpin.model.revision import moving
+from hairpin.model.revision.alignment import Run, align
+from hairpin.model.revision.tracks import match_tracks
+from support.revisions import Version, spliced
+
+
+def track(name, seed, beats=96, by=0):
+    """A note on every beat, so that each bar line can be found exactly."""
+    draw = np.random.default_rng(seed)
+    starts = np.union1d(np.arange(beats), draw.integers(0, beats, beats // 2) + 0.5)
+    pitches = draw.integers(55, 80, len(starts)) + by
+    return Track(name, name, np.stack(np.broadcast_arrays(starts, 0.5, pitches, 80), axis=1))
+
+
+def piece(seed=0, beats=96):
+    return Piece(tuple(track(x, 10 * seed + n, beats) for n, x in enumerate(("Oboe", "Horn"))))
+
+
+def with_notes(old, change):
+    return Piece(tuple(replace(x, notes=change(x.notes.copy())) for x in old.tracks))
+
+
+def spans(runs):
+    """Each run's old start, old end and new start."""
+    return [(round(x.old[0], 2), round(x.old[-1], 2), round(x.new[0], 2)) for x in runs]
+
+
+def run(first, last, to):
+    return Run(np.array([first, last], float), np.array([to, to + last - first], float))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_inserted_cut_moved_and_repeated_bars_are_found_to_the_bar_line(seed):
+    draw, old = random.Random(seed), piece(seed)
+    a, b, c = sorted(draw.sample(range(8, 96, 8), 3))
+    for cuts in (
+        [(0, a), (piece(99), b - a), (a, 96)],
+        [(piece(99), a), (0, 96)],
+        [(0, a), (b, 96)],
+        [(0, a), (b, c), (a, b), (c, 96)],
+        [(0, b), (a, 96)],
+        [(0, a), (piece(99), 8), (a, b), (c, 96)],
+    ):
+        new = spliced(Version.of(old), cuts)
+        found = align(old, with_notes(new.piece, lambda x: x + np.array((0, 0, seed - 5, 0))))
+        assert spans(found.runs) == new.spans
+
+
+@pytest.mark.parametrize(("by", "noise"), [(4, 0.05), (0.25, 0.04), (1 / 3, 0), (0.21, 0)])
+def test_a_shift_is_exact_or_else_a_round_amount(by, noise):
+    def shifted(notes):
+        notes[:, 0] += by + np.random.default_rng(0).uniform(0, noise, len(notes))
+        return notes
+
+    (found,) = align(piece(), with_notes(piece(), shifted)).runs
+    assert found.place(40) == pytest.approx(40 + by)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_passage_that_is_played_again_in_free_time_is_followed_note_by_note(seed):
+    def bent(beats):
+        return 1.15 * beats + 1.5 * np.sin(beats / (7 + seed))
+
+    new = with_notes(piece(seed), lambda x: np.column_stack((bent(x[:, 0]), x[:, 1:])))
+    runs = align(piece(seed), new).runs
+    for beats in range(96):
+        (found,) = (x for x in runs if x.new[0] <= bent(beats) + 0.15 < x.new[-1])
+        assert found.place(beats) == pytest.approx(bent(beats), abs=0.15)
+
+
+def test_other_music_shares_no_bar():
+    found = align(piece(1), piece(2), ids_are_stable=True)
+    assert not found.runs and not any(x.any() for pair in found.matched for x in pair)
+
+
+def test_the_changed_notes_are_those_that_do_not_match():
+    def changed(notes):
+        notes[[20, 70], 0] += 0.25
+        return notes
+
+    found = align(piece(), with_notes(piece(), changed))
+    assert spans(found.runs) == [(0, 96, 0)]
+    assert all(np.flatnonzero(~x).tolist() == [20, 70] for pair in found.matched for x in pair)
+
+
+def test_velocities_tell_a_verse_from_its_repeat():
+    twice = spliced(Version.of(piece(beats=32)), [(0, 32), (0, 32)]).piece
+    twice = with_notes(twice, lambda x: x + np.outer(x[:, 0] >= 32, (0, 0, 0, 20)))
+    assert spans(align(twice, spliced(Version.of(twice), [(32, 64)]).piece).runs) == [(32, 64, 0)]
+
+
+def test_a_rewritten_track_does_not_hide_the_bars():
+    new = spliced(Version.of(piece()), [(0, 16), (24, 96)]).piece
+    new = Piece((new.tracks[0], track("Horn", 77, 88)))
+    assert spans(align(piece(), new).runs) == [(0, 16, 0), (24, 96, 16)]
+
+
+@pytest.mark.parametrize(
+    ("new", "stable", "origins"),
+    [
+        ([track("Flute", 0)], False, {"Flute": "Oboe"}),
+        ([track("Oboe", 5)], False, {"Oboe": "Oboe"}),
+        ([track("Tuba", 5)], False, {}),
+        ([track("Oboe", 1), track("Horn", 0)], False, {"Oboe": "Horn", "Horn": "Oboe"}),
+        ([track("Oboe", 1), track("Horn", 0)], True, {"Oboe": "Oboe", "Horn": "Horn"}),
+        ([track("Oboe", 0), track("Oboe 2", 0)], False, {"Oboe": "Oboe", "Oboe 2": "Oboe"}),
+        ([track("Oboe", 0), track("Flute", 0, by=12)], False, {"Oboe": "Oboe"}),
+        ([track("Flute", 0, by=12), track("Viola", 0)], False, {"Viola": "Oboe"}),
+        ([track("Flute", 0), replace(track("Oboe", 0), id="2")], False, {"2": "Oboe"}),
+    ],
+)
+def test_a_track_is_known_by_its_notes_and_then_by_its_name(new, stable, origins):
+    matches = match_tracks(piece(), Piece(tuple(new)), stable)
+    assert {x.new.id: x.old.id for x in matches} == origins
+
+
+def test_likeness_is_the_share_of_figures_in_common():
+    whole = piece().tracks[0]
+    for new, likeness in ((whole, 1), (whole.between(0, 48), 0.5**0.5), (track("Oboe", 5), 0)):
+        (match,) = match_tracks(Piece((whole,)), Piece((new,)), False)
+        assert match.likeness == pytest.approx(likeness, abs=0.05)
+
+
+def test_steering_is_cut_to_a_run_and_moved_with_it():
+    lanes, notes = {"dynamics": np.array([[4.0, 50], [10, 60], [18, 70]])}, np.array([[9.0, 2, 60]])
+    steering = Steering(
+        (Mark(7, "p"), Mark(8, "f", "Oboe"), Mark(12, "<", None, 14), Mark(16, "pp")),
+        (Nudge(((0, 0), (8, 1)), None), Nudge(((6, 0), (10, 2), (18, 0)), "Oboe")),
+        (Reroll(4, 10, None), Reroll(14, 30, "Horn"), Reroll(16, 20, None)),
+        (Lock("Oboe", 4, 20, lanes, True, notes), Lock("Horn", 0, 8, lanes)),
+    )
+    found = moving.moved(steering, run(8, 16, 108))
+    assert found.marks == (Mark(108, "f", "Oboe"), Mark(112, "<", None, 114))
+    assert found.nudges == (Nudge(((108, 1), (110, 2), (116, 0.5)), "Oboe"),)
+    assert found.rerolls == (Reroll(108, 110, None), Reroll(114, 116, "Horn"))
+    lanes = {"dynamics": np.array([[104.0, 50], [110, 60]])}
+    assert found.locks == (Lock("Oboe", 108, 116, lanes, True, np.array([[109.0, 2, 60]])),)
+    rest = moving.left_out(steering, [run(8, 16, 108), run(0, 7.5, 0)])
+    assert rest.marks == (Mark(16, "pp"),)
+
+
+@pytest.mark.parametrize(
+    ("to_beats", "other", "arrival"),
+    [
+        (8, run(8, 16, 40), 28),
+        (16, run(8, 16, 40), 48),
+        (12, run(8, 16, 0), 28),
+        (12, run(12, 16, 40), 28),
+    ],
+)
+def test_a_hairpin_ends_with_its_last_bar_if_that_still_follows(to_beats, other, arrival):
+    found = moving.moved(Steering((Mark(4, "<", None, to_beats),)), run(0, 8, 20), [other])
+    assert found.marks == (Mark(24, "<", None, arrival),)
+
+
+@pytest.mark.parametrize(
+    ("runs", "wanted"),
+    [
+        ([run(8, 16, 12), run(24, 40, 28)], [(0, 95.5, 4)]),
+        ([run(8, 16, 4), run(24, 40, 32)], [(4, 16, 0), (24, 95.5, 32)]),
+        ([run(40, 48, 20), run(8, 16, 28)], [(20, 48, 0), (8, 40, 28)]),
+        ([run(20, 48, 40), run(8, 16, 68)], [(16, 48, 36), (8, 20, 68)]),
+    ],
+)
+def test_rewritten_bars_are_taken_in_where_it_is_clear_which_they_were(runs, wanted):
+    old = with_notes(piece(), lambda x: x[x[:, 0] <= 95])
+    assert spans(moving.with_rewritten_bars(runs, old)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("old", "so_far", "added"),
+    [
+        ([(0, "p"), (4, "ff"), (9, "pp")], [(0, "p")], [("ff", None)]),
+        ([(0, "p")], [(0, "p")], []),
+        ([], [(0, "f mood=sad")], [("auto", None), ("mood=auto", None)]),
+        ([(0, "p"), (4, "cresc.")], [], [("p cresc.", None)]),
+        ([(4, "dim."), (4, "f")], [], [("f dim.", None)]),
+        ([(0, "p"), (4, "cresc.", "Oboe")], [(0, "p")], [("p cresc.", "Oboe")]),
+        ([(0, "f", "Oboe"), (4, "p")], [], [("p", None)]),
+        ([(4, "f", "Oboe"), (4, "p")], [], [("p", None), ("f", "Oboe")]),
+        ([(8, "max=90"), (2, "cresc. to f", None, 6)], [], [("max=90", None)]),
+    ],
+)
+def test_moved_bars_keep_the_level_and_the_settings_that_they_had(old, so_far, added):
+    old, so_far = (Steering(tuple(Mark(*x) for x in marks)) for marks in (old, so_far))
+    found = moving.restate_marks(so_far, old, run(8, 16, 20))
+    assert {x for x in found.marks if x.beats == 20} == {Mark(20, *x) for x in added}
