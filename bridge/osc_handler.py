@@ -151,6 +151,7 @@ class OscHandler:
         self._play(call, channel, kind, parse_whole("a pitch", pitch, 0, 127), parsed_velocity)
 
     def _control(self, call: Call, value: Value, controller: Value, channel: Value = 1) -> None:
+        """Handle /cc: pass a controller message to the core."""
         number = parse_whole("a controller", controller, 0, 127)
         self._play(call, channel, CONTROL, number, parse_whole("a value", value, 0, 127))
 
@@ -163,6 +164,7 @@ class OscHandler:
         self._answers.announce(level_packet(self._core.controls.levels, number), call.sender)
 
     def _position(self, call: Call, beats: Value) -> None:
+        """Handle /position: move the song position."""
         self._core.locate(call.now_s, parse_number("the position", beats, -1000, 10**6))
 
     def silence(self, now_s: float) -> None:

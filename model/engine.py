@@ -84,7 +84,8 @@ class Engine(Protocol):
     makes_takes: bool  # whether seed and variation act within it
 
     @property
-    def device(self) -> str: ...
+    def device(self) -> str:
+        """Where it runs: cpu, cuda or mps."""
 
     def shape(self, parts: Sequence[Part]) -> list[Shape]:
         """Return the phrasing of each complete part, at that part's frames."""

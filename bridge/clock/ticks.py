@@ -55,6 +55,7 @@ class Lateness:
         self._remove(slice(max(bisect_left(self._arrived_s, time_s - _LONGEST_STALL_S) - 1, 0)))
 
     def _remove(self, knots: slice) -> None:
+        """Delete a slice of the recorded arrival times."""
         del self._arrived_s[knots], self._due_s[knots], self._late_s[knots]
 
 

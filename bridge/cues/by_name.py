@@ -19,6 +19,7 @@ _VERSION = 1
 
 
 def _path() -> Path:
+    """Return the file that holds the settings kept by track name."""
     return data_folder() / "track-settings.json"
 
 

@@ -89,6 +89,7 @@ def read_heading(path: Path) -> tuple[float, str, list[int]]:
 
 
 def _heading_from(stored: Stored) -> tuple[float, str, list[int]]:
+    """Read a stored cue's time of last edit, name and fingerprint of its notes."""
     steered_at, name, sketch = json.loads(stored["heading"])
     return float(steered_at), str(name), [int(figure) for figure in sketch]
 
@@ -186,11 +187,13 @@ def _from_version_3(stored: Stored, skipped: list[str]) -> dict[str, Any]:
 
 
 def _span(stored: list[Any]) -> Span:
+    """Read a start and an end, in beats, from their JSON form."""
     first, last = sorted(map(coded.place_from, stored))
     return first, last
 
 
 def _ports_from(stored: Stored) -> PortChoice:
+    """Read the choice of MIDI ports from its JSON form."""
     inputs, outputs = (
         tuple(map(str.strip, list.copy(stored[side])[: limits.PORT_PAIRS]))
         for side in ("inputs", "outputs")

@@ -87,6 +87,7 @@ class OpenCue:
 
     @property
     def has_ended(self) -> bool:
+        """Whether it is closed and unlocked, with nothing left to save."""
         return self._has_ended
 
     def move(self, name: str, path: Path) -> None:

@@ -136,6 +136,7 @@ def within_limits(new: Steering, old: Steering) -> Steering:
 
 
 def _counts(steering: Steering) -> dict[str, int]:
+    """Count each kind of steering, for comparing with the limits."""
     return {
         "marks": len(steering.marks),
         "dragged points": sum(len(nudge.points) for nudge in steering.nudges),

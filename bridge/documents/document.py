@@ -172,6 +172,7 @@ class Document:
 
     @property
     def choices(self) -> Choices:
+        """The present settings, steering and model, as undo records them."""
         return self.history.present
 
     @property

@@ -42,6 +42,7 @@ class PassListItem(NamedTuple):
 
 
 def music_of(played: Pass) -> Music:
+    """Return a recorded pass as music that can be steered."""
     return Music(played.piece, played.key, SONG if played.in_song else played.key, played.lap_spans)
 
 
@@ -191,6 +192,7 @@ class LiveDocument(Document):
         return next((each for each in found if each.key == key), None)
 
     def find(self, key: str) -> Music:
+        """Return the music with that key, or raise UserError if it is gone."""
         played = self._find_pass(key)
         return music_of(played) if played and key != self.music.key else super().find(key)
 
@@ -211,6 +213,7 @@ class LiveDocument(Document):
         self.refresh()
 
     def view(self) -> View:
+        """Return what the score view shows of the recorded passes."""
         view = super().view()
         return view._replace(origin="One pass", is_one_pass=True) if self._chosen else view
 

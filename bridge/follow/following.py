@@ -130,6 +130,7 @@ class Following:
 
     @property
     def has_searches(self) -> bool:
+        """Whether a channel is waiting to search for its place in remembered music."""
         return bool(self._searches)
 
     def search_next(self, now_s: float) -> None:

@@ -99,6 +99,7 @@ class LiveAlignment:
         return theirs_s + (time_s - ours_s) * self.speed
 
     def distrust(self) -> None:
+        """Stop trusting this alignment until more notes have matched."""
         self._trust = 0
 
     def match_note(self, note: FollowedNote, position: Place | None = None) -> bool:

@@ -107,6 +107,7 @@ class IndexedLock(NamedTuple):
 
 
 def _indexed_lock(lock: Lock) -> IndexedLock:
+    """Return a lock in the form in which the note process looks it up."""
     lanes = {name: Curve(*points.T.copy()) for name, points in lock.lanes.items()}
     if lock.notes is None:
         return IndexedLock(lock.from_beats, lock.to_beats, lanes)
@@ -125,6 +126,7 @@ class Reference:
 
     @cached_property
     def _locks(self) -> dict[str, list[IndexedLock]]:
+        """The cache of each track's locks, in order of place."""
         return {}
 
     def lock_at(self, track_id: str, beats: float, lead_beats: float) -> IndexedLock | None:

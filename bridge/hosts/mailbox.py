@@ -36,6 +36,7 @@ def mailbox(osc_port: int) -> Path:
 
 
 def text(cell: bytes) -> str:
+    """Decode one cell of a message as text."""
     return cell.decode(errors="replace")
 
 

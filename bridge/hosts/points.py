@@ -25,10 +25,12 @@ def keys_of(lane: ArrayLike, tick: ArrayLike, value: ArrayLike, shape: ArrayLike
 
 
 def lane_of(channel: int, controller: int) -> int:
+    """Return one number for a channel and a controller."""
     return 128 * channel + controller
 
 
 def lanes(keys: Keys) -> Keys:
+    """Unpack each point's channel and controller, as one number."""
     return keys >> _LANE_SHIFT
 
 
@@ -38,14 +40,17 @@ def places(keys: Keys) -> Keys:
 
 
 def ticks(keys: Keys) -> Keys:
+    """Unpack each point's tick."""
     return (places(keys) & (2 * _TICK_ZERO - 1)) - _TICK_ZERO
 
 
 def values(keys: Keys) -> Keys:
+    """Unpack each point's controller value."""
     return keys >> 3 & 127
 
 
 def shapes(keys: Keys) -> Keys:
+    """Unpack each point's shape: square, linear or curved."""
     return keys & 7
 
 

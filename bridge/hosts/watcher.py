@@ -31,9 +31,11 @@ class Host(Protocol):
         project: str,
         done: Callable[[Piece, Performance, Cue], None],
         cue: Cue | None,
-    ) -> None: ...
+    ) -> None:
+        """Open or update the project's document, and call `done` with each new performance."""
 
-    def unhost(self) -> None: ...
+    def unhost(self) -> None:
+        """Close the project's document."""
 
 
 class Watcher:

@@ -70,6 +70,7 @@ class OscOutput:
         return is_new
 
     def expire(self, now_s: float) -> None:
+        """Drop the subscribers that have not renewed in time."""
         self.subscribers = {who: until for who, until in self.subscribers.items() if until > now_s}
 
     def send(self, address: Address, packet: bytes) -> None:
@@ -110,6 +111,7 @@ class OscOutput:
         return bool(self._queued)
 
     def send_next(self) -> None:
+        """Send the next of the queued packets."""
         sent_bytes = 0
         for _ in range(_PACKETS_PER_TURN):
             if self._queued and sent_bytes < _BYTES_PER_TURN:

@@ -58,6 +58,7 @@ class Placing:
         self._rates = np.diff(places) / np.maximum(np.diff(times_s), 1e-6)
 
     def beats(self, times_s: ArrayLike) -> Floats:
+        """Convert times of arrival to beats."""
         line = (self.times_s.searchsorted(np.asarray(times_s)) - 1).clip(0, len(self._rates) - 1)
         return self.places[line] + (times_s - self.times_s[line]) * self._rates[line]
 

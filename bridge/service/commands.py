@@ -137,6 +137,7 @@ class CommandRunner:
         document.lock(key, span, [x for x in tracks if x] or None, self._gesture)
 
     def _forget(self, channel: Value | None = None) -> None:
+        """Handle /forget: drop the remembered notes of one channel, or of all."""
         self._workspace.forget(
             None if channel is None else self._parse_channel(channel), self._gesture
         )

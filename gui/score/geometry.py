@@ -32,9 +32,11 @@ class Geometry:
         return NAMES_WIDTH + MARGIN - self.left
 
     def x_of(self, time_s: Number) -> Number:
+        """Convert seconds to a horizontal pixel."""
         return self.origin_x + time_s * self.pixels_per_s
 
     def time_at(self, x: float) -> float:
+        """Convert a horizontal pixel to seconds."""
         return (x - self.origin_x) / self.pixels_per_s
 
     @property

@@ -25,6 +25,7 @@ class SteeringPainter:
         self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was painted
 
     def _x_of(self, beats: float) -> float:
+        """Convert beats to a horizontal pixel."""
         return self._view.x_of(self._scene.piece_layout.seconds(beats))
 
     def span_rect(self, span: Span, box: QRectF) -> QRectF:

@@ -48,6 +48,7 @@ class HeardTrack:
 
     @cached_property
     def steps(self) -> Steps:
+        """Its onsets, with each chord as one."""
         return steps_of(self.notes)
 
     @cached_property
@@ -60,6 +61,7 @@ class HeardTrack:
 
     @cached_property
     def frames_s(self) -> Floats:
+        """The times at which the player network is run for it."""
         return self.grid_s[self.frames]
 
     @cached_property

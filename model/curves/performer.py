@@ -49,6 +49,7 @@ class Performer:
 
     @cached_property
     def _live(self) -> LivePerformer:
+        """The planner of live tracks, made when it is first needed."""
         return LivePerformer(self.networks, self.rules)
 
     def plan(

@@ -38,6 +38,7 @@ class TrackLocation(NamedTuple):
 
     @property
     def route(self) -> Route:
+        """The MIDI port and channel on which the track plays."""
         return self.playing[0].route
 
     @property
@@ -273,6 +274,7 @@ def _programs_conflict(sharing: list[TrackChannel]) -> bool:
 
 
 def _tick(event: smf.Event) -> int:
+    """Return the tick of an event."""
     return event[0]
 
 

@@ -91,11 +91,13 @@ def _midi_rows_from(lines: Lines, width: int, data_from: int) -> Floats:
 
 
 def stored_track(track: Track) -> Stored:
+    """Return a track in its JSON form."""
     plain = {each.name: getattr(track, each.name) for each in fields(track)}
     return plain | {"notes": stored_rows(track.notes), "events": stored_rows(track.events)}
 
 
 def track_from(stored: Stored) -> Track:
+    """Read a track from its JSON form."""
     notes, events = (_midi_rows_from(stored[name], 4, 2) for name in ("notes", "events"))
     if stored["holds"] not in ("notes", "drums", "keyswitches") or (notes[:, 1] < 0).any():
         raise ValueError("a track makes no sense")
@@ -129,14 +131,17 @@ def _fix_from(controller: object, points: list[Any]) -> Fix:
 
 
 def _markers_from(stored: list[Any]) -> tuple[Marker, ...]:
+    """Read a list of markers from its JSON form."""
     return tuple(Marker(place_from(beats), str(text)) for beats, text in stored)
 
 
 def stored_tempo(tempo: TempoMap) -> Stored:
+    """Return a tempo map in its JSON form."""
     return {"tempos": stored_rows(np.array(tempo.tempos)), "meters": tempo.meters}
 
 
 def tempo_from(stored: Stored) -> TempoMap:
+    """Read a tempo map from its JSON form."""
     tempos = rows_from(stored["tempos"], 2)
     meters = sorted(
         Meter(place_from(beats), *(parse_whole("a metre", number, 1, 255) for number in meter))
@@ -200,6 +205,7 @@ def steering_from(stored: Stored, skipped: list[str]) -> Steering:
 
 
 def _mark_from(stored: list[Any]) -> Mark:
+    """Read a dynamic marking and its place from its JSON form."""
     beats, text, track, to_beats = (*stored, None)[:4]
     if read_marking(str(text)) is None:
         raise ValueError(f"{text!r:.40} is no marking")
@@ -208,11 +214,13 @@ def _mark_from(stored: list[Any]) -> Mark:
 
 
 def _reroll_from(stored: list[Any]) -> Reroll:
+    """Read a re-rolled span from its JSON form."""
     first, last, track = stored
     return Reroll(place_from(first), place_from(last), _track_id_from(track))
 
 
 def _lock_from(stored: list[Any]) -> Lock:
+    """Read a locked span, with its curves, from its JSON form."""
     track, first, last, lanes, *more = stored
     is_own, notes = more or (False, None)  # version 2 cues store neither
     values = {name: _values_from(lines) for name, lines in lanes.items()}
@@ -274,6 +282,7 @@ def strip_from(values: Stored, skipped: list[str]) -> Strip:
 
 
 def _stored_curve(curve: Curve) -> Lines:
+    """Return a curve in its JSON form."""
     return stored_rows(np.stack((curve.times_s, curve.values), axis=1))
 
 
@@ -314,6 +323,7 @@ def track_curves_from(stored: Stored) -> TrackCurves:
 
 
 def stored_performance(performance: Performance) -> Stored:
+    """Return every track's curves in their JSON form."""
     return {
         "tracks": {key: stored_track_curves(x) for key, x in performance.tracks.items()},
         "line": _stored_curve(performance.line),
@@ -323,6 +333,7 @@ def stored_performance(performance: Performance) -> Stored:
 
 
 def performance_from(stored: Stored) -> Performance:
+    """Read every track's curves from their JSON form."""
     return Performance(
         {key: track_curves_from(curves) for key, curves in stored["tracks"].items()},
         _curve_of(rows_from(stored["line"], 2)),

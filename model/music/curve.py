@@ -19,6 +19,7 @@ class Curve:
 
     @classmethod
     def of(cls, times_s: ArrayLike, values: ArrayLike) -> "Curve":
+        """Make a curve from any two sequences of numbers."""
         return cls(np.asarray(times_s, dtype=float), np.asarray(values, dtype=float))
 
     @classmethod

@@ -42,6 +42,7 @@ def notes_from(rows: Iterable[Sequence[float]]) -> tuple[Note, ...]:
 
 
 def end_of(notes: Iterable[Note]) -> float:
+    """Return the time at which the last note ends."""
     return max(note.end_s for note in notes)
 
 

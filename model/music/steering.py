@@ -127,6 +127,7 @@ class Steering:
         return replace(self, locks=tuple(lock.with_notes_of(piece) for lock in self.locks))
 
     def __add__(self, other: "Steering") -> "Steering":
+        """Return the markings, drags, re-rolls and locks of both together."""
         marks = tuple(sorted(self.marks + other.marks, key=lambda mark: mark.beats))
         return Steering(
             marks,

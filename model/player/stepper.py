@@ -127,6 +127,7 @@ class Stepper:
 
 
 def _linear(x: Array, layer: tuple[Array, ...]) -> Array:
+    """Apply a layer's matrix and bias."""
     result = x @ layer[0]
     result += layer[1]
     return result
