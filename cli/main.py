@@ -32,6 +32,7 @@ class Parser(argparse.ArgumentParser):
     """An argument parser that raises a UserError instead of printing its usage and exiting."""
 
     def error(self, message: str) -> NoReturn:
+        """Report a mistake on the command line in one line, without the usage text."""
         raise UserError(f"{message}; see '{self.prog} --help'")
 
 

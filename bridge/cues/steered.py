@@ -176,7 +176,11 @@ def _has_notes_outside(piece: Piece, covered: Sequence[Span]) -> bool:
 def _moved_locks(
     old: Steered, music: Music, steering: Steering, runs: list[Run]
 ) -> tuple[Lock, ...]:
-    """Move locks along the runs, or along their track's own notes where that fits better."""
+    """Return the locks at their places in the revised music.
+
+    They follow the stretches of bars that both versions share (`runs`), or their own track's notes
+    where that fits better.
+    """
     locks = sum((moved(Steering(locks=steering.locks), run) for run in runs), Steering()).locks
     is_same = old.music.piece.digest == music.piece.digest or len(music.piece.tracks) < 2
     for was, now, _ in (

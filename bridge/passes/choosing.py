@@ -85,7 +85,11 @@ class Followed(NamedTuple):
 
 
 def laps_to_follow(passes: Sequence[Pass]) -> list[Followed]:
-    """Return the laps to recognise: the latest version of each piece of music, the newest first."""
+    """Return the recorded music that live playing is compared with, the newest first.
+
+    Each item is a lap: one time through a loop, or a whole pass that did not repeat. Of music that
+    was played several times, only the latest version is listed.
+    """
     found: list[Followed] = []
     for played in (each for each in passes if not each.in_song):
         for lap in played.laps:

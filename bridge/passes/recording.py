@@ -87,7 +87,10 @@ class Recording:
         return f"{self._run}-{self.from_s:.6f}"
 
     def read(self, batch: Batch) -> list[Pass]:
-        """Read a batch. Return the passes it ended, and the current one at a rest or new lap."""
+        """Read more of the log of played MIDI, and return the recordings (passes) that it ends.
+
+        The unfinished pass is returned too, at a long rest or when a loop begins again.
+        """
         _, self._until_s, self._clock_port, self._lateness = batch
         passes: list[Pass | None] = []
         for entry in batch.entries:
