@@ -104,6 +104,8 @@ class Drawing:
         level, dynamics, further = realise(
             timing, phrased, asked, arrays.depth, self._rules, *lanes, heard.lasting_s[span]
         )
+        # A level that is conducted later replaces the drift too, as one asked for now does.
+        level = level + (1 - asked.hold) * arrays.depth * phrased.drift
         self._nudged, self._rows = nudged, self._rows.copy()  # earlier performances hold the old
         self._rows[:, span] = level, dynamics, *further.values()
 

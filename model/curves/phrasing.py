@@ -22,7 +22,8 @@ from .velocities import VelocityLevels
 
 _WANDER_LEVELS, _WANDER_DEPTH = 0.9, 0.5  # at a variation of 1
 _PAD_WANDER = 0.5  # a pad wanders this share more
-_OSTINATO_CALM, _PAD_CALM = 0.8, 1.0  # the share of their phrasing that they lose
+_OSTINATO_CALM = 0.8  # the share of its phrasing that an ostinato loses
+_ACCOMPANIMENT_AS_PAD = 0.8  # a moving inner part is calmed less than held chords are
 _WIDEST_LEVELS = 3.8  # from the middle
 _LOWEST_AUTO, _HIGHEST_AUTO = 0.8, 7.8
 _MOOD_UNDER_VELOCITIES = 0.5  # the share of the mood's level that is added to the velocities'
@@ -119,9 +120,10 @@ def phrase(
     own = played.level + _MOOD_UNDER_VELOCITIES * (settings.resting - MIDDLE_LEVEL)
     auto = ensemble + velocity_share * (own - ensemble)
 
-    pad = np.maximum(np.maximum(texture.chordal, role.is_pad), follows * (1 - context.lead))
+    accompanies = _ACCOMPANIMENT_AS_PAD * follows * (1 - context.lead)
+    pad = np.maximum(np.maximum(texture.chordal, role.is_pad), accompanies)
     ostinato = rules.calm * _OSTINATO_CALM * texture.steady
-    calm = _phrasing_kept(texture.timing, ostinato, rules.calm * _PAD_CALM * pad)
+    calm = _phrasing_kept(texture.timing, ostinato, rules.calm * pad)
     line_depth, gesture_depth = rules.player * np.exp(_WANDER_DEPTH * movement.wander[1:])
     led = rules.drift * follows  # the share of the player's drift that the conductor replaces
     line_kept = 1 - _LINE_LOSS * velocity * played.varies

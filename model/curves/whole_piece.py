@@ -32,6 +32,8 @@ from .setting_arrays import settings_over_time
 from .slurs import with_slurs
 from .variation import track_wander
 
+_PHRASE_EDGE_S = 0.8
+
 
 class Networks(NamedTuple):
     engine: Engine
@@ -147,9 +149,8 @@ class PiecePerformer:
         if sections:  # a new mood's level is reached in a moment, and not in one frame
             arrays = arrays._replace(resting=smoothed(heard.frames_s, arrays.resting, 0.5))
         played = self._ensemble.velocity_context(index, heard.frames, self._rules)
-        context = EnsembleContext(
-            self._trust, self._conducted[heard.frames], *played, self._ensemble.lead(index)
-        )
+        conducted = _within_phrases(self._conducted[heard.frames], heard)
+        context = EnsembleContext(self._trust, conducted, *played, self._ensemble.lead(index))
         shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
         doubled = smoothed(heard.frames_s, doubling_offset, 0.25)
         movement = Movement(shape, shaped.drift, shaped.lift, doubled, noise)
@@ -215,3 +216,14 @@ class PiecePerformer:
             return ShapeWithDrift(heard.frames_s, self._engine.shape([part])[0])
 
         return self._recent.get(work, "shape", heard, inputs, whole)
+
+
+def _within_phrases(conducted: Floats, heard: HeardTrack) -> Floats:
+    """Return the conductor's level at a track's frames, held still at each phrase's two ends.
+
+    Its line takes a moment to move to the next passage, in which this track may not play.
+    """
+    timing = heard.texture.timing
+    edge_s = np.minimum(_PHRASE_EDGE_S, (timing.entered_s + timing.left_s) / 2)
+    moved_s = np.maximum(edge_s - timing.entered_s, 0) - np.maximum(edge_s - timing.left_s, 0)
+    return np.interp(heard.frames_s + moved_s, heard.frames_s, conducted)

@@ -294,3 +294,10 @@ def test_curves_after_a_series_of_drags_are_those_of_a_fresh_start(seed):
                 found = after[name].lanes[lane].messages
                 assert found.values.tolist() == wanted.values.tolist()
                 assert found.times_s.tolist() == wanted.times_s.tolist()
+
+
+def test_a_last_note_does_not_swell_into_a_tutti_that_it_does_not_join():
+    lines = ODE | {"Bassoon 2": [Note(4.0 * bar, 4, 50, 80) for bar in range(2, 6)]}
+    performance = perform(lines, variation=0, depth=0)
+    assert np.ptp(performance.line.at(np.array([23.3, 23.9]))) > 0.3
+    assert np.ptp(heard(performance, "Bassoon 2", lines["Bassoon 2"], 23.3)) <= 1
