@@ -158,7 +158,7 @@ def _render(
         is_own_valid = own and own.steered_at and is_version_of(own, song.piece)
         steered = own if is_own_valid else find_similar_cue(store, song.piece)
         if not steered:
-            warn(f"nothing was steered on {source}, so it is rendered as it is")
+            warn(f"nothing was steered on {source} in the score view")
         elif steered is not own:
             warn(f"{source} takes the steering of {steered.name!r}")
         cue = steered or cue
@@ -196,6 +196,8 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     """Return the cue's direction for this song, with the settings flags and --track applied."""
     from dataclasses import replace
 
+    from ..bridge.cues.by_name import new_tracks, with_saved_settings
+    from ..bridge.cues.steered import FILE
     from ..model.curves.hearing import hear
 
     values, piece = given_settings(args), song.piece
@@ -208,7 +210,10 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     else:
         sustained = picked or []
     instrument = {"instrument": values.pop("instrument")} if "instrument" in values else {}
-    direction = cue.direction_for(piece).changed(values)
+    direction = cue.direction_for(piece)
+    if args.steered:
+        direction = with_saved_settings(direction, new_tracks(cue.piece, piece, FILE), warn)
+    direction = direction.changed(values)
     direction = direction.changed(instrument, sustained if instrument else [])
     if picked is None:
         return direction

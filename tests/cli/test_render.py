@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import soundfile
 
+from hairpin.bridge.cues.by_name import keep_for_names
 from hairpin.bridge.launch import hairpin_command
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
 from hairpin.model.music.notes import Note, end_of, shifted
+from hairpin.model.music.strip import Strip
 from support.cues import ODE, marker, midi_track, write_song
 from support.material import (
     DATA,
@@ -292,3 +294,12 @@ def test_every_track_has_an_event_at_tick_0_so_that_logic_keeps_its_place(
     hairpin("render", path, "-o", out, *flags)
     for track in smf.read_file(out).tracks[1:]:
         assert next(tick for tick, data in track if data[0] < smf.SYSEX) == 0
+
+
+def test_settings_kept_by_track_name_apply_with_steered_and_only_then(hairpin, tmp_path):
+    keep_for_names({"Oboe": Strip().changed({"min": 100, "max": 120})})
+    song, out = write_song(tmp_path / "new.mid", midi_track("Oboe", TUNE)), tmp_path / "out.mid"
+    hairpin("render", song, "-o", out)
+    assert curve_of(out).values.min() < 80
+    hairpin("render", song, "-o", out, "--steered")
+    assert curve_of(out).values.min() == 100
