@@ -10,7 +10,7 @@ from hairpin.bridge import limits
 from hairpin.bridge.passes import choosing
 from hairpin.bridge.passes.played import Pass
 from hairpin.bridge.passes.recording import channel_track
-from hairpin.bridge.passes.song import song_of
+from hairpin.bridge.passes.song import matching_rows, song_of
 from hairpin.model.music.piece import Piece
 from hairpin.model.music.tempo import Meter, TempoMap
 
@@ -161,3 +161,39 @@ def test_the_newest_version_of_each_piece_of_music_is_followed():
     assert followed(first, other, slower) == [slower, other]
     assert followed(first, longer := tune(60)) == [longer]
     assert followed(first, replace(other, is_open=True)) == [first]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_stroke_of_a_roll_is_matched_with_its_own(seed):
+    draw = np.random.default_rng(seed)
+    roll = np.array([(at / 8, 0.1, pitch, 80) for at in range(24) for pitch in (40, 45)])
+    order = draw.permutation(len(roll))[:40]
+    again = roll[order] + np.outer(draw.uniform(-0.05, 0.05, len(order)), (1, 0, 0, 0))
+    assert matching_rows(again, roll, 0.2).tolist() == order.tolist()
+    found = matching_rows(roll, again, 0.2)
+    assert np.flatnonzero(found >= 0).tolist() == sorted(order)
+
+
+def test_a_controller_before_the_first_note_also_makes_a_later_start_a_resumption():
+    old = played((0, 16), [(9, 1, 60)], [(1, 7, 90)])
+    song = song_of([old, played((4, 8), events=[(4, 7, 90), (4, 121, 0)])])
+    assert song.piece.tracks[0].events[:, [0, 2, 3]].tolist() == [[1, 7, 90]]
+
+
+def test_a_metre_that_is_already_in_force_is_not_stated_again():
+    old = played((0, 32), tempo=TempoMap(meters=(Meter(0.0, 4, 4), Meter(8.0, 3, 4))))
+    new = played((14, 20), tempo=TempoMap(meters=(Meter(0.0, 3, 4),)))
+    assert song_of([old, new]).piece.tempo == old.piece.tempo
+
+
+def test_a_loop_keeps_its_length_when_a_part_of_it_is_played():
+    notes = tune(12).piece.tracks[0].notes[:, :3]
+
+    def looped(count, lap_beats):
+        rows = [(at + lap * lap_beats, 1, x) for lap in range(3) for at, _, x in notes[:count]]
+        return played(
+            (0, 3 * lap_beats), rows, in_song=False, lap_starts=(lap_beats, 2 * lap_beats)
+        )
+
+    for later, lap_s in ((looped(8, 8), 6), (tune(12), 6), (looped(12, 14), 7)):
+        assert [x.lap_s for x in choosing.laps_to_follow([looped(12, 12), later])] == [lap_s]

@@ -114,3 +114,17 @@ def test_points_that_the_user_gives_up_become_hairpins():
     assert rest.ours.tolist() == keys([(0, 40), (2, 9), *sweep(6)]).tolist()
     assert len(owner.closing) and not len(rest.closing)
     assert owner.without(points.ticks(owner.theirs) == TICKS).closing.tolist() == [*owner.closing]
+
+
+def test_a_fix_stays_one_stretch_when_nothing_else_joins_its_points():
+    rows = [(2, 9), (2.5, 9), (3, 9)]
+    record = claim(take([*DRAWN, *rows]), record_of(DRAWN), LANES, TICKS).record(1, LANES, NO_KEYS)
+    assert stretches([(2, 9), (3, 9), (9, 9)], record) == [(2, 3), (9, 9)]
+    ramp = [(2, 9, LINEAR), (8, 99)]
+    record = claim(take(ramp), record_of([]), LANES, TICKS).record(1, LANES, NO_KEYS)
+    assert stretches([(2, 9), (8, 99), (12, 5)], record) == [(2, 8), (12, 12)]
+
+
+def test_a_wheel_is_held_to_the_end_of_a_phrase_that_lasts_over_a_beat_more():
+    assert stretches(sweep(6), record_of([]), [(0, 7 + 1 / TICKS)]) == [(5.2, 6)]
+    assert stretches(sweep(6), record_of([]), [(0, 7 + 2 / TICKS)]) == [(5.2, 7)]

@@ -196,3 +196,92 @@ def test_moved_bars_keep_the_level_and_the_settings_that_they_had(old, so_far, a
     old, so_far = (Steering(tuple(Mark(*x) for x in marks)) for marks in (old, so_far))
     found = moving.restate_marks(so_far, old, run(8, 16, 20))
     assert {x for x in found.marks if x.beats == 20} == {Mark(20, *x) for x in added}
+
+
+def free(beats):
+    return 1.15 * beats + 1.5 * np.sin(beats / 7)
+
+
+def test_a_run_is_cut_between_its_points_and_keeps_its_end_shifts_beyond_them():
+    bent = Run(np.array([0.0, 4, 8, 12]), np.array([1.0, 5, 11, 16]))
+    assert np.array(bent.within(3, 8)).tolist() == [[2, 4, 6], [3, 5, 8]]
+    assert bent.place(np.array([-1, 20])).tolist() == [0, 24]
+
+
+@pytest.mark.parametrize(
+    ("runs", "wanted"),
+    [
+        ([run(20, 48, 40), run(8, 24, 68)], [(20, 48, 40), (8, 24, 68)]),
+        (
+            [run(0, 96, 0), Run(np.array([8.0, 12, 16]), np.array([96.0, 101, 104]))],
+            [(0, 96, 0), (8, 16, 96)],
+        ),
+    ],
+)
+def test_bars_that_are_also_found_elsewhere_do_not_shorten_a_run(runs, wanted):
+    assert spans(moving.with_rewritten_bars(runs, piece())) == wanted
+
+
+def test_runs_that_meet_are_joined_with_each_point_once():
+    (found,) = moving.with_rewritten_bars([run(0, 8, 4), run(8, 16, 12)], piece(), False)
+    assert np.array(found).tolist() == [[0, 8, 16], [4, 12, 20]]
+
+
+def test_a_hairpin_ends_in_a_run_that_was_played_in_free_time():
+    later = Run(np.array([8.0, 10, 16]), np.array([40.0, 43, 52]))
+    found = moving.moved(Steering((Mark(4, "<", None, 14),)), run(0, 8, 20), [later])
+    assert found.marks == (Mark(24, "<", None, 49),)
+
+
+@pytest.mark.parametrize("name", ["Oboe", "Horn"])
+def test_a_free_passage_is_followed_to_the_last_note_by_either_track(name):
+    """The other track has a few notes only, which the passage must not run on into."""
+    old = Piece(tuple(x if x.name == name else x.between(0, 6) for x in piece().tracks))
+    found = align(old, with_notes(old, lambda x: np.column_stack((free(x[:, 0]), x[:, 1:]))))
+    assert found.runs[-1].place(95) == pytest.approx(free(95), abs=0.01)
+    assert all(x.all() for pair in found.matched for x in pair)
+
+
+@pytest.mark.parametrize("semitones", [-2, -1, 1, 5])
+def test_a_transposed_track_matches_in_every_note(semitones):
+    found = align(piece(), with_notes(piece(), lambda x: x + np.array((0, 0, semitones, 0))))
+    assert all(x[1:-1].all() for pair in found.matched for x in pair)
+
+
+def test_of_two_places_with_the_same_bars_the_nearer_is_taken():
+    verse, end = (0, 16), (64, 96)
+    old = spliced(Version.of(piece()), [verse, (16, 48), verse, end]).piece
+    assert spans(align(old, spliced(Version.of(old), [verse]).piece).runs) == [(0, 16, 0)]
+    new = spliced(Version.of(old), [(piece(99), 40), verse]).piece
+    assert spans(align(old, new).runs) == [(48, 64, 40)]
+
+
+def test_a_single_matching_bar_at_the_start_is_found():
+    new = spliced(Version.of(piece()), [(0, 4), (40, 96)])
+    assert spans(align(piece(), new.piece).runs) == new.spans
+
+
+@pytest.mark.parametrize("change", [(0, 0.25, 0, 0), (0, 0, 0, 9), (0, 0, 12, 0)])
+def test_doublings_are_told_apart_by_their_lengths_velocities_and_octave(change):
+    one = track("A", 0)
+    other = replace(one, id="B", name="B", notes=one.notes + np.array(change))
+    new = Piece((replace(other, id="1", name="X"), replace(one, id="2", name="Y")))
+    matches = match_tracks(Piece((one, other)), new, False)
+    assert {x.new.id: x.old.id for x in matches} == {"1": "B", "2": "A"}
+    if not change[2]:
+        lower = with_notes(new, lambda x: x - np.array((0, 0, 25, 0)))
+        matches = match_tracks(Piece((one, other)), lower, False)
+        assert {x.new.id: x.old.id for x in matches} == {"1": "B", "2": "A"}
+
+
+def test_of_two_tracks_that_are_alike_in_all_else_each_keeps_its_id_or_channel():
+    def twins(ids, channels):
+        twin = track("Violin", 0)
+        return Piece(
+            tuple(replace(twin, id=x, channel=n) for x, n in zip(ids, channels, strict=True))
+        )
+
+    for new, wanted in ((twins("BA", (5, 5)), "BA"), (twins("XY", (1, 0)), "BA")):
+        new = with_notes(new, lambda x: x[:-1])
+        found = {x.new.id: x.old.id for x in match_tracks(twins("AB", (0, 1)), new, False)}
+        assert "".join(found[x.id] for x in new.tracks) == wanted

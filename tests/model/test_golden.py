@@ -5,6 +5,7 @@ After a change that is meant to move them, look at the plots, then run this file
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from hairpin.model.music.piece import Piece
 from hairpin.model.music.settings import Settings
 from hairpin.model.music.steering import Steering
 from hairpin.training.measure.replay import live_curves
-from support.cues import film_cue, ostinato, perform, tune
+from support.cues import film_cue, midi_track, ostinato, perform, song_of, tune
 from support.material import FIXTURES, TUNE, heard_moments, melody, performer, rendered
 
 GOLDEN = FIXTURES / "golden-curves.json"
@@ -46,17 +47,28 @@ def test_the_curve_is_the_approved_one(model, case):
 
 
 def ensemble_levels():
-    """A tune that is doubled, over pads and an ostinato: bare, marked, played, and live."""
+    """A tune that is doubled, over pads and an ostinato, in each way that it can be played."""
     lines = film_cue(16) | {"Flute": tune(16, by=12), "Celli": ostinato(16, -1)}
     played = [n._replace(velocity=int(40 + 4 * n.start_s + n.pitch % 5)) for n in lines["Oboe"]]
     marks = (
         Steering().marked(4, "pp").marked(8, "cresc.").marked(20, "ff").marked(24, "fp", "Horns")
     )
     lanes = {"expression": 11, "vibrato": 21}
+    ride = [(n.start_s + x / 10, 90 - 9 * x) for n in lines["Oboe"][:12] for x in range(2)]
+    ridden = song_of(
+        *(
+            midi_track(name, notes, channel, {1: ride} if name == "Oboe" else None)
+            for channel, (name, notes) in enumerate(lines.items())
+        )
+    ).piece
+    ridden = replace(ridden, tracks=tuple(replace(x, id=x.name) for x in ridden.tracks))
+    loud = Steering().marked(0, "fff").marked(16, "auto").marked(20, "p")
     ways = {
         "bare": perform(lines, **lanes),
         "marked": perform(lines, marks, **lanes),
         "played": perform(lines | {"Oboe": played}, min=20, max=110),
+        "deep": perform(lines, loud, depth=2, together=0.5),
+        "imitated": perform(None, loud, ridden, fill=1, imitate=1, together=0),
     }
     curves = {
         (way, name, lane): messages
@@ -65,7 +77,11 @@ def ensemble_levels():
         for lane, (_, messages) in track.lanes.items()
         if lane == "dynamics" or name in ("Oboe", "Horns")
     }
-    for way, direction in (("live", Direction()), ("live and marked", Direction(steering=marks))):
+    for way, direction in {
+        "live": Direction(),
+        "live and marked": Direction(steering=marks),
+        "live and deep": Direction(steering=loud).changed({"depth": 2, "together": 0}),
+    }.items():
         found = live_curves(performer(), Piece.of_lines(lines), direction)
         curves |= {(way, name, "dynamics"): curve for name, curve in found.items()}
     return {
