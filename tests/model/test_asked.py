@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hairpin.model.curves.asked import Asked, AskedLine, TimedMarking, snapped_to_notes
-from hairpin.model.music.markings import LEVELS, read_marking
+from hairpin.model.music.markings import LEVEL_NAMES, read_marking
 from hairpin.model.music.steps import FOREVER_S, steps_of
 
 AUTO_LEVEL = 4.0
@@ -35,7 +35,7 @@ def asked_at(markings, times_s, notes=LEGATO):
         ([(2, "p cresc."), (13, "pp")], {7.5: 3.75, 12.99: 4.5, 13: 2}),
         ([(2, "p cresc."), (15, "pp")], {8: 4.5, 14.9: 4.5}),
         ([(2, "p"), (4, "cresc. to ff")], {7: 5, 10: 7, 30: 7}),
-        ([(2, "ff cresc.")], {8: LEVELS["ffff"]}),
+        ([(2, "ff cresc.")], {8: max(LEVEL_NAMES)}),
         ([(2, "ppp dim.")], {8: 0.3}),
         # From the automatic level, it starts there, and makes room to move if it must.
         ([(2, "dim.")], {2: 4, 8: 2.5, 20: 2.5}),
