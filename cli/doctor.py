@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
             print(f"{verdict:5}  {name}: {text}", flush=True)
             findings.append((verdict, name, text))
     faults = sum(verdict == "FAULT" for verdict, _, _ in findings)
-    print(f"{faults} to mend" if faults else "all is well")
+    print(f"faults to fix: {faults}" if faults else "all is well")
     if args.report:
         lines = (
             f"{v:5}  {name}: {x if v == 'ok' else without_names(x)}" for v, name, x in findings

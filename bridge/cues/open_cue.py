@@ -160,7 +160,7 @@ class OpenCue:
                 self._saved, self.problem = cue, ""
 
 
-_ADVICE = "make room or mend its folder, and Hairpin tries again"
+_ADVICE = "make room or repair its folder, and Hairpin tries again"
 
 
 def passed_over_text(name: str, skipped: list[str]) -> str:

@@ -161,7 +161,7 @@ def _match_files(
             found = [name for name in found if name.parent.name.lower() == row.split] or found
         if len(found) != 1:
             count = "several files" if found else "no MIDI file"
-            raise UserError(f"{path} has {count} for id {row.id!r}; mend or delete that row")
+            raise UserError(f"{path} has {count} for id {row.id!r}; correct or delete that row")
         if files.setdefault(found[0], row) is not row:
             raise UserError(f"{path} lists id {row.id!r} twice; delete one of the rows")
     return list(files)

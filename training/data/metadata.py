@@ -71,7 +71,9 @@ def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
             if "id" in header and "split" in header:
                 for column in COLUMNS:
                     if header.count(column) != 1:
-                        raise UserError(f"{name} needs one column called {column}; mend its header")
+                        raise UserError(
+                            f"{name} needs one column called {column}; correct its header"
+                        )
                 return index, delimiter, header
     raise UserError(f"{name} has no header row {','.join(COLUMNS)}; save it as CSV UTF-8")
 
@@ -80,7 +82,7 @@ def _parse_row(cells: Mapping[str, str]) -> MetadataRow:
     """Build a row from its cells, by column name. An empty setting becomes auto."""
     split = _SPLITS.get(cells.get("split", "").lower())
     if not cells.get("id") or split is None:
-        raise UserError("a row needs an id and a split of train or test; mend or delete it")
+        raise UserError("a row needs an id and a split of train or test; correct or delete it")
     numbers = {column: cell.replace(",", ".") for column, cell in cells.items()}
     values = {name: numbers.get(column) or AUTO for column, name in _SETTING_OF_COLUMN.items()}
     marked = numbers.get("marked")
