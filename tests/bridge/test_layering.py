@@ -197,3 +197,27 @@ def test_a_loop_keeps_its_length_when_a_part_of_it_is_played():
 
     for later, lap_s in ((looped(8, 8), 6), (tune(12), 6), (looped(12, 14), 7)):
         assert [x.lap_s for x in choosing.laps_to_follow([looped(12, 12), later])] == [lap_s]
+
+
+def test_a_note_is_never_matched_with_one_on_another_key():
+    notes = np.array([(at, 1, pitch, 80) for at in range(3) for pitch in (60, 61)], float)
+    assert matching_rows(notes[::2], notes[1::2], 2).tolist() == [-1] * 3
+
+
+def test_a_metre_that_the_host_sends_at_the_very_end_of_a_pass_counts():
+    meters = Meter(0.0, 4, 4), Meter(16.0, 3, 4)
+    song = song_of([played((0, 32)), played((8, 15.9), tempo=TempoMap(meters=meters))])
+    assert song.piece.tempo.meters == meters
+
+
+def test_with_memory_off_a_track_has_only_its_last_such_pass():
+    kept, tried, later = played((0, 8)), played((0, 8), temporary=frozenset("1")), played((0, 8))
+    assert choosing.in_use([kept, tried, later], (), {"1"}) == (tried,)
+    assert choosing.in_use([kept, tried, later], (), ()) == (kept, later)
+    assert choosing.in_use([kept, tried], {(tried.key, "1")}, {"1"}) == (kept,)
+
+
+def test_a_lap_that_is_too_short_to_follow_does_not_hide_the_next():
+    notes = [(0, 1, 60), *((8 + at, 1, x) for at, _, x in tune(12).piece.tracks[0].notes[:, :3])]
+    (found,) = choosing.laps_to_follow([played((0, 20), notes, in_song=False, lap_starts=(8,))])
+    assert len(found.lap.piece.tracks[0].notes) == 12

@@ -128,3 +128,15 @@ def test_a_fix_stays_one_stretch_when_nothing_else_joins_its_points():
 def test_a_wheel_is_held_to_the_end_of_a_phrase_that_lasts_over_a_beat_more():
     assert stretches(sweep(6), record_of([]), [(0, 7 + 1 / TICKS)]) == [(5.2, 6)]
     assert stretches(sweep(6), record_of([]), [(0, 7 + 2 / TICKS)]) == [(5.2, 7)]
+
+
+def test_each_held_wheel_is_closed_by_the_notes_of_its_own_channel():
+    rows = [*sweep(6), *((at, value, SQUARE, 128 + 127) for at, value in sweep(6))]
+    source = take(
+        [*rows, *((at, x, SQUARE, EXPRESSION) for at, x in sweep(30))], [(0, 10), (0, 20)]
+    )
+    source.notes[1, 2] = 1
+    lanes = np.array([WHEEL, EXPRESSION, 255])
+    owner = claim(source, record_of([]), lanes, TICKS)
+    wanted = [(10 - 1 / TICKS, 100), (20 - 1 / TICKS, 100, SQUARE, 255)]
+    assert owner.closing.tolist() == keys(wanted).tolist()

@@ -9,6 +9,7 @@ import pytest
 from hairpin.model.music.locks import Lock
 from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.steering import Mark, Nudge, Reroll, Steering
+from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.revision import moving
 from hairpin.model.revision.alignment import Run, align
 from hairpin.model.revision.tracks import match_tracks
@@ -285,3 +286,53 @@ def test_of_two_tracks_that_are_alike_in_all_else_each_keeps_its_id_or_channel()
         new = with_notes(new, lambda x: x[:-1])
         found = {x.new.id: x.old.id for x in match_tracks(twins("AB", (0, 1)), new, False)}
         assert "".join(found[x.id] for x in new.tracks) == wanted
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_beats_that_are_cut_from_a_bar_are_found_to_the_beat(seed):
+    at = 40 + seed % 3 + 1
+    old = replace(piece(seed), tempo=TempoMap(meters=(Meter(0.0, 4, 4),)))
+    new = with_notes(
+        old, lambda x: np.vstack((x[x[:, 0] < at], x[x[:, 0] >= at + 8] - np.array((8, 0, 0, 0))))
+    )
+    found = align(old, new)
+    assert all(new_flags[[*range(50), -1]].all() for _, new_flags in found.matched)
+    assert [round(x.old[-1] - x.new[-1]) for x in found.runs] == [0, 8]
+    assert abs(found.runs[0].old[-1] - at) <= (seed % 3 != 2)
+
+
+def test_bars_are_found_though_a_fifth_of_the_notes_are_new_and_a_track_is_empty():
+    def changed(notes):
+        draw = np.random.default_rng(len(notes))
+        notes[draw.random(len(notes)) < 0.2, 2] += 1
+        return notes
+
+    for seed in range(10):
+        old = piece(seed)
+        new = spliced(Version.of(old), [(0, 24), (64, 80), (24, 48), (piece(99), 8), (80, 96)])
+        tracks = with_notes(new.piece, changed).tracks
+        old = Piece((*old.tracks, track("Tuba", 3)))
+        found = align(old, Piece((*tracks, track("Tuba", 3).between(0, 0))), ids_are_stable=True)
+        # A run may lose a beat at its edge, where that beat's own notes were changed.
+        assert np.abs(np.subtract(spans(found.runs), new.spans)).max() <= 1
+
+
+def test_a_piece_that_keeps_only_a_few_bars_still_shares_those():
+    new = spliced(Version.of(piece()), [(piece(99), 88), (40, 48)])
+    assert spans(align(piece(), new.piece, ids_are_stable=True).runs) == new.spans
+
+
+def test_a_kept_track_has_the_likeness_of_its_notes():
+    for old, new, likeness in ((0, 5, 0), (5, 0, 0), (5, 5, 1)):
+        (match,) = match_tracks(Piece((track("A", old),)), Piece((track("A", new),)), True)
+        assert match.likeness == pytest.approx(likeness, abs=0.02)
+
+
+def test_the_end_of_a_drag_moves_with_the_run_that_it_reaches_into():
+    steering = Steering(nudges=(Nudge(((0, 0), (4, 2), (12, 0)), None),))
+    assert moving.moved(steering, run(8, 16, 20)).nudges == (Nudge(((20, 1), (24, 0)), None),)
+
+
+def test_any_setting_is_returned_to_auto_for_bars_that_never_had_it():
+    found = moving.restate_marks(Steering((Mark(0, "depth=0.5"),)), Steering(), run(8, 16, 20))
+    assert found.marks[1:] == (Mark(20, "depth=auto"),)

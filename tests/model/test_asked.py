@@ -46,6 +46,8 @@ def asked_at(markings, times_s, notes=LEGATO):
         ([(0, "ff"), (5, "auto")], {5: 7, 5.5: 5.5, 6: 4}),
         ([(0, "ff"), (2, "p", True), (4, "auto", True), (8, "pp")], {2: 3, 4: 7, 8: 2}),
         ([(2, "p", True), (2.03, "ff")], {2: 3}),
+        ([(0, "ff"), (4, "cresc. to f", False, 8)], {3.6: 7, 4: 5, 8: 6}),
+        ([(0, "p"), (2, "cresc. to f"), (10, "fp")], {9: 6, 10: 3, 12: 6}),
         # An fp lasts for its note, which must be near.
         ([(0, "ff"), (4.2, "fp")], {3.9: 7, 4: 3, 5.9: 3, 6: 7}),
         ([(0, "ff"), (4.4, "fp")], {4.5: 7}),

@@ -60,6 +60,12 @@ def test_the_middle_of_a_long_note_stays_audible_and_an_ending_reaches_the_min(l
     assert fitted(track) == [[floor, high, ending]]
 
 
+def test_that_floor_rises_early_in_the_note_and_goes_before_its_end():
+    ages_s, left_s = [0.3, 0.65, 1, 2, 2, 0], [9, 9, 3, 2, 1, 0]
+    track = ranged([40, 40, 40, 40, 40, 80], 7, 127, ages_s, left_s)
+    assert fitted(track) == [[7, 17, 27, 17, 7, 127]]
+
+
 def test_a_jump_of_the_limits_begins_a_new_range():
     track = ranged([40, 50, 60, 40, 45, 50], *[np.repeat(x, 3) for x in ((0, 80), (40, 120))])
     assert fitted(track) == [[0, 20, 40, 80, 100, 120]]
