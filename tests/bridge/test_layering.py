@@ -195,6 +195,8 @@ def test_a_loop_keeps_its_length_when_a_part_of_it_is_played():
             (0, 3 * lap_beats), rows, in_song=False, lap_starts=(lap_beats, 2 * lap_beats)
         )
 
+    assert [x.lap_s for x in choosing.laps_to_follow([looped(12, 14)])] == [7]
+    assert [x.lap_s for x in choosing.laps_to_follow([tune(12)])] == [None]
     for later, lap_s in ((looped(8, 8), 6), (tune(12), 6), (looped(12, 14), 7)):
         assert [x.lap_s for x in choosing.laps_to_follow([looped(12, 12), later])] == [lap_s]
 
@@ -221,3 +223,15 @@ def test_a_lap_that_is_too_short_to_follow_does_not_hide_the_next():
     notes = [(0, 1, 60), *((8 + at, 1, x) for at, _, x in tune(12).piece.tracks[0].notes[:, :3])]
     (found,) = choosing.laps_to_follow([played((0, 20), notes, in_song=False, lap_starts=(8,))])
     assert len(found.lap.piece.tracks[0].notes) == 12
+
+
+def test_after_earlier_notes_a_start_resumes_and_a_controller_near_the_end_is_kept():
+    old = played((0, 16), [(1, 14, 60)])
+    song = song_of([old, played((4, 8), events=[(4, 121, 0), (7.9, 7, 50)])])
+    assert song.piece.tracks[0].events[:, [0, 2, 3]].tolist() == [[7.9, 7, 50]]
+
+
+def test_a_pass_opens_in_the_metre_that_it_had_there():
+    meters = Meter(0.0, 4, 4), Meter(8.0, 3, 4)
+    song = song_of([played((0, 32)), played((12, 20), tempo=TempoMap(meters=meters))])
+    assert song.piece.tempo.meters == (meters[0], Meter(12.0, 3, 4))

@@ -140,3 +140,8 @@ def test_each_held_wheel_is_closed_by_the_notes_of_its_own_channel():
     owner = claim(source, record_of([]), lanes, TICKS)
     wanted = [(10 - 1 / TICKS, 100), (20 - 1 / TICKS, 100, SQUARE, 255)]
     assert owner.closing.tolist() == keys(wanted).tolist()
+
+
+def test_a_fix_is_not_joined_to_a_point_that_was_there_first():
+    record = record_of(DRAWN, [(5, 9)])
+    assert stretches([*DRAWN, (5, 9), (5.5, 20)], record) == [(5, 5), (5.5, 5.5)]

@@ -336,3 +336,29 @@ def test_the_end_of_a_drag_moves_with_the_run_that_it_reaches_into():
 def test_any_setting_is_returned_to_auto_for_bars_that_never_had_it():
     found = moving.restate_marks(Steering((Mark(0, "depth=0.5"),)), Steering(), run(8, 16, 20))
     assert found.marks[1:] == (Mark(20, "depth=auto"),)
+
+
+def test_the_start_of_a_drag_moves_with_the_run_that_it_begins_in():
+    steering = Steering(nudges=(Nudge(((4, 0), (12, 2), (16, 0)), None),))
+    assert moving.moved(steering, run(0, 8, 20)).nudges == (Nudge(((24, 0), (28, 1)), None),)
+
+
+def test_a_first_run_in_free_time_keeps_all_its_points():
+    first = Run(np.array([0.0, 8, 16]), np.array([0.0, 9, 16]))
+    assert spans(moving.with_rewritten_bars([first, run(16, 96, 32)], piece()))[0] == (0, 16, 0)
+
+
+def test_tracks_with_no_notes_share_no_bars():
+    empty = Piece((track("Oboe", 0).between(0, 0),))
+    for old, new in ((empty, piece()), (piece(), empty), (empty, empty)):
+        assert not align(old, new, ids_are_stable=True).runs
+        assert all(x.likeness in (0, 1) for x in match_tracks(old, new, False))
+
+
+def test_the_doubling_that_fits_best_is_chosen_and_not_the_one_with_more_kinds_of_note():
+    plain = track("A", 0)
+    varied = plain.notes.copy()
+    varied[1::2, 3] = 20 + np.arange(len(varied[1::2]))
+    old = Piece((replace(plain, id="B", name="B", notes=varied), plain))
+    (match,) = match_tracks(old, Piece((replace(plain, id="X", name="X"),)), False)
+    assert match.old.id == "A"

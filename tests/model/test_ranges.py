@@ -60,6 +60,11 @@ def test_the_middle_of_a_long_note_stays_audible_and_an_ending_reaches_the_min(l
     assert fitted(track) == [[floor, high, ending]]
 
 
+def test_the_min_is_reached_at_a_notes_end_though_its_middle_is_softer():
+    track = ranged([40, 80, 70], 0, 100, age_s=2, note_left_s=[4, 4, 0])
+    assert fitted(track) == [[25, 100, 0]]
+
+
 def test_that_floor_rises_early_in_the_note_and_goes_before_its_end():
     ages_s, left_s = [0.3, 0.65, 1, 2, 2, 0], [9, 9, 3, 2, 1, 0]
     track = ranged([40, 40, 40, 40, 40, 80], 7, 127, ages_s, left_s)
