@@ -103,7 +103,7 @@ class LiveBridge(Ear):
         found = []
         # On Windows, each Python of a virtual environment is the child of a launcher.
         for child in psutil.Process(self.process.pid).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):  # it may be starting or ending
                 is_it = child.cmdline()[-1:] and child.cmdline()[-1].endswith(module)
                 found += [child] if is_it and not child.children() else []
         return found
