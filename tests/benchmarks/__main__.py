@@ -17,7 +17,7 @@ from support.cues import made_up_cue, write_cue
 from support.material import ROOT
 from support.scores import symphony
 
-from . import aligning, cache, peers, reaper, turns
+from . import aligning, cache, peers, reaper, teaching, turns
 
 OURS = "turns", "planning", "cache", "peers", "view", "reaper", "aligning"
 WHOLE_COMMANDS = "command", "score"
@@ -41,7 +41,7 @@ def measure(part, seconds):
         yield BenchmarkRow(
             "Notochord, one event", f"{peer_ms:.1f} ms median" if peer_ms else "not measured"
         )
-        yield from through_bridge.planning([], seconds, peer_ms)
+        yield from through_bridge.planning(teaching.live_flags(), seconds, peer_ms)
     elif part == "view":
         from . import view
 
@@ -51,12 +51,12 @@ def measure(part, seconds):
             yield from cache.caching(device, 180 * seconds)
     elif part == "aligning":
         yield from aligning.aligning()
+    elif part == "peers":
+        yield from peers.paper_decoding()
     elif part == "turns":
-        yield from turns.longest_turns([], seconds)
+        yield from turns.longest_turns(["--imitate"], seconds)
     else:
-        yield from (
-            peers.paper_decoding() if part == "peers" else reaper.watching([], minutes=seconds / 4)
-        )
+        yield from reaper.watching(["--imitate"], minutes=seconds / 4)
 
 
 def rows_of(part, seconds, folder, package=None):
@@ -69,6 +69,7 @@ def rows_of(part, seconds, folder, package=None):
         words = ["-m", "benchmarks", "--measure", part, "--seconds", str(seconds)]
     elif part in WHOLE_COMMANDS:
         words = [str(Path(__file__).with_name("commands.py")), part, str(folder)]
+        words += ["--imitate"] * (not package)
     paths = os.pathsep.join(
         map(str, filter(None, (package, ROOT / "tests", os.environ.get("PYTHONPATH"))))
     )
@@ -93,7 +94,7 @@ def main():
     table = [["Measure", "Result", "Target", "Met", *[f"At {args.beside}"] * bool(args.beside)]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_cue(folder / "sixty.mid", made_up_cue(60))
+        write_cue(folder / "sixty.mid", teaching.taught(made_up_cue(60)))
         (folder / "symphony.musicxml").write_text(symphony())
         if args.beside:
             subprocess.run(["git", "clone", "-q", ROOT, folder / "hairpin"], check=True)

@@ -7,12 +7,12 @@ import sys
 import time
 from pathlib import Path
 
-part, folder = sys.argv[1], Path(sys.argv[2])
+part, folder, flags = sys.argv[1], Path(sys.argv[2]), sys.argv[3:]
 name, measure, target_s = {
     "command": ("sixty.mid", "`render` of 60 tracks and five minutes", None),
     "score": ("symphony.musicxml", "`render` of a 15-minute score of 24 parts", 5),
 }[part]
-command = [sys.executable, "-P", "-m", "hairpin.cli", "render", name, "-o", "out.mid"]
+command = [sys.executable, "-P", "-m", "hairpin.cli", "render", name, "-o", "out.mid", *flags]
 environment, times_s = os.environ | {"HAIRPIN_HOME": str(folder / "home")}, []
 for _ in range(5):
     began_s = time.perf_counter()

@@ -17,7 +17,17 @@ from hairpin.bridge.launch import PrivateBridge
 from hairpin.cli import install
 from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.model.errors import UserError
-from support.reaper_stand_in.session import TICKS_A_BEAT, Item, Note, Project, Source, Track
+from support.reaper_stand_in.session import (
+    TICKS_A_BEAT,
+    Control,
+    Item,
+    Note,
+    Project,
+    Source,
+    Track,
+)
+
+from .teaching import RIDE
 
 if TYPE_CHECKING:
     from support.reaper_stand_in.api import Reaper
@@ -31,7 +41,10 @@ _REDRAW, _IDLE = "REAPER: an edited note to its new curve", "REAPER: an idle tic
 
 
 def orchestra(tracks: int, beats: int) -> Project:
-    """One item a track, at 120 bpm. Each plays about a note a second, with some rests."""
+    """One item a track, at 120 bpm. Each plays about a note a second, with some rests.
+
+    The last has the user's own curve.
+    """
     dice, made = random.Random(0), []
     for index in range(tracks):
         name, centre = [*_CENTRES.items()][index % len(_CENTRES)]
@@ -42,6 +55,8 @@ def orchestra(tracks: int, beats: int) -> Project:
             tick += length + (dice.random() < 0.08) * dice.randint(1, 8) * TICKS_A_BEAT
         item = Item(Source(beats * TICKS_A_BEAT, notes), 0, beats)
         made.append(Track(f"{name} {index // len(_CENTRES) + 1}", [item]))
+    ride = [Control(int(at * TICKS_A_BEAT), 0, 1, int(value)) for at, *_, value in RIDE]
+    made[-1].items[0].source.controls = [x for x in ride if x.tick < beats * TICKS_A_BEAT]
     return Project(made)
 
 
@@ -74,7 +89,7 @@ def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator
 
 def _edit(reaper: "Reaper", dice: random.Random) -> tuple[float, float]:
     """The seconds until the edited track was redrawn, and until the last of the others was."""
-    (item,) = dice.choice(reaper.project.tracks).items
+    (item,) = dice.choice(reaper.project.tracks[:-1]).items
     assert item.source
     with reaper.project.edit(item.source):
         index = dice.randrange(len(item.source.notes))

@@ -20,6 +20,8 @@ from hairpin.model.atomic import write_atomically
 from hairpin.model.errors import UserError
 from hairpin.model.music.piece import Piece, no_rows
 
+from .teaching import RIDE
+
 _CHANNELS = 16 * limits.PORT_PAIRS
 _GAP_S = 0.25  # between two notes of a channel
 _SONG_NOTES = 720  # three minutes
@@ -35,7 +37,8 @@ def _store(name: str, count: int, in_song: bool) -> None:
     starts, tracks = 2 * _GAP_S * np.arange(count), []
     for channel, pitches in enumerate(_pitches(count).T, 1):
         columns = np.broadcast_arrays(starts, 1.6 * _GAP_S, pitches, 80)
-        tracks.append(channel_track(channel, np.stack(columns, axis=1), no_rows()))
+        events = RIDE if channel == 1 else no_rows()
+        tracks.append(channel_track(channel, np.stack(columns, axis=1), events))
     played = Pass(name, Piece(tuple(tracks)), (0.0, 2 * _GAP_S * count), in_song)
     cue = Cue(passes=(played,), ports=PortChoice(limits.PORT_PAIRS))
     write_atomically(CueStore().path(name), encoded(cue))

@@ -11,6 +11,7 @@ from PyQt6.QtCore import QEvent, QEventLoop, QPointF, Qt
 from PyQt6.QtGui import QMouseEvent, QPixmapCache
 from PyQt6.QtWidgets import QApplication
 
+from hairpin.bridge.documents.choices import Flags
 from hairpin.bridge.launch import PrivateBridge
 from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.gui.panel import Panel
@@ -18,6 +19,8 @@ from hairpin.gui.score.geometry import CONDUCTOR, ROW_HEIGHTS, y_of
 from hairpin.gui.score.window import ScoreWindow
 from hairpin.gui.theme import apply_theme
 from support.cues import made_up_cue, write_cue
+
+from .teaching import taught
 
 _DRAGS = 20
 
@@ -31,7 +34,8 @@ def viewing() -> Iterator[BenchmarkRow]:
     with tempfile.TemporaryDirectory() as folder, PrivateBridge("--no-midi") as bridge:
         panel = Panel(bridge.port)
         try:
-            panel.open_file(write_cue(Path(folder, "cue.mid"), made_up_cue()))
+            path = write_cue(Path(folder, "cue.mid"), taught(made_up_cue()))
+            panel.scores.open_file(path, Flags({"imitate": 1}))
             while not (window := panel.scores.of_file):
                 QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
             window.resize(1440, 940)
