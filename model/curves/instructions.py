@@ -38,10 +38,10 @@ class Instructions(NamedTuple):
     guide: Guide | None
 
     @property
-    def depends_on_others(self) -> bool:
-        """Whether it needs other tracks' curves: to share a range with them, or to imitate."""
+    def has_range(self) -> bool:
+        """Whether it has a min or a max anywhere, which other tracks may share."""
         every = self.settings, *(section.applied_to(self.settings) for section in self.sections)
-        return any(x.imitate or (x.minimum, x.maximum) != (None, None) for x in every)
+        return any((x.minimum, x.maximum) != (None, None) for x in every)
 
 
 def markers_of(piece: Piece) -> list[Mark]:

@@ -115,9 +115,7 @@ class Performer:
 
         whole = PiecePerformer(piece, direction, sounding, self.networks, self.rules, self._recent)
         wanted = {key for key in parts if any(track.id in only for track in members[key])}
-        if not only or any(
-            instructions[key].depends_on_others for key in wanted & instructions.keys()
-        ):
+        if not only or any(instructions[key].has_range for key in wanted & instructions.keys()):
             wanted = set(parts)
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=whole.role(key))

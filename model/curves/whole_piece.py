@@ -1,6 +1,6 @@
 """Runs the networks over all the sounding tracks of a piece, and sets up their drawings."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +12,6 @@ from ..music.curve import Curve, Floats, smoothed
 from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.instruments import AUTO
-from ..music.locks import Lock
 from ..music.piece import Piece
 from ..music.sections import Section
 from ..music.settings import Settings
@@ -25,7 +24,7 @@ from .hearing import HeardTrack, notes_for_player
 from .imitation import Imitator
 from .instructions import Instructions
 from .levels import MIDDLE_LEVEL, resting_level
-from .phrasing import Movement, Phrased, phrase, role_of, soft_clip_level
+from .phrasing import Imitated, Movement, Phrased, phrase, role_of, soft_clip_level
 from .recent import Cached, RecentResults
 from .rules import Rules
 from .setting_arrays import settings_over_time
@@ -105,16 +104,22 @@ class PiecePerformer:
         offsets = self._recent.get(
             partial(ensemble.doubling_offsets, shapes), "doubled", ensemble, shapes
         )
-        phrased: dict[str, Cached[Phrased]] = {}
-        for index, (key, heard) in enumerate(self._pitched.items()):
-            if (shaped := shapes[index]) and key in wanted:
-                rerolls, tempo = self._direction.steering.for_track(key).rerolls, self._piece.tempo
-                settings, sections = instructions[key].settings, instructions[key].sections
-                given = heard, settings, sections, rerolls, tempo
-                work = partial(self._phrased, index, shaped, offsets[index], *given)
-                phrased[key] = self._recent.get(work, "phrased", given, ensemble, shapes)
-        examples, drawings = self._examples(instructions, phrased), {}
-        for key, plain in phrased.items():
+
+        def phrased(key: str) -> Cached[Phrased] | None:
+            """Return a track's phrasing before any imitation, or None if it gets no curve."""
+            if not (shaped := shapes[index := [*self._pitched].index(key)]):
+                return None
+            rerolls, tempo = self._direction.steering.for_track(key).rerolls, self._piece.tempo
+            settings, sections = instructions[key].settings, instructions[key].sections
+            given = self._pitched[key], settings, sections, rerolls, tempo
+            work = partial(self._phrased, index, shaped, offsets[index], *given)
+            return self._recent.get(work, "phrased", given, ensemble, shapes)
+
+        imitates = any(each.settings.imitate for each in instructions.values())
+        examples, drawings = self._examples(phrased) if imitates else (), {}
+        for key in self._pitched:
+            if key not in wanted or not (plain := phrased(key)):
+                continue
             heard, steering = self._pitched[key], self._direction.steering.for_track(key)
             imitated = examples if instructions[key].settings.imitate else ()
             resampled = self._recent.get(
@@ -158,46 +163,39 @@ class PiecePerformer:
         phrased = phrase(heard.texture, heard.played, arrays, role, context, movement, self._rules)
         return Cached(phrased)
 
-    def _examples(
-        self, instructions: dict[str, Instructions], phrased: dict[str, Cached[Phrased]]
-    ) -> tuple[Example, ...]:
-        """Return the examples to imitate: the direction's and every track's, if any imitates."""
-        if not any(each.settings.imitate for each in instructions.values()):
-            return ()
-        examples = list(self._direction.examples)
+    def _examples(self, phrased: Callable[[str], Cached[Phrased] | None]) -> tuple[Example, ...]:
+        """Return the examples to imitate: the direction's, and every track's."""
+        examples, get = list(self._direction.examples), self._recent.get
         for key, heard in self._pitched.items():
-            strip, plain = self._direction.strip(key), phrased.get(key)
+            track, strip = self._piece.track(key), self._direction.strip(key)
             locks = tuple(x for x in self._direction.steering.locks if x.is_own and x.track == key)
-
-            work = partial(self._examples_in, key, locks, plain)
-            examples += self._recent.get(work, "examples", heard, strip, locks, plain)
+            work = partial(examples_in, self._piece, track, heard.voice, strip, locks)
+            found = get(work, "examples", heard, strip, locks)
+            if found and (plain := phrased(key)):
+                work = partial(_less_own_level, found, heard, plain.value)
+                found = get(work, "examples less level", *found, plain)
+            examples += found
         return tuple(examples)
-
-    def _examples_in(
-        self, key: str, locks: tuple[Lock, ...], plain: Cached[Phrased] | None
-    ) -> list[Example]:
-        """Return one track's examples, less the automatic level that `plain` gives there."""
-        heard, strip = self._pitched[key], self._direction.strip(key)
-        found = examples_in(self._piece, self._piece.track(key), heard.voice, strip, locks)
-        levels = plain.value.auto + plain.value.balance if plain else 0 * heard.frames_s
-        auto = Curve(heard.frames_s, levels)
-        return [replace(x, levels=x.levels - auto.at(x.times_s)) for x in found]
 
     def _at_points(
         self, key: str, phrased: Phrased, examples: tuple[Example, ...]
     ) -> Cached[Phrased]:
         """Return a track's phrasing at its points, after imitating the examples, if any."""
-        heard, imitator, get = self._pitched[key], self._imitator, self._recent.get
+        heard = self._pitched[key]
         if examples:
             owner = key if any(x.track == key for x in examples) else None
-            described = [
-                get(partial(imitator.describe, x, np.inf), "described", x) for x in examples
-            ]
-            style = get(
-                partial(imitator.style, examples, described, owner), "style", examples, owner
-            )
-            phrased = phrased.imitating(imitator.imitated(style, heard.features, owner is not None))
+            work = partial(self._imitated, heard, examples, owner)
+            phrased = phrased.imitating(self._recent.get(work, "imitated", heard, examples, owner))
         return Cached(at_points(phrased, heard))
+
+    def _imitated(
+        self, heard: HeardTrack, examples: tuple[Example, ...], owner: str | None
+    ) -> Imitated:
+        """Return the phrasing that the examples suggest. `owner` is the track, if it has some."""
+        imitator, get = self._imitator, self._recent.get
+        described = [get(partial(imitator.describe, x, np.inf), "described", x) for x in examples]
+        style = get(partial(imitator.style, examples, described, owner), "style", examples, owner)
+        return imitator.imitated(style, heard.features, owner is not None)
 
     def _shaped(self, heard: HeardTrack, instructions: Instructions) -> ShapeWithDrift:
         """Return the player's shape for one track, from the cache if its inputs are unchanged."""
@@ -216,6 +214,13 @@ class PiecePerformer:
             return ShapeWithDrift(heard.frames_s, self._engine.shape([part])[0])
 
         return self._recent.get(work, "shape", heard, inputs, whole)
+
+
+def _less_own_level(examples: list[Example], heard: HeardTrack, phrased: Phrased) -> list[Example]:
+    """Return a track's examples, less the level that Hairpin would give it there anyway."""
+    auto = Curve(heard.frames_s, phrased.auto + phrased.balance)
+    # Rounded, so that the float error of a distant edit leaves the cached imitation valid.
+    return [replace(x, levels=x.levels - auto.at(x.times_s).round(3)) for x in examples]
 
 
 def _within_phrases(conducted: Floats, heard: HeardTrack) -> Floats:
