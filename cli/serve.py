@@ -1,7 +1,6 @@
 """`hairpin serve` runs the bridge with no window."""
 
 import argparse
-import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,7 +54,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Start the model and service processes, and run the note process until it quits."""
-    _use_one_thread()
     from ..model.runtime.child import Child
 
     # The child processes are slow to start, so they load while this process does.
@@ -80,14 +78,8 @@ def run(args: argparse.Namespace) -> None:
             process.last_messages()
 
 
-def _use_one_thread() -> None:
-    """Limit OpenBLAS to one thread, unless the environment sets a number."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as numpy loads
-
-
 def options_from(args: argparse.Namespace) -> "Options":
     """Check the command line's arguments, and return them as the server's options."""
-    _use_one_thread()
     from ..bridge.clock.transport import parse_meter, parse_tempo
     from ..bridge.live.lookahead import Lookahead
     from ..bridge.server import Options

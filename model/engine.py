@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+import numpy as np
+
 from .music.curve import Curve, Floats
 from .music.sections import Section
 from .music.settings import Settings
@@ -36,6 +38,7 @@ class Part:
     settings: Settings = field(default_factory=Settings)
     sections: tuple[Section, ...] = ()
     bar_lines_s: tuple[float, ...] = ()  # for the paper's model; empty means a bar every 2 s
+    note_features: np.ndarray | None = None  # the player's, if they are already known
 
 
 class Shape(NamedTuple):

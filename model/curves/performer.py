@@ -113,14 +113,16 @@ class Performer:
         if not sounding:
             return {x.id: parts[key] for key in parts for x in members[key]}, Performance().line
 
-        whole = PiecePerformer(piece, direction, sounding, self.networks, self.rules, self._recent)
+        whole = PiecePerformer(
+            piece, direction, sounding, instructions, self.networks, self.rules, self._recent
+        )
         wanted = {key for key in parts if any(track.id in only for track in members[key])}
         if not only or any(instructions[key].has_range for key in wanted & instructions.keys()):
             wanted = set(parts)
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=whole.role(key))
         curves = {track.id: parts[key] for key in parts for track in members[key]}
-        drawings = whole.drawings(instructions, wanted)
+        drawings = whole.drawings(wanted)
         in_range = fit_to_ranges([drawing.ranged for drawing in drawings.values()], self.rules)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             for track in members[key]:

@@ -1,11 +1,14 @@
 """Caches the work of the last few performances, so that an edit redoes only what it changed."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
+Job = tuple[Any, ...]  # the arguments of `RecentResults.get`
 _PERFORMANCES = 3  # so that an undo, or a second pass, finds its work still there
+_THREADS = 2  # more would mostly wait for Python's interpreter lock
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,14 @@ class RecentResults:
             value = work()
         self._generations[0][key] = value
         return value
+
+    def get_all(self, jobs: Sequence[Job]) -> list[Any]:
+        """Return each job's result as `get` does, running those not yet cached side by side."""
+        missing = {job[1:]: job for job in jobs if not any(job[1:] in x for x in self._generations)}
+        if len(missing) > 1:
+            with ThreadPoolExecutor(_THREADS) as pool:
+                list(pool.map(lambda job: self.get(*job), missing.values()))
+        return [self.get(*job) for job in jobs]
 
     def begin_performance(self) -> None:
         """Start a new generation of the cache, and drop the oldest."""

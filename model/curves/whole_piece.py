@@ -25,7 +25,7 @@ from .imitation import Imitator
 from .instructions import Instructions
 from .levels import MIDDLE_LEVEL, resting_level
 from .phrasing import Imitated, Movement, Phrased, phrase, role_of, soft_clip_level
-from .recent import Cached, RecentResults
+from .recent import Cached, Job, RecentResults
 from .rules import Rules
 from .setting_arrays import settings_over_time
 from .slurs import with_slurs
@@ -48,6 +48,7 @@ class PiecePerformer:
         piece: Piece,
         direction: Direction,
         sounding: dict[str, HeardTrack],
+        instructions: dict[str, Instructions],
         networks: Networks,
         rules: Rules,
         recent: RecentResults,
@@ -57,15 +58,24 @@ class PiecePerformer:
         self._grid_s = max((heard.grid_s for heard in sounding.values()), key=len)
         self._bar_lines_s = bar_lines_s(piece.tempo.bars(self._grid_s[-1]))
         self._trust, self._all_tracks = conductor_trust(len(sounding)), tuple(sounding.values())
-        self._conducted = recent.get(
-            partial(self._conduct, conductor), "conducted", self._all_tracks
-        )
         self._pitched = {key: x for key, x in sounding.items() if x.voice.kind != "drums"}
+        self._instructions = {
+            key: instructions[key] for key in self._pitched if key in instructions
+        }
         chosen = {heard: direction.strip(key).settings for key, heard in self._pitched.items()}
         members = tuple(Member(heard, x.role, x.velocity) for heard, x in chosen.items())
-        work = partial(EnsembleBalance, self._grid_s, members)
-        self._ensemble = (
-            recent.get(work, "ensemble", members, self._all_tracks) if members else None
+        balance = partial(EnsembleBalance, self._grid_s, members) if members else lambda: None
+        results = recent.get_all(
+            [
+                (balance, "ensemble", members, self._all_tracks),
+                (partial(self._conduct, conductor), "conducted", self._all_tracks),
+                *map(self._shape_job, self._instructions),
+            ]
+        )
+        self._ensemble: EnsembleBalance | None = results[0]
+        self._conducted: Floats = results[1]
+        self._shapes: dict[str, ShapeWithDrift] = dict(
+            zip(self._instructions, results[2:], strict=True)
         )
 
     def _conduct(self, conductor: Conductor) -> Floats:
@@ -91,46 +101,35 @@ class PiecePerformer:
             return AUTO
         return self._ensemble.role([*self._pitched].index(key))
 
-    def drawings(
-        self, instructions: dict[str, Instructions], wanted: Container[str]
-    ) -> dict[str, Drawing]:
+    def drawings(self, wanted: Container[str]) -> dict[str, Drawing]:
         """Return a drawing for each wanted track that has instructions."""
         if not (ensemble := self._ensemble):
             return {}
-        shapes = tuple(
-            self._shaped(x, instructions[key]) if key in instructions else None
-            for key, x in self._pitched.items()
-        )
-        offsets = self._recent.get(
-            partial(ensemble.doubling_offsets, shapes), "doubled", ensemble, shapes
-        )
+        instructions, get, tempo = self._instructions, self._recent.get, self._piece.tempo
+        shapes = tuple(map(self._shapes.get, self._pitched))
+        offsets = get(partial(ensemble.doubling_offsets, shapes), "doubled", ensemble, shapes)
 
-        def phrased(key: str) -> Cached[Phrased] | None:
-            """Return a track's phrasing before any imitation, or None if it gets no curve."""
-            if not (shaped := shapes[index := [*self._pitched].index(key)]):
-                return None
-            rerolls, tempo = self._direction.steering.for_track(key).rerolls, self._piece.tempo
+        def phrased(key: str) -> Cached[Phrased]:
+            """Return a track's phrasing before any imitation."""
+            index = [*self._pitched].index(key)
+            rerolls = self._direction.steering.for_track(key).rerolls
             settings, sections = instructions[key].settings, instructions[key].sections
             given = self._pitched[key], settings, sections, rerolls, tempo
-            work = partial(self._phrased, index, shaped, offsets[index], *given)
-            return self._recent.get(work, "phrased", given, ensemble, shapes)
+            work = partial(self._phrased, index, self._shapes[key], offsets[index], *given)
+            return get(work, "phrased", given, ensemble, shapes)
 
         imitates = any(each.settings.imitate for each in instructions.values())
-        examples, drawings = self._examples(phrased) if imitates else (), {}
-        for key in self._pitched:
-            if key not in wanted or not (plain := phrased(key)):
-                continue
-            heard, steering = self._pitched[key], self._direction.steering.for_track(key)
-            imitated = examples if instructions[key].settings.imitate else ()
-            resampled = self._recent.get(
-                partial(self._at_points, key, plain.value, imitated), "at points", plain, imitated
-            )
-            source = PhrasedTrack(self._piece.track(key), heard, instructions[key], resampled.value)
-            start = partial(Drawing, source, self._piece.tempo, self._rules)
-            drawings[key] = self._recent.get(
-                start, "drawing", resampled, instructions[key].markings
-            )
-            drawings[key].nudge(steering)
+        examples = self._examples(phrased) if imitates else ()
+        drawings = {}
+        for key in (key for key in instructions if key in wanted):
+            plain, imitated = phrased(key), examples if instructions[key].settings.imitate else ()
+            work = partial(self._at_points, key, plain.value, imitated)
+            resampled = get(work, "at points", plain, imitated)
+            track, heard = self._piece.track(key), self._pitched[key]
+            source = PhrasedTrack(track, heard, instructions[key], resampled.value)
+            start = partial(Drawing, source, tempo, self._rules)
+            drawings[key] = get(start, "drawing", resampled, instructions[key].markings)
+            drawings[key].nudge(self._direction.steering.for_track(key))
         return drawings
 
     def _phrased(
@@ -163,7 +162,7 @@ class PiecePerformer:
         phrased = phrase(heard.texture, heard.played, arrays, role, context, movement, self._rules)
         return Cached(phrased)
 
-    def _examples(self, phrased: Callable[[str], Cached[Phrased] | None]) -> tuple[Example, ...]:
+    def _examples(self, phrased: Callable[[str], Cached[Phrased]]) -> tuple[Example, ...]:
         """Return the examples to imitate: the direction's, and every track's."""
         examples, get = list(self._direction.examples), self._recent.get
         for key, heard in self._pitched.items():
@@ -171,7 +170,8 @@ class PiecePerformer:
             locks = tuple(x for x in self._direction.steering.locks if x.is_own and x.track == key)
             work = partial(examples_in, self._piece, track, heard.voice, strip, locks)
             found = get(work, "examples", heard, strip, locks)
-            if found and (plain := phrased(key)):
+            if found and key in self._instructions:
+                plain = phrased(key)
                 work = partial(_less_own_level, found, heard, plain.value)
                 found = get(work, "examples less level", *found, plain)
             examples += found
@@ -197,8 +197,9 @@ class PiecePerformer:
         style = get(partial(imitator.style, examples, described, owner), "style", examples, owner)
         return imitator.imitated(style, heard.features, owner is not None)
 
-    def _shaped(self, heard: HeardTrack, instructions: Instructions) -> ShapeWithDrift:
-        """Return the player's shape for one track, from the cache if its inputs are unchanged."""
+    def _shape_job(self, key: str) -> Job:
+        """Return the job that runs the player on one track, keyed by what the player hears."""
+        heard, instructions = self._pitched[key], self._instructions[key]
         settings = instructions.settings
         moods = [(section.start_s, section.mood) for section in instructions.sections]
         changes = tuple(
@@ -211,9 +212,11 @@ class PiecePerformer:
         def work() -> ShapeWithDrift:
             notes = notes_for_player(heard.notes, settings)
             part = Part(notes, heard.frames_s, settings, instructions.sections, self._bar_lines_s)
+            if settings.imitate and notes is heard.notes:  # imitation needs the same features
+                part = replace(part, note_features=heard.features)
             return ShapeWithDrift(heard.frames_s, self._engine.shape([part])[0])
 
-        return self._recent.get(work, "shape", heard, inputs, whole)
+        return work, "shape", heard, inputs, whole
 
 
 def _less_own_level(examples: list[Example], heard: HeardTrack, phrased: Phrased) -> list[Example]:

@@ -83,9 +83,13 @@ def _inputs(part: Part) -> tuple[Frames, np.ndarray]:
     steps, settings = steps_of(part.notes), part.settings
     first = steps.passage_at(part.frames_s)[0]
     inputs = np.empty((len(first), INPUTS), dtype=np.float32)
-    inputs[:, :NOTE_FEATURES] = features.features_of(
-        steps, part.frames_s, FULL_KNOWLEDGE_S, features.centre_of(settings.instrument)
-    )
+    if part.note_features is None:
+        centre = features.centre_of(settings.instrument)
+        inputs[:, :NOTE_FEATURES] = features.features_of(
+            steps, part.frames_s, FULL_KNOWLEDGE_S, centre
+        )
+    else:
+        inputs[:, :NOTE_FEATURES] = part.note_features
     moods = [settings.mood, *(section.mood or settings.mood for section in part.sections)]
     table = np.array([features.conditions(settings.instrument, settings.role, x) for x in moods])
     inputs[:, NOTE_FEATURES:] = table[in_force(part.sections, part.frames_s)]

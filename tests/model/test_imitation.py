@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hairpin.model.curves.performer import Performer
 from hairpin.model.music.curve import Curve
+from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import end_of, shifted
 from hairpin.model.music.piece import Fix, Piece
 from hairpin.model.music.steering import Steering
 from hairpin.training.measure.metrics import correlation
 from support.cues import heard, midi_track, perform, song_of, write_song
-from support.material import dynamics, heard_moments, melody
+from support.material import dynamics, heard_moments, melody, performer
 from support.rig import Rig
 
 PHRASES = [
@@ -72,6 +74,20 @@ def test_other_tracks_count_and_a_tracks_own_count_most():
     )
     left_alone = perform(None, piece=piece_with("leaning", 3, others[0]), imitate=1)
     assert likeness(left_alone, PHRASES[4], "leaning", "Oboe/2/1") > 0.5
+
+
+def test_a_track_drawn_first_imitates_another_as_it_does_in_the_whole():
+    others = midi_track("Oboe", NOTES[9:], 1), midi_track("Horn", NOTES[::2], 2)
+    piece = piece_with("leaning", 3, *others)
+    direction, key = Direction().changed({"imitate": 1, "fill": 1}), piece.tracks[1].id
+    alone, whole = (
+        dynamics(Performer(*performer().networks).perform(piece, direction, only), key)
+        for only in ([key], ())
+    )
+    assert alone.values.tolist() == whole.values.tolist()
+    assert (
+        alone.values.tolist() != dynamics(perform(None, piece=piece, fill=1), key).values.tolist()
+    )
 
 
 def test_a_fix_in_the_host_is_an_example():
