@@ -60,9 +60,8 @@ def main(argv: list[str] | None = None) -> int:
     is_flag = words and words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")
     if not words or is_flag or (words[0] not in COMMANDS and Path(words[0]).suffix):
         words = ["panel", *words]
-    if words[0] in ("panel", "serve", "render", "reaper"):
-        # Set before numpy loads. On arrays this small, more threads only spin on the DAW's cores.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Set before numpy loads. On arrays this small, more threads only spin on the DAW's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name may not fit the terminal's encoding
     try:

@@ -74,6 +74,8 @@ def rows_of(part, seconds, folder, package=None):
         map(str, filter(None, (package, ROOT / "tests", os.environ.get("PYTHONPATH"))))
     )
     env = os.environ | {"PYTHONPATH": paths}
+    if not package:
+        env["OPENBLAS_NUM_THREADS"] = "1"  # as the `hairpin` command sets it
     printed = subprocess.check_output([sys.executable, "-P", *words], env=env, text=True)
     rows = [[x.strip() for x in line.split("|")[1:-1]] for line in printed.splitlines()]
     return {
