@@ -229,12 +229,18 @@ def main(minutes, lap_s):
     assert "coming back" not in log and "internal error" not in log, log
     offs.append(check_cue(laps[-1][0]))
     # A helper grows in its first laps, so it is compared at one age: when it is killed.
-    helpers = (sizes[len(VICTIMS) + n : count - 2 : len(VICTIMS), 1 + n] for n in range(2))
-    growths = growth_of(sizes[:, 0]), *map(growth_of, helpers)
-    assert all(late <= GROWTH * early for early, late in growths), growths
+    watched = {"the note process": sizes[:, 0]} | {
+        VICTIMS[n]: sizes[len(VICTIMS) + n : count - 2 : len(VICTIMS), 1 + n] for n in range(2)
+    }
+    for name, megabytes in watched.items():
+        if len(megabytes) < 3:
+            print(f"{name} was killed too few times for its growth to be checked")
+            continue
+        early, late = growth_of(megabytes)
+        print(f"{name} went from {early} to {late} MB")
+        assert late <= GROWTH * early, f"{name} has grown"
     print(
-        f"{stage.notes} notes in {played_s / 60:.1f} minutes: none lost or stuck; the bridge, the"
-        f" model process and the service went from, and to, {growths} MB;"
+        f"{stage.notes} notes in {played_s / 60:.1f} minutes: none lost or stuck;"
         f" {log.count('being restarted')} restarts; {len(offs)} cues whole,"
         f" {max(offs):.2f} beats off at most"
     )
@@ -244,7 +250,7 @@ def growth_of(sizes):
     """The most in their second quarter, and in their last."""
     count = len(sizes)
     early, late = sizes[count // 4 : count // 2 + 1], sizes[3 * count // 4 :]
-    return int(early.max(initial=0)), int(late.max(initial=0))
+    return int(early.max()), int(late.max())
 
 
 if __name__ == "__main__":
