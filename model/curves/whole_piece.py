@@ -59,9 +59,7 @@ class PiecePerformer:
         self._bar_lines_s = bar_lines_s(piece.tempo.bars(self._grid_s[-1]))
         self._trust, self._all_tracks = conductor_trust(len(sounding)), tuple(sounding.values())
         self._pitched = {key: x for key, x in sounding.items() if x.voice.kind != "drums"}
-        self._instructions = {
-            key: instructions[key] for key in self._pitched if key in instructions
-        }
+        self._instructions = instructions  # of the pitched tracks that get a curve
         chosen = {heard: direction.strip(key).settings for key, heard in self._pitched.items()}
         members = tuple(Member(heard, x.role, x.velocity) for heard, x in chosen.items())
         balance = partial(EnsembleBalance, self._grid_s, members) if members else lambda: None

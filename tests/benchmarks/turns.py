@@ -7,20 +7,14 @@ import numpy as np
 
 from hairpin.bridge import limits
 from hairpin.bridge.client import Client
-from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.cues.format import encoded
-from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.launch import PrivateBridge
-from hairpin.bridge.midi.ports import PortChoice
-from hairpin.bridge.passes.played import Pass
 from hairpin.bridge.passes.recording import channel_track
 from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.cli.benchmarks.scripts import ALL_LANES, JUMP, Message, RoundTrip, Script, play, timing
-from hairpin.model.atomic import write_atomically
 from hairpin.model.errors import UserError
-from hairpin.model.music.piece import Piece, no_rows
+from hairpin.model.music.piece import no_rows
 
-from .teaching import RIDE
+from .teaching import RIDE, store_pass
 
 _CHANNELS = 16 * limits.PORT_PAIRS
 _GAP_S = 0.25  # between two notes of a channel
@@ -39,9 +33,7 @@ def _store(name: str, count: int, in_song: bool) -> None:
         columns = np.broadcast_arrays(starts, 1.6 * _GAP_S, pitches, 80)
         events = RIDE if channel == 1 else no_rows()
         tracks.append(channel_track(channel, np.stack(columns, axis=1), events))
-    played = Pass(name, Piece(tuple(tracks)), (0.0, 2 * _GAP_S * count), in_song)
-    cue = Cue(passes=(played,), ports=PortChoice(limits.PORT_PAIRS))
-    write_atomically(CueStore().path(name), encoded(cue))
+    store_pass(name, tracks, 2 * _GAP_S * count, in_song, limits.PORT_PAIRS)
 
 
 def _chords(first: int, count: int, edited: int = -1) -> Script:
