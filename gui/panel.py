@@ -101,7 +101,7 @@ class Panel(DropTarget):
         self.controls.model.chosen.connect(self._choose_model)
         self.form.lookahead.chosen.connect(partial(self.link.client.send, "/lookahead"))
         self.tracks.renamed.connect(lambda key, name: self.link.change(key, {"name": name}))
-        self.tracks.currentRowChanged.connect(lambda: setattr(self, "_has_chosen", True))
+        self.tracks.currentRowChanged.connect(self._keep_chosen_track)
         self.header.score.clicked.connect(lambda: self.scores.open_likeliest(self.link.has_music))
         self.fold.clicked.connect(lambda: self._toggle_more())
         self.dropped.connect(self.open_file)
@@ -121,6 +121,10 @@ class Panel(DropTarget):
             shortcut = QShortcut(QKeySequence(key), self)
             shortcut.setContext(Qt.ShortcutContext.ApplicationShortcut)
             shortcut.activated.connect(callback)
+
+    def _keep_chosen_track(self) -> None:
+        """Stop choosing the first channel for the user."""
+        self._has_chosen_track = True
 
     def _toggle_more(self) -> None:
         """Show or hide the controls behind More, and resize the window to fit."""

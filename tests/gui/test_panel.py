@@ -76,6 +76,20 @@ def test_a_patchs_changes_and_errors_show_in_the_panel(panel, bridge, qtbot, unt
     assert panel.windowFlags() & Qt.WindowType.WindowStaysOnTopHint and panel.isVisible()
 
 
+def test_a_clicked_channel_stays_chosen_and_takes_the_edit(panel, bridge, qtbot, until):
+    bridge.send("/name", "Violins", 1)
+    bridge.send("/name", "Horns", 2)
+    until(lambda: panel.tracks.count() == 3 and panel.tracks.key == 1)
+    for row, mood in ((0, "Tense"), (2, "Sad")):
+        centre = panel.tracks.visualItemRect(panel.tracks.item(row)).center()
+        qtbot.mouseClick(panel.tracks.viewport(), LEFT, pos=centre)
+        qtbot.wait(300)
+        assert panel.tracks.key == row
+        choose(panel.controls.choosers["mood"], mood)
+    assert bridge.wait_for("/state", "mood", "sad", 2)
+    assert [x[1] for x in bridge.all("/state") if x[::2] == ["mood", 1]] == ["tense"]
+
+
 def test_cues_and_models(panel, bridge, qtbot, until, tmp_path):
     choose(panel.controls.choosers["mood"], "Sad")
     for item, name in (("Duplicate", "Second"), ("Rename", "Q & A"), ("New", "Third")):
