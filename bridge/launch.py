@@ -10,14 +10,10 @@ from typing import IO, Self
 
 from ..model.errors import UserError
 from ..model.folders import data_folder
+from ..model.runtime.child import creation_flags
 from .client import Client
 from .cues.store import CueStore
 from .osc import packets as osc
-
-
-def _windows_flag(flag: str) -> int:
-    """Return the `subprocess` creation flag of that name, or 0 on other systems."""
-    return getattr(subprocess, flag, 0)
 
 
 def free_port() -> int:
@@ -70,8 +66,7 @@ class Launcher:
             stderr=subprocess.STDOUT,
             start_new_session=True,
             # DETACHED_PROCESS would open a blank console for the Python behind a venv's.
-            creationflags=_windows_flag("CREATE_NO_WINDOW")
-            | _windows_flag("CREATE_NEW_PROCESS_GROUP"),
+            creationflags=creation_flags(in_own_group=True),
         )
 
     def exit_error(self) -> str:
@@ -101,7 +96,7 @@ class PrivateBridge:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            creationflags=_windows_flag("CREATE_NO_WINDOW"),
+            creationflags=creation_flags(),
         )
         if wait:
             try:

@@ -8,6 +8,7 @@ PHRASE_S = 1_800
 WAITING_PHRASES = 64
 SUBSCRIBERS = 8
 SUBSCRIPTION_S = 10
+SWEEP_ENDS_S = 1.0  # a control that is still for this long has been let go
 WAITING_COMMANDS = 10_000
 STEERING = {"marks": 2_000, "dragged points": 50_000, "re-rolls": 2_000, "locks": 5_000}
 EXAMPLES = 64  # from other passes, to imitate

@@ -1,5 +1,6 @@
 """The messages between the note process and the service."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from ..model.runtime.catalog import ModelFile
 from .follow.remembered import Remembered
 from .live.lookahead import Lookahead
 from .midi.ports import PortChoice
-from .osc.packets import Address, Value
+from .osc.packets import HOST, REPLY_PORT, Address
 
 # To the service. It also gets each `Batch` of the log, as pickled bytes.
 
@@ -29,9 +30,19 @@ class ServiceStart(NamedTuple):
 class Status(NamedTuple):
     """The live state that only the note process knows, sent when it changes."""
 
-    state: dict[str, Value]  # its part of the global state (channel 0)
-    levels: dict[int | None, float]  # set by /level: by channel, or None for the ensemble
-    player: Address  # the patch that last sent a note
+    device: str = "loading"
+    tempo: int = 0  # 0 until the note process has opened its ports
+    meter: tuple[int, int] = (4, 4)
+    has_clock: bool = False
+    is_midi_open: bool = False
+    sources: tuple[str, ...] = ()  # other programs' ports
+    destinations: tuple[str, ...] = ()
+    problem: str = ""
+    levels: Mapping[int | None, float] = {}  # set by /level: by channel, or None for the ensemble
+    lone_values: Mapping[
+        int, tuple[int, int]
+    ] = {}  # by channel: the controller and value of its level
+    player: Address = (HOST, REPLY_PORT)  # the patch that last sent a note
 
 
 class Position(NamedTuple):
@@ -52,6 +63,13 @@ class Commands(NamedTuple):
     patch: Address  # where changes are announced
 
 
+class Conducted(NamedTuple):
+    """A move of the Level fader under Write."""
+
+    level: float | None  # None is Auto
+    channel: int | None
+
+
 class Flushed(NamedTuple):
     """The reply to `Flush`: the log of all that was played before it has been sent."""
 
@@ -66,6 +84,8 @@ class Setup(NamedTuple):
     lookahead: Lookahead
     model: ModelFile
     ports: PortChoice
+    is_sent_early: bool  # the host sends its tracks as much earlier as the look-ahead delays them
+    writes: bool
 
 
 class Remember(NamedTuple):
@@ -80,6 +100,13 @@ class Forget(NamedTuple):
     """A request to stop recognising the music with this key."""
 
     key: str
+
+
+class Looping(NamedTuple):
+    """A report that the music with this key is being looped, and when it last began again."""
+
+    key: str
+    began_s: float
 
 
 class Answer(NamedTuple):

@@ -50,6 +50,7 @@ class OscHandler:
         self._waiting: deque[tuple[int, str, Call, list[Any]]] = deque()
         self._last_command: dict[Address, int] = {}
         self._warned_s = -math.inf
+        self._written_s: dict[int | None, float] = {}  # when each Level fader moved, under Write
         self._handlers: dict[str, Callable[..., None]] = {
             "/note": self._note,
             "/cc": self._control,
@@ -109,6 +110,7 @@ class OscHandler:
 
     def advance(self, now_s: float) -> None:
         """Play the queued messages whose earlier commands are done, or have taken too long."""
+        self._let_marks_take_over(now_s)
         timeout_s = _COMMAND_WAIT_IN_MUSIC_S if self._core.is_busy else _COMMAND_WAIT_S
         while self._waiting:
             after, name, call, values = self._waiting[0]
@@ -162,6 +164,17 @@ class OscHandler:
         level = None if is_auto else 1 + 7 * parse_number("the level, unless auto,", value, 0, 1)
         self._core.conduct(level, number)
         self._answers.announce(level_packet(self._core.controls.levels, number), call.sender)
+        self._written_s.pop(number, None)
+        if self._service.write_level(messages.Conducted(level, number)):
+            self._written_s[number] = call.now_s
+
+    def _let_marks_take_over(self, now_s: float) -> None:
+        """Release each level that was written as marks, once its fader is still."""
+        for number, moved_s in list(self._written_s.items()):
+            if now_s - moved_s > limits.SWEEP_ENDS_S:
+                del self._written_s[number]
+                self._core.conduct(None, number)
+                self._answers.announce(level_packet(self._core.controls.levels, number))
 
     def _position(self, call: Call, beats: Value) -> None:
         """Handle /position: move the song position."""

@@ -108,7 +108,7 @@ class Server:
         self._packets: deque[tuple[bytes, osc.Address]] = deque()
         self._has_unread_midi = False
         self._is_work_overdue = False  # input has deferred it, so the next turn reads none
-        self._previews: deque[int] = deque()
+        self._previews, self._buffering = deque[int](), deque[int]()  # channels to report on
         self._waiting_bytes = self._input_count = 0
         self._input_s = self._turn_s = time.perf_counter()
         self._preview_s = self._housekept_s = self._advanced_s = self._served_s = -math.inf
@@ -132,26 +132,32 @@ class Server:
         """Return the device, tempo, metre, ports and levels, to be sent to the service."""
         ports, transport, ready = self._ports, self._core.transport, self._planner.ready
         sources, destinations = (
-            "\n".join(stable_name(name) for name in listed if not ports.is_ours(name))
+            tuple(stable_name(name) for name in listed if not ports.is_ours(name))
             for listed in ports.listed
         )
-        state: dict[str, osc.Value] = {
-            "device": ready.device if ready else "loading",
-            "tempo": round(transport.bpm),
-            "meter": "{}/{}".format(*transport.meter),
-            "midi-open": int(ports.is_open),
-            "sources": sources,
-            "destinations": destinations,
-            "problem": ports.problem,
-        }
-        return messages.Status(state, dict(self._core.controls.levels), self._answers.player)
+        return messages.Status(
+            ready.device if ready else "loading",
+            round(transport.bpm),
+            transport.meter,
+            transport.ticks.is_running(self._core.now_s),
+            ports.is_open,
+            sources,
+            destinations,
+            ports.problem,
+            dict(self._core.controls.levels),
+            self._core.lone_values(),
+            self._answers.player,
+        )
 
     def run(self) -> None:
         """Open the ports and loop until /quit or a signal. Then release all notes and save."""
         handler, service = self._handler, self._service
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-            if hasattr(signal, name):
-                signal.signal(getattr(signal, name), handler.quit)
+        if sys.platform == "win32":
+            closed = signal.SIGBREAK
+        else:
+            closed = signal.SIGHUP
+        for number in (signal.SIGINT, signal.SIGTERM, closed):
+            signal.signal(number, handler.quit)
         enable_precise_timing()
         with contextlib.ExitStack() as cleanup:  # last in, first out, and whatever fails
             for close in (self._udp.close, self._remove_folder, self._ports.close):
@@ -300,10 +306,14 @@ class Server:
         elif self._previews:
             source, points = self._core.preview(channel := self._previews.popleft())
             self._answers.publish(osc.encode("/plan", channel, source, *points))
+        elif self._buffering:
+            if notes := self._core.buffered(channel := self._buffering.popleft()):
+                self._answers.publish(osc.encode("/buffered", channel, *notes))
         elif now_s - self._preview_s >= _PREVIEW_EVERY_S:
             self._preview_s = now_s
             if self._answers.subscribers:
                 self._previews += self._core.playing()
+                self._buffering += self._core.buffering()
                 if self._input_count:
                     self._answers.publish(osc.encode("/input", self._input_count))
             self._input_count = 0
@@ -334,7 +344,7 @@ def _bind_osc_port(options: Options) -> socket.socket:
     try:
         return osc.listen(options.osc_host, options.osc_port)
     except (OSError, TypeError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
             raise UserError(
                 f"OSC port {options.osc_port} is in use, probably by another Hairpin;"
                 " use that one, quit it, or choose another --osc-port"

@@ -53,8 +53,28 @@ class ServiceLink:
         """Send commands to the service, after the log and status that they may depend on."""
         self.send_log()
         self.tell(self._status())
+        self._tell_position(self._core.now_s)
         self.process.send(commands)
         self.asked += 1
+
+    def write_level(self, conducted: messages.Conducted) -> bool:
+        """Have a move of the Level fader stored as marks, and return True, if Write applies."""
+        core = self._core
+        if not (self.setup and self.setup.writes) or core.transport.position(core.now_s) is None:
+            return False
+        self.send_log()
+        self._tell_position(core.now_s)
+        self.process.send(conducted)
+        return True
+
+    def _tell_position(self, now_s: float) -> None:
+        """Send the place that is heard, and how far an audition has played."""
+        position = messages.Position(played_s=self.audition.played_s(now_s))
+        if place := self._core.place():
+            position = messages.Position(
+                place[0].key, place[1], self._core.transport.bpm, position.played_s
+            )
+        self.tell(position)
 
     def tell(self, message: messages.Status | messages.Position) -> None:
         """Send a status or position, unless it equals the last one of its type."""
@@ -90,12 +110,7 @@ class ServiceLink:
             self._send_at_s = now_s + _SEND_EVERY_S
             if core.recorder.entries:
                 self.send_log(with_position=False)
-            position = messages.Position(played_s=self.audition.played_s(now_s))
-            if place := core.place():
-                position = position._replace(
-                    key=place[0].key, beats=place[1], bpm=core.transport.bpm
-                )
-            self.tell(position)
+            self._tell_position(now_s)
 
     def close(self, timeout_s: float) -> None:
         """Send the rest of the log, let the service save and exit, and show its warnings."""
@@ -109,8 +124,9 @@ class ServiceLink:
         """Apply one message from the service, or schedule a restart if it has died."""
         core, following = self._core, self._core.following
         match message:
-            case messages.Setup(settings, lookahead, model, ports):
+            case messages.Setup(settings, lookahead, model, ports, is_sent_early):
                 core.direct(settings)
+                core.delay.is_sent_early = is_sent_early
                 self._planner.use(now_s, model)
                 if not self.setup or lookahead != self.setup.lookahead:
                     core.delay.change(lookahead)
@@ -122,6 +138,8 @@ class ServiceLink:
                 core.steer(message)
             case messages.Remember(key, channel, known):
                 following.remember(key, channel, known)
+            case messages.Looping(key, began_s):
+                following.expect_loop(key, began_s)
             case messages.Forget(key):
                 following.references.pop(key, None)
             case messages.Answer():

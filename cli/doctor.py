@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..bridge.client import Client
 
 # The note is on channel 16 and above every instrument's range, so it is silent.
-_TEST_NOTE_ON, _TEST_NOTE_OFF = [0x9F, 127, 1], [0x8F, 127, 0]
+_TEST_NOTE = [0x8F, 127, 0]  # a note-off, which neither sounds nor is remembered
 _TIMEOUT_S = 60
 
 
@@ -160,10 +160,9 @@ def _round_trips(client: "Client") -> Iterator[str]:
 
     with connected(IN_NAME, OUT_NAME) as (midi_out, midi_in):
         began = time.perf_counter()
-        midi_out.send_message(_TEST_NOTE_ON)
-        midi_out.send_message(_TEST_NOTE_OFF)
+        midi_out.send_message(_TEST_NOTE)
         remedy = "the test note did not come back; restart Hairpin, without --curve-only"
-        _wait_until(lambda: (midi_in.get_message() or [None])[0] == _TEST_NOTE_ON, remedy)
+        _wait_until(lambda: (midi_in.get_message() or [None])[0] == _TEST_NOTE, remedy)
         yield f"a test note went round the loop in {1000 * (time.perf_counter() - began):.0f} ms"
 
 

@@ -15,7 +15,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("settings")
     for setting in SETTINGS:
         if not setting.metavar:
-            group.add_argument(setting.flag, action="store_const", const=1, help=setting.help)
+            group.add_argument(
+                setting.flag, dest=setting.field, action="store_const", const=1, help=setting.help
+            )
         else:
             group.add_argument(
                 setting.flag, dest=setting.field, metavar=setting.metavar, help=setting.help
@@ -24,7 +26,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 def given_settings(args: argparse.Namespace) -> dict[str, object]:
     """Return the settings typed on the command line, by name, ready for `Settings.changed`."""
-    values = {setting.name: getattr(args, setting.field) for setting in SETTINGS}
+    values = {setting.name: vars(args)[setting.field] for setting in SETTINGS}
     return {name: value for name, value in values.items() if value is not None}
 
 

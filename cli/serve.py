@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..bridge.limits import PORT_PAIRS
 from ..model.errors import UserError
+from ..model.music.settings import parse_switch
 from .flags import (
     add_cue,
     add_model,
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--open", type=Path, metavar="FILE", help="steer this file over OSC")
     add("--lookahead", metavar="TIME", help="500ms, 2beats or 1bar (0; 1bar for the paper's model)")
+    add("--sent-early", metavar="on|off", help="the track is sent early by the look-ahead (on)")
     add("--no-memory", action="store_true", help="do not remember earlier passes")
     add("--tempo", default="120", metavar="BPM", help="until the host sends one (default 120)")
     add("--meter", default="4/4", metavar="N/D", help="until the host sends one (default 4/4)")
@@ -93,6 +95,7 @@ def options_from(args: argparse.Namespace) -> "Options":
         "values": given_settings(args) | ({"memory": 0} if args.no_memory else {}),
         "model": find_model(args.model).reference if args.model else None,
         "lookahead": None if args.lookahead is None else Lookahead.parse(args.lookahead),
+        "is_sent_early": args.sent_early and parse_switch("--sent-early", args.sent_early),
         "ports": {name: value for name, value in ports.items() if value},
     }
     return Options(

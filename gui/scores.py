@@ -7,7 +7,6 @@ from PyQt6.QtCore import QObject, QSettings, pyqtSignal
 from ..bridge.documents.choices import Flags
 from ..bridge.service.client import DocumentClient
 from ..bridge.service.panels import Hello
-from .connection.link import Link
 from .score.playback import Playback
 from .score.window import ScoreWindow
 from .widgets.notice import ErrorLog
@@ -19,11 +18,13 @@ class Scores(QObject):
     dropped = pyqtSignal(Path)  # on one of the windows
     model_chosen = pyqtSignal(str, ScoreWindow)
 
-    def __init__(self, port: int, link: Link, preferences: QSettings, errors: ErrorLog) -> None:
+    def __init__(
+        self, port: int, panel: DocumentClient, preferences: QSettings, errors: ErrorLog
+    ) -> None:
         super().__init__()
         self.of_bridge: ScoreWindow | None = None
         self.of_file: ScoreWindow | None = None
-        self._port, self._link = port, link
+        self._port, self._panel = port, panel
         self._preferences, self._errors = preferences, errors
         self._opening: DocumentClient | None = None
 
@@ -65,7 +66,7 @@ class Scores(QObject):
 
     def _create_window(self, source: DocumentClient) -> ScoreWindow:
         """Create a score window on that document, with its signals connected."""
-        playback = Playback(source, self._link, self._errors)
+        playback = Playback(source, self._panel, self._errors)
         window = ScoreWindow(source, playback, self._preferences, self._errors)
         window.dropped.connect(self.dropped)
         window.controls.model.chosen.connect(lambda name: self.model_chosen.emit(name, window))

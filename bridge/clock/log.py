@@ -27,6 +27,7 @@ class Begin(NamedTuple):
     bpm: float
     meter: tuple[int, int]
     ending: Ending  # of the pass before
+    unheard_s: float | None = None  # what arrived so long before is logged again as it is heard
 
 
 class Beat(NamedTuple):
@@ -52,9 +53,22 @@ class Rest(NamedTuple):
     time_s: float
 
 
+class ChannelStop(NamedTuple):
+    """An All Notes Off that ends one channel's pass, while the others go on."""
+
+    time_s: float
+    channel: int
+
+
+class Correction(NamedTuple):
+    """The finding that this pass lies so many beats from where the host said."""
+
+    by_beats: float
+
+
 # Time, channel (0 for a system message) and bytes. A plain tuple is the quickest to send.
 Message = tuple[float, int, bytes]
-Entry = Message | Begin | Beat | NewMeter | Rest
+Entry = Message | Begin | Beat | NewMeter | Rest | ChannelStop | Correction
 
 
 class Batch(NamedTuple):

@@ -130,6 +130,11 @@ class Transport:
             self._record_offset(now_s)
         self.on_move(now_s, False)
 
+    @property
+    def has_position(self) -> bool:
+        """Whether the song plays, at a known place."""
+        return self.playing and self._position is not None
+
     def position(self, now_s: float) -> float | None:
         """Return the song position in beats, or None if it is unknown or the song is stopped."""
         if self._position is None or not self.playing:
@@ -163,6 +168,12 @@ class Transport:
         self._awaits_tick = self.playing and not is_ticked and (by_clock or self._awaits_tick)
         if position < self._bar_line:
             self._bar_line = 0.0
+        self._record_offset(now_s)
+
+    def shift(self, now_s: float, by_beats: float) -> None:
+        """Correct the song position, with no jump."""
+        assert self._position is not None
+        self._position += by_beats
         self._record_offset(now_s)
 
     def _has_just_ticked_a_sixteenth(self, now_s: float) -> bool:

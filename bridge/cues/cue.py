@@ -30,6 +30,7 @@ class Cue:
     curves: Mapping[str, Performance] = field(default_factory=dict)
     model: str = "default"
     lookahead: Lookahead | None = None  # None is the model's own default
+    is_sent_early: bool = True  # the host sends its tracks early by the look-ahead
     ports: PortChoice = field(default_factory=PortChoice)
     name: str = ""  # of its file or project
     steered_at: float = 0.0  # Unix time of the user's last edit

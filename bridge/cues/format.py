@@ -12,7 +12,7 @@ from ...model.errors import UserError
 from ...model.files import stored as coded
 from ...model.files.stored import Stored
 from ...model.music.piece import Piece, Span, Track
-from ...model.music.settings import parse_number, parse_whole
+from ...model.music.settings import parse_number, parse_switch, parse_whole
 from ...model.revision.figures import sketch_of
 from .. import limits
 from ..live.lookahead import Lookahead
@@ -49,6 +49,7 @@ def encoded(cue: Cue) -> bytes:
         "heading": json.dumps(heading_of(cue)),
         "model": cue.model,
         "lookahead": None if cue.lookahead is None else str(cue.lookahead),
+        "sent_early": cue.is_sent_early,
         "ports": cue.ports._asdict(),
         "settings": coded.stored_strips(cue.settings),
         "steering": [
@@ -62,10 +63,7 @@ def encoded(cue: Cue) -> bytes:
             for music, steering in cue.steered
         ],
         "piece": cue.piece and piece(cue.piece),
-        "passes": [
-            {name: getattr(each, name) for name in _PASS_FIELDS} | {"piece": piece(each.piece)}
-            for each in cue.passes
-        ],
+        "passes": [_stored_pass(each) | {"piece": piece(each.piece)} for each in cue.passes],
     }
     stored["tracks"] = [coded.stored_track(track) for _, track in tracks.values()]
     stored["curves_made_from"] = _fingerprint(
@@ -130,6 +128,7 @@ def _cue_from(stored: Stored, version: int) -> DecodedCue:
     with skipping_damage("the look-ahead"):
         if stored["lookahead"] is not None:
             found["lookahead"] = Lookahead.parse(stored["lookahead"])
+        found["is_sent_early"] = parse_switch("sent_early", stored.get("sent_early", True))
     with skipping_damage("the ports"):
         found["ports"] = _ports_from(stored["ports"])
     skipped_before = len(skipped)
@@ -172,8 +171,7 @@ def _from_version_3(stored: Stored, skipped: list[str]) -> dict[str, Any]:
         return Steered(music, coded.steering_from(each, skipped))
 
     def played(each: Stored) -> Pass:
-        values = {name: check(each[name]) for name, check in _PASS_FIELDS.items()}
-        return migration.checked(Pass(piece=piece(each["piece"]), **values))
+        return migration.checked(_pass_from(each, piece(each["piece"])))
 
     with coded.skipping_damage("the settings", skipped):
         found["settings"] = coded.strips_from(stored["settings"], skipped)
@@ -184,6 +182,35 @@ def _from_version_3(stored: Stored, skipped: list[str]) -> dict[str, Any]:
     with coded.skipping_damage("the piece", skipped):
         found["piece"] = None if stored["piece"] is None else piece(stored["piece"])
     return found
+
+
+def _stored_pass(played: Pass) -> Stored:
+    """Return a pass in its JSON form, without its piece."""
+    return {
+        "key": played.key,
+        "span": played.span,
+        "in_song": played.in_song,
+        "played_at": played.played_at,
+        "is_stopped": played.is_stopped,
+        "jitter_s": played.jitter_s,
+        "cuts": played.cuts,
+        "lap_starts": played.lap_starts,
+    }
+
+
+def _pass_from(stored: Stored, piece: Piece) -> Pass:
+    """Read a pass of that piece from its JSON form."""
+    return Pass(
+        str(stored["key"]),
+        piece,
+        _span(stored["span"]),
+        bool(stored["in_song"]),
+        parse_number("a date", stored["played_at"], 0, 2**33),
+        bool(stored["is_stopped"]),
+        parse_number("a jitter", stored["jitter_s"], 0, 1),
+        {key: _span(span) for key, span in stored["cuts"].items()},
+        tuple(sorted(map(coded.place_from, stored["lap_starts"]))),
+    )
 
 
 def _span(stored: list[Any]) -> Span:
@@ -202,13 +229,3 @@ def _ports_from(stored: Stored) -> PortChoice:
 
 
 _READERS = {1: migration.from_version_1, 2: migration.from_version_2, 3: _from_version_3}
-_PASS_FIELDS: dict[str, Any] = {
-    "key": str,
-    "span": _span,
-    "in_song": bool,
-    "played_at": partial(parse_number, "a date", lowest=0, highest=2**33),
-    "is_stopped": bool,
-    "jitter_s": partial(parse_number, "a jitter", lowest=0, highest=1),
-    "cuts": lambda cuts: {key: _span(span) for key, span in cuts.items()},
-    "lap_starts": lambda starts: tuple(sorted(map(coded.place_from, starts))),
-}

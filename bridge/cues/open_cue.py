@@ -152,7 +152,7 @@ class OpenCue:
                     self._backup_suffix = ""
                 write_atomically(self.path, format.encoded(cue))
             except Exception as error:  # whatever the cause, the user must hear of it
-                cause = getattr(error, "strerror", None) or error
+                cause = error.strerror if isinstance(error, OSError) and error.strerror else error
                 if not self.problem:
                     self._warn(f"the cue {self.name!r} cannot be saved ({cause}); {_ADVICE}")
                 self.problem = f"the cue {self.name!r} cannot be saved ({cause})"

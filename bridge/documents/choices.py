@@ -30,6 +30,7 @@ class Flags:
     values: Values = field(default_factory=dict)  # for every track
     model: str | None = None
     lookahead: Lookahead | None = None
+    is_sent_early: bool | None = None
     ports: dict[str, Any] = field(default_factory=dict)  # fields of a PortChoice
 
 

@@ -114,6 +114,10 @@ class Document:
         }
         self.show(music)
 
+    @property
+    def title(self) -> str:
+        return self.kept.name or "No cue"
+
     def all_music(self) -> list[Music]:
         """Return the music whose curves are kept, the most urgent first."""
         return [self.music]
@@ -355,7 +359,7 @@ class Document:
         """Return a snapshot for the panel, with the latest curves even if they are outdated."""
         music, made = self.music, self.latest(self.music)
         return View(
-            self.kept.name or "No cue",
+            self.title,
             self.origin,
             music.key,
             made.piece if made else music.piece,

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
@@ -13,7 +13,6 @@ from ...model.files.writing import export_of, with_set_velocities
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
 from ...model.music.piece import Piece
-from ...model.music.steering import Steering
 from .. import limits
 from ..cues.cue import Cue
 from ..cues.open_cue import OpenCue
@@ -137,14 +136,28 @@ class LiveDocument(Document):
             left = tuple(track for track in music.piece.tracks if track_id not in (None, track.id))
             if music.timeline == SONG:
                 steered.append(Steered(music, steering))
-            elif left:
-                others = (
-                    tuple(x for x in xs if x.track != track_id) for xs in vars(steering).values()
-                )
+            elif left and track_id:
                 music = music._replace(piece=replace(music.piece, tracks=left))
-                steered.append(Steered(music, Steering(*others)))
+                steered.append(Steered(music, steering.without_track(track_id)))
         forgotten = self.choices.forgotten | pairs
         self.record(self.choices._replace(forgotten=forgotten, steered=tuple(steered)), gesture)
+
+    def remove_channel(self, track_id: str, gesture: UndoGroup) -> None:
+        """Drop a channel's name, settings and steering."""
+        choices = self.choices
+        played, kept = (
+            replace(x, strips={key: strip for key, strip in x.strips.items() if key != track_id})
+            for x in (choices.played, choices.kept)
+        )
+        steered = tuple(
+            Steered(x.music, x.steering.without_track(track_id)) for x in choices.steered
+        )
+        self.record(choices._replace(played=played, kept=kept, steered=steered), gesture)
+
+    @property
+    def played_ids(self) -> frozenset[str]:
+        """The channels that have remembered notes."""
+        return frozenset(self._latest)
 
     def direction_of(self, music: Music, is_saved: bool = False) -> Direction:
         """Return the settings and steering for `music`, with examples if imitation is on."""
@@ -285,11 +298,22 @@ class LiveDocument(Document):
         self._cue, self.flags.lookahead = replace(self._cue, lookahead=lookahead), None
 
     @property
+    def is_sent_early(self) -> bool:
+        """Whether the host sends its tracks early by the look-ahead."""
+        flag = self.flags.is_sent_early
+        return self._cue.is_sent_early if flag is None else flag
+
+    def set_sent_early(self, is_on: bool) -> None:
+        self._cue, self.flags.is_sent_early = replace(self._cue, is_sent_early=is_on), None
+
+    @property
     def ports(self) -> PortChoice:
         return self._cue.ports._replace(**self.flags.ports)
 
-    def set_ports(self, **fields: Any) -> None:
-        """Store those `PortChoice` fields in the cue, and drop the flags that they replace."""
+    def set_ports(self, ports: PortChoice) -> None:
+        """Store in the cue what differs from the present ports, and drop the flags for that."""
+        before = self.ports._asdict()
+        fields = {name: x for name, x in ports._asdict().items() if x != before[name]}
         self._cue = replace(self._cue, ports=self._cue.ports._replace(**fields))
         self.flags.ports = {name: x for name, x in self.flags.ports.items() if name not in fields}
 

@@ -82,6 +82,18 @@ class Workspace:
         self.add_current_pass()
         self.live.forget(None if channel is None else str(channel), gesture)
 
+    def remove_channel(self, channel: int) -> None:
+        """Drop a channel's notes, name, settings and steering, as one step to undo."""
+        self.forget(channel, gesture := UndoGroup(object(), is_timed=False))
+        self.live.remove_channel(str(channel), gesture)
+
+    def loop(self) -> tuple[str, float] | None:
+        """Return the key of the lap that is being looped, and when it last began again."""
+        began_s, followed = self.recording.lap_began_s, self.live.followed
+        return (
+            (followed[0].lap.key, began_s) if began_s and followed and followed[0].lap_s else None
+        )
+
     # Cues
 
     def open_cue(self, typed: object) -> None:

@@ -2,29 +2,49 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable
+from typing import NamedTuple
 
+from ...model.music.steering import Steering
 from ..clock.transport import Transport
 from .follower import Follower
-from .recognition import JITTER_S, FollowedNote, LiveAlignment, Place
+from .position_check import PositionCheck
+from .recognition import JITTER_S, FollowedNote, Place
 from .remembered import SONG, FastTempoMap, Reference, Remembered
 
 _GUESS_LASTS_S = 60.0  # through a rest, for finding the next entry
 _POSITION_LASTS_S = 12.0  # and for steering what is not recognised
 
 
+class Recalled(NamedTuple):
+    """The remembered track that a channel is playing, and where it is in it."""
+
+    known: Remembered
+    place_s: float
+    speed: float
+
+
 class Following:
     """The remembered music and each channel's follower. One that finds its place tells the rest."""
 
-    def __init__(self, transport: Transport, remembers: Callable[[int], bool]) -> None:
+    def __init__(
+        self, transport: Transport, remembers: Callable[[int], bool], lead_s: Callable[[], float]
+    ) -> None:
+        """`lead_s` gives how long before their places the notes arrive, when they are sent early.
+
+        Notes come here at their places. A `heard_s`, and the two times below, are of arrival.
+        """
         self.references = {SONG: Reference(SONG)}
-        self.pass_from_s = 0.0  # when the first notes of this pass came, or of its latest lap
+        self.pass_from_s = self.lap_from_s = 0.0  # when the first notes of each came
+        self.lead_s, self.position_check = lead_s, PositionCheck()
         self._transport, self._remembers = transport, remembers
         self._known: dict[int, dict[str, Remembered]] = defaultdict(dict)  # by channel and key
         self._followers: dict[int, Follower] = defaultdict(Follower)
-        self._joined: set[int] = set()  # the channels that know of this pass
+        self._from_s = 0.0  # of this lap
+        self._joined: set[int] = set()  # the channels that know of this lap
         self._searches: deque[int] = deque()
         # The key, tempo map and place that the ensemble's notes last matched.
         self._guess: tuple[str, FastTempoMap, Place] | None = None
+        self._loop: tuple[str, float] | None = None  # a lap's key, and when it last began
 
     def remember(self, key: str, channel: int, known: Remembered | None) -> None:
         """Store one channel of the music with that key, or remove it if `known` is None."""
@@ -32,40 +52,63 @@ class Following:
         self._known[channel] |= {key: known} if known else {}
         self._followers[channel].search_again()
 
+    def expect_loop(self, key: str, began_s: float) -> None:
+        """Take the service's finding that the lap with that key began again at that time."""
+        self._loop = (key, began_s) if began_s >= self.pass_from_s else None
+
     def begin_pass(self, from_s: float) -> None:
         """Forget the place and start a pass. Followers reset lazily, so that a jump is cheap."""
-        self.pass_from_s, self._joined, self._guess = from_s, set(), None
+        self.begin_lap(from_s)
+        self.pass_from_s, self._guess, self._loop = self.lap_from_s, None, None
 
     def begin_lap(self, from_s: float) -> None:
         """Restart the followers from `from_s`, but keep the ensemble's guessed place."""
-        self.pass_from_s, self._joined = from_s, set()
+        self._from_s, self.lap_from_s, self._joined = from_s, from_s - self.lead_s(), set()
+
+    def correction(self, channel: int, now_s: float, pitch: int) -> float:
+        """Return the beats by which a note proves the host's song position wrong, or 0."""
+        position, song = self._transport.position(now_s), self._known[channel].get(SONG)
+        return self.position_check.correction(song, position, pitch) if position and song else 0.0
 
     def _follower(self, channel: int) -> Follower:
         """Return the channel's follower, first resetting it if a new pass or lap has begun."""
         follower = self._followers[channel]
         if channel not in self._joined:
             self._joined.add(channel)
-            for note in follower.begin_pass(self.pass_from_s):
-                self.note_on(channel, note.start_s, note.pitch)
+            for note in follower.begin_pass(self._from_s):
+                self.note_on(channel, note.start_s, note.pitch, note.velocity)
         return follower
 
-    def note_on(self, channel: int, now_s: float, pitch: int) -> None:
+    def note_on(self, channel: int, now_s: float, pitch: int, velocity: int) -> None:
         """Match a note against memory, at the song position or else the ensemble's guess."""
         if not self._remembers(channel):
             return
         position, known = self._transport.position(now_s), self._known[channel]
         if position is None:
             self._restart_at_loop(now_s)
-        follower, note = self._follower(channel), FollowedNote(now_s, pitch)
+        follower, note = self._follower(channel), FollowedNote(now_s, pitch, velocity)
         follower.refresh(now_s, known)
         if position is None:
-            key, place = self._guessed_place(now_s, _GUESS_LASTS_S) or ("", None)
+            guess = self._place_in_loop(now_s, known) or self._guessed_place(now_s, _GUESS_LASTS_S)
+            key, place = guess or ("", None)
             follower.note_on(note, known.get(key), place, False)
             self._share_place(follower)
         else:
             place = Place(now_s, position, 60 / self._transport.bpm)
             clock = self._transport.beats_at if self._transport.tempo_is_sent else None
             follower.note_on(note, known.get(SONG), place, True, clock)
+
+    def _place_in_loop(
+        self, now_s: float, known: dict[str, Remembered]
+    ) -> tuple[str, Place] | None:
+        """Return the looped lap's key and the place in it, until that time round is over."""
+        if self._loop is None or not (lap := known.get(key := self._loop[0])):
+            return None
+        since_s, reference = now_s - self._loop[1], self.references.get(key)
+        if not reference or since_s > (reference.lap_s or 0) - JITTER_S:
+            return None
+        beats = lap.tempo.beats(since_s)
+        return key, Place(now_s, beats, lap.tempo.beat_s(beats + 1e-3))
 
     def _restart_at_loop(self, now_s: float) -> None:
         """Move the guessed place to the start, if a note comes just as the followed lap ends."""
@@ -93,8 +136,8 @@ class Following:
         beat_s = place.beat_s * tempo.beat_s(beats + 1e-3) / tempo.beat_s(place.beats + 1e-3)
         return key, Place(time_s, beats, beat_s)
 
-    def at(self, channel: int, now_s: float, heard_s: float) -> LiveAlignment | None:
-        """Return the channel's trusted alignment, or None, and queue a search if it needs one.
+    def at(self, channel: int, now_s: float, heard_s: float) -> Recalled | None:
+        """Return the channel's place in memory, or None, and queue a search if it needs one.
 
         Call it often while the channel plays. It is None where a stop cut the recording short.
         """
@@ -102,11 +145,13 @@ class Following:
         follower.refresh(now_s, known)
         if follower.wants_search(now_s) and known and self._may_search(now_s):
             self._searches.append(channel)
-        alignment = follower.at(heard_s)
-        if alignment and (cut := alignment.known.cut):
-            is_cut = cut[0] <= alignment.known.tempo.beats(alignment.place_s(heard_s)) <= cut[1] + 1
-            return None if is_cut else alignment
-        return alignment
+        placed_s = heard_s + self.lead_s() + 1e-9
+        if (alignment := follower.at(placed_s)) is None:
+            return None
+        track, place_s = alignment.known, alignment.place_s(placed_s)
+        if track.cut and track.cut[0] <= track.tempo.beats(place_s) <= track.cut[1] + 1:
+            return None
+        return Recalled(track, place_s, alignment.speed)
 
     def is_following(self, channel: int) -> bool:
         """Return whether the notes that arrive now are remembered ones."""
@@ -114,9 +159,10 @@ class Following:
 
     def place_at(self, heard_s: float) -> tuple[Reference, float] | None:
         """Return the music being played and the beat in it, from the song position or the notes."""
-        if (position := self._transport.position_at(heard_s)) is not None:
+        placed_s = heard_s + self.lead_s()
+        if (position := self._transport.position_at(placed_s)) is not None:
             return self.references[SONG], position
-        guess = self._guessed_place(heard_s, _POSITION_LASTS_S)
+        guess = self._guessed_place(placed_s, _POSITION_LASTS_S)
         reference = self.references.get(guess[0]) if guess else None
         return (reference, guess[1].beats) if reference and guess else None
 
@@ -125,7 +171,7 @@ class Following:
 
         The same notes elsewhere in the song would bring that place's steering with them.
         """
-        is_steered = any(vars(self.references[SONG].steering).values())
+        is_steered = self.references[SONG].steering != Steering()
         return self._transport.position(now_s) is None or not is_steered
 
     @property

@@ -33,6 +33,7 @@ class FollowedNote:
 
     start_s: float
     pitch: int
+    velocity: int
     due_beats: float = math.inf  # where it should have ended, going by the remembered note
 
 

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from bisect import bisect_left
 from collections import deque
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...model.music.articulation import SHORT_S, is_short
 from ...model.music.curve import Floats
 from ...model.music.held import HeldNotes
 from ...model.music.keyswitches import BLIP_S, LiveKeyswitches
-from ...model.music.notes import LENGTH, PHRASE_REST_S, START, VELOCITY
+from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START, VELOCITY
 
 _COLUMNS = 4
 _MAX_NOTES, _RECENT_NOTES = 400, 64
@@ -30,13 +31,10 @@ class Arrivals:
         self._held = HeldNotes[int]()  # by row
         self._phrases: deque[list[float]] = deque(maxlen=_MAX_NOTES)  # start and end
 
-    def note_on(self, now_s: float, pitch: int, velocity: int, pass_from_s: float) -> bool:
-        """Add a note, and return whether it opens a phrase: after a rest, or as a pass's first."""
+    def note_on(self, now_s: float, pitch: int, velocity: int) -> bool:
+        """Add a note, and return whether it opens a phrase, after a rest."""
         phrases = self._phrases
-        opens = not phrases or (
-            not self._held
-            and (now_s - phrases[-1][1] >= PHRASE_REST_S or phrases[-1][0] < pass_from_s)
-        )
+        opens = not phrases or (not self._held and now_s - phrases[-1][1] >= PHRASE_REST_S)
         if self.velocity_picks_legato and self._held and self._rows:
             velocity = int(self._rows[VELOCITY - _COLUMNS]) or velocity
         if self.keyswitches.is_a_wide_leap(pitch) and not opens:
@@ -94,7 +92,7 @@ class Arrivals:
         self.keyswitches.lone = None
         if self._phrases and self._phrases[-1][1] > lone[0]:
             return False
-        self.note_on(*lone, -math.inf)
+        self.note_on(*lone)
         return True
 
     def _end_notes(self, rows: list[int], now_s: float) -> None:
@@ -119,6 +117,21 @@ class Arrivals:
     def has_phrase(self) -> bool:
         """Return whether a phrase sounds or is to come, or a held keyswitch may begin one."""
         return bool(self._phrases or self.keyswitches.lone)
+
+    def first_start_s(self, from_s: float) -> float:
+        """Return the start of the first note from that time on, or infinity."""
+        starts_s = self._rows[START::_COLUMNS]
+        index = bisect_left(starts_s, from_s)
+        return starts_s[index] if index < len(starts_s) else math.inf
+
+    def coming(self, now_s: float, heard_s: float) -> list[float]:
+        """Return the first notes that are not yet heard, flat: seconds ahead, length, pitch."""
+        rows = np.frombuffer(self._rows[:]).reshape(-1, _COLUMNS)
+        rows = rows[(rows[:, START] > heard_s) & (rows[:, VELOCITY] > 0)][:_RECENT_NOTES]
+        lengths_s = np.minimum(rows[:, LENGTH], now_s - rows[:, START])
+        return (
+            np.column_stack((rows[:, START] - heard_s, lengths_s, rows[:, PITCH])).ravel().tolist()
+        )
 
     def notes(self, heard_s: float, from_s: float) -> Floats:
         """Return the notes for the model, [notes, 4] in seconds, without keyswitches.

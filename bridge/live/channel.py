@@ -61,7 +61,6 @@ class Channel:
         self._reply_via = Origin.MIDI  # its values go out the way that its notes came
         self._velocity = 80  # of the last note heard
         self._origin_s = self._asked_s = -math.inf
-        self._origins_s: list[float] = []  # of passes that have arrived, and are not yet heard
 
     def refresh(self) -> None:
         """Apply this channel's strip if it has changed. Doing so lazily keeps edits cheap."""
@@ -80,16 +79,15 @@ class Channel:
                 lane.inputs = {}
         self._lane_of = {n: name for name, lane in self._lanes.items() for n in lane.controllers}
 
-    def arrive(self, now_s: float, event: Event, may_be_echo: bool) -> DelayedEvent:
-        """Track a new message's notes and pedals, and return it wrapped for the delay line."""
+    def arrive(self, delayed: DelayedEvent) -> DelayedEvent:
+        """Track a new message's notes and pedals, and return it with what that shows of it."""
+        now_s, event, *_ = delayed
+        assert event
         self.refresh()
         data, arrivals, opens, is_music = event.data, self.arrivals, False, False
         if midi.starts_note(data):
             if is_music := arrivals.keyswitches.is_music(now_s, data[1], data[2]):
-                from_s = self._following.pass_from_s
-                opens = arrivals.note_on(now_s, data[1], data[2], from_s)
-                if (self._origins_s or [self._origin_s])[-1] < from_s:
-                    self._origins_s.append(now_s)
+                opens = arrivals.note_on(now_s, data[1], data[2])
         elif midi.ends_note(data):
             arrivals.note_off(now_s, data[1])
         elif midi.ends_all_notes(data):
@@ -97,16 +95,21 @@ class Channel:
         elif data[0] & 0xF0 == CONTROL and data[1] in PEDAL_CONTROLLERS:
             arrivals.set_pedal(now_s, data[1], data[2])
         else:
-            return DelayedEvent(now_s, event, False, False, may_be_echo)
+            return delayed
         self.needs_request = True
-        return DelayedEvent(now_s, event, opens, is_music, may_be_echo)
+        return DelayedEvent(now_s, event, opens, is_music, delayed.may_be_echo)
+
+    def is_entry(self, delayed: DelayedEvent) -> bool:
+        """Return whether a note gets an entry value: after a rest, or as the first after a jump."""
+        is_first = self.selector.last_note[0] < self._following.pass_from_s <= delayed.arrived_s
+        return delayed.opens_phrase or (delayed.is_music and is_first)
 
     def play(self, now_s: float, delayed: DelayedEvent, forwards: bool) -> None:
         """Handle a message that is now due, and send it on if `forwards`.
 
         A note first gets its entry values. A value on a lane's controller is the user's input.
         """
-        heard_s, event, opens_phrase, is_music, *_ = delayed
+        heard_s, event, _, is_music, *_ = delayed
         assert event
         self.refresh()
         data, kind = event.data, event.data[0] & 0xF0
@@ -114,7 +117,7 @@ class Channel:
             self._handle_user_value(heard_s, event)
             return
         if is_music:
-            self._begin_note(now_s, heard_s, event, opens_phrase)
+            self._begin_note(now_s, heard_s, event, self.is_entry(delayed))
             if self.state.sets_velocities:
                 event = self._with_velocity(now_s, heard_s, event)
         if forwards:
@@ -268,17 +271,21 @@ class Channel:
         A channel that needs no plan still makes one, so that the conductor hears its notes.
         """
         self.needs_request, self._asked_s = False, now_s
-        origins_s, state = self._origins_s, self.state
-        # The next pass is planned as soon as the last one has been heard out.
-        while origins_s and (origins_s[0] <= heard_s or not self.arrivals.is_playing(heard_s)):
-            self._origin_s = origins_s.pop(0)
-            if self._origin_s > heard_s:
-                break
+        state = self.state
+        if self._origin_s < self._following.lap_from_s:
+            # The next lap is planned as soon as the last one has been heard out.
+            first_s = self.arrivals.first_start_s(self._following.lap_from_s)
+            if first_s <= heard_s or (first_s < math.inf and not self.arrivals.is_playing(heard_s)):
+                self._origin_s = first_s
         notes = self.arrivals.notes(heard_s, self._origin_s)
         if not len(notes):
             return None
         if self._origin_s == -math.inf:
             self._origin_s = float(notes[0, START])
+        lead_s = self._following.lead_s()
+        lines_s = self._transport.bar_lines_s(
+            self._origin_s + lead_s, heard_s + lead_s, now_s + lead_s
+        )
         level, level_kind = self.selector.level
         return LiveRequest(
             self.number,
@@ -287,7 +294,7 @@ class Channel:
             now_s - heard_s,
             notes,
             state.current,
-            self._transport.bar_lines_s(self._origin_s, heard_s, now_s),
+            tuple(line_s - lead_s for line_s in lines_s),
             state.kind,
             self.selector.needs_plans if self._lanes else state.sets_velocities,
             level,

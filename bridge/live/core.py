@@ -9,7 +9,6 @@ from collections.abc import Callable
 
 from ...model.engine import LiveRequest, Plan
 from ...model.music.direction import Direction
-from .. import limits
 from ..clock.log import EARLY_JUMP_S, Ending
 from ..clock.transport import Transport
 from ..follow.following import Following
@@ -51,7 +50,7 @@ class Core:
         self.delay = DelayLine(transport)
         self.controls = LiveControls()
         self.following = Following(
-            transport, lambda n: self.controls.direction.strip(str(n)).memory
+            transport, lambda n: self.controls.direction.strip(str(n)).memory, self.delay.lead_s
         )
         self._channels = {
             number: Channel(number, transport, self.following, self.controls, self._send)
@@ -70,9 +69,8 @@ class Core:
         self._sounding = Sounding()
         self._guard = LoopGuard(send)
         self._input_filter = InputFilter(self._guard, self._warn_throttled, self._on_loop)
-        self.recorder = Recorder(
-            transport, self.following, self._input_filter.sounds, self._warn_throttled
-        )
+        self.recorder = Recorder(transport, self.following, self._warn_throttled)
+        self._logged_s = -math.inf
         # A stop by MIDI clock takes effect a moment later, since it may be a cycle's jump.
         self._flush_at_s, self._leaves_song = math.inf, False
         self._warned_s: dict[str, float] = {}
@@ -113,12 +111,19 @@ class Core:
         """Set a channel's level, from 1 (ppp) to 8 (fff), or None for automatic.
 
         With no channel it sets the ensemble's level, and clears those of single channels.
+        Automatic also drops the level that a lone controller value has set.
         """
         levels = self.controls.levels
         levels.clear() if channel is None else levels.pop(channel, None)
         levels |= {} if level is None else {channel: level}
-        for each in self._scheduler.awake.values():
-            each.needs_request = each.needs_request or channel in (None, *each.members)
+        for each in (x for x in self._used.values() if channel in (None, *x.members)):
+            each.needs_request = True
+            if level is None:
+                each.state.user_level = None
+
+    def lone_values(self) -> dict[int, tuple[int, int]]:
+        """Return, by channel, the controller and the lone value that have set its level."""
+        return {n: x.state.user_level for n, x in self._used.items() if x.state.user_level}
 
     # What arrives
 
@@ -132,7 +137,8 @@ class Core:
             return
         if (verdict := self._input_filter.judge(now_s, event, len(self.delay.events))) is None:
             return
-        may_be_echo = verdict is Verdict.SUSPECT
+        delayed = DelayedEvent(now_s, event, may_be_echo=verdict is Verdict.SUSPECT)
+        is_entry = False
         if data[0] < midi.SYSEX:
             number = event.channel
             self._parts.receive(now_s, number, data)
@@ -140,18 +146,19 @@ class Core:
                 self._regroup_parts()
             channel = self._lead_channel[number]
             self._used[channel.number] = channel
-            self.delay.events.append(delayed := channel.arrive(now_s, event, may_be_echo))
-            if not delayed.opens_phrase:  # only a phrase's entry value has to wait for memory
-                self._play_due(now_s, 2)
-            self.recorder.hear(now_s, number, data)
+            delayed = channel.arrive(delayed)
+            is_entry = channel.is_entry(delayed)
             self._scheduler.wake(now_s, channel)
-            if not delayed.opens_phrase:
-                return
-        else:
-            if data[0] == midi.SYSEX and len(data) <= limits.REMEMBERED_SYSEX_BYTES:
-                self.recorder.hear(now_s, 0, data)
-            self.delay.events.append(DelayedEvent(now_s, event, may_be_echo=may_be_echo))
+        if self.delay.places_when_heard:
+            self.delay.events.append(delayed._replace(is_unlogged=True))
+            self._play_due(now_s, 2)
+            return
+        self.delay.events.append(delayed)
+        if is_entry:  # only a phrase's entry value has to wait for memory
+            self.recorder.hear(now_s, event)
         self._play_due(now_s, 2)
+        if not is_entry:
+            self.recorder.hear(now_s, event)
 
     def audition(self, now_s: float, event: Event) -> None:
         """Send an event at once, without delaying, recording or shaping it."""
@@ -186,12 +193,15 @@ class Core:
         elif data[0] == midi.STOP:
             self.stop(now_s, by_clock=True)
         elif data[0] == midi.POSITION:
-            self.locate(now_s, (data[1] | data[2] << 7) / 4, by_clock=True)
+            self.locate(
+                now_s, self.following.position_check.read(data[1] | data[2] << 7), by_clock=True
+            )
         else:
             self.start(now_s, 0.0 if data[0] == midi.START else None, by_clock=True)
 
     def start(self, now_s: float, position: float | None = None, by_clock: bool = False) -> None:
         """Start the transport, from `position` if given, and begin a pass."""
+        self._log_due(now_s)
         was_playing = self.transport.playing
         if was_playing and position is None:
             return
@@ -205,6 +215,7 @@ class Core:
 
         A jump cuts nothing short: the host ends its own notes, and what is buffered still plays.
         """
+        self._log_due(now_s)
         transport = self.transport
         is_jump = transport.playing and transport.is_a_jump(now_s, position)
         begins_pass = is_jump or (transport.playing and transport.position(now_s) is None)
@@ -213,12 +224,22 @@ class Core:
         transport.locate(now_s, position, by_clock)
         self._begin_pass(now_s, is_jump) if begins_pass else transport.on_move(now_s, False)
 
+    def _log_due(self, now_s: float) -> None:
+        """Play what was sent early and is due, so that it has its place before the song moves."""
+        if self.delay.places_when_heard:
+            self._play_due(now_s, len(self.delay.events))
+
     def _begin_pass(self, now_s: float, is_jump: bool) -> None:
         """Begin a pass after a start or jump. A jump reaches the channels when it is heard."""
         self.now_s = now_s
-        self.recorder.begin_pass(now_s, Ending.JUMPED)
+        self.delay.advance(now_s)
+        unheard_s, begun = None, self.recorder.begun
+        if self.delay.places_when_heard and not (begun and begun.in_song):
+            unheard_s = self.delay.lead_s()
+            self.delay.log_again()
+        self.recorder.begin_pass(now_s, Ending.JUMPED, unheard_s)
         if is_jump:
-            self._jumps_s.append(now_s)
+            self._jumps_s.append(now_s - self.delay.lead_s())
             self._play_due(now_s, 0)
 
     def stop(self, now_s: float, by_clock: bool = False) -> None:
@@ -302,6 +323,9 @@ class Core:
         is_left_out = is_echo or (self.delay.stops and data[0] < 0xA0)
         if is_left_out and not (midi.releases(data) and self._sounding.awaits(event)):
             return
+        if delayed.is_unlogged and not self.delay.stops:
+            self._logged_s = max(self._logged_s, delayed.arrived_s + self.delay.lead_s())
+            self.recorder.hear(self._logged_s, event)
         if data[0] < midi.SYSEX:
             channel = self._lead_channel[event.channel]
             channel.play(now_s, delayed, self._forwards_input)
@@ -372,6 +396,14 @@ class Core:
         return [
             n for each in awake.values() if each.arrivals.is_playing(heard_s) for n in each.members
         ]
+
+    def buffering(self) -> list[int]:
+        """Return the numbers of the channels whose notes may wait in the look-ahead."""
+        return [*self._scheduler.awake] if self.delay.lookahead.amount else []
+
+    def buffered(self, channel: int) -> list[float]:
+        """Return the channel's waiting notes, as a flat list: seconds ahead, length, pitch, ..."""
+        return self._channels[channel].arrivals.coming(self.now_s, self.delay.heard_s)
 
     def source(self, channel: int) -> str:
         """Return a word for where the channel's curve comes from, such as "memory" or "live"."""

@@ -9,8 +9,7 @@ from ...model.engine import LevelKind, LiveRequest, Plan
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
-from ..follow.following import Following
-from ..follow.recognition import LiveAlignment
+from ..follow.following import Following, Recalled
 from .channel_state import ChannelState
 from .controls import LiveControls
 from .lane import LaneSource, Limits, PlannedLane, StoredLane
@@ -101,10 +100,10 @@ class CurveSelector:
 
     def level_without_curve(self, now_s: float, heard_s: float, velocity: int) -> float:
         """Return the level that sets a note's velocity, on a channel that has no curve."""
-        alignment, settings = self._following.at(self.channel, now_s, heard_s), self._state.current
-        is_remembered = alignment and self._state.strip.memory and len(alignment.known.curves.level)
-        if alignment and is_remembered and self.level[0] is None:
-            return alignment.known.curves.level.value_at(alignment.place_s(heard_s))
+        recalled, settings = self._following.at(self.channel, now_s, heard_s), self._state.current
+        is_remembered = recalled and self._state.strip.memory and len(recalled.known.curves.level)
+        if recalled and is_remembered and self.level[0] is None:
+            return recalled.known.curves.level.value_at(recalled.place_s)
         level, _ = self._known_level(heard_s, True)
         lift = self._controls.lift_at(heard_s) or 0.0
         return first_level(settings, velocity, lift) if level is None else level
@@ -121,10 +120,10 @@ class CurveSelector:
     def at(self, now_s: float, heard_s: float) -> dict[str, LaneSource]:
         """Return each lane's current source, and update `is_remembered`. A lane left out holds."""
         state, sources = self._state, dict[str, LaneSource](self._plan)
-        alignment = self._following.at(self.channel, now_s, heard_s)
+        recalled = self._following.at(self.channel, now_s, heard_s)
         self.is_remembered = False
-        if alignment and state.strip.memory and self._sections_match(alignment, heard_s):
-            remembered = self._remembered_lanes(alignment, heard_s)
+        if recalled and state.strip.memory and self._sections_match(recalled):
+            remembered = self._remembered_lanes(recalled, heard_s)
             self.is_remembered = state.lanes.keys() <= remembered.keys()
             sources |= remembered
         if (place := self._following.place_at(heard_s)) and place[0].steering.locks:
@@ -140,35 +139,33 @@ class CurveSelector:
                 sources[name] = source._replace(is_locked=True)
         return sources
 
-    def _remembered_lanes(self, alignment: LiveAlignment, heard_s: float) -> dict[str, StoredLane]:
+    def _remembered_lanes(self, recalled: Recalled, heard_s: float) -> dict[str, StoredLane]:
         """Return the remembered lanes at this place, with dynamics shifted to the user's level."""
-        curves, place_s = alignment.known.curves, alignment.place_s(heard_s)
-        level = self._new_level(alignment, place_s)
+        curves, place_s = recalled.known.curves, recalled.place_s
+        level = self._new_level(recalled, place_s)
         shift = 0 if level is None else _level_shift(curves, level, place_s)
         return {
             name: StoredLane(
-                lane.messages, heard_s, place_s, alignment.speed, shift * (name == DYNAMICS_LANE)
+                lane.messages, heard_s, place_s, recalled.speed, shift * (name == DYNAMICS_LANE)
             )
             for name, lane in curves.lanes.items()
         }
 
-    def _sections_match(self, alignment: LiveAlignment, heard_s: float) -> bool:
+    def _sections_match(self, recalled: Recalled) -> bool:
         """Return whether CC 102 to 104 have the values that were recorded at this place."""
-        known, controllers = alignment.known, self._state.controllers
+        known, controllers = recalled.known, self._state.controllers
         return not (controllers or known.controllers) or all(
-            known.has_value_near(
-                n, controllers.get(n, 0), alignment.place_s(heard_s), _AGREES_WITHIN_S
-            )
+            known.has_value_near(n, controllers.get(n, 0), recalled.place_s, _AGREES_WITHIN_S)
             for n in SECTION_CONTROLLERS
         )
 
-    def _new_level(self, alignment: LiveAlignment, place_s: float) -> float | None:
+    def _new_level(self, recalled: Recalled, place_s: float) -> float | None:
         """Return the user's level, or None if there is none or it was recorded with the notes."""
         conducted, own = self._controls.conducted(self.channel), self._state.user_level
         if (
             conducted is None
             and own
-            and not alignment.known.has_value_near(*own, place_s, _AGREES_WITHIN_S)
+            and not recalled.known.has_value_near(*own, place_s, _AGREES_WITHIN_S)
         ):
             return level_of(own[1])
         return conducted

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-from ...model.files.smf import NOTE_OFF
 from .. import limits
 from ..midi import loop_guard
 from ..midi import messages as midi
@@ -35,10 +34,6 @@ class InputFilter:
             return None
         self._down.see(event)
         return verdict
-
-    def sounds(self, with_pedals: bool) -> bool:
-        """Return whether any input key is down or, if `with_pedals`, any key or pedal."""
-        return any(with_pedals or key[2] == NOTE_OFF for key in self._down.down)
 
     def release_all(self) -> None:
         """Forget which keys and pedals are down. It sends nothing."""

@@ -55,6 +55,7 @@ class DelayedEvent(NamedTuple):
     is_music: bool = False  # a note that is no keyswitch
     may_be_echo: bool = False
     leaves_song: bool = False  # a stop of the song, and not a panic
+    is_unlogged: bool = False  # it was sent early, so its place is known only when it is heard
 
 
 class DelayLine:
@@ -62,7 +63,8 @@ class DelayLine:
 
     def __init__(self, transport: Transport) -> None:
         self.lookahead = Lookahead()
-        self.heard_s = -math.inf
+        self.is_sent_early = True  # the host sends its tracks early by the look-ahead
+        self.heard_s = 0.0
         self.events: deque[DelayedEvent] = deque()
         self.stops = 0  # how many are queued. What is before one is due at once, without its notes.
         self._transport = transport
@@ -76,6 +78,20 @@ class DelayLine:
         self._is_behind = self._is_behind and hurried_s < due_s
         self.heard_s = hurried_s if self._is_behind else max(self.heard_s, due_s)
         self._now_s = now_s
+
+    @property
+    def places_when_heard(self) -> bool:
+        """Whether what arrives now belongs at a later place in the song, where it is heard."""
+        is_delayed = self._is_behind or self.lookahead.amount > 0
+        return is_delayed and self.is_sent_early and self._transport.has_position
+
+    def log_again(self) -> None:
+        """Have all that waits logged when it is heard, since the song has begun meanwhile."""
+        self.events = deque(each._replace(is_unlogged=True) for each in self.events)
+
+    def lead_s(self) -> float:
+        """Return how long before its place in the song that which is now heard had arrived."""
+        return self._now_s - self.heard_s if self.places_when_heard else 0.0
 
     def due_in_s(self, now_s: float) -> float:
         """Return the seconds until the next event is due, at the present tempo."""

@@ -44,6 +44,10 @@ class Sounding:
             for key in [k for k in self.down if k[:3] == (event.origin, event.channel, NOTE_OFF)]:
                 del self.down[key]
 
+    def sounds(self, with_pedals: bool) -> bool:
+        """Return whether any key is down or, if `with_pedals`, any key or pedal."""
+        return any(with_pedals or key[2] == NOTE_OFF for key in self.down)
+
     def awaits(self, release: Event) -> bool:
         """Return whether `release` would end a note or lift a pedal that is down."""
         if ends_all_notes(release.data):

@@ -6,12 +6,9 @@ The system stamps them on a thread of its own, so a delay in our loop does not c
 import math
 import time
 from collections.abc import Iterator, Sequence
-from operator import attrgetter
 from typing import Any
 
 from .messages import Event, Origin
-
-_NEXT_S = attrgetter("next_s")
 
 
 class _Inlet:
@@ -47,7 +44,7 @@ class Inlets:
         """Yield (arrival time, event), oldest first. Unread ones come at the next call."""
         busy = [inlet for inlet in self._inlets if inlet.waiting or inlet.fetch()]
         while busy:
-            inlet = min(busy, key=_NEXT_S)
+            inlet = min(busy, key=lambda each: each.next_s)
             arrived_s, event = inlet.next_s, inlet.waiting
             assert event
             if not inlet.fetch():
@@ -57,4 +54,4 @@ class Inlets:
     @property
     def read_until_s(self) -> float:
         """Return the time up to which all input has been read."""
-        return min(map(_NEXT_S, self._inlets)) if self._inlets else time.perf_counter()
+        return min(x.next_s for x in self._inlets) if self._inlets else time.perf_counter()

@@ -6,7 +6,7 @@ from ...model.music.strip import STRIP_NAMES
 from .. import limits
 
 # What only we send. Answering our own answers would let a looped patch spin for ever.
-ANSWERS = {"/error", "/state", "/defaults", "/curve", "/done", "/plan", "/input"}
+ANSWERS = {"/error", "/state", "/defaults", "/curve", "/done", "/plan", "/buffered", "/input"}
 ANSWERS |= {"/waits", "/turns", "/pass/notes", "/pass/curve", "/pass/done"}
 
 
@@ -31,7 +31,9 @@ ADDRESSES = {
     "/mark": Entry("place text [channel]", (2, 3)),
     **dict.fromkeys(("/lock", "/unlock", "/reroll"), Entry("from to [channel]", (2, 3))),
     "/forget": Entry("[channel]", (0, 1)),
+    "/remove": Entry("channel", (1,)),
     "/lookahead": Entry("amount", (1,)),
+    **dict.fromkeys(("/sent-early", "/write"), Entry("0 or 1", (1,))),
     "/phrase": Entry("id channel, then the notes", range(2, 2**16)),
     "/phrase/add": Entry("id, then the notes", range(1, 2**16)),
     "/pass": Entry("channel", (1,)),

@@ -11,7 +11,6 @@ from .played import Pass
 from .replay import is_alike
 from .song import song_of
 
-_TRIED_ONSETS = 5  # a pass with no more than these is someone trying out a sound
 _NEARLY_ALL = 0.85
 _ALIKE_BEATS = 0.04
 _fingerprints: WeakKeyDictionary[Pass, Fingerprint] = WeakKeyDictionary()
@@ -44,10 +43,9 @@ def latest(passes: Sequence[Pass]) -> dict[str, Pass]:
     """Return each track's latest pass. A few tried-out notes do not displace a longer one."""
     found: dict[str, Pass] = {}
     for each in passes:
-        is_tried = not each.in_song and each.onset_count <= _TRIED_ONSETS
         for track_id in each.played_ids:
             old = found.get(track_id)
-            if not (is_tried and old and (old.in_song or old.onset_count > each.onset_count)):
+            if not (old and each.is_only_a_try(track_id, old)):
                 found[track_id] = each
     return found
 

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ...model.curves.performance import Lane, Performance, TrackCurves
-from ...model.music.curve import Curve, Floats
+from ...model.music.curve import Curve
+from ...model.music.parts import merged
 from ...model.music.piece import Piece, Track
 from ...model.music.tempo import Meter, TempoMap
 
@@ -42,7 +41,7 @@ def joined(song: Performed, passes: Sequence[Performed]) -> Performed:
             for name, lane in performance.tracks[track.id].lanes.items():
                 lanes[track.id][name].append(lane._replace(messages=lane.messages.shifted(by_s)))
         sysex += [(float(tempo.beats(piece.tempo.seconds(at) + by_s)), x) for at, x in piece.sysex]
-    whole = (_merged_track(tracks[key]) for key in sorted(tracks, key=int))
+    whole = (merged(tracks[key]) for key in sorted(tracks, key=int))
     curves = {key: TrackCurves(lanes=_joined_lanes(named)) for key, named in lanes.items()}
     sysex.sort(key=lambda row: row[0])
     return Piece(tuple(whole), tempo, sysex=tuple(sysex)), Performance(curves)
@@ -51,14 +50,3 @@ def joined(song: Performed, passes: Sequence[Performed]) -> Performed:
 def _joined_lanes(named: dict[str, list[Lane]]) -> dict[str, Lane]:
     """Join each name's lanes into one, on the controllers of the first."""
     return {n: Lane(x[0][0], Curve.joined([y.messages for y in x])) for n, x in named.items()}
-
-
-def _merged_track(parts: list[Track]) -> Track:
-    """Return one track with the notes and events of all the parts, in time order."""
-
-    def merged_rows(name: str) -> Floats:
-        """Return the parts' "notes" or "events" in one array, sorted by start."""
-        merged = np.concatenate([getattr(part, name) for part in parts])
-        return merged[merged[:, 0].argsort(kind="stable")]
-
-    return replace(parts[0], notes=merged_rows("notes"), events=merged_rows("events"))

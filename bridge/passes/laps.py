@@ -2,12 +2,13 @@
 
 A loop is suspected when the first few notes come again on every channel. It is believed once that
 second lap has repeated the first and a third begins. It is broken when a lap differs or the next
-does not begin on time, and then the search starts afresh.
+does not begin on time. The search then goes on, both from the first note and from there.
 """
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -75,57 +76,16 @@ class _Lap:
         )
 
 
-class LoopFinder:
-    """Detects looped playback note by note, so that a loop is known five onsets into lap two."""
+class _Opening:
+    """The notes since a moment at which a loop may have begun, and the times that they recur."""
 
-    def __init__(self) -> None:
-        self.is_playing = False
-        self._settled_s: list[float] = []  # where the laps of earlier loops began
-        self._loop_s: list[float] = []  # and those of the loop under way
-        self._before: _Lap | None = None  # with no loop under way, all since the search began
-        self._before_counts: Counter[int] = Counter()
-        self._candidates: list[_Lap] = []  # in a loop, only the lap under way
+    def __init__(self, from_s: float) -> None:
+        self.first = _Lap(from_s)
+        self._candidates: list[_Lap] = []  # each has repeated the first note for note so far
 
-    @property
-    def starts_s(self) -> list[float]:
-        """Return when each lap began. A second lap counts for as long as it is like the first."""
-        if len(self._loop_s) == 2 and self._before:
-            lap = self._candidates[0]
-            if not lap.repeats_enough(self._before.counts_within(lap.onset_s - lap.from_s)):
-                return self._settled_s
-        return self._settled_s + self._loop_s
-
-    def rest(self) -> None:
-        """Keep the laps found so far and start the search afresh, after a long rest."""
-        self._settled_s, self._loop_s, self._candidates = self.starts_s, [], []
-        self._before, self.is_playing = None, False
-
-    def hear(self, now_s: float, channel: int, pitch: int) -> bool:
-        """Take a note, and return whether it shows that a lap is complete."""
-        key, self.is_playing = channel << 7 | pitch, True
-        self._before = before = self._before or _Lap(now_s)
-        if not self._loop_s:
-            return self._look_for_loop(now_s, key, before)
-        lap = self._candidates[0]
-        late_s = now_s - lap.from_s - (lap.from_s - before.from_s)
-        if late_s < -JITTER_S or (late_s <= JITTER_S and not lap.has(0, key)):
-            lap.add(now_s, key, before.has(now_s - lap.from_s, key))
-            return False
-        if late_s > JITTER_S or not lap.repeats_enough(self._before_counts):
-            self._settled_s += self._loop_s * (len(self._loop_s) > _WRITTEN_REPEATS)
-            self._loop_s, self._candidates, self._before = [], [], None
-            return self.hear(now_s, channel, pitch)
-        self._loop_s.append(now_s)
-        self._before, self._before_counts, self._candidates = lap, lap.counts, [_Lap(now_s)]
-        self._candidates[0].add(now_s, key, True)
-        return True
-
-    def _look_for_loop(self, now_s: float, key: int, first: _Lap) -> bool:
-        """Take a note while no loop is known, and return whether the opening has now repeated.
-
-        A candidate lap begins wherever the first note recurs, and is dropped at the first note that
-        the opening does not have.
-        """
+    def hear(self, now_s: float, key: int) -> _Lap | None:
+        """Take a note, and return the earliest lap that has by now repeated the opening."""
+        first = self.first
         laps = [lap for lap in self._candidates if first.has(now_s - lap.from_s, key)]
         since_s = now_s - (laps[-1] if laps else first).from_s
         if since_s > 2 * JITTER_S and len(laps) < _MAX_CANDIDATES and first.has(0, key):
@@ -135,13 +95,82 @@ class LoopFinder:
         first.add(now_s, key, False)
         self._candidates = laps
         if not laps or laps[0].onsets < _OPENING_ONSETS:
-            return False
+            return None
         is_ostinato = len(laps) > 1 and laps[1].onsets > 1 and laps[1].from_s - laps[0].from_s < 1
-        if laps[0].from_s - first.from_s < _SHORTEST_LAP_S or is_ostinato:
+        return None if laps[0].from_s - first.from_s < _SHORTEST_LAP_S or is_ostinato else laps[0]
+
+
+class LoopFinder:
+    """Detects looped playback note by note, so that a loop is known five onsets into lap two."""
+
+    def __init__(self) -> None:
+        self.is_playing = False
+        self._settled_s: list[float] = []  # where the laps of earlier loops began
+        self._loop_s: list[float] = []  # and those of the loop under way
+        # The last loop may have been a repeat within a longer one, or its end may begin a new one.
+        self._openings: list[_Opening] = []
+        self._before, self._lap = _Lap(0.0), _Lap(0.0)  # of the loop under way
+        self._before_counts: Counter[int] = Counter()
+        self._is_reported = False
+
+    @property
+    def _is_in_doubt(self) -> bool:
+        """Whether the loop is in its second lap, and that has been unlike the first so far."""
+        lap = self._lap
+        return len(self._loop_s) == 2 and not lap.repeats_enough(
+            self._before.counts_within(lap.onset_s - lap.from_s)
+        )
+
+    @property
+    def starts_s(self) -> list[float]:
+        """Return when each lap began. A second lap counts for as long as it is like the first."""
+        return self._settled_s if self._is_in_doubt else self._settled_s + self._loop_s
+
+    @property
+    def lap_began_s(self) -> float | None:
+        """When the loop under way last began again, if there is one."""
+        return self._loop_s[-1] if self._loop_s else None
+
+    def rest(self) -> None:
+        """Keep the laps found so far and start the search afresh, after a long rest."""
+        self._settled_s, self._loop_s, self._openings = self.starts_s, [], []
+        self.is_playing = False
+
+    def hear(self, now_s: float, channel: int, pitch: int) -> bool:
+        """Take a note, and return whether it shows that a lap is complete."""
+        key, self.is_playing = channel << 7 | pitch, True
+        is_next_lap = bool(self._loop_s) and self._follow_loop(now_s, key)
+        self._openings = self._openings or [_Opening(now_s)]
+        for first, lap in [(x.first, x.hear(now_s, key)) for x in self._openings]:
+            is_longer = lap and self._loop_s and lap.from_s > self._loop_s[1] + JITTER_S
+            if lap and (not self._loop_s or (is_longer and self._is_in_doubt)):
+                self._loop_s, self._before, self._lap = (
+                    [first.from_s, lap.from_s],
+                    first,
+                    deepcopy(lap),
+                )
+                self._before_counts = first.counts_within(lap.from_s - first.from_s)
+                self._is_reported = False
+        is_believed = not self._is_reported and bool(self._loop_s) and not self._is_in_doubt
+        self._is_reported |= is_believed
+        return is_next_lap or is_believed
+
+    def _follow_loop(self, now_s: float, key: int) -> bool:
+        """Take a note of the loop under way. Return whether it begins a lap, or end the loop."""
+        before, lap = self._before, self._lap
+        late_s = now_s - lap.from_s - (lap.from_s - before.from_s)
+        if late_s < -JITTER_S or (late_s <= JITTER_S and not lap.has(0, key)):
+            lap.add(now_s, key, before.has(now_s - lap.from_s, key))
             return False
-        self._loop_s, self._candidates = [first.from_s, laps[0].from_s], laps[:1]
-        is_whole = len(first.notes) < _MAX_NOTES
-        self._before_counts = first.counts - laps[0].counts if is_whole else first.counts
+        if late_s > JITTER_S or not lap.repeats_enough(self._before_counts):
+            was_a_loop = len(self._loop_s) > _WRITTEN_REPEATS
+            self._settled_s += self._loop_s * was_a_loop
+            self._openings = [*self._openings[: not was_a_loop], _Opening(now_s)]
+            self._loop_s = []
+            return False
+        self._loop_s.append(now_s)
+        self._before, self._before_counts, self._lap = lap, lap.counts, _Lap(now_s)
+        self._lap.add(now_s, key, True)
         return True
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ...model.music.piece import MAX_PIECE_BEATS, Piece, Span
 from ...model.music.steps import onsets_of
 
+_TRIED_NOTES = 5
 _LAP_LEAD_S = 0.04  # what arrives this soon before a lap's first note belongs to that lap
 
 
@@ -40,6 +41,18 @@ class Pass:
     def onset_count(self) -> int:
         """Return the number of onsets in the track that has the most."""
         return max(len(onsets_of(x.notes, self.piece.tempo)[1]) for x in self.piece.tracks)
+
+    def is_only_a_try(self, track_id: str, earlier: "Pass") -> bool:
+        """Return whether a track's few notes would displace more of an earlier pass's.
+
+        That is someone trying out a sound, or a stray key.
+        """
+        count, old = len(self.piece.track(track_id).notes), earlier.piece.track(track_id)
+        if count > _TRIED_NOTES and self.onset_count > _TRIED_NOTES:
+            return False
+        if self.in_song:
+            return earlier.in_song and len(old.between(*self.span).notes) > count
+        return earlier.in_song or len(old.notes) > count
 
     @cached_property
     def _parts(self) -> dict[tuple[str, ...], "Pass"]:

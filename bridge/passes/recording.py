@@ -17,12 +17,24 @@ from ...model.music.parts import mpe_zone
 from ...model.music.piece import Piece, Track
 from ...model.music.tempo import Meter
 from .. import limits
-from ..clock.log import EARLY_JUMP_S, EARLY_START_S, Batch, Beat, Begin, Ending, NewMeter, Rest
+from ..clock.log import (
+    EARLY_JUMP_S,
+    EARLY_START_S,
+    Batch,
+    Beat,
+    Begin,
+    ChannelStop,
+    Correction,
+    Ending,
+    NewMeter,
+    Rest,
+)
 from ..clock.ticks import MOST_JITTER_S, Lateness
 from ..midi import messages as midi
 from .beat_map import TOLERANCE_S, BeatMap, Placing
 from .laps import LoopFinder, with_repeats_after_rests
 from .played import Pass
+from .restarts import RestartFinder
 
 CLOSING_S = 0.02  # a host sends its note-offs and resets this soon before it stops
 _CHASE_S = 0.25  # and the values that hold at its start, this soon before it starts
@@ -86,6 +98,11 @@ class Recording:
         """Return the unique key of the pass being recorded."""
         return f"{self._run}-{self.from_s:.6f}"
 
+    @property
+    def lap_began_s(self) -> float | None:
+        """When the loop under way last began again, if there is one."""
+        return self._loops.lap_began_s if self.begun else None
+
     def read(self, batch: Batch) -> list[Pass]:
         """Read more of the log of played MIDI, and return the recordings (passes) that it ends.
 
@@ -108,20 +125,36 @@ class Recording:
             elif isinstance(entry, Rest) and self.begun:
                 self._loops.rest()
                 passes.append(self._make_pass(entry.time_s, Ending.CUT))
-            elif type(entry) is tuple and self._add_message(*entry):
-                passes.append(self.so_far())
+            elif isinstance(entry, ChannelStop) and entry.time_s >= self.from_s:
+                passes += self._stop_channel(*entry)
+            elif isinstance(entry, Correction) and self.begun:
+                self._beat_map.beats = [x + entry.by_beats for x in self._beat_map.beats]
+                self._meters = [x._replace(start_beats=x[0] + entry.by_beats) for x in self._meters]
+            elif type(entry) is tuple:
+                passes.append(self._add_message(*entry))
         return [each for each in passes if each]
 
-    def _add_message(self, time_s: float, channel: int, data: bytes) -> bool:
-        """Store a message (channel 0 is SysEx), and return whether it completes a lap."""
+    def _add_message(self, time_s: float, channel: int, data: bytes) -> Pass | None:
+        """Store a message (channel 0 is SysEx). Return the pass if that ends it, or a lap of it."""
         if not channel:
             self._sysex = [*self._sysex[-255:], (time_s, data)]
-            return False
+            return None
         self._logs[channel].write(time_s, data)
-        is_free = self.begun and not self.begun.in_song and time_s >= self.from_s
-        return bool(
-            is_free and midi.starts_note(data) and self._loops.hear(time_s, channel, data[1])
-        )
+        if not self.begun or self.begun.in_song or time_s < self.from_s:
+            return None
+        if midi.ends_note(data):
+            self._restarts.release(time_s)
+        if not midi.starts_note(data):
+            return None
+        if not (again := self._restarts.hear((time_s, channel, data[1]))):
+            return self.so_far() if self._loops.hear(time_s, channel, data[1]) else None
+        from_s = again[0][0] - _CHASE_S
+        ended, self._early_s, self._chase_s = self._make_pass(from_s, Ending.CUT), 0.0, 0.0
+        self._restart(from_s, from_s)
+        for note in again:
+            self._restarts.hear(note)
+            self._loops.hear(*note)
+        return ended
 
     def _add_beat(self, beat: Beat) -> None:
         """Add a logged position to the beat map, and update the estimate of the host's jitter."""
@@ -140,11 +173,11 @@ class Recording:
 
     def _begin(self, begin: Begin) -> Pass | None:
         """Start a new pass, and return the one that it ends, unless that is empty or abandoned."""
-        old, is_jump = self.begun, begin.ending is Ending.JUMPED
+        old, is_jump = self.begun, begin.ending is Ending.JUMPED and begin.unheard_s is None
         early_s = is_jump * (EARLY_JUMP_S if old and old.in_song else EARLY_START_S)
         ended = None
         if old and begin.ending is not Ending.ABANDONED:
-            ended = self._make_pass(begin.time_s, begin.ending, early_s)
+            ended = self._make_pass(begin.time_s - (begin.unheard_s or 0), begin.ending, early_s)
         self._early_s = early_s * (begin.time_s >= self.from_s)
         self._chase_s = _CHASE_S if self._early_s == EARLY_START_S else self._early_s
         self.begun, self._jitter_s = begin, 0.0
@@ -152,12 +185,15 @@ class Recording:
         self._meters = [Meter(begin.beats, *begin.meter)]
         from_s = max(begin.time_s, self.from_s)
         keep_s = float(self._lateness.due_s(from_s)) - self._chase_s
-        self._restart(from_s, keep_s, begin.ending is not Ending.STOPPED)
+        self._restart(
+            from_s, keep_s, begin.ending is not Ending.STOPPED and begin.unheard_s is None
+        )
         return ended
 
     def _restart(self, from_s: float, keep_s: float, keeps_keys: bool = True) -> None:
         """Start the pass afresh at `from_s`, keeping only the messages from `keep_s` on."""
-        self.from_s, self._loops = from_s, LoopFinder()
+        self.from_s, self._loops, self._restarts = from_s, LoopFinder(), RestartFinder()
+        self._first_s = math.inf  # of a channel that has left the pass, which keeps its time line
         self._logs.update({n: log.since(keep_s, keeps_keys) for n, log in self._logs.items()})
         self._sysex = [row for row in self._sysex if row[0] >= keep_s]
 
@@ -178,6 +214,17 @@ class Recording:
             self._restart(self._until_s, math.inf)
         return replace(played, is_open=False) if played and played.played_ids else None
 
+    def _stop_channel(self, time_s: float, channel: int) -> list[Pass | None]:
+        """End one channel's pass. Return it, and then the rest of the pass under way."""
+        if not (played := self._make_pass(time_s, Ending.STOPPED)):
+            return []
+        starts_s = (x for log in self._logs.values() for x in log.notes[::4] if x >= self.from_s)
+        self._first_s = min([self._first_s, *starts_s])
+        self._logs.pop(channel, None)
+        others = {track.id for track in played.piece.tracks} - {str(channel)}
+        ended = replace(played.without(others), key=f"{self.key}-{time_s}-{channel}")
+        return [ended if ended.played_ids else None, self.so_far()]
+
     def _make_pass(self, until_s: float, ending: Ending, early_s: float = 0.0) -> Pass | None:
         """Return the log up to `until_s` as a pass, or None if it has no notes.
 
@@ -189,6 +236,7 @@ class Recording:
         first_s = min((notes[0, 0] for notes, _ in heard.values() if len(notes)), default=None)
         if first_s is None:
             return None
+        first_s = min(first_s, self._first_s)
         times_s, first_beats = self._lateness.due_s(self._beat_map.times_s), self._beat_map.beats[0]
         placing = self._beat_map.placing(times_s, first_beats)
         first, last = placing.beats((first_s, until_s)).tolist()

@@ -51,8 +51,8 @@ def is_alike(new: Track, old: Track, within_beats: float) -> bool:
     """Return whether two tracks differ by no more than jitter."""
     snapped = _snapped(new, old, 0, within_beats)
     return all(
-        sorted(getattr(snapped, name).tolist()) == sorted(getattr(old, name).tolist())
-        for name in ("notes", "events")
+        sorted(ours.tolist()) == sorted(theirs.tolist())
+        for ours, theirs in ((snapped.notes, old.notes), (snapped.events, old.events))
     )
 
 

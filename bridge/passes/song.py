@@ -45,7 +45,7 @@ def song_of(passes: Iterable[Pass]) -> LayeredSong:
     passes = [each for each in passes if each.in_song]
     parts, keys = {}, set[str]()
     for track_id in sorted({key for each in passes for key in each.played_ids}, key=int):
-        *earlier, last = _not_covered([each for each in passes if track_id in each.played_ids])
+        *earlier, last = _layers(track_id, passes)
         cached = _cache.setdefault(last, {})
         if track_id not in cached or cached[track_id][0] != earlier:
             part = _Part(Track(track_id), None)
@@ -63,6 +63,15 @@ def song_of(passes: Iterable[Pass]) -> LayeredSong:
         piece = Piece((), tempo, sysex=tuple(sysex) if each.piece.sysex else piece.sysex)
     piece = replace(piece, tracks=tuple(part.track for part in parts.values()))
     return LayeredSong(piece, {key: x.cut for key, x in parts.items() if x.cut}, frozenset(keys))
+
+
+def _layers(track_id: str, passes: Sequence[Pass]) -> list[Pass]:
+    """Return the passes that supply one track of the song, the oldest first."""
+    found: list[Pass] = []
+    for each in (x for x in passes if track_id in x.played_ids):
+        if not any(each.is_only_a_try(track_id, earlier) for earlier in found):
+            found = _not_covered([*found, each])
+    return found
 
 
 def _not_covered(passes: Sequence[Pass]) -> list[Pass]:

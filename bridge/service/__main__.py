@@ -1,6 +1,7 @@
 """Runs the service's process, which saves and exits when its input ends."""
 
 import os
+import sys
 import time
 from functools import partial
 
@@ -38,7 +39,7 @@ def main() -> None:
             with service.shared.lock:
                 service.do_chores()
 
-    if hasattr(os, "nice"):
+    if sys.platform != "win32":
         os.nice(4)  # on Linux, the threads that start from here on
     in_background(do_chores)
     in_background(watcher.run)

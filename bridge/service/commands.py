@@ -26,15 +26,22 @@ from ..osc import packets as osc
 from ..osc.packets import Address, Value
 from . import phrases
 from .state import State
+from .writer import Writer
 
 
 class CommandRunner:
     """Applies OSC commands to the workspace, and collects their answers."""
 
     def __init__(
-        self, workspace: Workspace, state: State, shared: Shared, send: Callable[[Answer], None]
+        self,
+        workspace: Workspace,
+        state: State,
+        writer: Writer,
+        shared: Shared,
+        send: Callable[[Answer], None],
     ) -> None:
         self._workspace, self._state, self._send = workspace, state, send
+        self._writer = writer
         self._drafts, self._phrase_model = phrases.PartialPhrases(), shared.new_model()
         self._phrase_thread = ThreadPoolExecutor(1)
         self._phrase_slots = threading.Semaphore(limits.WAITING_PHRASES)
@@ -48,7 +55,10 @@ class CommandRunner:
             "/undo": lambda pressed=1: workspace.shown.undo() if pressed else None,
             "/redo": lambda pressed=1: workspace.shown.redo() if pressed else None,
             "/forget": self._forget,
+            "/remove": lambda channel: workspace.remove_channel(self._parse_channel(channel)),
             "/lookahead": self._lookahead,
+            "/sent-early": self._sent_early,
+            "/write": self._write,
             "/model": self._model,
             "/phrase": self._phrase,
             "/phrase/add": self._phrase_part,
@@ -89,7 +99,7 @@ class CommandRunner:
         """Change one setting of the live document, on one channel or on all."""
         numbers = self._state.channels if channel is None else [self._parse_channel(channel)]
         track_ids = None if channel is None else [str(numbers[0])]
-        self._workspace.live.change({name: value}, track_ids, self._gesture)
+        self._writer.change({name: value}, track_ids, self._gesture)
         self._asked |= {(name, number) for number in numbers}
 
     def _target(self, channel: Value | None) -> tuple[Document, str, list[TrackIdOrAll]]:
@@ -147,6 +157,16 @@ class CommandRunner:
         self._workspace.live.set_lookahead(None if value == AUTO else Lookahead.parse(value))
         self._asked.add(("lookahead", 0))
 
+    def _sent_early(self, value: Value) -> None:
+        """Handle /sent-early: say whether the host sends its tracks early by the look-ahead."""
+        self._workspace.live.set_sent_early(parse_switch("sent-early", value))
+        self._asked.add(("sent-early", 0))
+
+    def _write(self, value: Value) -> None:
+        """Handle /write: store changes of mood, range and level as marks, or stop doing so."""
+        self._writer.is_on = parse_switch("write", value)
+        self._asked.add(("write", 0))
+
     def _model(self, name: Value) -> None:
         """Handle /model: switch the live and the shown document to the named model."""
         if name not in (names := model_names()):
@@ -159,26 +179,28 @@ class CommandRunner:
     def _ports(self, side: str, *names: Value) -> None:
         """Handle /midi-in and /midi-out: choose the ports for `side`, "in" or "out"."""
         chosen = tuple(str(name)[:NAME_CHARACTERS] for name in names if name != "")
-        self._workspace.live.set_ports(**{f"{side}puts": chosen})
+        live = self._workspace.live
+        is_in = side == "in"
+        live.set_ports(
+            live.ports._replace(inputs=chosen) if is_in else live.ports._replace(outputs=chosen)
+        )
         self._asked.add((f"midi-{side}", 0))
 
     def _port_pairs(self, count: Value) -> None:
         """Handle /ports: set the number of MIDI port pairs."""
         pairs = parse_whole("the number of ports", count, 1, limits.PORT_PAIRS)
-        self._workspace.live.set_ports(pairs=pairs)
+        self._workspace.live.set_ports(self._workspace.live.ports._replace(pairs=pairs))
         self._asked.add(("channels", 0))
 
     def _cue(self, act: Callable[..., None], name: Value, *switch: Value) -> None:
         """Open, create, duplicate or rename a cue with `act`, and answer with the whole state."""
         act(name, *(parse_switch("keep", each) for each in switch))
-        self._state.refresh_file_lists()
         self._asked.add(("cue", 0))
-        self._answers.append(Answer(self._state.whole(), (self._packet.patch,), True))
 
     def _status(self) -> None:
         """Handle /status: answer with the version, the model and the device."""
         state = self._state.of_bridge()
-        packet = osc.encode("/status", self._version, state["model"], state["device"])
+        packet = osc.encode("/status", self._version, state.model, state.status.device)
         self._answers.append(Answer([packet], (self._packet.reply_to,)))
 
     def _subscribe(self, address: Address) -> None:

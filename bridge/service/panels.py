@@ -4,24 +4,21 @@ import contextlib
 import threading
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...model.errors import UserError
 from ...model.runtime import sockets
-from ..cues.finding import steered_cues
 from ..documents.choices import Flags
-from ..documents.document import Document
+from ..documents.document import Document, View
 from ..documents.file_and_project import FileDocument
 from ..messages import Play, Position
+from .requests import Requests
 from .service import Service
+from .state import BridgeState
 
 PANEL_SOCKET = "panel"
 _PLAYHEAD_EVERY_S = 0.05
-_LISTED_CUES = 30
-_LIVE_METHODS = "committed", "recent_passes", "choose"  # these always go to the live document
-_NEED_CURRENT_PASS = *_LIVE_METHODS, "lock", "imitate", "exported", "finished"
 
 
 class Hello(NamedTuple):
@@ -29,13 +26,13 @@ class Hello(NamedTuple):
 
     path: Path | None = None  # of a file; None follows the shown document
     flags: Flags | None = None  # for that file
-    wants_view: bool = True
+    is_panel: bool = False  # it gets the bridge's state and the live settings, and no music
 
 
 class Request(NamedTuple):
-    """A window's call of a method, by name."""
+    """A window's call of a method of `Requests`."""
 
-    method: str  # of the document, or `play` or `show_project`
+    method: Callable[..., Any]
     arguments: tuple[Any, ...]
     title: str = ""  # of the view that it was made in
 
@@ -46,6 +43,7 @@ class Update(NamedTuple):
     changes: dict[str, Any]  # fields of the view
     answers: list[Any]  # to the requests, in order: each a result or a UserError
     position: Position
+    state: BridgeState | None = None  # for the panel
 
 
 Playhead = Callable[[], tuple[float, float] | None]
@@ -60,7 +58,7 @@ def serve_panel(service: Service, playhead: Playhead, connection: sockets.Connec
         except (UserError, OSError) as error:
             connection.send(Update({}, [UserError(str(error))], Position()))
             return
-        window = _Window(service, file, hello.wants_view)
+        window = _Window(service, file, hello.is_panel)
         service.publish()
     sender = threading.Thread(target=window.send_updates, args=(connection, playhead), daemon=True)
     sender.start()
@@ -75,53 +73,31 @@ def serve_panel(service: Service, playhead: Playhead, connection: sockets.Connec
 class _Window:
     """The service's state for one connected window."""
 
-    def __init__(self, service: Service, file: FileDocument | None, wants_view: bool) -> None:
-        self._service, self._file, self._wants_view = service, file, wants_view
+    def __init__(self, service: Service, file: FileDocument | None, is_panel: bool) -> None:
+        self._service, self._file, self._is_panel = service, file, is_panel
         self._answers: list[Any] = [None]
-        self._is_closed = self._plays = False
+        self._is_closed = self._has_played = False
         self._viewed: Document | None = None
 
     @property
     def _document(self) -> Document:
-        return self._file or self._service.workspace.shown
+        workspace = self._service.workspace
+        return workspace.live if self._is_panel else self._file or workspace.shown
 
     def answer(self, request: Request) -> None:
         """Run a request, and queue its result or error for the next update."""
         with self._service.shared.lock:
+            self._has_played |= request.method is Requests.play
             try:
-                result = self._dispatch(*request)
-            except UserError as error:
-                result = error
+                requests = Requests(self._service, self._document, request.title)
+                result = request.method(requests, *request.arguments)
+            except (UserError, OSError) as error:
+                result = UserError(str(error))
             except Exception as error:  # the window must not wait for its answer for ever
                 traceback.print_exc()
                 result = UserError(f"the service met an internal error ({error}); please report it")
             self._answers.append(result)
             self._service.publish()
-
-    def _dispatch(self, method: str, arguments: tuple[Any, ...], title: str) -> Any:
-        """Call the requested method and return its result. Refuse if `title` is no longer shown."""
-        service, workspace = self._service, self._service.workspace
-        if method == "play":
-            if arguments[0] is not None and not service.state.status.state.get("midi-open"):
-                raise UserError("no MIDI port is open, so nothing can be played through one")
-            self._plays = True
-            return service.send(Play(*arguments))
-        if method == "steered_cues":
-            own = self._document.kept.path
-            others = [x._replace(sketch=[]) for x in steered_cues(workspace.store) if x.path != own]
-            return others[:_LISTED_CUES]
-        if method == "take_steering":
-            if not (cue := workspace.store.read_at(arguments[0].path)) or not cue.piece:
-                raise UserError("that cue can no longer be read; choose another")
-            arguments = (replace(cue, name=arguments[0].name),)
-        if method == "show_project":
-            return setattr(workspace, "shows_project", *arguments)
-        document = workspace.live if method in _LIVE_METHODS else self._document
-        if method not in _LIVE_METHODS and title not in ("", document.view().title):
-            raise UserError("another piece came on show just then, so that edit was not made")
-        if document is workspace.live and method in _NEED_CURRENT_PASS:
-            service.add_current_pass()
-        return getattr(document, method)(*arguments)
 
     def _set_viewed(self, document: Document | None) -> None:
         """Move this window's viewer count to `document`, so that its curves are kept current."""
@@ -132,26 +108,35 @@ class _Window:
             self._viewed = document
             self._service.shared.lock.notify_all()
 
+    def _playhead(self, playhead: Playhead) -> Position:
+        """Return the playback position, with its place only if that lies in the window's music."""
+        workspace, position = self._service.workspace, self._service.position
+        if self._document is workspace.project:
+            beats, bpm = playhead() or (None, position.bpm)
+            return Position("", beats, bpm, position.played_s)
+        is_its_own = self._document is workspace.live and position.key == workspace.live.music.key
+        return position if is_its_own else position._replace(beats=None)
+
+    def _look(self, playhead: Playhead) -> tuple[View, Position, BridgeState | None]:
+        """Return all that the window should now show."""
+        service, document = self._service, self._document
+        if self._is_panel:
+            settings, is_one_pass = service.writer.in_force(), document.view().is_one_pass
+            view = View(document.title, direction=settings, is_one_pass=is_one_pass)
+            return view, Position(), service.state.of_bridge()
+        self._set_viewed(document)
+        return document.view(), self._playhead(playhead), None
+
     def send_updates(self, connection: sockets.Connection, playhead: Playhead) -> None:
         """Send view changes, answers and the playhead as they come, until the window closes."""
         service, sent, last = self._service, dict[str, Any](), Update({}, [], Position())
         with contextlib.suppress(*sockets.GONE), service.shared.lock:
             while not self._is_closed:
-                self._set_viewed(document := self._document if self._wants_view else None)
-                one_pass = {"is_one_pass": service.workspace.live.view().is_one_pass}
-                view = document.view()._asdict() if document else one_pass
-                position = service.position if document else Position()
-                if document and document is service.workspace.project:
-                    position = Position("", *playhead() or (None, 120.0))._replace(
-                        played_s=position.played_s
-                    )
-                elif document is not service.workspace.live or position.key != view.get("key"):
-                    position = position._replace(beats=None)
-                changes = {
-                    name: x for name, x in view.items() if name not in sent or sent[name] != x
-                }
-                update, self._answers, sent = Update(changes, self._answers, position), [], view
-                if changes or update.answers or position != last.position:
+                view, position, state = self._look(playhead)
+                changes = {n: x for n, x in view._asdict().items() if n not in sent or sent[n] != x}
+                update = Update(changes, self._answers, position, state)
+                self._answers, sent = [], view._asdict()
+                if changes or update.answers or (position, state) != (last.position, last.state):
                     with service.shared.unlocked():
                         sockets.send(connection, last := update)
                 else:
@@ -163,7 +148,7 @@ class _Window:
         with self._service.shared.lock:
             self._is_closed = True
             self._set_viewed(None)
-            if self._plays:
+            if self._has_played:
                 self._service.send(Play(None))
             if self._file:
                 self._service.workspace.close_file(self._file)

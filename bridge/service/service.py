@@ -22,6 +22,7 @@ from ..osc.packets import Address
 from ..passes.recording import Recording
 from .commands import CommandRunner
 from .state import Asked, State
+from .writer import Writer
 
 
 class Service:
@@ -45,8 +46,9 @@ class Service:
         recording = Recording(start.run, start.unsaved_s[1])
         with self.shared.lock:
             self.workspace = workspace = Workspace(self.shared, store, kept, flags, recording, run)
-            self.state = State(workspace, send)
-            self._commands = CommandRunner(workspace, self.state, self.shared, send)
+            self.writer = Writer(workspace, self._song_position)
+            self.state = State(workspace, self.writer, send)
+            self._commands = CommandRunner(workspace, self.state, self.writer, self.shared, send)
             if start.opened:
                 workspace.opened = workspace.open_file(start.opened, Flags(**start.flags))
             self._live = workspace.live
@@ -54,6 +56,11 @@ class Service:
 
     def warn(self, text: str) -> None:
         self.send(messages.WarnUser(text))
+
+    def _song_position(self) -> float | None:
+        """Return the place that is heard, if the song plays with a position."""
+        begun = self.workspace.recording.begun
+        return self.position.beats if begun and begun.in_song else None
 
     def hear(self, message: object) -> None:
         """Act on one message from the note process."""
@@ -78,13 +85,16 @@ class Service:
                 for answer in answers:
                     self.send(answer)
             case messages.Status():
-                if not self.state.status.state.get("tempo"):  # the bridge has its ports
+                if not self.state.status.tempo:  # the bridge has its ports
                     self.workspace.store.set_last_name(self.workspace.live.kept.name)
                 self.state.status = message
                 self.publish()
             case messages.Position():
                 self.position = message
                 self.shared.lock.notify_all()
+            case messages.Conducted(level, channel):
+                self.writer.conduct(level, None if channel is None else str(channel))
+                self.publish()
             case messages.Flushed():
                 self.flushes += 1
                 self.shared.lock.notify_all()
@@ -134,7 +144,8 @@ class Service:
         live = self.workspace.live
         settings = live.choices.played
         settings = replace(settings, examples=live.examples()) if settings.imitates else settings
-        setup = messages.Setup(settings, live.lookahead, live.model_file, live.ports)
+        playing = live.lookahead, live.model_file, live.ports, live.is_sent_early
+        setup = messages.Setup(settings, *playing, self.writer.is_on)
         self._send_if_changed(messages.Setup, setup)
         followed = {SONG: (Music(live.song.piece), live.song.cuts, 0.0, None)} | {
             x.lap.key: (music_of(x.lap), x.lap.cuts, x.played_at, x.lap_s) for x in live.followed
@@ -148,6 +159,8 @@ class Service:
             made = live.latest(music)
             piece, curves = (made.piece, made.performance.tracks) if made else (Piece(), {})
             self._send_remembered(key, piece, curves, cuts)
+        if loop := self.workspace.loop():
+            self._send_if_changed(messages.Looping, messages.Looping(*loop))
         # A lap that was replayed stays in use until the new version's curves are ready.
         may_forget = is_complete or live is not self._live
         for key in self._channels.keys() - followed.keys() if may_forget else ():

@@ -1,1 +1,1 @@
-"""The panel's OSC connection to the bridge, and its copy of the bridge's state."""
+"""The panel's OSC connection to the note process."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.music.curve import Curve
-from ...model.music.notes import Note
+from ...model.music.notes import Note, shifted
 
 PAST_S, FUTURE_S = 9.0, 2.0
 _PLAYING_S = 0.35  # plans come ten times a second while a channel plays
@@ -24,6 +24,7 @@ class Picture(NamedTuple):
     planned: Curve | None = None
     source: str = ""  # a key of theme.SOURCES
     hint: str = ""
+    value: int | None = None  # the last one sent
 
 
 class Trace:
@@ -36,6 +37,7 @@ class Trace:
         self._phrase = 0
         self._value: int | None = None
         self._plan = Curve.of([], [])
+        self._buffered: list[Note] = []
         self._active_s = self._planned_s = self._drawn_s = -math.inf
         self._picture = Picture()
 
@@ -78,6 +80,14 @@ class Trace:
         self.source, self._planned_s = source, now_s
         self._plan = Curve.of(np.add(points[::2], now_s), points[1::2])
 
+    def buffer(self, now_s: float, notes: list[float]) -> None:
+        """Record the notes that wait in the look-ahead: seconds ahead, length and pitch."""
+        self._mark_active(now_s)
+        rows = zip(notes[::3], notes[1::3], notes[2::3], strict=True)
+        self._buffered = [
+            Note(now_s + by_s, length_s, int(pitch), 0) for by_s, length_s, pitch in rows
+        ]
+
     def picture(self, now_s: float) -> Picture:
         """Return the picture at `now_s`. It stops scrolling soon after the channel falls silent."""
         shown_s = min(now_s, self._active_s + _SCROLLS_ON_S)
@@ -94,6 +104,8 @@ class Trace:
             for start_s, end_s, pitch in self._notes
             if end_s > now_s - PAST_S
         ]
+        coming = (x for x in self._buffered if playing and x.start_s > now_s)
+        notes += shifted(coming, -now_s)
         points = [point for point in self._points if point[0] > now_s - PAST_S - 0.2]
         if playing and points and now_s - points[-1][0] < _PLAYING_S:
             points.append((now_s, *points[-1][1:]))
@@ -105,4 +117,4 @@ class Trace:
         if now_s - self._planned_s < _PLAYING_S and len(self._plan):
             ahead_s = np.append(now_s, self._plan.times_s[self._plan.times_s > now_s])
             planned = Curve(ahead_s - now_s, self._plan.at(ahead_s))
-        return Picture(notes, sent, planned, self.source)
+        return Picture(notes, sent, planned, self.source, value=self._value)

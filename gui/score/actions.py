@@ -6,11 +6,12 @@ from functools import partial
 
 from PyQt6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QWidget
 
-from ...bridge.documents.choices import UndoGroup
 from ...bridge.service.client import DocumentClient
+from ...bridge.service.requests import Requests, TrackIds
 from ...model.music import edits
 from ...model.music.instruments import AUTO
 from ...model.music.markings import LEVELS
+from ...model.music.piece import Span
 from ...model.music.steering import Steering
 from ..theme import button, label
 from ..widgets.controls import MOOD_GROUPS
@@ -61,7 +62,12 @@ class Actions(QWidget):
                 partial(self._steer, edits.rerolled),
                 key="R",
             ),
-            self._add("Lock", "Keep these bars exactly as they are", self._lock, key="L"),
+            self._add(
+                "Lock",
+                "Keep these bars exactly as they are",
+                partial(self._ask_about_bars, Requests.lock),
+                key="L",
+            ),
             self._add(
                 "Unlock",
                 "Let these bars change again",
@@ -72,7 +78,14 @@ class Actions(QWidget):
         self._add("Clear", "Remove the markings, drags and re-rolls here (Delete)", self.clear)
         row.addSpacing(9)
         tip = "Phrase every track in the manner of these bars"
-        self._bar_buttons.append(self._add("Play the rest like this", tip, self._imitate, key="I"))
+        self._bar_buttons.append(
+            self._add(
+                "Play the rest like this",
+                tip,
+                partial(self._ask_about_bars, Requests.imitate),
+                key="I",
+            )
+        )
         row.addStretch()
         self.pencil = button("Pencil", "Draw a track's curve by hand (P)", checkable=True)
         self.pencil.setShortcut("P")
@@ -150,15 +163,11 @@ class Actions(QWidget):
             for mood, words in moods.items():
                 add_item(menu, words, partial(self._set_mood, mood))
 
-    def _lock(self) -> None:
-        """Ask the service to lock the curves of the selected bars."""
-        ids, bars = self._editor.selection.track_ids or None, self._editor.selection.bars
-        self._show_edit(self._source.ask("lock", self._source.view.key, bars, ids, UndoGroup()))
-
-    def _imitate(self) -> None:
-        """Ask the service to phrase the rest of the piece like the selected bars."""
-        ids, bars = self._editor.selection.track_ids or None, self._editor.selection.bars
-        self._show_edit(self._source.ask("imitate", self._source.view.key, bars, ids))
+    def _ask_about_bars(self, method: Callable[[Requests, str, Span, TrackIds], None]) -> None:
+        """Send the service a request about the selected bars, such as to lock them."""
+        selection, key = self._editor.selection, self._source.view.key
+        assert selection.bars
+        self._show_edit(self._source.ask(method, key, selection.bars, selection.track_ids or None))
 
     def clear(self) -> None:
         """Delete the clicked mark, or else the marks, drags and re-rolls in the selection."""

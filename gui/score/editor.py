@@ -208,10 +208,10 @@ class ScoreEditor(Canvas):
         elif phrase := self.scene.phrase_at(owner, time_s):
             self.select(Selection((owner,), phrase))
 
-    def scrollContentsBy(self, span_rect: int, down: int) -> None:
+    def scrollContentsBy(self, across: int, down: int) -> None:
         if self._press is None:  # the line has slid from under the mouse
             self.line_drag = None
-        super().scrollContentsBy(span_rect, down)
+        super().scrollContentsBy(across, down)
 
     def viewportEvent(self, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.Leave and self._press is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from operator import methodcaller
+from functools import partial
 
 import numpy as np
 from PyQt6.QtCore import QPointF
@@ -56,4 +56,4 @@ class Stroke:
         lock = Lock(
             layout.ids[self.index], from_beats, to_beats, {DYNAMICS_LANE: points}, is_own=True
         )
-        return methodcaller("with_stroke", lock)
+        return partial(Steering.with_stroke, stroke=lock)

@@ -10,22 +10,21 @@ from ...bridge.cues.matching import TrackIdentity, matches
 from ...bridge.documents.document import View
 from ...bridge.service.client import DocumentClient
 from ...model.curves.performance import Performance
-from ...model.errors import UserError
 from ...model.files.audition import TimedEvent, flattened, for_synth, playable_events
 from ...model.files.smf import NOTE_ON
 from ...model.files.synth import Synth, find_font
 from ...model.music.controllers import ALL_NOTES_OFF, CONTROL, SUSTAIN
 from ...model.music.piece import Piece
 from ...model.music.selection import Selection
-from ..connection.link import Link
 from ..widgets.notice import ErrorLog
 
 
 class Playback:
     """Plays a score window's music, through FluidSynth or through the bridge's MIDI output."""
 
-    def __init__(self, client: DocumentClient, link: Link, errors: ErrorLog) -> None:
-        self._client, self._link, self._errors = client, link, errors
+    def __init__(self, client: DocumentClient, panel: DocumentClient, errors: ErrorLog) -> None:
+        """`client` has the music, and `panel` the live channels."""
+        self._client, self._panel, self._errors = client, panel, errors
         self._synth: Synth | None = None
         self._thread: threading.Thread | None = None
         self._stopped = threading.Event()
@@ -75,9 +74,7 @@ class Playback:
 
     def _routed(self, piece: Piece) -> Piece:
         """Return the piece with each track on the channel of the bridge's track that it matches."""
-        if not self._link.is_up:
-            raise UserError("Hairpin Out needs the bridge; start it, or play through FluidSynth")
-        strips = self._link.direction().strips
+        strips = self._panel.view.direction.strips
         channels = [TrackIdentity(key, strip.name, int(key)) for key, strip in strips.items()]
         found = matches(
             channels, [TrackIdentity(x.id, x.name, x.channel + 1) for x in piece.tracks]

@@ -9,8 +9,10 @@ from PyQt6.QtCore import QSettings, QTimer, pyqtSignal
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QHBoxLayout, QMenu, QVBoxLayout
 
+from ...bridge.cues.finding import CueSummary
 from ...bridge.documents.document import Excerpt, View
 from ...bridge.service.client import DocumentClient
+from ...bridge.service.requests import Requests
 from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
@@ -94,11 +96,11 @@ class ScoreWindow(DropTarget):
         toolbar.play.clicked.connect(self._play_or_stop)
         toolbar.flat.toggled.connect(self.playback.set_flat)
         toolbar.output.chosen.connect(partial(self._preferences.setValue, "output"))
-        toolbar.undo.clicked.connect(lambda: self.show_edit(self.source.ask("undo")))
+        toolbar.undo.clicked.connect(lambda: self.show_edit(self.source.ask(Requests.undo)))
         self.banner.undo.clicked.connect(toolbar.undo.click)
         attach_menu(self.inspector.take_steering, self._fill_cues)
         self.inspector.keep_for_name.clicked.connect(self._keep_for_name)
-        toolbar.redo.clicked.connect(lambda: self.show_edit(self.source.ask("redo")))
+        toolbar.redo.clicked.connect(lambda: self.show_edit(self.source.ask(Requests.redo)))
         keys: dict[str, Callable[[], object]] = {
             "Space": toolbar.play.click,
             "Ctrl+Z": toolbar.undo.clicked.emit,
@@ -172,20 +174,22 @@ class ScoreWindow(DropTarget):
 
     def _keep_for_name(self) -> None:
         """Save the selected tracks' settings as the defaults for new tracks of the same names."""
-        self.show_edit(self.source.ask("keep_for_names", self.editor.selection.track_ids or None))
+        self.show_edit(
+            self.source.ask(Requests.keep_for_names, self.editor.selection.track_ids or None)
+        )
 
     def _fill_cues(self, menu: QMenu) -> None:
         """Add an item for each other steered cue, which copies its steering to this document."""
-        for answer in wait([self.source.ask("steered_cues")], _TIMEOUT_S).done:
+        for answer in wait([self.source.ask(Requests.steered_cues)], _TIMEOUT_S).done:
             for cue in answer.result():
                 when = time.strftime("%d %b %Y, %H:%M", time.localtime(cue.steered_at))
                 add_item(menu, f"{cue.name} · {when}", partial(self._take_steering, cue))
         if menu.isEmpty() and (nothing := menu.addAction("No other cue has been steered")):
             nothing.setEnabled(False)
 
-    def _take_steering(self, cue: object) -> None:
+    def _take_steering(self, cue: CueSummary) -> None:
         """Replace this document's steering and settings with those of `cue`."""
-        self.show_edit(self.source.ask("take_steering", cue))
+        self.show_edit(self.source.ask(Requests.take_steering, cue))
 
     def _deselect_or_close(self) -> None:
         """Clear the selection, or close the window if nothing is selected."""
@@ -200,7 +204,7 @@ class ScoreWindow(DropTarget):
             start = partial(
                 self.playback.start, selection=self.editor.selection, through_synth=through_synth
             )
-            self._errors.when_done(self.source.ask("finished", self.shown.key), self, start)
+            self._errors.when_done(self.source.ask(Requests.finished, self.shown.key), self, start)
         else:
             self.playback.stop()
 
@@ -220,7 +224,9 @@ class ScoreWindow(DropTarget):
         excerpt = Excerpt(selection.track_ids or None, with_notes, selection.bars)
         who, where = self.editor.scene.describe(selection)
         words = shown.title, who if selection.track_ids else "", where if selection.bars else ""
-        return ", ".join(filter(None, words)), self.source.ask("exported", shown.key, excerpt)
+        return ", ".join(filter(None, words)), self.source.ask(
+            Requests.exported, shown.key, excerpt
+        )
 
     def closeEvent(self, _: QCloseEvent | None) -> None:
         if self._timer.isActive():

@@ -64,7 +64,7 @@ class Controls(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self._settings = Settings()
+        self._settings, self._usual_range = Settings(), value_range(Settings())
         families = {
             heading: _options(name for name, known in INSTRUMENTS.items() if known.family == family)
             for family, heading in _FAMILIES.items()
@@ -127,8 +127,8 @@ class Controls(QObject):
         """Make each settings widget emit `changed` with its setting's name and new value."""
 
         def set_auto(is_on: bool) -> None:
-            """Set min and max to auto, or else fix them at the range slider's ends."""
-            low, high = (AUTO, AUTO) if is_on else self.range.ends
+            """Set min and max to auto, or else to what is usual for the mood and instrument."""
+            low, high = (AUTO, AUTO) if is_on else self._usual_range
             self._emit_changed(min=low, max=high)
 
         for name, chooser in self.choosers.items():
@@ -149,7 +149,7 @@ class Controls(QObject):
 
     def _change_lane_range(self, name: str, low: int, high: int) -> None:
         """Emit a new low and high value for the named lane, if that lane is on."""
-        if lane := getattr(self._settings, name):
+        if lane := self._settings.lane_choices[name]:
             self.changed.emit({name: str(lane._replace(low=low, high=high))})
 
     def _next_take(self) -> None:
@@ -173,17 +173,19 @@ class Controls(QObject):
         number = MOOD_NAMES.index(settings.mood) + 1 if settings.mood in MOODS else 0
         readings["mood"] = f"CC {MOOD_CC} = {number}"
         for name in ("instrument", "role"):
-            value = getattr(resolved, name)
+            value = resolved.labels[name]
             readings[name] = display_name(value) * (value != values[name])
         for name, slider in self.sliders.items():
-            slider.show_value(getattr(settings, name))
+            slider.show_value(float(values[name]))
             readings[name] = f"{values[name]:.0%}"
         readings["variation"] += f"  ·  take {settings.seed}"
         is_auto = settings.minimum is None and settings.maximum is None
-        self.range.show_range(*(reached if reached and is_auto else value_range(resolved)), is_auto)
+        self._usual_range = reached or value_range(resolved)
+        self.range.show_range(*settings.limits, is_auto)
         self.auto.setChecked(is_auto)
-        ends = " to ".join(map(str, self.range.ends))
-        readings["range"] = "no limits" if is_auto and not reached else ends
+        readings["range"] = "no limits" if is_auto else "{} to {}".format(*settings.limits)
+        if is_auto and reached:
+            readings["range"] = "reaches {} to {}".format(*reached)
         own = next((name for name in SWITCHES if values[name]), _KEEP)
         self.own_curve.show_value(own)
         readings["own"] = _OWN_CURVE_READINGS.get(own, "")
@@ -202,7 +204,7 @@ class Controls(QObject):
         self.choosers["controller"].show_value(chosen or AUTO, words if chosen else "")
         readings = {"controller": "" if chosen else words}
         for name, lane_range in self.lane_ranges.items():
-            lane = getattr(settings, name)
+            lane = settings.lane_choices[name]
             self.choosers[name].show_value(str(lane.controller) if lane else OFF)
             lane_range.setEnabled(bool(lane))
             low, high = (lane.low, lane.high) if lane else (0, 127)

@@ -14,7 +14,8 @@ class Field(QWidget):
         super().__init__()
         control.setAccessibleName(name)
         self.reading = label(style="caption")
-        heading, row, column = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
+        heading, column = QHBoxLayout(), QVBoxLayout(self)
+        self._row = row = QHBoxLayout()
         heading.addWidget(label(name.upper(), "caption"), 1)
         heading.addWidget(self.reading)
         heading.setContentsMargins(2, 0, 2, 0)
@@ -26,6 +27,9 @@ class Field(QWidget):
         column.setSpacing(2)
         column.addLayout(heading)
         column.addLayout(row)
+
+    def add_beside(self, widget: QWidget) -> None:
+        self._row.addWidget(widget)
 
 
 class Slider(QSlider):

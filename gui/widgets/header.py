@@ -1,5 +1,7 @@
 """The panel's top row."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cache, partial
 
 from PyQt6.QtCore import QSize, Qt
@@ -7,7 +9,10 @@ from PyQt6.QtGui import QIcon, QPainter, QPixmap
 from PyQt6.QtWidgets import QHBoxLayout, QInputDialog, QMenu, QWidget
 
 from ...bridge.limits import PORT_PAIRS
-from ..connection.link import Link
+from ...bridge.midi.ports import PortChoice
+from ...bridge.service.client import DocumentClient
+from ...bridge.service.requests import Requests
+from ...bridge.service.state import BridgeState
 from ..theme import button, colour, escape_ampersands, icon, label
 from .menus import add_item, attach_menu
 
@@ -28,9 +33,10 @@ def _light_icon(shade: str) -> QIcon:
 class Header(QWidget):
     """The panel's top row: the cue menu, Score, the port menus with their lights, and Panic."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, client: DocumentClient, show_edit: Callable[[Future[None]], None]) -> None:
+        """Build the row. `show_edit` is called with the future of each edit that is sent."""
         super().__init__()
-        self._link = link
+        self._client, self._show_edit, self._state = client, show_edit, BridgeState()
         self.cue = button("", "The cue: this piece's settings and remembered passes", "cue")
         self.ports = {
             "in": button("In", "Where the notes come from"),
@@ -38,7 +44,8 @@ class Header(QWidget):
         }
         self.lit = {"in": "", "out": ""}
         self.panic = button("Panic", "Release every sounding note (Ctrl+.)")
-        self.panic.clicked.connect(lambda: link.client.send("/panic"))
+        self.clock = label(style="caption")
+        self.clock.setToolTip("With MIDI clock from the host, Hairpin knows the place in the song")
         self.score = button("Score", "See and steer the whole piece (Ctrl+E)")
         self.score.setShortcut("Ctrl+E")
         self.more = button("⋯", "Files, memory, always on top, quit")
@@ -56,6 +63,7 @@ class Header(QWidget):
         row.addWidget(self.cue)
         row.addWidget(self.score)
         row.addStretch()
+        row.addWidget(self.clock)
         for side, port in self.ports.items():
             port.setFlat(True)
             port.setIconSize(QSize(12, 8))
@@ -64,58 +72,68 @@ class Header(QWidget):
         row.addWidget(self.panic)
         row.addWidget(self.more)
 
-    def refresh(self) -> None:
-        """Update the cue's name and the ports' activity lights."""
-        state = self._link.state
-        name = state.get("cue") or "No cue"
-        elided = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 110)
+    def refresh(self, state: BridgeState, lights: tuple[bool, bool]) -> None:
+        """Update the cue's name, the clock's tempo and the ports' activity lights."""
+        self._state, name = state, state.cue or "No cue"
+        elided = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 90)
         self.cue.setText(escape_ampersands(elided))
-        for (side, port), is_on in zip(self.ports.items(), self._link.lights, strict=True):
-            shade = "light" if is_on else "alarm" if state.get("problem") else "faint"
+        self.clock.setText(f"Clock {state.status.tempo}" if state.status.has_clock else "No clock")
+        for (side, port), is_on in zip(self.ports.items(), lights, strict=True):
+            shade = "light" if is_on else "alarm" if state.problem else "faint"
             if shade != self.lit[side]:
                 self.lit[side] = shade
                 port.setIcon(_light_icon(shade))
 
     def _fill_cues(self, menu: QMenu) -> None:
         """Add an item for each cue, and items to create, duplicate and rename one."""
-        link, now = self._link, self._link.state.get("cue", "")
-        for name in link.listed("cues"):
-            add_item(menu, name, partial(link.client.send, "/cue", name), name == now)
+        ask, now = self._client.ask, self._state.cue
+        for name in self._state.cues:
+            add_item(menu, name, partial(self._open_cue, name), name == now)
         menu.addSeparator()
-        add_item(menu, "New…", partial(self._ask_name, "New cue", "/cue/new", ""))
-        with_tracks = partial(self._ask_name, "New cue", "/cue/new", "", 1)
-        add_item(menu, "New, with these tracks…", with_tracks)
-        copy = f"{now} copy" if now else ""
-        add_item(menu, "Duplicate…", partial(self._ask_name, "Duplicate", "/cue/duplicate", copy))
-        add_item(menu, "Rename…", partial(self._ask_name, "Rename", "/cue/rename", now))
+        items: list[tuple[str, str, Callable[[str], Future[None]]]] = [
+            ("New", "", lambda name: ask(Requests.new_cue, name, False)),
+            ("New, with these tracks", "", lambda name: ask(Requests.new_cue, name, True)),
+            ("Duplicate", now and f"{now} copy", lambda name: ask(Requests.duplicate_cue, name)),
+            ("Rename", now, lambda name: ask(Requests.rename_cue, name)),
+        ]
+        for title, suggestion, send in items:
+            add_item(menu, f"{title}…", partial(self._ask_name, title, suggestion, send))
 
-    def _ask_name(self, title: str, address: str, suggestion: str, *extra_args: int) -> None:
-        """Ask the user for a cue's name, and send it to that OSC address with `extra_args`."""
+    def _open_cue(self, name: str) -> None:
+        self._show_edit(self._client.ask(Requests.open_cue, name))
+
+    def _ask_name(self, title: str, suggestion: str, send: Callable[[str], Future[None]]) -> None:
+        """Ask the user for a cue's name, and give it to `send`."""
         dialog = QInputDialog(self)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setWindowTitle(title)
         dialog.setLabelText("The cue's name")
         dialog.setTextValue(suggestion)
-        dialog.textValueSelected.connect(
-            lambda name: self._link.client.send(address, name, *extra_args)
-        )
+        dialog.textValueSelected.connect(lambda name: self._show_edit(send(name)))
         dialog.open()
 
     def _fill_ports(self, side: str, menu: QMenu) -> None:
         """Add items that choose the MIDI ports for `side` ("in" or "out") and the channel count."""
-        link, address = self._link, f"/midi-{side}"
-        chosen = link.listed(address[1:])
-        own = f"Hairpin {side.capitalize()} (virtual)"
-        add_item(menu, own, partial(link.client.send, address), not chosen)
-        available = link.listed("sources" if side == "in" else "destinations")
-        for name in dict.fromkeys(chosen + available):
+        ports, status, is_in = self._state.ports, self._state.status, side == "in"
+        chosen = ports.inputs if is_in else ports.outputs
+
+        def choose(*names: str) -> None:
+            self._set_ports(
+                ports._replace(inputs=names) if is_in else ports._replace(outputs=names)
+            )
+
+        add_item(menu, f"Hairpin {side.capitalize()} (virtual)", choose, not chosen)
+        for name in dict.fromkeys(chosen + (status.sources if is_in else status.destinations)):
             others = [each for each in chosen if each != name]
-            toggled = others if name in chosen else [*others, name]
-            add_item(menu, name, partial(link.client.send, address, *toggled), name in chosen)
+            toggled = others if name in chosen else [*others, name][-PORT_PAIRS:]
+            add_item(menu, name, partial(choose, *toggled), name in chosen)
         menu.addSeparator()
         counts = menu.addMenu("Channels")
         assert counts
         for pairs in range(1, PORT_PAIRS + 1):
             words = f"{16 * pairs}, on {pairs} port{'s' * (pairs > 1)}"
-            is_now = 16 * pairs == link.state.get("channels")
-            add_item(counts, words, partial(link.client.send, "/ports", pairs), is_now)
+            wider = partial(self._set_ports, ports._replace(pairs=pairs))
+            add_item(counts, words, wider, pairs == ports.width)
+
+    def _set_ports(self, ports: PortChoice) -> None:
+        self._show_edit(self._client.ask(Requests.set_ports, ports))

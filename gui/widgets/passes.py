@@ -7,6 +7,7 @@ from PyQt6.QtWidgets import QMenu, QPushButton
 
 from ...bridge.documents.live import PassListItem
 from ...bridge.service.client import DocumentClient
+from ...bridge.service.requests import Requests
 from ..theme import escape_ampersands
 from .menus import add_item, attach_menu
 
@@ -33,7 +34,7 @@ class PassChooser(QPushButton):
         is_default = not self._client.view.is_one_pass
         add_item(menu, "The latest, on every channel", partial(self._choose, None), is_default)
         menu.addSeparator()
-        for answer in wait([self._client.ask("recent_passes")], _TIMEOUT_S).done:
+        for answer in wait([self._client.ask(Requests.recent_passes)], _TIMEOUT_S).done:
             self._add_passes(menu, answer.result())
 
     def _add_passes(self, menu: QMenu, passes: list[PassListItem]) -> None:
@@ -46,4 +47,4 @@ class PassChooser(QPushButton):
 
     def _choose(self, key: str | None) -> None:
         """Tell the service to use that pass or lap, or with None each channel's latest."""
-        self._client.ask("choose", key)
+        self._client.ask(Requests.choose_pass, key)

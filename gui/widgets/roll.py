@@ -8,10 +8,11 @@ from PyQt6.QtWidgets import QGridLayout, QHBoxLayout
 
 from ...model.music.curve import Curve
 from ..connection.trace import FUTURE_S, PAST_S, Picture
-from ..theme import SOURCES, colour, label
+from ..theme import SOURCES, button, colour, label
 
-_TOP = 150  # above 127, to leave room for the badge and the buttons
+_TOP = 160  # above 127, to leave room for the badge and the buttons
 _FEWEST_SEMITONES = 22
+_AXIS_VALUES = 0, 32, 64, 96, 127
 
 
 class Roll(pg.PlotWidget):
@@ -47,6 +48,7 @@ class Roll(pg.PlotWidget):
         self._segments: list[pg.PlotCurveItem] = []
         for item in (self._range, self._notes, self._present, self._planned, self._head):
             self._view.addItem(item)
+        self._add_axis()
         self._pitches = np.array([55.0, 77.0])  # at the bottom and the top
         self._shown: Picture | None = None
 
@@ -55,15 +57,39 @@ class Roll(pg.PlotWidget):
         self.hint.setWordWrap(True)
         self.hint.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.hint.setContentsMargins(24, 0, 24, 14)
+        self.lone_value = button("", "Give the level back to the conductor", "small")
         self.corner = QHBoxLayout()
         self.corner.setSpacing(4)
         overlay = QGridLayout(self)
         overlay.setContentsMargins(10, 6, 6, 6)
         overlay.addWidget(self.badge, 0, 0)
         overlay.addLayout(self.corner, 0, 1)
+        overlay.addWidget(self.lone_value, 2, 0, 1, 2, Qt.AlignmentFlag.AlignLeft)
         overlay.addWidget(self.hint, 1, 0, 1, 2)
         overlay.setColumnStretch(0, 1)
         overlay.setRowStretch(1, 1)
+
+    def _add_axis(self) -> None:
+        """Add a few controller values along the right edge, each on a faint line."""
+        self._axis = pg.ItemGroup()
+        for value in _AXIS_VALUES:
+            line = pg.PlotCurveItem(
+                [-PAST_S, FUTURE_S - 0.55], [value] * 2, pen=colour("text", 0.06)
+            )
+            number = pg.TextItem(str(value), colour("faint"), anchor=(1, 0.5))
+            number.setPos(FUTURE_S, max(value, 3))
+            font = self.font()
+            font.setPixelSize(9)
+            number.setFont(font)
+            for item in (line, number):
+                item.setParentItem(self._axis)
+        self._view.addItem(self._axis)
+
+    def show_lone_value(self, lone_value: tuple[int, int] | None) -> None:
+        """Show the controller and the value that have set the level, on a button that clears it."""
+        self.lone_value.setVisible(lone_value is not None)
+        if lone_value:
+            self.lone_value.setText("Level set by CC {} = {}   ✕".format(*lone_value))
 
     def show_range(self, low: int, high: int) -> None:
         """Shade the band between two controller values."""
@@ -74,13 +100,14 @@ class Roll(pg.PlotWidget):
         before, self._shown = self._shown, picture
         if picture is before or (not picture.notes and not picture.sent and picture == before):
             return
+        words, shade = SOURCES.get(picture.source, ("", ""))
+        value = "" if picture.value is None else f"   {picture.value}"
+        self.badge.setText(f"●  {words.upper()}{value}" if words else "")
         if before is None or picture.source != before.source:
-            words, shade = SOURCES.get(picture.source, ("", ""))
-            self.badge.setText(f"●  {words.upper()}" if words else "")
             self.badge.setStyleSheet(f"color: {shade}" if shade else "")
         self.hint.setText(picture.hint)
-        self._range.setVisible(not picture.hint)
-        self._present.setVisible(not picture.hint)
+        for item in (self._range, self._present, self._axis):
+            item.setVisible(not picture.hint)
         self._draw_notes(picture)
         self._draw_curves(picture)
 

@@ -1,5 +1,7 @@
 """The panel's row of channels."""
 
+from typing import NamedTuple
+
 from PyQt6.QtCore import QModelIndex, QRectF, QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QPainter
 from PyQt6.QtWidgets import (
@@ -10,11 +12,20 @@ from PyQt6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
-from ..connection.link import ALL, LiveTrack
+from ..connection.link import ALL
 from ..theme import SOURCES, colour
 
 _TRACK = Qt.ItemDataRole.UserRole
 _HEIGHT = 30
+
+
+class LiveTrack(NamedTuple):
+    """One channel as the list shows it. `key` is its number, or ALL."""
+
+    key: int
+    name: str
+    level: float = 0.0  # 0 to 1
+    source: str = "live"  # a key of theme.SOURCES
 
 
 class TrackList(QListWidget):

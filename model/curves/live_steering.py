@@ -49,13 +49,16 @@ class LiveSteering:
         self._written = self._written_moved_s = -math.inf
         self._starting_levels: dict[float, float] = {}  # of hairpins, by their place
 
+    def section_at(self, beats: float) -> Section:
+        """Return the settings that marks override at that place."""
+        return self._sections[bisect_right(self._sections, beats, key=lambda x: x.start_s) - 1]
+
     def applied_to(self, request: LiveRequest) -> LiveRequest:
         """Return the request with the settings that marks and re-rolls give it at its place."""
         beats = request.position_beats
         if beats is None or not (self._sections[1:] or self._steering.rerolls):
             return request
-        begun = bisect_right(self._sections, beats + 0.03 / request.beat_s, key=lambda x: x.start_s)
-        settings = self._sections[begun - 1].applied_to(request.settings)
+        settings = self.section_at(beats + 0.03 / request.beat_s).applied_to(request.settings)
         if count := int(rerolls_at(self._steering.rerolls, np.array([beats]))[0]):
             variation = max(settings.variation, REROLL_VARIATION)
             settings = replace(

@@ -92,7 +92,7 @@ def _midi_rows_from(lines: Lines, width: int, data_from: int) -> Floats:
 
 def stored_track(track: Track) -> Stored:
     """Return a track in its JSON form."""
-    plain = {each.name: getattr(track, each.name) for each in fields(track)}
+    plain = {x.name: vars(track)[x.name] for x in fields(track)}
     return plain | {"notes": stored_rows(track.notes), "events": stored_rows(track.events)}
 
 

@@ -89,8 +89,7 @@ def merged(tracks: Sequence[Track]) -> Track:
     """Return the first track, holding the notes and messages of them all."""
     if len(tracks) == 1:
         return tracks[0]
-    notes, events = (
-        np.concatenate([getattr(track, name) for track in tracks]) for name in ("notes", "events")
-    )
+    notes = np.concatenate([track.notes for track in tracks])
+    events = np.concatenate([track.events for track in tracks])
     notes, events = (rows[rows[:, START].argsort(kind="stable")] for rows in (notes, events))
     return replace(tracks[0], notes=notes, events=events)

@@ -85,12 +85,13 @@ class Track:
     repeats: tuple[Repeat, ...] = ()  # in order
     slurs: tuple[Span, ...] = ()  # from a score, in order
     accents: tuple[float, ...] = ()  # the places of a score's accented notes
-    origin: str = ""  # equal for the channels, or the regions, of one track of the host
+    # Equal for the channels, or the regions, of one track of the host.
+    origin: str = field(default="", compare=False)
 
     @cached_property
     def digest(self) -> bytes:
         """A hash of the track's contents, apart from its `origin`."""
-        return digest_of(getattr(self, x.name) for x in fields(self) if x.name != "origin")
+        return digest_of(vars(self)[x.name] for x in fields(self) if x.compare)
 
     @cached_property
     def end_beats(self) -> float:

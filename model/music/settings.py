@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import UserError
 from .instruments import AUTO, INSTRUMENT_NAMES, identify, instrument_named, plain_words
-from .lanes import DYNAMICS_LANE, FURTHER_LANES, LaneChoice
+from .lanes import DYNAMICS_LANE, EXPRESSION_LANE, FURTHER_LANES, VIBRATO_LANE, LaneChoice
 from .libraries import LIBRARIES
 from .moods import MOOD_NAMES
 from .roles import ROLE_ALIASES, ROLE_NAMES
@@ -24,119 +24,6 @@ MAX_SEED = 2**31 - 1
 MAX_CONTROLLERS = 4
 # Bank select, data entry, the pedals and the parameter numbers would wreck a patch if swept.
 RESERVED_CONTROLLERS = {0, 6, 32, 38, 64, 66, *range(96, 102), MOOD_CC, MIN_CC, MAX_CC}
-
-
-@dataclass(frozen=True)
-class Settings:
-    """One track's settings. The SETTINGS table below describes each."""
-
-    instrument: str = AUTO
-    role: str = AUTO
-    mood: str = AUTO
-    minimum: int | None = None  # None is auto
-    maximum: int | None = None
-    variation: float = 0.35
-    seed: int = 0
-    chosen_controllers: tuple[int, ...] | None = None  # None is CC 1, or CC 11 in General MIDI
-    together: float = 1.0
-    velocity: float = 1.0
-    depth: float = 1.0
-    expression: LaneChoice | None = None
-    vibrato: LaneChoice | None = None
-    library: str | None = None
-    # What becomes of a curve that the user made. At most one is on.
-    replace: bool = False
-    guide: bool = False
-    fill: bool = False
-    imitate: bool = False
-    shorts: bool = False
-    guide_controller: int | None = None  # None is auto, and 0 is off
-
-    @property
-    def controllers(self) -> tuple[int, ...]:
-        """The controllers of the dynamics lane."""
-        return self.chosen_controllers or (MOD_WHEEL,)
-
-    @property
-    def velocity_picks_legato(self) -> bool:
-        """Whether the library uses a slurred note's velocity to pick its legato transition."""
-        return self.library is not None and LIBRARIES[self.library].velocity_picks_legato
-
-    @property
-    def notation_controller(self) -> int | None:
-        """The controller to read a guide from: the chosen one, else CC 2 if unused, else None."""
-        if self.guide_controller is not None:
-            return self.guide_controller or None
-        is_drawn = any(BREATH in numbers for numbers in self.lanes.values())
-        return (
-            None if is_drawn or (self.library and LIBRARIES[self.library].uses(BREATH)) else BREATH
-        )
-
-    @property
-    def further_lanes(self) -> dict[str, LaneChoice]:
-        """The expression and vibrato lanes that are on, by name."""
-        chosen = ((name, getattr(self, name)) for name in FURTHER_LANES)
-        return {name: x for name, x in chosen if x and x.controller not in self.controllers}
-
-    @property
-    def lanes(self) -> dict[str, tuple[int, ...]]:
-        """The controllers of each lane that is on."""
-        further = {name: (lane.controller,) for name, lane in self.further_lanes.items()}
-        return {DYNAMICS_LANE: self.controllers, **further}
-
-    def changed(self, values: Mapping[str, object]) -> "Settings":
-        """Return a copy with `values` parsed and applied, or raise UserError for a bad one.
-
-        The values are as users type or send them, keyed by the settings' names.
-        """
-        if library := _parse_library(values.get("library", OFF)):
-            values = {**LIBRARIES[library].values, **values}
-        parsed = {}
-        for name, value in values.items():
-            if name not in SETTING_NAMED:
-                raise UserError(f"no setting is called {name!r}; use {', '.join(SETTING_NAMED)}")
-            parsed[SETTING_NAMED[name].field] = SETTING_NAMED[name].parse(value)
-        if len(switched_on := [name for name in SWITCHES if parsed.get(name)]) > 1:
-            raise UserError(f"{' and '.join(switched_on)} contradict each other; choose one")
-        parsed |= {name: name in switched_on for name in SWITCHES if switched_on}
-        new = dataclasses.replace(self, **parsed)
-        if new.minimum is not None and new.maximum is not None and new.minimum > new.maximum:
-            raise UserError(f"min {new.minimum} is above max {new.maximum}; lower min or raise max")
-        new = new._without_clashes(set(values))
-        if any(new.guide_controller in numbers for numbers in new.lanes.values()):
-            raise UserError(
-                f"CC {new.guide_controller} cannot both guide and be drawn on; to phrase on your"
-                " own curve there, use guide in place of guide-cc"
-            )
-        return new
-
-    def _without_clashes(self, named: set[str]) -> "Settings":
-        """Turn off lanes that clash with a new dynamics controller. Other clashes are errors.
-
-        `named` holds the names of the settings that are being changed.
-        """
-        settings, taken = self, set(self.controllers)
-        for name in FURTHER_LANES:
-            if (lane := getattr(self, name)) and lane.controller in taken:
-                if name in named or "controller" not in named:
-                    raise UserError(
-                        f"two lanes would drive CC {lane.controller}; give each its own"
-                    )
-                off: dict[str, Any] = {name: None}
-                settings = dataclasses.replace(settings, **off)
-            taken |= {lane.controller} if lane else set()
-        return settings
-
-    def as_values(self) -> dict[str, str | int | float]:
-        """Return the settings by name, as `changed` takes them, in types for OSC and JSON."""
-        values = {s.name: _plain_value(getattr(self, s.field), s.unset) for s in SETTINGS}
-        return values | {"guide-cc": values["guide-cc"] or OFF}
-
-    def for_track(self, name: str = "", program: int | None = None) -> "Settings":
-        """Return the settings with an `auto` instrument guessed from a track's name or program."""
-        if self.instrument != AUTO:
-            return self
-        return dataclasses.replace(self, instrument=identify(name, program))
 
 
 def _plain_value(value: Any, unset: str) -> str | int | float:
@@ -260,60 +147,202 @@ def _parse_library(value: object) -> str | None:
     raise UserError(f"unknown library {value!r:.40}; use {', '.join(LIBRARIES)}")
 
 
-@dataclass(frozen=True)
-class Setting:
-    """One row of the settings table: a setting's names, parser and help text."""
+class Setting(NamedTuple):
+    """How users name and give one setting."""
 
     name: str  # its OSC address, and its key in cues and markers
-    field: str
     flag: str
     metavar: str  # empty for a switch
     parse: Callable[[object], Any]
     help: str
     unset: str = AUTO  # the word for None
+    field: str = ""  # of `Settings`
 
 
-# fmt: off
-SETTINGS = (
-    Setting("instrument", "instrument", "--instrument", "NAME", parse_instrument,
-            "violin, horn, flute... (auto: from the track's name or program)"),
-    Setting("role", "role", "--role", "NAME", parse_role,
-            f"{', '.join(ROLE_NAMES)} (auto: from the notes)"),
-    Setting("mood", "mood", "--mood", "NAME", parse_mood,
-            f"{', '.join(MOOD_NAMES)} (auto: neutral)"),
-    Setting("min", "minimum", "--min", "0-127", lambda value: _parse_limit("min", value),
-            "the lowest value (auto: no limit, and nothing is stretched)"),
-    Setting("max", "maximum", "--max", "0-127", lambda value: _parse_limit("max", value),
-            "the highest value (auto: no limit, and nothing is stretched)"),
-    Setting("variation", "variation", "--variation", "0-1", partial(_parse_amount, "variation", 1),
-            f"0 is the likeliest curve, 1 the freest (default {Settings.variation})"),
-    Setting("seed", "seed", "--seed", "N", lambda value: parse_whole("seed", value, 0, MAX_SEED),
-            "the take (default 0)"),
-    Setting("together", "together", "--together", "0-1", partial(_parse_amount, "together", 1),
-            "how closely a part follows the conductor; 0 shapes it alone (default 1)"),
-    Setting("velocity", "velocity", "--velocity", "0-1", partial(_parse_amount, "velocity", 1),
-            "how far velocities set the level (default 1)"),
-    Setting("depth", "depth", "--depth", "0-2", partial(_parse_amount, "depth", 2),
-            "how much phrasing rides on the level (default 1)"),
-    Setting("library", "library", "--library", "NAME", _parse_library,
-            f"the controllers and ranges that suit {', '.join(LIBRARIES)}", OFF),
-    Setting("controller", "chosen_controllers", "--cc", "N[,N]", _parse_controllers,
-            "the controllers for dynamics: 1, 11 or 1,11 (default 1)"),
-    *(Setting(name, name, f"--{name}", "CC[:MIN-MAX]", partial(_parse_lane, name, x.usual_range),
-              f"add {x.purpose}, as in {x.usual_controllers[0]}:{x.usual_range}", OFF)
-      for name, x in FURTHER_LANES.items()),
-    Setting("replace", "replace", "--replace", "", partial(parse_switch, "replace"),
-            "overrule a curve that you made"),
-    Setting("guide", "guide", "--guide", "", partial(parse_switch, "guide"),
-            "let your curve set the level, and phrase on it"),
-    Setting("fill", "fill", "--fill", "", partial(parse_switch, "fill"),
-            "keep your curve where it moves, and shape the rest"),
-    Setting("imitate", "imitate", "--imitate", "", partial(parse_switch, "imitate"),
-            "phrase in the manner of your own curves"),
-    Setting("guide-cc", "guide_controller", "--guide-cc", "N|off|auto", _parse_guide,
-            "a controller whose curve sets the level (auto: a notation program's CC 2)"),
-    Setting("shorts", "shorts", "--shorts", "", partial(parse_switch, "shorts"),
-            "set the velocities of short, plucked and struck notes from the level"),
-)
-# fmt: on
+def _setting(
+    default: Any,
+    name: str,
+    metavar: str,
+    parse: Callable[[object], Any],
+    help: str,
+    unset: str = AUTO,
+    flag: str = "",
+) -> Any:
+    """Return a field of `Settings`, with its row of the table."""
+    row = Setting(name, flag or f"--{name}", metavar, parse, help, unset)
+    return dataclasses.field(default=default, metadata={Setting: row})
+
+
+def _switch(name: str, help: str) -> Any:
+    """Return a field that is off unless the user turns it on."""
+    return _setting(False, name, "", partial(parse_switch, name), help)
+
+
+def _amount(default: float, name: str, highest: int, help: str) -> Any:
+    """Return a field for a number from 0 to `highest`."""
+    parse = partial(_parse_amount, name, highest)
+    return _setting(default, name, f"0-{highest}", parse, f"{help} (default {default:g})")
+
+
+def _limit(name: str, which: str) -> Any:
+    """Return the field for the min or the max."""
+    help = f"the {which} value (auto: no limit, and nothing is stretched)"
+    return _setting(None, name, "0-127", partial(_parse_limit, name), help)
+
+
+def _lane(name: str) -> Any:
+    """Return the field for a further lane."""
+    purpose, usual_range, (usual, *_), _ = FURTHER_LANES[name]
+    parse, help = (
+        partial(_parse_lane, name, usual_range),
+        f"add {purpose}, as in {usual}:{usual_range}",
+    )
+    return _setting(None, name, "CC[:MIN-MAX]", parse, help, OFF)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One track's settings. None is auto, or off."""
+
+    # fmt: off
+    instrument: str = _setting(
+        AUTO, "instrument", "NAME", parse_instrument,
+        "violin, horn, flute... (auto: from the track's name or program)")
+    role: str = _setting(
+        AUTO, "role", "NAME", parse_role, f"{', '.join(ROLE_NAMES)} (auto: from the notes)")
+    mood: str = _setting(
+        AUTO, "mood", "NAME", parse_mood, f"{', '.join(MOOD_NAMES)} (auto: neutral)")
+    minimum: int | None = _limit("min", "lowest")
+    maximum: int | None = _limit("max", "highest")
+    variation: float = _amount(0.35, "variation", 1, "0 is the likeliest curve, 1 the freest")
+    seed: int = _setting(
+        0, "seed", "N", lambda x: parse_whole("seed", x, 0, MAX_SEED), "the take (default 0)")
+    together: float = _amount(
+        1.0, "together", 1, "how closely a part follows the conductor; 0 shapes it alone")
+    velocity: float = _amount(1.0, "velocity", 1, "how far velocities set the level")
+    depth: float = _amount(1.0, "depth", 2, "how much phrasing rides on the level")
+    library: str | None = _setting(
+        None, "library", "NAME", _parse_library,
+        f"the controllers and ranges that suit {', '.join(LIBRARIES)}", OFF)
+    # None is CC 1, or CC 11 in General MIDI.
+    chosen_controllers: tuple[int, ...] | None = _setting(
+        None, "controller", "N[,N]", _parse_controllers,
+        "the controllers for dynamics: 1, 11 or 1,11 (default 1)", flag="--cc")
+    expression: LaneChoice | None = _lane(EXPRESSION_LANE)
+    vibrato: LaneChoice | None = _lane(VIBRATO_LANE)
+    # What becomes of a curve that the user made. At most one of these three is on.
+    replace: bool = _switch("replace", "overrule a curve that you made")
+    guide: bool = _switch("guide", "let your curve set the level, and phrase on it")
+    fill: bool = _switch("fill", "keep your curve where it moves, and shape the rest")
+    imitate: bool = _switch("imitate", "phrase in the manner of your own curves")
+    guide_controller: int | None = _setting(  # 0 is off
+        None, "guide-cc", "N|off|auto", _parse_guide,
+        "a controller whose curve sets the level (auto: a notation program's CC 2)")
+    shorts: bool = _switch(
+        "shorts", "set the velocities of short, plucked and struck notes from the level")
+    # fmt: on
+
+    @property
+    def controllers(self) -> tuple[int, ...]:
+        """The controllers of the dynamics lane."""
+        return self.chosen_controllers or (MOD_WHEEL,)
+
+    @property
+    def velocity_picks_legato(self) -> bool:
+        """Whether the library uses a slurred note's velocity to pick its legato transition."""
+        return self.library is not None and LIBRARIES[self.library].velocity_picks_legato
+
+    @property
+    def notation_controller(self) -> int | None:
+        """The controller to read a guide from: the chosen one, else CC 2 if unused, else None."""
+        if self.guide_controller is not None:
+            return self.guide_controller or None
+        is_drawn = any(BREATH in numbers for numbers in self.lanes.values())
+        return (
+            None if is_drawn or (self.library and LIBRARIES[self.library].uses(BREATH)) else BREATH
+        )
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The lowest and the highest value that the dynamics may take."""
+        return self.minimum or 0, 127 if self.maximum is None else self.maximum
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The instrument, role and mood, by the settings' names."""
+        return {"instrument": self.instrument, "role": self.role, "mood": self.mood}
+
+    @property
+    def lane_choices(self) -> dict[str, LaneChoice | None]:
+        """What was chosen for the expression and vibrato lanes, by name."""
+        return {EXPRESSION_LANE: self.expression, VIBRATO_LANE: self.vibrato}
+
+    @property
+    def further_lanes(self) -> dict[str, LaneChoice]:
+        """The expression and vibrato lanes that are on, by name."""
+        chosen = self.lane_choices.items()
+        return {name: x for name, x in chosen if x and x.controller not in self.controllers}
+
+    @property
+    def lanes(self) -> dict[str, tuple[int, ...]]:
+        """The controllers of each lane that is on."""
+        further = {name: (lane.controller,) for name, lane in self.further_lanes.items()}
+        return {DYNAMICS_LANE: self.controllers, **further}
+
+    def changed(self, values: Mapping[str, object]) -> "Settings":
+        """Return a copy with `values` parsed and applied, or raise UserError for a bad one.
+
+        The values are as users type or send them, keyed by the settings' names.
+        """
+        if library := _parse_library(values.get("library", OFF)):
+            values = {**LIBRARIES[library].values, **values}
+        parsed = {}
+        for name, value in values.items():
+            if name not in SETTING_NAMED:
+                raise UserError(f"no setting is called {name!r}; use {', '.join(SETTING_NAMED)}")
+            parsed[SETTING_NAMED[name].field] = SETTING_NAMED[name].parse(value)
+        if len(switched_on := [name for name in SWITCHES if parsed.get(name)]) > 1:
+            raise UserError(f"{' and '.join(switched_on)} contradict each other; choose one")
+        parsed |= {name: name in switched_on for name in SWITCHES if switched_on}
+        new = dataclasses.replace(self, **parsed)
+        if new.minimum is not None and new.maximum is not None and new.minimum > new.maximum:
+            raise UserError(f"min {new.minimum} is above max {new.maximum}; lower min or raise max")
+        new = new._without_clashes(set(values))
+        if any(new.guide_controller in numbers for numbers in new.lanes.values()):
+            raise UserError(
+                f"CC {new.guide_controller} cannot both guide and be drawn on; to phrase on your"
+                " own curve there, use guide in place of guide-cc"
+            )
+        return new
+
+    def _without_clashes(self, named: set[str]) -> "Settings":
+        """Turn off lanes that clash with a new dynamics controller. Other clashes are errors.
+
+        `named` holds the names of the settings that are being changed.
+        """
+        settings, taken = self, set(self.controllers)
+        for name, lane in self.lane_choices.items():
+            if lane and lane.controller in taken:
+                if name in named or "controller" not in named:
+                    raise UserError(
+                        f"two lanes would drive CC {lane.controller}; give each its own"
+                    )
+                off: dict[str, Any] = {SETTING_NAMED[name].field: None}
+                settings = dataclasses.replace(settings, **off)
+            taken |= {lane.controller} if lane else set()
+        return settings
+
+    def as_values(self) -> dict[str, str | int | float]:
+        """Return the settings by name, as `changed` takes them, in types for OSC and JSON."""
+        values = {s.name: _plain_value(vars(self)[s.field], s.unset) for s in SETTINGS}
+        return values | {"guide-cc": values["guide-cc"] or OFF}
+
+    def for_track(self, name: str = "", program: int | None = None) -> "Settings":
+        """Return the settings with an `auto` instrument guessed from a track's name or program."""
+        if self.instrument != AUTO:
+            return self
+        return dataclasses.replace(self, instrument=identify(name, program))
+
+
+SETTINGS = tuple(x.metadata[Setting]._replace(field=x.name) for x in dataclasses.fields(Settings))
 SETTING_NAMED = {setting.name: setting for setting in SETTINGS}

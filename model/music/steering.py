@@ -145,6 +145,15 @@ class Steering:
             tuple(lock for lock in self.locks if lock.track == track),
         )
 
+    def without_track(self, track: str) -> "Steering":
+        """Return a copy without that track's own steering."""
+        return Steering(
+            tuple(mark for mark in self.marks if mark.track != track),
+            tuple(nudge for nudge in self.nudges if nudge.track != track),
+            tuple(reroll for reroll in self.rerolls if reroll.track != track),
+            tuple(lock for lock in self.locks if lock.track != track),
+        )
+
     def nudge_at(self, beats: Floats, track: TrackIdOrAll) -> Floats:
         """Return the levels that the ensemble's drags, and that track's, add at each place."""
         levels = np.zeros(len(beats))

@@ -38,9 +38,9 @@ class Bars(NamedTuple):
 def metadata_for(config: PaperConfig, settings: Settings) -> tokens.Metadata:
     """Return the settings as metadata. A label unseen in training becomes the commonest one."""
     labels = []
-    for name in ("instrument", "role", "mood"):
+    for name, label in settings.labels.items():
         known = config.labels.get(name, [AUTO])
-        labels.append(getattr(settings, name) if getattr(settings, name) in known else known[0])
+        labels.append(label if label in known else known[0])
     low, high = value_range(settings) if config.sees_limits else (None, None)
     return tokens.Metadata(labels[0], labels[1], labels[2], low, high)
 

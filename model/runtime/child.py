@@ -16,6 +16,13 @@ class Died(NamedTuple):
     """The last message from a child, however it ended."""
 
 
+def creation_flags(in_own_group: bool = False) -> int:
+    """Return the flags that start a process with no console on Windows, or 0 on other systems."""
+    if sys.platform == "win32":
+        return subprocess.CREATE_NO_WINDOW | in_own_group * subprocess.CREATE_NEW_PROCESS_GROUP
+    return 0
+
+
 class Child:
     """A Python module run as a child process, whose messages collect in `received`.
 
@@ -31,7 +38,7 @@ class Child:
             stdout=subprocess.PIPE,
             env=os.environ | threads,
             process_group=0,  # Keeps Ctrl-C away. With start_new_session, Linux would ignore nice.
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=creation_flags(),
         )
         self.received: deque[Any] = deque()
         self._unsent: queue.SimpleQueue[object] = queue.SimpleQueue()

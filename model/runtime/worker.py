@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import threading
 import traceback
 from functools import lru_cache
@@ -85,7 +86,7 @@ def main() -> None:
     """Wait for `ModelStart`, then serve whole pieces on the socket and live plans on the pipe."""
     parent = Parent()
     enable_precise_timing()
-    if hasattr(os, "nice"):
+    if sys.platform != "win32":
         os.nice(8)  # a late plan is smoothed over, but a late note or a DAW dropout is audible
     if start := next(parent.messages(), None):
         worker = Worker(parent, start.device)

@@ -74,8 +74,9 @@ def test_a_tune_of_long_notes_over_an_ostinato_is_no_loop(length_s):
 def test_a_note_held_for_an_hour_and_tried_notes_erase_nothing(in_song):
     rig, notes = Rig(model=None, step_s=0.5), melody(1)
     rig.play_in_song(notes) if in_song else rig.play(notes, rest_s=4)
-    rig.play([Note(70, 3600, 60, 80)], rest_s=4)
-    rig.play([Note(70 * index, 0.3, 60 + index % 12, 80) for index in range(300)], rest_s=4)
+    rig.step_s = 20
+    rig.play([Note(700, 3600, 60, 80)], rest_s=4)
+    rig.play([Note(700 + 700 * index, 0.3, 60 + index % 12, 80) for index in range(300)], rest_s=4)
     assert rig.remembered() == pytest.approx(np.array(notes), abs=0.005)
 
 
@@ -135,7 +136,7 @@ def test_what_was_forgotten_comes_back_under_what_was_played_since(channel, in_s
 @pytest.mark.parametrize("in_song", [True, False])
 def test_turning_memory_off_erases_nothing(in_song):
     rig, kept, other = rig_of_notes(), melody(1), melody(2, 30)
-    play = rig.play_in_song if in_song else lambda notes: rig.play(notes, rest_s=70)
+    play = rig.play_in_song if in_song else lambda notes: (rig.play(notes), rig.leave())
     play(kept)
     rig.set(memory=0)
     for notes in (melody(3), other):

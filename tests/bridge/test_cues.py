@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from hairpin.model.curves.performance import Lane
 from hairpin.model.errors import UserError
 from hairpin.model.folders import data_folder
 from hairpin.model.music.curve import Curve
+from hairpin.model.runtime import child
 from hairpin.model.runtime.catalog import find_model
 from support.live_bridge import Ear, eventually, packet
 from support.material import FIXTURES, melody
@@ -314,6 +316,7 @@ def test_on_windows_the_bridge_gets_no_console_and_is_not_detached(monkeypatch):
     for name, value in flags.items():
         monkeypatch.setattr(subprocess, name, value, raising=False)
     started = []
+    monkeypatch.setattr(child, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **options: started.append(options))
     launch.Launcher([]).start()
     assert started[0]["creationflags"] == 0x200 | 2**27

@@ -77,7 +77,7 @@ def test_a_fix_is_played_whole_and_stays_with_its_pass():
 
 
 def test_a_committed_curve_on_a_routed_track_passes_untouched():
-    rig, notes = Rig("250ms"), chained([melody(1, 8), melody(2, 8)], 3)
+    rig, notes = Rig("250ms", is_sent_early=False), chained([melody(1, 8), melody(2, 8)], 3)
     rig.play_in_song(notes)
     committed = dynamics(rig.committed()[1], "1")
     pairs = zip(committed.times_s.clip(0), committed.values.astype(int), strict=True)

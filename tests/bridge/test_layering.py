@@ -39,7 +39,21 @@ def notes_of(*passes):
 @pytest.mark.parametrize(
     ("old", "new", "options", "wanted"),
     [
-        ([(3, 1, 60), (4, 1, 61), (7, 1, 62), (8, 1, 63)], [(5, 1, 70)], {}, [0, 4, 3]),
+        ([(3, 1, 60), (4, 1, 61), (8, 1, 63)], [(5, 1, 70)], {}, [0, 3, 2]),
+        # Five notes or fewer do not replace more.
+        ([(4, 1, 61), (7, 1, 62)], [(5, 1, 70)], {}, [0, 1]),
+        (
+            [(4 + n / 2, 0.5, 60) for n in range(7)],
+            [(4 + n / 2, 0.5, 70) for n in range(5)],
+            {},
+            range(7),
+        ),
+        (
+            [(4 + n / 2, 0.5, 60) for n in range(7)],
+            [(4 + n / 2, 0.5, 70) for n in range(6)],
+            {},
+            range(7, 13),
+        ),
         # A note that the host chased is the old one, unless it comes late or on another key.
         ([(2, 4, 60)], [(4.07, 1.9, 60)], {}, [0]),
         ([(2, 4, 60)], [(4.1, 1.9, 60)], {}, [0, 1]),

@@ -160,7 +160,7 @@ def test_a_stop_in_mid_note_teaches_no_fade():
 
 @pytest.mark.parametrize("lookahead", ["0", "500ms"])
 def test_a_seven_beat_loop_with_position_sent_while_running(lookahead):
-    rig, notes = Rig(lookahead), line([60, 62, 64, 67, 65, 64, 62], 0.5)
+    rig, notes = Rig(lookahead, is_sent_early=False), line([60, 62, 64, 67, 65, 64, 62], 0.5)
     notes = [note._replace(length_s=0.45) for note in notes]
     ticks = [(tick / 48, b"\xf8") for tick in range(7 * 24)]
     rig.send(0xFA)

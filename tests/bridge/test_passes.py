@@ -87,7 +87,7 @@ def commits_are_what_was_played(rig, seed, part):
         else:
             rig.play(notes, rest_s=0.1)
             stop = draw.choice(
-                [ALL_OFF, [(0, b"\xfc")], [(0, lambda: rig.do("/panic"))], [(61, b"\xfe")]]
+                [ALL_OFF, [(0, b"\xfc")], [(0, lambda: rig.do("/panic"))], [(0, rig.leave)]]
             )
             rig.play([], stop, rest_s=1)
         played.append((rig.live.passes[-1].key, shifted(notes, position / 2)))

@@ -190,7 +190,7 @@ def assert_the_same(committed, heard, within_s):
 def test_a_commit_holds_what_the_sampler_heard(seed, tmp_path):
     """Whatever was played before, in part or differently, the last whole pass is what counts."""
     draw = random.Random(seed)
-    rig = Rig(draw.choice(["0", "300ms"]), model=None, step_s=0.01)
+    rig = Rig(draw.choice(["0", "300ms"]), model=None, step_s=0.01, is_sent_early=False)
     bpms = [draw.choice([72, 116, 140]) for _ in range(draw.choice([1, 4]))]
     host = Host(rig, song(draw), bpms)
     for _ in range(draw.randrange(3)):
@@ -224,7 +224,7 @@ def test_so_it_does_with_no_clock(seed, tmp_path):
         began, rig.out[:] = rig.now, []
         host.play(*span, is_running=False)
         heard = [(t - began, data) for t, data in rig.passed()]
-        rig.wait(61)
+        rig.leave()
     assert_the_same(played_straight(*rig.committed(), tmp_path), heard, 0.02)
 
 

@@ -12,7 +12,8 @@ from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.live.audition import pack_events
 from hairpin.bridge.messages import Play
 from hairpin.bridge.service.client import DocumentClient
-from hairpin.bridge.service.panels import Hello
+from hairpin.bridge.service.panels import Hello, Request
+from hairpin.bridge.service.requests import Requests
 from hairpin.model.errors import UserError
 from hairpin.model.files.song import Song
 from hairpin.model.music.edits import with_nudges
@@ -71,7 +72,7 @@ def test_a_file_is_steered_undone_refused_and_outlives_both_helpers(serve, conne
         client.steer(partial(replace, marks=many)).result(40)
     assert current(client).direction == second.direction
     for _ in range(2):
-        client.ask("undo").result(40)
+        client.ask(Requests.undo).result(40)
     assert current(client).direction == first.direction and not client.view.can_undo
 
     client.steer(mark(4, "pp"))
@@ -91,7 +92,7 @@ def test_an_edit_for_a_piece_that_has_just_left_is_refused(serve, connect):
     bridge = serve("--cue", "First")
     client = connect(bridge)
     current(client)
-    with client._state:  # so that it has not heard of the other cue yet
+    with client._changed:  # so that it has not heard of the other cue yet
         bridge.send("/cue/new", "Other")
         bridge.settle()
         answer = client.steer(mark(0, "ff"))
@@ -200,7 +201,9 @@ def test_a_panel_that_dies_leaves_no_note_on(jack, serve):
     with sockets.connect(bridge.osc_port, "panel") as connection:
         connection.send(Hello())
         connection.send(
-            ("play", (pack_events([(0, 0, b"\x90\x3c\x50"), (99, 0, b"\x80\x3c\0")]),), "")
+            Request(
+                Requests.play, (pack_events([(0, 0, b"\x90\x3c\x50"), (99, 0, b"\x80\x3c\0")]),)
+            )
         )
         sampler.hears(b"\x90\x3c\x50")
     sampler.hears(b"\x80\x3c\0")

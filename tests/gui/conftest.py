@@ -38,5 +38,5 @@ def bridge(serve):
 @pytest.fixture
 def panel(bridge, open_panel, until):
     panel = open_panel(bridge.osc_port)
-    until(lambda: panel.link.state.get("cue") and panel.form.isEnabled())
+    until(lambda: panel.state.cue and panel.form.isEnabled())
     return panel

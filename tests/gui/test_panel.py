@@ -16,7 +16,7 @@ def name_cue(panel, item, name, until):
     dialog = next(found for found in panel.findChildren(QInputDialog) if found.isVisible())
     dialog.setTextValue(name)
     dialog.accept()
-    until(lambda: panel.link.state["cue"] == name)
+    until(lambda: panel.state.cue == name)
 
 
 def test_the_controls_change_the_cc_that_comes_out(panel, bridge, qtbot, until):
@@ -24,7 +24,7 @@ def test_the_controls_change_the_cc_that_comes_out(panel, bridge, qtbot, until):
     assert "Hairpin In" in panel.roll.hint.text() and panel.size().width() == 560
     bridge.send("/note", 60, 80)
     until(lambda: panel.tracks.key == 1 and panel.header.lit["out"] == "light")
-    until(lambda: "LIVE" in panel.roll.badge.text() and panel.link.picture(1).planned)
+    until(lambda: "LIVE" in panel.roll.badge.text() and panel.picture().planned)
 
     qtbot.mouseClick(controls.range, LEFT, pos=controls.range.point_of(125).toPoint())
     qtbot.keyClick(controls.range, Qt.Key.Key_Space)
@@ -52,7 +52,7 @@ def test_the_controls_change_the_cc_that_comes_out(panel, bridge, qtbot, until):
     for name, value in (values | {"bypass": 1}).items():
         assert bridge.wait_for("/state", name, value, 1)
     until(lambda: controls.fields["mood"].reading.text() == "CC 102 = 17")
-    assert panel.link.strips(2)[0].settings.mood == "auto"
+    assert panel.client.view.direction.strip("2").settings.mood == "auto"
     qtbot.mouseClick(panel.header.panic, LEFT)
     assert bridge.wait_for("/note", 60, 0)
 
@@ -97,11 +97,9 @@ def test_cues_and_models(panel, bridge, qtbot, until, tmp_path):
     until(lambda: panel.controls.choosers["mood"].currentText() == "Neutral")
     from_menu(panel.header.cue, "Q && A")
     until(lambda: panel.controls.choosers["mood"].currentText() == "Sad")
-    assert panel.link.listed("cues") == ["First", "Q & A", "Third"]
+    assert panel.state.cues == ("First", "Q & A", "Third")
     drop(panel, shutil.copy(find_model("default").path, tmp_path / "me.safetensors"))
-    until(
-        lambda: panel.controls.model.currentText() == "me" and panel.link.state["device"] == "cpu"
-    )
+    until(lambda: panel.controls.model.currentText() == "me" and panel.state.status.device == "cpu")
 
 
 def test_the_controls_behind_more_reach_the_bridge(panel, bridge, qtbot, until):
@@ -127,25 +125,30 @@ def test_the_controls_behind_more_reach_the_bridge(panel, bridge, qtbot, until):
     values = {"depth": 0, "together": 0, "velocity": 0, "fill": 1, "vibrato": "21:10-110"}
     for name, value in values.items():
         assert bridge.wait_for("/state", name, value, 1)
-    until(lambda: panel.link.strips(1)[0].settings.lanes == {"dynamics": (1,), "vibrato": (21,)})
+    until(
+        lambda: (
+            panel.client.view.direction.strip("1").settings.lanes
+            == {"dynamics": (1,), "vibrato": (21,)}
+        )
+    )
     panel.fold.click()
     assert panel.height() == 420
 
 
 def test_a_new_cue_can_keep_the_tracks(panel, bridge, until):
     bridge.send("/name", "Celli", 3)
-    until(panel.link.tracks)
+    until(panel.channels)
     name_cue(panel, "New, with", "Second", until)
-    assert [track.name for track in panel.link.tracks()] == ["Celli"]
+    assert [track.name for track in panel.channels()] == ["Celli"]
     name_cue(panel, "New…", "Third", until)
-    until(lambda: not panel.link.tracks())
+    until(lambda: not panel.channels())
 
 
 def test_ports_are_chosen_in_the_panel(jack, serve, open_panel, until):
     panel, player = open_panel(serve(midi=True).osc_port), jack.player(None, "Hairpin Out")
-    until(lambda: "keys:port" in panel.link.listed("sources"))
+    until(lambda: "keys:port" in panel.state.status.sources)
     from_menu(panel.header.ports["in"], "keys")
-    until(lambda: panel.link.listed("midi-in") == ["keys:port"])
+    until(lambda: panel.state.ports.inputs == ("keys:port",))
     until(lambda: player.send(0x80, 60, 0) or panel.header.lit["in"] == "light")
 
 

@@ -13,7 +13,7 @@ import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtWidgets import QFileDialog
 
-from hairpin.bridge.documents.choices import UndoGroup
+from hairpin.bridge.service.requests import Requests
 from hairpin.gui.score.geometry import NAMES_WIDTH
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Synth
@@ -126,7 +126,7 @@ def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(panel, 
         add_model(shutil.copy(find_model("default").path, tmp_path / "me.safetensors"))
     )
     window, at = opened(panel, path)
-    window.source.ask("use_model", "me", UndoGroup())
+    window.source.ask(Requests.use_model, "me")
     qtbot.mouseClick(window.editor.surface, LEFT, pos=at.name(VIOLA))
     choose(window.controls.choosers["mood"], "Scary")
     drag(window.editor, at.ruler(5), at.ruler(9))
@@ -205,7 +205,7 @@ def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(panel, qtbot
         shown = editor.scene.row(Places(editor).id_of(track.name)).curve
         assert track.controller(1, export.tempo).values.tolist() == shown.values.tolist()
     while window.source.view.can_undo:
-        window.source.ask("undo").result(60)
+        window.source.ask(Requests.undo).result(60)
     assert window.source.view.direction == first
 
 
@@ -242,7 +242,7 @@ def test_the_selection_goes_out_on_the_channel_of_its_name(jack, serve, open_pan
     panel = open_panel((bridge := serve(midi=True)).osc_port)
     sampler = jack.player(None, "Hairpin Out")
     bridge.send("/name", HORN, 5)
-    until(panel.link.tracks)
+    until(panel.channels)
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
     drag(window.editor, at.row(HORN, 9), at.row(HORN, 10))
     choose(window.toolbar.output, "Hairpin Out")
@@ -258,7 +258,12 @@ def test_a_file_dropped_while_channels_play_gives_each_track_its_own(panel, brid
         bridge.send("/name", name, channel)
         bridge.send("/mood", mood, channel)
         bridge.send("/note", 60, 80, channel)
-    until(lambda: len(panel.link.traces) == 2 and panel.link.strips(2)[0].settings.mood == "sad")
+    until(
+        lambda: (
+            len(panel.link.traces) == 2
+            and panel.client.view.direction.strip("2").settings.mood == "sad"
+        )
+    )
     window, _ = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
     moods = [strip(window, name).settings.mood for name in NAMES]
     assert moods == ["auto", "auto", "tense", "auto", "sad"]

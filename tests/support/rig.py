@@ -44,8 +44,7 @@ def _networks(reference):
 
 
 def _performer(file):
-    networks = _networks(file.reference)
-    return Performer(*networks.networks)
+    return Performer(*_networks(file.reference).networks)
 
 
 class InlineModel:
@@ -57,7 +56,7 @@ class InlineModel:
 
     def send(self, job):
         if isinstance(job, messages.UseModel):
-            self.performer = _performer(job.file)
+            self.performer = performer_on(job.file, "cpu")  # with caches of its own
             self.received.append(messages.Ready(job.file.name, "cpu"))
         elif not self.stalled:
             self.requests, self.steering = job.requests, job.steering or self.steering
@@ -121,7 +120,7 @@ class InlineService:
 class Rig:
     """`model=None` plays with no network."""
 
-    clocks = 0  # the networks are shared, so each rig lives at a time of its own
+    count = 0
     open = []  # noqa: RUF012
 
     def __init__(
@@ -133,10 +132,11 @@ class Rig:
         cue=None,
         flags=None,
         opened=None,
+        is_sent_early=True,
         **values,
     ):
-        Rig.clocks += 1
-        self.now, self.step_s = 100.0 + 3600 * Rig.clocks, step_s
+        Rig.count += 1
+        self.now, self.step_s = 3700.0, step_s
         self.out, self.warnings, self.models, self.answers = [], [], [], []
         self.sources = []  # where channel 1's curve came from, fifty times a second
         self.echo_s, self._echoes = None, []
@@ -146,14 +146,12 @@ class Rig:
         self.core.advance(self.now)
         self.planner = Planner(self.core, self._start, self.warnings.append)
         udp = SimpleNamespace(sendto=lambda data, _: self.answers.append(osc.decode(data)))
-        self._answers, self._port = OscOutput(udp, 1), f"rig-{os.getpid()}-{Rig.clocks}"
+        self._answers, self._port = OscOutput(udp, 1), f"rig-{os.getpid()}-{Rig.count}"
         flags = {"model": model if model != "default" else None, **(flags or {})}
         self.link = ServiceLink(
-            ServiceStart(f"run{Rig.clocks}", self._port, cue, flags, opened),
+            ServiceStart(f"run{Rig.count}", self._port, cue, flags, opened),
             (self.core, self.planner, Ports(self.warnings.append, False), self._answers),
-            lambda: Status(
-                {"device": "cpu", "tempo": 120}, self.core.controls.levels, (osc.HOST, 1)
-            ),
+            lambda: Status("cpu", 120, levels=self.core.controls.levels, player=(osc.HOST, 1)),
             self.warnings.append,
             lambda: InlineService(self.whole),
         )
@@ -161,6 +159,8 @@ class Rig:
         self.playing = OscHandler(self.core, self.planner, self.link, self._answers, 2)
         if lookahead is not None:
             self.edit(lambda live: live.set_lookahead(Lookahead.parse(lookahead)))
+        if not is_sent_early:
+            self.do("/sent-early", 0)
         if values:
             self.set(**values)
         self.wait(3 * step_s)
@@ -282,6 +282,12 @@ class Rig:
                 self.planner.poll(self.now)
             if not self.sources or self.now - self.sources[-1][0] >= 0.02:
                 self.sources.append((self.now, self.core.source(1)))
+
+    def leave(self, seconds=601):
+        """Waits in long steps, by default until silence has ended the pass."""
+        step_s, self.step_s = self.step_s, 1.0
+        self.wait(seconds)
+        self.step_s = step_s
 
     def play(self, notes, extra=(), rest_s=0.0):
         """Returns when it began. `extra` holds (time, bytes or function)."""

@@ -24,7 +24,7 @@ def config_for(phrases: Sequence[Phrase], without: Sequence[str]) -> PaperConfig
     """Return a config for these phrases. `without` may name instrument, role, mood or limits."""
     labels = {}
     for name in {"instrument", "role", "mood"}.difference(without):
-        counts = Counter(getattr(phrase.row.settings, name) for phrase in phrases)
+        counts = Counter(phrase.row.settings.labels[name] for phrase in phrases)
         labels[name] = [label for label, _ in counts.most_common()]
     return PaperConfig(
         labels=dict(sorted(labels.items())),

@@ -7,7 +7,7 @@ import numpy as np
 from ...model.curves.levels import MEAN_PLACE, value_range
 from ...model.music.curve import Curve, Floats
 from ...model.music.notes import end_of, sounding, split_at_rests
-from ...model.music.steps import steps_of
+from ...model.music.steps import Steps, steps_of
 from ..data.dataset import Phrase
 from ..data.gesture import gesture
 
@@ -20,12 +20,12 @@ def _arch(phrase: Phrase, times_s: Floats) -> Floats:
     return np.sin(np.linspace(0, np.pi, len(times_s)))
 
 
-def _rule_following(column: str) -> Callable[[Phrase, Floats], Floats]:
-    """Return a rule whose curve is a smoothed column of the steps, "pitch" or "velocity"."""
+def _rule_following(column: Callable[[Steps], Floats]) -> Callable[[Phrase, Floats], Floats]:
+    """Return a rule whose curve is a smoothed column of the steps."""
 
     def follow(phrase: Phrase, times_s: Floats) -> Floats:
         steps = steps_of(phrase.notes)
-        values = getattr(steps, column)[steps.index_at(times_s)]
+        values = column(steps)[steps.index_at(times_s)]
         blur = np.hanning(13)  # 0.6 s: unsmoothed steps would be too easy to beat
         return np.convolve(np.pad(values, 6, "edge"), blur / blur.sum(), "valid")
 
@@ -41,8 +41,8 @@ def _normalised(values: Floats) -> Floats:
 RULES: dict[str, Callable[[Phrase, Floats], Floats]] = {
     "flat": lambda phrase, times_s: np.zeros(len(times_s)),
     "arch": _arch,
-    "pitch": _rule_following("pitch"),
-    "velocity": _rule_following("velocity"),
+    "pitch": _rule_following(lambda steps: steps.pitch),
+    "velocity": _rule_following(lambda steps: steps.velocity),
     "arch plus pitch": lambda *given: (
         _normalised(_arch(*given)) + _normalised(RULES["pitch"](*given))
     ),
