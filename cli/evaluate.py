@@ -1,19 +1,24 @@
-"""`hairpin evaluate` scores a model and the rule baselines on one split of a dataset."""
+"""`hairpin evaluate` scores a model and the rule baselines on a dataset, or on whole pieces."""
 
 import argparse
 import json
 import random
+from typing import TYPE_CHECKING
 
 from ..model.curves.rules import Rules
-from ..model.runtime.catalog import find_model
+from ..model.errors import UserError
+from ..model.runtime.catalog import ModelFile, find_model
 from .flags import add_dataset, add_model, add_seed, number, warn
+
+if TYPE_CHECKING:
+    from ..model.curves.performer import Performer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dataset(parser)
     add_model(parser)
     parser.add_argument(
-        "--variation", type=number(float, 0, 1), default=0.0, metavar="0-1", help="default 0"
+        "--variation", type=number(float, 0, 1), metavar="0-1", help="0 on a dataset's phrases"
     )
     add_seed(parser)
     parser.add_argument(
@@ -34,10 +39,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    """Score the model on phrases, whole movements and imitation, and print tables or JSON."""
+    """Load the model, and score it on a dataset, or on a folder of whole pieces with curves."""
     file = find_model(args.model)
     from ..model.curves.performer import Performer
     from ..model.runtime.devices import performer_on, training_device
+    from ..training.data.dataset import is_dataset
+
+    # Phrases are performed one at a time, which is faster on the CPU than on a GPU.
+    device = "cpu" if args.device == "auto" else training_device(args.device)
+    rules = Rules(**dict.fromkeys(args.without, 0))
+    performer = Performer(*performer_on(file, device).networks, rules)
+    if args.dataset.is_dir() and not is_dataset(args.dataset):
+        _evaluate_pieces(args, performer)
+    else:
+        _evaluate_dataset(args, file, performer)
+
+
+def _evaluate_pieces(args: argparse.Namespace, performer: "Performer") -> None:
+    """Score the phrases of whole MIDI files in their context, and print a table or JSON."""
+    from ..model.files.song import MIDI_SUFFIXES, Song, files_in
+    from ..model.music.direction import Direction
+    from ..training.measure.context import context_table, evaluate_in_context
+
+    paths = files_in(args.dataset, MIDI_SUFFIXES)
+    paths = random.Random(args.seed).sample(paths, min(args.limit or len(paths), len(paths)))
+    variation = {} if args.variation is None else {"variation": args.variation}
+    direction = Direction().changed({"controller": 1, "seed": args.seed} | variation)
+    results = evaluate_in_context(performer, [Song.read(x).piece for x in paths], direction)
+    if not results:
+        raise UserError(
+            f"{args.dataset} has no metadata CSV, and no MIDI file with a curve over a phrase;"
+            " give a dataset, or a folder of whole pieces"
+        )
+    heading = f"{performer.engine.name} on {results['model']['phrases']} phrases in context"
+    print(json.dumps(results, indent=1) if args.json else f"{heading}\n\n{context_table(results)}")
+
+
+def _evaluate_dataset(args: argparse.Namespace, file: ModelFile, performer: "Performer") -> None:
+    """Score the model on phrases, whole movements and imitation, and print tables or JSON."""
     from ..training.data.dataset import read_dataset, read_ensembles
     from ..training.measure.arcs import SHORTEST_S, arcs_table, evaluate_arcs
     from ..training.measure.evaluate import evaluate, table
@@ -52,14 +91,10 @@ def run(args: argparse.Namespace) -> None:
         rng = random.Random(args.seed)
         phrases = rng.sample(phrases, min(args.limit, len(phrases)))
         movements = rng.sample(movements, min(args.limit, len(movements)))
-    # Phrases are performed one at a time, which is faster on the CPU than on a GPU.
-    device = "cpu" if args.device == "auto" else training_device(args.device)
-    performer = Performer(
-        *performer_on(file, device).networks, Rules(**dict.fromkeys(args.without, 0))
-    )
-    results = evaluate(performer, phrases, args.variation, args.seed)
-    arcs = evaluate_arcs(performer, movements, args.variation, args.seed)
-    imitated = imitation_shapes(performer, phrases, args.variation, args.seed)
+    variation = args.variation or 0.0
+    results = evaluate(performer, phrases, variation, args.seed)
+    arcs = evaluate_arcs(performer, movements, variation, args.seed)
+    imitated = imitation_shapes(performer, phrases, variation, args.seed)
     if args.json:
         rows = {name: result.summary() for name, result in results.items()}
         found = {"model": file.name, "phrases": len(phrases), "rows": rows, "ensembles": arcs}

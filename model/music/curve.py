@@ -77,3 +77,10 @@ def smoothed(times_s: Floats, values: Floats, reach_s: float) -> Floats:
         sums = np.concatenate(([0], values.cumsum()))
         values = (sums[stop] - sums[first]) / (stop - first)
     return values
+
+
+def blurred(values: Floats, spread: float) -> Floats:
+    """Return evenly spaced values smoothed by a Gaussian, whose `spread` counts values."""
+    reach = int(3 * spread) + 1
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / spread) ** 2)
+    return np.convolve(np.pad(values, reach, "edge"), bell / bell.sum(), "valid")

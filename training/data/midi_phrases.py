@@ -22,6 +22,7 @@ from .ensembles import Ensemble
 from .metadata import MetadataRow
 
 _VOLUME = 7
+DYNAMICS_CONTROLLERS = BREATH, MOD_WHEEL, EXPRESSION, _VOLUME
 _FADE_S = 30.0  # a song's closing fade is mixing, and not phrasing
 _MIN_RANGE = 8
 _MIN_DISTINCT_VALUES = 4  # fewer is a switch, not a curve
@@ -33,18 +34,26 @@ class TrackWithDynamics(NamedTuple):
 
     voice: Voice
     curve: Curve | None
-    is_sequenced: bool  # for a General MIDI synthesizer
+    fade_s: float  # when the song's closing fade may begin on it, or infinity
+    id: str
 
 
 def tracks_with_dynamics(piece: Piece) -> list[TrackWithDynamics]:
     """Return each track that has notes, with its own dynamics curve even on a shared channel."""
-    found = []
+    found, end_s = [], float(piece.tempo.seconds(piece.end_beats))
     for track in piece.tracks:
         voice, reason = hear(track, piece.tempo, AUTO, False)
         if len(voice.notes):
             curve = None if reason else _dynamics_curve(piece, track, voice.notes)
-            found.append(TrackWithDynamics(voice, curve, _is_sequenced(piece, track)))
+            fades = curve and _is_sequenced(piece, track) and _ends_low(curve, voice.notes)
+            fade_s = end_s - _FADE_S if fades else np.inf
+            found.append(TrackWithDynamics(voice, curve, fade_s, track.id))
     return found
+
+
+def _ends_low(curve: Curve, notes: Floats) -> bool:
+    """Return whether a curve ends far under its usual value."""
+    return bool(curve.values[-1] < 0.4 * np.median(_sounding_values(curve, notes)))
 
 
 def _is_sequenced(piece: Piece, track: Track) -> bool:
@@ -60,20 +69,15 @@ def midi_phrases(
     rng: random.Random,
 ) -> Iterator[Phrase]:
     """Cut the tracks into phrases, and yield those whose curve moves, except in a fade-out."""
-    piece_end_s = float(piece.tempo.seconds(piece.end_beats))
-    for voice, curve, is_sequenced in played:
+    for voice, curve, fade_s, _ in played:
         if curve is None:
             continue
-        fades = is_sequenced and curve.values[-1] < 0.4 * np.median(
-            _sounding_values(curve, voice.notes)
-        )
         notes = notes_from(voice.notes.tolist())
         labels = dataclasses.replace(row, settings=Settings(voice.instrument))
         bars = piece.tempo.bars(end_of(notes))
         for cut in cut_points(notes, longest_s, rng):
             start_s, end_s = notes[cut][0].start_s, end_of(notes[cut])
-            is_fade = fades and end_s > piece_end_s - _FADE_S
-            if _moves(_sounding_values(curve, voice.notes[cut])) and not is_fade:
+            if _moves(_sounding_values(curve, voice.notes[cut])) and end_s <= fade_s:
                 inside = curve.times_s[(curve.times_s > start_s) & (curve.times_s < end_s)]
                 times_s = np.append(start_s, inside)
                 own = Curve(times_s, curve.held_at(times_s + 1e-6))
@@ -85,7 +89,7 @@ def midi_ensembles(piece: Piece, played: list[TrackWithDynamics], name: str) -> 
     """Return the piece as a list of one ensemble, or none if it is one track or is not usable."""
     bars = piece.tempo.bars(float(piece.tempo.seconds(piece.end_beats)))
     voices = tuple(voice for voice, *_ in played)
-    written = tuple(curve and _levels(voice.notes, curve) for voice, curve, _ in played)
+    written = tuple(curve and _levels(voice.notes, curve) for voice, curve, *_ in played)
     ensemble = Ensemble(name, "train", voices, written, np.array(bar_lines_s(bars)))
     return [ensemble] if len(voices) > 1 and ensemble.is_usable else []
 
@@ -102,7 +106,7 @@ def _dynamics_curve(piece: Piece, track: Track, notes: Floats) -> Curve | None:
 
     In a General MIDI song the volume counts too, since sequencers rode it the same way.
     """
-    for number in (BREATH, MOD_WHEEL, EXPRESSION, *[_VOLUME] * _is_sequenced(piece, track)):
+    for number in DYNAMICS_CONTROLLERS[: None if _is_sequenced(piece, track) else -1]:
         curve = track.controller(number, piece.tempo)
         if not len(curve) or (number == MOD_WHEEL and piece.is_general_midi):
             continue

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...model.curves.performer import Performer
 from ...model.music.curve import Curve, Floats
+from ...model.music.settings import Settings
 from ...model.paper.engine import Bars, PaperEngine
 from ...model.tables import markdown
 from ..data.dataset import Phrase
@@ -26,7 +27,10 @@ HEADINGS = {
     "written_shape": "Written shape",
     "depth": "Depth in notes",
     "passes_apart": "Steps from whole",
+    "best_take": "Best of six takes",
+    "mean_take": "Their mean",
 }
+_TAKES = 6
 IN_STEPS = ("rmse", "min_difference", "max_difference")
 
 
@@ -106,11 +110,25 @@ def evaluate(
             "model, live": score_curves(phrases, live),
             "model, on Auto": score_curves(phrases, on_auto),
         }
+        results["model"].overall.update(_takes(performer, phrases, chosen))
         apart = list(map(metrics.steps_apart, phrases, whole, live))
         results["model, live"].overall["passes_apart"] = float(np.mean(apart))
     for rule in progress(RULES, "baselines"):
         results[rule] = score_curves(phrases, [by_rule(rule, phrase) for phrase in phrases])
     return results | {"ground truth": ground_truth(phrases)}
+
+
+def _takes(
+    performer: Performer, phrases: Sequence[Phrase], chosen: Sequence[Settings]
+) -> dict[str, float]:
+    """Return the mean shape of each phrase's best take at variation 1, and of all its takes."""
+    shapes = []
+    for seed in range(_TAKES):
+        curves = whole_phrases(
+            performer, phrases, [replace(x, variation=1, seed=seed) for x in chosen]
+        )
+        shapes.append([metrics.shape(x, y, x.curve) for x, y in zip(phrases, curves, strict=True)])
+    return {"best_take": float(np.max(shapes, axis=0).mean()), "mean_take": float(np.mean(shapes))}
 
 
 def table(results: Mapping[str, Result], columns: Sequence[str] = (*HEADINGS,)) -> str:
