@@ -25,6 +25,7 @@ from hairpin.model.scores.dynamics import read_dynamics
 from hairpin.model.scores.musicxml import read_score
 from hairpin.model.scores.playing import _stretches
 from hairpin.model.scores.repeats import playing_order, read_jumps
+from hairpin.model.scores.staves import staves_of
 from hairpin.model.scores.xml_files import read_tree
 from support.material import performer
 
@@ -104,7 +105,7 @@ def dynamics_figures(score, piece):
         performer().perform(piece).tracks,
         _stretches(list(playing_order(score.measures))),
     )
-    for staff in (x for part in score.parts if part.can_swell for x in part.staves()):
+    for staff in (x for part in score.parts if part.can_swell for x in staves_of(part)):
         written, notes = (
             read_dynamics(staff.marks),
             [x for x in staff.notes if "pizzicato" not in x.signs],
@@ -129,9 +130,7 @@ def dynamics_figures(score, piece):
         drawn = [x for x in piece.tracks if curves[x.id].lanes]
         if not drawn or not played:
             continue
-        track = max(
-            drawn, key=lambda x: (round(likeness(x), 1), staff.title in x.name, likeness(x))
-        )
+        track = max(drawn, key=lambda x: (round(likeness(x), 1), staff.name in x.name, likeness(x)))
         if likeness(track) < 0.3:
             continue
         curve = curves[track.id].lanes["dynamics"].messages

@@ -1,9 +1,14 @@
 """Opens a MIDI file or a MusicXML score as a song."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from ..curves.instructions import markers_of, parse_marks
 from ..curves.performance import Performance
+from ..music.markings import holds_a_dynamic
+from ..music.steering import Steering
 from ..scores.musicxml import SCORE_SUFFIXES, read_score
 from ..scores.playing import piece_of
 from .song import MIDI_SUFFIXES, Song
@@ -20,7 +25,8 @@ def read_song(path: Path) -> Song:
     """Read a MIDI file or a MusicXML score. A score becomes MIDI with no program changes."""
     if not is_score(path):
         return Song.read(path)
-    played = piece_of(read_score(path), str(path))
+    score = read_score(path)
+    played = piece_of(score, str(path))
     played.check_size(str(path))
     song = Song(file_of(played, Performance()), str(path))
     # The MIDI file cannot hold these fields, so they are copied from the score.
@@ -29,4 +35,18 @@ def read_song(path: Path) -> Song:
         for read, x in zip(song.piece.tracks, played.tracks, strict=True)
     )
     song.piece = replace(song.piece, tracks=tuple(tracks))
+    song.unobeyed = tuple((score.measures[x.bar].number, x.text) for x in score.unobeyed)
     return song
+
+
+def unobeyed_texts(song: Song) -> dict[str, list[str]]:
+    """Return the texts that look like instructions and are not obeyed, each with its bars."""
+    piece = song.piece
+    lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
+    understood = {mark for mark, _ in parse_marks(piece, Steering())[0]}
+    marks = (x for x in markers_of(piece) if x not in understood and holds_a_dynamic(x.text))
+    markers = ((str(max(bisect_right(lines, x.beats + 1e-6), 1)), x.text) for x in marks)
+    bars: dict[str, list[str]] = defaultdict(list)
+    for bar, text in dict.fromkeys((*song.unobeyed, *markers)):
+        bars[text].append(bar)
+    return bars

@@ -34,6 +34,8 @@ class ParsedName(NamedTuple):
     sustained: bool = False
     struck: str | None = None  # what it is, if it cannot swell
     is_short: bool = False  # it holds only short notes, such as spiccato
+    is_sung: bool = False
+    is_weak: bool = False  # the word that decided it also means other things
 
 
 def plain_words(name: str) -> str:
@@ -68,6 +70,11 @@ _TERMS = {
 _SIZES = {
     instrument: [(size["range"], set(_spellings(size["terms"]))) for size in sizes["other"]]
     for instrument, sizes in _TABLE["sizes"].items()
+}
+_DRUMS = {
+    spelling: tuple(map(int, keys.split()))
+    for keys, terms in _TABLE["drums"].items()
+    for spelling in _spellings(terms)
 }
 
 
@@ -105,16 +112,25 @@ def read_name(name: str) -> ParsedName:
     if outside and outside[0].rank < _RANKS["sections"]:
         sounds.insert(0, outside[0])
 
+    is_weak = bool(sounds) and sounds[0].rank in _WEAK_RANKS.values()
     if sounds and sounds[0].group == "struck":
         is_rolled = "rolled" in playing and sounds[0].meaning in ROLLED_SOUNDS
-        return ParsedName(sustained=True) if is_rolled else ParsedName(struck=sounds[0].meaning)
+        kind = None if is_rolled else sounds[0].meaning
+        return ParsedName((), is_rolled, kind, is_weak=is_weak)
     struck = "pizzicato" if playing - {"short"} == {"plucked"} else None
     is_short = playing == {"short"}
     if not sounds or sounds[0].group == "voices" or sounds[0].meaning == "strings":
-        return ParsedName((), bool(sounds) or "rolled" in playing, struck, is_short)
+        is_sung = bool(sounds) and sounds[0].meaning == "voices"
+        return ParsedName((), bool(sounds) or "rolled" in playing, struck, is_short, is_sung)
     others = [term for term in sounds if term.group in ("instruments", "basses")]
     instruments = tuple(dict.fromkeys(term.meaning for term in [sounds[0], *others]))
-    return ParsedName(instruments, True, struck, is_short)
+    return ParsedName(instruments, True, struck, is_short, is_weak=is_weak)
+
+
+def drum_keys(name: str) -> tuple[int, ...]:
+    """Return the General MIDI keys of the drum that a name means, the likeliest first."""
+    text = _searchable(name)
+    return _DRUMS.get(max((x for x in _DRUMS if x in text), key=len, default=""), ())
 
 
 def named_range(instrument: str, name: str) -> tuple[int, int] | None:

@@ -1,6 +1,6 @@
 """Interprets a part's written dynamics as a curve of levels, as notation software plays them."""
 
-import re
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,16 +8,13 @@ from typing import NamedTuple
 
 from ..curves.levels import MIDDLE_LEVEL
 from ..music.curve import Curve
-from ..music.markings import LEVELS
+from ..music.words import LEVELS, NIENTE, Dynamic
 from .score import ScoreMark
 
-_SIGN = re.compile(r"(?<![a-zà-ÿ])(r?s?f+z?p*|rinf|m[pf]|p+)(?![a-zà-ÿ])")
-_LOUDER = re.compile(r"(?<!de)(?<!de )\bcres")
-_SOFTER = re.compile(r"\b(dim|decr|smorz|morend|calando|perdend)")
 _LONGEST_WORD_S = 12.0  # the longest that a cresc. with no written end lasts
 _GOAL_WITHIN_S = 1.5  # a dynamic this soon after a hairpin is its goal
-_STEP_S = 0.08
-FORTEPIANO_LEVELS = 2.0
+_STEP_S, _SAME_S = 0.08, 1e-6
+_SFORZANDO_LEVELS, FORTEPIANO_LEVELS = 1.5, 2.0
 
 
 class Hairpin(NamedTuple):
@@ -29,91 +26,143 @@ class Hairpin(NamedTuple):
     goal: float  # the level that it reaches
 
 
+class _Ramp(NamedTuple):
+    """A hairpin, or with no direction a level, before its goal is worked out."""
+
+    start_s: float
+    end_s: float
+    direction: int = 0
+    goal: float | None = None  # where it is written
+
+
 @dataclass(frozen=True)
 class WrittenDynamics:
     """A part's dynamics: the curve of its level, and the markings that the curve comes from."""
 
     line: Curve  # 1 is ppp and 8 is fff
-    levels: dict[float, float]  # those that are written, by time
+    levels: dict[float, float]  # by time
     hairpins: list[Hairpin]
     accents: list[tuple[float, float]]  # time, and weight in levels
+    implied_s: set[float]  # the times of the levels that are not printed
 
 
-def read_dynamics(marks: Sequence[ScoreMark]) -> WrittenDynamics:
+def read_dynamics(marks: Sequence[ScoreMark], onsets_s: Sequence[float] = ()) -> WrittenDynamics:
     """Interpret a part's marks as levels, hairpins, accents and one curve of level over seconds.
 
     A hairpin leads to the dynamic just after it, or else back to the last one, or else moves by one
-    to two levels.
+    to two levels. After a fade to nothing, the level returns at the next of `onsets_s`.
     """
-    levels, accents = _levels_and_accents(marks)
-    level_times_s = sorted(levels)
+    marks = [mark for mark in marks if not mark.times or 1 in mark.times]
+    written = _level_marks(marks)
+    level_times_s = sorted(written)
     ramps = _ramps(marks, level_times_s)
-    stated = level = levels[level_times_s[0]] if levels else MIDDLE_LEVEL
-    points, hairpins = [(-1.0, level)], []
-    events = sorted([*((time_s, time_s, 0) for time_s in level_times_s), *ramps])
-    for start_s, end_s, direction in events:
+    ramp_times_s = [*(ramp.start_s for ramp in ramps), math.inf]
+    known = (written[x].words.dynamic for x in level_times_s)
+    stated = level = next((x.level for x in known if (x.level or 0) > 0), MIDDLE_LEVEL)
+    points, hairpins, levels = [(-1.0, level)], [], dict[float, float]()
+    implied_s = {time_s for time_s, mark in written.items() if not mark.text}
+    events = sorted([*(_Ramp(x, x) for x in level_times_s), *ramps], key=lambda x: x[:2])
+    for index, (start_s, end_s, direction, goal) in enumerate(events):
         points.append((max(start_s - _STEP_S, points[-1][0]), level))
         if not direction:
-            stated = level = levels[start_s]
+            said = written[start_s].words.dynamic
+            level = levels.setdefault(start_s, _level_after(said, level, bool(levels)))
+            stated = stated if level == NIENTE else level
             points.append((max(start_s, points[-1][0]), level))
-            continue
-        later = level_times_s[bisect_left(level_times_s, end_s - 1e-6) :][:1]
-        is_interrupted = later and any(end_s - 1e-6 <= ramp[0] < later[0] - 1e-6 for ramp in ramps)
-        arrives = later and not is_interrupted and later[0] - end_s <= _GOAL_WITHIN_S
-        if arrives and (levels[later[0]] - level) * direction > 0:
-            level = levels[later[0]]
-        elif (stated - level) * direction > 0.5:
-            level = stated  # the second half of a swell comes back to where the first began
         else:
-            level += direction * (1.0 + min(end_s - start_s, 6) / 6)
-            level = min(max(level, stated - 2.5, 0.5), stated + 2.5, 8.5)
-        points.append((max(end_s - _STEP_S, points[-1][0]), level))
-        hairpins.append(Hairpin(start_s, end_s, direction, level))
-    return WrittenDynamics(Curve.of(*zip(*points, strict=True)), levels, hairpins, accents)
+            later = bisect_left(level_times_s, end_s - _SAME_S)
+            next_s = level_times_s[later] if later < len(level_times_s) else math.inf
+            is_next = ramp_times_s[bisect_left(ramp_times_s, end_s - _SAME_S)] > next_s - _SAME_S
+            if goal is None and is_next and next_s - end_s <= _GOAL_WITHIN_S:
+                coming = _level_after(written[next_s].words.dynamic, level, bool(levels))
+                goal = levels.setdefault(next_s, coming)
+            if goal is not None and (goal - level) * direction > 0:
+                level = goal
+            elif (stated - level) * direction > 0.5:
+                level = stated  # the second half of a swell comes back to where the first began
+            elif level != NIENTE:
+                level += direction * (1.0 + min(end_s - start_s, 6) / 6)
+                level = min(max(level, stated - 2.5, 0.5), stated + 2.5, 8.5)
+            points.append((max(end_s - _STEP_S, points[-1][0]), level))
+            hairpins.append(Hairpin(start_s, end_s, direction, level))
+        onset = bisect_left(onsets_s, end_s - _STEP_S) if level == NIENTE else len(onsets_s)
+        next_s = events[index + 1].start_s if index + 1 < len(events) else math.inf
+        if (
+            onset < len(onsets_s)
+            and end_s + _STEP_S < (back_s := onsets_s[onset]) + 2 * _STEP_S < next_s
+        ):
+            points += [(max(back_s - _STEP_S, points[-1][0]), level), (max(back_s, end_s), stated)]
+            levels[back_s] = level = stated
+            implied_s.add(back_s)
+    accents = [
+        (mark.start, FORTEPIANO_LEVELS if mark.words.dynamic.drop else _SFORZANDO_LEVELS)
+        for mark in marks
+        if mark.kind == "accent"
+    ]
+    line = Curve.of(*zip(*points, strict=True))
+    return WrittenDynamics(line, levels, hairpins, list(dict.fromkeys(accents)), implied_s)
 
 
-def _levels_and_accents(
-    marks: Sequence[ScoreMark],
-) -> tuple[dict[float, float], list[tuple[float, float]]]:
-    """Return the written levels by time, and the (time, weight) of accents such as sfz and fp."""
-    levels, accents = {}, []
-    for mark in marks:
-        found = _SIGN.search(mark.text) if mark.kind != "wedge" else None
-        if not found or (mark.kind == "words" and found[1] != mark.text.split()[0]):
-            continue
-        sign = found[1]
-        if sign in LEVELS or set(sign) in ({"p"}, {"f"}):
-            extra = 0.7 * ("più" in mark.text) * (1 if "f" in sign else -1)
-            levels[mark.start] = LEVELS[sign[:3]] + extra
-        elif sign.endswith("p"):
-            levels[mark.start] = LEVELS[sign[sign.index("p") :][:3]]
-            accents.append((mark.start, FORTEPIANO_LEVELS))
-        else:
-            accents.append((mark.start, 1.5))
-    return levels, accents
+def _level_marks(marks: Sequence[ScoreMark]) -> dict[float, ScoreMark]:
+    """Return the levels' marks by time. At one time a sign outranks `più f`, and else the last wins."""
+    wedges = [(x.start, x.end) for x in marks if x.is_wedge and x.end]
+    found: dict[float, ScoreMark] = {}
+    for mark in sorted((x for x in marks if x.kind == "level"), key=_certainty):
+        # Values for playback that trace a wedge would only cut it up.
+        index = bisect_left(wedges, (mark.start - _SAME_S, 0))
+        if mark.text or not index or wedges[index - 1][1] < mark.start + _SAME_S:
+            found[mark.start] = mark
+    return found
 
 
-def _ramps(
-    marks: Sequence[ScoreMark], level_times_s: list[float]
-) -> list[tuple[float, float, int]]:
-    """Return each crescendo's or diminuendo's start, end and direction.
+def _certainty(mark: ScoreMark) -> tuple[bool, bool]:
+    said = mark.words.dynamic
+    return said.level is not None and not said.step, bool(mark.text)
 
-    One ends at its wedge's stop, or where the next one or a dynamic begins.
+
+def _level_after(said: Dynamic, level: float, is_known: bool) -> float:
+    """Return the level that a mark gives, where `level` held before it."""
+    if said.level is not None and not (said.step and is_known):
+        return said.level
+    if not said.step:
+        return min(level, said.ceiling or level)
+    moved = level + said.step
+    if said.level is not None and (said.level - MIDDLE_LEVEL) * said.step > 0:
+        # `più f` is loud, even after pp.
+        moved = max(moved, said.level - 1) if said.step > 0 else min(moved, said.level + 1)
+    return min(max(moved, min(level, LEVELS["ppp"])), max(level, LEVELS["fff"]))
+
+
+def _ramps(marks: Sequence[ScoreMark], level_times_s: list[float]) -> list[_Ramp]:
+    """Return the crescendos and diminuendos, in order and with none over another.
+
+    One ends where its line does, or where a dynamic or the next one begins. A wedge takes in those
+    under it that go its way, and goes on after the others.
     """
-    starts: dict[float, tuple[int, bool]] = {}
-    for mark in marks:
-        if mark.kind == "wedge" and mark.text in ("crescendo", "diminuendo"):
-            starts[mark.start] = (1 if mark.text == "crescendo" else -1, True)
-        elif mark.kind != "wedge" and (_LOUDER.search(mark.text) or _SOFTER.search(mark.text)):
-            starts.setdefault(mark.start, (1 if _LOUDER.search(mark.text) else -1, False))
-    stops_s = [mark.start for mark in marks if (mark.kind, mark.text) == ("wedge", "stop")]
-    word_ends_s = sorted({*starts, *level_times_s})
-    wedge_ends_s = sorted({*word_ends_s, *stops_s})
-    ramps = []
-    for start_s, (direction, is_wedge) in starts.items():
-        ends_s = wedge_ends_s if is_wedge else word_ends_s
-        following = ends_s[bisect_left(ends_s, start_s + 1e-6) :][:1]
-        is_closed = is_wedge and following and stops_s and stops_s[-1] > start_s
-        end_s = following[0] if is_closed else min([*following, start_s + _LONGEST_WORD_S])
-        ramps.append((start_s, end_s, direction))
+    ramps: list[_Ramp] = []
+    wedge_end_s = -math.inf
+    hairpins = (mark for mark in marks if mark.kind == "hairpin")
+    for mark in sorted(hairpins, key=lambda x: (x.start, not x.is_wedge, -(x.end or 0))):
+        said, is_drawn = mark.words.dynamic, mark.is_wedge and mark.end is not None
+        end_s = max(mark.end or 0, mark.start + _LONGEST_WORD_S * (not is_drawn))
+        later = bisect_left(level_times_s, mark.start + _SAME_S)
+        end_s = min([end_s, *level_times_s[later : later + 1]])
+        rest = []
+        while ramps and ramps[-1].start_s > mark.start:
+            rest = [ramps.pop()]
+        if ramps and mark.start < (last := ramps[-1]).end_s - _SAME_S:
+            is_under = last.direction == said.hairpin and mark.start < wedge_end_s
+            if mark.start - last.start_s < _SAME_S or (
+                is_under and (end_s <= last.end_s or not is_drawn)
+            ):
+                ramps[-1] = last._replace(
+                    goal=said.goal if last.goal is None and is_under else last.goal
+                )
+                ramps += rest
+                continue
+            ramps[-1] = last._replace(end_s=mark.start, goal=None)
+            rest = rest or [last] * (mark.start < wedge_end_s and is_drawn)
+        ramps.append(_Ramp(mark.start, end_s, said.hairpin, said.goal))
+        ramps += [x._replace(start_s=end_s) for x in rest if x.end_s > end_s + _GOAL_WITHIN_S]
+        wedge_end_s = ramps[-1].end_s if is_drawn else -math.inf
     return ramps

@@ -1,6 +1,7 @@
 """Works out the order in which a score's bars are played: repeats, endings, D.C. and D.S."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
@@ -12,7 +13,7 @@ _WORDS = {
     "fine": r"^fine\.?$",
     "tocoda": r"^to coda\b",
 }
-_JUMPS = frozenset(("dacapo", "dalsegno"))
+JUMPS = frozenset(("dacapo", "dalsegno"))
 _MAX_REPEATS = 100
 
 
@@ -31,10 +32,10 @@ def read_jumps(element: Element) -> set[str]:
 
 
 def playing_order(measures: list[Measure]) -> Iterator[Measure]:
-    """Yield the bars as they are played. After a D.C. or a D.S., repeats are not taken again."""
+    """Yield the bars as they are played. After a D.C. or a D.S., a repeat is taken only if it says so."""
     top = done = 0  # the movement's first bar, and the first that has not been played
     for index, measure in enumerate(measures):
-        jumps = measure.signs & _JUMPS
+        jumps = measure.signs & JUMPS
         is_last = measure.ends_movement or any(
             x.is_numbered_anew for x in measures[index + 1 : index + 2]
         )
@@ -47,17 +48,25 @@ def playing_order(measures: list[Measure]) -> Iterator[Measure]:
             top = done if jumps or not _next_jump_returns(measures, done) else top
 
 
+def times_through(order: list[Measure]) -> Iterator[int]:
+    """Yield which time through it is, from 1, for each of the bars as they are played."""
+    times: Counter[int] = Counter()
+    for bar in order:
+        times[bar.index] = max(times[bar.index] + 1, min(bar.endings, default=1))
+        yield times[bar.index]
+
+
 def _next_jump_returns(measures: list[Measure], first: int) -> bool:
     """Return whether the bars from `first` end in a D.C. or D.S. with no Fine, segno or coda.
 
     Such a jump must go back to the music before `first`, as a trio's does to its minuet.
     """
-    for index, measure in enumerate(measures[first:]):
+    for index, measure in enumerate(measures[n] for n in range(first, len(measures))):
         opens_movement = index and measure.is_numbered_anew
         if measure.signs & {"fine", "tocoda", "segno", "coda"} or opens_movement:
             return False
-        if measure.signs & _JUMPS or measure.ends_movement:
-            return bool(measure.signs & _JUMPS)
+        if measure.signs & JUMPS or measure.ends_movement:
+            return bool(measure.signs & JUMPS)
     return False
 
 
@@ -93,15 +102,22 @@ def _after_jump(measures: list[Measure]) -> Iterator[Measure]:
     if is_to_segno and not segnos:
         return
     replayed = measures[segnos[0] if is_to_segno else 0 :]
+    if any(measure.repeats_after_jump for measure in replayed):
+        stop = next((n + 1 for n, x in enumerate(replayed) if _ends_replay(x, n)), len(replayed))
+        yield from _with_repeats(replayed[:stop])
+        return
     for index, measure in enumerate(replayed):
-        others = (x for x in replayed[index:] if x.endings != measure.endings or x.repeat_times)
+        later = (replayed[n] for n in range(index, len(replayed)))
+        others = (x for x in later if x.endings != measure.endings or x.repeat_times)
         closing = next(others, measure) if measure.endings else measure
         if measure.endings and closing.endings == measure.endings and closing.repeat_times:
             continue  # only the last ending is played
         yield measure
-        if (
-            measure.signs & {"fine", "tocoda"}
-            or measure.ends_movement
-            or (index and "coda" in measure.signs)
-        ):
+        if _ends_replay(measure, index):
             return
+
+
+def _ends_replay(measure: Measure, index: int) -> bool:
+    """Return whether the replay after a D.C. or a D.S. stops after its bar with that index."""
+    is_coda = index > 0 and "coda" in measure.signs
+    return bool(measure.signs & {"fine", "tocoda"}) or measure.ends_movement or is_coda

@@ -1,27 +1,34 @@
 """Defines a score as it is written: each bar once, with its times in seconds."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Literal
 
-from ..music.instruments import AUTO, identify, unsustained_kind
 from ..music.notes import Note
 from ..music.tempo import Meter, TempoMap
+from ..music.words import Words
 
 MOVEMENT_GAP_BEATS = 16  # of silence, which training puts after a final bar line
+MAX_PLAYED_BARS, MAX_PLAYED_NOTES, MAX_TRACKS = 20_000, 1_000_000, 1_000
 _STACCATO_SHARE = 0.55
 
+MarkKind = Literal["level", "accent", "hairpin", "technique", "tempo", "words"]
 
-@dataclass
+
+@dataclass(slots=True)
 class ScoreNote:
     """A written note, with any notes tied to it merged in."""
 
-    start: float  # beats from its bar line while reading, then seconds
+    start: float  # in beats while reading, then in seconds
     length: float
     pitch: int
     bar: int
     slurred: bool  # to the next note
     signs: frozenset[str]  # staccato, accent, fermata, pizzicato, grace...
     staff: str = "1"
+    voice: str = "1"
     stroke_beats: float = 0.0  # the length of each stroke, in a tremolo
+    times: frozenset[int] = frozenset()  # the times through a repeat that play it; none is all
+    instrument: str = ""  # its id, where the file gives one
 
     @property
     def is_staccato(self) -> bool:
@@ -40,29 +47,44 @@ class ScoreNote:
         return Note(self.start, length_s, self.pitch, 80)
 
 
-@dataclass
+@dataclass(slots=True)
 class ScoreMark:
-    """A dynamic, a wedge or a text direction in a part."""
+    """One instruction in a part. A text that gives several, such as `p cresc.`, is a mark for each."""
 
     start: float
     bar: int
-    kind: str  # dynamic, wedge or words
-    text: str
-    staff: str = "1"
+    kind: MarkKind
+    words: Words
+    text: str = ""  # empty where nothing is printed
+    staff: str = ""  # empty for all
+    voice: str = ""
+    is_voice_stated: bool = False  # or else it is that of the next note
+    is_above: bool = False
+    times: frozenset[int] = frozenset()
+    is_wedge: bool = False
+    end: float | None = None  # of its wedge or its dashes
+
+
+def meter_beat(meter: tuple[int, int]) -> float:
+    """Return the length of a metre's beat in quarters. In 6/8 it is a dotted quarter."""
+    is_compound = meter[0] > 3 and not meter[0] % 3 and meter[1] > 4
+    return (12 if is_compound else 4) / meter[1]
 
 
 @dataclass
 class Measure:
     """One written bar, with the signs that say where playing goes on after it."""
 
+    index: int = 0
+    number: str = ""  # as printed
     start_beats: float = 0.0
     beats: float = 0.0
     meter: tuple[int, int] = (4, 4)
     ends_movement: bool = False
     is_numbered_anew: bool = False  # it opens a movement, whatever bar line stands before it
-    tempos: dict[float, float] = field(default_factory=dict)  # bpm, by beats from the bar line
     starts_repeat: bool = False
     repeat_times: int = 0  # how often the bars up to here are played; 0 with no repeat sign
+    repeats_after_jump: bool = False
     endings: frozenset[int] = frozenset()  # the numbers on the bracket over it
     signs: set[str] = field(default_factory=set)  # segno, coda, tocoda, fine, dacapo, dalsegno
 
@@ -82,41 +104,14 @@ class Measure:
 class ScorePart:
     """One instrument's notes and marks in a score."""
 
-    title: str  # as printed beside the staff
-    instrument: str  # the sound that the notation program gave it
-    program: int | None
-    syllables: int = 0
-    is_drums: bool = False  # it has notes of no pitch
+    name: str
+    program: int | None  # with the name, it tells the instrument
+    is_sung: bool = False
+    can_swell: bool = True
+    is_drums: bool = False  # its notes have no pitch
     notes: list[ScoreNote] = field(default_factory=list)
     graces: list[ScoreNote] = field(default_factory=list)
     marks: list[ScoreMark] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return f"{self.title} {self.instrument}".strip()
-
-    @property
-    def is_sung(self) -> bool:
-        """Whether it is a vocal part: over a third of its notes have lyrics."""
-        return self.syllables > len(self.notes) / 3
-
-    @property
-    def can_swell(self) -> bool:
-        """Whether its sound is sustained. An unknown instrument on two staves is a keyboard."""
-        if self.is_drums or unsustained_kind(self.name, self.program):
-            return False
-        staves = {note.staff for note in self.notes}
-        return len(staves) == 1 or identify(self.name, self.program) != AUTO
-
-    def staves(self) -> list["ScorePart"]:
-        """Split the part by staff. A staff with no dynamics gets all the part's marks."""
-        parts = []
-        for staff in sorted({note.staff for note in self.notes}):
-            own = [mark for mark in self.marks if mark.staff == staff]
-            marks = own if any(mark.kind == "dynamic" for mark in own) else self.marks
-            notes, graces = ([x for x in y if x.staff == staff] for y in (self.notes, self.graces))
-            parts.append(replace(self, notes=notes, graces=graces, marks=marks))
-        return parts
 
 
 @dataclass
@@ -126,6 +121,7 @@ class Score:
     parts: list[ScorePart]
     measures: list[Measure]
     tempo: TempoMap
+    unobeyed: list[ScoreMark]  # the texts that look like instructions, and are not played
 
     def movements(self) -> list[list[Measure]]:
         """Return the bars of each movement."""

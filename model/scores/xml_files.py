@@ -52,26 +52,19 @@ def _score_name_in(archive: zipfile.ZipFile, path: Path) -> str:
 
 
 def _parse_xml(file: IO[bytes], path: Path) -> Element:
-    """Parse XML and return its root, refusing too many nodes: a zip can unpack to gigabytes."""
-    nodes, root = 0, None
-    for _, element in ElementTree.iterparse(_SizeLimitedFile(file, path), ["start"]):
-        root = element if root is None else root
-        nodes += 1 + len(element.keys())
-        if nodes > MAX_NODES:
-            raise UserError(f"{path} has over {MAX_NODES:,} elements; split it into movements")
-    assert root is not None  # a file with no element does not parse
-    return root
+    """Parse XML and return its root, refusing too much of it: a zip can unpack to gigabytes."""
+    import chardet  # here, since the note process reads no file
 
-
-class _SizeLimitedFile:
-    """A file wrapper that raises UserError once more than `MAX_SCORE_BYTES` have been read."""
-
-    def __init__(self, file: IO[bytes], path: Path) -> None:
-        self._file, self._path = file, path
-
-    def read(self, size: int = -1) -> bytes:
-        if self._file.tell() > MAX_SCORE_BYTES:
-            raise UserError(
-                f"{self._path} is over {MAX_SCORE_BYTES >> 20} MB; split it into movements"
-            )
-        return self._file.read(size)
+    content = file.read(MAX_SCORE_BYTES + 1)
+    if len(content) > MAX_SCORE_BYTES:
+        raise UserError(f"{path} is over {MAX_SCORE_BYTES >> 20} MB; split it into movements")
+    # The parser knows no Asian encoding, and some programs declare the wrong one.
+    text = content.decode(
+        chardet.detect(content, max_bytes=len(content) or 1)["encoding"] or "utf-8", "replace"
+    )
+    attributes = (text.count('"') + text.count("'")) // 2
+    if text.count("<") - text.count("</") + attributes > MAX_NODES:
+        raise UserError(f"{path} has over {MAX_NODES:,} elements; split it into movements")
+    if "<!ENTITY" in text:  # they would get round those limits
+        raise ValueError("it defines XML entities")
+    return ElementTree.fromstring(text.lstrip())  # at one go: in pieces, a long comment is slow

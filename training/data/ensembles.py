@@ -15,6 +15,7 @@ from ...model.music.instruments import AUTO, identify
 from ...model.music.piece import MAX_PIECE_S
 from ...model.scores.dynamics import read_dynamics
 from ...model.scores.score import Score, ScorePart
+from ...model.scores.staves import staves_of
 
 FORMAT_VERSION = 1
 SHORTEST_S = 20.0
@@ -70,8 +71,8 @@ def _voices(part: ScorePart) -> Iterator[tuple[Voice, Curve | None]]:
     swells = part.can_swell
     instrument = identify(part.name, part.program) if swells and not part.is_sung else AUTO
     usual: Kind = "sustained" if swells else "drums" if part.is_drums else "struck"
-    for staff in part.staves() if swells else [part]:
-        is_marked = any(mark.kind == "dynamic" for mark in staff.marks)
+    for staff in staves_of(part) if swells else [part]:
+        is_marked = any(mark.kind == "level" for mark in staff.marks)
         line = read_dynamics(staff.marks).line if is_marked else None
         for plucked in (False, True):
             notes = [n.as_played() for n in staff.notes if ("pizzicato" in n.signs) == plucked]

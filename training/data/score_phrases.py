@@ -18,6 +18,7 @@ from ...model.music.steps import steps_of
 from ...model.music.tempo import Bar
 from ...model.scores.dynamics import WrittenDynamics, read_dynamics
 from ...model.scores.score import Score, ScoreMark, ScoreNote
+from ...model.scores.staves import staves_of
 from .cutting import bars_under, cut_points, from_first_bar
 from .dataset import STORED_STEPS_PER_LEVEL, Phrase
 from .gesture import gesture
@@ -36,7 +37,7 @@ def score_phrases(
 
     `row` gives their piece and split.
     """
-    parts = [staff for part in score.parts if part.can_swell for staff in part.staves()]
+    parts = [staff for part in score.parts if part.can_swell for staff in staves_of(part)]
     bars = (
         score.tempo.bars(float(score.tempo.seconds(score.measures[-1].end_beats))) if parts else []
     )
@@ -82,7 +83,7 @@ def _random_mood(notes: Sequence[Note], marks: Sequence[ScoreMark], rng: random.
     Every mood must occur with every kind of line, or users could not choose it freely.
     """
     start_s, end_s = notes[0].start_s, end_of(notes)
-    words = " ".join(mark.text for mark in marks if start_s - 5 <= mark.start <= end_s)
+    words = " ".join(mark.text for mark in marks if start_s - 5 <= mark.start <= end_s).lower()
     lean = 1.5 if len(notes) > 3 * (end_s - start_s) else 0.7
     lean *= 3 if _FIERY.search(words) else 1 / 3 if _GENTLE.search(words) else 1
     odds = [lean if mood.quadrant in (1, 2) else 1 for mood in MOODS.values()]

@@ -1,0 +1,232 @@
+"""Decides which instrument plays each note of a part, and what to call it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from ..music.instruments import AUTO, INSTRUMENTS, identify, program_for, unsustained_kind
+from ..music.names import drum_keys, named_range, read_name
+from .score import ScoreMark, ScoreNote, ScorePart
+
+_PIANO, _CHOIR, _SUNG_PROGRAMS = 0, 52, (52, 53, 54)
+_SIDE_STICK, _SNARE = 37, 38
+# A drum kit's keys, by the treble clef's pitch at each place on its staff.
+_KIT = {
+    62: 44,
+    64: 35,
+    65: 36,
+    67: 41,
+    69: 43,
+    71: 45,
+    72: 38,
+    74: 47,
+    76: 48,
+    77: 51,
+    79: 42,
+    81: 49,
+}
+# What to call an <instrument-sound> whose own name is not known, by its first word.
+_FAMILIES = {"brass": "Brass", "strings": "Strings", "wind": "Winds", "pluck": "Plucked"}
+_FAMILIES |= dict.fromkeys(("drum", "metal", "rattle", "wood"), "Percussion")
+_FAMILIES |= {"pitched-percussion": "Mallets", "effect": "SFX"}
+# A voice, or a size of saxophone or viol.
+_RANGE = re.compile(r"\b(sopran|mezzo|(contr)?alt|t[eé]nor|bar[iy]ton|bass)", re.IGNORECASE)
+_CHANGE = re.compile(
+    r"\W*(?:(?:change|switch) to|to|take|muta(?:no)?(?: in)?|nimmt|wechselt? (?:zur?|auf)"
+    r"|(?:re)?prene[rz]|(?:re)?prendre) (?:the |l[ae] |l')?([^()\[\]]+)",
+    re.IGNORECASE,
+)
+
+
+class Sound(NamedTuple):
+    """What a file says of one <score-instrument>."""
+
+    label: str = ""  # its <instrument-sound>, as a name
+    program: int | None = None
+    playback_name: str = ""
+    drum_key: int | None = None
+
+
+def _text_of(element: Element, path: str) -> str:
+    """Return the text of the child at `path` with its whitespace collapsed, or an empty string."""
+    return " ".join((element.findtext(path) or "").split())
+
+
+def label_of(sound_id: str) -> str:
+    """Return a name for an <instrument-sound>: `wind.reed.clarinet.bass` is Bass Clarinet."""
+    family, *words = sound_id.strip().split(".")
+    words = [word for word in reversed(words) if word not in ("reed", "flutes", "group")]
+    name = " ".join(words).replace("-", " ").title()
+    if family == "voice":
+        return "Voice"
+    usual = _FAMILIES.get(family, name)
+    is_known = _kind(name) and read_name(name).sustained == read_name(usual).sustained
+    return name if is_known else f"{name} {usual}".strip() if usual != name else name
+
+
+def _sounds_of(entry: Element) -> dict[str, Sound]:
+    """Return the sounds of a <score-part>, by id."""
+    sounds = {
+        x.get("id", ""): Sound(
+            label_of(_text_of(x, "instrument-sound")),
+            playback_name=re.sub(r" ?\(.*\)$", "", _text_of(x, "instrument-name")),
+        )
+        for x in entry.findall("score-instrument")
+    }
+    for midi in entry.findall("midi-instrument"):
+        program, key = (int(_text_of(midi, x) or 0) for x in ("midi-program", "midi-unpitched"))
+        sounds[midi.get("id", "")] = sounds.get(midi.get("id", ""), Sound())._replace(
+            program=program - 1 if 1 <= program <= 128 else None,
+            drum_key=key - 1 if 1 <= key <= 128 else None,
+        )
+    return sounds or {"": Sound()}
+
+
+def _kind(name: str) -> str:
+    """Return what a name means, such as `flute`, `voice` or `a piano`, or an empty string."""
+    said = read_name(name)
+    if said.struck or said.instruments:
+        return said.struck or said.instruments[0]
+    return "voice" if said.is_sung else "sustained" if said.sustained else ""
+
+
+def _program_kind(program: int | None) -> str:
+    """Return what a program means, as `_kind` does for a name."""
+    if program in _SUNG_PROGRAMS:
+        return "voice"
+    return unsustained_kind("", program) or identify("", program).replace(AUTO, "")
+
+
+def _named_part(title: str, sound: Sound, has_lyrics: bool) -> ScorePart:
+    """Return a part with no notes, whose name and program say what the evidence does.
+
+    That is its title, its <instrument-sound>, lyrics, its program, and last its playback name.
+    """
+    # Notation programs write a piano's program on any part.
+    by_program = _program_kind(sound.program) if sound.program != _PIANO else ""
+    others = [_kind(sound.label), "voice" * has_lyrics, by_program, _kind(sound.playback_name)]
+    evidence = [_kind(title), *others, _program_kind(sound.program)]
+    said = read_name(title)
+    if said.is_weak or (not said.struck and not said.instruments and _RANGE.search(title)):
+        # `Basses` or `Soprano` may sing or play.
+        by_sound = _kind(sound.label) if read_name(sound.label).sustained else ""
+        evidence = ["voice" * has_lyrics, by_sound, "voice" * (by_program == "voice"), *evidence]
+    kind = next(filter(None, evidence), "")
+    name, program = title, sound.program
+    is_misleading = _kind(title) not in ("", kind)
+    if is_misleading or not title or (not _kind(title) and kind != "voice"):
+        labels = sound.playback_name, sound.label, "Voice"
+        name = f"{title} {next((x for x in labels if _kind(x) == kind), '')}".strip()
+    if kind == "voice":
+        program = _CHOIR
+    elif (kind in INSTRUMENTS or kind == "sustained") and _program_kind(program) != kind:
+        is_fit = program is None or (kind == "sustained" and not unsustained_kind("", program))
+        program = program if is_fit or program == 48 else program_for(kind)
+    return ScorePart(name, program, kind == "voice", not unsustained_kind(name, program))
+
+
+def _identity(sound: Sound) -> tuple[str, tuple[int, int] | None]:
+    """Return a sound's instrument and size, which differ only where a player changes instrument."""
+    name = next(filter(_kind, (sound.label, sound.playback_name)), "")
+    return _kind(name), named_range(_kind(name), name)
+
+
+def _changes_in_words(marks: list[ScoreMark], first: Sound) -> Iterator[tuple[float, Sound]]:
+    """Yield a wind player's changes such as `To Piccolo`, and returns by the first's name alone."""
+    for mark in marks:
+        found = _CHANGE.match(mark.text)
+        sound = Sound(playback_name=found[1].strip(" ,:") if found else mark.text)
+        kind = _identity(sound)[0] if mark.kind == "words" else ""
+        is_wind = kind in INSTRUMENTS and INSTRUMENTS[kind].family != "string"
+        if is_wind and (found or _identity(sound) == _identity(first)):
+            yield mark.start, sound
+
+
+def _drum_keys(title: str, sounds: dict[str, Sound], notes: list[ScoreNote]) -> None:
+    """Give unpitched notes their keys: the file's, else their drum's, else their place's in a kit."""
+    keys = {key: x.drum_key for key, x in sounds.items() if x.drum_key is not None}
+    used = {note.instrument for note in notes}
+    for key, sound in sounds.items():
+        named = drum_keys(sound.playback_name) or drum_keys(sound.label)
+        if key not in keys and named and (key in used or "" in used):
+            keys[key] = next((x for x in named if x not in keys.values()), named[0])
+    first = next(iter(sounds))
+    is_kit = not drum_keys(title) and len({note.pitch for note in notes}) > 1
+    usual = (*drum_keys(title), _SIDE_STICK if read_name(title).sustained else _SNARE)[0]
+    for note in notes:
+        by_place = _KIT.get(note.pitch, usual) if is_kit and usual == _SNARE else None
+        if note.instrument in keys or by_place is None:
+            note.pitch = keys.get(note.instrument or first, usual)
+        else:
+            note.pitch = by_place
+
+
+def parts_of(
+    entry: Element,
+    notes: list[ScoreNote],
+    marks: list[ScoreMark],
+    new_sounds: list[tuple[float, str]],
+) -> Iterator[ScorePart]:
+    """Yield a part for each instrument that plays the notes of a <score-part>.
+
+    The notes and marks are in order, and `new_sounds` has the start of each <instrument-change>.
+    """
+    title = _text_of(entry, "part-name") or _text_of(entry, "part-name-display/display-text")
+    title = re.sub(r"(?i)^musicxml part$|\b([^\W\d]{3,}) (?=\1\b)", "", title)
+    sounds = _sounds_of(entry)
+    first = next(iter(sounds.values()))
+    pitched = [note for note in notes if "unpitched" not in note.signs]
+    has_lyrics = sum("lyric" in note.signs for note in notes) > len(notes) / 3
+    main = _named_part(title, first, has_lyrics)
+    if not _identity(first)[0]:
+        first = Sound(playback_name=main.name)
+    changes = [(start, Sound(label_of(sound_id))) for start, sound_id in new_sounds]
+    kind = _kind(main.name)
+    is_wind = kind in INSTRUMENTS and INSTRUMENTS[kind].family != "string"
+    if is_wind and not changes and len(sounds) == 1:
+        changes = list(_changes_in_words(marks, first))
+    by_sound: dict[Sound, list[ScoreNote]] = defaultdict(list)
+    coming, current = sorted(changes, key=lambda change: change[0])[::-1], None
+    if len(sounds) == 1 and not changes:
+        by_sound[first], pitched = pitched, []
+    for note in pitched:
+        while coming and coming[-1][0] < note.start + 1e-4:
+            current = coming.pop()[1]
+        by_sound[current or sounds.get(note.instrument, first)].append(note)
+    parts = {_identity(first): main}
+    for sound, own in by_sound.items():
+        identity = _identity(sound)
+        # A singer's sound is changed for playback alone, and so is a violin's for pizzicato.
+        if main.is_sung or identity[0] in ("", "sustained", "pizzicato"):
+            identity = _identity(first)
+        if identity not in parts:
+            parts[identity] = part = _named_part("", sound, False)
+            part.name += f" ({main.name})"
+        parts[identity].notes += own
+    if unpitched := [note for note in notes if "unpitched" in note.signs]:
+        _drum_keys(main.name, sounds, unpitched)
+        is_alone = len(unpitched) == len(notes)
+        name = (title or main.name) if is_alone else f"{main.name} unpitched"
+        parts["unpitched", None] = ScorePart(name, first.program, False, False, True, unpitched)
+    for part in (x for x in parts.values() if x.notes):
+        # An unknown instrument on two staves is a keyboard.
+        is_known = part.is_sung or identify(part.name, part.program) != AUTO
+        part.can_swell &= is_known or len({note.staff for note in part.notes}) == 1
+        part.marks = marks
+        yield part
+
+
+def name_apart(parts: list[ScorePart]) -> None:
+    """Number the parts that share a name."""
+    counts = Counter(part.name.casefold() for part in parts)
+    taken, numbers = set(counts), Counter[str]()
+    for part in (x for x in parts if counts[x.name.casefold()] > 1):
+        shared, name = part.name or "Part", part.name
+        form = "{} ({})" if re.search(r"(\d|\b[IV]+)\W*$", shared) else "{} {}"
+        while name.casefold() in taken:
+            numbers[shared] += 1
+            name = form.format(shared, numbers[shared])
+        taken.add(name.casefold())
+        part.name = name
