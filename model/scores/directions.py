@@ -37,9 +37,8 @@ def marks_of(direction: Element, bar: int, start: float) -> list[ScoreMark]:
 
     def mark(kind: MarkKind, said: Words, is_wedge: bool = False) -> ScoreMark:
         own_times = frozenset((said.time,)) if said.time else times
-        is_above = direction.get("placement") == "above"
         return ScoreMark(
-            start, bar, kind, said, text, staff, voice, bool(voice), is_above, own_times, is_wedge
+            start, bar, kind, said, text, staff, voice, bool(voice), own_times, is_wedge
         )
 
     marks = [mark(kind, said) for kind, said in _instructions(words) if text or kind != "words"]

@@ -33,6 +33,7 @@ class _Ramp(NamedTuple):
     end_s: float
     direction: int = 0
     goal: float | None = None  # where it is written
+    is_drawn: bool = False  # it is a wedge with an end
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def read_dynamics(marks: Sequence[ScoreMark], onsets_s: Sequence[float] = ()) ->
     points, hairpins, levels = [(-1.0, level)], [], dict[float, float]()
     implied_s = {time_s for time_s, mark in written.items() if not mark.text}
     events = sorted([*(_Ramp(x, x) for x in level_times_s), *ramps], key=lambda x: x[:2])
-    for index, (start_s, end_s, direction, goal) in enumerate(events):
+    for index, (start_s, end_s, direction, goal, _) in enumerate(events):
         points.append((max(start_s - _STEP_S, points[-1][0]), level))
         if not direction:
             said = written[start_s].words.dynamic
@@ -126,7 +127,7 @@ def _level_after(said: Dynamic, level: float, is_known: bool) -> float:
         return said.level
     if not said.step:
         return min(level, said.ceiling or level)
-    moved = level + said.step
+    moved = float(round(level) + said.step)
     if said.level is not None and (said.level - MIDDLE_LEVEL) * said.step > 0:
         # `più f` is loud, even after pp.
         moved = max(moved, said.level - 1) if said.step > 0 else min(moved, said.level + 1)
@@ -140,29 +141,22 @@ def _ramps(marks: Sequence[ScoreMark], level_times_s: list[float]) -> list[_Ramp
     under it that go its way, and goes on after the others.
     """
     ramps: list[_Ramp] = []
-    wedge_end_s = -math.inf
     hairpins = (mark for mark in marks if mark.kind == "hairpin")
     for mark in sorted(hairpins, key=lambda x: (x.start, not x.is_wedge, -(x.end or 0))):
         said, is_drawn = mark.words.dynamic, mark.is_wedge and mark.end is not None
         end_s = max(mark.end or 0, mark.start + _LONGEST_WORD_S * (not is_drawn))
         later = bisect_left(level_times_s, mark.start + _SAME_S)
         end_s = min([end_s, *level_times_s[later : later + 1]])
-        rest = []
-        while ramps and ramps[-1].start_s > mark.start:
-            rest = [ramps.pop()]
-        if ramps and mark.start < (last := ramps[-1]).end_s - _SAME_S:
-            is_under = last.direction == said.hairpin and mark.start < wedge_end_s
-            if mark.start - last.start_s < _SAME_S or (
-                is_under and (end_s <= last.end_s or not is_drawn)
-            ):
-                ramps[-1] = last._replace(
-                    goal=said.goal if last.goal is None and is_under else last.goal
-                )
-                ramps += rest
+        new = _Ramp(mark.start, end_s, said.hairpin, said.goal, is_drawn)
+        first = bisect_left(ramps, new.start_s + _SAME_S, key=lambda ramp: ramp.end_s)
+        over = ramps[first:]
+        if over and over[0].is_drawn and over[0].direction == new.direction:
+            if new.end_s <= over[0].end_s or not is_drawn:
+                ramps[first] = over[0]._replace(goal=over[0].goal or new.goal)
                 continue
-            ramps[-1] = last._replace(end_s=mark.start, goal=None)
-            rest = rest or [last] * (mark.start < wedge_end_s and is_drawn)
-        ramps.append(_Ramp(mark.start, end_s, said.hairpin, said.goal))
-        ramps += [x._replace(start_s=end_s) for x in rest if x.end_s > end_s + _GOAL_WITHIN_S]
-        wedge_end_s = ramps[-1].end_s if is_drawn else -math.inf
+        elif over and over[0].is_drawn and not is_drawn and over[0].start_s == new.start_s:
+            continue
+        before = (x._replace(end_s=new.start_s, goal=None) for x in over if x.start_s < new.start_s)
+        after = (x for x in over if x.is_drawn and x.end_s > end_s + _GOAL_WITHIN_S)
+        ramps[first:] = *before, new, *(x._replace(start_s=max(x.start_s, end_s)) for x in after)
     return ramps

@@ -12,6 +12,7 @@ from .score import ScoreMark, ScoreNote, ScorePart
 
 _PIANO, _CHOIR, _SUNG_PROGRAMS = 0, 52, (52, 53, 54)
 _SIDE_STICK, _SNARE = 37, 38
+_UNNAMED = "MusicXML Part"  # Finale's title for a staff that has none
 # A drum kit's keys, by the treble clef's pitch at each place on its staff.
 _KIT = {
     62: 44,
@@ -116,9 +117,12 @@ def _named_part(title: str, sound: Sound, has_lyrics: bool) -> ScorePart:
     kind = next(filter(None, evidence), "")
     name, program = title, sound.program
     is_misleading = _kind(title) not in ("", kind)
-    if is_misleading or not title or (not _kind(title) and kind != "voice"):
+    if kind and (
+        is_misleading or title in ("", _UNNAMED) or (not _kind(title) and kind != "voice")
+    ):
         labels = sound.playback_name, sound.label, "Voice"
-        name = f"{title} {next((x for x in labels if _kind(x) == kind), '')}".strip()
+        if label := next((x for x in labels if _kind(x) == kind), ""):
+            name = f"{title.replace(_UNNAMED, '')} {label}".strip()
     if kind == "voice":
         program = _CHOIR
     elif (kind in INSTRUMENTS or kind == "sustained") and _program_kind(program) != kind:
@@ -174,7 +178,7 @@ def parts_of(
     The notes and marks are in order, and `new_sounds` has the start of each <instrument-change>.
     """
     title = _text_of(entry, "part-name") or _text_of(entry, "part-name-display/display-text")
-    title = re.sub(r"(?i)^musicxml part$|\b([^\W\d]{3,}) (?=\1\b)", "", title)
+    title = re.sub(r"\b([^\W\d]{3,}) (?=\1\b)", "", title)  # as in `Tuba Tuba`
     sounds = _sounds_of(entry)
     first = next(iter(sounds.values()))
     pitched = [note for note in notes if "unpitched" not in note.signs]

@@ -59,7 +59,6 @@ class ScoreMark:
     staff: str = ""  # empty for all
     voice: str = ""
     is_voice_stated: bool = False  # or else it is that of the next note
-    is_above: bool = False
     times: frozenset[int] = frozenset()
     is_wedge: bool = False
     end: float | None = None  # of its wedge or its dashes

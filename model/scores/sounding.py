@@ -73,24 +73,25 @@ def transposed_notes(part: WrittenPart, measures: list[Measure]) -> Iterator[Sco
 def tied_notes(notes: list[ScoreNote]) -> list[ScoreNote]:
     """Return the notes, which are in order, with each lengthened by those that are tied to it."""
     joined = []
-    waiting: dict[int, list[ScoreNote]] = defaultdict(list)  # by pitch
+    # By pitch, the first and the latest note of each open tie.
+    waiting: dict[int, list[tuple[ScoreNote, ScoreNote]]] = defaultdict(list)
     for note in notes:
-        first = note
-        if "tie stop" in note.signs:
-            fitting = [x for x in waiting[note.pitch] if _can_tie(x, note)]
-            own = [x for x in fitting if (x.staff, x.voice) == (note.staff, note.voice)]
-            first = [*own, *fitting, note][0]
-        if first is note:
-            joined.append(note)
+        ties = waiting[note.pitch] if "tie stop" in note.signs else []
+        fitting = [index for index, (_, latest) in enumerate(ties) if _can_tie(latest, note)]
+        if fitting:
+            first, _ = ties.pop(max(fitting, key=lambda n: ties[n][1].voice == note.voice))
+            first.length, first.slurred = note.start + note.length - first.start, note.slurred
         else:
-            waiting[note.pitch] = [x for x in waiting[note.pitch] if x is not first]
-            first.length, first.slurred = first.length + note.length, note.slurred
+            joined.append(first := note)
         if "tie start" in note.signs:
-            waiting[note.pitch] = [*waiting[note.pitch][-3:], first]
+            waiting[note.pitch] = [*waiting[note.pitch][-3:], (first, note)]
     return joined
 
 
 def _can_tie(before: ScoreNote, note: ScoreNote) -> bool:
-    """Return whether `note` starts where `before` ends, and is played in the same way."""
+    """Return whether `note` follows on from `before`, and is played in the same way."""
+    gap_beats = note.start - before.start - before.length
+    # Another part may have more beats in that bar.
+    is_next = gap_beats > 0 and (before.bar + 1, before.voice) == (note.bar, note.voice)
     is_alike = (before.stroke_beats, before.times) == (note.stroke_beats, note.times)
-    return is_alike and abs(note.start - before.start - before.length) < _TIED_WITHIN_BEATS
+    return is_alike and (is_next or abs(gap_beats) < _TIED_WITHIN_BEATS)

@@ -67,13 +67,16 @@ def _marks_for(
     """Return the marks that a staff or a voice obeys. `owner` tells whose a mark is, if anyone's.
 
     It obeys those of the lines above it, and in its rests those below, except where it has its own.
-    One with half as many as any other is marked in full, and from its first on obeys no others.
+    A hand at a keyboard obeys all the other's. But one that is marked in full obeys no others.
     """
     own: dict[str, list[float]] = defaultdict(list)
     for mark in marks:
         own[mark.kind] += [mark.start] * (owner(mark) == line)
-    counts = Counter(owner(x) for x in marks if x.kind in ("level", "technique"))
-    is_in_full = not is_keyboard and 2 * counts[line] >= max(counts.values(), default=0)
+    stated = [mark for mark in marks if mark.kind in ("level", "technique")]
+    counts = Counter(map(owner, stated))
+    clashes = sum(_clash(a, b) and owner(a) != owner(b) for a, b in pairwise(stated))
+    most = max(counts.values(), default=1)
+    is_in_full = 2 * counts[line] >= most and (not is_keyboard or 4 * clashes >= most)
     bars = {note.bar for note in notes}
 
     def obeys(mark: ScoreMark) -> bool:
@@ -86,8 +89,7 @@ def _marks_for(
         is_unmarked = mark.start < (own["level"][0] if own["level"] else math.inf)
         if not whose or (is_unmarked and mark.kind != "technique"):
             return True
-        is_between = is_keyboard and mark.is_above  # the two hands
-        is_shared = _order(whose) < _order(line) or is_between or mark.bar not in bars
+        is_shared = is_keyboard or _order(whose) < _order(line) or mark.bar not in bars
         return is_shared and not is_in_full
 
     return list(filter(obeys, marks))
