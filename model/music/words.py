@@ -5,6 +5,7 @@ import tomllib
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -22,6 +23,7 @@ _TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="u
 _SIGNS = {name: text for text, names in _TABLE.pop("signs").items() for name in names.split()}
 _FONT = {sign: text for text, signs in _TABLE.pop("music_font").items() for sign in signs}
 NOTE_BEATS = {name: float(x) for x, names in _TABLE.pop("beats").items() for name in names.split()}
+_OFTEN_MISSPELT = _TABLE.pop("misspelt")["words"].split()
 _PACES = {"faster": 1.16, "slower": 0.86, "double": 2.0, "half": 0.5}
 _WAYS = {"grows": 1, "louder": 1, "faster": 1, "fades": -1, "softer": -1, "slower": -1}
 _DYNAMIC_GROUPS = {"level", "ceiling", "step", "accent", "hairpin"}
@@ -43,7 +45,7 @@ _METRONOME = re.compile(
     re.IGNORECASE,
 )
 _EQUATION = re.compile(rf"(?<![\w/]){_NOTE} ?= ?{_NOTE}(?!\w|.*(prec|früher|vorher))", re.I)
-_UNREAD_NUMBER = re.compile(rf"(?<!\w){_NOTE} ?=|= ?\d")
+_UNREAD_NUMBER = re.compile(rf"(?<!\w){_NOTE} ?=|= ?\d|\b(ca?|circa|about)\b\.? ?\d{{2,3}}\)?$")
 
 
 class Term(NamedTuple):
@@ -65,6 +67,7 @@ class Dynamic(NamedTuple):
     drop: float | None = None  # the level after an fp
     hairpin: int = 0  # 1 grows, -1 fades
     goal: float | None = None
+    ends_in_level: bool = False  # the level stands just after the hairpin, as in `dim. pp`
 
 
 class Tempo(NamedTuple):
@@ -125,6 +128,7 @@ def in_letters(text: str) -> str:
     return " ".join(_MARKUP.sub(spelled, text).split())
 
 
+@lru_cache(maxsize=4096)
 def _term_for(phrase: str) -> Term | None:
     """Return the meaning of one sign, word or phrase, or None."""
     plain = phrase.casefold()
@@ -138,6 +142,8 @@ def _term_for(phrase: str) -> Term | None:
     term = next((_TERMS[x] for x in (plain, *stems) if x in _TERMS), None)
     if term and is_name:
         return term._replace(group="name") if term.group == "level" else _UNKNOWN
+    if not term and len(plain) > 5 and plain.isalpha():
+        return _LEFT_OUT if get_close_matches(plain, _OFTEN_MISSPELT, 1, 0.86) else None
     return term
 
 
@@ -181,6 +187,8 @@ def _with_modifiers(terms: list[Term]) -> Iterator[Term]:
             yield _UNKNOWN if any(x.group == "unknown" for x in terms) else _LEFT_OUT
         elif is_doubtful:
             yield _LEFT_OUT if group in _PLAYED_GROUPS else _UNKNOWN
+        elif "not" in before and group == "tempo":
+            yield Term("character", str(MODERATE_BPM))
         elif "not" in before:
             yield _LEFT_OUT if group in _DYNAMIC_GROUPS else _COMPANY
         elif "until" in before and group in ("level", "tempo", "character", "returns"):
@@ -197,6 +205,8 @@ def _with_modifiers(terms: list[Term]) -> Iterator[Term]:
         else:
             yield term
         before = set()
+    if "less" in before:  # `meno` alone may be of the tempo or of the level
+        yield _LEFT_OUT
 
 
 def _quarters(dotted: str | None, name: str, dots: str | None) -> float:
@@ -263,11 +273,11 @@ def read_words(text: str) -> Words:
         drops[0] if drops else None,
         sum(ways) if ways else -any(goal < 0 for goal in goals),
         goals[0] if goals else None,
+        ("hairpin", "level") in pairwise(x.group for x in terms),
     )
     modifiers = {x.meaning for x in terms if x.group == "modifier"}
     degree = 0.5 if "slightly" in modifiers else 1.5 if "much" in modifiers else 1.0
     is_plain = not any(x.is_weak or x.group in ("unknown", "name") for x in terms)
-    is_bare_comparative = "less" in modifiers and all(x.group == "modifier" for x in terms)
     return Words(
         dynamic,
         _tempo_of(said, numbers, degree),
@@ -275,7 +285,7 @@ def read_words(text: str) -> Words:
         times[0] if times else 0,
         other_level,
         is_plain and len(set(said["level"])) == len(said["level"]),
-        bool(said["free"] or levels[1:] or len(ways) > 1 or is_bare_comparative)
+        bool(said["free"] or levels[1:] or len(ways) > 1)
         or bool(_UNREAD_NUMBER.search(rest)),
     )
 

@@ -113,6 +113,8 @@ def _instructions(words: Words) -> Iterator[tuple[MarkKind, Words]]:
     said = words.dynamic
     if said.is_gradual:
         said = Dynamic(accent=said.accent, hairpin=said.step)
+    elif said.ends_in_level and said.goal is None:
+        said = said._replace(level=None, goal=said.level)
     elif said.level is None and said.goal is not None and not said.hairpin:
         said = said._replace(level=said.goal)  # the end of `cresc. - - - al ff`
     elif said.level is None:
