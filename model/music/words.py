@@ -34,6 +34,7 @@ _LONGEST_TERM = 4  # in words
 # A letter with a sharp or a number is a pitch or a name, and `p. 12` is a page.
 _WORD = re.compile(r"\bpp?\. ?\d+\b|[^\W\d_]+(?:[#♯♭]|(?<=[pf])\d+)?|\d+|[<>=?!#%$@]")
 _MARKUP = re.compile(r"<sym>(\w*)</sym>|</?(?:b|i|u|font|sup|sub)\b[^<>]*>|[^\x00-\x7f]")
+_DYNAMIC_SIGNS = re.compile(r"(?:[\ue520-\ue53d]|<sym>dynamic\w*</sym>)+")
 _ACCENT = re.compile(r"(?:f*[sr]m?f+z?|m?f+z|m?f+(?=m?p))(m?p+)?")
 _NOTE = rf"(dotted |punktierte )?({'|'.join(NOTE_BEATS)})(?: ?note)?( ?\.+| pointée)?"
 _NUMBER = (
@@ -125,7 +126,7 @@ def in_letters(text: str) -> str:
 
     text = text[: 5 * LONGEST_TEXT].replace("\U0001d157\U0001d165", "\U0001d15e")
     text = text.replace("\U0001d158\U0001d165\U0001d16e", "♪").replace("\U0001d158\U0001d165", "♩")
-    return " ".join(_MARKUP.sub(spelled, text).split())
+    return " ".join(_MARKUP.sub(spelled, _DYNAMIC_SIGNS.sub(r" \g<0> ", text)).split())
 
 
 @lru_cache(maxsize=4096)
@@ -140,6 +141,8 @@ def _term_for(phrase: str) -> Term | None:
         return Term("accent", (accent[1] or "sfz")[:4], phrase != plain)
     stems = (plain[:length] + "*" for length in range(len(plain), plain.rfind(" ") + 1, -1))
     term = next((_TERMS[x] for x in (plain, *stems) if x in _TERMS), None)
+    if term and term.is_weak and term.group == "tempo" and phrase == plain:  # as in `p grave`
+        return term._replace(group="character")
     if term and is_name:
         return term._replace(group="name") if term.group == "level" else _UNKNOWN
     if not term and len(plain) > 5 and plain.isalpha():
