@@ -1,18 +1,19 @@
-"""Words `render`'s report: what it did to each track, and which markers it obeyed."""
+"""Words `render`'s report: what it did to each track, and which texts it obeyed or did not."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ..model.curves.instructions import markers_of, parse_marks
+from ..model.curves.own_values import own_values
 from ..model.curves.performance import Cause, Performance, TrackCurves
+from ..model.files.reading import unobeyed_texts
 from ..model.files.song import Song
 from ..model.music.direction import Direction
 from ..model.music.lanes import DYNAMICS_LANE
-from ..model.music.markings import holds_a_dynamic
 from ..model.music.notes import VELOCITY
-from ..model.music.steering import Mark, Steering
+from ..model.music.steering import Mark
 
-_LISTED_MARKINGS = 24
+_LISTED_MARKINGS, _LISTED_BARS = 24, 5
+_HAIRPIN_CONTROLLERS = 7, 11  # volume, where Finale writes them, and expression
 
 _REMEDIES = {
     Cause.CANNOT_SWELL: " (--shorts sets its velocities, --track overrules)",
@@ -39,6 +40,7 @@ def report(
             if lists_bypassed or reason.cause is not Cause.BYPASSED:
                 remedy = _REMEDIES.get(reason.cause, "")
                 yield f"{song.sources[key].label}: left alone: {reason}{remedy}"
+    yield from _unused_guides(song, direction, drawn)
     lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
 
     def located(mark: Mark) -> str:
@@ -49,10 +51,31 @@ def report(
     yield from (f"obeyed {located(mark)}" for mark in performance.obeyed[:_LISTED_MARKINGS])
     if performance.obeyed[_LISTED_MARKINGS:]:
         yield f"obeyed {len(performance.obeyed) - _LISTED_MARKINGS} more markings"
-    understood_marks = {mark for mark, _ in parse_marks(piece, Steering())[0]}
-    for mark in markers_of(piece):
-        if mark not in understood_marks and holds_a_dynamic(mark.text):
-            yield f"not obeyed {located(mark)} (put the dynamic in a marker of its own)"
+    for text, bars in unobeyed_texts(song).items():
+        more = f" and {len(bars) - _LISTED_BARS} more" * (len(bars) > _LISTED_BARS)
+
+        remedy = "" if song.unobeyed else " (put the dynamic in a marker of its own)"
+        places = f"bar{'s' * (len(bars) > 1)} {', '.join(bars[:_LISTED_BARS])}{more}"
+        yield f"not obeyed in {places}: {text}{remedy}"
+
+
+def _unused_guides(
+    song: Song, direction: Direction, drawn: dict[str, TrackCurves]
+) -> Iterator[str]:
+    """Yield a line for each controller that may hold hairpins, and was not followed."""
+    tracks = [x for x in song.piece.tracks if x.id in drawn]
+    tracks = [x for x in tracks if direction.strip(x.id).settings.guide_controller is None]
+    for number in _HAIRPIN_CONTROLLERS:
+        count = sum(
+            len(own_values(track.controller(number, song.piece.tempo)).moves_s) > 0
+            for track in tracks
+            if all(number not in lane.controllers for lane in drawn[track.id].lanes.values())
+        )
+        if count:
+            yield (
+                f"CC {number} moves on {count} track{'s' * (count > 1)}; if those are a notation"
+                f" program's hairpins, --guide-cc {number} takes the level from them"
+            )
 
 
 def _curve_summary(curves: TrackCurves) -> Iterator[str]:

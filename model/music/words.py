@@ -146,7 +146,8 @@ def _term_for(phrase: str) -> Term | None:
     if term and is_name:
         return term._replace(group="name") if term.group == "level" else _UNKNOWN
     if not term and len(plain) > 5 and plain.isalpha():
-        return _LEFT_OUT if get_close_matches(plain, _OFTEN_MISSPELT, 1, 0.86) else None
+        meant = map(_term_for, get_close_matches(plain, _OFTEN_MISSPELT, 1, 0.86))
+        return next((x._replace(is_weak=True) for x in meant if x), None)
     return term
 
 
@@ -155,7 +156,11 @@ def _terms_in(text: str) -> list[Term]:
     words, terms = _words_of(text), []
     # Words may be spread out, as in `m o r e n d o` or `f z`.
     spread = _term_for("".join(words)) if not all(map(_term_for, words)) else None
-    if spread and spread.group in ("accent", "hairpin") and spread != _term_for(words[0]):
+    if (
+        spread
+        and spread.group in ("accent", "hairpin", "gradual")
+        and spread != _term_for(words[0])
+    ):
         return [spread]
     while words:
         lengths = range(min(len(words), _LONGEST_TERM), 0, -1)
@@ -228,7 +233,7 @@ def _numbers_in(text: str) -> tuple[Tempo, str]:
         tempo = Tempo(returns="same", factor=factor)
     else:
         return Tempo(), text
-    return tempo, f"{text[: found.start()]} {text[found.end() :]}"
+    return tempo, _EQUATION.sub(" ", f"{text[: found.start()]} {text[found.end() :]}")
 
 
 def _tempo_of(said: dict[str, list[str]], numbers: Tempo, degree: float) -> Tempo:
@@ -288,8 +293,7 @@ def read_words(text: str) -> Words:
         times[0] if times else 0,
         other_level,
         is_plain and len(set(said["level"])) == len(said["level"]),
-        bool(said["free"] or levels[1:] or len(ways) > 1)
-        or bool(_UNREAD_NUMBER.search(rest)),
+        bool(said["free"] or levels[1:] or len(ways) > 1) or bool(_UNREAD_NUMBER.search(rest)),
     )
 
 
