@@ -1,5 +1,6 @@
 """Opens a MIDI file or a MusicXML score as a song."""
 
+import gc
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import replace
@@ -25,6 +26,17 @@ def read_song(path: Path) -> Song:
     """Read a MIDI file or a MusicXML score. A score becomes MIDI with no program changes."""
     if not is_score(path):
         return Song.read(path)
+    # A score is millions of objects in no cycle. Collecting among them takes a third of the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _song_of_score(path)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _song_of_score(path: Path) -> Song:
     score = read_score(path)
     played = piece_of(score, str(path))
     played.check_size(str(path))

@@ -118,6 +118,7 @@ def from_music_font(text: str) -> str:
     return re.sub(r"(?<!\w)\S(?!\w)", lambda found: _FONT.get(found[0], found[0]), text)
 
 
+@lru_cache(maxsize=4096)
 def in_letters(text: str) -> str:
     """Return a text on one line, with its musical signs spelled out and no other markup."""
 
@@ -213,8 +214,8 @@ def _with_modifiers(terms: list[Term]) -> Iterator[Term]:
         else:
             yield term
         before = set()
-    if "less" in before:  # `meno` alone may be of the tempo or of the level
-        yield _LEFT_OUT
+    if "less" in before and all(x.group in ("modifier", "company") for x in terms):
+        yield _LEFT_OUT  # `meno` alone may be of the tempo or of the level
 
 
 def _quarters(dotted: str | None, name: str, dots: str | None) -> float:
@@ -225,7 +226,11 @@ def _quarters(dotted: str | None, name: str, dots: str | None) -> float:
 
 def _numbers_in(text: str) -> tuple[Tempo, str]:
     """Return the metronome mark in a text, or a mark such as `q = q.`, and the rest of the text."""
-    if found := _METRONOME.search(text):
+    found = _METRONOME.search(text)
+    if found and found[0].lstrip()[0] in "=≈":  # its note was lost, unless this is `A = 440`
+        before = _words_of(text[: found.start()])[-1:]
+        found = found if all(len(x) > 1 and _term_for(x) for x in before) else None
+    if found:
         number = float((found[4] or found[5] or found[6]).replace(",", "."))
         tempo = Tempo(number, _quarters(*found.group(1, 2, 3)) if found[2] else None)
     elif found := _EQUATION.search(text):
@@ -259,6 +264,9 @@ def read_words(text: str) -> Words:
     text = in_letters(text)[:LONGEST_TEXT]
     numbers, rest = _numbers_in(text)
     terms = _terms_in(rest)
+    is_plain = not any(x.is_weak or x.group in ("unknown", "name") for x in terms)
+    if text[:1].islower():  # it is no heading, and may be a remark: `arpégez lentement`
+        terms = [x._replace(is_weak=True) if x.group == "tempo" else x for x in terms]
     is_footnote = text.startswith("*") and any(x.group == "unknown" for x in terms)
     said: dict[str, list[str]] = defaultdict(list)
     for term in _with_modifiers([_UNKNOWN] * _PROSE_WORDS * is_footnote + terms):
@@ -277,15 +285,14 @@ def read_words(text: str) -> Words:
         next((_WAYS[x] for x in said["gradual step"] + said["step"]), 0),
         bool(said["gradual step"]),
         LEVELS[said["ceiling"][0]] if said["ceiling"] else None,
-        "fp" if drops else "sfz" if said["accent"] else "",
+        "" if not said["accent"] else "sfz" if said["accent"][-1] == "sfz" else "fp",
         drops[0] if drops else None,
         sum(ways) if ways else -any(goal < 0 for goal in goals),
         goals[0] if goals else None,
-        ("hairpin", "level") in pairwise(x.group for x in terms),
+        not goals and ("hairpin", "level") in pairwise(x.group for x in terms),
     )
     modifiers = {x.meaning for x in terms if x.group == "modifier"}
     degree = 0.5 if "slightly" in modifiers else 1.5 if "much" in modifiers else 1.0
-    is_plain = not any(x.is_weak or x.group in ("unknown", "name") for x in terms)
     return Words(
         dynamic,
         _tempo_of(said, numbers, degree),

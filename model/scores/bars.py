@@ -14,6 +14,7 @@ _SEMITONES = {"C": 0, "D": 2, "E": 4, "F": 5, "G": 7, "A": 9, "B": 11}
 _BEAMS = {"eighth": 1, "16th": 2, "32nd": 3, "64th": 4}
 _LONGEST_NOTE_BEATS = 10_000
 _GRACE_BEATS = 0.125
+_MOST_OPEN_LINES = 16  # as MusicXML numbers them
 
 
 class Place(NamedTuple):
@@ -84,6 +85,8 @@ class _LineEnd(NamedTuple):
     """The start or the stop of a wedge or of dashes."""
 
     place: Place
+    number: str
+    staff: str
     marks: list[ScoreMark]  # those that it starts; none at a stop
     is_niente: bool
 
@@ -100,7 +103,7 @@ class _PartReader:
         self.endings: frozenset[int] = frozenset()
         self.chord: ScoreNote | None = None  # the first note of the latest chord
         self.slurs: dict[tuple[str, str], set[str]] = {}  # the open ones, by staff and voice
-        self.lines: dict[tuple[str, str, str], list[_LineEnd]] = {}  # by kind, staff and number
+        self.lines: dict[str, list[_LineEnd]] = {"wedge": [], "dashes": []}
         self.graces: list[ScoreNote] = []  # waiting for their main note
         self.unvoiced: list[ScoreMark] = []  # waiting for the next note's voice
 
@@ -205,15 +208,15 @@ class _PartReader:
             measure.starts_repeat |= sound.get("forward-repeat") == "yes"
             changes = sound.findall("instrument-change/instrument-sound")
             self.part.new_sounds += [(here, change.text or "") for change in changes]
-        for line in (x for kind in element.findall("direction-type") for x in kind):
-            if line.tag in ("wedge", "dashes") and (way := line.get("type")) != "continue":
-                started = [x for x in marks if x.kind == "hairpin" and way != "stop"]
-                started = [x for x in started if x.is_wedge == (line.tag == "wedge")]
-                key = line.tag, element.findtext("staff", ""), line.get("number", "1")
-                if started or way == "stop":
-                    self.lines.setdefault(key, []).append(
-                        _LineEnd(here, started, line.get("niente") == "yes")
-                    )
+        for line in (*element.iter("wedge"), *element.iter("dashes")):
+            stops, is_wedge = line.get("type") == "stop", line.tag == "wedge"
+            started = [x for x in marks if x.kind == "hairpin" and x.is_wedge == is_wedge]
+            if stops or (started and line.get("type") != "continue"):
+                number, staff = line.get("number", "1"), element.findtext("staff", "")
+                end = _LineEnd(
+                    here, number, staff, started * (not stops), line.get("niente") == "yes"
+                )
+                self.lines[line.tag].append(end)
         self.part.marks += marks
         self.unvoiced += [mark for mark in marks if not mark.is_voice_stated]
 
@@ -228,14 +231,19 @@ class _PartReader:
         return self.cursor + beats * is_meant
 
     def _join_lines(self, ends: list[_LineEnd]) -> None:
-        """Give the lines of one number their stops, which in the file may stand before them."""
-        started: list[ScoreMark] = []
+        """Give the lines their stops, which in the file may stand before them."""
+        opened: list[_LineEnd] = []
         for end in sorted(ends, key=lambda end: (end.place, bool(end.marks))):
-            for mark in started if not end.marks else ():
-                self.part.line_ends.append((mark, end.place))
-                if end.is_niente and mark.words.dynamic.hairpin < 0:
-                    mark.words = Words(Dynamic(hairpin=-1, goal=NIENTE))
-            started = end.marks
+            fitting = [x for x in opened if x.number == end.number]
+            if end.marks:
+                opened = [end, *opened[:_MOST_OPEN_LINES]]
+            elif fitting:
+                start = max(fitting, key=lambda x: x.staff == end.staff)
+                opened = [x for x in opened if x is not start]
+                for mark in start.marks:
+                    self.part.line_ends.append((mark, end.place))
+                    if end.is_niente and mark.words.dynamic.hairpin < 0:
+                        mark.words = Words(Dynamic(hairpin=-1, goal=NIENTE))
 
     def _read_note(self, element: Element) -> None:
         """Read a <note>: advance the cursor and add the note, unless it is a rest or a cue note."""

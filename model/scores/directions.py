@@ -79,12 +79,12 @@ def _sign_text(sign: Element) -> str:
 
 def _metronome_text(metronome: Element) -> str:
     """Return a metronome mark as text, such as `quarter. = 60`."""
-    if metronome.find("beat-unit-tied") is not None or metronome.find("beat-unit") is None:
-        return ""
     sides: list[str] = []
     for child in metronome:
         if child.tag == "beat-unit-dot" and sides:
             sides[-1] += "."
+        elif child.tag == "beat-unit-tied" and sides:
+            sides[-1] += " tied"
         elif child.tag == "beat-unit":
             sides.append((child.text or "").strip())
         elif child.tag == "per-minute":
@@ -113,7 +113,7 @@ def _instructions(words: Words) -> Iterator[tuple[MarkKind, Words]]:
     said = words.dynamic
     if said.is_gradual:
         said = Dynamic(accent=said.accent, hairpin=said.step)
-    elif said.ends_in_level and said.goal is None:
+    elif said.ends_in_level:
         said = said._replace(level=None, goal=said.level)
     elif said.level is None and said.goal is not None and not said.hairpin:
         said = said._replace(level=said.goal)  # the end of `cresc. - - - al ff`

@@ -58,8 +58,8 @@ def read_dynamics(marks: Sequence[ScoreMark], onsets_s: Sequence[float] = ()) ->
     level_times_s = sorted(written)
     ramps = _ramps(marks, level_times_s)
     ramp_times_s = [*(ramp.start_s for ramp in ramps), math.inf]
-    known = (written[x].words.dynamic for x in level_times_s)
-    stated = level = next((x.level for x in known if (x.level or 0) > 0), MIDDLE_LEVEL)
+    known = (written[time_s].words.dynamic.level or NIENTE for time_s in level_times_s)
+    stated = level = next((x for x in known if x != NIENTE), MIDDLE_LEVEL)
     points, hairpins, levels = [(-1.0, level)], [], dict[float, float]()
     implied_s = {time_s for time_s, mark in written.items() if not mark.text}
     events = sorted([*(_Ramp(x, x) for x in level_times_s), *ramps], key=lambda x: x[:2])
@@ -86,13 +86,14 @@ def read_dynamics(marks: Sequence[ScoreMark], onsets_s: Sequence[float] = ()) ->
                 level = min(max(level, stated - 2.5, 0.5), stated + 2.5, 8.5)
             points.append((max(end_s - _STEP_S, points[-1][0]), level))
             hairpins.append(Hairpin(start_s, end_s, direction, level))
-        onset = bisect_left(onsets_s, end_s - _STEP_S) if level == NIENTE else len(onsets_s)
-        next_s = events[index + 1].start_s if index + 1 < len(events) else math.inf
-        if (
-            onset < len(onsets_s)
-            and end_s + _STEP_S < (back_s := onsets_s[onset]) + 2 * _STEP_S < next_s
-        ):
-            points += [(max(back_s - _STEP_S, points[-1][0]), level), (max(back_s, end_s), stated)]
+        if level != NIENTE:
+            continue
+        # The note on which `niente` is written belongs to it, and so does one that grows again.
+        onset = bisect_left(onsets_s, end_s + (-_SAME_S if direction else _SAME_S))
+        back_s = max(onsets_s[onset], end_s) if onset < len(onsets_s) else math.inf
+        following = events[index + 1] if index + 1 < len(events) else _Ramp(math.inf, math.inf)
+        if back_s + (_GOAL_WITHIN_S if following.direction > 0 else _STEP_S) < following.start_s:
+            points += [(max(back_s - _STEP_S, points[-1][0]), level), (back_s, stated)]
             levels[back_s] = level = stated
             implied_s.add(back_s)
     accents = [
@@ -105,7 +106,7 @@ def read_dynamics(marks: Sequence[ScoreMark], onsets_s: Sequence[float] = ()) ->
 
 
 def _level_marks(marks: Sequence[ScoreMark]) -> dict[float, ScoreMark]:
-    """Return the levels' marks by time. At one time a sign outranks `più f`, and else the last wins."""
+    """Return the levels' marks by time. Of several, a sign outranks `più f`, or the last wins."""
     wedges = [(x.start, x.end) for x in marks if x.is_wedge and x.end]
     found: dict[float, ScoreMark] = {}
     for mark in sorted((x for x in marks if x.kind == "level"), key=_certainty):

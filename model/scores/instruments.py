@@ -14,20 +14,8 @@ _PIANO, _CHOIR, _SUNG_PROGRAMS = 0, 52, (52, 53, 54)
 _SIDE_STICK, _SNARE = 37, 38
 _UNNAMED = "MusicXML Part"  # Finale's title for a staff that has none
 # A drum kit's keys, by the treble clef's pitch at each place on its staff.
-_KIT = {
-    62: 44,
-    64: 35,
-    65: 36,
-    67: 41,
-    69: 43,
-    71: 45,
-    72: 38,
-    74: 47,
-    76: 48,
-    77: 51,
-    79: 42,
-    81: 49,
-}
+_KIT = {62: 44, 64: 35, 65: 36, 67: 41, 69: 43, 71: 45, 72: 38, 74: 47, 76: 48, 77: 51, 79: 42}
+_KIT |= {81: 49, 83: 57}
 # What to call an <instrument-sound> whose own name is not known, by its first word.
 _FAMILIES = {"brass": "Brass", "strings": "Strings", "wind": "Winds", "pluck": "Plucked"}
 _FAMILIES |= dict.fromkeys(("drum", "metal", "rattle", "wood"), "Percussion")
@@ -55,7 +43,7 @@ def _text_of(element: Element, path: str) -> str:
     return " ".join((element.findtext(path) or "").split())
 
 
-def label_of(sound_id: str) -> str:
+def _label_of(sound_id: str) -> str:
     """Return a name for an <instrument-sound>: `wind.reed.clarinet.bass` is Bass Clarinet."""
     family, *words = sound_id.strip().split(".")
     words = [word for word in reversed(words) if word not in ("reed", "flutes", "group")]
@@ -64,14 +52,14 @@ def label_of(sound_id: str) -> str:
         return "Voice"
     usual = _FAMILIES.get(family, name)
     is_known = _kind(name) and read_name(name).sustained == read_name(usual).sustained
-    return name if is_known else f"{name} {usual}".strip() if usual != name else name
+    return name if is_known or usual == name else f"{name} {usual}".strip()
 
 
 def _sounds_of(entry: Element) -> dict[str, Sound]:
     """Return the sounds of a <score-part>, by id."""
     sounds = {
         x.get("id", ""): Sound(
-            label_of(_text_of(x, "instrument-sound")),
+            _label_of(_text_of(x, "instrument-sound")),
             playback_name=re.sub(r" ?\(.*\)$", "", _text_of(x, "instrument-name")),
         )
         for x in entry.findall("score-instrument")
@@ -109,26 +97,23 @@ def _named_part(title: str, sound: Sound, has_lyrics: bool) -> ScorePart:
     by_program = _program_kind(sound.program) if sound.program != _PIANO else ""
     others = [_kind(sound.label), "voice" * has_lyrics, by_program, _kind(sound.playback_name)]
     evidence = [_kind(title), *others, _program_kind(sound.program)]
-    said = read_name(title)
-    if said.is_weak or (not said.struck and not said.instruments and _RANGE.search(title)):
-        # `Basses` or `Soprano` may sing or play.
-        by_sound = _kind(sound.label) if read_name(sound.label).sustained else ""
-        evidence = ["voice" * has_lyrics, by_sound, "voice" * (by_program == "voice"), *evidence]
+    said, by_sound = read_name(title), _kind(sound.label)
+    if said.is_weak:  # `Basses` may sing
+        evidence.insert(0, "voice" * (has_lyrics or "voice" in (by_sound, by_program)))
+    elif not said.struck and not said.instruments and _RANGE.search(title):  # `Soprano` may play
+        evidence[:0] = "voice" * has_lyrics, by_sound * (by_sound in INSTRUMENTS)
     kind = next(filter(None, evidence), "")
-    name, program = title, sound.program
-    is_misleading = _kind(title) not in ("", kind)
-    if kind and (
-        is_misleading or title in ("", _UNNAMED) or (not _kind(title) and kind != "voice")
-    ):
-        labels = sound.playback_name, sound.label, "Voice"
-        if label := next((x for x in labels if _kind(x) == kind), ""):
-            name = f"{title.replace(_UNNAMED, '')} {label}".strip()
+    name, program = title.replace(_UNNAMED, ""), sound.program
+    labels = (x for x in (sound.playback_name, sound.label, "Voice") if kind and _kind(x) == kind)
+    is_clear = _kind(title) == kind or (name and not _kind(title) and kind == "voice")
+    if not is_clear and (label := next(labels, "")):
+        name = label if f" {name} ".lower() in f" {label} ".lower() else f"{name} {label}".strip()
     if kind == "voice":
         program = _CHOIR
     elif (kind in INSTRUMENTS or kind == "sustained") and _program_kind(program) != kind:
         is_fit = program is None or (kind == "sustained" and not unsustained_kind("", program))
         program = program if is_fit or program == 48 else program_for(kind)
-    return ScorePart(name, program, kind == "voice", not unsustained_kind(name, program))
+    return ScorePart(name or title, program, kind == "voice", not unsustained_kind(name, program))
 
 
 def _identity(sound: Sound) -> tuple[str, tuple[int, int] | None]:
@@ -137,34 +122,32 @@ def _identity(sound: Sound) -> tuple[str, tuple[int, int] | None]:
     return _kind(name), named_range(_kind(name), name)
 
 
+def _is_wind(name: str) -> bool:
+    return _kind(name) in INSTRUMENTS and INSTRUMENTS[_kind(name)].family != "string"
+
+
 def _changes_in_words(marks: list[ScoreMark], first: Sound) -> Iterator[tuple[float, Sound]]:
     """Yield a wind player's changes such as `To Piccolo`, and returns by the first's name alone."""
-    for mark in marks:
+    for mark in (x for x in marks if x.kind == "words"):
         found = _CHANGE.match(mark.text)
         sound = Sound(playback_name=found[1].strip(" ,:") if found else mark.text)
-        kind = _identity(sound)[0] if mark.kind == "words" else ""
-        is_wind = kind in INSTRUMENTS and INSTRUMENTS[kind].family != "string"
-        if is_wind and (found or _identity(sound) == _identity(first)):
+        if _is_wind(sound.playback_name) and (found or _identity(sound) == _identity(first)):
             yield mark.start, sound
 
 
-def _drum_keys(title: str, sounds: dict[str, Sound], notes: list[ScoreNote]) -> None:
-    """Give unpitched notes their keys: the file's, else their drum's, else their place's in a kit."""
+def _set_drum_keys(title: str, sounds: dict[str, Sound], notes: list[ScoreNote]) -> None:
+    """Give unpitched notes their keys: the file's, their drum's, or their place's in a kit."""
     keys = {key: x.drum_key for key, x in sounds.items() if x.drum_key is not None}
     used = {note.instrument for note in notes}
     for key, sound in sounds.items():
         named = drum_keys(sound.playback_name) or drum_keys(sound.label)
         if key not in keys and named and (key in used or "" in used):
             keys[key] = next((x for x in named if x not in keys.values()), named[0])
-    first = next(iter(sounds))
-    is_kit = not drum_keys(title) and len({note.pitch for note in notes}) > 1
     usual = (*drum_keys(title), _SIDE_STICK if read_name(title).sustained else _SNARE)[0]
+    is_kit = usual == _SNARE and not drum_keys(title) and len({x.pitch for x in notes}) > 1
     for note in notes:
-        by_place = _KIT.get(note.pitch, usual) if is_kit and usual == _SNARE else None
-        if note.instrument in keys or by_place is None:
-            note.pitch = keys.get(note.instrument or first, usual)
-        else:
-            note.pitch = by_place
+        unnamed = _KIT.get(note.pitch, usual) if is_kit else keys.get(next(iter(sounds)), usual)
+        note.pitch = keys.get(note.instrument, unnamed)
 
 
 def parts_of(
@@ -178,7 +161,7 @@ def parts_of(
     The notes and marks are in order, and `new_sounds` has the start of each <instrument-change>.
     """
     title = _text_of(entry, "part-name") or _text_of(entry, "part-name-display/display-text")
-    title = re.sub(r"\b([^\W\d]{3,}) (?=\1\b)", "", title)  # as in `Tuba Tuba`
+    title = re.sub(r"\b([^\W\d]{4,}) (?=\1\b)", "", title)  # as in `Tuba Tuba`
     sounds = _sounds_of(entry)
     first = next(iter(sounds.values()))
     pitched = [note for note in notes if "unpitched" not in note.signs]
@@ -186,10 +169,8 @@ def parts_of(
     main = _named_part(title, first, has_lyrics)
     if not _identity(first)[0]:
         first = Sound(playback_name=main.name)
-    changes = [(start, Sound(label_of(sound_id))) for start, sound_id in new_sounds]
-    kind = _kind(main.name)
-    is_wind = kind in INSTRUMENTS and INSTRUMENTS[kind].family != "string"
-    if is_wind and not changes and len(sounds) == 1:
+    changes = [(start, Sound(_label_of(sound_id))) for start, sound_id in new_sounds]
+    if _is_wind(main.name) and not changes and len(sounds) == 1:
         changes = list(_changes_in_words(marks, first))
     by_sound: dict[Sound, list[ScoreNote]] = defaultdict(list)
     coming, current = sorted(changes, key=lambda change: change[0])[::-1], None
@@ -210,7 +191,7 @@ def parts_of(
             part.name += f" ({main.name})"
         parts[identity].notes += own
     if unpitched := [note for note in notes if "unpitched" in note.signs]:
-        _drum_keys(main.name, sounds, unpitched)
+        _set_drum_keys(main.name, sounds, unpitched)
         is_alone = len(unpitched) == len(notes)
         name = (title or main.name) if is_alone else f"{main.name} unpitched"
         parts["unpitched", None] = ScorePart(name, first.program, False, False, True, unpitched)

@@ -135,7 +135,8 @@ def _settle_times(part: WrittenPart, plays: dict[int, int]) -> Iterator[ScoreMar
     for mark in part.marks:
         if mark.kind == "words":
             is_bare = mark.words.is_plain and counts[mark.start, mark.text] == 1  # `2nd time only`
-            is_obeyed = not mark.words.leaves_out and not (is_bare and mark.bar not in bars)
+            is_left_out = mark.words.leaves_out and not mark.words.tempo.number
+            is_obeyed = not is_left_out and not (is_bare and mark.bar not in bars)
         elif mark.kind in ("tempo", "technique"):
             is_obeyed = not mark.times or mark.times >= {*range(1, plays.get(mark.bar, 1) + 1)}
         else:

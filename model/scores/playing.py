@@ -153,7 +153,7 @@ def _tracks(
 def _played_notes(
     part: ScorePart, tempo: TempoMap, stretches: list[_Stretch]
 ) -> list[_SoundingNote]:
-    """Return a part's notes in playing order. A tie holds across a repeat sign or into an ending."""
+    """Return a part's notes in playing order. A tie holds across a repeat or into an ending."""
     notes = sorted(part.notes + part.graces, key=lambda note: note.start)
     spans = tempo.beats(np.reshape([(x.start, x.start + x.length) for x in notes], (-1, 2)).T)
     starts, ends = spans.round(6).tolist()
@@ -183,7 +183,7 @@ def _played_notes(
 def _played_marks(
     part: ScorePart, written: TempoMap, tempo: TempoMap, stretches: list[_Stretch]
 ) -> list[ScoreMark]:
-    """Return a part's dynamics in playing order. A jump back restates the level of its first bar."""
+    """Return a part's dynamics in playing order. A jump back restates its first bar's level."""
     marks = [x for x in part.marks if x.kind in ("level", "accent", "hairpin")]
     marks.sort(key=lambda mark: mark.bar)
     spans = written.beats([(x.start, x.end or 0) for x in marks]).round(6).tolist()

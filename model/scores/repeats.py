@@ -32,7 +32,7 @@ def read_jumps(element: Element) -> set[str]:
 
 
 def playing_order(measures: list[Measure]) -> Iterator[Measure]:
-    """Yield the bars as they are played. After a D.C. or a D.S., a repeat is taken only if it says so."""
+    """Yield the bars as they are played. After a jump, a repeat is taken only if it says so."""
     top = done = 0  # the movement's first bar, and the first that has not been played
     for index, measure in enumerate(measures):
         jumps = measure.signs & JUMPS

@@ -49,7 +49,7 @@ class ScoreNote:
 
 @dataclass(slots=True)
 class ScoreMark:
-    """One instruction in a part. A text that gives several, such as `p cresc.`, is a mark for each."""
+    """One instruction in a part. A text such as `p cresc.` gives several."""
 
     start: float
     bar: int

@@ -22,16 +22,11 @@ def _order(name: str) -> tuple[int, str]:
 
 def _clash(mark: ScoreMark, following: ScoreMark) -> bool:
     """Return whether two marks of one kind and staff cannot both hold for one voice."""
-    if mark.times != following.times:
+    if mark.times != following.times or following.start - mark.start > 1e-3:
         return False
     said, other = mark.words.dynamic, following.words.dynamic
     if mark.kind == "hairpin":
-        is_under = mark.is_wedge and following.is_wedge and mark.end and following.end
-        return bool(
-            is_under and said.hairpin != other.hairpin and following.start - mark.start < 1e-3
-        )
-    if following.start - mark.start > 1e-3:
-        return False
+        return mark.voice != following.voice and said.hairpin != other.hairpin
     if mark.kind == "technique":
         return mark.words.is_plucked != following.words.is_plucked
     are_signs = mark.text and following.text and not said.step and not other.step
@@ -66,8 +61,8 @@ def _marks_for(
 ) -> list[ScoreMark]:
     """Return the marks that a staff or a voice obeys. `owner` tells whose a mark is, if anyone's.
 
-    It obeys those of the lines above it, and in its rests those below, except where it has its own.
-    A hand at a keyboard obeys all the other's. But one that is marked in full obeys no others.
+    One that is marked in full obeys its own, and the few of other lines that fall in its rests.
+    Any other also obeys the lines above it, or at a keyboard the other hand, unless they clash.
     """
     own: dict[str, list[float]] = defaultdict(list)
     for mark in marks:
@@ -89,8 +84,9 @@ def _marks_for(
         is_unmarked = mark.start < (own["level"][0] if own["level"] else math.inf)
         if not whose or (is_unmarked and mark.kind != "technique"):
             return True
-        is_shared = is_keyboard or _order(whose) < _order(line) or mark.bar not in bars
-        return is_shared and not is_in_full
+        if mark.bar not in bars and 2 * counts[whose] < most:
+            return True
+        return (is_keyboard or _order(whose) < _order(line)) and not is_in_full
 
     return list(filter(obeys, marks))
 
@@ -130,7 +126,7 @@ def mark_pizzicato(part: ScorePart) -> None:
 
 def _is_apart(voice: ScorePart, top: ScorePart) -> bool:
     """Return whether any note of a voice is at another level than the staff's top voice."""
-    if voice.marks is top.marks:
+    if not any(mark.voice for mark in voice.marks + top.marks):
         return False
     times_s = [note.start + share * note.length for note in voice.notes for share in (0.01, 0.9)]
     own, other = (read_dynamics(x.marks).line.at(times_s) for x in (voice, top))
@@ -147,12 +143,9 @@ def staves_of(part: ScorePart) -> list[ScorePart]:
         for count, voice in enumerate(others, 2):
             if _is_apart(voice, top):
                 lines.append((voice, [*labels, f"voice {count}"]))
-            elif voice.marks is top.marks:
-                top.notes += voice.notes
             else:
                 top.notes += voice.notes
-                accents = [mark for mark in voice.marks if mark.kind == "accent"]
-                top.marks = sorted(top.marks + accents, key=lambda mark: mark.start)
+                top.marks = top.marks + [x for x in voice.marks if x.kind == "accent" and x.voice]
         for line, own_labels in lines:
             notes = sorted(line.notes, key=lambda note: (note.start, note.pitch))
             line.name += f" ({', '.join(own_labels)})" if own_labels else ""

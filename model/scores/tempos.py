@@ -85,7 +85,7 @@ def read_tempos(
 
 
 def _changes(marks: list[ScoreMark], measures: list[Measure]) -> list[_Change]:
-    """Join the marks of all parts by place, where the parts may place the same words a little apart."""
+    """Join the marks of all parts by place. Parts may put the same words a little apart."""
     numbered = sorted(x.start for x in marks if x.words.tempo.number and x.text)
     places: dict[float, list[ScoreMark]] = defaultdict(list)
     last: dict[Tempo, float] = {}

@@ -26,6 +26,7 @@ from support.material import (
     songs,
     write_midi,
 )
+from support.scores import whole_note, words, xml
 
 WHEEL = [(0.5 * step, 30 + 4 * step) for step in range(12)]
 
@@ -303,3 +304,25 @@ def test_settings_kept_by_track_name_apply_with_steered_and_only_then(hairpin, t
     assert curve_of(out).values.min() < 80
     hairpin("render", song, "-o", out, "--steered")
     assert curve_of(out).values.min() == 100
+
+
+def test_the_report_names_the_texts_that_were_not_obeyed(hairpin, tmp_path):
+    texts = "p dolce", "rubato", "F Horn", "non dim.", "rubato"
+    (tmp_path / "a.musicxml").write_text(xml([words(text) + whole_note() for text in texts]))
+    lines = hairpin("render", tmp_path / "a.musicxml", "-o", tmp_path / "a.mid").splitlines()
+    assert [line.strip() for line in lines if "not obeyed" in line] == [
+        "not obeyed in bars 2, 5: rubato",
+        "not obeyed in bar 4: non dim.",
+    ]
+
+
+def test_hairpins_on_the_volume_controller_are_pointed_out(hairpin, tmp_path):
+    def render(points, *flags):
+        write_song(tmp_path / "a.mid", midi_track("Horn", [Note(0, 6, 60, 64)], 0, {7: points}))
+        return hairpin("render", tmp_path / "a.mid", "-o", tmp_path / "b.mid", *flags)
+
+    assert "--guide-cc" not in render([(0, 100)]) and "--guide-cc 7" in render(WHEEL)
+    assert "--guide-cc" not in render(WHEEL, "--guide-cc", "7")
+    piece = Song.read(tmp_path / "b.mid").piece
+    soft, loud = piece.tracks[0].controller(1, piece.tempo).held_at([0.5, 5])
+    assert loud > soft + 20

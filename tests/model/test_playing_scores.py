@@ -10,7 +10,10 @@ from support.corpus import CORPUS, MOVEMENTS
 from support.cues import dynamics, perform
 from support.material import DATA, needs_data
 from support.scores import (
+    BACK,
     CRESCENDO,
+    FINAL,
+    FORWARD,
     STOP,
     direction,
     dynamic,
@@ -21,9 +24,6 @@ from support.scores import (
     xml,
 )
 
-FORWARD = '<barline location="left"><repeat direction="forward"/></barline>'
-BACK = '<barline><repeat direction="backward"/></barline>'
-FINAL = "<barline><bar-style>light-heavy</bar-style></barline>"
 C, D, E, F, G = map(whole_note, "CDEFG")
 
 

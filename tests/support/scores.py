@@ -1,11 +1,16 @@
 """Small MusicXML scores, in which a quarter note lasts one division."""
 
+from hairpin.model.files.reading import read_song
+
+FORWARD = '<barline location="left"><repeat direction="forward"/></barline>'
+BACK = '<barline><repeat direction="backward"/></barline>'
+FINAL = "<barline><bar-style>light-heavy</bar-style></barline>"
 P, F = "<dynamics><p/></dynamics>", "<dynamics><f/></dynamics>"
 CRESCENDO, STOP = '<wedge type="crescendo"/>', '<wedge type="stop"/>'
 
 
-def direction(what, staff=1, sound=""):
-    content = f"<direction-type>{what}</direction-type><staff>{staff}</staff>{sound}"
+def direction(what, staff=1, more=""):
+    content = f"<direction-type>{what}</direction-type><staff>{staff}</staff>{more}"
     return f"<direction>{content}</direction>"
 
 
@@ -28,12 +33,25 @@ def note(step="C", beats=1, notations="", before=""):
     return f"<note>{before}{pitch}<duration>{beats}</duration>{signs}</note>"
 
 
-def dynamic(name):
-    return direction(f"<dynamics><{name}/></dynamics>")
+def rest(beats=4):
+    return f"<note><rest/><duration>{beats}</duration></note>"
 
 
-def words(text):
-    return direction(f"<words>{text}</words>")
+def backup(beats=4):
+    return f"<backup><duration>{beats}</duration></backup>"
+
+
+def dynamic(name, staff=1, more=""):
+    return direction(f"<dynamics><{name}/></dynamics>", staff, more)
+
+
+def words(text, staff=1, more=""):
+    return direction(f"<words>{text}</words>", staff, more)
+
+
+def song_of_score(folder, text):
+    (folder / "a.musicxml").write_text(text, encoding="utf-8")
+    return read_song(folder / "a.musicxml")
 
 
 def two_part_score():
