@@ -12,7 +12,7 @@ from ..model.music.lanes import DYNAMICS_LANE
 from ..model.music.notes import VELOCITY
 from ..model.music.steering import Mark
 
-_LISTED_MARKINGS, _LISTED_BARS = 24, 5
+_LISTED_MARKINGS = 24
 _HAIRPIN_CONTROLLERS = 7, 11  # volume, where Finale writes them, and expression
 
 _REMEDIES = {
@@ -52,11 +52,8 @@ def report(
     if performance.obeyed[_LISTED_MARKINGS:]:
         yield f"obeyed {len(performance.obeyed) - _LISTED_MARKINGS} more markings"
     for text, bars in unobeyed_texts(song).items():
-        more = f" and {len(bars) - _LISTED_BARS} more" * (len(bars) > _LISTED_BARS)
-
         remedy = "" if song.unobeyed else " (put the dynamic in a marker of its own)"
-        places = f"bar{'s' * (len(bars) > 1)} {', '.join(bars[:_LISTED_BARS])}{more}"
-        yield f"not obeyed in {places}: {text}{remedy}"
+        yield f"not obeyed in {bars}: {text}{remedy}"
 
 
 def _unused_guides(

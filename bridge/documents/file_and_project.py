@@ -4,10 +4,12 @@ import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from textwrap import shorten
 
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import exports, smf
+from ...model.files.reading import unobeyed_texts
 from ...model.files.song import Song
 from ...model.files.watched import WatchedSong
 from ...model.files.writing import song_with_curves
@@ -24,6 +26,7 @@ from .document import Document, Excerpt, Notice, Shared
 
 Draw = Callable[[Piece, Performance, Cue], None]
 _POLL_S = 0.1
+_MOST_TEXTS = 12  # that a notice names
 _TRACKS_PER_EDITED_TRACK = 8  # with fewer, drawing them all is hardly slower
 
 
@@ -80,6 +83,7 @@ class FileDocument(Document):
         self._store, self._file, self._song = store, file, file.song
         super().__init__(shared, kept, found[0], _as_music(found[0], file.song.piece, FILE), flags)
         self._announce_cue_origin(found[1])
+        self._announce_unobeyed_texts()
 
     def _announce_cue_origin(self, words: str) -> None:
         """Announce where the cue came from, if there is a notice. One undo drops its steering."""
@@ -87,6 +91,20 @@ class FileDocument(Document):
             unsteered = self.choices._replace(steered=()) if self.choices.steered else None
             self.history.past.clear()
             self.announce(f"{words} {self.notice.words}".strip(), unsteered)
+
+    def _announce_unobeyed_texts(self) -> None:
+        """Add to the notice the file's texts that look like instructions and are not obeyed."""
+        found = unobeyed_texts(self._song)
+        named = [
+            f"“{shorten(text, 40, placeholder='…')}” in {bars}" for text, bars in found.items()
+        ]
+        if len(named) > _MOST_TEXTS:
+            named[_MOST_TEXTS:] = [
+                f"and {len(named) - _MOST_TEXTS} more, which hairpin render lists"
+            ]
+        if named:
+            words = f"{self.notice.words} Not obeyed: {'; '.join(named)}.".strip()
+            self.notice = Notice(words, self.notice.can_undo, time.time())
 
     def watch_file(self) -> None:
         """Load each new version of the file until closed. Run it on a thread of its own."""
@@ -112,6 +130,7 @@ class FileDocument(Document):
             self._curves.clear()
         self.show(Music(song.piece, source=FILE))
         self._announce_cue_origin(words)
+        self._announce_unobeyed_texts()
         self._shared.changed()
 
     def exported(self, key: str, excerpt: Excerpt) -> bytes:

@@ -11,11 +11,12 @@ from ..curves.performance import Performance
 from ..music.markings import holds_a_dynamic
 from ..music.steering import Steering
 from ..scores.musicxml import SCORE_SUFFIXES, read_score
-from ..scores.playing import piece_of
+from ..scores.playing import piece_of, unobeyed_markers
 from .song import MIDI_SUFFIXES, Song
 from .writing import file_of
 
 MUSIC_SUFFIXES = MIDI_SUFFIXES + SCORE_SUFFIXES
+_LISTED_BARS = 3
 
 
 def is_score(path: Path) -> bool:
@@ -47,18 +48,23 @@ def _song_of_score(path: Path) -> Song:
         for read, x in zip(song.piece.tracks, played.tracks, strict=True)
     )
     song.piece = replace(song.piece, tracks=tuple(tracks))
-    song.unobeyed = tuple((score.measures[x.bar].number, x.text) for x in score.unobeyed)
+    song.unobeyed = unobeyed_markers(score)
     return song
 
 
-def unobeyed_texts(song: Song) -> dict[str, list[str]]:
-    """Return the texts that look like instructions and are not obeyed, each with its bars."""
+def unobeyed_texts(song: Song) -> dict[str, str]:
+    """Return the texts that look like instructions and are not obeyed, each with its bars in words."""
     piece = song.piece
     lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
     understood = {mark for mark, _ in parse_marks(piece, Steering())[0]}
     marks = (x for x in markers_of(piece) if x not in understood and holds_a_dynamic(x.text))
-    markers = ((str(max(bisect_right(lines, x.beats + 1e-6), 1)), x.text) for x in marks)
-    bars: dict[str, list[str]] = defaultdict(list)
-    for bar, text in dict.fromkeys((*song.unobeyed, *markers)):
-        bars[text].append(bar)
-    return bars
+    bars: dict[str, set[int]] = defaultdict(set)
+    for beats, text in (*song.unobeyed, *((mark.beats, mark.text) for mark in marks)):
+        bars[text].add(max(bisect_right(lines, beats + 1e-6), 1))
+    return {text: _in_words(sorted(numbers)) for text, numbers in bars.items()}
+
+
+def _in_words(bars: list[int]) -> str:
+    """Return bar numbers as words, such as `bars 3, 8, 9 and 2 more`."""
+    more = f" and {len(bars) - _LISTED_BARS} more" * (len(bars) > _LISTED_BARS)
+    return f"bar{'s' * (len(bars) > 1)} {', '.join(map(str, bars[:_LISTED_BARS]))}{more}"

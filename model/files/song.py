@@ -55,7 +55,7 @@ class Song:
 
     def __init__(self, file: smf.MidiFile, name: str) -> None:
         self.file, self.name = file, name
-        self.unobeyed: tuple[tuple[str, str], ...] = ()  # a score's unplayed texts: bar and text
+        self.unobeyed: tuple[Marker, ...] = ()  # a score's texts that are not played
         self.ticks_a_beat = float(file.division)
         if file.division & 0x8000:  # SMPTE ticks are fixed in seconds, so the tempo stays at 120
             frames = 256 - (file.division >> 8)

@@ -111,7 +111,7 @@ class _PartReader:
         """Read the part's bars."""
         for self.bar, element in enumerate(bars):
             if self.bar == len(self.measures):
-                self.measures.append(Measure(self.bar, element.get("number") or str(self.bar + 1)))
+                self.measures.append(Measure(self.bar))
             measure, self.cursor = self.measures[self.bar], 0.0
             measure.endings |= self.endings
             if self.bar > 1 and bars[self.bar - 1].get("number") not in ("0", "1"):

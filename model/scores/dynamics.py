@@ -82,8 +82,8 @@ def read_dynamics(marks: Sequence[ScoreMark], onsets_s: Sequence[float] = ()) ->
             elif (stated - level) * direction > 0.5:
                 level = stated  # the second half of a swell comes back to where the first began
             elif level != NIENTE:
-                level += direction * (1.0 + min(end_s - start_s, 6) / 6)
-                level = min(max(level, stated - 2.5, 0.5), stated + 2.5, 8.5)
+                moved = level + direction * (1.0 + min(end_s - start_s, 6) / 6)
+                level = min(max(moved, stated - 2.5, min(level, 0.5)), stated + 2.5, 8.5)
             points.append((max(end_s - _STEP_S, points[-1][0]), level))
             hairpins.append(Hairpin(start_s, end_s, direction, level))
         if level != NIENTE:
@@ -117,9 +117,9 @@ def _level_marks(marks: Sequence[ScoreMark]) -> dict[float, ScoreMark]:
     return found
 
 
-def _certainty(mark: ScoreMark) -> tuple[bool, bool]:
+def _certainty(mark: ScoreMark) -> tuple[bool, bool, bool]:
     said = mark.words.dynamic
-    return said.level is not None and not said.step, bool(mark.text)
+    return said.level is not None and not said.step, bool(mark.text), mark.words.is_plain
 
 
 def _level_after(said: Dynamic, level: float, is_known: bool) -> float:

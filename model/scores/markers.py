@@ -43,7 +43,7 @@ def marker_texts(dynamics: WrittenDynamics) -> list[tuple[float, str]]:
 def _goal_name(hairpin: Hairpin, dynamics: WrittenDynamics) -> str:
     """Return the name of the dynamic that a hairpin reaches, at least a step from its start."""
     start = ALL_LEVELS[level_name(dynamics.line.value_at(hairpin.start_s))]
-    if (name := level_name(hairpin.goal)) != level_name(start):
+    if (ALL_LEVELS[name := level_name(hairpin.goal)] - start) * hairpin.direction > 0:
         return name
     beyond = (x for x in LEVEL_NAMES if (x - start) * hairpin.direction > 0 and x != NIENTE)
     return LEVEL_NAMES[min(beyond, key=lambda level: abs(level - start), default=start)]

@@ -84,6 +84,15 @@ def piece_of(score: Score, name: str) -> Piece:
     return Piece(tuple(tracks), tempo)
 
 
+def unobeyed_markers(score: Score) -> tuple[Marker, ...]:
+    """Return the texts that are not obeyed, each at the bar line where it is first passed."""
+    lines, beats = dict[int, float](), 0.0
+    for measure in playing_order(score.measures) if score.unobeyed else ():
+        lines.setdefault(measure.index, beats)
+        beats += measure.beats
+    return tuple(Marker(lines[x.bar], x.text) for x in score.unobeyed if x.bar in lines)
+
+
 def _stretches(order: list[Measure]) -> list[_Stretch]:
     """Group the bars, given in playing order, into runs that have no jump."""
     stretches: list[_Stretch] = []

@@ -75,7 +75,6 @@ class Measure:
     """One written bar, with the signs that say where playing goes on after it."""
 
     index: int = 0
-    number: str = ""  # as printed
     start_beats: float = 0.0
     beats: float = 0.0
     meter: tuple[int, int] = (4, 4)

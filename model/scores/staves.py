@@ -45,8 +45,8 @@ def settle_voices(marks: list[ScoreMark]) -> list[ScoreMark]:
         for mark, following in pairwise(row):
             if _clash(mark, following) and mark.voice != following.voice:
                 mark.is_voice_stated = following.is_voice_stated = True
-            elif _clash(mark, following) and mark.text:
-                overruled.append(mark)
+            elif _clash(mark, following) and mark.text and following.words.is_plain:
+                overruled += [mark] * mark.words.is_plain  # words such as `leise` yield to a sign
     for mark in marks:
         mark.voice = mark.voice if mark.is_voice_stated else ""
     return overruled

@@ -120,7 +120,7 @@ def test_a_time_that_never_comes_loses_no_note_and_is_named(song):
     bars = [dynamic("f") + C.replace("<note>", '<note time-only="2">'), words("2nd time p") + D]
     found = song([*bars, FORWARD + words("tacet 1st time") + E + BACK])
     assert column(found.piece.tracks[0], 3) == [F] * 4
-    assert unobeyed_texts(found) == {"2nd time p": ["2"], "tacet 1st time": ["3"]}
+    assert unobeyed_texts(found) == {"2nd time p": "bar 2", "tacet 1st time": "bar 3"}
 
 
 def test_an_implied_repeat_sign_and_a_repeat_that_is_taken_after_a_jump(one):
@@ -186,7 +186,7 @@ def test_a_ritardando_in_words_is_played_only_where_its_end_is_near(song):
     assert bpms[:5] == sorted(set(bpms), reverse=True) and bpms[4:] == pytest.approx(
         [74, 100], 0.01
     )
-    assert unobeyed_texts(found) == {"accel.": ["4"]} and found.piece.tempo.tempos[-1][0] == 8
+    assert unobeyed_texts(found) == {"accel.": "bar 4"} and found.piece.tempo.tempos[-1][0] == 8
 
 
 # Dynamics
@@ -213,6 +213,14 @@ def test_a_ritardando_in_words_is_played_only_where_its_end_is_near(song):
 )
 def test_a_dynamic_in_any_spelling(one, mark, velocity):
     assert column(one([dynamic("f") + C, direction(mark) + C, C]), 3) == [F, velocity, velocity]
+
+
+def test_of_two_dynamics_at_one_place_the_one_that_is_overruled_is_named(song):
+    bars = [C + BACK, dynamic("p") + dynamic("f") + C, dynamic("pp") + words("leise") + C]
+    found = song(bars)
+    assert column(found.piece.tracks[0], 3)[2:] == [F, PP] and unobeyed_texts(found) == {
+        "p": "bar 3"
+    }
 
 
 def test_a_sounds_level_counts_where_none_is_written(one):
