@@ -29,6 +29,7 @@ from .tempos import read_tempos
 from .xml_files import read_tree
 
 SCORE_SUFFIXES = (".mxl", ".musicxml", ".xml")
+_MOST_VOICES = 100  # of one part, over all its staves
 
 
 def read_score(path: Path, movement_gap_beats: float = 0) -> Score:
@@ -84,6 +85,8 @@ def _score_of(
     parts: list[ScorePart] = []
     unobeyed, room = [], MAX_PLAYED_NOTES
     for entry, part in written:
+        if len({(note.staff, note.voice) for note in part.notes}) > _MOST_VOICES:
+            raise UserError(f"{path} has a part of over {_MOST_VOICES} voices; split it up")
         _place_in_beats(part, measures)
         part.notes += islice(repeated_notes(part, measures), room + 1)
         if (room := room - len(part.notes)) < 0:

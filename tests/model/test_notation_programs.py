@@ -491,6 +491,8 @@ def test_encodings(tmp_path, declared, encoding, name):
 def test_too_much_is_refused_with_its_cause(song, tmp_path):
     with pytest.raises(UserError, match="over 1,000 parts"):
         song([C], **{f"Horn {n}": [C] for n in range(MAX_TRACKS)})
+    with pytest.raises(UserError, match="over 100 voices"):
+        song([in_voice(number) for number in range(101)])
     with zipfile.ZipFile(tmp_path / "a.mxl", "w") as archive:
         archive.writestr("a.xml", f'<!DOCTYPE a [<!ENTITY b "{C}">]>{xml(["&b;"])}')
     with pytest.raises(UserError, match="entities"):
