@@ -32,7 +32,10 @@ _PROSE_WORDS = 4  # after this many unknown words, a text is a remark and no ins
 _LONGEST_TERM = 4  # in words
 
 # A letter with a sharp or a number is a pitch or a name, and `p. 12` is a page.
-_WORD = re.compile(r"\bpp?\. ?\d+\b|[^\W\d_]+(?:[#♯♭]|(?<=[pf])\d+)?|\d+|[<>=?!#%$@]")
+_WORD = re.compile(
+    r"\bpp?\. ?\d+\b|[^\W\d_]+(?:[#♯♭]|(?<=[pf])\d+)?|\d+"
+    r"|[^\w\s,;.:()\[\]/*°'\"\u2010-\u201f-]"  # any other sign than punctuation is a word too
+)
 _MARKUP = re.compile(r"<sym>(\w*)</sym>|</?(?:b|i|u|font|sup|sub)\b[^<>]*>|[^\x00-\x7f]")
 _DYNAMIC_SIGNS = re.compile(r"(?:[\ue520-\ue53d]|<sym>dynamic\w*</sym>)+")
 _ACCENT = re.compile(r"(?:f*[sr]m?f+z?|m?f+z|m?f+(?=m?p))(m?p+)?")
@@ -221,7 +224,7 @@ def _with_modifiers(terms: list[Term]) -> Iterator[Term]:
 def _quarters(dotted: str | None, name: str, dots: str | None) -> float:
     """Return the length of a metronome mark's note."""
     count = (dots or "").count(".") or bool(dotted or dots)
-    return NOTE_BEATS[name.lower()] * (2 - 0.5**count)
+    return NOTE_BEATS.get(name.casefold(), 1) * (2 - 0.5**count)
 
 
 def _numbers_in(text: str) -> tuple[Tempo, str]:
@@ -281,26 +284,26 @@ def read_words(text: str) -> Words:
         other_level = levels.pop(1), times.pop() if times else 2
     drops = [ALL_LEVELS[name] for name in said["accent"] if name != "sfz"]
     dynamic = Dynamic(
-        levels[0] if levels else None,
-        next((_WAYS[x] for x in said["gradual step"] + said["step"]), 0),
-        bool(said["gradual step"]),
-        LEVELS[said["ceiling"][0]] if said["ceiling"] else None,
-        "" if not said["accent"] else "sfz" if said["accent"][-1] == "sfz" else "fp",
-        drops[0] if drops else None,
-        sum(ways) if ways else -any(goal < 0 for goal in goals),
-        goals[0] if goals else None,
-        not goals and ("hairpin", "level") in pairwise(x.group for x in terms),
+        level=levels[0] if levels else None,
+        step=next((_WAYS[x] for x in said["gradual step"] + said["step"]), 0),
+        is_gradual=bool(said["gradual step"]),
+        ceiling=LEVELS[said["ceiling"][0]] if said["ceiling"] else None,
+        accent="" if not said["accent"] else "sfz" if said["accent"][-1] == "sfz" else "fp",
+        drop=drops[0] if drops else None,
+        hairpin=sum(ways) if ways else -any(goal < 0 for goal in goals),
+        goal=goals[0] if goals else None,
+        ends_in_level=not goals and ("hairpin", "level") in pairwise(x.group for x in terms),
     )
     modifiers = {x.meaning for x in terms if x.group == "modifier"}
     degree = 0.5 if "slightly" in modifiers else 1.5 if "much" in modifiers else 1.0
     return Words(
         dynamic,
         _tempo_of(said, numbers, degree),
-        said["technique"][0] == "plucked" if said["technique"] else None,
-        times[0] if times else 0,
-        other_level,
-        is_plain and len(set(said["level"])) == len(said["level"]),
-        bool(said["free"] or levels[1:] or len(ways) > 1) or bool(_UNREAD_NUMBER.search(rest)),
+        is_plucked=said["technique"][0] == "plucked" if said["technique"] else None,
+        time=times[0] if times else 0,
+        other_level=other_level,
+        is_plain=is_plain and len(set(said["level"])) == len(said["level"]),
+        leaves_out=bool(said["free"] or levels[1:] or len(ways) > 1 or _UNREAD_NUMBER.search(rest)),
     )
 
 

@@ -28,7 +28,7 @@ class _Change(NamedTuple):
         return any(mark.text for mark in self.marks)
 
 
-class _Beat:
+class _Pace:
     """The tempo as it is read, with those that a score may return to."""
 
     def __init__(self, measures: list[Measure]) -> None:
@@ -73,11 +73,11 @@ def read_tempos(
     marks: list[ScoreMark], measures: list[Measure]
 ) -> tuple[dict[float, float], list[ScoreMark]]:
     """Return the tempos by place, and the marks that are not played. Their starts are in beats."""
-    beat, tempos, unobeyed = _Beat(measures), {0.0: MODERATE_BPM}, []
+    pace, tempos, unobeyed = _Pace(measures), {0.0: MODERATE_BPM}, []
     changes = _changes(marks, measures)
     for change in changes:
-        if beat.follow(change):
-            tempos[change.beats] = beat.bpm
+        if pace.follow(change):
+            tempos[change.beats] = pace.bpm
         elif change.tempo.gradual == 1:
             # `Tranquillo` looks like a tempo, but `p tranquillo` is a manner of playing.
             unobeyed += [x for x in change.marks if x.words.tempo.number or x.text[:1].isupper()]
