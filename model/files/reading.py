@@ -53,7 +53,7 @@ def _song_of_score(path: Path) -> Song:
 
 
 def unobeyed_texts(song: Song) -> dict[str, str]:
-    """Return the texts that look like instructions and are not obeyed, each with its bars in words."""
+    """Return the texts that look like instructions and are not obeyed, each with its bars."""
     piece = song.piece
     lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
     understood = {mark for mark, _ in parse_marks(piece, Steering())[0]}
