@@ -1,5 +1,6 @@
 """Defines the networks' interfaces and their inputs and outputs, without importing torch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
@@ -9,8 +10,9 @@ import numpy as np
 from .music.curve import Curve, Floats
 from .music.sections import Section
 from .music.settings import Settings
+from .styles import Styles
 
-FRAME_S = 0.1  # between two values of a shape
+FRAME_S = 0.1  # between two values of a gesture
 CONDUCTOR_FRAME_S = 0.25
 HISTORY_S = 10.0  # a live request holds every note that sounded this recently
 PLAN_FRAMES = 7  # from the frame at or before `now_s`
@@ -34,18 +36,11 @@ class Part:
     """One complete track as input to a player."""
 
     notes: Floats  # [notes, 4] in seconds, by start, without keyswitches; at least one
-    frames_s: Floats  # when the shape is wanted: about FRAME_S apart, and spanning the notes
+    frames_s: Floats  # when the bases are wanted: about FRAME_S apart, and spanning the notes
     settings: Settings = field(default_factory=Settings)
     sections: tuple[Section, ...] = ()
     bar_lines_s: tuple[float, ...] = ()  # for the paper's model; empty means a bar every 2 s
-    note_features: np.ndarray | None = None  # the player's, if they are already known
-
-
-class Shape(NamedTuple):
-    """A player's phrasing at each frame, in dynamic levels around 0, before any min or max."""
-
-    line: Floats  # of the phrase
-    gesture: Floats  # within notes
+    horizon_s: float = math.inf  # how far ahead of each frame the player may look
 
 
 class LiveRequest(NamedTuple):
@@ -77,26 +72,31 @@ class Plan(NamedTuple):
     lanes: dict[str, list[float]]  # controller values, for each of `Settings.lanes`
     level: float  # the present level, beneath the phrasing
     lift: float = 0.0  # the levels by which the ensemble lies above the middle now
-    usual: tuple[float, float] | None = None  # mean and spread of the values in its range
+    may_step: bool = False  # a marking or a played accent asks for more than a hand's speed
 
 
 class Engine(Protocol):
-    """A player: the network that turns one track's notes into its phrasing."""
+    """A player: the network that turns one track's notes into basis curves.
+
+    A style weights them to give a gesture, in levels around 0.
+    """
 
     name: str  # default, paper, or a file's stem
     makes_takes: bool  # whether seed and variation act within it
+    hears_labels: bool  # whether instrument, role and mood do
+    styles: Styles
 
     @property
     def device(self) -> str:
         """Where it runs: cpu, cuda or mps."""
 
-    def shape(self, parts: Sequence[Part]) -> list[Shape]:
-        """Return the phrasing of each complete part, at that part's frames."""
+    def bases(self, parts: Sequence[Part]) -> list[np.ndarray]:
+        """Return the basis curves of each complete part, [frames, bases]."""
 
-    def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
-        """Return each live track's phrasing at `frames_s`, assuming that no more notes arrive.
+    def live_bases(self, requests: Sequence[LiveRequest], frames_s: Floats) -> np.ndarray:
+        """Return each live track's basis curves, assuming that no more notes arrive.
 
-        The arrays are [requests, PLAN_FRAMES], and the frames are multiples of FRAME_S.
+        They are [requests, PLAN_FRAMES, bases], at `frames_s`, which are multiples of FRAME_S.
         """
 
     def warm_up(self) -> None:

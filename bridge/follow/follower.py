@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ...model.music.held import HeldNotes
 from ...model.music.steps import CHORD_SPREAD_S
@@ -13,6 +14,7 @@ from .recognition import JITTER_S, Clock, FollowedNote, LiveAlignment, Place
 from .remembered import Remembered
 
 _MAX_RECENT = 64
+_LEVEL_NOTES = 8  # so many notes have a say in the level
 
 
 @dataclass(slots=True)
@@ -47,6 +49,11 @@ class Follower:
         while periods and periods[0].until_s <= heard_s:
             periods.popleft()
         return periods[0].alignment if periods and periods[0].from_s <= heard_s else None
+
+    def has_new_velocities(self, heard_s: float) -> bool:
+        """Return whether any of the last few notes heard is louder or softer than remembered."""
+        heard = (note for note in reversed(self._recent) if note.start_s <= heard_s)
+        return any(note.is_changed for note in islice(heard, _LEVEL_NOTES))
 
     def note_on(
         self,

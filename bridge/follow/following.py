@@ -21,6 +21,7 @@ class Recalled(NamedTuple):
     known: Remembered
     place_s: float
     speed: float
+    has_new_velocities: bool  # on any channel, since each has a say in the others' level
 
 
 class Following:
@@ -41,6 +42,7 @@ class Following:
         self._followers: dict[int, Follower] = defaultdict(Follower)
         self._from_s = 0.0  # of this lap
         self._joined: set[int] = set()  # the channels that know of this lap
+        self._changed: set[int] = set()  # those that play at other velocities than remembered
         self._searches: deque[int] = deque()
         # The key, tempo map and place that the ensemble's notes last matched.
         self._guess: tuple[str, FastTempoMap, Place] | None = None
@@ -64,6 +66,7 @@ class Following:
     def begin_lap(self, from_s: float) -> None:
         """Restart the followers from `from_s`, but keep the ensemble's guessed place."""
         self._from_s, self.lap_from_s, self._joined = from_s, from_s - self.lead_s(), set()
+        self._changed.clear()
 
     def correction(self, channel: int, now_s: float, pitch: int) -> float:
         """Return the beats by which a note proves the host's song position wrong, or 0."""
@@ -146,12 +149,15 @@ class Following:
         if follower.wants_search(now_s) and known and self._may_search(now_s):
             self._searches.append(channel)
         placed_s = heard_s + self.lead_s() + 1e-9
-        if (alignment := follower.at(placed_s)) is None:
+        alignment = follower.at(placed_s)
+        is_changed = alignment and follower.has_new_velocities(placed_s)
+        self._changed.add(channel) if is_changed else self._changed.discard(channel)
+        if alignment is None:
             return None
         track, place_s = alignment.known, alignment.place_s(placed_s)
         if track.cut and track.cut[0] <= track.tempo.beats(place_s) <= track.cut[1] + 1:
             return None
-        return Recalled(track, place_s, alignment.speed)
+        return Recalled(track, place_s, alignment.speed, bool(self._changed))
 
     def is_following(self, channel: int) -> bool:
         """Return whether the notes that arrive now are remembered ones."""

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.music.notes import PITCH, START
+from ...model.music.notes import PITCH, START, VELOCITY
 from ...model.music.steps import CHORD_SPREAD_S
 from .remembered import FastTempoMap, Remembered
 
 JITTER_S = 0.04
 _COMPARED_ONSETS = 16
+_SAME_VELOCITY = 2
 _GAP_SHARE = 0.1  # of a gap, on top of the jitter
 _SLOWEST, _FASTEST = 0.45, 2.2
 _POSITION_BEATS = 0.2
@@ -35,6 +36,7 @@ class FollowedNote:
     pitch: int
     velocity: int
     due_beats: float = math.inf  # where it should have ended, going by the remembered note
+    is_changed: bool = False  # it is louder or softer than the remembered note
 
 
 class Onset(NamedTuple):
@@ -129,6 +131,7 @@ class LiveAlignment:
         self._add_anchor(note.start_s, theirs_s)
         self._misses = 0
         self._used.append(index)
+        note.is_changed = abs(note.velocity - known.notes[index, VELOCITY]) > _SAME_VELOCITY
         # The tempo is a guess under a first note, and the next onset would correct it.
         note.due_beats = known.tempo.beats(theirs_s + 1.03 * length_s + 1.5 * JITTER_S * self.speed)
         if self.clock:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 from ...model.curves.levels import level_of
+from ...model.curves.own_values import RESTING_VALUE
 from ...model.engine import REPLAN_S, LiveRequest
 from ...model.files import smf
 from ...model.music.controllers import CONTROL, RESET_CONTROLLERS
@@ -60,6 +61,7 @@ class Channel:
         self._lane_of: dict[int, str] = {}  # by controller
         self._reply_via = Origin.MIDI  # its values go out the way that its notes came
         self._velocity = 80  # of the last note heard
+        self._chosen: object = None  # the settings and level of the last tick
         self._origin_s = self._asked_s = -math.inf
 
     def refresh(self) -> None:
@@ -182,7 +184,7 @@ class Channel:
             state.set_scale(heard_s, name, 0 if user_input.is_moving else value)
             self.needs_request = self.needs_request or not user_input.is_moving
         elif not user_input.is_moving or (is_alone and not settings.fill):
-            state.set_user_level(heard_s, controller, value or None)
+            state.set_user_level(heard_s, controller, value if value > RESTING_VALUE else None)
             self.needs_request = self.needs_request or not user_input.is_moving
         elif not was_moving:  # what seemed to be levels were the start of the user's curve
             state.set_user_level(heard_s, controller, None)
@@ -210,7 +212,8 @@ class Channel:
         """Start each lane at a phrase's first value, estimated if there is no curve for it yet."""
         if not self._lanes:
             return
-        self.selector.begin_phrase(heard_s)
+        self.selector.begin_phrase(heard_s, self._velocity, keeps_level)
+        self._chosen = self.state.current, self.selector.level
         sources, guessed = self.selector.at(now_s, heard_s), None
         for name, lane in self._lanes.items():
             if lane.is_all_manual:
@@ -218,7 +221,7 @@ class Channel:
             if source := sources.get(name):
                 value = source.at(heard_s)
             else:
-                guessed = guessed or self.selector.entry(heard_s, self._velocity, keeps_level)
+                guessed = guessed or self.selector.entry()
                 value = guessed[name] * self.state.scales.get(name, 1)
             lane.enter(now_s, heard_s, source, clamp(value, self.selector.limits(name, source)))
 
@@ -233,15 +236,19 @@ class Channel:
             return now_s + _IDLE_TICK_S if self.arrivals.has_phrase else None
         if any(lane.value is None for lane in self._lanes.values()):
             self._send_entry_values(now_s, heard_s, False)
-        was_remembered = self.selector.is_remembered
+        needed_plans = self.selector.needs_plans
         sources, due_s = self.selector.at(now_s, heard_s), now_s + _IDLE_TICK_S
-        self.needs_request = self.needs_request or was_remembered > self.selector.is_remembered
+        self.needs_request = self.needs_request or self.selector.needs_plans > needed_plans
+        if (chosen := (self.state.current, self.selector.level)) != self._chosen:
+            self._chosen = chosen
+            self.selector.allow_step(heard_s)
+        may_step = self.selector.may_step(heard_s)
         for name, lane in self._lanes.items():
             if lane.is_all_manual:
                 continue
             if lane.due_s <= now_s:
                 source = sources.get(name)
-                lane.play(now_s, heard_s, source, self.selector.limits(name, source))
+                lane.play(now_s, heard_s, source, self.selector.limits(name, source), may_step)
             due_s = min(due_s, lane.due_s)
         return due_s
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ...model.curves.guides import NEARLY_EQUAL
-from ...model.curves.levels import VELOCITY_PER_LEVEL, level_of
+from ...model.curves.levels import VELOCITY_PER_LEVEL, scale_of
 from ...model.curves.messages import gap_s
 from ...model.engine import Kind
 from ...model.music.instruments import (
@@ -17,7 +17,7 @@ from ...model.music.lanes import DYNAMICS_LANE, lane_scale_factor
 from ...model.music.sections import Section
 from ...model.music.settings import Settings
 from ...model.music.strip import Strip
-from .lane import Limits
+from .lane import Limits, clamp
 
 _NOTE_WEIGHT, _MIN_AGREEMENT = 0.25, 0.24
 
@@ -106,7 +106,7 @@ class ChannelState:
             return None
         if self.guide_is_written:
             return self._guide_value / VELOCITY_PER_LEVEL
-        return level_of(self._guide_value) if self.settings.guide_controller else None
+        return self.level_of(self._guide_value) if self.settings.guide_controller else None
 
     def set_scale(self, heard_s: float, lane: str, value: int) -> None:
         """Scale an expression or vibrato lane by the user's value over 127. 0 means no scaling."""
@@ -147,12 +147,16 @@ class ChannelState:
         self._apply_controllers()
 
     def _apply_controllers(self) -> None:
-        """Set `current` and `limits` from the settings, as overridden by CC 102 to 104."""
+        """Set `current`, `limits` and `scale` from the settings, as overridden by CC 102 to 104."""
         section = Section()
         for number, value in self.controllers.items():
             section = section.after_controller(0, number, value)
         self.current = settings = (
             section.applied_to(self.settings) if self.controllers else self.settings
         )
-        highest = 127 if settings.maximum is None else settings.maximum
-        self.limits: Limits = settings.minimum or 0, highest  # of the dynamics lane
+        self.limits: Limits = settings.limits  # of the dynamics lane
+        self.scale = scale_of(settings.minimum, settings.maximum)
+
+    def level_of(self, value: int) -> float:
+        """Return the level at which the dynamics lane has that value, or comes nearest."""
+        return self.scale.level_of(clamp(value, self.limits))

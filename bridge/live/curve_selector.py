@@ -3,8 +3,7 @@
 import math
 
 from ...model.curves.entry import entry_values, first_level
-from ...model.curves.levels import level_of, value_of
-from ...model.curves.performance import TrackCurves
+from ...model.curves.levels import MIDDLE_LEVEL
 from ...model.engine import LevelKind, LiveRequest, Plan
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.sections import SECTION_CONTROLLERS
@@ -12,11 +11,12 @@ from ..clock.transport import Transport
 from ..follow.following import Following, Recalled
 from .channel_state import ChannelState
 from .controls import LiveControls
-from .lane import LaneSource, Limits, PlannedLane, StoredLane
+from .lane import LaneSource, Limits, PlannedLane, Relevelling, StoredLane
 
 _AGREES_WITHIN_S = 0.15
 _JOIN_S = 0.25  # a live curve heads for a lock's first value so long before it
 _LEVEL_LASTS_S = 8.0  # so long after a phrase, the next enters at the level of the last
+_STEP_S = 0.5  # a change that the user asked for may be sudden for this long
 
 
 class CurveSelector:
@@ -37,7 +37,9 @@ class CurveSelector:
         self._plan: dict[str, PlannedLane] = {}
         self._plan_level: float | None = None
         self._plan_lift = 0.0
-        self._usual: tuple[float, float] | None = None
+        self._entry_level, self._is_entry_asked = MIDDLE_LEVEL, False  # until the phrase has a plan
+        self._needs_level = False  # memory supplies the gesture, and plans the level
+        self._steps_until_s = -math.inf
         self._plan_covers_s = self._planned_from_s = -math.inf
 
     @property
@@ -48,13 +50,21 @@ class CurveSelector:
             return conducted, "chosen"
         if state.user_level and (state.settings.guide or guided is None):
             kind: LevelKind = "average" if state.has_one_value else "stepped"
-            return level_of(state.user_level[1]), "chosen" if state.settings.guide else kind
+            return state.level_of(state.user_level[1]), "chosen" if state.settings.guide else kind
         return guided, "chosen" if guided and state.settings.guide_controller else "stepped"
 
     @property
     def needs_plans(self) -> bool:
         """Return whether the model must plan this channel, as memory does not cover it."""
-        return not (self.is_remembered and self._following.is_following(self.channel))
+        is_covered = self.is_remembered and self._following.is_following(self.channel)
+        return self._needs_level or not is_covered
+
+    def allow_step(self, heard_s: float) -> None:
+        """Let the lanes move faster than a hand for a moment, since the user asked for a change."""
+        self._steps_until_s = heard_s + _STEP_S
+
+    def may_step(self, heard_s: float) -> bool:
+        return heard_s < self._steps_until_s
 
     def accept(self, request: LiveRequest, plan: Plan | None) -> None:
         """Store the model's plan, unless it was requested before the current phrase began."""
@@ -63,15 +73,21 @@ class CurveSelector:
         elif (covers_s := request.now_s + request.horizon_s) >= self._planned_from_s - 1e-6:
             self._plan = {name: PlannedLane(plan.times_s, x) for name, x in plan.lanes.items()}
             self._plan_level, self._plan_lift, self._plan_covers_s = plan.level, plan.lift, covers_s
-            self._usual = plan.usual
+            if plan.may_step:
+                self.allow_step(request.now_s)
             self._controls.set_lift(request.now_s, plan.lift)
             for name, scale in self._state.scales.items():
                 if name in plan.lanes:
                     scaled = [scale * x for x in plan.lanes[name]]
                     self._plan[name] = PlannedLane(plan.times_s, scaled)
 
-    def begin_phrase(self, heard_s: float) -> None:
-        """Discard the plan if it was made before this phrase's first note arrived."""
+    def begin_phrase(self, heard_s: float, velocity: int, keeps_level: bool) -> None:
+        """Guess a phrase's level, perhaps as the last, and discard any earlier plan."""
+        level, self._is_entry_asked = self._known_level(heard_s, keeps_level)
+        lift = self._controls.lift_at(heard_s) or 0.0
+        self._entry_level = (
+            first_level(self._state.current, velocity, lift) if level is None else level
+        )
         if self._plan_covers_s < heard_s:
             self._plan, self._planned_from_s = {}, heard_s
 
@@ -79,11 +95,9 @@ class CurveSelector:
         """Discard the plan and its level, and ignore any plan requested before now."""
         self._plan, self._plan_level, self._planned_from_s = {}, None, now_s
 
-    def entry(self, heard_s: float, velocity: int, keeps_level: bool) -> dict[str, float]:
-        """Return each lane's first value for an unplanned phrase, perhaps at the last level."""
-        level, is_asked = self._known_level(heard_s, keeps_level)
-        lift = self._controls.lift_at(heard_s) or 0.0
-        return entry_values(self._state.current, velocity, level, is_asked, lift, self._usual)
+    def entry(self) -> dict[str, float]:
+        """Return each lane's first value for a phrase that has no plan yet."""
+        return entry_values(self._state.current, self._entry_level, self._is_entry_asked)
 
     def _known_level(self, heard_s: float, keeps_level: bool) -> tuple[float | None, bool]:
         """Return the level without waiting for a plan, and whether the user asked for it."""
@@ -102,7 +116,7 @@ class CurveSelector:
         """Return the level that sets a note's velocity, on a channel that has no curve."""
         recalled, settings = self._following.at(self.channel, now_s, heard_s), self._state.current
         is_remembered = recalled and self._state.strip.memory and len(recalled.known.curves.level)
-        if recalled and is_remembered and self.level[0] is None:
+        if recalled and is_remembered and self.level[0] is None and not recalled.has_new_velocities:
             return recalled.known.curves.level.value_at(recalled.place_s)
         level, _ = self._known_level(heard_s, True)
         lift = self._controls.lift_at(heard_s) or 0.0
@@ -121,7 +135,7 @@ class CurveSelector:
         """Return each lane's current source, and update `is_remembered`. A lane left out holds."""
         state, sources = self._state, dict[str, LaneSource](self._plan)
         recalled = self._following.at(self.channel, now_s, heard_s)
-        self.is_remembered = False
+        self.is_remembered = self._needs_level = False
         if recalled and state.strip.memory and self._sections_match(recalled):
             remembered = self._remembered_lanes(recalled, heard_s)
             self.is_remembered = state.lanes.keys() <= remembered.keys()
@@ -134,22 +148,25 @@ class CurveSelector:
             is_its_own = lock and lock.is_for(beats - (heard_s - began_s) * rate, pitch)
             for name, messages in lock.lanes.items() if lock and is_its_own else ():
                 source = sources.get(name)
-                if not isinstance(source, StoredLane) or source.shift:  # else memory has the lock
+                if (
+                    not isinstance(source, StoredLane) or source.relevelling
+                ):  # else memory has the lock
                     source = StoredLane(messages, heard_s, beats, rate)
                 sources[name] = source._replace(is_locked=True)
+                self.allow_step(heard_s)
         return sources
 
     def _remembered_lanes(self, recalled: Recalled, heard_s: float) -> dict[str, StoredLane]:
-        """Return the remembered lanes at this place, with dynamics shifted to the user's level."""
-        curves, place_s = recalled.known.curves, recalled.place_s
-        level = self._new_level(recalled, place_s)
-        shift = 0 if level is None else _level_shift(curves, level, place_s)
-        return {
-            name: StoredLane(
-                lane.messages, heard_s, place_s, recalled.speed, shift * (name == DYNAMICS_LANE)
-            )
-            for name, lane in curves.lanes.items()
+        """Return the remembered lanes at this place, with dynamics at the level now played."""
+        curves, (_, place_s, speed, _) = recalled.known.curves, recalled
+        lanes = {
+            n: StoredLane(x.messages, heard_s, place_s, speed) for n, x in curves.lanes.items()
         }
+        level = self._new_level(recalled)
+        if level is not None and DYNAMICS_LANE in lanes and len(curves.level):
+            relevelling = Relevelling(self._state.scale, curves.level.value_at(place_s), level)
+            lanes[DYNAMICS_LANE] = lanes[DYNAMICS_LANE]._replace(relevelling=relevelling)
+        return lanes
 
     def _sections_match(self, recalled: Recalled) -> bool:
         """Return whether CC 102 to 104 have the values that were recorded at this place."""
@@ -159,18 +176,15 @@ class CurveSelector:
             for n in SECTION_CONTROLLERS
         )
 
-    def _new_level(self, recalled: Recalled, place_s: float) -> float | None:
-        """Return the user's level, or None if there is none or it was recorded with the notes."""
-        conducted, own = self._controls.conducted(self.channel), self._state.user_level
-        if (
-            conducted is None
-            and own
-            and not recalled.known.has_value_near(*own, place_s, _AGREES_WITHIN_S)
-        ):
-            return level_of(own[1])
-        return conducted
-
-
-def _level_shift(curves: TrackCurves, level: float, place_s: float) -> float:
-    """Return the controller offset that moves the remembered curve at that place to `level`."""
-    return value_of(level) - value_of(float(curves.level.at(place_s))) if len(curves.level) else 0
+    def _new_level(self, recalled: Recalled) -> float | None:
+        """Return the level that the user now conducts, sets or plays, or None if unchanged."""
+        state, (known, place_s, _, has_new_velocities) = self._state, recalled
+        if (conducted := self._controls.conducted(self.channel)) is not None:
+            return conducted
+        own = state.user_level
+        if own and not known.has_value_near(*own, place_s, _AGREES_WITHIN_S):
+            return state.level_of(own[1])
+        self._needs_level = has_new_velocities and state.current.velocity > 0
+        if not self._needs_level:
+            return None
+        return self._plan_level if self._plan else self._entry_level

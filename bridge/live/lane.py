@@ -5,12 +5,12 @@ from bisect import bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...model.curves.messages import MAX_STEP
+from ...model.curves.levels import Scale
+from ...model.curves.messages import HAND_SPEED, MAX_STEP
 from ...model.music.curve import Curve
 from .controller_input import ControllerInput
 
-_SETTLING_S = 0.06  # a change is four fifths done in a tenth of a second
-_EASING_DOWN_S = 1.0
+_SETTLING_S, _HURRIED_SETTLING_S = 0.12, 0.05  # of a change of source
 _CATCH_UP_GAP = 0.82  # of the usual gap, when stored messages are behind
 _MAX_BEHIND = 3  # messages; further behind than this, some are skipped
 _MAX_WAIT_S = 0.05
@@ -34,6 +34,19 @@ class PlannedLane(NamedTuple):
         return before + (after - before) * (time_s - before_s) / (after_s - before_s)
 
 
+class Relevelling(NamedTuple):
+    """A move of remembered dynamics from their level to another, which keeps the gesture."""
+
+    scale: Scale
+    old_level: float
+    new_level: float
+
+    def applied_to(self, value: float) -> float:
+        scale = self.scale
+        gesture = scale.phrasing(scale.base(self.old_level), value)
+        return float(scale.phrased(scale.base(self.new_level), gesture))
+
+
 class StoredLane(NamedTuple):
     """One lane's messages from memory (in seconds) or a lock (in beats), mapped to our clock."""
 
@@ -41,7 +54,7 @@ class StoredLane(NamedTuple):
     heard_s: float
     place: float  # at `heard_s`
     rate: float  # of the place, in a second
-    shift: float = 0.0  # added to each value, where the user conducts
+    relevelling: Relevelling | None = None  # where the level is not the remembered one
     is_locked: bool = False
 
     def index_at(self, time_s: float) -> int:
@@ -50,8 +63,9 @@ class StoredLane(NamedTuple):
         return max(int(self.messages.times_s.searchsorted(place)) - 1, 0)
 
     def at(self, time_s: float) -> float:
-        """Return the value of the message in force at that arrival time, plus `shift`."""
-        return float(self.messages.values[self.index_at(time_s)]) + self.shift
+        """Return the value of the message in force at that arrival time, at the present level."""
+        value = float(self.messages.values[self.index_at(time_s)])
+        return self.relevelling.applied_to(value) if self.relevelling else value
 
 
 LaneSource = PlannedLane | StoredLane | None
@@ -68,8 +82,7 @@ class LaneSender:
         self.is_stale = True  # the sampler may have lost it
         self.due_s = -math.inf
         self._send = send
-        self._exact = self._offset = self._excess = 0.0
-        self._is_guess = False  # it entered with no plan, and has had none since
+        self._exact = self._offset = 0.0
         self._source: object = None  # the values that it last followed
         self._cursor: int | None = None  # index of the last stored message sent, once in step
         self._stepped_s = self._sent_s = self._heard_s = -math.inf
@@ -103,16 +116,20 @@ class LaneSender:
         before, self.value = self.value, round(value)
         self._exact, self._offset, self._source = value, 0.0, _values_of(source)
         self._stepped_s, self._heard_s = now_s, heard_s
-        self._is_guess, self._excess = source is None, 0.0
         self._find_cursor(source, heard_s)
         if self.is_stale or self.value != before:
             self.send(now_s)
 
-    def play(self, now_s: float, heard_s: float, source: LaneSource, limits: Limits) -> None:
-        """Move toward the source's value, send it if it is new or stale, and set `due_s`."""
+    def play(
+        self, now_s: float, heard_s: float, source: LaneSource, limits: Limits, may_step: bool
+    ) -> None:
+        """Move toward the source's value, send it if it is new or stale, and set `due_s`.
+
+        Unless `may_step`, it moves no faster than a hand, or than the stored curve itself does.
+        """
         before = self.value
         if not (isinstance(source, StoredLane) and self._step_stored(heard_s, source, limits)):
-            self._glide(now_s, heard_s, source, limits)
+            self._glide(now_s, heard_s, source, limits, may_step)
             self._find_cursor(source, heard_s)
         self._stepped_s, self._heard_s = now_s, heard_s
         self.due_s = now_s + self.gap_s
@@ -126,7 +143,7 @@ class LaneSender:
 
     def _step_stored(self, heard_s: float, source: StoredLane, limits: Limits) -> bool:
         """Take the next stored value exactly, if due. Return False if the lane must glide."""
-        if self._cursor is None or source.shift or source.messages.values is not self._source:
+        if self._cursor is None or source.relevelling or source.messages.values is not self._source:
             return False
         behind = source.index_at(heard_s) - self._cursor
         value = int(source.messages.values[self._cursor + (behind > 0)])
@@ -139,27 +156,29 @@ class LaneSender:
     def _find_cursor(self, source: LaneSource, heard_s: float) -> None:
         """Point the cursor at the current stored message if the lane has its value, or clear it."""
         self._cursor = None
-        if isinstance(source, StoredLane) and not source.shift:
+        if isinstance(source, StoredLane) and not source.relevelling:
             index = source.index_at(heard_s)
             self._cursor = index if source.messages.values[index] == self.value else None
 
-    def _glide(self, now_s: float, heard_s: float, source: LaneSource, limits: Limits) -> None:
+    def _glide(
+        self, now_s: float, heard_s: float, source: LaneSource, limits: Limits, may_step: bool
+    ) -> None:
         """Move `value` a limited step along the source, smoothing any change of source."""
         assert self.value is not None
-        self._excess *= math.exp(-min(now_s - self._stepped_s, 0.05) / _EASING_DOWN_S)
-        if not isinstance(source, PlannedLane):
-            self._excess = 0.0
-        elif self._is_guess:  # a sudden fall from too loud an entry would sound like an fp
-            self._is_guess, self._excess = False, max(self._exact - source.at(heard_s), 0)
-        wanted = clamp(source.at(heard_s) + self._excess if source else self._exact, limits)
+        elapsed_s = min(now_s - self._stepped_s, _MAX_WAIT_S)
+        last_s = max(self._heard_s, heard_s - _MAX_WAIT_S)
+        wanted = clamp(source.at(heard_s) if source else self._exact, limits)
+        was = clamp(source.at(last_s) if source else self._exact, limits)
         if (values := _values_of(source)) is not self._source:
-            last_s = max(self._heard_s, heard_s - 0.05)
-            was = source.at(last_s) + self._excess if source else self._exact
-            self._source, self._offset = values, self._exact - clamp(was, limits)
-        self._offset *= math.exp(-min(now_s - self._stepped_s, 0.05) / _SETTLING_S)
+            self._source, self._offset = values, self._exact - was
+        self._offset *= math.exp(-elapsed_s / (_HURRIED_SETTLING_S if may_step else _SETTLING_S))
+        # A hand's speed leaves no time for a late message, so one does not make up for its delay.
+        step = HAND_SPEED * min(elapsed_s, 1.2 * self.gap_s)
+        is_as_stored = isinstance(source, StoredLane) and not source.relevelling
+        step = MAX_STEP if may_step or (is_as_stored and abs(wanted - was) >= MAX_STEP) else step
         # Never past where the curve is or where it is going, as both lie inside the range.
-        lowest = max(min(self._exact, wanted), self.value - MAX_STEP)
-        highest = min(max(self._exact, wanted), self.value + MAX_STEP)
+        lowest = max(min(self._exact, wanted), self._exact - step, self.value - MAX_STEP)
+        highest = min(max(self._exact, wanted), self._exact + step, self.value + MAX_STEP)
         self._exact = min(max(wanted + self._offset, lowest), highest)
         # Hysteresis, or a curve that runs midway between two values would flicker between them.
         if abs(self._exact - self.value) >= 0.6:

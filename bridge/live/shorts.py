@@ -4,9 +4,8 @@ from collections import deque
 from statistics import median
 
 from ...model.curves.levels import VELOCITY_PER_LEVEL
+from ...model.curves.shorts import NEAR_S
 from ...model.music.steps import CHORD_SPREAD_S
-
-_NEAR_S = 4.0
 
 
 class LiveShorts:
@@ -19,5 +18,5 @@ class LiveShorts:
         """Return the level's velocity, plus how far `played` is from the last few notes' median."""
         if not self._recent or heard_s - self._recent[-1][0] > CHORD_SPREAD_S:
             self._recent.append((heard_s, played))
-        usual = median(velocity for at_s, velocity in self._recent if heard_s - at_s < _NEAR_S)
+        usual = median(velocity for at_s, velocity in self._recent if heard_s - at_s < NEAR_S)
         return min(max(round(VELOCITY_PER_LEVEL * level + played - usual), 1), 127)

@@ -18,7 +18,6 @@ _SUDDEN_S, _RELEASE_S = 2e-4, 1.0
 _EARLY_S = 0.25  # a note that starts this long before a marking may belong to it
 _SAME_S = 0.04  # markings this close are at one place
 _ACCENT_LEVELS, _ACCENT_S = {"sfz": 2.0, "fp": LEVELS["f"] - LEVELS["p"]}, 0.3
-_LOWEST, _HIGHEST = 0.3, max(LEVEL_NAMES)
 
 LevelAt = Callable[[float], float]
 
@@ -66,7 +65,7 @@ class _Line:
     """A piecewise linear function of time with several values. It is built in time order."""
 
     def __init__(self, *values: float) -> None:
-        self.times_s, self.rows = [-1e9], [values]
+        self.times_s, self.rows = [-FOREVER_S], [values]
 
     def at(self, time_s: float) -> tuple[float, ...]:
         """Return the interpolated values at one time."""
@@ -190,12 +189,12 @@ class AskedLine:
         return not start_s < time_s - _SAME_S < end_s - 2 * _SAME_S
 
     def _note_at(self, time_s: float) -> tuple[float, float] | None:
-        """Return the start and end of the note that starts nearest that time, if within 0.3 s."""
+        """Return the start and end of the note that starts nearest that time, if it is near."""
         if self._steps is None:
             return None
         step = int(np.abs(self._steps.start_s - time_s).argmin())
         start_s, end_s = float(self._steps.start_s[step]), float(self._steps.end_s[step])
-        return (start_s, end_s) if abs(start_s - time_s) <= 0.3 else None
+        return (start_s, end_s) if abs(start_s - time_s) <= _EARLY_S else None
 
     def _add_hairpin(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
         """Add a hairpin's ramp: to its own goal, else to the coming level, else by a default."""
@@ -212,20 +211,29 @@ class AskedLine:
             until_s = time_s + (left_s if left_s < 2 * _DEFAULT_HAIRPIN_S else _DEFAULT_HAIRPIN_S)
         if goal is not None and (hold < 1 or timed.until_s is not None):
             # The level may be there already, so room is made for the hairpin to move.
-            start = start if sign * (goal - start) >= 0.5 else goal - sign
-        lead_in_s = time_s - HAIRPIN_LEAD_IN_S
+            start = start if 2 * sign * (goal - start) >= 1 else goal - sign
+        # A note that ends as the hairpin begins is left to die away.
+        is_left = (
+            self._steps is not None and self._phrase_end_s(time_s - 2 * _EARLY_S) < time_s + _SAME_S
+        )
+        lead_in_s = time_s - (2 * _SUDDEN_S if is_left else HAIRPIN_LEAD_IN_S)
         if hold < 1 or start != pinned:
             self._level.move(lead_in_s, time_s - _SUDDEN_S, 1, start, own)
         default_move = sign * _DEFAULT_HAIRPIN_LEVELS
-        default_goal = min(max(start + default_move, min(_LOWEST, start)), _HIGHEST)
+        _niente, lowest, *_, highest = sorted(LEVEL_NAMES)
+        default_goal = min(max(start + default_move, min(lowest, start)), highest)
         end = default_goal if goal is None else goal
-        self._level.move(time_s, until_s - _SUDDEN_S, 1, end, goal_own)
+        # After an fp, it grows only once the note has dropped.
+        is_accented = bool(self._accents) and abs(self._accents[-1][0] - time_s) <= _EARLY_S
+        from_s = time_s + is_accented * min(3 * _ACCENT_S, (until_s - time_s) / 3)
+        self._level.move(time_s, from_s, 1, start, own)
+        self._level.move(from_s, until_s - _SUDDEN_S, 1, end, goal_own)
         self._hairpins.move(lead_in_s, time_s - _SUDDEN_S, 1, self._hairpins.at(lead_in_s)[1])
         self._hairpins.jump(time_s + _SUDDEN_S / 2, 1, sign)
         self._hairpins.move(until_s + _SAME_S, until_s + _RELEASE_S, 0, sign)
         self._temporary_until_s = -math.inf
         if timed.until_s is not None:
-            self._return_at(self._phrase_end_s(until_s) + _SUDDEN_S, 0.3)
+            self._return_at(self._phrase_end_s(until_s) + _SUDDEN_S, _ACCENT_S)
         elif goal is None and hold < 1:  # the conductor carries on from that much higher or lower
             moved = pinned + default_move
             self._level.move(until_s, until_s + _DEFAULT_HAIRPIN_S, hold, moved, own)
@@ -278,7 +286,8 @@ def snapped_to_notes(
     """Return the markings, which are in time order, each moved to the edge of a note near it.
 
     One moves back to the start of a note that began up to `early_s` before and lies mostly after
-    it. A level or an accent moves forward to the end of a note that is about to end.
+    it. A level or an accent moves forward to the end of a note that is about to end, and so does a
+    hairpin if that note is the last.
     """
     if not markings:
         return []
@@ -297,6 +306,7 @@ def snapped_to_notes(
     )
     arrives = (last_hairpin_s > last_level_s - _SAME_S) & (steps.gap_s[step] >= _EARLY_S)
     may_wait = np.array([[x.marking.sets_level or bool(x.marking.accent)] for x in markings])
+    may_wait = may_wait | ((steps.gap_s[step] >= _EARLY_S) & (np.arange(2) == 0))
     moves_forward &= ~arrives & may_wait
     moved = np.where(moves_back, steps.start_s[step], times_s + moves_forward * after_s)
     return [

@@ -1,32 +1,32 @@
 """Draws one track of a whole piece: gathers what `realise` needs, and makes its lanes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..music.curve import Curve, Floats, smoothed
-from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, FURTHER_LANES, lane_scale_factor
+from ..music.lanes import DYNAMICS_LANE, FURTHER_LANES, lane_scale_factor
 from ..music.locks import Lock
+from ..music.notes import PHRASE_REST_S
 from ..music.piece import Track
 from ..music.steering import Steering
 from ..music.tempo import TempoMap
 from .asked import Asked, AskedLine, snapped_to_notes
 from .hearing import HeardTrack
 from .instructions import Instructions, kept_spans, stepped_levels
-from .levels import level_of
-from .messages import ENTRY_LEAD_S, gap_s, messages_of
+from .levels import Scale
+from .messages import ENTRY_LEAD_S, at_hand_speed, gap_s, messages_of
+from .own_values import AT_ONCE_S
 from .performance import Lane
 from .phrasing import Phrased
 from .ranges import Ranged
 from .realise import realise
 from .rules import Rules
-from .setting_arrays import SettingArrays, settings_over_time
-from .texture import Timing
+from .setting_arrays import settings_over_time
 
-Columns = TypeVar("Columns", Timing, Phrased, Asked, SettingArrays)
-_LEVEL_PRECISION = 0.1
-_GUIDE_BLUR_S = 0.35  # smooths the jitter of a hand-played curve
+Columns = TypeVar("Columns", bound=tuple[Any, ...])
+_LEVEL_PRECISION, _GLIDE_S = 0.1, 2.0
 
 
 class PhrasedTrack(NamedTuple):
@@ -39,7 +39,10 @@ class PhrasedTrack(NamedTuple):
 
 
 def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
-    """Resample `phrased` from the track's frames to its points. The level steps on notes."""
+    """Resample `phrased` from the track's frames to its points.
+
+    The level may step on a note, and so may a gesture that imitates the user's.
+    """
     points, frames_s = heard.points, heard.frames_s
     later = (
         frames_s.searchsorted(points.read_s).clip(1, len(frames_s) - 1) if len(frames_s) > 1 else 0
@@ -47,46 +50,55 @@ def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
     place = np.interp(points.read_s, frames_s, np.arange(len(frames_s)))
     rows = np.array(np.broadcast_arrays(*phrased))
     read = rows[:, later] + (later - place) * (rows[:, later - 1] - rows[:, later])
-    resampled = Phrased(*read)
-    auto, phrasing = (
-        np.interp(points.in_note_s, frames_s, x) for x in (phrased.auto, phrased.phrasing)
+    found = Phrased(*read)
+    level, in_note = (
+        np.interp(points.in_note_s, frames_s, x) for x in (phrased.level, phrased.gesture)
     )
-    # A person's curve often starts afresh on a note.
-    return resampled._replace(
-        auto=auto,
-        phrasing=resampled.phrasing + resampled.imitates * (phrasing - resampled.phrasing),
-    )
-
-
-def _shifted_to_mean(
-    phrased: Phrased, level: float, holds: np.ndarray, lasting_s: Floats
-) -> Phrased:
-    """Shift the level at the points where `holds` is true, so that its mean there is `level`."""
-    mean = np.average(phrased.auto + phrased.balance, weights=lasting_s * (holds + 1e-9))
-    return phrased._replace(auto=phrased.auto + holds * (level - mean))
+    gesture = found.gesture + found.imitates * (in_note - found.gesture)
+    return found._replace(level=level, gesture=gesture)
 
 
 def _sliced(columns: Columns, span: slice) -> Columns:
     """Return that span of each column. A column of one value holds for every point."""
-    return type(columns)(*(x[span] if len(x) > 1 else x for x in columns))
+    return type(columns)(
+        *(
+            _sliced(x, span) if isinstance(x, tuple) else x[span] if len(x) > 1 else x
+            for x in columns
+        )
+    )
+
+
+def _glided(scale: Scale, heard: HeardTrack) -> Scale:
+    """Return the scale at each point, on its way to any that began under the note that is held."""
+    times_s = heard.points.times_s
+    first = times_s.searchsorted(times_s - np.minimum(heard.timing.age_s, _GLIDE_S) - 1e-6)
+    rows = np.array((scale.softest, scale.steps, scale.gain))
+    sums, index = rows.cumsum(axis=1), np.arange(len(times_s))
+    softest, steps, gain = (sums - sums[:, first] + rows[:, first]) / (index + 1 - first)
+    return scale._replace(softest=softest, steps=steps, gain=gain)
 
 
 class Drawing:
-    """One track's curves in the making. Call `nudge`, fit `ranged` to its range, then `lanes`."""
+    """One track's curves in the making. Call `nudge`, deepen `ranged`, and then call `lanes`."""
 
     def __init__(self, source: PhrasedTrack, tempo: TempoMap, rules: Rules) -> None:
         self._source, self._tempo, self._rules = source, tempo, rules
         _, heard, instructions, phrased = source
         times_s = heard.points.times_s
         self._arrays = settings_over_time(instructions.settings, instructions.sections, times_s)
+        if instructions.sections:
+            self._arrays = self._arrays._replace(scale=_glided(self._arrays.scale, heard))
         if (own := instructions.own.get(DYNAMICS_LANE)) and (single := own.single_value()):
-            holds = times_s > single[0] - 0.05
-            phrased = _shifted_to_mean(phrased, level_of(single[1]), holds, heard.lasting_s)
-        self._phrased, self._unnudged = phrased, self._asked(phrased.auto)
+            holds, scale = times_s > single[0] - AT_ONCE_S, self._arrays.scale
+            mean = np.average(phrased.level, weights=heard.lasting_s * (holds + 1e-9))
+            level = scale.level_of(np.clip(single[1], scale.low, scale.high))
+            played = np.maximum(phrased.played, holds)
+            phrased = phrased._replace(level=phrased.level + holds * (level - mean), played=played)
+        self._phrased, self._unnudged = phrased, self._asked(phrased.level)
         self._beats = tempo.beats(times_s)
         self._nudged = np.full(len(times_s), np.nan)  # the levels that drags have added
         further = len(FURTHER_LANES) * (len(instructions.lanes) > 1)
-        self._rows = np.empty((2 + further, len(times_s)))  # level, dynamics and further lanes
+        self._rows = np.empty((4 + further, len(times_s)))  # of `Realised`
 
     def nudge(self, steering: Steering) -> None:
         """Compute the curves with the user's drags, redoing only the phrases where they changed."""
@@ -100,14 +112,12 @@ class Drawing:
         timing, phrased = _sliced(heard.timing, span), _sliced(self._phrased, span)
         asked, arrays = _sliced(self._unnudged, span), _sliced(self._arrays, span)
         asked = asked._replace(pinned=asked.pinned + nudged[span])
-        lanes = EXPRESSION_LANE in instructions.lanes, len(instructions.lanes) > 1
-        level, dynamics, further = realise(
-            timing, phrased, asked, arrays.depth, self._rules, *lanes, heard.lasting_s[span]
+        has_further, lasting_s = len(instructions.lanes) > 1, heard.lasting_s[span]
+        *rows, further = realise(
+            timing, phrased, asked, arrays, self._rules, has_further, lasting_s
         )
-        # A level that is conducted later replaces the drift too, as one asked for now does.
-        level = level + (1 - asked.hold) * arrays.depth * phrased.drift
         self._nudged, self._rows = nudged, self._rows.copy()  # earlier performances hold the old
-        self._rows[:, span] = level, dynamics, *further.values()
+        self._rows[:, span] = *rows, *further.values()
 
     @property
     def level(self) -> Curve:
@@ -118,10 +128,27 @@ class Drawing:
 
     @property
     def ranged(self) -> Ranged:
-        """The dynamics before they are fitted, with the range that they are to be fitted to."""
-        heard, arrays = self._source.heard, self._arrays
-        low, high = (np.broadcast_to(x, self._beats.shape) for x in (arrays.low, arrays.high))
-        return Ranged(heard.points.times_s, self._rows[1], heard.timing, low, high)
+        """The dynamics before they are deepened, with the range that they are to reach."""
+        heard, arrays, phrased = self._source.heard, self._arrays, self._phrased
+        low, high = (
+            np.broadcast_to(x, self._beats.shape) for x in (arrays.minimum, arrays.maximum)
+        )
+        is_guessed = (1 - phrased.played) * (1 - self._unnudged.hold) * (1 - phrased.steady)
+        _, base, values, is_free = self._rows[:4]
+        lasting_s = heard.lasting_s * heard.points.heard
+        return Ranged(heard.points.times_s, lasting_s, base, values, is_free, is_guessed, low, high)
+
+    def _asked_steps(self) -> Floats:
+        """Return how far the curve may move between points because the user asked for that."""
+        heard, asked, scale = self._source.heard, self._unnudged, self._arrays.scale
+        levels = np.abs(np.diff((asked.pinned + self._nudged, asked.accent, asked.in_hairpin)))
+        settled_s = Curve(heard.frames_s, heard.played.settled_s).held_at(heard.points.in_note_s)
+        is_played = self._phrased.played[1:] > 0
+        is_new = (np.diff(settled_s) != 0) * is_played + np.abs(np.diff(asked.hold))
+        is_new += asked.in_hairpin[1:] * np.diff(heard.timing.step) + self._phrased.imitates[1:]
+        if len(scale.low) > 1:
+            is_new += (np.diff(scale.low) != 0) | (np.diff(scale.high) != 0)
+        return scale.steps.max() * levels.sum(axis=0) + 127 * is_new
 
     def _asked(self, auto: Floats) -> Asked:
         """Return what the user asked for at each point, with all its sources layered.
@@ -133,7 +160,11 @@ class Drawing:
         own = instructions.own.get(DYNAMICS_LANE)
         asked = Asked.of_level(*np.zeros((2, len(times_s))))
         if own and own.single_value() is None:
-            values = snapped_to_notes(stepped_levels(own), heard.steps)
+            steps = own.steps()
+            scale = settings_over_time(
+                instructions.settings, instructions.sections, steps.times_s
+            ).scale
+            values = snapped_to_notes(stepped_levels(steps, scale), heard.steps)
             asked = Asked.of_level(*AskedLine(values, float, None).at(times_s)[:2])
         is_chosen = instructions.settings.guide_controller is not None
         written = guide.markings if guide else ()
@@ -145,38 +176,39 @@ class Drawing:
                 line = AskedLine(snapped_to_notes(markings, heard.steps), level_at, heard.steps)
                 asked = line.at(times_s).over(asked)
         if guide and not guide.markings:
-            has_begun = times_s >= guide.messages.times_s[0] - 0.15
+            has_begun = times_s >= guide.messages.times_s[0] - 3 * AT_ONCE_S
             asked = self._level_from_curve(guide.messages, has_begun).over(asked)
         if instructions.settings.guide and own and len(own.moves_s):
-            holds = (own.messages.held_at(times_s + 0.03) > 0) | own.moving_at(times_s)
-            has_begun = times_s >= own.moves_s[0, 0] - 0.15
+            holds = (own.messages.held_at(times_s + AT_ONCE_S) > 0) | own.moving_at(times_s)
+            has_begun = times_s >= own.moves_s[0, 0] - 3 * AT_ONCE_S
             asked = self._level_from_curve(own.messages, holds & has_begun).over(asked)
         return asked
 
     def _level_from_curve(self, messages: Curve, holds: np.ndarray) -> Asked:
         """Return a user's controller curve, smoothed, as the asked level where `holds` is true."""
         heard = self._source.heard
-        smooth = smoothed(heard.frames_s, messages.held_at(heard.frames_s + 0.03), _GUIDE_BLUR_S)
-        level = level_of(np.interp(heard.points.times_s, heard.frames_s, smooth))
+        smooth = smoothed(
+            heard.frames_s, messages.held_at(heard.frames_s + AT_ONCE_S), PHRASE_REST_S
+        )
+        level = self._arrays.scale.level_of(np.interp(heard.points.times_s, heard.frames_s, smooth))
         return Asked.of_level(holds * 1.0, holds * level)
 
     def lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
         """Return the messages of each lane for one track of the part, with its locks applied.
 
-        `dynamics` are the values of `ranged`, after fitting to the range.
+        `dynamics` are the values of `ranged`, after any deepening.
         """
         _, heard, instructions = self._source[:3]
-        settings, points, (low, high) = instructions.settings, heard.points, self._arrays[-2:]
-        further = dict(zip(FURTHER_LANES, self._rows[2:], strict=False))
-        values = {DYNAMICS_LANE: dynamics}
+        settings, points, has_range = instructions.settings, heard.points, instructions.has_range
+        further = dict(zip(FURTHER_LANES, self._rows[4:], strict=False))
+        values = {DYNAMICS_LANE: at_hand_speed(points, dynamics, self._asked_steps(), has_range)}
         for name, choice in settings.further_lanes.items():
             if name in instructions.lanes:
                 values[name] = choice.value_of(further[name])
                 if name in instructions.own and len(steps := instructions.own[name].steps()):
                     is_set = points.times_s >= steps.times_s[0] - 1e-6
                     values[name] *= lane_scale_factor(steps.held_at(points.times_s + 1e-6) * is_set)
-        is_auto = np.isnan(low).all() and np.isnan(high).all()
-        limits = {} if is_auto else {DYNAMICS_LANE: self.ranged[-2:]}
+        limits = {DYNAMICS_LANE: self.ranged[-2:]} if has_range else {}
         gaps_s, lanes = gap_s(settings.lanes), {}
         for name, wanted in values.items():
             kept = kept_spans(instructions, name, heard.steps, locks, track, self._tempo)

@@ -1,55 +1,42 @@
 """Gives the values on which a live phrase enters before any plan exists, so no note waits."""
 
+from functools import cache
+
 import numpy as np
 
 from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE
 from ..music.moods import mood_named
 from ..music.settings import Settings
-from .levels import VELOCITY_PER_LEVEL, resting_level, value_of
-from .ranges import FIRST_SPREAD, within_live_range
-from .realise import softness_at
-from .setting_arrays import setting_arrays
+from .levels import VELOCITY_PER_LEVEL, resting_level, scale_of
+from .phrasing import played_level
+from .realise import ENTRY_EXPRESSION, LIVE_ROOM, RESTING_EXPRESSION, loudness_at
 from .velocities import seems_played, velocity_is_deliberate
 
-# A note waits for this code, so it uses precomputed tables.
-_DELIBERATE = [
-    max(x, seems_played([n]))
-    for n, x in enumerate(velocity_is_deliberate(np.arange(128.0)).tolist())
-]
-_SOFTNESS = softness_at(np.arange(0, 9.01, 1 / 16)).tolist()
-_SOFT_ENTRY_LEVELS, _MARKED_ENTRY_LEVELS = 2.2, 1.2
+_SOFT_ENTRY_LEVELS = 2.4  # how far under its level a phrase begins, in a mood with no attack
+
+
+@cache
+def _deliberate(velocity: int) -> float:
+    """Return how far a first note's velocity is taken for a played one."""
+    return max(float(velocity_is_deliberate(np.array(velocity))), seems_played([velocity]))
 
 
 def first_level(settings: Settings, velocity: int, lift: float) -> float:
     """Guess a track's level from one velocity and `lift`, the ensemble's level above the middle."""
-    share = settings.velocity * _DELIBERATE[velocity]
-    unplayed = resting_level(settings) + settings.together * lift
-    return (1 - share) * unplayed + share * velocity / VELOCITY_PER_LEVEL
+    resting = resting_level(settings)
+    unplayed, played = resting + settings.together * lift, velocity / VELOCITY_PER_LEVEL
+    share = settings.velocity * _deliberate(velocity)
+    return unplayed + share * (played_level(played, resting) - unplayed)
 
 
-def entry_values(
-    settings: Settings,
-    velocity: int,
-    level: float | None,
-    is_asked: bool,
-    lift: float,
-    usual: tuple[float, float] | None,
-) -> dict[str, float]:
-    """Return each lane's controller value for the first note of a live phrase.
-
-    `level` is the track's, if known, and `is_asked` says that the user set it. `lift` and `usual`
-    come from the last plan.
-    """
-    level = first_level(settings, velocity, lift) if level is None else level
-    softness = _SOFTNESS[min(max(round(16 * level), 0), len(_SOFTNESS) - 1)]
-    softness *= 1 - mood_named(settings.mood).attack
-    below = (_MARKED_ENTRY_LEVELS if is_asked else _SOFT_ENTRY_LEVELS) * settings.depth * softness
-    dynamics = min(max(value_of(level - below), value_of(level) / 2, 0), 127)
-    if settings.minimum is not None or settings.maximum is not None:
-        given = np.array([dynamics, *(usual or (value_of(level), FIRST_SPREAD))])[:, None]
-        dynamics = float(
-            within_live_range(given[0], setting_arrays([settings]), given[1], given[2])[0]
-        )
-    units = {EXPRESSION_LANE: 0.88 - 0.4 * softness, VIBRATO_LANE: 0.0}
+def entry_values(settings: Settings, level: float, is_asked: bool) -> dict[str, float]:
+    """Return each lane's value for a live phrase's first note, at a guessed or an asked level."""
+    scale, softness = scale_of(settings.minimum, settings.maximum), 1 - loudness_at(level, is_asked)
+    below = (
+        _SOFT_ENTRY_LEVELS * (1 - mood_named(settings.mood).attack) * settings.depth * scale.gain
+    )
+    below = softness * (min(below, LIVE_ROOM) if is_asked else below)
+    dynamics = scale.phrased(scale.base(level, min(settings.depth, 1)), -below)
+    units = {EXPRESSION_LANE: RESTING_EXPRESSION - ENTRY_EXPRESSION * softness / 2, VIBRATO_LANE: 0}
     further = {name: lane.value_of(units[name]) for name, lane in settings.further_lanes.items()}
-    return {DYNAMICS_LANE: dynamics, **further}
+    return {name: float(x) for name, x in {DYNAMICS_LANE: dynamics, **further}.items()}

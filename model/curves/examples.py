@@ -19,15 +19,17 @@ from ..music.strip import Strip
 from .hearing import hear
 from .instructions import fixed_spans, locked_spans, user_move_spans
 from .levels import level_of
-from .messages import KeptSpan
-from .own_values import own_values
+from .messages import ENTRY_LEAD_S, KeptSpan
+from .own_values import AT_ONCE_S, own_values
 
 _LONGEST_S, _FEWEST_FRAMES = 30.0, 5
 
 
 def values_at(curve: Curve, times_s: Floats) -> Floats:
     """Return a user's curve at those times, as a short median that ignores resets at note edges."""
-    return np.median(curve.held_at(times_s[:, None] + np.array([-0.02, 0.025, 0.05])), axis=1)
+    return np.median(
+        curve.held_at(times_s[:, None] + AT_ONCE_S * np.array([-1 / 2, 1 / 2, 1])), axis=1
+    )
 
 
 def examples_in(
@@ -47,7 +49,7 @@ def examples_in(
     examples = []
     grid_s = piece.tempo.grid_s(FRAME_S, max((span.to_s for span in spans), default=0))
     for index, (from_s, to_s, messages) in enumerate(spans):
-        times_s = grid_s[slice(*grid_s.searchsorted((from_s - 0.02, to_s)))]
+        times_s = grid_s[slice(*grid_s.searchsorted((from_s - ENTRY_LEAD_S, to_s)))]
         is_heard = sounding(notes, times_s)
         for later in spans[index + 1 :]:  # which is played in its place
             is_heard &= (times_s < later.from_s) | (times_s >= later.to_s)

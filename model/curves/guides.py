@@ -7,7 +7,7 @@ import numpy as np
 
 from ..music.curve import Curve, Floats
 from ..music.markings import Marking
-from ..music.notes import VELOCITY
+from ..music.notes import PHRASE_REST_S, VELOCITY
 from ..music.piece import Track
 from ..music.settings import Settings
 from ..music.steps import steps_of
@@ -67,7 +67,7 @@ def _markings_of(sent: Curve) -> tuple[TimedMarking, ...]:
     for first, stop in pairwise([0, *(np.flatnonzero(~continues) + 1).tolist(), len(sent)]):
         from_s, to_s, goal = times_s[first], times_s[stop - 1], levels[stop - 1]
         if stop - first > 1:  # it began one step before its first change
-            from_s = max(from_s - min(gaps_s[first], 0.3), times_s[first - 1])
+            from_s = max(from_s - min(gaps_s[first], PHRASE_REST_S), times_s[first - 1])
             markings.append(
                 TimedMarking(from_s, Marking(hairpin=int(signs[first]), goal=goal), False)
             )

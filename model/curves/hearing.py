@@ -9,26 +9,23 @@ import numpy as np
 from ..engine import Kind, Voice
 from ..music.articulation import is_mostly_rolls, struck_by_its_notes, with_tremolos_held
 from ..music.controllers import CONTROL, SUSTAIN
-from ..music.curve import Floats, smoothed
+from ..music.curve import Floats
 from ..music.held import PEDAL_CONTROLLERS, HeldNotes
 from ..music.instruments import AUTO, identify, is_sustained_name, unsustained_kind
 from ..music.keyswitches import is_outside, keyswitches_in
-from ..music.names import ROLLED_SOUNDS
+from ..music.names import ROLLED_SOUNDS, read_name
 from ..music.notes import LENGTH, PITCH, START, VELOCITY
 from ..music.piece import Track
 from ..music.settings import Settings
-from ..music.steps import Steps, steps_of
+from ..music.steps import CHORD_SPREAD_S, Steps, steps_of
 from ..music.tempo import TempoMap
-from ..player.features import Frames, centre_of, features_of
 from .messages import Points, points_of
 from .performance import Cause, Reason
 from .texture import Texture, Timing, texture_of, timing_of
 from .velocities import VelocityLevels, velocity_levels
 
-_SHORTEST_NOTE_S = 0.02
 _PLAIN_VELOCITY = 80
 _DRUM_CHANNEL = 9
-_TRUST_BLUR_S = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +37,7 @@ class HeardTrack:
     grid_s: Floats  # of the whole piece
     slurs_s: Floats  # [slurs, 2]
     accents_s: Floats
+    name: str = ""  # as `descriptive_name` gives it
 
     @cached_property
     def notes(self) -> Floats:
@@ -50,6 +48,17 @@ class HeardTrack:
     def steps(self) -> Steps:
         """Its onsets, with each chord as one."""
         return steps_of(self.notes)
+
+    @cached_property
+    def is_tremolo(self) -> np.ndarray:
+        """Whether each step is a roll, swell or tremolo: by the track's name, or written out."""
+        notes, first = self.voice.notes, self.steps.first_note
+        is_merged = ~np.isin(self.notes[first, LENGTH], notes[:, LENGTH])
+        return is_merged | read_name(self.name).is_rolled
+
+    @property
+    def is_percussion(self) -> bool:
+        return read_name(self.name).is_percussion
 
     @cached_property
     def frames(self) -> np.ndarray:
@@ -75,11 +84,6 @@ class HeardTrack:
         return points_of(self.steps, self.frames_s)
 
     @cached_property
-    def features(self) -> Frames:
-        """The note features at its frames, for imitation."""
-        return features_of(self.steps, self.frames_s, np.inf, centre_of(self.voice.instrument))
-
-    @cached_property
     def timing(self) -> Timing:
         """Where each of its points lies in its note and its phrase."""
         return timing_of(self.steps, self.points.times_s, np.inf)
@@ -92,13 +96,11 @@ class HeardTrack:
 
     @cached_property
     def played(self) -> VelocityLevels:
-        """The level that its velocities give at each frame, and the smoothed trust in them."""
-        strokes = self.steps if self.notes is self.voice.notes else steps_of(self.voice.notes)
+        """The level that its velocities give at each frame, and the trust in them."""
+        notes = self.voice.notes
+        strokes = self.steps if self.notes is notes else steps_of(notes)
         step = timing_of(strokes, self.frames_s, np.inf).step
-        level, *shares = (column[step] for column in velocity_levels(strokes))
-        return VelocityLevels(
-            level, *(smoothed(self.frames_s, share, _TRUST_BLUR_S) for share in shares)
-        )
+        return VelocityLevels(*(column[step] for column in velocity_levels(notes, strokes)))
 
 
 def notes_for_player(notes: Floats, settings: Settings) -> Floats:
@@ -119,7 +121,7 @@ def hear(
     name = descriptive_name(track)
     instrument = identify(name, track.program) if chosen == AUTO else chosen
     notes = track.notes_s(tempo)[: 0 if track.holds == "keyswitches" else None]
-    notes[:, LENGTH] = np.maximum(notes[:, LENGTH], _SHORTEST_NOTE_S)
+    notes[:, LENGTH] = np.maximum(notes[:, LENGTH], CHORD_SPREAD_S / 2)
     struck = None if is_forced or chosen != AUTO else _unsustained_kind(track, name, notes)
     if not struck and len(notes):
         notes = notes[~keyswitches_in(notes, instrument, name)]

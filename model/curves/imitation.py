@@ -1,147 +1,106 @@
 """Phrases new notes in the manner of a few examples, with no training step.
 
-A small network describes each frame twice. A ridge regression on the first description finds how
-the examples' curves follow their notes. The second description finds the examples' frames that are
-most like a new frame, so that the same notes get the same shape. The network is trained through
-both steps, so the functions here work on numpy arrays and on torch tensors alike.
+A ridge regression finds the style whose gesture follows the examples' curves. What it leaves
+unexplained is copied to frames whose basis curves are alike, so the same notes get the same shape.
 """
 
-from collections.abc import Mapping, Sequence
-from types import ModuleType
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from ..engine import Engine, Part
+from ..music.curve import Floats
 from ..music.examples import Example
-from ..music.steps import steps_of
-from ..player.features import NOTE_FEATURES, Frames, centre_of, features_of
-from .phrasing import Imitated
+from ..music.settings import Settings
+from ..styles import Styles
+from .phrasing import Phrased, calmed
 
-Array = Any  # numpy's or torch's
-Weights = Mapping[str, Array]
-HIDDEN, TRAITS, KEYS = 96, 32, 24
-SHAPES = {
-    "in": (NOTE_FEATURES, HIDDEN),
-    "in bias": (HIDDEN,),
-    "middle": (HIDDEN, HIDDEN),
-    "middle bias": (HIDDEN,),
-    "to traits": (HIDDEN, TRAITS),
-    "to keys": (HIDDEN, KEYS),
-    "plain keys": (NOTE_FEATURES, KEYS),
-    "usual": (TRAITS, 1),  # the regression's weights when there is no example
-    "log stiffness": (),
-    "log sharpness": (),
-    "log other track": (),  # what an example counts for when it is another track's
-    "threshold": (),  # the likeness of two frames at which one is half believed
-}
-_COPIED_FRAMES = 800, 4000  # how many are searched for similar notes: more, if its own
-_MANNER_GAIN = 1.6  # a regression on a few phrases underestimates the movement
+STIFFNESS = 30.0  # of the regression, in frames
+_OTHERS_SHARE = 0.7  # how far a track with no example of its own takes the others' manner
+_LIKE_DISTANCE = 0.004  # between two frames' bases, as a share of the typical one, squared
+_WHITE, _TRUST = 0.05, 0.012
+_COPIED_FRAMES = 4000  # how many are searched for like notes
 
 
-class Described(NamedTuple):
-    """The imitation network's two descriptions of each frame."""
+class Shown(NamedTuple):
+    """An example as the regression sees it."""
 
-    traits: Array  # [..., frames, TRAITS]
-    keys: Array  # [..., frames, KEYS], of length 1
-
-
-class Style(NamedTuple):
-    """A regression fitted to the examples, and their frames. Levels are in units of `spread`."""
-
-    centre: Array  # the examples' mean traits
-    weights: Array  # of the regression
-    keys: Array
-    left_over: Array  # what the regression does not explain of each frame
-    log_counts: Array  # what each frame counts for
-    spread: Array
+    bases: np.ndarray  # [frames, bases]
+    gesture: Floats  # the user's curve, in levels around the level that Hairpin plays there
+    is_own: bool  # of the track that imitates
 
 
-def describe(weights: Weights, features: Array) -> Described:
-    """Run the network on note features, for each frame's regression traits and similarity key."""
-    hidden = (features @ weights["in"] + weights["in bias"]).clip(0)
-    hidden = hidden + (hidden @ weights["middle"] + weights["middle bias"]).clip(0)
-    keys = hidden @ weights["to keys"] + features @ weights["plain keys"]
-    return Described(
-        hidden @ weights["to traits"], keys / ((keys**2).sum(-1)[..., None] + 1e-6) ** 0.5
+def bases_of(engine: Engine, example: Example, horizon_s: float) -> np.ndarray:
+    """Return the basis curves at an example's times, for a player who sees `horizon_s` ahead."""
+    times_s, gap_s = example.times_s, float(np.median(np.diff(example.times_s)))
+    before = np.arange(np.floor((example.notes[0, 0] - times_s[0]) / gap_s + 1e-3), 0)
+    counts = np.maximum(np.rint(np.diff(times_s) / gap_s), 1)  # rests have frames too
+    rows = np.append(0, counts.cumsum()).astype(int)
+    frames_s = np.append(
+        times_s[0] + gap_s * before, np.interp(np.arange(rows[-1] + 1), rows, times_s)
     )
+    part = Part(example.notes, frames_s, Settings(example.instrument), horizon_s=horizon_s)
+    return engine.bases([part])[0][len(before) + rows]
 
 
-def fit_style(
-    xp: ModuleType,
-    weights: Weights,
-    described: Described,
-    means: Array,
-    levels: Array,
-    counts: Array,
-) -> Style:
-    """Fit a ridge regression from the examples' traits to their levels, weighted by `counts`.
-
-    `xp` is numpy or torch. `means` holds the mean traits of each frame's example, and `levels` are
-    centred on 0 in each example.
-    """
-    total = counts.sum(-2)[..., None]
-    spread = ((counts * levels**2).sum(-2)[..., None] / total + 0.01) ** 0.5
-    traits = described.traits - means
-    unexplained, counted = levels / spread - traits @ weights["usual"], (counts * traits).mT
-    stiffness = xp.exp(weights["log stiffness"]) * xp.diag(xp.ones_like(weights["usual"][:, 0]))
-    change = xp.linalg.solve(counted @ traits + stiffness, counted @ unexplained)
-    centre = (counts * described.traits).sum(-2)[..., None, :] / total
-    left_over, log_counts = unexplained - traits @ change, xp.log(counts + 1e-20).mT
-    return Style(centre, weights["usual"] + change, described.keys, left_over, log_counts, spread)
+def fitted_style(
+    shown: Sequence[Shown], counts: Sequence[float], prior: Floats, styles: Styles
+) -> Floats:
+    """Return the style that plays the examples best, at their depth. `counts` weights each."""
+    bases = np.concatenate([x.bases - x.bases.mean(axis=0) for x in shown])
+    gesture = np.concatenate([x.gesture - x.gesture.mean() for x in shown])
+    weights = np.repeat(counts, [len(x.gesture) for x in shown])
+    # Each example counts alike, however deep it is.
+    spreads = np.repeat([x.gesture.std() + 1e-1 for x in shown], [len(x.gesture) for x in shown])
+    goal, prior = gesture / spreads * styles.spread(styles.usual), prior / 2
+    counted = (weights[:, None] * bases).T
+    stiffness = STIFFNESS * np.eye(len(prior))
+    style = prior + np.linalg.solve(counted @ bases + stiffness, counted @ (goal - bases @ prior))
+    return style * np.sqrt((weights @ gesture**2) / (weights @ (bases @ style) ** 2 + 1e-9))
 
 
-def imitate(xp: ModuleType, weights: Weights, style: Style, new: Described) -> tuple[Array, ...]:
-    """Predict the phrasing of new frames from a style, and return three values for each.
+class Manner:
+    """What one track takes from the examples: a style, and their frames to copy from."""
 
-    They are the regression's output, a correction from similar frames, and that one's weight.
-    """
-    sharpness = xp.exp(weights["log sharpness"])
-    odds = xp.exp((sharpness * new.keys) @ style.keys.mT + (style.log_counts - sharpness))
-    total, prior = odds.sum(-1)[..., None], xp.exp(sharpness * (weights["threshold"] - 1))
-    manner = style.spread * ((new.traits - style.centre) @ style.weights)
-    return (
-        manner,
-        style.spread * (odds @ style.left_over) / (total + 1e-20),
-        total / (total + prior),
-    )
-
-
-class Imitator:
-    """The imitation network's weights, with methods that run it in numpy."""
-
-    def __init__(self, weights: Weights) -> None:
-        self.weights = weights
-
-    def describe(self, example: Example, horizon_s: float) -> Described:
-        """Return the traits and keys of an example's frames, seeing `horizon_s` ahead."""
-        steps = steps_of(example.notes)
-        features = features_of(steps, example.times_s, horizon_s, centre_of(example.instrument))
-        return describe(self.weights, features)
-
-    def style(
-        self, examples: Sequence[Example], described: Sequence[Described], track: str | None
-    ) -> Style:
-        """Fit a track's style, favouring its own examples. None is any track that has none."""
-        sizes = [len(x.times_s) for x in examples]
-        other = 1.0 if track is None else float(np.exp(self.weights["log other track"]))
-        counts = np.repeat([1 if x.track == track else other for x in examples], sizes)
-        means = np.repeat([x.traits.mean(axis=0) for x in described], sizes, axis=0)
-        levels = np.concatenate([x.levels - x.levels.mean() for x in examples])
-        columns = (x.astype(np.float32)[:, None] for x in (levels, counts))
-        joined = Described(*map(np.concatenate, zip(*described, strict=True)))
-        style = fit_style(np, self.weights, joined, means, *columns)
-        own = sum(size for size, x in zip(sizes, examples, strict=True) if x.track == track)
-        kept = np.argsort(-counts, kind="stable")[: np.clip(own, *_COPIED_FRAMES)]
-        return style._replace(
-            keys=style.keys[kept],
-            left_over=style.left_over[kept],
-            log_counts=style.log_counts[:, kept],
+    def __init__(self, shown: Sequence[Shown], prior: Floats, styles: Styles) -> None:
+        """`prior` is the style that the track's settings choose."""
+        shown = sorted(shown, key=lambda x: not x.is_own)
+        self.has_own, self._prior = shown[0].is_own, prior
+        counts = [1 if x.is_own or not self.has_own else 1 - _OTHERS_SHARE for x in shown]
+        style = fitted_style(shown, counts, prior, styles)
+        self._style = style if self.has_own else prior + _OTHERS_SHARE * (style - prior)
+        copied = [x for x in shown if x.is_own == self.has_own]
+        bases = np.concatenate([x.bases for x in copied])[:_COPIED_FRAMES]
+        self._left_over = np.concatenate([x.gesture for x in copied])[:_COPIED_FRAMES]
+        self._left_over = (self._left_over - bases @ self._style).astype(np.float32)
+        # Small bases tell notes apart as well as large ones do.
+        variances, axes = np.linalg.eigh(styles.covariance)
+        variances = variances + _WHITE * variances.mean()
+        self._scale = (axes / np.sqrt(_LIKE_DISTANCE * 2 * len(axes) * variances)).astype(
+            np.float32
         )
+        self._keys = bases @ self._scale
 
-    def imitated(self, style: Style, features: Frames, has_own: bool) -> Imitated:
-        """Return the phrasing that a style gives frames with those note features."""
-        blocks = np.split(features, range(256, len(features), 256))  # they stay in the CPU's cache
-        found = [imitate(np, self.weights, style, describe(self.weights, x)) for x in blocks]
-        manner, added, likeness = np.concatenate(found, axis=1)[..., 0].astype(float)
-        ones = np.ones(len(manner))
-        return Imitated(_MANNER_GAIN * manner, manner + added, likeness, has_own * ones, ones)
+    def imitating(self, phrased: Phrased, bases: np.ndarray, are_its_bases: bool) -> Phrased:
+        """Return the phrasing in this manner.
+
+        If its gesture was made from these bases, a take or a re-roll keeps half of its effect.
+        """
+        copied, likeness = self._like_frames(bases)
+        steady = phrased.steady * (not self.has_own)
+        taken = (phrased.gesture - calmed(bases @ self._prior, phrased.steady)) * are_its_bases / 2
+        manner = bases @ self._style
+        gesture = (1 - likeness) * (calmed(manner, steady) + taken) + likeness * (manner + copied)
+        share = np.maximum(1 if self.has_own else _OTHERS_SHARE, likeness)
+        return phrased._replace(gesture=gesture, imitates=share)
+
+    def _like_frames(self, bases: np.ndarray) -> Floats:
+        """Return what the style left unexplained in frames like each, and how like they are."""
+        lengths, found = (self._keys**2).sum(axis=1), []
+        for block in np.split(bases @ self._scale, range(256, len(bases), 256)):  # they stay cached
+            odds = 2 * block @ self._keys.T - lengths - (block**2).sum(axis=1, keepdims=True)
+            odds = 1 / (1 - odds) ** 4
+            total = odds.sum(axis=1)
+            found.append((odds @ self._left_over / total, total / (total + _TRUST)))
+        return np.concatenate(found, axis=1).astype(float)

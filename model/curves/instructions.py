@@ -20,9 +20,9 @@ from ..music.steps import Steps
 from ..music.tempo import TempoMap
 from .asked import TimedMarking
 from .guides import Guide, guide_of
-from .levels import level_of
+from .levels import Scale
 from .messages import KeptSpan
-from .own_values import OwnValues, own_values
+from .own_values import AT_ONCE_S, RESTING_VALUE, OwnValues, own_values
 from .performance import Cause, Reason
 
 
@@ -95,12 +95,14 @@ def instructions_of(
     return Instructions(settings, lanes, tuple(reasons), sections, markings, own, guide)
 
 
-def stepped_levels(own: OwnValues) -> list[TimedMarking]:
-    """Return the user's single values as if they were markings."""
-    steps = own.steps()
-    markings = [Marking(level_of(x)) if x else Marking(is_auto=True) for x in steps.values.tolist()]
+def stepped_levels(steps: Curve, scale: Scale) -> list[TimedMarking]:
+    """Return the user's single values as if they were markings. `scale` is that at each."""
+    levels = scale.level_of(steps.values.clip(scale.low, scale.high)).tolist()
     return [
-        TimedMarking(*pair, True) for pair in zip(steps.times_s.tolist(), markings, strict=True)
+        TimedMarking(
+            time_s, Marking(level) if value > RESTING_VALUE else Marking(is_auto=True), True
+        )
+        for time_s, value, level in zip(steps.times_s.tolist(), steps.values, levels, strict=True)
     ]
 
 
@@ -126,7 +128,9 @@ def user_move_spans(own: OwnValues, steps: Steps) -> list[KeptSpan]:
     """Return the spans in which the user's curve moves, each extended to its last note's end."""
     spans, times_s = [], own.messages.times_s
     for from_s, last_s in own.moves_s.tolist():
-        to_s = max(last_s + 1e-3, float(steps.end_s[steps.index_at(np.array([last_s - 0.05]))[0]]))
+        to_s = max(
+            last_s + 1e-3, float(steps.end_s[steps.index_at(np.array([last_s - AT_ONCE_S]))[0]])
+        )
         spans.append(
             KeptSpan(from_s, to_s, own.messages[slice(*times_s.searchsorted((from_s, to_s)))])
         )

@@ -3,51 +3,36 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..engine import FRAME_S, HISTORY_S, PLAN_FRAMES, LiveRequest, Plan, Shape, Voice
+from ..engine import FRAME_S, HISTORY_S, PLAN_FRAMES, Engine, LiveRequest, Plan, Voice
 from ..music.articulation import with_tremolos_held
 from ..music.curve import Curve, Floats
 from ..music.examples import Example
-from ..music.lanes import DYNAMICS_LANE, EXPRESSION_LANE
+from ..music.lanes import DYNAMICS_LANE
 from ..music.notes import PHRASE_REST_S, VELOCITY
 from ..music.settings import Settings
 from ..music.steering import Steering
-from ..music.steps import Steps, end_to_end, steps_of
-from ..player.features import centre_of, features_of
+from ..music.steps import CHORD_SPREAD_S, Steps, end_to_end, steps_of
 from .asked import Asked
-from .balance import (
-    FIRST_FULL_SIGNATURE,
-    EnsembleContext,
-    conductor_trust,
-    lift_for,
-    melody_claim,
-    melody_share,
-)
+from .balance import EnsembleContext, conductor_trust, melody_claim, melody_share, with_doubling
 from .hearing import notes_for_player
-from .imitation import Style
+from .imitation import Manner, Shown, bases_of
 from .levels import MIDDLE_LEVEL
-from .live_range import RangeStatistics
 from .live_steering import LiveSteering
-from .phrasing import Imitated, Movement, Phrased, phrase, role_of
-from .ranges import within_live_range
+from .phrasing import Phrased, phrase
 from .realise import Realised, realise
 from .rules import Rules
 from .setting_arrays import setting_arrays
+from .slowing import followed, live_pace
 from .texture import Texture, texture_of
-from .variation import wander
 from .velocities import VelocityLevels, seems_played, velocity_levels
 from .whole_piece import Networks
 
-_CONDUCT_EVERY_S = 0.1
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
-_DRIFT_S, _LEAD_S = 2.0, 0.8
-_LIVE_GAIN = 1.15  # a network that cannot see ahead is unsure, and keeps to the middle
-_FIRST_LEVEL_S = 10.0  # in a running mean, the first level counts as much as this long
-_PLAYED_FADES_S = 30.0  # velocities that varied are believed for about this long
 
 
 @dataclass
@@ -56,8 +41,9 @@ class _TrackState:
 
     request: LiveRequest
     steering: LiveSteering
-    drift: float = 0.0
-    lead: float = 0.0  # 1 while it has the tune
+    # The last plan's level, offset, gesture and asked level, and the number of its first frame.
+    planned: Floats = field(default_factory=lambda: np.zeros((4, PLAN_FRAMES)))
+    first_frame: int = -(2**60)
     mean_level: float = 0.0  # that its notes have had, since the user set its average
     averaged_s: float = 0.0
     velocity_varies: float = 0.0
@@ -65,7 +51,6 @@ class _TrackState:
     # What the other tracks need to know of it.
     claim: float = -math.inf
     signature: int = 0
-    onset_s: float = 0.0
     velocity_level: float = 0.0
     deliberate: float = 0.0
 
@@ -80,14 +65,14 @@ class LivePerformer:
         self._origin_s = self._conducted_s = -math.inf
         self._conducted_for = 0  # how many tracks were playing
         self._deferred: tuple[LiveRequest, int] | None = None
-        self._usual = RangeStatistics()
         self._examples: tuple[Example, ...] = ()
-        self._styles: dict[tuple[str | None, float], Style] = {}
+        self._shown: dict[float, list[np.ndarray]] = {}  # the examples' bases, by look-ahead
+        self._manners: dict[tuple[object, ...], Manner] = {}
 
     def warm_up(self) -> None:
         """Plan a few dummy requests, to pay the one-off costs of a first call."""
         notes = np.array([[0.0, 1, 60, 80]])
-        for now_s in (0.0, 0.2, 0.4):
+        for now_s in (0.0, _PRESENT_S / 3, _PRESENT_S):
             requests = [LiveRequest(-n, 0.0, now_s, 0.0, notes, Settings()) for n in (1, 2)]
             self.plan(requests, Steering(), ())
 
@@ -111,40 +96,33 @@ class LivePerformer:
         times_s = np.maximum(frames_s + moves_s[:, None], earliest_s[:, None]).ravel()
         owner = np.repeat(np.arange(len(requests)), PLAN_FRAMES)
         texture = texture_of(notes, steps, times_s, horizon_s)
-        played = self._velocity_levels(states, steps, texture, elapsed_s)
-        context = self._context(states, frames_s, elapsed_s)
+        played = self._velocity_levels(states, notes, steps, texture, elapsed_s)
+        context = self._context(states, frames_s)
         if not any(request.wants_plan for request in requests):
             return [None] * len(requests)
 
         settings = [request.settings for request in requests]
-        arrays, shape = setting_arrays(settings, owner), self._shape(requests, frames_s)
-        firsts = np.cumsum([len(request.notes) for request in requests])
-        seeds = arrays.seed[::PLAN_FRAMES][firsts.searchsorted(steps.first_note, side="right")]
-        adds_noise = not self._engine.makes_takes
-        noise = arrays.variation * wander(steps, seeds, texture, times_s) * adds_noise
-        drift = self._drift(states, shape, elapsed_s)[owner]
-        movement = Movement(shape, drift, lift_for(drift), 0.0, noise)
-        role = role_of(settings, owner)
-        phrased = phrase(texture, played, arrays, role, context, movement, self._rules)
-        if any(x.level is not None and x.level_kind == "average" for x in requests):
-            phrased = phrased._replace(auto=_shifted_to_averages(states, phrased, elapsed_s))
+        arrays, bases = setting_arrays(settings, owner), _bases(self._engine, requests, frames_s)
+        styles = np.array([self._engine.styles.of(x) for x in settings])
+        gesture = (bases @ styles[:, :, None]).ravel()
+        phrased = phrase(texture, played, arrays, context, gesture, self._rules)
         if examples and any(x.imitate for x in settings):
-            phrased = phrased.imitating(self._imitated(requests, examples, steps, times_s))
+            if self._imitator is not self._engine:
+                bases = _bases(self._imitator, requests, frames_s)
+            phrased = self._imitating(phrased, requests, examples, bases)
+        is_new = times_s - played.settled_s < FRAME_S
+        is_sudden = is_new & (texture.timing.entered_s >= FRAME_S) & (phrased.played > 0)
+        is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
+        phrased, before = _slowed(states, frames_s, phrased, is_new, texture.timing.sounds)
+        if any(x.level is not None and x.level_kind == "average" for x in requests):
+            phrased = phrased._replace(level=_shifted_to_averages(states, phrased, elapsed_s))
         plan_times_s = times_s.reshape(frames_s.shape) - moves_s[:, None]
-        asked = self._asked(states, plan_times_s, phrased.auto)
-        has_expression = np.array([EXPRESSION_LANE in x.further_lanes for x in settings])[owner]
+        asked = self._asked(states, plan_times_s, phrased.level)
+        may_step = _asks_to_step(states, asked, before) | is_sudden.reshape(frames_s.shape).any(1)
+        may_step |= phrased.imitates[::PLAN_FRAMES] > 0
         has_further = any(x.further_lanes for x in settings)
-        given = texture.timing, phrased, asked, arrays.depth, self._rules
-        realised = realise(*given, has_expression, has_further)
-        velocity_share = np.maximum(phrased.velocity_share, context.played)
-        conducted = arrays.together * context.trust * (1 - velocity_share)
-        usual = self._usual.update(requests, realised, arrays.resting, conducted, elapsed_s)
-        if any(usual):
-            centre, spread = np.array([x or (0, 1) for x in usual])[owner].T
-            realised = realised._replace(
-                dynamics=within_live_range(realised.dynamics, arrays, centre, spread)
-            )
-        return _plans(requests, plan_times_s, realised, _ensemble_lift(context), usual)
+        realised = realise(texture.timing, phrased, asked, arrays, self._rules, has_further)
+        return _plans(requests, plan_times_s, realised, _ensemble_lift(context), may_step)
 
     def _store_request(self, request: LiveRequest, steering: Steering) -> float:
         """Store the request, steered, in its track's state. Return the seconds since the last."""
@@ -154,7 +132,7 @@ class LivePerformer:
             state = self._states.setdefault(request.stream, _TrackState(request, steered))
             state.steering = steered
         if state.request.origin_s != request.origin_s:
-            state.drift, state.phrase_start_s = 0.0, math.inf
+            state.velocity_varies, state.phrase_start_s = 0.0, math.inf
         notes = with_tremolos_held(request.notes, request.now_s + request.horizon_s)
         request = request if notes is request.notes else request._replace(notes=notes)
         if (request.level, request.origin_s) != (state.request.level, state.request.origin_s):
@@ -163,15 +141,20 @@ class LivePerformer:
         return max(request.now_s - before.now_s, 0)
 
     def _velocity_levels(
-        self, states: list[_TrackState], steps: Steps, texture: Texture, elapsed_s: Floats
+        self,
+        states: list[_TrackState],
+        notes: Floats,
+        steps: Steps,
+        texture: Texture,
+        elapsed_s: Floats,
     ) -> VelocityLevels:
         """Return the velocity levels at the frames, and store what other tracks need in `states`.
 
         A request holds only a few seconds of notes, so the state remembers that velocities varied.
         """
         step = texture.timing.step
-        level, varies, deliberate = (column[step] for column in velocity_levels(steps))
-        kept = np.array([x.velocity_varies for x in states]) - elapsed_s / _PLAYED_FADES_S
+        level, varies, deliberate, settled_s = (x[step] for x in velocity_levels(notes, steps))
+        kept = np.array([x.velocity_varies for x in states]) - elapsed_s / (3 * HISTORY_S)
         varies = np.maximum(varies, np.repeat(kept, PLAN_FRAMES))
         guessed = [
             len(x.request.notes) <= 3 and seems_played(x.request.notes[:, VELOCITY].tolist())
@@ -179,21 +162,22 @@ class LivePerformer:
         ]
         deliberate = np.maximum(np.maximum(deliberate, varies), np.repeat(guessed, PLAN_FRAMES))
         signature = texture.signatures[step]
-        columns = texture.tuneful, texture.timing.age_s, signature, varies, level, deliberate
+        columns = texture.tuneful, signature, varies, level, deliberate
         for state, *row in zip(states, *(x[1::PLAN_FRAMES].tolist() for x in columns), strict=True):
-            tuneful, age_s, state.signature = row[:3]
-            state.velocity_varies, state.velocity_level, state.deliberate = row[3:]
+            (
+                tuneful,
+                state.signature,
+                state.velocity_varies,
+                state.velocity_level,
+                state.deliberate,
+            ) = row
             state.claim = melody_claim(tuneful, state.request.kind, state.request.settings.role)
-            next_frame_s = FRAME_S * (math.floor(state.request.now_s / FRAME_S + 1e-6) + 1)
-            state.onset_s = next_frame_s - age_s
-        return VelocityLevels(level, varies, deliberate)
+        return VelocityLevels(level, varies, deliberate, settled_s)
 
-    def _context(
-        self, asking: list[_TrackState], frames_s: Floats, elapsed_s: Floats
-    ) -> EnsembleContext:
+    def _context(self, asking: list[_TrackState], frames_s: Floats) -> EnsembleContext:
         """Return the ensemble context at the frames of the tracks that are `asking`.
 
-        It also forgets long silent tracks, refreshes the conductor's line, and updates each lead.
+        It also forgets long silent tracks, and refreshes the conductor's line.
         """
         now_s = asking[0].request.now_s
         gone = [key for key, x in self._states.items() if abs(now_s - x.request.now_s) > _MEMBER_S]
@@ -205,32 +189,19 @@ class LivePerformer:
         alike: dict[int, list[_TrackState]] = defaultdict(list)
         weight = total = 0.0
         for state in (pitched := [x for x in playing if x.request.kind != "drums"]):
-            alike[state.signature].append(state)
+            alike[state.signature] += [state] * bool(state.signature)
             own_weight = state.velocity_varies * state.request.settings.velocity
             weight += own_weight
             total += own_weight * state.velocity_level
-        rows = []
+        share, level, rows = weight / max(len(pitched), 1), total / (weight + 1e-9), []
         for state in asking:
-            is_full = state.signature >= FIRST_FULL_SIGNATURE
-            doubles = [
-                x
-                for x in alike[state.signature][:8]
-                if is_full or abs(x.onset_s - state.onset_s) < 0.06
-            ]
-            best = max([state, *doubles], key=lambda x: x.deliberate * x.request.settings.velocity)
-            own = self._rules.doublings * best.deliberate * best.request.settings.velocity
-            share, level = weight / max(len(pitched), 1), total / max(weight, 1e-6)
-            both = share + own * (1 - share)
-            level = (own * best.velocity_level + (1 - own) * share * level) / max(both, 1e-6)
-            rows.append((both, level, max(x.claim for x in (state, *doubles))))
+            doubles = state, *alike[state.signature][:8]
+            best = max(doubles, key=lambda x: x.deliberate * x.request.settings.velocity)
+            doubled = self._rules.doublings * best.deliberate * best.request.settings.velocity
+            both = with_doubling(share, level, doubled, best.velocity_level)
+            rows.append((*both, max(x.claim for x in doubles)))
         played, levels, claims = np.array(rows).T
         leads = melody_share(claims, max((x.claim for x in pitched), default=0))
-        # The lead changes gradually, or one quick note would make an inner part leap out.
-        before = np.array([state.lead for state in asking])
-        enters = (elapsed_s == 0) | (elapsed_s > _PRESENT_S)
-        leads = before + (leads - before) * np.where(enters, 1, elapsed_s / _LEAD_S)
-        for state, share in zip(asking, leads.tolist(), strict=True):
-            state.lead = share
         columns = np.repeat((played, levels, leads), PLAN_FRAMES, axis=1)
         return EnsembleContext(trust, self._line.at(frames_s.ravel()), *columns)
 
@@ -255,40 +226,48 @@ class LivePerformer:
                 )
         return Asked(*asked.reshape(len(asked), -1))
 
-    def _imitated(
+    def _imitating(
         self,
+        phrased: Phrased,
         requests: list[LiveRequest],
         examples: tuple[Example, ...],
-        steps: Steps,
-        times_s: Floats,
-    ) -> Imitated:
-        """Return the phrasing that the examples suggest, or zeros for tracks not imitating."""
-        if examples is not self._examples:
-            self._examples, self._styles = examples, {}
+        bases: np.ndarray,
+    ) -> Phrased:
+        """Return the phrasing with that of the imitating tracks in the examples' manner."""
+        if examples is not self._examples or len(self._manners) > 256:
+            self._examples, self._shown, self._manners = examples, {}, {}
         horizon_s, with_own = round(requests[0].horizon_s, 1), {x.track for x in examples}
-        owners = [key if (key := str(x.stream)) in with_own else None for x in requests]
-        centres = np.repeat([centre_of(x.settings.instrument) for x in requests], PLAN_FRAMES)
-        features = features_of(steps, times_s, horizon_s, centres)
-        found = np.zeros((len(Imitated._fields), len(times_s)))
-        for track in set(owners):
-            if (track, horizon_s) not in self._styles:
-                described = [self._imitator.describe(x, horizon_s) for x in examples]
-                self._styles[track, horizon_s] = self._imitator.style(examples, described, track)
-            rows = np.repeat(
-                [x == track and y.settings.imitate for x, y in zip(owners, requests, strict=True)],
-                PLAN_FRAMES,
-            )
-            found[:, rows] = self._imitator.imitated(
-                self._styles[track, horizon_s], features[rows], track is not None
-            )
-        return Imitated(*found)
+        groups: dict[tuple[str | None, Settings], list[int]] = defaultdict(list)
+        for index, request in enumerate(requests):
+            if request.settings.imitate:
+                track = key if (key := str(request.stream)) in with_own else None
+                groups[track, request.settings].append(index)
+        rows = np.array(phrased).reshape(len(phrased), len(requests), PLAN_FRAMES)
+        for (track, settings), indices in groups.items():
+            own, own_bases = rows[:, indices].reshape(len(rows), -1), np.concatenate(bases[indices])
+            manner = self._manner(track, settings, horizon_s)
+            found = manner.imitating(Phrased(*own), own_bases, self._imitator is self._engine)
+            rows[:, indices] = np.reshape(found, (len(rows), -1, PLAN_FRAMES))
+        return Phrased(*rows.reshape(len(rows), -1))
+
+    def _manner(self, track: str | None, settings: Settings, horizon_s: float) -> Manner:
+        """Return what a track takes from the examples. None is any track that has none itself."""
+        imitator, examples = self._imitator, self._examples
+        if horizon_s not in self._shown:
+            self._shown[horizon_s] = [bases_of(imitator, x, horizon_s) for x in examples]
+        if (key := (track, settings, horizon_s)) not in self._manners:
+            pairs = zip(examples, self._shown[horizon_s], strict=True)
+            shown = [Shown(y, x.levels - x.levels.mean(), x.track == track) for x, y in pairs]
+            prior = imitator.styles.of(replace(settings, variation=0))
+            self._manners[key] = Manner(shown, prior, imitator.styles)
+        return self._manners[key]
 
     def _refresh_line(self, request: LiveRequest, playing: int) -> None:
         """Run the conductor now if its line is stale or tracks changed, or defer it if just due."""
         age_s = request.now_s - self._conducted_s
         if playing != self._conducted_for or not 0 <= age_s < _PRESENT_S:
             self._conduct(request, playing)
-        elif age_s >= _CONDUCT_EVERY_S:
+        elif age_s >= FRAME_S:
             self._deferred = request, playing
 
     def catch_up(self) -> None:
@@ -314,42 +293,63 @@ class LivePerformer:
         )
         self._conducted_s, self._conducted_for = now_s, playing
 
-    def _shape(self, requests: list[LiveRequest], frames_s: Floats) -> Shape:
-        """Run the player for the requests that want a plan. The others' frames get zeros."""
-        wanted = [index for index, request in enumerate(requests) if request.wants_plan]
-        line, gesture = np.zeros((2, *frames_s.shape))
-        line[wanted], gesture[wanted] = self._engine.shape_live(
-            [
-                x._replace(notes=notes_for_player(x.notes, x.settings))
-                for x in requests
-                if x.wants_plan
-            ],
-            frames_s[wanted],
-        )
-        gain = 1.0 if self._engine.makes_takes else _LIVE_GAIN
-        return Shape(gain * line.ravel(), gain * gesture.ravel())
 
-    def _drift(self, states: list[_TrackState], shape: Shape, elapsed_s: Floats) -> Floats:
-        """Update and return each track's slow moving average of its shape."""
-        drift = np.array([state.drift for state in states])
-        now = shape.line[::PLAN_FRAMES] + shape.gesture[::PLAN_FRAMES]
-        drift += (now - drift) * np.minimum(elapsed_s, _PRESENT_S) / _DRIFT_S
-        for state, value in zip(states, drift.tolist(), strict=True):
-            state.drift = value
-        return drift
+def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.ndarray:
+    """Run a player for the requests that want a plan. The others' frames get zeros."""
+    wanted = [index for index, request in enumerate(requests) if request.wants_plan]
+    bases = np.zeros((*frames_s.shape, len(engine.styles.usual)), np.float32)
+    heard = [
+        x._replace(notes=notes_for_player(x.notes, x.settings)) for x in requests if x.wants_plan
+    ]
+    bases[wanted] = engine.live_bases(heard, frames_s[wanted])
+    return bases
+
+
+def _slowed(
+    states: list[_TrackState],
+    frames_s: Floats,
+    phrased: Phrased,
+    is_new: np.ndarray,
+    sounds: np.ndarray,
+) -> tuple[Phrased, Floats]:
+    """Carry each track's level on slowly from its last plan, and hold its gesture in silence.
+
+    Also return the level that each last plan asked for at its present frame.
+    """
+    firsts = np.rint(frames_s[:, 0] / FRAME_S).astype(int).tolist()
+    since = [first - state.first_frame for state, first in zip(states, firsts, strict=True)]
+    before = np.array(
+        [x.planned[:, min(max(n, 0), PLAN_FRAMES - 1)] for x, n in zip(states, since, strict=True)]
+    ).T
+    pace = live_pace(is_new)
+    paces = np.array((pace, pace, sounds)).reshape(3, *frames_s.shape)
+    paces[:, [not 0 <= count < PLAN_FRAMES for count in since], 0] = 1
+    rows = followed(np.reshape(phrased[:3], paces.shape), paces, before[:3])
+    for index, (state, first) in enumerate(zip(states, firsts, strict=True)):
+        state.planned[:3] = rows[:, index]
+        state.first_frame = first if state.request.wants_plan else -(2**60)
+    level, offset, gesture = rows.reshape(3, -1)
+    return phrased._replace(level=level, offset=offset, gesture=gesture), before[3]
+
+
+def _asks_to_step(states: list[_TrackState], asked: Asked, before: Floats) -> np.ndarray:
+    """Store what each plan asks for, and return whether that moves, or has since the last plan."""
+    rows = (asked.pinned + asked.accent + asked.hold).reshape(len(states), -1)
+    for state, row in zip(states, rows, strict=True):
+        state.planned[3] = row
+    return np.abs(rows - before[:, None]).max(axis=1) > 1e-3
 
 
 def _shifted_to_averages(states: list[_TrackState], phrased: Phrased, elapsed_s: Floats) -> Floats:
     """Return the levels, moved so that a track's mean so far is the average that it was given."""
-    auto = phrased.auto.reshape(len(states), -1).copy()
-    levels = (phrased.auto + phrased.balance)[1::PLAN_FRAMES].tolist()
-    for index, (state, level) in enumerate(zip(states, levels, strict=True)):
+    levels = phrased.level.reshape(len(states), -1).copy()
+    for index, (state, level) in enumerate(zip(states, levels[:, 1].tolist(), strict=True)):
         if state.request.level is not None and state.request.level_kind == "average":
-            weight_s = min(elapsed_s[index], _PRESENT_S) if state.averaged_s else _FIRST_LEVEL_S
+            weight_s = min(elapsed_s[index], _PRESENT_S) if state.averaged_s else HISTORY_S
             state.averaged_s += weight_s
             state.mean_level += (level - state.mean_level) * weight_s / state.averaged_s
-            auto[index] += state.request.level - state.mean_level
-    return auto.ravel()
+            levels[index] += state.request.level - state.mean_level
+    return levels.ravel()
 
 
 def _notes_at(request: LiveRequest, now_s: float) -> Floats:
@@ -357,7 +357,7 @@ def _notes_at(request: LiveRequest, now_s: float) -> Floats:
     if now_s - request.now_s < _PRESENT_S:
         return request.notes
     notes = request.notes.copy()
-    notes[:, 1] = np.minimum(notes[:, 1], np.maximum(request.now_s - notes[:, 0], 0.02))
+    notes[:, 1] = np.minimum(notes[:, 1], np.maximum(request.now_s - notes[:, 0], CHORD_SPREAD_S))
     return notes
 
 
@@ -373,19 +373,19 @@ def _plans(
     frames_s: Floats,
     realised: Realised,
     lift: float,
-    usual: list[tuple[float, float] | None],
+    may_step: np.ndarray,
 ) -> list[Plan | None]:
     """Split a batch's results into a plan for each request, or None where it wants none."""
     columns = frames_s.ravel(), realised.level, realised.dynamics, *realised.further.values()
     plans: list[Plan | None] = []
     rows = np.array(columns).reshape(-1, *frames_s.shape).swapaxes(0, 1)
-    for request, values, (times_s, level, dynamics, *further) in zip(
-        requests, usual, rows, strict=True
+    for request, steps, (times_s, level, dynamics, *further) in zip(
+        requests, may_step.tolist(), rows, strict=True
     ):
         lanes = {DYNAMICS_LANE: dynamics.tolist()}
         units = dict(zip(realised.further, further, strict=True))
         for name, lane in request.settings.further_lanes.items():
             lanes[name] = lane.value_of(units[name]).tolist()
-        plan = Plan(times_s.tolist(), lanes, float(level[1]), lift, values)
+        plan = Plan(times_s.tolist(), lanes, float(level[1]), lift, steps)
         plans.append(plan if request.wants_plan else None)
     return plans

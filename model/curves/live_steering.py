@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_right
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,10 +19,10 @@ from .asked import (
     TimedMarking,
     snapped_to_notes,
 )
-from .variation import REROLL_SEEDS, REROLL_VARIATION, rerolls_at
+from .gestures import rerolled, rerolls_at
+from .own_values import AT_ONCE_S
 
 _HAIRPIN_GAP_S = 1.0
-_EARLY_S = 0.05  # live, a note that starts earlier than this before a marking may be a pickup
 
 
 class LiveSteering:
@@ -58,13 +57,9 @@ class LiveSteering:
         beats = request.position_beats
         if beats is None or not (self._sections[1:] or self._steering.rerolls):
             return request
-        settings = self.section_at(beats + 0.03 / request.beat_s).applied_to(request.settings)
-        if count := int(rerolls_at(self._steering.rerolls, np.array([beats]))[0]):
-            variation = max(settings.variation, REROLL_VARIATION)
-            settings = replace(
-                settings, seed=settings.seed + REROLL_SEEDS * count, variation=variation
-            )
-        return request._replace(settings=settings)
+        settings = self.section_at(beats + AT_ONCE_S / request.beat_s).applied_to(request.settings)
+        count = int(rerolls_at(self._steering.rerolls, np.array([beats]))[0])
+        return request._replace(settings=rerolled(settings, count))
 
     def asked(self, request: LiveRequest, frames_s: Floats, steps: Steps, auto: float) -> Asked:
         """Return what the user asks at those frames. `auto` is the level that the notes give."""
@@ -92,7 +87,7 @@ class LiveSteering:
         """Record a notation program's level, and return whether it just moved by a small step."""
         before, self._written = self._written, level
         if before != level:
-            self._written_moved_s = now_s if abs(level - before) < 0.5 else -math.inf
+            self._written_moved_s = now_s if 2 * abs(level - before) < 1 else -math.inf
         return now_s - self._written_moved_s < _HAIRPIN_GAP_S
 
     def _asked_line(
@@ -127,4 +122,5 @@ class LiveSteering:
             )
             for x, marking in near
         ]
-        return AskedLine(snapped_to_notes(markings, steps, _EARLY_S), level_at, steps)
+        # Live, a note that starts any earlier before a marking may be a pickup.
+        return AskedLine(snapped_to_notes(markings, steps, AT_ONCE_S), level_at, steps)

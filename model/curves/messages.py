@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..music.articulation import SHORT_S
 from ..music.curve import Curve, Floats
 from ..music.lanes import DYNAMICS_LANE
-from ..music.steps import Steps
+from ..music.steps import CHORD_SPREAD_S, Steps
+from .own_values import AT_ONCE_S
 
 MESSAGES_A_SECOND = 80  # for all of a channel's lanes, which leaves room under the promised 100
 MAX_STEP = 6  # between two messages under a held note
+HAND_SPEED = 92  # steps a second. With rounding, that is at most 12 in any tenth of one.
 ENTRY_LEAD_S = 0.02  # how long before a phrase its entry level is written in a file
 _FURTHER_LANE_RATE = 20
-_CLOSEST_POINTS_S = 0.05
-_LONG_NOTE_S = 0.24
-# Where a long note follows or is followed, the curve may move quickly for this long.
-_CHANGE_S, _CHANGE_MESSAGES = 0.02, 8
+_CHANGE_MESSAGES = 8  # in the ENTRY_LEAD_S after a note's start, where the level steps
 _JOIN_S = 0.8
 
 
@@ -51,19 +51,19 @@ def points_of(steps: Steps, frames_s: Floats) -> Points:
     """Return the points of a track with those steps and frames. Rests between phrases get none."""
     opens = steps.start_s == steps.phrase_start_s
     closes, lengths_s = steps.end_s == steps.phrase_end_s, steps.end_s - steps.start_s
-    is_long = np.diff(steps.start_s, append=np.inf) >= _LONG_NOTE_S
+    is_long = np.diff(steps.start_s, append=np.inf) >= SHORT_S - ENTRY_LEAD_S
     changes_s = steps.start_s[1:][~opens[1:] & (is_long[1:] | is_long[:-1])]
-    has_end = closes & (steps.end_s - steps.phrase_start_s > _CLOSEST_POINTS_S + 0.015)
-    ends_s = steps.end_s[has_end] - np.minimum(0.015, lengths_s[has_end] / 2)
+    has_end = closes & (steps.end_s - steps.phrase_start_s > AT_ONCE_S + ENTRY_LEAD_S)
+    ends_s = steps.end_s[has_end] - np.minimum(ENTRY_LEAD_S / 2, lengths_s[has_end] / 2)
     edges_s = np.sort(
-        np.concatenate((steps.start_s[opens], changes_s - 1e-3, changes_s + _CHANGE_S, ends_s))
+        np.concatenate((steps.start_s[opens], changes_s - 1e-3, changes_s + ENTRY_LEAD_S, ends_s))
     )
-    near = edges_s.searchsorted((frames_s - _CLOSEST_POINTS_S, frames_s + _CLOSEST_POINTS_S))
+    near = edges_s.searchsorted((frames_s - AT_ONCE_S, frames_s + AT_ONCE_S))
     inside = (frames_s > edges_s[0]) & (frames_s < steps.phrase_end_s[steps.index_at(frames_s)])
     times_s = np.sort(np.append(edges_s, frames_s[inside & (near[0] == near[1])]))
     step, last = steps.index_at(times_s), len(frames_s) - 1
     enters = times_s == steps.phrase_start_s[step]
-    following_s = frames_s[np.minimum(frames_s.searchsorted(times_s - 0.03), last)]
+    following_s = frames_s[np.minimum(frames_s.searchsorted(times_s - CHORD_SPREAD_S), last)]
     first, stop = frames_s.searchsorted(
         (steps.start_s - 1e-5, np.append(steps.start_s[1:], np.inf) - 1e-5)
     )
@@ -72,6 +72,12 @@ def points_of(steps: Steps, frames_s: Floats) -> Points:
     )
     heard = times_s < steps.end_s[step]
     return Points(times_s, enters, heard, np.where(enters, following_s, times_s), in_note_s)
+
+
+def at_hand_speed(points: Points, values: Floats, asked_steps: Floats, has_range: bool) -> Floats:
+    """Return the values eased to what a hand can do, beyond the steps that the user asked for."""
+    reach = HAND_SPEED * np.diff(points.times_s) + asked_steps + 127 * points.opens[1:]
+    return _slope_limited(values, reach, points.heard, has_range)
 
 
 def messages_of(
@@ -85,10 +91,11 @@ def messages_of(
 
     Each phrase gets an entry value just before it, then a glide with no repeats. Rests get none.
     """
-    values = (
-        _clip_at_limit_changes(np.rint(values), limits, points.opens) if limits else np.rint(values)
-    )
-    sent = _glide(points, values, gap_s, bool(limits))
+    values, may_jump = np.rint(values), points.opens[1:].copy()
+    if limits:
+        changes = _clip_at_limit_changes(values, limits, points.opens)
+        may_jump[changes] = may_jump[np.maximum(changes - 1, 0)] = True
+    sent = _glide(points, values, gap_s, may_jump, bool(limits))
     if not kept:
         return sent
     bent = values.copy()
@@ -96,21 +103,25 @@ def messages_of(
         _bend_to_meet(points, bent, span, sent)
     # Bending leaves the range no further than the kept values themselves do.
     all_values = np.concatenate((values, *(span.messages.values for span in kept)))
-    sent = _glide(points, bent.clip(all_values.min(), all_values.max()), gap_s, bool(limits))
+    sent = _glide(
+        points, bent.clip(all_values.min(), all_values.max()), gap_s, may_jump, bool(limits)
+    )
     for span in kept:
         sent = _spliced(sent, span, points.times_s[points.opens])
     return sent
 
 
-def _glide(points: Points, values: Floats, gap_s: float, keeps_extremes: bool) -> Curve:
+def _glide(
+    points: Points, values: Floats, gap_s: float, may_jump: np.ndarray, keeps_extremes: bool
+) -> Curve:
     """Return messages that go from point to point in small steps, about `gap_s` apart or more."""
     times_s, opens = points.times_s, points.opens[1:]
     spans_s = times_s[1:] - times_s[:-1]
     slots = np.maximum(np.floor(spans_s / gap_s + 1e-6), 1)
-    quick = max(int(_CHANGE_MESSAGES / (gap_s * MESSAGES_A_SECOND) ** 1.5 + 1e-6), 1)
-    most = np.where(np.abs(spans_s - _CHANGE_S - 1e-3) < 1e-5, quick, slots)
+    quick = max(int(_CHANGE_MESSAGES / (gap_s * MESSAGES_A_SECOND) ** (3 / 2) + 1e-6), 1)
+    most = np.where(np.abs(spans_s - ENTRY_LEAD_S - 1e-3) < 1e-5, quick, slots)
     values = _slope_limited(
-        values, np.where(opens, 127, MAX_STEP * most), points.heard, keeps_extremes
+        values, np.where(may_jump, 127, MAX_STEP * most), points.heard, keeps_extremes
     )
     changes = values[1:] - values[:-1]
     slots = np.maximum(slots, np.ceil(np.abs(changes) / MAX_STEP))
@@ -120,14 +131,14 @@ def _glide(points: Points, values: Floats, gap_s: float, keeps_extremes: bool) -
     sent_s = times_s[before] + share * (spans_s - ENTRY_LEAD_S * opens)[before]
     return Curve(
         np.concatenate(([times_s[0] - ENTRY_LEAD_S], sent_s)),
-        np.concatenate((values[:1], values[before] + np.floor(share * changes[before] + 0.5))),
+        np.concatenate((values[:1], values[before] + np.floor(share * changes[before] + 1 / 2))),
     )
 
 
 def _clip_at_limit_changes(
     values: Floats, limits: tuple[Floats, Floats], opens: np.ndarray
-) -> Floats:
-    """Clip, in place, the points on both sides of a change of limits to the old and the new."""
+) -> np.ndarray:
+    """Clip, in place, the points on both sides of each change of limits, and return the first."""
     low, high = np.nan_to_num(limits[0], nan=0), np.nan_to_num(limits[1], nan=127)
     lows, highs = np.maximum(low[:-1], low[1:]), np.minimum(high[:-1], high[1:])
     moving = np.flatnonzero(
@@ -135,7 +146,7 @@ def _clip_at_limit_changes(
     )
     for side in (moving, moving + 1):
         values[side] = values[side].clip(lows[moving], highs[moving])
-    return values
+    return moving
 
 
 def _slope_limited(
@@ -149,13 +160,15 @@ def _slope_limited(
     if (np.abs(np.diff(values)) <= reach).all():
         return values
     climbed = np.concatenate(([0], reach.cumsum()))
-    highest, lowest = (np.where(heard, sign * values, -np.inf).argmax() for sign in (1, -1))
+    lowest, top = np.where(heard, values, np.inf).argmin(), values[heard].max(initial=0)
+    ceiling = values[lowest] + np.abs(climbed - climbed[lowest])
     forward = np.minimum.accumulate(values - climbed) + climbed
     backward = np.minimum.accumulate((values + climbed)[::-1])[::-1] - climbed
     eased = np.minimum(forward, backward)
     if keeps_extremes:
-        eased = np.maximum(eased, values[highest] - np.abs(climbed - climbed[highest]))
-    return np.minimum(eased, values[lowest] + np.abs(climbed - climbed[lowest]))
+        highest = np.where(heard, values - 127 * (ceiling < top), -np.inf).argmax()
+        eased = np.maximum(eased, top - np.abs(climbed - climbed[highest]))
+    return np.minimum(eased, ceiling)
 
 
 def _bend_to_meet(points: Points, values: Floats, kept: KeptSpan, unbent: Curve) -> None:

@@ -11,7 +11,8 @@ from ..music.curve import Curve, Floats
 MOVING_GAP_S = 1.9  # changes that follow each other this closely are one move
 SMALL_STEP = 16  # three values this close together were played on a wheel
 STILL_S, RESUMING_STEP = 10.0, 8  # a move goes on after such a pause, if it resumes this near
-_SET_UP_S = 0.05  # values that all come within this time are a DAW's set-up
+AT_ONCE_S = 0.05  # values that come this close together, or to a note, belong to one moment
+RESTING_VALUE = 5  # a lone value up to this is a reset or a wheel at rest, and asks for no level
 
 
 class OwnValues(NamedTuple):
@@ -28,13 +29,17 @@ class OwnValues(NamedTuple):
     def steps(self) -> Curve:
         """Return the messages that are not part of a move. Of those at one moment, the last."""
         times_s = self.messages.times_s
-        is_alone = ~self.moving_at(times_s) & (np.diff(times_s, append=np.inf) > _SET_UP_S)
+        is_alone = ~self.moving_at(times_s) & (np.diff(times_s, append=np.inf) > AT_ONCE_S)
         return self.messages[is_alone]
 
     def single_value(self) -> tuple[float, float] | None:
-        """Return the time and the value, if the controller is only ever set to one, and not 0."""
+        """Return the time and the value, if the controller is only ever set to one level."""
         steps = self.steps()
-        is_one = not len(self.moves_s) and len(set(steps.values)) == 1 and steps.values[0]
+        is_one = (
+            not len(self.moves_s)
+            and len(set(steps.values)) == 1
+            and steps.values[0] > RESTING_VALUE
+        )
         return (float(steps.times_s[0]), float(steps.values[0])) if is_one else None
 
 
@@ -44,7 +49,7 @@ def is_a_move(values: Sequence[float], span_s: float) -> bool:
     A DAW's reset and chased values come at one moment, or far apart in value.
     """
     is_gradual = len(values) == 3 and all(abs(b - a) <= SMALL_STEP for a, b in pairwise(values))
-    return (len(values) > 3 or is_gradual) and span_s > _SET_UP_S
+    return (len(values) > 3 or is_gradual) and span_s > AT_ONCE_S
 
 
 def own_values(messages: Curve) -> OwnValues:

@@ -16,20 +16,17 @@ from ..music.settings import Settings
 from ..music.steering import Steering
 from ..music.strip import Strip
 from .asked import AskedLine
-from .hearing import HeardTrack, hear
-from .imitation import Imitator
+from .hearing import HeardTrack, descriptive_name, hear
 from .instructions import Instructions, instructions_of, parse_marks
 from .joining import Joined, join_parts
 from .live import LivePerformer
 from .performance import Cause, Performance, Reason, TrackCurves
-from .ranges import fit_to_ranges
+from .ranges import deepened, stretched
 from .recent import RecentResults
 from .repeats import with_repeats
-from .rules import ALL_RULES, Rules
+from .rules import Rules
 from .shorts import with_shorts
 from .whole_piece import Networks, PiecePerformer
-
-_NO_STEERING = Steering()
 
 
 @lru_cache(1024)
@@ -41,9 +38,9 @@ class Performer:
     """The entry point for making curves: `perform` for whole pieces, and `plan` for live play."""
 
     def __init__(
-        self, engine: Engine, conductor: Conductor, imitator: Imitator, rules: Rules = ALL_RULES
+        self, engine: Engine, conductor: Conductor, imitator: Engine, rules: Rules | None = None
     ) -> None:
-        self.engine, self.conductor, self.imitator, self.rules = engine, conductor, imitator, rules
+        self.engine, self.conductor, self.rules = engine, conductor, rules or Rules()
         self.networks = Networks(engine, conductor, imitator)
         self._recent = RecentResults()
 
@@ -62,7 +59,7 @@ class Performer:
 
         Ask again after every note-on, note-off or change, and before the plan runs out.
         """
-        return self._live.plan(requests, steering or _NO_STEERING, examples)
+        return self._live.plan(requests, steering or Steering(), examples)
 
     def catch_up(self) -> None:
         """Do the work that `plan` deferred. Call it once the plans have been sent."""
@@ -122,21 +119,23 @@ class Performer:
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=whole.role(key))
         curves = {track.id: parts[key] for key in parts for track in members[key]}
-        drawings = whole.drawings(wanted)
-        in_range = fit_to_ranges([drawing.ranged for drawing in drawings.values()], self.rules)
+        line = whole.line()
+        line = line[line.times_s <= piece.tempo.seconds(piece.end_beats) + FRAME_S]
+        busiest = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
+        asked = AskedLine(markings[None], line.value_at, busiest.steps).at(line.times_s)
+        marked = Curve(line.times_s, asked.applied_to(line.values))
+        drawings = whole.drawings(wanted, marked)
+        ranged = [drawing.ranged for drawing in drawings.values()]
+        in_range = stretched(ranged) if self.engine.makes_takes else deepened(ranged)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             for track in members[key]:
                 lanes = drawing.lanes(dynamics, track, direction.steering.locks)
                 curves[track.id] = replace(parts[key], lanes=lanes, level=drawing.level)
-        line = whole.line()
-        line = line[line.times_s <= piece.tempo.seconds(piece.end_beats) + FRAME_S]
         for key, heard in sounding.items():
             for track in members[key] if direction.strip(key).settings.shorts else ():
                 curves[track.id] = with_shorts(joined, track, heard, curves[track.id], line)
-        busiest = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
-        asked = AskedLine(markings[None], line.value_at, busiest.steps).at(line.times_s)
         nudged = direction.steering.nudge_at(piece.tempo.beats(line.times_s), None)
-        return curves, Curve(line.times_s, asked.applied_to(line.values) + nudged)
+        return curves, Curve(line.times_s, marked.values + nudged)
 
     def _hear(self, piece: Piece, track: Track, strip: Strip) -> HeardTrack:
         """Return the track's notes as they sound, from the cache if nothing has changed."""
@@ -144,12 +143,15 @@ class Performer:
         tempo, picks_legato = piece.tempo, strip.settings.velocity_picks_legato
 
         def work() -> HeardTrack:
-            voice, reason = hear(replace(track, name=strip.name or track.name), tempo, *choices)
+            named = replace(track, name=strip.name or track.name)
+            voice, reason = hear(named, tempo, *choices)
             if picks_legato and len(voice.notes):
                 voice = voice._replace(notes=without_legato_velocities(voice.notes))
             end_s = (voice.notes[:, START] + voice.notes[:, LENGTH]).max(initial=0)
             written = tempo.seconds(track.slurs).reshape(-1, 2), tempo.seconds(track.accents)
-            return HeardTrack(voice, reason, tempo.grid_s(FRAME_S, end_s), *written)
+            return HeardTrack(
+                voice, reason, tempo.grid_s(FRAME_S, end_s), *written, descriptive_name(named)
+            )
 
         key = track.digest, tempo, strip.name, choices, picks_legato
         return self._recent.get(work, "heard", key)

@@ -10,13 +10,8 @@ class Rules(NamedTuple):
     player: int = 1
     velocities: int = 1  # played velocities set the level
     balance: int = 1  # the tune lies above what accompanies it
-    doublings: int = 1  # tracks that play the same move as one
-    calm: int = 1  # pads and ostinatos move less
-    drift: int = 1  # where the level comes from elsewhere, the player's slow drift is removed
+    doublings: int = 1  # a track takes the played level of one that it doubles
+    calm: int = 1  # ostinatos stay steady
     headroom: int = 1  # the automatic level stays short of ppp and fff
     entries: int = 1  # a loud or a short first note does not fade in
     endings: int = 1  # a loud last note holds
-    long_notes: int = 1  # a very long note breathes, and does not die
-
-
-ALL_RULES = Rules()

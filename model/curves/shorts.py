@@ -11,7 +11,7 @@ from ..music.lanes import DYNAMICS_LANE
 from ..music.names import read_name
 from ..music.notes import START, VELOCITY
 from ..music.piece import Track
-from ..music.steps import steps_of
+from ..music.steps import CHORD_SPREAD_S, steps_of
 from .asked import AskedLine, snapped_to_notes
 from .hearing import HeardTrack
 from .joining import Joined
@@ -20,7 +20,7 @@ from .performance import Cause, TrackCurves
 from .velocities import velocity_levels
 
 _NEIGHBOURS = np.arange(-4, 5)[:, None]
-_NEAR_S = 4.0
+NEAR_S = 4.0  # a note's accent is its velocity against those this near
 
 
 def with_shorts(
@@ -40,13 +40,14 @@ def with_shorts(
         return curves
     usual = _usual_velocities(notes)
     if curves.lanes:
-        levels = level_of(curves.lanes[DYNAMICS_LANE].messages.held_at(notes[:, START] + 0.03))
+        values = curves.lanes[DYNAMICS_LANE].messages.held_at(notes[:, START] + CHORD_SPREAD_S)
+        levels = level_of(values)
         is_set = is_short(notes) | read_name(name).is_short
     else:
         level = _struck_level(joined, track, notes, usual, line)
         levels, is_set = level.values, np.ones(len(notes), bool)
     accents = notes[:, VELOCITY] - usual
-    plain = np.minimum(VELOCITY_PER_LEVEL * levels, 127 - 0.6 * np.quantile(accents, 0.95))
+    plain = np.minimum(VELOCITY_PER_LEVEL * levels, 127 - np.percentile(accents, 95) * 2 / 3)
     velocities = track.notes[:, VELOCITY].copy()
     velocities[np.flatnonzero(is_music)[is_set]] = np.rint(plain + accents).clip(1, 127)[is_set]
     return replace(curves, level=level, velocities=velocities.astype(np.uint8))
@@ -56,7 +57,7 @@ def _usual_velocities(notes: Floats) -> Floats:
     """Return the median velocity around each note. A note's distance from it is its accent."""
     steps = steps_of(notes)
     near = (np.arange(len(steps.start_s)) + _NEIGHBOURS).clip(0, len(steps.start_s) - 1)
-    is_near = np.abs(steps.start_s[near] - steps.start_s) < _NEAR_S
+    is_near = np.abs(steps.start_s[near] - steps.start_s) < NEAR_S
     medians = np.nanmedian(np.where(is_near, steps.velocity[near], np.nan), axis=0)
     return np.repeat(medians, steps.voices.astype(int))
 
@@ -64,8 +65,8 @@ def _usual_velocities(notes: Floats) -> Floats:
 def _struck_level(joined: Joined, track: Track, notes: Floats, usual: Floats, line: Curve) -> Curve:
     """Return a struck track's level at each note, from the ensemble, velocities and steering."""
     starts_s, settings = notes[:, START], joined.direction.strip(track.id).settings
-    steps = steps_of(np.column_stack((notes[:, :VELOCITY], usual)))
-    _, varies, deliberate = (x[steps.index_at(starts_s)] for x in velocity_levels(steps))
+    steps = steps_of(plain := np.column_stack((notes[:, :VELOCITY], usual)))
+    _, varies, deliberate, _ = (x[steps.index_at(starts_s)] for x in velocity_levels(plain, steps))
     # An even velocity that was chosen, such as a soft harp's, sets the average only.
     own = usual / VELOCITY_PER_LEVEL
     led = line.at(starts_s)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import CONDUCTOR_FRAME_S, Conductor, Engine, Part
-from ..music.curve import Curve, Floats, smoothed
+from ..music.curve import Curve, Floats
 from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.instruments import AUTO
@@ -17,27 +17,38 @@ from ..music.sections import Section
 from ..music.settings import Settings
 from ..music.steering import Reroll
 from ..music.tempo import TempoMap, bar_lines_s
-from .balance import EnsembleBalance, EnsembleContext, Member, ShapeWithDrift, conductor_trust
+from .balance import EnsembleBalance, EnsembleContext, Member, conductor_trust
 from .drawing import Drawing, PhrasedTrack, at_points
 from .examples import examples_in
+from .gestures import gesture_of, rerolls_at, with_articulation
 from .hearing import HeardTrack, notes_for_player
-from .imitation import Imitator
+from .imitation import Manner, Shown, bases_of
 from .instructions import Instructions
-from .levels import MIDDLE_LEVEL, resting_level
-from .phrasing import Imitated, Movement, Phrased, phrase, role_of, soft_clip_level
+from .levels import MIDDLE_LEVEL, resting_level, scale_of, value_of
+from .phrasing import Phrased, phrase, soft_clip_level
 from .recent import Cached, Job, RecentResults
+from .rolls import firm_at, roll_hairpins
 from .rules import Rules
 from .setting_arrays import settings_over_time
-from .slurs import with_slurs
-from .variation import track_wander
+from .slowing import slowed
 
 _PHRASE_EDGE_S = 0.8
 
 
 class Networks(NamedTuple):
+    """A model's player and conductor, and the player whose basis curves imitate."""
+
     engine: Engine
     conductor: Conductor
-    imitator: Imitator
+    imitator: Engine  # the same as `engine`, unless that has too few basis curves
+
+
+class _Taught(NamedTuple):
+    """An example, with its curve as a gesture, and its distance from Hairpin's level."""
+
+    example: Example
+    gesture: Cached[Floats]
+    offset: float = 0.0
 
 
 class PiecePerformer:
@@ -62,18 +73,18 @@ class PiecePerformer:
         self._instructions = instructions  # of the pitched tracks that get a curve
         chosen = {heard: direction.strip(key).settings for key, heard in self._pitched.items()}
         members = tuple(Member(heard, x.role, x.velocity) for heard, x in chosen.items())
-        balance = partial(EnsembleBalance, self._grid_s, members) if members else lambda: None
+        balance = partial(EnsembleBalance, len(self._grid_s), members) if members else lambda: None
         results = recent.get_all(
             [
                 (balance, "ensemble", members, self._all_tracks),
                 (partial(self._conduct, conductor), "conducted", self._all_tracks),
-                *map(self._shape_job, self._instructions),
+                *(self._bases_job(key, self._engine) for key in instructions),
             ]
         )
         self._ensemble: EnsembleBalance | None = results[0]
         self._conducted: Floats = results[1]
-        self._shapes: dict[str, ShapeWithDrift] = dict(
-            zip(self._instructions, results[2:], strict=True)
+        self._bases: dict[str, Cached[np.ndarray]] = dict(
+            zip(instructions, results[2:], strict=True)
         )
 
     def _conduct(self, conductor: Conductor) -> Floats:
@@ -91,7 +102,10 @@ class PiecePerformer:
         if self._ensemble:
             share, level = self._ensemble.played
             line += share * (level - line)
-        return Curve(self._grid_s, soft_clip_level(line))
+        (line,) = slowed(
+            self._grid_s, soft_clip_level(line)[None], 0 * line, 1 + 0 * line, 1 + 0 * line
+        )
+        return Curve(self._grid_s, line)
 
     def role(self, key: str) -> str:
         """Return the role that the track with that id mostly has, or auto for drums."""
@@ -99,70 +113,84 @@ class PiecePerformer:
             return AUTO
         return self._ensemble.role([*self._pitched].index(key))
 
-    def drawings(self, wanted: Container[str]) -> dict[str, Drawing]:
-        """Return a drawing for each wanted track that has instructions."""
+    def drawings(self, wanted: Container[str], line: Curve) -> dict[str, Drawing]:
+        """Return a drawing for each wanted track that has instructions.
+
+        `line` is the ensemble's level with its markings.
+        """
         if not (ensemble := self._ensemble):
             return {}
         instructions, get, tempo = self._instructions, self._recent.get, self._piece.tempo
-        shapes = tuple(map(self._shapes.get, self._pitched))
-        offsets = get(partial(ensemble.doubling_offsets, shapes), "doubled", ensemble, shapes)
 
         def phrased(key: str) -> Cached[Phrased]:
             """Return a track's phrasing before any imitation."""
-            index = [*self._pitched].index(key)
             rerolls = self._direction.steering.for_track(key).rerolls
             settings, sections = instructions[key].settings, instructions[key].sections
-            given = self._pitched[key], settings, sections, rerolls, tempo
-            work = partial(self._phrased, index, self._shapes[key], offsets[index], *given)
-            return get(work, "phrased", given, ensemble, shapes)
+            given = self._bases[key], self._pitched[key], settings, sections, rerolls, tempo
+            work = partial(self._phrased, [*self._pitched].index(key), *given)
+            return get(work, "phrased", given, ensemble)
 
         imitates = any(each.settings.imitate for each in instructions.values())
-        examples = self._examples(phrased) if imitates else ()
-        drawings = {}
+        taught = self._taught(phrased) if imitates else ()
+        rolls = {
+            key: roll_hairpins(heard, self._all_tracks, line, instructions[key].markings)
+            for key, heard in self._pitched.items()
+            if key in instructions and heard.is_tremolo.any()
+        }
+        drums = (x for key in rolls if self._pitched[key].is_percussion for x in rolls[key])
+        drawings, climaxes_s = {}, tuple(sorted(x.until_s or 0 for x in drums))
         for key in (key for key in instructions if key in wanted):
-            plain, imitated = phrased(key), examples if instructions[key].settings.imitate else ()
-            work = partial(self._at_points, key, plain.value, imitated)
-            resampled = get(work, "at points", plain, imitated)
-            track, heard = self._piece.track(key), self._pitched[key]
-            source = PhrasedTrack(track, heard, instructions[key], resampled.value)
-            start = partial(Drawing, source, tempo, self._rules)
-            drawings[key] = get(start, "drawing", resampled, instructions[key].markings)
+            plain, imitated = phrased(key), taught if instructions[key].settings.imitate else ()
+            work = partial(self._at_points, key, plain.value, imitated, climaxes_s)
+            resampled = get(work, "at points", plain, imitated, climaxes_s)
+            track, heard, own = self._piece.track(key), self._pitched[key], instructions[key]
+            if rolls.get(key):
+                markings = sorted(own.markings + rolls[key], key=lambda x: x.time_s)
+                own = own._replace(markings=tuple(markings))
+            start = partial(
+                Drawing, PhrasedTrack(track, heard, own, resampled.value), tempo, self._rules
+            )
+            drawings[key] = get(start, "drawing", resampled, own.markings)
             drawings[key].nudge(self._direction.steering.for_track(key))
         return drawings
 
     def _phrased(
         self,
         index: int,
-        shaped: ShapeWithDrift,
-        doubling_offset: Floats,
+        bases: Cached[np.ndarray],
         heard: HeardTrack,
         settings: Settings,
         sections: tuple[Section, ...],
         rerolls: tuple[Reroll, ...],
         tempo: TempoMap,
     ) -> Cached[Phrased]:
-        """Return one track's automatic level and phrasing at its frames, within the ensemble."""
+        """Return one track's automatic level and gesture at its frames, within the ensemble."""
         assert self._ensemble
-        given = heard, settings, sections, rerolls, tempo
-        noise = self._recent.get(
-            partial(track_wander, *given, not self._engine.makes_takes), "wander", given
-        )
-        arrays = settings_over_time(settings, sections, heard.frames_s)
-        if sections:  # a new mood's level is reached in a moment, and not in one frame
-            arrays = arrays._replace(resting=smoothed(heard.frames_s, arrays.resting, 0.5))
+        frames_s = heard.frames_s
+        counts = rerolls_at(rerolls, tempo.beats(frames_s) + 1e-6)
+        gesture = gesture_of(bases.value, frames_s, self._engine.styles, settings, sections, counts)
         played = self._ensemble.velocity_context(index, heard.frames, self._rules)
         conducted = _within_phrases(self._conducted[heard.frames], heard)
-        context = EnsembleContext(self._trust, conducted, *played, self._ensemble.lead(index))
-        shape = with_slurs(shaped.shape, heard.frames_s, heard.slurs_s, heard.accents_s)
-        doubled = smoothed(heard.frames_s, doubling_offset, 0.25)
-        movement = Movement(shape, shaped.drift, shaped.lift, doubled, noise)
-        role = role_of([settings])
-        phrased = phrase(heard.texture, heard.played, arrays, role, context, movement, self._rules)
-        return Cached(phrased)
+        context = EnsembleContext(self._trust, conducted, *played, self._ensemble.leads[index])
+        arrays, gesture = (
+            settings_over_time(settings, sections, frames_s),
+            with_articulation(gesture, heard),
+        )
+        phrased = phrase(heard.texture, heard.played, arrays, context, gesture, self._rules)
+        phrase_start_s = heard.steps.phrase_start_s[heard.texture.timing.step]
+        settled_s = heard.played.settled_s if settings.velocity else phrase_start_s
+        if sections:  # a new mood's level begins at its marker
+            is_new = np.diff(arrays.resting, prepend=arrays.resting[0]) != 0
+            settled_s = np.maximum.accumulate(np.where(is_new, frames_s, settled_s))
+        level, offset = slowed(
+            frames_s, np.array(phrased[:2]), settled_s, phrased.played, heard.texture.timing.sounds
+        )
+        return Cached(phrased._replace(level=level, offset=offset))
 
-    def _examples(self, phrased: Callable[[str], Cached[Phrased]]) -> tuple[Example, ...]:
+    def _taught(self, phrased: Callable[[str], Cached[Phrased]]) -> tuple[_Taught, ...]:
         """Return the examples to imitate: the direction's, and every track's."""
-        examples, get = list(self._direction.examples), self._recent.get
+        get = self._recent.get
+        taught = [get(partial(_centred, x), "centred", x) for x in self._direction.examples]
         for key, heard in self._pitched.items():
             track, strip = self._piece.track(key), self._direction.strip(key)
             locks = tuple(x for x in self._direction.steering.locks if x.is_own and x.track == key)
@@ -170,58 +198,79 @@ class PiecePerformer:
             found = get(work, "examples", heard, strip, locks)
             if found and key in self._instructions:
                 plain = phrased(key)
-                work = partial(_less_own_level, found, heard, plain.value)
-                found = get(work, "examples less level", *found, plain)
-            examples += found
-        return tuple(examples)
+                level = Curve(heard.frames_s, plain.value.level)
+                against = partial(_against_level, found, level, strip.settings)
+                taught += get(against, "against level", *found, plain)
+            else:
+                taught += (get(partial(_centred, x), "centred", x) for x in found)
+        return tuple(taught)
 
     def _at_points(
-        self, key: str, phrased: Phrased, examples: tuple[Example, ...]
+        self, key: str, phrased: Phrased, taught: tuple[_Taught, ...], climaxes_s: tuple[float, ...]
     ) -> Cached[Phrased]:
         """Return a track's phrasing at its points, after imitating the examples, if any."""
-        heard = self._pitched[key]
-        if examples:
-            owner = key if any(x.track == key for x in examples) else None
-            work = partial(self._imitated, heard, examples, owner)
-            phrased = phrased.imitating(self._recent.get(work, "imitated", heard, examples, owner))
+        heard, imitator, get = self._pitched[key], self._imitator, self._recent.get
+        if taught:
+            own = [x for x in taught if x.example.track == key]
+            prior = imitator.styles.of(replace(self._instructions[key].settings, variation=0))
+
+            def manner() -> Manner:
+                shown = [
+                    Shown(
+                        get(partial(bases_of, imitator, x, np.inf), "shown", x),
+                        y.value,
+                        x.track == key,
+                    )
+                    for x, y, _ in taught
+                ]
+                return Manner(shown, prior, imitator.styles)
+
+            bases = get(*self._bases_job(key, imitator)).value
+            found = get(manner, "manner", taught, key if own else None, prior.tobytes())
+            offset = max((x.offset for x in own), key=abs, default=0)
+            phrased = found.imitating(phrased, bases, imitator is self._engine)._replace(
+                level=phrased.level + offset
+            )
+        if climaxes_s:
+            phrased = phrased._replace(gesture=firm_at(climaxes_s, phrased.gesture, heard))
         return Cached(at_points(phrased, heard))
 
-    def _imitated(
-        self, heard: HeardTrack, examples: tuple[Example, ...], owner: str | None
-    ) -> Imitated:
-        """Return the phrasing that the examples suggest. `owner` is the track, if it has some."""
-        imitator, get = self._imitator, self._recent.get
-        described = [get(partial(imitator.describe, x, np.inf), "described", x) for x in examples]
-        style = get(partial(imitator.style, examples, described, owner), "style", examples, owner)
-        return imitator.imitated(style, heard.features, owner is not None)
+    def _bases_job(self, key: str, engine: Engine) -> Job:
+        """Return the job that runs a player on one track, keyed by what that player hears."""
+        heard, (settings, _, _, sections, *_) = self._pitched[key], self._instructions[key]
+        inputs: object = settings.instrument  # so a new mood, take or range does not run it again
+        if engine.makes_takes:
+            inputs = settings, sections
+        elif engine.hears_labels:
+            moods = tuple((section.start_s, section.mood) for section in sections)
+            inputs = *settings.labels.values(), not settings.velocity, moods
 
-    def _shape_job(self, key: str) -> Job:
-        """Return the job that runs the player on one track, keyed by what the player hears."""
-        heard, instructions = self._pitched[key], self._instructions[key]
-        settings = instructions.settings
-        moods = [(section.start_s, section.mood) for section in instructions.sections]
-        changes = tuple(
-            new for old, new in zip([(0, None), *moods], moods, strict=False) if old[1] != new[1]
-        )
-        # A player hears only these, so a new take or a new range does not run it again.
-        inputs = settings.instrument, settings.role, settings.mood, not settings.velocity, changes
-        whole = (settings, instructions.sections) if self._engine.makes_takes else None
-
-        def work() -> ShapeWithDrift:
+        def work() -> Cached[np.ndarray]:
             notes = notes_for_player(heard.notes, settings)
-            part = Part(notes, heard.frames_s, settings, instructions.sections, self._bar_lines_s)
-            if settings.imitate and notes is heard.notes:  # imitation needs the same features
-                part = replace(part, note_features=heard.features)
-            return ShapeWithDrift(heard.frames_s, self._engine.shape([part])[0])
+            part = Part(notes, heard.frames_s, settings, sections, self._bar_lines_s)
+            return Cached(engine.bases([part])[0])
 
-        return work, "shape", heard, inputs, whole
+        return work, "bases", engine, heard, inputs
 
 
-def _less_own_level(examples: list[Example], heard: HeardTrack, phrased: Phrased) -> list[Example]:
-    """Return a track's examples, less the level that Hairpin would give it there anyway."""
-    auto = Curve(heard.frames_s, phrased.auto + phrased.balance)
-    # Rounded, so that the float error of a distant edit leaves the cached imitation valid.
-    return [replace(x, levels=x.levels - auto.at(x.times_s).round(3)) for x in examples]
+def _centred(example: Example) -> _Taught:
+    """Return an example for which Hairpin has no level of its own."""
+    return _Taught(example, Cached(example.levels - example.levels.mean()))
+
+
+def _against_level(examples: list[Example], level: Curve, settings: Settings) -> list[_Taught]:
+    """Return a track's examples as the gestures and the one offset that would play them again."""
+    scale = scale_of(settings.minimum, settings.maximum)
+    values = [value_of(x.levels).clip(scale.low, scale.high) for x in examples]
+    # Rounded, so that the float error of a distant edit changes nothing.
+    ours = [level.at(x.times_s).round(3) for x in examples]
+    offset = float(np.mean(scale.level_of(np.concatenate(values)) - np.concatenate(ours)))
+    gestures = (
+        scale.phrasing(scale.base(x + offset), y) for x, y in zip(ours, values, strict=True)
+    )
+    return [
+        _Taught(x, Cached(y / scale.gain), offset) for x, y in zip(examples, gestures, strict=True)
+    ]
 
 
 def _within_phrases(conducted: Floats, heard: HeardTrack) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .curve import Floats
 from .notes import LENGTH, PITCH, START, VELOCITY
-from .steps import CHORD_SPREAD_S, steps_of
+from .steps import CHORD_SPREAD_S, FOREVER_S, steps_of
 
 TREMOLO_GAP_S = 0.095  # notes on one key that follow each other this closely are a tremolo
 SHORT_S = 0.26  # the mod wheel cannot shape a note this short
@@ -14,14 +14,15 @@ _MIN_NOTES_TO_JUDGE = 24
 
 
 def with_tremolos_held(notes: Floats, now_s: float = np.inf) -> Floats:
-    """Return the notes with each tremolo or roll as one held note, at its closing velocity.
+    """Return the notes with each tremolo, roll or trill as one held note, at its closing velocity.
 
     Live, a tremolo whose next stroke is still expected at `now_s` gets an infinite length.
     """
     starts_s = notes[:, START]
     if not (starts_s[_MIN_STROKES - 1 :] - starts_s[: 1 - _MIN_STROKES] < 0.5).any():
         return notes
-    rows = notes[np.lexsort((starts_s, notes[:, PITCH]))]
+    rows = np.column_stack((notes[:, :PITCH], _without_trills(notes), notes[:, VELOCITY]))
+    rows = rows[np.lexsort((starts_s, rows[:, PITCH]))]
     continues = (np.diff(rows[:, PITCH]) == 0) & (np.diff(rows[:, START]) <= TREMOLO_GAP_S)
     firsts = np.flatnonzero(np.append(True, ~continues))
     counts = np.diff(firsts, append=len(rows))
@@ -36,10 +37,26 @@ def with_tremolos_held(notes: Floats, now_s: float = np.inf) -> Floats:
     return merged[np.lexsort((merged[:, PITCH], merged[:, START]))]
 
 
+def _without_trills(notes: Floats) -> Floats:
+    """Return the pitches, with both notes of each written-out trill at the lower one's."""
+    pitches, moves = notes[:, PITCH], np.diff(notes[:, PITCH])
+    is_quick = (np.diff(notes[:, START]) <= TREMOLO_GAP_S) & (np.abs(moves) <= 2) & (moves != 0)
+    turns = is_quick[1:] & is_quick[:-1] & (moves[1:] == -moves[:-1])  # at each note but the ends
+    is_whole = np.convolve(turns, np.ones(_MIN_STROKES - 2), "valid") == _MIN_STROKES - 2
+    firsts = np.flatnonzero(is_whole)  # of each run of _MIN_STROKES notes in a trill
+    lowered = pitches.copy()
+    lowered[firsts + np.arange(_MIN_STROKES)[:, None]] = np.minimum(
+        pitches[firsts], pitches[firsts + 1]
+    )
+    return lowered
+
+
 def is_slurred_to(notes: Floats) -> np.ndarray:
     """Return which notes begin while an earlier note is still held."""
     starts_s = notes[:, START]
-    held_until_s = np.append(-np.inf, np.maximum.accumulate(starts_s + notes[:, LENGTH]))
+    held_until_s = np.append(
+        -np.inf, np.maximum.accumulate(starts_s + notes[:, LENGTH].clip(0, FOREVER_S))
+    )
     return held_until_s[starts_s.searchsorted(starts_s - CHORD_SPREAD_S)] > starts_s + _OVERLAP_S
 
 

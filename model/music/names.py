@@ -36,6 +36,8 @@ class ParsedName(NamedTuple):
     is_short: bool = False  # it holds only short notes, such as spiccato
     is_sung: bool = False
     is_weak: bool = False  # the word that decided it also means other things
+    is_rolled: bool = False  # a roll, a swell or a tremolo
+    is_percussion: bool = False  # that is rolled, and so gets a curve
 
 
 def plain_words(name: str) -> str:
@@ -115,16 +117,18 @@ def read_name(name: str) -> ParsedName:
     is_weak = bool(sounds) and sounds[0].rank in _WEAK_RANKS.values()
     if sounds and sounds[0].group == "struck":
         is_rolled = "rolled" in playing and sounds[0].meaning in ROLLED_SOUNDS
-        kind = None if is_rolled else sounds[0].meaning
-        return ParsedName((), is_rolled, kind, is_weak=is_weak)
+        rolled = ParsedName(sustained=True, is_weak=is_weak, is_rolled=True, is_percussion=True)
+        return rolled if is_rolled else ParsedName(struck=sounds[0].meaning, is_weak=is_weak)
     struck = "pizzicato" if playing - {"short"} == {"plucked"} else None
-    is_short = playing == {"short"}
+    is_short, is_rolled = playing == {"short"}, "rolled" in playing
     if not sounds or sounds[0].group == "voices" or sounds[0].meaning == "strings":
         is_sung = bool(sounds) and sounds[0].meaning == "voices"
-        return ParsedName((), bool(sounds) or "rolled" in playing, struck, is_short, is_sung)
+        return ParsedName(
+            (), bool(sounds) or is_rolled, struck, is_short, is_sung, False, is_rolled
+        )
     others = [term for term in sounds if term.group in ("instruments", "basses")]
     instruments = tuple(dict.fromkeys(term.meaning for term in [sounds[0], *others]))
-    return ParsedName(instruments, True, struck, is_short, is_weak=is_weak)
+    return ParsedName(instruments, True, struck, is_short, is_weak=is_weak, is_rolled=is_rolled)
 
 
 def drum_keys(name: str) -> tuple[int, ...]:

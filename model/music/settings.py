@@ -75,7 +75,8 @@ def _parse_choice(
 
 
 def parse_instrument(value: object) -> str:
-    aliases = {"generic": AUTO, "strings": AUTO, "bass": "string_double_bass"}
+    aliases = dict.fromkeys(("generic", "strings", "string_ensemble", "string_section"), AUTO)
+    aliases |= {"bass": "string_double_bass"}
     return _parse_choice(
         "instrument", value, INSTRUMENT_NAMES, lambda k: aliases.get(k) or instrument_named(k)
     )
@@ -186,7 +187,7 @@ def _amount(default: float, name: str, highest: int, help: str) -> Any:
 
 def _limit(name: str, which: str) -> Any:
     """Return the field for the min or the max."""
-    help = f"the {which} value (auto: no limit, and nothing is stretched)"
+    help = f"the {which} value, on a scale from ppp to fff (auto: no limit)"
     return _setting(None, name, "0-127", partial(_parse_limit, name), help)
 
 
@@ -214,7 +215,7 @@ class Settings:
         AUTO, "mood", "NAME", parse_mood, f"{', '.join(MOOD_NAMES)} (auto: neutral)")
     minimum: int | None = _limit("min", "lowest")
     maximum: int | None = _limit("max", "highest")
-    variation: float = _amount(0.35, "variation", 1, "0 is the likeliest curve, 1 the freest")
+    variation: float = _amount(0.35, "variation", 1, "0 is the usual player, 1 the take's own")
     seed: int = _setting(
         0, "seed", "N", lambda x: parse_whole("seed", x, 0, MAX_SEED), "the take (default 0)")
     together: float = _amount(

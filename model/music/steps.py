@@ -13,7 +13,7 @@ CHORD_SPREAD_S = 0.035
 PASSAGE_REST_S = 2.5  # after this much silence a player starts afresh
 FOREVER_S = 1e5  # stands in for infinity, which does not survive subtraction
 _TRACK_GAP_S = 10 * FOREVER_S
-_BREATH_PERIOD_S = 3.6
+_BREATH_PERIOD_S, _BOW_PERIOD_S = 3.6, 5.6
 
 
 class Steps(NamedTuple):
@@ -109,7 +109,13 @@ def end_to_end(tracks: Sequence[Floats]) -> tuple[Floats, Floats]:
 
 
 def breath(age_s: Floats) -> Floats:
-    """Return the slow rise and fall, -1 to 1, of a note held longer than one bow or breath."""
+    """Return a quicker rise and fall than `bow`, which players of model files 1 to 3 hear."""
     grown = np.minimum(np.maximum(age_s - 1.5, 0) / 2.5, 1)
     turns = age_s / _BREATH_PERIOD_S + 0.15 * np.sin(age_s * 0.61)  # uneven, so that it is no LFO
     return grown * np.sin(2 * np.pi * (turns - 0.45))
+
+
+def bow(age_s: Floats) -> Floats:
+    """Return the rise and fall, -1 to 1, of a note that outlasts its first swell."""
+    turns = age_s / _BOW_PERIOD_S + 0.08 * np.sin(age_s * 0.37)  # uneven, so that it is no LFO
+    return np.minimum(np.maximum(age_s - 1, 0) / 2, 1) * np.cos(2 * np.pi * (turns - 0.33))

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..curves.levels import MEAN_PLACE, STEPS_PER_LEVEL, value_range
-from ..engine import LiveRequest, Part, Shape
+from ..engine import LiveRequest, Part
 from ..music.curve import Curve, Floats
 from ..music.instruments import AUTO
 from ..music.notes import Note, end_of, notes_from, split_at_rests
 from ..music.roles import guess_role
 from ..music.sections import in_force
 from ..music.settings import Settings
+from ..styles import Styles
 from . import tokens
 from .decoding import Prompt, generate
 from .network import PaperConfig, PaperNetwork
@@ -66,9 +67,10 @@ def _notes_within(notes: Sequence[Note], start_s: float, end_s: float) -> tuple[
 
 
 class PaperEngine:
-    """The `Engine` for the paper's model. Its shapes have a line and no gesture."""
+    """The `Engine` for the paper's model. Its one basis curve is the curve that it writes."""
 
-    makes_takes = True
+    makes_takes = hears_labels = True
+    styles = Styles.only(np.ones(1))
 
     def __init__(self, network: PaperNetwork, name: str) -> None:
         self.network = network
@@ -95,14 +97,14 @@ class PaperEngine:
             written.update(zip(batch, found, strict=True))
         return [tokens.decode_curve(written[i], p.bar_lines_s) for i, p in enumerate(phrases)]
 
-    def shape(self, parts: Sequence[Part]) -> list[Shape]:
+    def bases(self, parts: Sequence[Part]) -> list[np.ndarray]:
         """Return each part's line in levels, by decoding a few bars at a time and joining them."""
         cuts = [list(self._phrases(part)) for part in parts]
         curves = iter(self.raw([phrase for phrases in cuts for phrase in phrases]))
         shapes = []
         for part, phrases in zip(parts, cuts, strict=True):
             pieces = [_trimmed_to_notes(_in_levels(next(curves), x), x) for x in phrases]
-            shapes.append(Shape(Curve.joined(pieces).at(part.frames_s), 0 * part.frames_s))
+            shapes.append(Curve.joined(pieces).at(part.frames_s)[:, None])
         return shapes
 
     def _phrases(self, part: Part) -> Iterator[Bars]:
@@ -123,7 +125,7 @@ class PaperEngine:
                     settings = dataclasses.replace(settings, seed=settings.seed ^ count << 8)
                     yield Bars(inside, settings, tuple(lines_s[first : last + 1]))
 
-    def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
+    def live_bases(self, requests: Sequence[LiveRequest], frames_s: Floats) -> np.ndarray:
         """Return each live track's line at `frames_s`, from a cached curve for its current bar.
 
         A bar is decoded when it is reached, and again if its known notes or the settings change.
@@ -150,7 +152,7 @@ class PaperEngine:
             self._bar_of_stream[stream] = key, _in_levels(curve, phrase)
         pairs = zip(requests, frames_s, strict=True)
         line = np.array([self._bar_of_stream[x.stream][1].at(times_s) for x, times_s in pairs])
-        return Shape(line, 0 * line)
+        return line[..., None]
 
     def warm_up(self) -> None:
         self.raw([Bars((Note(0, 1, 60, 80),), Settings(), (0, _BAR_S))])

@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine import FRAME_S, PLAN_FRAMES, LiveRequest, Part, Shape
+from ..engine import FRAME_S, PLAN_FRAMES, LiveRequest, Part
 from ..music.curve import Floats
 from ..music.sections import in_force
 from ..music.settings import Settings
 from ..music.steps import steps_of
+from ..styles import Styles
 from . import features
 from .backend import NUMPY, Backend
 from .cache import cuda_graph
-from .features import FULL_KNOWLEDGE_S, INPUTS, NOTE_FEATURES, Frames
+from .features import INPUTS, NOTE_FEATURES, Frames
 from .live import CachedPlayer
 from .stepper import BLOCK_FRAMES, Stepper
 from .weights import Weights
@@ -22,12 +23,15 @@ _BLOCKS_AT_ONCE = 96  # so that memory does not grow with the length of a part
 
 
 class PlayerEngine:
-    """The `Engine` for the default model, which predicts each track's line and gesture."""
+    """The `Engine` for the default model, whose network gives each track's basis curves."""
 
     makes_takes = False
 
-    def __init__(self, weights: Weights, name: str, backend: Backend = NUMPY) -> None:
-        self.stepper = Stepper(weights, backend)
+    def __init__(
+        self, weights: Weights, styles: Styles, name: str, backend: Backend = NUMPY
+    ) -> None:
+        self.stepper, self.styles = Stepper(weights, backend), styles
+        self.hears_labels = bool(weights.tensors["embed.weight"][:, NOTE_FEATURES:].any())
         self.name, self.device = name, backend.device
 
     @cached_property
@@ -35,9 +39,9 @@ class PlayerEngine:
         """The runner for live tracks, created on first use since its cache is large."""
         return CachedPlayer(self.stepper)
 
-    def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
-        """Return the line and gesture of each live track at its row of `frames_s`."""
-        return self._shape_of(self.live.outputs(requests, frames_s))
+    def live_bases(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Frames:
+        """Return the basis curves of each live track at its row of `frames_s`."""
+        return self.live.outputs(requests, frames_s)
 
     def warm_up(self) -> None:
         """Capture any CUDA graphs and run dummy requests, so the first note is not slow."""
@@ -45,19 +49,14 @@ class PlayerEngine:
             self.live.cache.capture(cuda_graph)
         request = LiveRequest(-1, 0.0, 0.0, 0.0, np.array([[0.0, 1, 60, 80]]), Settings())
         for _ in range(3):
-            self.shape_live([request], FRAME_S * np.arange(PLAN_FRAMES, dtype=float)[None])
+            self.live_bases([request], FRAME_S * np.arange(PLAN_FRAMES, dtype=float)[None])
 
-    def shape(self, parts: Sequence[Part]) -> list[Shape]:
-        """Return the line and gesture of each whole part, at its frames."""
-        return [self._shape_of(self.outputs(*_inputs(part))) for part in parts]
-
-    def _shape_of(self, outputs: Frames) -> Shape:
-        """Scale the network's two outputs to a line and a gesture in dynamic levels."""
-        config, found = self.stepper.config, outputs.astype(float)
-        return Shape(config.line_gain * found[..., 0], config.gesture_gain * found[..., 1])
+    def bases(self, parts: Sequence[Part]) -> list[Frames]:
+        """Return the basis curves of each whole part, at its frames."""
+        return [self.outputs(*_inputs(part)) for part in parts]
 
     def outputs(self, inputs: Frames, passage: np.ndarray) -> Frames:
-        """Run the network on a whole part's [frames, inputs], and return its raw [frames, 2].
+        """Run the network on a whole part's [frames, inputs], and return its [frames, outputs].
 
         Frames with the same number in `passage` are consecutive, and attend to no others.
         """
@@ -83,13 +82,8 @@ def _inputs(part: Part) -> tuple[Frames, np.ndarray]:
     steps, settings = steps_of(part.notes), part.settings
     first = steps.passage_at(part.frames_s)[0]
     inputs = np.empty((len(first), INPUTS), dtype=np.float32)
-    if part.note_features is None:
-        centre = features.centre_of(settings.instrument)
-        inputs[:, :NOTE_FEATURES] = features.features_of(
-            steps, part.frames_s, FULL_KNOWLEDGE_S, centre
-        )
-    else:
-        inputs[:, :NOTE_FEATURES] = part.note_features
+    centre = features.centre_of(settings.instrument)
+    inputs[:, :NOTE_FEATURES] = features.features_of(steps, part.frames_s, part.horizon_s, centre)
     moods = [settings.mood, *(section.mood or settings.mood for section in part.sections)]
     table = np.array([features.conditions(settings.instrument, settings.role, x) for x in moods])
     inputs[:, NOTE_FEATURES:] = table[in_force(part.sections, part.frames_s)]

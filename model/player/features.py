@@ -11,7 +11,7 @@ from ..music.instruments import INSTRUMENT_NAMES, INSTRUMENTS
 from ..music.moods import MOOD_NAMES, NEUTRAL, mood_named
 from ..music.notes import PHRASE_REST_S
 from ..music.roles import ROLE_NAMES
-from ..music.steps import PASSAGE_REST_S, Steps, breath
+from ..music.steps import PASSAGE_REST_S, Steps, bow, breath
 
 FULL_KNOWLEDGE_S = 8.0  # no feature looks further ahead
 
@@ -20,11 +20,12 @@ _PAST_S = np.array([0.6, 2.0, 7.0])
 _AHEAD_S = np.array([0.0, 0.5, 1.5, 3.0, 6.0])
 _EDGES_S = np.concatenate((-_PAST_S[::-1], _AHEAD_S))[:, None]
 
-NOTE_FEATURES = 60
+NOTE_FEATURES = 61
 QUALITIES = slice(NOTE_FEATURES, NOTE_FEATURES + 4)
 LABELS = (*INSTRUMENT_NAMES, *_FAMILIES, *ROLE_NAMES, *MOOD_NAMES)
 INPUTS = QUALITIES.stop + len(LABELS)
-VELOCITY_COLUMNS = slice(0, 3)  # used only by models that users trained with velocities
+# Only older models hear velocities, the breath and the register. Doublings then move as one.
+UNUSED_COLUMNS = [0, 1, 2, 13, 15, 16]
 
 Frames = NDArray[np.float32]
 
@@ -33,7 +34,7 @@ Frames = NDArray[np.float32]
 def conditions(instrument: str, role: str, mood: str) -> Frames:
     """Encode the settings as inputs: the mood's four qualities, then a flag for each label.
 
-    `auto` gives zeros.
+    `auto` gives zeros. Only players of model files 1 to 3 hear these; later ones have styles.
     """
     qualities = 3 * (np.array(mood_named(mood)[3:]) - NEUTRAL[3:])
     family = INSTRUMENTS[instrument].family if instrument in INSTRUMENTS else ""
@@ -129,6 +130,7 @@ def _past_features(
         *np.exp(-age_s / np.array([[0.12], [0.4], [1.2]])),
         *np.exp(-phrase_s / np.array([[0.3], [1.0]])),
         breath(age_s) * sounds,
+        bow(age_s) * sounds,
         (pitch - 66) / 15,
         (pitch - centre) / 10,
         np.log(np.minimum(steps.voices[step], 6)),

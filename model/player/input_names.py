@@ -8,7 +8,7 @@ _PAST, _AHEAD = ("short past", "middle past", "long past"), ("next", "soon", "la
 INPUT_NAMES = (
     *("velocity", "velocity accent", "velocity rise", "sounds"),
     *("note age", "rest age", "phrase age", "passage age"),
-    *("attack", "early note", "young note", "entry", "early phrase", "breath"),
+    *("attack", "early note", "young note", "entry", "early phrase", "breath", "bow"),
     *("pitch", "register", "voices", "interval", "interval before"),
     *("pace", "pace before", "rest before"),
     *(f"pitch over {window}" for window in _PAST),

@@ -37,7 +37,7 @@ class CachedPlayer:
         self._streams: dict[int, _CacheSlot] = {}
 
     def outputs(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Frames:
-        """Update each stream's cache, and return raw outputs, [requests, PLAN_FRAMES, 2]."""
+        """Update each stream's cache, and return outputs, [requests, PLAN_FRAMES, bases]."""
         notes, shifts_s = end_to_end([request.notes for request in requests])
         steps, wanted = steps_of(notes), np.rint(frames_s / FRAME_S).astype(int)
         first, last = steps.passage_at(frames_s[:, 0] + shifts_s)

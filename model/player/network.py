@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .features import INPUTS
 from .weights import Config, Weights
 
 
@@ -38,13 +37,13 @@ class Layer(nn.Module):
 class Network(nn.Module):
     """The causal transformer of a player or a conductor."""
 
-    def __init__(self, config: Config, inputs: int = INPUTS, outputs: int = 2) -> None:
+    def __init__(self, config: Config, inputs: int) -> None:
         super().__init__()
         self.config = config
         self.embed = nn.Linear(inputs, config.width)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
         self.norm = nn.LayerNorm(config.width)
-        self.head = nn.Linear(config.width, outputs)
+        self.head = nn.Linear(config.width, config.outputs)
 
     @property
     def device(self) -> torch.device:
@@ -56,7 +55,7 @@ class Network(nn.Module):
         return Weights(self.config, tensors)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Map [batch, frames, inputs] to [batch, frames, outputs]: a player's line and gesture."""
+        """Map [batch, frames, inputs] to [batch, frames, outputs]."""
         x = self.embed(inputs)
         bias = torch.from_numpy(self.config.attention_bias(inputs.shape[1], 0)).to(x.device)
         for layer in self.layers:

@@ -12,21 +12,19 @@ MASKED = -1e4  # the attention bias of a frame that may not be seen
 
 @dataclass(frozen=True)
 class Config:
-    """The sizes of a player's or a conductor's transformer, and the gains on a player's outputs."""
+    """The sizes of a player's or a conductor's transformer."""
 
     width: int = 64
     layers: int = 2
     heads: int = 2
     hidden: int = 128
     window: int = 48  # frames
-    # These scale a player's two outputs to dynamic levels.
-    line_gain: float = 1.0
-    gesture_gain: float = 1.0
+    outputs: int = 32  # a player's basis curves
 
     def __post_init__(self) -> None:
-        check_sizes(self, window=512)
-        if self.window < 2 or not abs(self.line_gain) + abs(self.gesture_gain) < 100:  # NaN too
-            raise ValueError("the window or a gain makes no sense")
+        check_sizes(self, window=512, outputs=256)
+        if self.window < 2:
+            raise ValueError("the window is too short")
 
     @property
     def reach(self) -> int:
@@ -51,12 +49,12 @@ class Weights(NamedTuple):
     config: Config
     tensors: dict[str, np.ndarray]  # named as `Network` names its parameters
 
-    def check(self, inputs: int, outputs: int) -> None:
-        """Raise ValueError unless the tensors are finite and fit the config and these sizes."""
+    def check(self, inputs: int) -> None:
+        """Raise ValueError unless the tensors are finite and fit the config and so many inputs."""
         width, hidden = self.config.width, self.config.hidden
         layer = {"attention_norm": (width,), "qkv": (3 * width, width), "out": (width, width)}
         layer |= {"feed_norm": (width,), "up": (hidden, width), "down": (width, hidden)}
-        modules = {"embed": (width, inputs), "norm": (width,), "head": (outputs, width)}
+        modules = {"embed": (width, inputs), "norm": (width,), "head": (self.config.outputs, width)}
         modules |= {
             f"layers.{n}.{k}": x for n in range(self.config.layers) for k, x in layer.items()
         }

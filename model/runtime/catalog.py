@@ -11,9 +11,9 @@ from safetensors import SafetensorError, safe_open
 from ..atomic import write_atomically
 from ..errors import UserError
 from ..folders import data_folder
-from .version_1 import upgraded
+from .older_models import upgraded
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SHIPPED = ("default", "paper")
 _WEIGHTS = Path(__file__).parents[1] / "weights"
 
@@ -28,8 +28,9 @@ class ModelFile:
     inputs: tuple[str, ...] = ()  # the names of the player's features and labels
     # The conductor's config and inputs. With None, the shipped conductor is used.
     conductor: dict[str, Any] | None = field(default=None, hash=False)
-    centre: float = 0.0  # the level around which its player's shapes lie
-    has_imitator: bool = False  # if not, the shipped imitator is used
+    centre: float = 0.0  # the level around which its player's first output lies
+    # The one style of a player of versions 1 to 3, which gives a line and a gesture.
+    gains: tuple[float, float] | None = None
 
     @property
     def name(self) -> str:
@@ -81,14 +82,14 @@ def find_model(name_or_file: str | None) -> ModelFile:
             raise UserError(f"{path} was made by a newer Hairpin; upgrade to open it")
         if header["architecture"] not in SHIPPED:
             raise ValueError(header["architecture"])
-        header = upgraded(header) if header["version"] == 1 else header
+        header = upgraded(header)
         player = header["architecture"], dict(header["config"]), tuple(header.get("inputs", ()))
         return ModelFile(
             path,
             *player,
             header.get("conductor"),
             float(header.get("centre", 0)),
-            "imitator" in header,
+            header.get("gains"),
         )
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise UserError(f"{path} is damaged or not a Hairpin model; {advice}") from None

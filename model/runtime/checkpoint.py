@@ -12,13 +12,13 @@ from torch import nn
 from ..atomic import write_atomically
 from ..conductor import features as conductor_features
 from ..conductor.network import conductor_network
-from ..curves.imitation import Weights
 from ..paper import network as paper
 from ..player import input_names
 from ..player.features import NOTE_FEATURES
 from ..player.network import Network
+from ..styles import Styles
 from .catalog import FORMAT_VERSION, ModelFile
-from .reading import CONDUCTOR, IMITATOR, Tensors, conductor_weights, player_weights, tensors_of
+from .reading import CONDUCTOR, STYLES, Tensors, conductor_weights, player_weights, tensors_of
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -27,7 +27,7 @@ def save_model(
     path: Path,
     player: Network | paper.PaperNetwork,
     conductor: Network | None = None,
-    imitator: Weights | None = None,
+    styles: Styles | None = None,
     shown: tuple[float, float] | None = None,
 ) -> None:
     """Write the networks' weights and configuration to a safetensors model file.
@@ -40,7 +40,7 @@ def save_model(
         "config": dataclasses.asdict(player.config),
     }
     if isinstance(player, Network):
-        header |= {"architecture": "default", "inputs": input_names.INPUT_NAMES}
+        header |= {"architecture": "default", "inputs": input_names.INPUT_NAMES[:NOTE_FEATURES]}
     tensors = player.state_dict()
     if conductor:
         config = dataclasses.asdict(conductor.config)
@@ -50,17 +50,19 @@ def save_model(
             "shown": shown,
         }
         tensors |= conductor.state_dict(prefix=CONDUCTOR)
-    if imitator:
-        header["imitator"] = {"inputs": input_names.INPUT_NAMES[:NOTE_FEATURES]}
-        tensors |= {IMITATOR + name: torch.tensor(value) for name, value in imitator.items()}
+    if styles:
+        arrays = {"usual": styles.usual, "players": styles.players, "covariance": styles.covariance}
+        arrays |= {input_names.LABEL + name: style for name, style in styles.labelled.items()}
+        tensors |= {STYLES + name: torch.tensor(x).float() for name, x in arrays.items()}
     tensors = {name: value.cpu().clone().contiguous() for name, value in tensors.items()}
     write_atomically(path, safetensors.torch.save(tensors, {"hairpin": json.dumps(header)}))
 
 
 def load_player(file: ModelFile) -> Network:
-    """Load a default-architecture model's player as a torch network."""
-    weights = player_weights(file)
-    return _with_weights(Network(weights.config), weights.tensors)
+    """Load a player that has styles, and so hears only the notes, as a torch network."""
+    config, tensors = player_weights(file)
+    tensors["embed.weight"] = tensors["embed.weight"][:, :NOTE_FEATURES].copy()
+    return _with_weights(Network(config, NOTE_FEATURES), tensors)
 
 
 def load_paper(file: ModelFile) -> paper.PaperNetwork:

@@ -23,7 +23,6 @@ from ..engine import (
     Engine,
     LiveRequest,
     Part,
-    Shape,
     Voice,
 )
 from ..errors import UserError
@@ -32,7 +31,7 @@ from ..music.settings import Settings
 from ..player.backend import backend_on
 from ..player.engine import PlayerEngine
 from .catalog import ModelFile, find_model
-from .reading import conductor_weights, load_imitator, player_weights
+from .reading import conductor_weights, player_styles, player_weights
 
 Result = TypeVar("Result")
 _DEVICE_LOCK = threading.Lock()
@@ -73,7 +72,9 @@ def conductor_on(file: ModelFile, device: str) -> NetworkConductor | LearnedCond
 def engine_on(file: ModelFile, device: str) -> Engine:
     """Load a model's player onto a device, as the engine for its architecture."""
     if file.architecture != "paper":
-        return PlayerEngine(player_weights(file), file.name, backend_on(device))
+        return PlayerEngine(
+            player_weights(file), player_styles(file), file.name, backend_on(device)
+        )
     from ..paper.engine import PaperEngine  # it needs torch on any device
     from .checkpoint import load_paper
 
@@ -82,7 +83,10 @@ def engine_on(file: ModelFile, device: str) -> Engine:
 
 def performer_on(file: ModelFile, device: str) -> Performer:
     """Return a performer with the model's networks on that device, with no fallback."""
-    return Performer(engine_on(file, device), conductor_on(file, device), load_imitator(file))
+    engine = engine_on(file, device)
+    # The paper's player and those of older files have too few basis curves to imitate with.
+    imitator = engine_on(find_model("default"), "cpu") if engine.hears_labels else engine
+    return Performer(engine, conductor_on(file, device), imitator)
 
 
 def chosen_performer(
@@ -104,8 +108,10 @@ class ChosenNetworks:
     ) -> None:
         self._warn = warn
         self._chosen = self._cpu = performer_on(file, "cpu")
-        self.name, self.makes_takes = file.name, self._cpu.engine.makes_takes
-        self.imitator = self._cpu.imitator
+        engine, _, imitator = self._cpu.networks
+        self.name, self.styles = file.name, engine.styles
+        self.makes_takes, self.hears_labels = engine.makes_takes, engine.hears_labels
+        self.imitator: Engine = self if imitator is engine else imitator
         gpu: str | None = wanted
         try:
             if (gpu := visible_gpu() if wanted == "auto" else wanted) in (None, "cpu"):
@@ -122,13 +128,13 @@ class ChosenNetworks:
     def device(self) -> str:
         return self._chosen.engine.device
 
-    def shape(self, parts: Sequence[Part]) -> list[Shape]:
-        """Return each whole part's shape from the player, on the chosen device."""
-        return self._with_fallback(lambda on: on.engine.shape(parts))
+    def bases(self, parts: Sequence[Part]) -> list[np.ndarray]:
+        """Return each whole part's basis curves from the player, on the chosen device."""
+        return self._with_fallback(lambda on: on.engine.bases(parts))
 
-    def shape_live(self, requests: Sequence[LiveRequest], frames_s: Floats) -> Shape:
-        """Return the live tracks' shapes at `frames_s` from the player, on the chosen device."""
-        return self._with_fallback(lambda on: on.engine.shape_live(requests, frames_s))
+    def live_bases(self, requests: Sequence[LiveRequest], frames_s: Floats) -> np.ndarray:
+        """Return the live tracks' basis curves at `frames_s`, on the chosen device."""
+        return self._with_fallback(lambda on: on.engine.live_bases(requests, frames_s))
 
     def warm_up(self) -> None:
         self._with_fallback(lambda on: on.engine.warm_up())
@@ -177,10 +183,10 @@ def _trial_s(performer: Performer, live: bool) -> float:
         if live:
             fields = (0.0, 0.2 * take, 2.0, _TRIAL_NOTES[:5], settings)
             frames_s = 0.2 * take + FRAME_S * np.tile(np.arange(PLAN_FRAMES, dtype=float), (4, 1))
-            engine.shape_live([LiveRequest(-1 - stream, *fields) for stream in range(4)], frames_s)
+            engine.live_bases([LiveRequest(-1 - stream, *fields) for stream in range(4)], frames_s)
             performer.conductor.follow(voices, -1.0, 0.2 * take, 2.0, ())
         else:
-            engine.shape([Part(_TRIAL_NOTES, np.arange(0, 16.1, FRAME_S), settings)])
+            engine.bases([Part(_TRIAL_NOTES, np.arange(0, 16.1, FRAME_S), settings)])
             performer.conductor.conduct(voices, np.arange(0, 16.1, CONDUCTOR_FRAME_S), ())
         times_s.append(time.perf_counter() - began)
     return statistics.median(times_s)

@@ -11,23 +11,26 @@ import numpy as np
 import safetensors.numpy
 
 from ..conductor import features as conductor_features
-from ..curves.imitation import SHAPES, Imitator
 from ..errors import UserError
 from ..player import input_names
 from ..player.weights import Config, Weights
+from ..styles import Styles
 from .catalog import ModelFile, find_model
 
-CONDUCTOR, IMITATOR = "conductor.", "imitator."  # these begin the names of their tensors
+# These begin the names of tensors. Version 3 had an imitator, whose work the styles now do.
+CONDUCTOR, STYLES, _IMITATOR = "conductor.", "style.", "imitator."
+# The takes of an older player, which has no styles, lean more or less on its line and its gesture.
+_OLDER_TAKES = np.array([(1.3, 0.6), (0.2, 1.6), (1.6, 0.0), (-0.4, 1.4), (1.8, -0.5), (0.6, 1.3)])
 Tensors = dict[str, np.ndarray]
 
 
 def player_weights(file: ModelFile) -> Weights:
-    """Read and validate the file's player weights, with its line output centred on 0."""
+    """Read and validate the file's player weights."""
     with tensors_of(file) as tensors:
         _match_inputs(file, tensors, file.inputs, input_names.INPUT_NAMES)
         weights = Weights(Config(**file.config), tensors)
-        weights.check(len(input_names.INPUT_NAMES), 2)
-        tensors["head.bias"][0] -= file.centre / (weights.config.line_gain or 1)
+        weights.check(len(input_names.INPUT_NAMES))
+        tensors["head.bias"][0] -= file.centre / ((file.gains or (1,))[0] or 1)
         return weights
 
 
@@ -38,14 +41,23 @@ def conductor_weights(file: ModelFile) -> Weights:
         header = dict(file.conductor or {})
         _match_inputs(file, tensors, header["inputs"], conductor_features.INPUT_NAMES)
         weights = Weights(Config(**header["config"]), tensors)
-        weights.check(len(conductor_features.INPUT_NAMES), 1)
+        weights.check(len(conductor_features.INPUT_NAMES))
         return weights
 
 
-def load_imitator(file: ModelFile) -> Imitator:
-    """Return the file's own imitator, or else the shipped one."""
-    with tensors_of(file if file.has_imitator else find_model("default"), IMITATOR) as tensors:
-        return Imitator({name: tensors[name].reshape(shape) for name, shape in SHAPES.items()})
+def player_styles(file: ModelFile) -> Styles:
+    """Read and validate the styles of the file's player."""
+    if file.gains:
+        return Styles(np.array(file.gains), _OLDER_TAKES * file.gains, np.diag(np.ones(2)))
+    with tensors_of(file, STYLES) as tensors:
+        count = file.config["outputs"]
+        rows = {name: x.astype(float).reshape(-1, count) for name, x in tensors.items()}
+        if not all(np.isfinite(x).all() and len(x) for x in rows.values()):
+            raise ValueError("the styles are not finite")
+        (usual,), players = rows.pop("usual"), rows.pop("players")
+        covariance = rows.pop("covariance").reshape(count, count)
+        labelled = {name.removeprefix(input_names.LABEL): x for name, (x,) in rows.items()}
+        return Styles(usual, players, covariance, labelled)
 
 
 @contextmanager
@@ -58,7 +70,11 @@ def tensors_of(file: ModelFile, prefix: str = "") -> Iterator[Tensors]:
         yield {
             name.removeprefix(prefix): tensor.astype(np.float32)
             for name, tensor in safetensors.numpy.load_file(file.path).items()
-            if (name.startswith(prefix) if prefix else not name.startswith((CONDUCTOR, IMITATOR)))
+            if (
+                name.startswith(prefix)
+                if prefix
+                else not name.startswith((CONDUCTOR, STYLES, _IMITATOR))
+            )
         }
     except (safetensors.SafetensorError, RuntimeError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{file.path} is damaged; train or copy it again") from error

@@ -15,14 +15,15 @@ from hairpin.model.player.cache import STEP_FRAMES
 from hairpin.model.player.engine import PlayerEngine
 from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.checkpoint import load_player
+from hairpin.model.runtime.reading import player_styles, player_weights
 
 from .timing import side_by_side
 
 
 def caching(device: str, long_s: float) -> Iterator[BenchmarkRow]:
-    network = load_player(find_model("default")).to(device)
+    network = load_player(file := find_model("default")).to(device)
     engine, young, old = (
-        PlayerEngine(network.weights(), "", backend_on(device)),
+        PlayerEngine(player_weights(file), player_styles(file), "", backend_on(device)),
         _requests(0, 200),
         _requests(1, long_s + 100),
     )
@@ -30,7 +31,7 @@ def caching(device: str, long_s: float) -> Iterator[BenchmarkRow]:
     def shape(requests: Iterator[LiveRequest]) -> None:
         request = next(requests)
         frames = int(request.now_s / FRAME_S) + np.arange(PLAN_FRAMES, dtype=float)
-        engine.shape_live([request], FRAME_S * frames[None])
+        engine.live_bases([request], FRAME_S * frames[None])
 
     engine.warm_up()
     for requests, seconds in ((old, long_s), (young, 30)):
@@ -41,9 +42,7 @@ def caching(device: str, long_s: float) -> Iterator[BenchmarkRow]:
     @torch.inference_mode()
     def uncached() -> None:
         seen = features.features_of(steps_of(notes), times_s, 0, features.centre_of("auto"))
-        chosen = np.tile(features.conditions("auto", "auto", "auto"), (len(seen), 1))
-        inputs = np.hstack((seen, chosen), dtype=np.float32)
-        network(torch.from_numpy(inputs)[None].to(device)).cpu()
+        network(torch.from_numpy(seen)[None].to(device)).cpu()
 
     cached_ms, uncached_ms = side_by_side(lambda: shape(young), uncached, rounds=200)
     young_ms, old_ms = side_by_side(lambda: shape(young), lambda: shape(old), rounds=200)

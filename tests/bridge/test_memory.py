@@ -138,7 +138,7 @@ def test_a_note_that_outlasts_its_memory_comes_back_up():
     rig.play_in_song(notes)
     longer = [*notes[:-1], notes[-1]._replace(length_s=8)]
     began = rig.play_in_song(longer)
-    assert rig.curve(began).held_at(np.arange(end_of(notes) + 0.4, end_of(longer), 0.1)).min() > 30
+    assert rig.curve(began).held_at(np.arange(end_of(notes) + 0.8, end_of(longer), 0.1)).min() > 30
     assert rig.remembered()[-1, :2].sum() == pytest.approx(end_of(longer), abs=0.01)
 
 

@@ -122,9 +122,10 @@ def test_a_project_opens_with_its_steering_and_no_point_is_rewritten(
 def test_a_learned_model_gives_the_same_shape(folder):
     expected = json.loads((folder / "learned.json").read_text())
     part = Part(np.array(melody(1), dtype=float), np.arange(0, 10, 0.1))
-    (shape,) = engine(str(folder / "learned.safetensors")).shape([part])
-    assert shape.line == pytest.approx(expected["line"], abs=1e-3)
-    assert shape.gesture == pytest.approx(expected["gesture"], abs=1e-3)
+    player = engine(str(folder / "learned.safetensors"))
+    line, gesture = (player.bases([part])[0] * player.styles.usual).T
+    assert line == pytest.approx(expected["line"], abs=1e-3)
+    assert gesture == pytest.approx(expected["gesture"], abs=1e-3)
 
 
 def test_a_live_cue_of_version_3_gives_the_same_commit_before_and_after_it_is_saved_anew():

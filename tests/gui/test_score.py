@@ -51,7 +51,7 @@ def values(window, name, from_bar=1, to_bar=17):
     settle(window)
     at = Places(window.editor)
     curve = window.editor.scene.row(at.id_of(name)).curve
-    return curve.held_at(np.arange(at.time_s(from_bar), at.time_s(to_bar), 0.05))
+    return curve.held_at(np.arange(at.time_s(from_bar), at.time_s(to_bar), 0.05) + 1e-4)
 
 
 def curves_alone(button):

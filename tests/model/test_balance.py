@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hairpin.model.curves.balance import conductor_trust, lift_for, melody_share
+from hairpin.model.curves.balance import conductor_trust, melody_share
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import Note
 from hairpin.model.music.piece import Piece
@@ -15,16 +15,12 @@ BARE = {"variation": 0, "depth": 0}
 
 
 def test_the_conductor_is_trusted_more_as_more_tracks_play():
-    assert [conductor_trust(count) for count in range(5)] == [0, 0, 0.55, 1, 1]
-
-
-def test_only_a_line_that_sinks_far_is_lifted():
-    assert lift_for(np.array([1, -0.4, -1.4])) == pytest.approx([0, 0, 1])
+    assert [conductor_trust(count) for count in range(5)] == [0, 0, 0.5, 1, 1]
 
 
 def test_the_best_claim_has_the_tune_unless_it_is_weak():
     assert melody_share(np.array([0.8, 0.67, 0.2]), 0.8) == pytest.approx([1, 0.37, 0], abs=0.01)
-    assert melody_share(np.array([0.25, 0.1]), 0) == pytest.approx([0.5, 0])
+    assert melody_share(np.array([0.25, 0.1]), 0) == pytest.approx([0.46, 0], abs=0.01)
 
 
 def test_each_chosen_role_has_its_own_level():

@@ -17,7 +17,10 @@ from hairpin.model.player.features import INPUTS
 from hairpin.model.player.stepper import Stepper
 from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.checkpoint import load_player
+from hairpin.model.runtime.reading import player_styles, player_weights
 from support.material import chained, melody
+
+WEIGHTS = player_weights(find_model("default"))
 
 
 @pytest.fixture(scope="module")
@@ -26,16 +29,21 @@ def network():
 
 
 @pytest.fixture(params=["numpy", "torch"])
-def engine(network, request):
+def engine(request):
     """torch on the CPU runs the very code that runs on a GPU."""
     return PlayerEngine(
-        network.weights(), "", NUMPY if request.param == "numpy" else torch_backend("cpu")
+        WEIGHTS,
+        player_styles(find_model("default")),
+        "",
+        NUMPY if request.param == "numpy" else torch_backend("cpu"),
     )
 
 
 @torch.inference_mode()
 def uncached(network, frames):
-    return network(torch.from_numpy(np.array(frames, dtype=np.float32))[None])[0].numpy()
+    return network(
+        torch.from_numpy(np.array(frames, dtype=np.float32))[None, :, : features.NOTE_FEATURES]
+    )[0].numpy()
 
 
 def played_live(engine, lines, horizon_s=0.0, every_s=0.25):
@@ -106,10 +114,10 @@ def test_whole_parts_agree_too_and_passages_do_not_hear_each_other(network, engi
     assert np.abs(engine.outputs(inputs, passage) - expected).max() < 1e-3
 
 
-def test_a_recorded_step_replays_on_new_inputs_in_padded_batches(network):
+def test_a_recorded_step_replays_on_new_inputs_in_padded_batches():
     """As a CUDA graph would: a trace keeps the operations and the addresses, and no Python."""
-    plain = Cache(Stepper(network.weights(), torch_backend("cpu")))
-    replayed = Cache(Stepper(network.weights(), torch_backend("cpu")))
+    plain = Cache(Stepper(WEIGHTS, torch_backend("cpu")))
+    replayed = Cache(Stepper(WEIGHTS, torch_backend("cpu")))
     draw = np.random.default_rng(0)
     with torch.no_grad():
         replayed.capture(lambda work: make_fx(lambda: work())())
@@ -120,10 +128,13 @@ def test_a_recorded_step_replays_on_new_inputs_in_padded_batches(network):
         assert np.abs(plain.extend(places, inputs) - replayed.extend(places, inputs)).max() < 1e-3
 
 
-def test_the_step_stays_on_its_device_and_reads_nothing_back(network):
+def test_the_step_stays_on_its_device_and_reads_nothing_back():
     """The meta device has no data, so `.item()` or a stray CPU tensor would raise."""
-    cache = Cache(Stepper(network.weights(), torch_backend("meta")))
+    cache = Cache(Stepper(WEIGHTS, torch_backend("meta")))
     results = []
     cache.capture(lambda work: results.append(work()))
-    assert [tuple(r.shape) for r in results][:2] == [(1, STEP_FRAMES, 2), (2, STEP_FRAMES, 2)]
+    assert [tuple(r.shape) for r in results][:2] == [
+        (1, STEP_FRAMES, WEIGHTS.config.outputs),
+        (2, STEP_FRAMES, WEIGHTS.config.outputs),
+    ]
     assert {result.device.type for result in results} == {"meta"}

@@ -25,9 +25,9 @@ class PretendGpu:
     def on_call(self):
         pass
 
-    def shape(self, parts):
+    def bases(self, parts):
         self.on_call()
-        return performer().engine.shape(parts)
+        return performer().engine.bases(parts)
 
     def conduct(self, *given):
         self.on_call()
@@ -47,9 +47,9 @@ def gpu(monkeypatch):
 
 def on_two_threads(networks):
     with ThreadPoolExecutor(2) as pool:
-        shapes = pool.submit(networks.shape, [Part(NOTES, TIMES_S)])
+        shapes = pool.submit(networks.bases, [Part(NOTES, TIMES_S)])
         levels = pool.submit(networks.conduct, [Voice(NOTES, "oboe", "sustained")], TIMES_S, ())
-    assert len(shapes.result()[0].line) == len(levels.result()) == len(TIMES_S)
+    assert len(shapes.result()[0]) == len(levels.result()) == len(TIMES_S)
 
 
 @pytest.mark.parametrize(

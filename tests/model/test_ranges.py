@@ -1,92 +1,102 @@
-"""How values are fitted to a min and a max, for a whole piece and live."""
+"""A range is a scale: the levels are laid over it, and the phrasing is deepened to its ends."""
 
 import numpy as np
 import pytest
 
-from hairpin.model.curves.levels import MEAN_PLACE
-from hairpin.model.curves.ranges import Ranged, fit_to_ranges, within_live_range
-from hairpin.model.curves.rules import ALL_RULES
-from hairpin.model.curves.setting_arrays import setting_arrays
-from hairpin.model.curves.texture import Timing
-from hairpin.model.music.settings import Settings
+from hairpin.model.music.direction import Direction
+from hairpin.model.music.piece import Piece
+from hairpin.model.music.steering import Steering
+from hairpin.training.measure.replay import live_curves
+from support.cues import heard, midi_track, ostinato, perform, song_of
+from support.material import TUNE, chained, dynamics, heard_moments, melody, performer
 
-AUTO = np.nan
+RANGE = {"min": 30, "max": 110}
+TUNES = [TUNE, *(melody(seed, 24, rests=0.1) for seed in range(5))]
 
 
-def ranged(values, low, high, age_s=0.0, note_left_s=0.0, sounds=True):
-    """A point each second."""
-    values, low, high, *timing = np.broadcast_arrays(
-        *(np.array(x, float) for x in (values, low, high, age_s, note_left_s, sounds))
+def values(notes, is_live=False, steering=None, **given):
+    if not is_live:
+        return heard(perform({"Oboe": notes}, steering, **given), "Oboe", notes)
+    direction = Direction(steering=steering or Steering()).changed(given)
+    curves = live_curves(performer(), Piece.of_lines({"Oboe": notes}), direction)
+    return curves["Oboe"].at(heard_moments(notes))
+
+
+def struck(notes, velocity):
+    return [note._replace(velocity=velocity) for note in notes]
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_pp_and_ff_lie_far_apart_whether_played_or_marked(is_live):
+    notes = TUNES[1]
+    played = [values(struck(notes, x), is_live, **RANGE) for x in (33, 112)]
+    marked = [values(notes, is_live, Steering().marked(0, x), **RANGE) for x in ("pp", "ff")]
+    for soft, loud in (played, marked):
+        assert loud.mean() - soft.mean() >= 30 and min(np.ptp(soft), np.ptp(loud)) >= 6
+        assert soft.min() >= 30 and loud.max() <= 110
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_louder_mood_stays_louder(is_live):
+    sad, happy, tense = (
+        values(TUNE, is_live, mood=x, **RANGE).mean() for x in ("sad", "happy", "tense")
     )
-    age_s, note_left_s, sounds = timing
-    timing = Timing(None, sounds > 0, age_s, note_left_s, *[None] * 4)
-    return Ranged(np.arange(len(values), dtype=float), values, timing, low, high)
+    assert sad + 2 < happy < tense - 2
 
 
-def fitted(*tracks):
-    return [x.round(1).tolist() for x in fit_to_ranges(tracks, ALL_RULES)]
+def test_what_was_played_before_does_not_change_a_live_level():
+    notes = struck(TUNES[2], 70)
+    means = [
+        values(chained([struck(TUNES[1], x), notes], 12), True, **RANGE)[-200:].mean()
+        for x in (25, 120)
+    ]
+    assert abs(means[0] - means[1]) < 3
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "wanted"),
-    [
-        (AUTO, AUTO, [47, 67, 87]),
-        (0, 100, [0, 50, 100]),
-        # A limit on Auto stays at the curve's own extreme, until the other one pushes it.
-        (AUTO, 107, [47, 77, 107]),
-        (AUTO, 43.5, [23.5, 33.5, 43.5]),
-        (27, AUTO, [27, 57, 87]),
-        (87, AUTO, [87, 97, 107]),
-    ],
-)
-def test_a_curve_reaches_its_limits(low, high, wanted):
-    assert fitted(ranged([47, 67, 87], low, high)) == [wanted]
+@pytest.mark.parametrize("notes", TUNES)
+def test_an_unmarked_tune_covers_most_of_its_range_live_and_all_of_it_whole(notes):
+    assert np.ptp(values(notes, True, **RANGE)) >= 0.6 * 80
+    for given in ((notes, {}), (struck(notes, 30), {"velocity": 0})):
+        found = dynamics(perform({"Oboe": given[0]}, **RANGE, **given[1]), "Oboe").values
+        assert (found.min(), found.max()) == (30, 110)
 
 
-def test_tracks_that_share_a_range_keep_their_balance():
-    tracks = ranged([40, 60], 0, 100), ranged([60, 80], 0, 100), ranged([60, 80], 0, 90)
-    assert fitted(*tracks) == [[0, 50], [50, 100], [0, 90]]
+@pytest.mark.parametrize("velocity", [25, 45, 80, 118])
+def test_deepening_keeps_the_average(velocity, monkeypatch):
+    notes = struck(TUNES[1], velocity)
+    deepened = values(notes, **RANGE)
+    monkeypatch.setattr(
+        "hairpin.model.curves.performer.deepened", lambda tracks: [x.values for x in tracks]
+    )
+    plain = values(notes, **RANGE)
+    assert abs(deepened.mean() - plain.mean()) <= 8 and np.ptp(deepened) > np.ptp(plain) - 1
+    assert velocity > 45 or deepened.max() < 95
 
 
-def test_rests_stay_inside_the_range_and_do_not_stretch_it():
-    assert fitted(ranged([5, 40, 60, 99], 20, 80, sounds=[0, 1, 1, 0])) == [[20, 20, 80, 80]]
-    assert fitted(ranged([50, 50], 0, 100)) == [[0, round(100 * MEAN_PLACE)]]
+def test_an_ostinato_does_not_pump_to_reach_a_range_that_it_shares():
+    lines = {"Oboe": TUNES[1], "Violas": ostinato(14)}
+    assert np.ptp(heard(perform(lines, **RANGE), "Violas", lines["Violas"], 2, 12)) < 20
 
 
-@pytest.mark.parametrize(("low", "high", "floor"), [(0, 127, 27), (0, 40, 10), (40, 100, 40)])
-def test_the_middle_of_a_long_note_stays_audible_and_an_ending_reaches_the_min(low, high, floor):
-    track = ranged([40, 80, 45], low, high, age_s=2, note_left_s=[4, 4, 0])
-    ending = low if floor > low else low + (high - low) / 8
-    assert fitted(track) == [[floor, high, ending]]
+@pytest.mark.parametrize("value", [45, 90])
+def test_a_lone_value_stays_what_it_is(value):
+    piece = song_of(midi_track("Oboe", TUNES[1], 0, {1: [(0, value)]})).piece
+    found = heard(perform(None, piece=piece, **RANGE), "Oboe/1/1", TUNES[1])
+    assert found.mean() == pytest.approx(value, abs=8)
 
 
-def test_the_min_is_reached_at_a_notes_end_though_its_middle_is_softer():
-    track = ranged([40, 80, 70], 0, 100, age_s=2, note_left_s=[4, 4, 0])
-    assert fitted(track) == [[25, 100, 0]]
+@pytest.mark.parametrize("value", [0, 1, 5])
+def test_a_resting_wheel_sets_no_level(value):
+    pieces = (song_of(midi_track("Oboe", TUNES[1], 0, x)).piece for x in ({}, {1: [(0, value)]}))
+    plain, rested = (heard(perform(None, piece=x), "Oboe/1/1", TUNES[1]) for x in pieces)
+    assert (plain == rested).all()
 
 
-def test_that_floor_rises_early_in_the_note_and_goes_before_its_end():
-    ages_s, left_s = [0.3, 0.65, 1, 2, 2, 0], [9, 9, 3, 2, 1, 0]
-    track = ranged([40, 40, 40, 40, 40, 80], 7, 127, ages_s, left_s)
-    assert fitted(track) == [[7, 17, 27, 17, 7, 127]]
-
-
-def test_a_jump_of_the_limits_begins_a_new_range():
-    track = ranged([40, 50, 60, 40, 45, 50], *[np.repeat(x, 3) for x in ((0, 80), (40, 120))])
-    assert fitted(track) == [[0, 20, 40, 80, 100, 120]]
-
-
-def test_where_a_limit_begins_to_ramp_the_curve_goes_on_from_where_it_was():
-    high = [AUTO, AUTO, 120, 116, 112, 108, 104, 100]
-    (found,) = fitted(ranged([60, 60, 60, 60, 60, 60, 60, 20], AUTO, high))
-    assert found == [60, 60, 60, 71, 82, 93, 104, 20]
-
-
-@pytest.mark.parametrize(
-    ("minimum", "maximum", "limits"),
-    [(20, 110, (20, 110)), (None, 110, (45, 110)), (20, None, (20, 90))],
-)
-def test_live_values_approach_the_limits_and_their_mean_has_its_place(minimum, maximum, limits):
-    arrays = setting_arrays([Settings(minimum=minimum, maximum=maximum)])
-    found = within_live_range(np.array([-1e6, 70, 80, 1e6]), arrays, np.array(70), np.array(10))
-    assert (found - limits[0]) / np.ptp(limits) == pytest.approx([0, MEAN_PLACE, 0.77, 1], abs=2e-3)
+def test_each_range_of_a_piece_is_reached():
+    notes = chained(TUNES[1:3], 2)
+    second = 2 * notes[len(TUNES[1])].start_s - 1
+    found = values(notes, steering=Steering().marked(second, "min=70 max=120"), min=10, max=60)
+    first, later = np.split(found, [len(heard_moments(TUNES[1]))])
+    assert [first.max(), later[1:].max()] == pytest.approx([60, 120], abs=2) and later[
+        1:
+    ].min() >= 70

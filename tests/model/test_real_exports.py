@@ -255,7 +255,9 @@ def test_where_velocity_picks_the_legato_it_sets_no_level(play):
     slides = [note._replace(velocity=5) if n % 5 == 3 else note for n, note in enumerate(notes)]
     wanted = play(notes, library="cinematic-studio")
     assert np.abs(play(slides, library="cinematic-studio") - wanted).max() <= 1
-    assert (wanted - play(slides)).max() > 20
+    louder = [note._replace(velocity=120) if n else note for n, note in enumerate(notes)]
+    assert np.abs(play(louder, library="cinematic-studio") - wanted).max() <= 1
+    assert (play(louder) - wanted).max() > 20
 
 
 def strokes(held):

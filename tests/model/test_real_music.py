@@ -16,8 +16,10 @@ from hairpin.model.conductor.conductor import NetworkConductor
 from hairpin.model.curves.performer import Performer
 from hairpin.model.music.settings import Settings
 from hairpin.model.player.engine import PlayerEngine
+from hairpin.model.player.features import INPUTS, NOTE_FEATURES
 from hairpin.model.player.input_names import INPUT_NAMES
 from hairpin.model.player.network import Network
+from hairpin.model.player.weights import Weights
 from hairpin.model.runtime.catalog import find_model
 from hairpin.model.runtime.checkpoint import load_conductor, load_player
 from hairpin.training.data.ensembles import score_ensembles
@@ -41,11 +43,18 @@ def phrases():
     return [phrase for phrase in found if phrase.row.marked >= 0.25]
 
 
+def with_every_input(player):
+    """The labels, which only older players hear, get no weight."""
+    config, tensors = player.weights()
+    embedding = np.pad(tensors["embed.weight"], ((0, 0), (0, INPUTS - NOTE_FEATURES)))
+    return Weights(config, tensors | {"embed.weight": embedding})
+
+
 def performer_of(player=PLAYER, conductor=CONDUCTOR):
     return Performer(
-        PlayerEngine(player.weights(), ""),
+        PlayerEngine(with_every_input(player), performer().engine.styles, ""),
         NetworkConductor(conductor.weights()),
-        performer().imitator,
+        performer().engine,
     )
 
 
@@ -68,7 +77,7 @@ def arc(conductor):
 
 def untrained(network):
     torch.manual_seed(0)
-    return Network(network.config, network.embed.in_features, network.head.out_features).eval()
+    return Network(network.config, network.embed.in_features).eval()
 
 
 def upside_down(network, names, *beginnings):
@@ -92,7 +101,7 @@ def test_the_conductor_follows_real_markings():
 
 @pytest.mark.parametrize("is_trained", [False, True])
 def test_random_weights_and_negated_pitches_fall_under_the_floors(is_trained):
-    player = upside_down(PLAYER, INPUT_NAMES, "interval", "next interval", "pitch ")
+    player = upside_down(PLAYER, INPUT_NAMES[:NOTE_FEATURES], "interval", "next interval", "pitch ")
     conductor = upside_down(CONDUCTOR, conductor_features.INPUT_NAMES, "top", "height", "strain")
     assert shape(player if is_trained else untrained(PLAYER)) < SHAPE_FLOOR - 0.05
     assert arc(conductor if is_trained else untrained(CONDUCTOR)) < ARC_FLOOR - 0.05

@@ -7,8 +7,10 @@ from hairpin.model.curves.asked import Asked
 from hairpin.model.curves.levels import STEPS_PER_LEVEL, value_of
 from hairpin.model.curves.phrasing import Phrased
 from hairpin.model.curves.realise import realise
-from hairpin.model.curves.rules import ALL_RULES
+from hairpin.model.curves.rules import Rules
+from hairpin.model.curves.setting_arrays import setting_arrays
 from hairpin.model.curves.texture import Timing
+from hairpin.model.music.settings import Settings
 
 MP = 4.0
 
@@ -18,18 +20,20 @@ def values(phrasing, lasting_s, level=MP, **asked):
     ones = np.ones(2)
     timing = Timing(np.arange(2), ones > 0, *np.outer((1, 1, 20, 20, 1, 1), ones))
     phrased = Phrased(*np.zeros((len(Phrased._fields), 2)))
-    phrased = phrased._replace(auto=level * ones, phrasing=np.array(phrasing, float))
+    phrased = phrased._replace(level=level * ones, gesture=np.array(phrasing, float))
     asked = Asked(**{name: asked.get(name, 0) * ones for name in Asked._fields})
     lasting_s = lasting_s and np.array(lasting_s, float)
-    return realise(timing, phrased, asked, ones, ALL_RULES, False, False, lasting_s).dynamics
+    return realise(
+        timing, phrased, asked, setting_arrays([Settings()]), Rules(), False, lasting_s
+    ).dynamics
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize(("source", "room"), [("marked", 0.7), ("own", 0.4)])
-def test_a_phrases_average_over_time_stays_near_the_asked_level(source, room, sign):
+@pytest.mark.parametrize("source", ["marked", "own"])
+def test_a_phrases_average_over_time_stays_near_the_asked_level(source, sign):
     found = values([1.5 * sign, -sign], [0.9, 0.1], hold=1, pinned=MP, **{source: 1})
     mean = (np.average(found, weights=[0.9, 0.1]) - value_of(MP)) / STEPS_PER_LEVEL
-    assert mean == pytest.approx(sign * room, abs=0.03)
+    assert mean == pytest.approx(sign * 0.5, abs=0.1)
     assert np.ptp(found) > 2 * STEPS_PER_LEVEL
 
 

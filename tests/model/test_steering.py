@@ -328,7 +328,8 @@ def test_any_piece_keeps_to_its_range_its_steps_and_one_message_budget(seed):
             np.concatenate([x.messages.times_s for x in lanes for _ in x.controllers])
         )
         assert (times_s[100:] - times_s[:-100] >= 1).all()
-    every = np.concatenate([dynamics(performance, name).values for name in lines])
+    unmarked = perform(lines, **values | {"depth": 1})
+    every = np.concatenate([dynamics(unmarked, name).values for name in lines])
     assert (every.min(), every.max()) == (low, high)
 
 

@@ -85,9 +85,10 @@ VIBRATO = [
     [({1: SWELLS}, 1), ({2: SWELLS}, 2), ({1: VIBRATO, 11: SWELLS}, 11), ({1: VIBRATO}, None)],
 )
 def test_dynamics_are_told_from_vibrato(tmp_path, controls, number):
-    ((_, found, _),) = tracks_with_dynamics(
+    (track,) = tracks_with_dynamics(
         Song.read(write_midi(tmp_path / "a.mid", NOTES, controls)).piece
     )
+    found = track.curve
     assert (found and found.values.tolist()) == (number and [value for _, value in SWELLS])
 
 

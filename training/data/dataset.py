@@ -18,7 +18,7 @@ from ...model.errors import UserError
 from ...model.files import smf
 from ...model.files.song import MIDI_SUFFIXES, Song
 from ...model.files.writing import compose
-from ...model.music.curve import Curve
+from ...model.music.curve import Curve, Floats
 from ...model.music.notes import Note, end_of, notes_from
 from ...model.music.tempo import Bar, bar_lines_s
 from ..progress import progress
@@ -50,6 +50,10 @@ class Phrase:
     def piece(self) -> str:
         """Return the name of the piece that the phrase came from, or else the phrase's id."""
         return self.row.piece or self.row.id
+
+    def with_notes(self, rows: Floats) -> "Phrase":
+        """Return a copy with those notes."""
+        return dataclasses.replace(self, notes=notes_from(rows.tolist()))
 
     @property
     def bar_lines_s(self) -> tuple[float, ...]:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.music.curve import Floats
+from ...model.music.curve import Floats, blurred, ramp
 from ...model.music.instruments import AUTO, INSTRUMENTS
 from ...model.music.moods import NEUTRAL, Mood
-from ...model.music.steps import Steps, breath
+from ...model.music.steps import Steps, bow
 
 
 class GestureStyle(NamedTuple):
@@ -43,7 +43,7 @@ _ROLE_MOVEMENT = {"accompaniment": 0.85, "bass": 0.6, "pad": 0.7, "riff": 1.3, "
 _ROLE_ATTACK = {"accompaniment": 0.15, "bass": 0.2, "pad": -0.3, "riff": 0.4}
 _ROLE_AGILITY = {"bass": -0.1, "pad": -0.5, "sub_melody": -0.1}
 _SMOOTHING_S = 0.06
-_RULE_SHARE = 0.9  # at its full depth the rule would mask what was learned
+_ARCH_LEVELS, _HEIGHT_LEVELS = 0.9, 0.7
 
 
 def depth_of(mood: Mood, role: str = AUTO) -> float:
@@ -51,14 +51,28 @@ def depth_of(mood: Mood, role: str = AUTO) -> float:
     return float(9 ** (mood.movement - NEUTRAL.movement)) * _ROLE_MOVEMENT.get(role, 1)
 
 
-def with_mood_and_role(
-    plain: Floats, steps: Steps, times_s: Floats, instrument: str, role: str, mood: Mood
-) -> Floats:
-    """Return the `plain` gesture, changed for a mood and a role as the rule's own gesture is."""
-    rest = plain - _RULE_SHARE * gesture(steps, times_s, instrument)
-    rest = _blurred(rest, times_s, 0.01 + 0.6 * max(-_agility(mood, role), 0))
-    own = _RULE_SHARE * gesture(steps, times_s, instrument, role, mood)
-    return own + rest * depth_of(mood, role) ** 0.5
+def random_mood(rng: np.random.Generator) -> Mood:
+    """Return a mood with random qualities, as an invented player might have."""
+    movement, attack, taper, peak = rng.random(4).tolist()
+    return NEUTRAL._replace(movement=movement, attack=attack, taper=taper, peak=peak)
+
+
+def swelling(steps: Steps, times_s: Floats) -> Floats:
+    """Return the swells that composers describe: over the phrase, to high notes and in long ones.
+
+    A phrase enters well under its peak, peaks just before its middle, and falls away at its end.
+    """
+    step, gap_s = steps.index_at(times_s), _gap_s(times_s)
+    start_s, end_s = steps.phrase_start_s[step], steps.phrase_end_s[step]
+    place = ((times_s - start_s) / (end_s - start_s + 1e-6)).clip(0, 1)
+    arch = np.sin(np.pi * place**0.85) - 0.64
+    arch *= ramp(end_s - start_s, 0.4, 1.5) * (1 - 0.7 * ramp(end_s - start_s, 8, 16))
+    pitch = blurred(steps.pitch[step], 0.3 / gap_s)
+    height = np.tanh((pitch - blurred(pitch, 3 / gap_s)) / 5)
+    within = blurred(gesture(steps, times_s, "string_violin"), 0.1 / gap_s)
+    is_heard = times_s <= steps.end_s[step]
+    within -= within[is_heard].mean() * float(ramp(end_s - start_s, 0.4, 1.5).mean())
+    return within + _ARCH_LEVELS * arch + _HEIGHT_LEVELS * height
 
 
 def _agility(mood: Mood, role: str) -> float:
@@ -105,7 +119,7 @@ def gesture(
     # An attack needs a few frames to be heard as one; in a fast run it would be flutter.
     unhurried = np.clip((length_s + np.minimum(steps.gap_s[step], 0.3) - 0.2) / 0.3, 0, 1)
     bite = (accent + 2.2 * max(attack - 0.45, 0) * unhurried) * np.exp(-age_s / 0.25)
-    within = long * (swell + lean + release) + bite + 0.3 * breath(age_s)
+    within = long * (swell + lean + release) + bite + 0.7 * bow(age_s)
 
     since_entry_s = np.maximum(times_s - steps.phrase_start_s[step], 0)
     phrase_s = (steps.phrase_end_s - steps.phrase_start_s)[step]
@@ -120,15 +134,12 @@ def gesture(
     shape = movement * within + movement**0.5 * (whole * entry + taper) - style.sag * long
     heard = times_s <= steps.end_s[step] + 1e-6
     shape = np.interp(times_s, times_s[heard], shape[heard])
-    return _blurred(shape, times_s, _SMOOTHING_S * (1 + 5 * max(-agility, 0)))
+    return blurred(shape, _SMOOTHING_S * (1 + 5 * max(-agility, 0)) / _gap_s(times_s))
 
 
-def _blurred(shape: Floats, times_s: Floats, spread_s: float) -> Floats:
-    """Return `shape` smoothed by a Gaussian of width `spread_s`. `times_s` are evenly spaced."""
-    gap_s = times_s[1] - times_s[0] if len(times_s) > 1 else 1
-    reach = int(3 * spread_s / gap_s) + 1
-    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) * gap_s / spread_s) ** 2)
-    return np.convolve(np.pad(shape, reach, "edge"), bell / bell.sum(), "valid")
+def _gap_s(times_s: Floats) -> float:
+    """Return the time between evenly spaced times."""
+    return float(times_s[1] - times_s[0]) if len(times_s) > 1 else 1.0
 
 
 def _ease(progress: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Fine-tunes the shipped player and conductor on a composer's own curves."""
+"""Fits the shipped player's style, and fine-tunes its conductor, to a composer's own curves."""
 
 import random
 from collections.abc import Sequence
@@ -9,13 +9,12 @@ import numpy as np
 
 from ...model.curves.levels import MIDDLE_LEVEL
 from ...model.curves.performer import Performer
-from ...model.engine import FRAME_S
 from ...model.errors import UserError
-from ...model.music.notes import end_of
 from ...model.player.network import Network
 from ...model.runtime.catalog import find_model
 from ...model.runtime.checkpoint import load_conductor, load_player, save_model
 from ...model.runtime.devices import performer_on
+from ...model.runtime.reading import player_styles
 from ..data.dataset import Phrase, is_dataset, read_dataset, read_ensembles
 from ..data.ensembles import Ensemble
 from ..data.prepare import Item, Material, gather, hold_out
@@ -27,16 +26,13 @@ from .arranging import arranged
 from .conductor_task import ConductorTask
 from .examples import framed
 from .loop import Schedule, fit
-from .player_task import PlayerTask
+from .styles import learned_styles
 
 FEWEST_PHRASES, FEWEST_CUES = 12, 3
 _LONGEST_PHRASE_S = 20.0
 _HELD_BACK_SHARE = 0.15
-_FRAME_BUDGET = 2_000_000  # what one core gets through in about a minute
-_VARIANTS = 3  # of each phrase
-_FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 _CONDUCTOR_EPOCHS, _CONDUCTOR_STEPS = 6, 25
-_MOST_MEASURED, _MOST_VALIDATED, _MOST_CUES, _MOST_CUES_MEASURED = 600, 200, 200, 8
+_MOST_LEARNED, _MOST_MEASURED, _MOST_CUES, _MOST_CUES_MEASURED = 3000, 600, 200, 8
 
 
 class Gain(NamedTuple):
@@ -79,14 +75,15 @@ def learn(
     shapes, arcs = _scores(performer_on(shipped, device), phrases, cues)
     say(f"learning from {len(training)} phrases; {len(phrases)} are held back")
     player, conductor, shown = load_player(shipped).to(device), None, None
-    _adapt_player(player, training, seed, say)
+    examples = [framed(phrase) for phrase in _sample(training, _MOST_LEARNED, seed)]
+    styles = learned_styles(player, player_styles(shipped), examples)
     if len(training_cues) >= FEWEST_CUES:
         say(f"learning the ensemble's line from {len(training_cues)} whole cues")
         conductor = load_conductor(shipped).to(device)
         shown = _adapt_conductor(conductor, training_cues, seed, say)
     elif not phrasing_only:
         say(f"the conductor stays as it is: it needs {FEWEST_CUES + 1} cues of several tracks")
-    save_model(output, player, conductor, shown=shown)
+    save_model(output, player, conductor, styles, shown)
     learned = performer_on(find_model(str(output.resolve())), device)
     new_shapes, new_arcs = _scores(learned, phrases, cues)
     return Gain.of(shapes, new_shapes), Gain.of(arcs, new_arcs) if len(arcs) else None
@@ -109,21 +106,6 @@ def _split(phrases: Sequence[Phrase]) -> tuple[list[Phrase], list[Phrase]]:
             f" {FEWEST_PHRASES}, and another file to hold back, so add more of your MIDI files"
         )
     return training, held_back
-
-
-def _adapt_player(network: Network, phrases: list[Phrase], seed: int, say: Say) -> None:
-    """Fine-tune the player in place within a budget of frames, then calibrate its depth."""
-    training, validation = hold_out(phrases, 0.1)
-    if not validation:
-        training, validation = training[::2], training[1::2]
-    epochs = _FRAME_BUDGET / _VARIANTS / sum(end_of(phrase.notes) / FRAME_S for phrase in training)
-    training = _sample(training, 1 + int(len(training) * epochs / _FEWEST_EPOCHS), seed)
-    rng = np.random.default_rng(seed)
-    examples = [framed(phrase, rng) for phrase in training for _ in range(_VARIANTS)]
-    checks = [framed(phrase) for phrase in _sample(validation, _MOST_VALIDATED, seed)]
-    schedule = Schedule(int(np.clip(epochs, _FEWEST_EPOCHS, _MOST_EPOCHS)), 2e-3, 5, seed)
-    fit(task := PlayerTask(network, examples, checks, 500), schedule, None, say)
-    task.calibrate()
 
 
 def _adapt_conductor(

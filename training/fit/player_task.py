@@ -1,197 +1,249 @@
-"""Trains the player: its gesture on people's curves, and its line on composers' markings."""
+"""Trains the player's basis curves, together with the usual style and a few players' styles.
+
+The bases must let a regression on a few of one person's phrases play that person's others. The
+usual style follows people, composers' markings and a swell by rule, always at full depth: the
+plain average of all people would be a plateau.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
-from ...model.music.instruments import AUTO
-from ...model.music.moods import MOOD_NAMES, MOODS, NEUTRAL, Mood
-from ...model.music.roles import ROLE_NAMES
-from ...model.player.features import NOTE_FEATURES, QUALITIES, conditions
+from ...model.curves.imitation import STIFFNESS
+from ...model.music.curve import Floats
+from ...model.player.features import NOTE_FEATURES, UNUSED_COLUMNS
 from ...model.player.network import Network
-from ..data.gesture import depth_of, with_mood_and_role
+from ...model.player.weights import Config
+from ..data.gesture import gesture, random_mood, swelling
 from .examples import FramedPhrase
-from .loop import batches_by_length, fingerprint_of
-from .losses import centred, correlation, padded
+from .loop import fingerprint_of
+from .losses import Frames, padded
 
-_LIVE_SHARE, _FEATURE_DROPOUT, _LABEL_DROPOUT = 0.4, 0.04, 0.2
-# The rest of each loss is on the line and the gesture together.
-_GESTURE_ALONE, _LINE_ALONE = 0.3, 0.7
-_SQUARED_ERROR = 0.1  # its weight beside 1 - r. It sets the scale, which r leaves open.
-_LEVEL_SHARE = 0.25  # the line's share of a phrase's written level; the conductor has the rest
-_MOOD_SHARE, _MOOD_WEIGHT = 0.35, 2.0  # phrases repeated in a random mood, and their weight
-_MOOD_LEVELS = 1.5  # the rule's depths are for a gesture that is this much shallower
-_WITHIN_NOTES, _QUICK_FRAMES = 0.5, 15  # quick movement's loss weight, and its window
-_RULE_ON_SCORES = 0.12  # people's curves cover little orchestral music, so the rule helps there
-_CALIBRATING_PHRASES, _GAIN_LIMITS = 300, (0.3, 1.25)
-_BATCHES = 3  # batches of different lengths in each optimizer step
+DEPTH_LEVELS = 0.85  # the standard deviation of the usual style over a phrase
+PLAYERS = 6
+_PLAYERS_APART = 0.55  # as a share of their depth
+_PEOPLE_A_STEP, _WRITTEN_A_STEP, _HELD_A_STEP = 6, 8, 2
+_EXAMPLES, _TARGETS = (1, 2, 4), 2
+_LIVE_SHARE, _FEATURE_DROPOUT = 0.35, 0.1
+_LENGTH_GROUPS = 3  # a step's phrases run in so many batches, to save padding
+_QUICK_FRAMES = 24
+_SWELL_LEVELS = 0.45
+_EDGE_FRAMES = 10, 15
+_STEEPEST_LEVELS = 0.45  # from one frame to the next
+_SHORTEST_FRAMES = 25  # a shorter phrase need not have the full depth
+
+
+class LossWeights(NamedTuple):
+    """What each part of the loss counts for."""
+
+    people: float = 1.0  # the usual style against people's curves
+    quick: float = 0.3  # and against their movement within a second or two
+    written: float = 0.4  # against composers' markings
+    ruled: float = 0.4  # against the swell by rule
+    held: float = 0.5  # the same on very long and very short notes, which people's curves lack
+    depth: float = 0.5
+    swell: float = 0.3
+    mean: float = 0.3
+    steepness: float = 4.0
+    roughness: float = 1.0
+    best_player: float = 0.7
+    every_player: float = 0.7
+    apart: float = 3.0
+    imitation: float = 1.0
+
+
+class Player(nn.Module):
+    """The network, with the styles that are trained beside it."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.network = Network(config, NOTE_FEATURES)
+        # These inputs are blank in training, so random weights would never be trained away.
+        self.network.embed.weight.data[:, UNUSED_COLUMNS] = 0
+        self.usual = nn.Parameter(torch.randn(config.outputs) / config.outputs**0.5)
+        self.departures = nn.Parameter(0.1 * torch.randn(PLAYERS, config.outputs))
+
+    @property
+    def players(self) -> Tensor:
+        """The players' styles, [PLAYERS, bases]."""
+        return self.usual + self.departures
+
+
+def bases_of(
+    network: Network, phrases: Sequence[FramedPhrase], is_live: Sequence[bool], dropout: float = 0
+) -> Tensor:
+    """Run the network on phrases, and return all their frames' bases, [frames, bases]."""
+    found: dict[int, Tensor] = {}
+    order = np.argsort([len(x.times_s) for x in phrases], kind="stable")
+    for group in (x.tolist() for x in np.array_split(order, _LENGTH_GROUPS) if len(x)):
+        inputs = padded([phrases[i].seen[int(is_live[i])] for i in group])
+        # Whole features are hidden, or a few thousand phrases would be memorised.
+        inputs *= nn.functional.dropout(torch.ones(len(group), 1, NOTE_FEATURES), dropout)
+        inputs[..., UNUSED_COLUMNS] = 0
+        outputs = network(inputs.to(network.device)).float()
+        found |= {i: x[: len(phrases[i].times_s)] for i, x in zip(group, outputs, strict=True)}
+    return torch.cat([found[index] for index in range(len(phrases))])
+
+
+def by_person(phrases: Sequence[FramedPhrase]) -> list[list[list[FramedPhrase]]]:
+    """Group people's phrases by track. Each phrase is a list of its variants."""
+    tracks: dict[object, dict[str, list[FramedPhrase]]] = defaultdict(lambda: defaultdict(list))
+    for each in (x for x in phrases if not x.is_written):
+        phrase = each.phrase
+        tracks[phrase.piece, phrase.row.settings.instrument][phrase.row.id].append(each)
+    return [list(track.values()) for track in tracks.values()]
+
+
+class _Drawn(NamedTuple):
+    """One phrase of a training step, and what it is there for."""
+
+    phrase: FramedPhrase
+    is_live: bool
+    goal: Floats
+    kind: Literal["person", "invented", "written", "held"]
+    owner: int = -1  # the number of the person or the invented player
+    is_example: bool = False
 
 
 class PlayerTask:
-    """The player's training data, loss and validation, for `loop.fit`."""
+    """The `Task` that trains a `Player`."""
 
     def __init__(
         self,
-        network: Network,
+        player: Player,
         training: Sequence[FramedPhrase],
+        held: Sequence[FramedPhrase],
         validation: Sequence[FramedPhrase],
-        batch_frames: int = 1000,
+        steps: int,
+        weights: LossWeights = LossWeights(),  # noqa: B008
     ) -> None:
-        self.network, self.training, self.validation = network, training, validation
-        self.batch_frames = batch_frames
-        self.lengths = [len(each.times_s) for each in training]
-        self.mean_length = float(np.mean(self.lengths))
-        rows = [each.phrase.row for each in training]
-        self.fingerprint = fingerprint_of(network.config, rows, self.lengths)
-        levels = defaultdict(list)
-        for each in training:
-            levels[each.phrase.row.settings.instrument, each.is_written].append(each.goal.mean())
-        self.usual_levels = {key: float(np.mean(found)) for key, found in levels.items()}
-
-    def batches(self, rng: np.random.Generator) -> list[list[list[int]]]:
-        """Return one epoch's steps, each a few batches of indices of similarly long phrases."""
-        batches = batches_by_length(self.lengths, self.batch_frames, rng)
-        return [batches[start : start + _BATCHES] for start in range(0, len(batches), _BATCHES)]
-
-    def loss(self, batches: list[list[int]], rng: np.random.Generator) -> Tensor:
-        """Return one step's loss: the sum over its batches, scaled to about one phrase's."""
-        total = sum(self._batch_loss([self.training[index] for index in x], rng) for x in batches)
-        # Each phrase counts alike, whether its batch holds a few long ones or many short.
-        return torch.as_tensor(total) * self.mean_length / self.batch_frames / _BATCHES
-
-    def _batch_loss(self, batch: list[FramedPhrase], rng: np.random.Generator) -> Tensor:
-        """Return a batch's summed loss on its targets, and on the rule's for random moods."""
-        device, config = self.network.device, self.network.config
-        plain = [
-            x.inputs(
-                rng.random() < _LIVE_SHARE,
-                *(AUTO if rng.random() < _LABEL_DROPOUT else y for y in x.labels),
-            )
-            for x in batch
-        ]
-        # Nobody labelled these curves with a mood, so a rule says how each changes the gesture.
-        chosen = [
-            i for i, x in enumerate(batch) if x.labels[2] == AUTO and rng.random() < _MOOD_SHARE
-        ]
-        moods = [_random_role_and_mood(rng) for _ in chosen]
-        inputs = padded([*plain, *(plain[i] for i in chosen)])
-        variants = list(enumerate(zip(chosen, moods, strict=True), len(batch)))
-        for row, (index, (role, name, mood)) in variants:
-            instrument = batch[index].labels[0]
-            inputs[row, :, NOTE_FEATURES:] = torch.tensor(conditions(instrument, role, name))
-            inputs[row, :, QUALITIES] = 3 * torch.tensor(np.subtract(mood[3:], NEUTRAL[3:]))
-        # Whole features are hidden, or a few thousand phrases would be memorised.
-        kept = functional.dropout(torch.ones(len(batch), 1, NOTE_FEATURES), _FEATURE_DROPOUT)
-        inputs[..., :NOTE_FEATURES] *= torch.cat((kept, kept[chosen]))
-        outputs = self.network(inputs.to(device)).float()
-        targets = padded([np.stack((x.goal, x.weight), axis=1) for x in batch])
-        goal, weight = targets.to(device).unbind(2)
-        weight = weight / weight.sum(1, keepdim=True)
-        plain_outputs = outputs[: len(batch)]
-        total = self._plain_loss(batch, plain_outputs[..., 0], plain_outputs[..., 1], goal, weight)
-        levels = outputs * outputs.new_tensor([config.line_gain, config.gesture_gain])
-        for row, (index, (role, _, mood)) in variants:
-            each, depth = batch[index], depth_of(mood)
-            line, gesture = levels[index, : len(each.times_s)].detach().cpu().numpy().T
-            gesture = _MOOD_LEVELS * with_mood_and_role(
-                gesture / _MOOD_LEVELS, each.steps, each.times_s, each.labels[0], role, mood
-            )
-            wanted = np.stack(
-                (line * depth**0.4, gesture - np.median(gesture[each.weight == 1])), axis=1
-            )
-            errors = ((levels[row, : len(line)] - outputs.new_tensor(wanted)) ** 2).sum(1)
-            total = total + _MOOD_WEIGHT / depth * (weight[index, : len(line)] * errors).sum()
-        return total
-
-    def _plain_loss(
-        self, batch: list[FramedPhrase], line: Tensor, gesture: Tensor, goal: Tensor, weight: Tensor
-    ) -> Tensor:
-        """Return the summed loss of the predicted line and gesture against the phrases' targets."""
-        facts = [
-            (
-                x.is_written,
-                x.phrase.row.marked or 0,
-                self.usual_levels[x.phrase.row.settings.instrument, x.is_written],
-            )
-            for x in batch
-        ]
-        is_written, marked, usual_level = line.new_tensor(facts).T
-        # Brass is written loud, but a line lies around 0 on every instrument.
-        above_usual = (weight * goal).sum(1) - usual_level
-        level = is_written * _LEVEL_SHARE * above_usual / self.network.config.line_gain
-        goal = centred(goal, weight)
-        goal = goal / ((weight * goal**2).sum(1, keepdim=True) + 0.01).sqrt()
-
-        def mismatch(predicted: Tensor) -> Tensor:
-            """Return each row's 1 - correlation with the target, plus a little squared error."""
-            errors = (weight * (centred(predicted, weight) - goal) ** 2).sum(1)
-            return 1 - correlation(predicted, goal, weight, floor=0.01) + _SQUARED_ERROR * errors
-
-        alone = torch.where(is_written > 0, _LINE_ALONE, _GESTURE_ALONE)
-        shape = alone * mismatch(torch.where(is_written[:, None] > 0, line, gesture))
-        shape = shape + (1 - alone) * mismatch(line + gesture)
-        quick = correlation(
-            _high_passed(line + gesture, weight), _high_passed(goal, weight), weight, floor=0.01
+        """`held` are phrases with very long or very short notes. An epoch has so many `steps`."""
+        self.network, self.validation, self.weights = player, validation, weights
+        self.people, self.training, self.held, self.steps = (
+            by_person(training),
+            training,
+            held,
+            steps,
         )
-        shape = shape + _WITHIN_NOTES * (1 - is_written) * (1 - quick)
-        ruled = padded([x.ruled[:, None] for x in batch])[..., 0].to(line.device)
-        rule_mismatch = 1 - correlation(gesture, ruled, weight, floor=0.01)
-        shape = shape + _RULE_ON_SCORES * is_written * rule_mismatch
-        importance = torch.where(is_written > 0, 0.6 + 1.2 * marked.clamp(max=0.5), 1)
-        means = ((weight * line).sum(1) - level) ** 2 + (weight * gesture).sum(1) ** 2
-        # The line belongs to the phrase. Jumps from note to note would be heard as flutter.
-        jitter = (weight[:, 1:] * line.diff() ** 2).sum(1)
-        return (importance * shape + (0.3 + 0.5 * is_written) * means + jitter).sum()
+        self.written = [x for x in training if x.is_written]
+        sizes = np.array([min(len(x), 8) for x in self.people], float)
+        self.odds = sizes / max(sizes.sum(), 1)
+        rows = [(x.phrase.row, len(x.times_s)) for x in training]
+        self.fingerprint = fingerprint_of(player.network.config, rows, steps, weights)
 
-    @torch.no_grad()
-    def calibrate(self) -> None:
-        """Scale the output to the depth of the people's training curves, which the loss ignores."""
-        config, ratios = self.network.config, []
-        human_curves = [x for x in self.training if not x.is_written]
-        for each in human_curves[:: 1 + len(human_curves) // _CALIBRATING_PHRASES]:
-            inputs = padded([each.inputs(False, *each.labels)]).to(self.network.device)
-            ours = self.network(inputs)[0].cpu().numpy() @ (config.line_gain, config.gesture_gain)
-            heard = each.weight == 1
-            ratios.append(each.spread_levels / (ours[heard].std() + 1e-6))
-        self.scale(float(np.median(ratios or [1])))
+    def batches(self, rng: np.random.Generator) -> range:
+        """Return one epoch's steps. Each draws its own phrases."""
+        return range(self.steps)
 
-    @torch.no_grad()
-    def scale(self, gain: float) -> None:
-        """Multiply the network's output layer by `gain`, clamped to `_GAIN_LIMITS`."""
-        gain = float(np.clip(gain, *_GAIN_LIMITS))
-        for parameter in self.network.head.parameters():
-            parameter.mul_(gain)
+    def _draw(self, rng: np.random.Generator) -> Iterator[_Drawn]:
+        """Draw phrases of a few people and an invented player, of scores, and of held notes."""
+
+        def some(among: Sequence[FramedPhrase], count: int) -> list[FramedPhrase]:
+            return [among[i] for i in rng.integers(len(among), size=count)] if among else []
+
+        for owner in range(_PEOPLE_A_STEP * bool(self.people)):
+            person = self.people[rng.choice(len(self.people), p=self.odds)]
+            chosen = rng.permutation(len(person))[: rng.choice(_EXAMPLES) + _TARGETS]
+            is_live = rng.random() < _LIVE_SHARE
+            examples = max(len(chosen) - _TARGETS, len(chosen) > 1)
+            for place, (x,) in enumerate(some(person[i], 1) for i in chosen):
+                yield _Drawn(x, is_live, x.levels, "person", owner, place < examples)
+        mood, is_live = random_mood(rng), rng.random() < _LIVE_SHARE
+        for place, x in enumerate(some(self.training, 2 * _TARGETS)):
+            goal = gesture(x.steps, x.times_s, "", mood=mood)
+            yield _Drawn(x, is_live, goal, "invented", _PEOPLE_A_STEP, place < _TARGETS)
+        for x in some(self.written, _WRITTEN_A_STEP):
+            yield _Drawn(x, rng.random() < _LIVE_SHARE, x.levels, "written")
+        for x in some(self.held, _HELD_A_STEP):
+            yield _Drawn(x, rng.random() < _LIVE_SHARE, x.levels, "held")
+
+    def loss(self, _: int, rng: np.random.Generator) -> Tensor:
+        """Return the loss of the usual style, the players and imitation on a random step."""
+        player, weights = self.network, self.weights
+        phrases, is_live, goals, kinds, owners, is_example = zip(*self._draw(rng), strict=True)
+        bases = bases_of(player.network, phrases, is_live, _FEATURE_DROPOUT)
+        frames = Frames([x.weight for x in phrases], bases.device)
+        goal = frames.normalised(frames.joined(goals)) * DEPTH_LEVELS
+        ruled = frames.joined([swelling(x.steps, x.times_s) for x in phrases])
+
+        def mean(values: Tensor, chosen: np.ndarray) -> Tensor:
+            """Return the mean of the chosen phrases' values, or 0 if there are none."""
+            return values[torch.from_numpy(chosen)].sum() / max(int(chosen.sum()), 1)
+
+        curves = bases @ torch.cat((player.usual[None], player.players)).T  # [frames, styles]
+        usual, is_person, is_held = (
+            curves[:, :1],
+            np.array(kinds) == "person",
+            np.array(kinds) == "held",
+        )
+        mismatch = 1 - frames.correlation(curves, goal)
+        quick = frames.correlation(*(frames.high_passed(x, _QUICK_FRAMES) for x in (usual, goal)))
+        sizes = np.array([len(x.times_s) for x in phrases])
+        is_long = (sizes >= _SHORTEST_FRAMES) & ~is_held
+        inner = Frames([_inner(x.weight) for x in phrases], bases.device)
+        swelled = frames.blurred(curves, 5) - frames.blurred(frames.blurred(curves, 29), 29)
+        swells = (inner.spread(swelled) / _SWELL_LEVELS).log() ** 2
+        depths = (frames.spread(curves) / DEPTH_LEVELS).log() ** 2
+        moves = frames.differences(curves)
+        first, second = 1 + torch.triu_indices(PLAYERS, PLAYERS, 1)
+        apart = frames.spread(curves[:, first] - curves[:, second]) / frames.spread(usual)
+        total = (
+            weights.people * mean(mismatch[:, 0], is_person)
+            + weights.quick * mean(1 - quick[:, 0], is_person)
+            + weights.written * mean(mismatch[:, 0], np.array(kinds) == "written")
+            + weights.ruled * mean(1 - frames.correlation(usual, ruled)[:, 0], ~is_held)
+            + weights.held * mean(_styles_mean(frames.mean((curves - ruled) ** 2), 0.1), is_held)
+            + weights.depth * mean(_styles_mean(depths), is_long)
+            + weights.swell * mean(_styles_mean(swells), is_long & (sizes > sum(_EDGE_FRAMES) + 15))
+            + weights.best_player * mean(mismatch[:, 1:].min(1).values, is_person)
+            + weights.every_player * mean(mismatch[:, 1:].mean(1), is_person)
+            + weights.apart * (_PLAYERS_APART - apart).relu().square().mean()
+            + weights.mean * _styles_mean(frames.mean(curves) ** 2).mean()
+            + weights.steepness * _styles_mean((moves.abs() - _STEEPEST_LEVELS).relu() ** 2).mean()
+            + weights.roughness * _styles_mean(frames.differences(moves) ** 2).mean()
+        )
+        owns = torch.tensor(owners)[:, None] == torch.arange(max(owners) + 1)
+        is_target = (np.array(owners) >= 0) & ~np.array(is_example)
+        imitated = self._imitated(bases, goal, frames, owns.to(bases), torch.tensor(is_example))
+        errors = 1 - frames.correlation(imitated, goal) + 0.2 * frames.mean((imitated - goal) ** 2)
+        return total + weights.imitation * mean(errors[:, 0], is_target)
+
+    def _imitated(
+        self, bases: Tensor, goal: Tensor, frames: Frames, owners: Tensor, is_example: Tensor
+    ) -> Tensor:
+        """Return each frame's gesture in the style that its person's examples give, [frames, 1]."""
+        centred, usual = frames.centred(bases), self.network.usual / 2
+        counts = (owners * is_example.to(owners)[:, None])[frames.phrase] * frames.heard
+        counted = (counts.T[:, :, None] * centred).mT  # [people, bases, frames]
+        stiffness = STIFFNESS * torch.eye(len(usual), device=usual.device)
+        left = counted @ (goal - centred @ usual[:, None])
+        styles = usual + torch.linalg.solve(counted @ centred + stiffness, left)[..., 0]
+        return (bases * (owners @ styles)[frames.phrase]).sum(1, keepdim=True)
 
     def validate(self) -> float:
-        """Return 1 minus the mean shape score, whole and live; scores and people count alike."""
-        config, device, shapes = self.network.config, self.network.device, defaultdict(list)
-        lengths = [len(each.times_s) for each in self.validation]
-        for indices in batches_by_length(lengths, 4000, np.random.default_rng(0)):
-            batch = [self.validation[index] for index in indices]
-            goal, weight = padded([np.stack((x.goal, x.weight), axis=1) for x in batch]).unbind(2)
+        """Return 1 minus the usual style's mean shape, whole and live."""
+        shapes = []
+        for start in range(0, len(self.validation), 96):
+            batch = self.validation[start : start + 96]
+            frames = Frames([x.weight for x in batch], self.network.usual.device)
             for is_live in (False, True):
-                inputs = padded([x.inputs(is_live, *x.labels) for x in batch])
-                outputs = self.network(inputs.to(device))
-                predicted = outputs.cpu() @ torch.tensor([config.line_gain, config.gesture_gain])
-                found = correlation(predicted, goal, weight / weight.sum(1, keepdim=True)).tolist()
-                for each, shape in zip(batch, found, strict=True):
-                    shapes[each.is_written].append(shape)
-        return 1 - float(np.mean([np.mean(alike) for alike in shapes.values()]))
+                bases = bases_of(self.network.network, batch, [is_live] * len(batch))
+                goal = frames.joined([x.levels for x in batch])
+                shapes.append(frames.correlation(bases @ self.network.usual[:, None], goal))
+        return 1 - float(torch.cat(shapes).mean())
 
 
-def _high_passed(values: Tensor, weight: Tensor) -> Tensor:
-    """Return the values minus their weighted running mean, which leaves the quick movement."""
-    stacked = torch.stack((values * weight, weight), 1)
-    both = functional.avg_pool1d(stacked, _QUICK_FRAMES, 1, _QUICK_FRAMES // 2)
-    return values - both[:, 0] / (both[:, 1] + 1e-9)
+def _styles_mean(values: Tensor, players_share: float = 0.5) -> Tensor:
+    """Return the usual style's column, plus a share of the mean of the players' columns."""
+    return values[:, 0] + players_share * values[:, 1:].mean(1)
 
 
-def _random_role_and_mood(rng: np.random.Generator) -> tuple[str, str, Mood]:
-    """Return a random role, mood name and mood. The name may be AUTO, so the mood works unnamed."""
-    role = str(rng.choice(ROLE_NAMES)) if rng.random() < 0.3 else AUTO
-    name = str(rng.choice(MOOD_NAMES)) if rng.random() < 0.85 else AUTO
-    return role, name if rng.random() < 0.8 else AUTO, MOODS.get(name, NEUTRAL)
+def _inner(weight: Floats) -> Floats:
+    """Return a phrase's weights, with almost none left on its entry and its ending."""
+    inner = weight * 1e-6
+    inner[_EDGE_FRAMES[0] : -_EDGE_FRAMES[1]] *= 1e6
+    return inner

@@ -9,30 +9,31 @@ import numpy as np
 import torch
 
 from ...model.conductor.network import conductor_network
-from ...model.curves.imitation import Weights
 from ...model.paper import network as paper
-from ...model.player.features import VELOCITY_COLUMNS
 from ...model.player.network import Network
 from ...model.player.weights import Config
 from ...model.runtime.catalog import find_model
 from ...model.runtime.checkpoint import load_conductor, save_model
+from ...model.styles import Styles
 from ..data.dataset import VALIDATION_SHARE, Phrase, split_validation
 from ..data.ensembles import Ensemble
 from ..data.prepare import hold_out
 from ..progress import Say, progress
 from .conductor_task import ConductorTask
-from .examples import framed
-from .imitation_task import ImitationNetwork, ImitationTask
+from .examples import framed, with_one_note_changed
 from .loop import Schedule, Task, fit
 from .paper_task import PaperTask, config_for
-from .player_task import PlayerTask
+from .player_task import Player, PlayerTask
+from .styles import styles_of
 
 SCHEDULES = {"default": Schedule(6, 4e-3, 4), "paper": Schedule(40, 2e-3, 4)}
-_PLAYER = Config(line_gain=2.7, gesture_gain=1.45)
-_FEWEST_VARIANTS, _MOST_VARIANTS = 6, 72
-_FEWEST_TO_IMITATE = 500
+_FEWEST_VARIANTS, _MOST_VARIANTS = 3, 24
+_HELD_SHARE = 0.1  # how many phrases with a very long or short note are made, for each real one
 _PLAYER_DECAY = 0.25  # people's curves are few, and easily memorised
-_TRUSTED_SHAPE = 0.15
+_PHRASES_A_STEP = 30  # an epoch has one step for so many, within these limits:
+_FEWEST_STEPS, _MOST_STEPS = 5, 800
+_TRUSTED_SHAPE, _TRUSTED_DEPTH = 0.15, 0.45
+_MOST_STYLED = 6000  # phrases, to which the styles are fitted
 _MIN_CURVE_RANGE = 20  # of a person's curve. Less is mostly noise.
 _MOST_VALIDATED = 1500
 
@@ -59,10 +60,10 @@ class _Stages:
         self,
         player: Network | paper.PaperNetwork,
         conductor: Network | None = None,
-        imitator: Weights | None = None,
+        styles: Styles | None = None,
     ) -> None:
         """Save the networks as one model file, and delete the checkpoints."""
-        save_model(self.output, player, conductor, imitator)
+        save_model(self.output, player, conductor, styles)
         for checkpoint in self.checkpoints:
             checkpoint.unlink(missing_ok=True)
 
@@ -94,52 +95,47 @@ def train_default(
     say: Say,
     keeps_conductor: bool = False,
 ) -> None:
-    """Train the player, conductor and imitator, and save them to `output`.
+    """Train the player and the conductor, and save them to `output`.
 
-    Where the data cannot train a conductor or an imitator, the shipped one is used when playing.
+    Where the data cannot train a conductor, the shipped one is used when playing.
     """
     stages = _Stages(output, say)
     moving = [x for x in phrases if x.written or np.ptp(x.curve.values) >= _MIN_CURVE_RANGE]
     phrases = moving or phrases
-    player = train_player(phrases, stages, schedule, device)
+    player, styles = train_player(phrases, stages, schedule, device)
     conductor = load_conductor(find_model("default")) if keeps_conductor else None
     if ensembles and not keeps_conductor:
         conductor = train_conductor(ensembles, stages, schedule, device)
-    stages.finish(player, conductor, train_imitator(phrases, stages, schedule, device))
+    stages.finish(player, conductor, styles)
 
 
 def train_player(
     phrases: Sequence[Phrase], stages: _Stages, schedule: Schedule, device: str
-) -> Network:
-    """Train and return a new player, with its output scaled down if it validates poorly."""
+) -> tuple[Network, Styles]:
+    """Train and return a new player, and its styles."""
     training, validation = _split(phrases, schedule.seed)
     stages.say(f"{len(training)} phrases to train on, {len(validation)} to validate on")
     rng = np.random.default_rng(schedule.seed)
     frames = [framed(phrase, rng) for phrase in progress(_repeated(training), "framing")]
+    chosen = rng.integers(len(training), size=1 + int(_HELD_SHARE * len(training)))
+    held = [framed(with_one_note_changed(training[index], rng), rng) for index in chosen]
+    validation = [x for x in validation if x.written is None] or validation
     checks = [framed(x) for x in validation[:: 1 + len(validation) // _MOST_VALIDATED]]
     torch.manual_seed(schedule.seed)
-    player = Network(_PLAYER)
-    # These inputs are blank in training, so random weights would never be trained away.
-    player.embed.weight.data[:, VELOCITY_COLUMNS] = 0
-    task = PlayerTask(player.to(device), frames, checks)
+    player = Player(Config()).to(device)
+    steps = int(np.clip(len(training) / _PHRASES_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
+    task = PlayerTask(player, frames, held, checks, steps)
     stages.fit("player", task, dataclasses.replace(schedule, weight_decay=_PLAYER_DECAY))
-    with torch.no_grad():  # a player that has learned little would only add noise
-        task.scale(min((1 - task.validate()) / _TRUSTED_SHAPE, 1))
-    return player
-
-
-def train_imitator(
-    phrases: Sequence[Phrase], stages: _Stages, schedule: Schedule, device: str
-) -> Weights | None:
-    """Train a new imitator and return its weights, or None with too few of people's phrases."""
-    training, validation = _split([x for x in phrases if x.written is None], schedule.seed)
-    if len(training) - len({phrase.piece for phrase in training}) < _FEWEST_TO_IMITATE:
-        return None
-    torch.manual_seed(schedule.seed)
-    network = ImitationNetwork().to(device)
-    longer = dataclasses.replace(schedule, epochs=2 * schedule.epochs, patience=2 * schedule.epochs)
-    stages.fit("imitator", ImitationTask(network, training, validation, schedule.seed), longer)
-    return {name: x.detach().cpu().numpy() for name, x in network.weights.items()}
+    with torch.no_grad():  # one that has learned little, or from flat curves, would only add noise
+        depth = np.median([x.levels.std() for x in checks])
+        trust = np.clip(
+            min((1 - task.validate()) / _TRUSTED_SHAPE, depth / _TRUSTED_DEPTH), 0.01, 1
+        )
+        for styles in (player.usual, player.departures):
+            styles.mul_(float(trust))
+    people = [x for x in training if x.written is None] or training
+    styled = [framed(x) for x in people[:: 1 + len(people) // _MOST_STYLED]]
+    return player.network, styles_of(player, styled, held[: 1 + len(styled) // 10])
 
 
 def train_conductor(

@@ -10,6 +10,7 @@ from ...model.music.notes import end_of, sounding, split_at_rests
 from ...model.music.steps import Steps, steps_of
 from ..data.dataset import Phrase
 from ..data.gesture import gesture
+from .metrics import sample_times
 
 _POINT_GAP_S, _FITTED_GAP_S = 0.05, 0.0125
 _EXPONENTS = np.geomspace(0.5, 2.2, 25)
@@ -57,6 +58,14 @@ def by_rule(name: str, phrase: Phrase) -> Curve:
     times_s = np.arange(phrase.notes[0].start_s, end_of(phrase.notes) + _POINT_GAP_S, _POINT_GAP_S)
     low, high = value_range(phrase.row.settings)
     return Curve(times_s, low + (high - low) * _normalised(RULES[name](phrase, times_s)))
+
+
+def stretched_to_range(curve: Curve, phrase: Phrase) -> Curve:
+    """Return the curve stretched in a straight line to the phrase's min and max."""
+    heard = curve.at(sample_times(phrase.notes))
+    low, high = value_range(phrase.row.settings)
+    unit = (curve.values - heard.min()) / np.ptp(heard) if np.ptp(heard) else MEAN_PLACE
+    return Curve(curve.times_s, low + (high - low) * np.clip(unit + 0 * curve.values, 0, 1))
 
 
 def fitted_to_range(curve: Curve, phrase: Phrase) -> Curve:

@@ -13,7 +13,7 @@ from ...model.tables import markdown
 from ..data.dataset import Phrase
 from ..progress import progress
 from . import metrics
-from .baselines import RULES, by_rule, fitted_to_range
+from .baselines import RULES, by_rule, fitted_to_range, stretched_to_range
 from .playing import live_phrases, settings_of, whole_phrases
 
 HEADINGS = {
@@ -102,11 +102,10 @@ def evaluate(
     else:
         chosen = settings_of(phrases, variation, seed)
         whole, live = (play(performer, phrases, chosen) for play in (whole_phrases, live_phrases))
-        on_auto = whole_phrases(
-            performer, phrases, [replace(x, minimum=None, maximum=None) for x in chosen]
-        )
+        chosen = [replace(x, minimum=None, maximum=None) for x in chosen]
+        on_auto = whole_phrases(performer, phrases, chosen)
         results = {
-            "model": score_curves(phrases, whole),
+            "model": score_curves(phrases, [*map(stretched_to_range, on_auto, phrases)]),
             "model, live": score_curves(phrases, live),
             "model, on Auto": score_curves(phrases, on_auto),
         }

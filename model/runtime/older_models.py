@@ -1,4 +1,4 @@
-"""Brings the header of a version 1 model file up to date. Such a file has no conductor."""
+"""Brings the header of a model file of versions 1 to 3 up to date."""
 
 from typing import Any
 
@@ -24,12 +24,26 @@ is scary, is sexy, is tense, is tragicomic, is uplifting
 
 
 def upgraded(header: dict[str, Any]) -> dict[str, Any]:
-    """Convert a version 1 header to the current layout, adding the input names and the centre."""
-    if header["architecture"] == "paper":
+    """Convert a header of any released version to the current layout."""
+    if header["architecture"] == "paper" or header["version"] > 3:
         return header
     config = dict(header["config"])
-    # Its shapes lie around `live_centre`. The player does not use the other two fields.
-    centre = float(config.pop("live_centre"))
-    del config["live_spread"], config["velocity_gain"]
-    inputs = [name.strip() for name in _INPUTS.split(",")]
-    return header | {"config": config, "inputs": inputs, "centre": centre}
+    if header["version"] == 1:
+        # Its line lies around `live_centre`. The player does not use the other two fields.
+        centre = float(config.pop("live_centre"))
+        del config["live_spread"], config["velocity_gain"]
+        header = header | {
+            "inputs": [name.strip() for name in _INPUTS.split(",")],
+            "centre": centre,
+        }
+    gains = float(config.get("line_gain", 1)), float(config.get("gesture_gain", 1))
+    if not sum(map(abs, gains)) < 100:  # NaN too
+        raise ValueError("a gain makes no sense")
+    if conductor := header.get("conductor"):
+        header = header | {"conductor": conductor | {"config": _sizes(conductor["config"], 1)}}
+    return header | {"config": _sizes(config, 2), "gains": gains}
+
+
+def _sizes(config: dict[str, Any], outputs: int) -> dict[str, Any]:
+    """Return a network's configuration without its gains, and with its number of outputs."""
+    return {k: x for k, x in dict(config).items() if not k.endswith("_gain")} | {"outputs": outputs}

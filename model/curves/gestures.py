@@ -1,0 +1,74 @@
+"""Weights a whole track's basis curves by its styles, as moods change and bars are re-rolled."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..music.curve import Floats, ramp, smoothed
+from ..music.sections import Section, in_force
+from ..music.settings import Settings
+from ..music.steering import Reroll
+from ..styles import Styles
+from .hearing import HeardTrack
+
+_REROLL_VARIATION = 0.7  # the least in a span that was re-rolled, so that the new take is heard
+_CROSSFADE_S = 0.4
+_SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
+
+
+def rerolled(settings: Settings, count: int) -> Settings:
+    """Return the settings of a span that was re-rolled so many times: those of a later take."""
+    variation = max(settings.variation, _REROLL_VARIATION)
+    return replace(settings, seed=settings.seed + count, variation=variation) if count else settings
+
+
+def rerolls_at(rerolls: Iterable[Reroll], beats: Floats) -> np.ndarray:
+    """Return how many re-rolls cover each place."""
+    counts = np.zeros(len(beats), int)
+    for from_beats, to_beats, _ in rerolls:
+        counts[slice(*beats.searchsorted((from_beats, to_beats)))] += 1
+    return counts
+
+
+def gesture_of(
+    bases: np.ndarray,
+    frames_s: Floats,
+    styles: Styles,
+    settings: Settings,
+    sections: Sequence[Section],
+    rerolls: np.ndarray,
+) -> Floats:
+    """Return the gesture at each frame. `rerolls` counts those there.
+
+    Another style fades in and out inside its own span, so that the other bars do not change.
+    """
+    gesture = bases @ styles.of(settings)
+    table = [settings, *(section.applied_to(settings) for section in sections)]
+    begun = in_force(sections, frames_s)
+    for count in range(rerolls.max() + 1) if sections or rerolls.any() else ():
+        by_style: dict[bytes, list[int]] = {}
+        for index, each in enumerate(table):
+            by_style.setdefault(styles.of(rerolled(each, count)).tobytes(), []).append(index)
+        for style, indices in by_style.items():
+            inside = (np.isin(begun, indices) & (rerolls >= count)).astype(float)
+            share = inside * ramp(2 * smoothed(frames_s, inside, _CROSSFADE_S), 1, 2)
+            gesture += share * (bases @ np.frombuffer(style) - gesture)
+    return gesture
+
+
+def with_articulation(gesture: Floats, heard: HeardTrack) -> Floats:
+    """Return the gesture with an arch over each of a score's slurs, and its accents lifted."""
+    frames_s, slurs_s, accents_s = heard.frames_s, heard.slurs_s, heard.accents_s
+    if len(slurs_s):
+        from_s, to_s = slurs_s[np.maximum(slurs_s[:, 0].searchsorted(frames_s + 1e-6) - 1, 0)].T
+        place = (frames_s - from_s) / (to_s - from_s)
+        share = ((place >= 0) & (place < 1)) * ramp(to_s - from_s, _CROSSFADE_S, 1)
+        arch = _SLUR_LEVELS * (np.sin(np.pi * place.clip(0, 1)) - 1 / 2)
+        smooth = smoothed(frames_s, gesture, 2 * _CROSSFADE_S)
+        gesture = gesture + smoothed(frames_s, share * (arch + smooth - gesture), _CROSSFADE_S / 2)
+    if len(accents_s):
+        age_s = frames_s - accents_s[np.maximum(accents_s.searchsorted(frames_s + 1e-3) - 1, 0)]
+        accent = (age_s > -1e-3) * np.exp(-np.maximum(age_s, 0) / _CROSSFADE_S)
+        gesture = gesture + accent * (_ACCENT_LEVELS - np.minimum(gesture, 0))
+    return gesture

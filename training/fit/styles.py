@@ -1,0 +1,154 @@
+"""Fits styles to a trained network's basis curves: those of takes, labels and a user's curves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import torch
+
+from ...model.curves.imitation import Shown, fitted_style
+from ...model.music.curve import Floats, blurred
+from ...model.music.instruments import AUTO, INSTRUMENTS
+from ...model.music.moods import MOODS, NEUTRAL, Mood
+from ...model.music.roles import ROLE_NAMES
+from ...model.player.network import Network
+from ...model.styles import Styles, labels_of
+from ..data.gesture import depth_of, gesture
+from .examples import FramedPhrase
+from .player_task import Player, bases_of
+
+_BATCH = 96
+_RULE_STIFFNESS = 0.2  # for each frame
+_DEPTH_POWER = 0.55
+_MOODS_APART = 0.62  # as a share of the usual depth
+_FEWEST_LABELLED = 8  # phrases
+
+
+def shown_by(network: Network, phrases: Sequence[FramedPhrase], is_live: bool) -> list[Shown]:
+    """Return each phrase's basis curves and curve, where its notes sound."""
+    shown = []
+    for start in range(0, len(phrases), _BATCH):
+        batch = phrases[start : start + _BATCH]
+        with torch.no_grad():
+            bases = bases_of(network, batch, [is_live] * len(batch)).cpu().numpy()
+        parts = np.split(bases, np.cumsum([len(x.weight) for x in batch])[:-1])
+        for x, own in zip(batch, parts, strict=True):
+            shown.append(Shown(own[x.weight == 1], x.levels[x.weight == 1], True))
+    return shown
+
+
+def styles_of(
+    player: Player, phrases: Sequence[FramedPhrase], held: Sequence[FramedPhrase]
+) -> Styles:
+    """Return a trained player's styles. `held` are phrases with very long or very short notes."""
+    shown = shown_by(player.network, phrases, False)
+    bases = np.concatenate([x.bases - x.bases.mean(axis=0) for x in shown]).astype(float)
+    usual, players = (x.numpy(force=True).astype(float) for x in (player.usual, player.players))
+    styles = Styles(usual, players, bases.T @ bases / len(bases))
+    # The first take is the default, so it is the most usual. Later ones blend two players.
+    departures = sorted(players - usual, key=styles.spread)
+    departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures, 2)]
+    labelled = _ruled(player.network, styles, [*phrases[::3], *held])
+    styles = replace(styles, players=usual + np.array(departures), labelled=labelled)
+    people = [(x, y) for x, y in zip(phrases, shown, strict=True) if not x.is_written]
+    return _with_labels(_with_moods_apart(styles), people)
+
+
+def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> dict[str, Floats]:
+    """Return a style for each mood, role and family, which departs from the usual as its rule does.
+
+    The bases are not centred, so that no style moves the level that a phrase or a long note has.
+    """
+    shown = [x for is_live in (False, True) for x in shown_by(network, phrases, is_live)]
+    bases = np.concatenate([x.bases for x in shown]).astype(float)
+    stiffness = _RULE_STIFFNESS * len(bases) * styles.covariance.diagonal().mean()
+    fitting = np.linalg.solve(bases.T @ bases + stiffness * np.eye(len(styles.usual)), bases.T)
+
+    def fitted(instrument: str = AUTO, role: str = AUTO, mood: Mood = NEUTRAL) -> Floats:
+        """Return the style nearest to the rule's gesture, at the usual depth."""
+        mood = mood._replace(movement=(mood.movement + NEUTRAL.movement) / 2)
+        curves = [gesture(x.steps, x.times_s, instrument, role, mood) for x in phrases]
+        curves = [blurred(y, 1.0)[x.weight == 1] for x, y in zip(phrases, curves, strict=True)]
+        style = fitting @ np.concatenate([x - x.mean() for x in curves] * 2)
+        return style * styles.spread(styles.usual) / styles.spread(style)
+
+    found = {name: (fitted(mood=mood), depth_of(mood)) for name, mood in MOODS.items()}
+    found |= {role: (fitted(role=role), depth_of(NEUTRAL, role)) for role in ROLE_NAMES}
+    families = {known.family: name for name, known in INSTRUMENTS.items()}
+    found |= {family: (fitted(instrument), 1) for family, instrument in families.items()}
+    plain, labelled = fitted(), {}
+    for label, (own, depth) in found.items():
+        # Families differ by less, or tracks that double each other would not move as one.
+        style = styles.usual + (own - plain) * (0.5 if label in families else 1)
+        depth = styles.spread(styles.usual) * depth**_DEPTH_POWER
+        labelled[label] = style * depth / styles.spread(style)
+    return labelled
+
+
+def _with_moods_apart(styles: Styles) -> Styles:
+    """Return the styles with moods that are too alike pushed apart, each at its own depth."""
+    labelled = dict(styles.labelled)
+    for _ in range(200):
+        for first, second in combinations(MOODS, 2):
+            apart = labelled[first] - labelled[second]
+            push = (
+                apart
+                * max(_MOODS_APART * styles.spread(styles.usual) / styles.spread(apart) - 1, 0)
+                / 10
+            )
+            for name, style in ((first, labelled[first] + push), (second, labelled[second] - push)):
+                labelled[name] = style * styles.spread(labelled[name]) / styles.spread(style)
+    return replace(styles, labelled=labelled)
+
+
+def _with_labels(styles: Styles, people: Sequence[tuple[FramedPhrase, Shown]]) -> Styles:
+    """Return the styles with each label's turned towards the curves that carry that label.
+
+    It turns as far as two halves of those curves agree on the way, so chance turns none.
+    """
+
+    def unit(style: Floats) -> Floats:
+        return style / styles.spread(style)
+
+    def manner(own: Sequence[tuple[FramedPhrase, Shown]]) -> Floats:
+        return unit(fitted_style([x for _, x in own], [1] * len(own), 0 * styles.usual, styles))
+
+    def way(own: Sequence[tuple[FramedPhrase, Shown]]) -> Floats:
+        """Return what their curves have, and neither the styles so far nor everyone's curves."""
+        played = [unit(styles.of(replace(x.phrase.row.settings, variation=0))) for x, _ in own]
+        return manner(own) - everyone - np.mean(played, axis=0) + unit(styles.usual)
+
+    everyone = manner(people) if people else styles.usual
+    people = sorted(people, key=lambda x: x[0].phrase.piece)
+    labels = [labels_of(x.phrase.row.settings) for x, _ in people]
+    for column in zip(*labels, strict=True):
+        for label in sorted(set(column) - {"", AUTO}):
+            own = [x for x, other in zip(people, column, strict=True) if other == label]
+            if len(own) >= _FEWEST_LABELLED:
+                first, second = way(own[: len(own) // 2]), way(own[len(own) // 2 :])
+                turn, style = (first + second) / 2, styles.labelled.get(label, styles.usual)
+                agreed = (
+                    max(float(first @ styles.covariance @ second), 0) / styles.spread(turn) ** 2
+                )
+                turned = unit(unit(style) + agreed * turn) * styles.spread(style)
+                styles = replace(styles, labelled={**styles.labelled, label: turned})
+    return styles
+
+
+def learned_styles(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> Styles:
+    """Return the styles with the usual one fitted to the phrases. The others move along with it."""
+    whole, live = (shown_by(network, phrases, is_live) for is_live in (False, True))
+    usual = fitted_style(
+        whole + live, [1.0] * len(whole) + [0.25] * len(live), styles.usual, styles
+    )
+    depth = styles.spread(usual) / styles.spread(styles.usual)
+
+    def moved(style: Floats) -> Floats:
+        turned = usual + depth * (style - styles.usual)
+        return turned * depth * styles.spread(style) / styles.spread(turned)
+
+    players = np.array([moved(style) for style in styles.players])
+    labelled = {label: moved(style) for label, style in styles.labelled.items()}
+    learned = Styles(usual, players, styles.covariance, labelled)
+    return _with_labels(learned, [*zip(phrases, whole, strict=True)])
