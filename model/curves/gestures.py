@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from ..music.curve import Floats, ramp, smoothed
+from ..music.moods import mood_named
 from ..music.sections import Section, in_force
 from ..music.settings import Settings
 from ..music.steering import Reroll
 from ..styles import Styles
 from .hearing import HeardTrack
 
-_REROLL_VARIATION = 0.7  # the least in a span that was re-rolled, so that the new take is heard
 _CROSSFADE_S = 0.4
+_ROUNDING_S = 0.25  # a hand makes no corners
 _SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
 
 
 def rerolled(settings: Settings, count: int) -> Settings:
-    """Return the settings of a span that was re-rolled so many times: those of a later take."""
-    variation = max(settings.variation, _REROLL_VARIATION)
-    return replace(settings, seed=settings.seed + count, variation=variation) if count else settings
+    """Return the settings of a span that was re-rolled so many times: wholly a later take."""
+    return replace(settings, seed=settings.seed + count, variation=1) if count else settings
 
 
 def rerolls_at(rerolls: Iterable[Reroll], beats: Floats) -> np.ndarray:
@@ -43,17 +43,22 @@ def gesture_of(
 
     Another style fades in and out inside its own span, so that the other bars do not change.
     """
-    gesture = bases @ styles.of(settings)
+
+    def played(own: Settings) -> Floats:
+        reach_s = _ROUNDING_S + mood_named(own.mood).stillness
+        return smoothed(frames_s, bases @ styles.of(own), reach_s)
+
+    gesture = played(settings)
     table = [settings, *(section.applied_to(settings) for section in sections)]
     begun = in_force(sections, frames_s)
     for count in range(rerolls.max() + 1) if sections or rerolls.any() else ():
-        by_style: dict[bytes, list[int]] = {}
+        alike: dict[tuple[object, ...], list[int]] = {}
         for index, each in enumerate(table):
-            by_style.setdefault(styles.of(rerolled(each, count)).tobytes(), []).append(index)
-        for style, indices in by_style.items():
+            alike.setdefault((each.mood, each.seed, each.variation), []).append(index)
+        for indices in alike.values():
             inside = (np.isin(begun, indices) & (rerolls >= count)).astype(float)
             share = inside * ramp(2 * smoothed(frames_s, inside, _CROSSFADE_S), 1, 2)
-            gesture += share * (bases @ np.frombuffer(style) - gesture)
+            gesture += share * (played(rerolled(table[indices[0]], count)) - gesture)
     return gesture
 
 

@@ -88,6 +88,8 @@ class Scale(NamedTuple):
         """
         above = np.minimum(self.high - base, base - self.low)
         below = base - np.maximum(np.minimum(self.floor, base / 2), self.low)
+        # With more room below than above, a range's wide phrasing would pull a loud level down.
+        below = np.where(self.gain > 1, np.minimum(below, self.high - base), below)
         room = 1e-9 + np.where(direction > 0, above, below)
         return room, np.maximum(room / (self.steps + 1e-9), _LEAST_ROOM * self.gain)
 

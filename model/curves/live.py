@@ -12,6 +12,7 @@ from ..music.articulation import with_tremolos_held
 from ..music.curve import Curve, Floats
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
+from ..music.moods import mood_named
 from ..music.notes import PHRASE_REST_S, VELOCITY
 from ..music.settings import Settings
 from ..music.steering import Steering
@@ -113,7 +114,11 @@ class LivePerformer:
         is_new = times_s - played.settled_s < FRAME_S
         is_sudden = is_new & (texture.timing.entered_s >= FRAME_S) & (phrased.played > 0)
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
-        phrased, before = _slowed(states, frames_s, phrased, is_new, texture.timing.sounds)
+        stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
+        gesture_pace = texture.timing.sounds * np.maximum(
+            1 / (3 / 2 + 3 * stillness), is_new + phrased.imitates
+        ).clip(max=1)
+        phrased, before = _slowed(states, frames_s, phrased, is_new, gesture_pace)
         if any(x.level is not None and x.level_kind == "average" for x in requests):
             phrased = phrased._replace(level=_shifted_to_averages(states, phrased, elapsed_s))
         plan_times_s = times_s.reshape(frames_s.shape) - moves_s[:, None]
@@ -310,9 +315,9 @@ def _slowed(
     frames_s: Floats,
     phrased: Phrased,
     is_new: np.ndarray,
-    sounds: np.ndarray,
+    gesture_pace: Floats,
 ) -> tuple[Phrased, Floats]:
-    """Carry each track's level on slowly from its last plan, and hold its gesture in silence.
+    """Carry each track's level on slowly from its last plan, and its gesture at its own pace.
 
     Also return the level that each last plan asked for at its present frame.
     """
@@ -322,7 +327,7 @@ def _slowed(
         [x.planned[:, min(max(n, 0), PLAN_FRAMES - 1)] for x, n in zip(states, since, strict=True)]
     ).T
     pace = live_pace(is_new)
-    paces = np.array((pace, pace, sounds)).reshape(3, *frames_s.shape)
+    paces = np.array((pace, pace, gesture_pace)).reshape(3, *frames_s.shape)
     paces[:, [not 0 <= count < PLAN_FRAMES for count in since], 0] = 1
     rows = followed(np.reshape(phrased[:3], paces.shape), paces, before[:3])
     for index, (state, first) in enumerate(zip(states, firsts, strict=True)):

@@ -95,7 +95,9 @@ def _additions(sharing: Sequence[tuple[Ranged, np.ndarray]], sign: int) -> list[
     """
     reaches, rooms = zip(*(_reaches(track, sign) for track, _ in sharing), strict=True)
     weights = [x.lasting_s * chosen / (x.lasting_s @ chosen) for x, chosen in sharing]
-    furthest = max(float(x[w > 0].max()) for x, w in zip(reaches, weights, strict=True)) + 1e-9
+    furthest = max(float(x[w > 0].max()) for x, w in zip(reaches, weights, strict=True))
+    if furthest < 1e-6:  # that end is on Auto
+        return [0 * reach for reach in reaches]
     is_guessed = max(w @ x.is_guessed for (x, _), w in zip(sharing, weights, strict=True))
     added = min(1 - furthest, 1 if 2 * is_guessed > 1 else furthest)
     shapes = [np.minimum(reach / furthest, 1) ** 3 for reach in reaches]

@@ -29,7 +29,7 @@ LIVE_ROOM = 0.9  # at any moment, where the phrase's mean cannot be known
 _SAG_ROOM = 1.3  # below a loud one
 _LOUD_ROOM = 0.45  # in a loud last note
 _HAIRPIN_ROOM = 0.25  # for a whole note under a hairpin, which also starts this far behind
-_LIVE_GAIN_POWER = 1.25  # a live range is not deepened, and its phrases have no taper to use it
+_LIVE_GAIN_POWER = 1.55  # a live range is not deepened, and its phrases have no taper to use it
 _RELEASE_SHARE = 0.93  # of a loud last note, after which it may fall away
 
 
@@ -124,7 +124,9 @@ def _phrase_excess(
     """Return by how much each phrase's mean lies too far from the level that was asked for."""
     if not asked.hold.any():
         return 0.0
-    is_new = (timing.entered_s < 1e-4) | (np.abs(np.diff(target, prepend=0)) > _HAIRPIN_ROOM)
+    moves = np.abs(np.diff(target, prepend=0))
+    begins_to_move = np.diff((moves > 1e-6).astype(int), prepend=0) * asked.own > 0
+    is_new = (timing.entered_s < 1e-4) | (moves > _HAIRPIN_ROOM) | begins_to_move
     mean = _group_means(is_new.cumsum(), deviation, lasting_s * asked.hold * (1 - asked.in_hairpin))
     room = _MEAN_ROOM + asked.own * (_HAIRPIN_ROOM / 2 - _MEAN_ROOM)
     return asked.hold * (mean - mean.clip(-room, room))

@@ -16,6 +16,11 @@ class Mood(NamedTuple):
     taper: float  # 0 holds a last note to its end, 1 lets it die away
     peak: float  # 0 leans on the start of a long note, 1 grows to its end
 
+    @property
+    def stillness(self) -> float:
+        """How much more slowly than usual its curve moves, from 0 to 1."""
+        return max(1 - 2 * self.movement, 0)
+
 
 NEUTRAL = Mood(0, 72, 76, 0.5, 0.42, 0.55, 0.5)
 

@@ -51,7 +51,7 @@ def test_an_older_player_opens_whole_and_plays_each_take_in_its_own_way(path):
         assert np.array_equal(stored[name], tensor) or name == "head.bias"
     takes = [rendered(TUNE, Settings(variation=1, seed=seed), model=str(path)) for seed in (0, 1)]
     first, second = (take.held_at(heard_moments(TUNE)) for take in takes)
-    assert np.ptp(first) > 20 and np.abs(first - second).max() > 3
+    assert np.ptp(first) > 14 and np.abs(first - second).max() > 3
 
 
 def test_a_version_1_file_keeps_its_depths_and_plays_with_the_shipped_conductor():

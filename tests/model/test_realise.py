@@ -29,11 +29,11 @@ def values(phrasing, lasting_s, level=MP, **asked):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("source", ["marked", "own"])
-def test_a_phrases_average_over_time_stays_near_the_asked_level(source, sign):
+@pytest.mark.parametrize(("source", "room"), [("marked", 0.6), ("own", 0.125)])
+def test_a_phrases_average_over_time_stays_near_the_asked_level(source, room, sign):
     found = values([1.5 * sign, -sign], [0.9, 0.1], hold=1, pinned=MP, **{source: 1})
     mean = (np.average(found, weights=[0.9, 0.1]) - value_of(MP)) / STEPS_PER_LEVEL
-    assert mean == pytest.approx(sign * 0.5, abs=0.1)
+    assert mean == pytest.approx(sign * room, abs=0.1)
     assert np.ptp(found) > 2 * STEPS_PER_LEVEL
 
 

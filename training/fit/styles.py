@@ -13,14 +13,14 @@ from ...model.music.instruments import AUTO, INSTRUMENTS
 from ...model.music.moods import MOODS, NEUTRAL, Mood
 from ...model.music.roles import ROLE_NAMES
 from ...model.player.network import Network
-from ...model.styles import Styles, labels_of
+from ...model.styles import Styles
 from ..data.gesture import depth_of, gesture
 from .examples import FramedPhrase
 from .player_task import Player, bases_of
 
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
-_DEPTH_POWER = 0.55
+_DEPTH_POWER = 0.3
 _MOODS_APART = 0.62  # as a share of the usual depth
 _FEWEST_LABELLED = 8  # phrases
 
@@ -62,8 +62,13 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
     """
     shown = [x for is_live in (False, True) for x in shown_by(network, phrases, is_live)]
     bases = np.concatenate([x.bases for x in shown]).astype(float)
-    stiffness = _RULE_STIFFNESS * len(bases) * styles.covariance.diagonal().mean()
-    fitting = np.linalg.solve(bases.T @ bases + stiffness * np.eye(len(styles.usual)), bases.T)
+    ridge = (
+        np.eye(len(styles.usual))
+        * _RULE_STIFFNESS
+        * len(bases)
+        * styles.covariance.diagonal().mean()
+    )
+    fitting = np.linalg.solve(bases.T @ bases + ridge, bases.T)
 
     def fitted(instrument: str = AUTO, role: str = AUTO, mood: Mood = NEUTRAL) -> Floats:
         """Return the style nearest to the rule's gesture, at the usual depth."""
@@ -73,16 +78,19 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
         style = fitting @ np.concatenate([x - x.mean() for x in curves] * 2)
         return style * styles.spread(styles.usual) / styles.spread(style)
 
-    found = {name: (fitted(mood=mood), depth_of(mood)) for name, mood in MOODS.items()}
-    found |= {role: (fitted(role=role), depth_of(NEUTRAL, role)) for role in ROLE_NAMES}
-    families = {known.family: name for name, known in INSTRUMENTS.items()}
-    found |= {family: (fitted(instrument), 1) for family, instrument in families.items()}
+    def departure(own: Floats, depth: float) -> Floats:
+        """Return the usual style, turned by `own` and at that share of its depth."""
+        style = styles.usual + own
+        return style * styles.spread(styles.usual) * depth**_DEPTH_POWER / styles.spread(style)
+
     plain, labelled = fitted(), {}
-    for label, (own, depth) in found.items():
-        # Families differ by less, or tracks that double each other would not move as one.
-        style = styles.usual + (own - plain) * (0.5 if label in families else 1)
-        depth = styles.spread(styles.usual) * depth**_DEPTH_POWER
-        labelled[label] = style * depth / styles.spread(style)
+    for name, mood in MOODS.items():  # a still mood is slowed when it plays, and so is shallower
+        labelled[name] = departure(fitted(mood=mood) - plain, max(depth_of(mood), 1))
+    for role in ROLE_NAMES:
+        labelled[role] = departure(fitted(role=role) - plain, depth_of(NEUTRAL, role) ** 1.5)
+    # Families differ by less, or tracks that double each other would not move as one.
+    for family, instrument in {x.family: name for name, x in INSTRUMENTS.items()}.items():
+        labelled[family] = departure((fitted(instrument) - plain) / 2, 1)
     return labelled
 
 
@@ -103,7 +111,7 @@ def _with_moods_apart(styles: Styles) -> Styles:
 
 
 def _with_labels(styles: Styles, people: Sequence[tuple[FramedPhrase, Shown]]) -> Styles:
-    """Return the styles with each label's turned towards the curves that carry that label.
+    """Return the styles with each role's and mood's turned towards the curves labelled so.
 
     It turns as far as two halves of those curves agree on the way, so chance turns none.
     """
@@ -121,8 +129,8 @@ def _with_labels(styles: Styles, people: Sequence[tuple[FramedPhrase, Shown]]) -
 
     everyone = manner(people) if people else styles.usual
     people = sorted(people, key=lambda x: x[0].phrase.piece)
-    labels = [labels_of(x.phrase.row.settings) for x, _ in people]
-    for column in zip(*labels, strict=True):
+    settings = [x.phrase.row.settings for x, _ in people]
+    for column in ([x.role for x in settings], [x.mood for x in settings]):
         for label in sorted(set(column) - {"", AUTO}):
             own = [x for x, other in zip(people, column, strict=True) if other == label]
             if len(own) >= _FEWEST_LABELLED:
