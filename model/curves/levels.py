@@ -84,13 +84,12 @@ class Scale(NamedTuple):
     def _room(self, base: Number, direction: Number) -> tuple[Number, Number]:
         """Return how far phrasing may go that way, in steps and in the levels that fill them.
 
-        It at most doubles a soft value. In little room it is made smaller, and not cut flat.
+        In little room it is made smaller, and not cut flat.
         """
-        above = np.minimum(self.high - base, base - self.low)
+        above = self.high - base
         below = base - np.maximum(np.minimum(self.floor, base / 2), self.low)
-        # With more room below than above, a range's wide phrasing would pull a loud level down.
-        below = np.where(self.gain > 1, np.minimum(below, self.high - base), below)
-        room = 1e-9 + np.where(direction > 0, above, below)
+        # With more room on one side, phrasing would move the average. Only Auto's dips have it.
+        room = 1e-9 + np.where((direction < 0) & (self.gain == 1), below, np.minimum(above, below))
         return room, np.maximum(room / (self.steps + 1e-9), _LEAST_ROOM * self.gain)
 
 

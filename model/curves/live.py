@@ -23,7 +23,7 @@ from .hearing import notes_for_player
 from .imitation import Manner, Shown, bases_of
 from .levels import MIDDLE_LEVEL
 from .live_steering import LiveSteering
-from .phrasing import Phrased, phrase
+from .phrasing import CONTRAST, Phrased, phrase
 from .realise import Realised, realise
 from .rules import Rules
 from .setting_arrays import setting_arrays
@@ -116,7 +116,7 @@ class LivePerformer:
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
         stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
         gesture_pace = texture.timing.sounds * np.maximum(
-            1 / (3 / 2 + 3 * stillness), is_new + phrased.imitates
+            1 / (3 / 2 + 4 * stillness), is_new + phrased.imitates
         ).clip(max=1)
         phrased, before = _slowed(states, frames_s, phrased, is_new, gesture_pace)
         if any(x.level is not None and x.level_kind == "average" for x in requests):
@@ -369,6 +369,7 @@ def _notes_at(request: LiveRequest, now_s: float) -> Floats:
 def _ensemble_lift(context: EnsembleContext) -> float:
     """Return how many levels the ensemble lies above the middle level now."""
     conducted, share, level = (float(column[1]) for column in context[1:4])
+    conducted = MIDDLE_LEVEL + CONTRAST * (conducted - MIDDLE_LEVEL)
     line = conducted + share * (level - conducted)
     return context.trust * (line - MIDDLE_LEVEL)
 

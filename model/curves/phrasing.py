@@ -16,6 +16,7 @@ from .setting_arrays import SettingArrays
 from .texture import Texture
 from .velocities import VelocityLevels
 
+CONTRAST = 1.15  # on the conductor's line, which deep swells would otherwise hide
 _OSTINATO_CALM = 0.8  # the share of its gesture that an ostinato loses
 _WIDEST_LEVELS = 4.2  # from the middle
 _BALANCE_KEPT = 0.6  # under velocities, which hold a balance of their own, and under a marking
@@ -59,7 +60,7 @@ def phrase(
 ) -> Phrased:
     """Sum all that sets a track's level. The caller must then slow `level` and `offset`."""
     follows, velocity = settings.together * context.trust, rules.velocities * settings.velocity
-    conducted = rules.conductor * follows * (context.conducted - MIDDLE_LEVEL)
+    conducted = rules.conductor * follows * CONTRAST * (context.conducted - MIDDLE_LEVEL)
     level = settings.resting + conducted
     level = soft_clip_level(level) if rules.headroom else level
     others = context.played_level + settings.resting - MIDDLE_LEVEL

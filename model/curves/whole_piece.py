@@ -25,7 +25,7 @@ from .hearing import HeardTrack, notes_for_player
 from .imitation import Manner, Shown, bases_of
 from .instructions import Instructions
 from .levels import MIDDLE_LEVEL, resting_level, scale_of, value_of
-from .phrasing import Phrased, phrase, soft_clip_level
+from .phrasing import CONTRAST, Phrased, phrase, soft_clip_level
 from .recent import Cached, Job, RecentResults
 from .rolls import firm_at, roll_hairpins
 from .rules import Rules
@@ -98,7 +98,7 @@ class PiecePerformer:
     def line(self) -> Curve:
         """Return the ensemble's level, from the conductor and velocities, before any steering."""
         resting = resting_level(self._direction.defaults.settings)
-        line = resting + self._trust * (self._conducted - MIDDLE_LEVEL)
+        line = resting + self._trust * CONTRAST * (self._conducted - MIDDLE_LEVEL)
         if self._ensemble:
             share, level = self._ensemble.played
             line += share * (level - line)

@@ -63,7 +63,7 @@ def followed(voices, times_s, horizon_s=0.0):
 
 def test_a_thin_passage_is_soft_and_a_sudden_tutti_enters_loud():
     levels = whole(cue())
-    assert 1.8 < levels[:150].mean() < 4 and 5.8 < levels[160:].mean() < 7.8 and levels[160] > 5.5
+    assert 2 < levels[:150].mean() < 4 and 5.8 < levels[160:].mean() < 7.8 and levels[160] > 5.5
     assert np.abs(np.diff(levels[:150])).mean() < 0.1
 
 

@@ -32,7 +32,7 @@ def test_pp_and_ff_lie_far_apart_whether_played_or_marked(is_live):
     played = [values(struck(notes, x), is_live, **RANGE) for x in (33, 112)]
     marked = [values(notes, is_live, Steering().marked(0, x), **RANGE) for x in ("pp", "ff")]
     for soft, loud in (played, marked):
-        assert loud.mean() - soft.mean() >= 30 and min(np.ptp(soft), np.ptp(loud)) >= 6
+        assert loud.mean() - soft.mean() >= 30 and min(np.ptp(soft), np.ptp(loud)) >= 5
         assert soft.min() >= 30 and loud.max() <= 110
 
 

@@ -43,6 +43,6 @@ def test_live_every_moment_stays_near_a_marking(level, room):
     assert (found - value_of(level)) / STEPS_PER_LEVEL == pytest.approx([room, -room], abs=0.03)
 
 
-@pytest.mark.parametrize(("level", "limits"), [(6, [127, 8]), (1, [46, 8]), (0, [18, 4.5])])
+@pytest.mark.parametrize(("level", "limits"), [(6, [127, 8]), (1, [38, 8]), (0, [13.5, 4.5])])
 def test_phrasing_never_clips_and_at_most_doubles_a_soft_value(level, limits):
     assert values([1e4, -1e4], [1, 1], level) == pytest.approx(limits, abs=0.01)

@@ -19,7 +19,7 @@ from .losses import centred, correlation, padded
 _SHARES = {"orchestra": (0.42, 10), "chamber": (0.43, 4), "solo": (0.15, 1)}
 _EXCERPT_FRAMES, _EXCERPTS = 192, 16
 _SPLICED_SHARE, _INPUT_DROPOUT = 0.3, 0.1
-_CONTRAST = 0.8  # the line's spread within a movement, against the composers'
+_CONTRAST = 0.73  # the line's spread within a movement, against the composers'
 
 
 class ConductorTask:

@@ -21,6 +21,8 @@ from .player_task import Player, bases_of
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
+_BRASS_ATTACK = 0.55
+_MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
 _FEWEST_LABELLED = 8  # phrases
 
@@ -68,7 +70,8 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
         * len(bases)
         * styles.covariance.diagonal().mean()
     )
-    fitting = np.linalg.solve(bases.T @ bases + ridge, bases.T)
+    means = np.concatenate([0 * x.bases + x.bases.mean(axis=0) for x in shown]).astype(float)
+    fitting = np.linalg.solve(bases.T @ bases + _MEAN_WEIGHT * means.T @ means + ridge, bases.T)
 
     def fitted(instrument: str = AUTO, role: str = AUTO, mood: Mood = NEUTRAL) -> Floats:
         """Return the style nearest to the rule's gesture, at the usual depth."""
@@ -85,12 +88,13 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
 
     plain, labelled = fitted(), {}
     for name, mood in MOODS.items():  # a still mood is slowed when it plays, and so is shallower
-        labelled[name] = departure(fitted(mood=mood) - plain, max(depth_of(mood), 1))
+        labelled[name] = departure(fitted(mood=mood) - plain, max(depth_of(mood), 0.65))
     for role in ROLE_NAMES:
         labelled[role] = departure(fitted(role=role) - plain, depth_of(NEUTRAL, role) ** 1.5)
     # Families differ by less, or tracks that double each other would not move as one.
     for family, instrument in {x.family: name for name, x in INSTRUMENTS.items()}.items():
-        labelled[family] = departure((fitted(instrument) - plain) / 2, 1)
+        mood = NEUTRAL._replace(attack=_BRASS_ATTACK) if family == "brass" else NEUTRAL
+        labelled[family] = departure((fitted(instrument, mood=mood) - plain) / 2, 1)
     return labelled
 
 
