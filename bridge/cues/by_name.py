@@ -13,7 +13,8 @@ from ...model.music.direction import Direction
 from ...model.music.names import plain_words
 from ...model.music.piece import Piece
 from ...model.music.strip import Strip
-from .steered import track_id_map
+from ...model.revision.music import FILE
+from ...model.revision.tracks import match_tracks
 
 _VERSION = 1
 
@@ -75,5 +76,5 @@ def new_tracks(old: Piece | None, new: Piece, source: str) -> dict[str, str]:
     """Return id to name for the tracks of `new` that match none of `old`, by name or by notes."""
     known = {_key(track.name) for track in old.tracks} if old else set()
     names = {x.id: x.name for x in new.tracks if x.name and _key(x.name) not in known}
-    new_ids = track_id_map(old, new, source).values() if old and names else ()
-    return {key: name for key, name in names.items() if not any(key in ids for ids in new_ids)}
+    matched = {x.new.id for x in match_tracks(old, new, source != FILE)} if old and names else ()
+    return {key: name for key, name in names.items() if key not in matched}

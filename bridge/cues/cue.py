@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ...model.curves.performance import Performance
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
-from ..follow.remembered import SONG
+from ...model.revision.channels import TrackIdentity, known_tracks, map_to_tracks, matches
+from ...model.revision.gestures import Gestures
+from ...model.revision.music import FILE, SONG, Music
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
 from ..passes.played import Pass
-from .matching import TrackIdentity, in_later_version, known_tracks, map_to_tracks, matches
-from .steered import FILE, Music, Steered, steering_on
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class Cue:
     The cue of a file or a project has a piece. The live cue has passes instead.
     """
 
-    settings: Direction = field(default_factory=Direction)  # its steering is in `steered`
-    steered: tuple[Steered, ...] = ()
+    settings: Direction = field(default_factory=Direction)  # its steering is in `gestures`
+    gestures: Gestures = field(default_factory=Gestures)
     piece: Piece | None = None
     passes: tuple[Pass, ...] = ()
     # By the music's key, as made with this cue's settings, steering and model.
@@ -35,11 +36,20 @@ class Cue:
     name: str = ""  # of its file or project
     steered_at: float = 0.0  # Unix time of the user's last edit
 
-    @property
+    @classmethod
+    def of(cls, piece: Piece, direction: Direction, model: str = "default") -> "Cue":
+        """Return the cue of a file's or a project's piece that is played with that direction."""
+        music, settings = Music(piece, source=FILE), direction.steered(Steering())
+        gestures = Gestures().steered(music, settings, direction.steering)
+        return cls(settings, gestures, piece, model=model)
+
+    @cached_property
     def direction(self) -> Direction:
         """Return the settings with the song's steering, or else with the latest steering."""
-        song_first = sorted(self.steered, key=lambda each: each.music.timeline != SONG)
-        return self.settings.steered(song_first[0].steering if song_first else Steering())
+        made, music = self.gestures.made, Music(self.gestures.versions.piece)
+        if made and all(gesture.timeline != SONG for gesture in made):
+            music = self.gestures.passes[made[-1].timeline]
+        return self.gestures.direction(music, self.settings)
 
     @property
     def curve_inputs(self) -> object:
@@ -59,12 +69,11 @@ class Cue:
         tracks, and `channels` says where each is routed, from 1, if not to its own channel.
         """
         if self.piece:
-            steering = (
-                steering_on(self.steered, Music(piece, source=source))
-                if with_steering
-                else Steering()
-            )
-            return in_later_version(self.settings, self.piece, piece, source).steered(steering)
+            gestures, _ = self.gestures.revised(Music(self.piece, source=source))
+            gestures, revision = gestures.revised(music := Music(piece, source=source))
+            settings = revision.settings(self.settings) if revision else self.settings
+            direction = gestures.direction(music, settings)
+            return direction if with_steering else direction.steered(Steering())
         if channels is None:
             channels = {track.id: track.channel + 1 for track in piece.tracks}
         tracks = [

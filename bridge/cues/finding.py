@@ -8,10 +8,11 @@ from typing import NamedTuple
 from ...model.errors import UserError
 from ...model.music.piece import Piece
 from ...model.revision.figures import figures_of, sketch_matches
-from ...model.revision.likeness import are_mostly_the_same, are_related
+from ...model.revision.likeness import are_mostly_the_same
+from ...model.revision.music import FILE
+from ...model.revision.versions import aligned
 from . import format
 from .cue import Cue
-from .steered import FILE, aligned
 from .store import CueStore
 
 
@@ -64,8 +65,4 @@ def find_similar_cue(store: CueStore, piece: Piece) -> Cue | None:
 
 def is_version_of(cue: Cue | None, piece: Piece) -> bool:
     """Return whether `piece` is a version of the cue's piece, rather than other music."""
-    if not cue or not cue.piece:
-        return False
-    return cue.piece.digest == piece.digest or are_related(
-        cue.piece, piece, aligned(cue.piece, piece, FILE)
-    )
+    return bool(cue and cue.piece and cue.gestures.versions.is_version(piece))

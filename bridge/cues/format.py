@@ -11,18 +11,20 @@ from typing import Any, NamedTuple
 from ...model.errors import UserError
 from ...model.files import stored as coded
 from ...model.files.stored import Stored
-from ...model.music.piece import Piece, Span, Track
+from ...model.files.stored_gestures import gestures_from, music_from, stored_gestures
+from ...model.music.piece import Piece, Track
 from ...model.music.settings import parse_number, parse_switch, parse_whole
+from ...model.music.steering import Steering
 from ...model.revision.figures import sketch_of
+from ...model.revision.music import Music
 from .. import limits
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
 from ..passes.played import Pass
 from . import migration
 from .cue import Cue
-from .steered import Music, Steered
 
-VERSION = 3
+VERSION = 4
 
 
 class DamagedCueError(UserError):
@@ -52,23 +54,12 @@ def encoded(cue: Cue) -> bytes:
         "sent_early": cue.is_sent_early,
         "ports": cue.ports._asdict(),
         "settings": coded.stored_strips(cue.settings),
-        "steering": [
-            coded.stored_steering(steering)
-            | {
-                "piece": piece(music.piece),
-                "key": music.key,
-                "timeline": music.timeline,
-                "laps": music.laps,
-            }
-            for music, steering in cue.steered
-        ],
+        "gestures": stored_gestures(cue.gestures, piece),
         "piece": cue.piece and piece(cue.piece),
         "passes": [_stored_pass(each) | {"piece": piece(each.piece)} for each in cue.passes],
     }
     stored["tracks"] = [coded.stored_track(track) for _, track in tracks.values()]
-    stored["curves_made_from"] = _fingerprint(
-        stored["model"], stored["settings"], stored["steering"]
-    )
+    stored["curves_made_from"] = _fingerprint(stored, VERSION)
     stored["curves"] = {key: coded.stored_performance(each) for key, each in cue.curves.items()}
     return json.dumps(stored, indent=1).encode()
 
@@ -92,17 +83,19 @@ def _heading_from(stored: Stored) -> tuple[float, str, list[int]]:
     return float(steered_at), str(name), [int(figure) for figure in sketch]
 
 
-def _fingerprint(*choices: object) -> str:
+def _fingerprint(stored: Stored, version: int) -> str:
     """Hash the choices as JSON, so that a manual edit changes the hash and an upgrade does not."""
-    return hashlib.sha1(json.dumps(choices, indent=1).encode(), usedforsecurity=False).hexdigest()
+    names = {2: ["direction"], 3: ["settings", "steering"]}.get(version, ["settings", "gestures"])
+    text = json.dumps([stored[x] for x in ("model", *names)], indent=1 if version < 4 else None)
+    return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()
 
 
 def read(path: Path) -> DecodedCue:
     """Read a cue file of any supported version."""
     result = decoded(path.read_bytes(), str(path))
-    cue, is_older = result.cue, result.version < VERSION
-    # Older cues did not say when they were steered.
-    if is_older and (cue.steered or cue.settings.strips):
+    cue, is_older = result.cue, result.version < 3
+    # Those did not say when they were steered.
+    if is_older and (cue.gestures.made or cue.settings.strips):
         return result._replace(cue=replace(cue, steered_at=path.stat().st_mtime))
     return result
 
@@ -132,30 +125,26 @@ def _cue_from(stored: Stored, version: int) -> DecodedCue:
     with skipping_damage("the ports"):
         found["ports"] = _ports_from(stored["ports"])
     skipped_before = len(skipped)
-    found |= _READERS[version](stored, skipped)
+    found |= _READERS.get(version, _from_version_3_on)(stored, skipped)
     with skipping_damage("the curves"):
         is_current, curves = None, {}
         if version == 2 and stored["curves"]:
-            is_current = stored["curves"]["made_from"] == _fingerprint(
-                stored["model"], stored["direction"]
-            )
+            is_current = stored["curves"]["made_from"] == _fingerprint(stored, version)
             curves = {migration.key_of_version_2(stored): stored["curves"]["performance"]}
-        elif version == VERSION:
-            choices = stored["model"], stored["settings"], stored["steering"]
-            is_current = stored["curves_made_from"] == _fingerprint(*choices)
+        elif version > 2:
+            is_current = stored["curves_made_from"] == _fingerprint(stored, version)
             curves = stored["curves"]
         if is_current and len(skipped) == skipped_before:
             found["curves"] = {key: coded.performance_from(each) for key, each in curves.items()}
     with contextlib.suppress(*coded.MALFORMED):
         found["steered_at"], found["name"], _ = _heading_from(stored)
-    found["steered"] = tuple(
-        Steered(music, x.tied_to(music.piece)) for music, x in found.get("steered", ())
-    )
+    if "gestures" not in found:
+        found["gestures"] = migration.gestures_of(found.pop("steered", ()), found.get("piece"))
     return DecodedCue(Cue(**found), version, skipped)
 
 
-def _from_version_3(stored: Stored, skipped: list[str]) -> dict[str, Any]:
-    """Return the `Cue` fields of a version 3 file. Add unreadable parts to `skipped`."""
+def _from_version_3_on(stored: Stored, skipped: list[str]) -> dict[str, Any]:
+    """Return the `Cue` fields of a version 3 or 4 file. Add unreadable parts to `skipped`."""
     found: dict[str, Any] = {}
     tracks: dict[int, Track] = {}
     for index, each in enumerate(stored["tracks"]):
@@ -165,10 +154,8 @@ def _from_version_3(stored: Stored, skipped: list[str]) -> dict[str, Any]:
     def piece(each: Stored) -> Piece:
         return coded.piece_from(each, (tracks[at] for at in each["tracks"] if at in tracks))
 
-    def steered(each: Stored) -> Steered:
-        names, laps = (str(each["key"]), str(each["timeline"])), tuple(map(_span, each["laps"]))
-        music = Music(piece(each["piece"]), *names, (laps[0], *laps[1:]))
-        return Steered(music, coded.steering_from(each, skipped))
+    def steered(each: Stored) -> tuple[Music, Steering]:
+        return music_from(each, piece), coded.steering_from(each, skipped)
 
     def played(each: Stored) -> Pass:
         return migration.checked(_pass_from(each, piece(each["piece"])))
@@ -176,7 +163,10 @@ def _from_version_3(stored: Stored, skipped: list[str]) -> dict[str, Any]:
     with coded.skipping_damage("the settings", skipped):
         found["settings"] = coded.strips_from(stored["settings"], skipped)
     with coded.skipping_damage("the steering", skipped):
-        found["steered"] = coded.each_from(stored["steering"], steered, "steering", skipped)
+        if "gestures" in stored:
+            found["gestures"] = gestures_from(stored["gestures"], piece, skipped)
+        else:
+            found["steered"] = coded.each_from(stored["steering"], steered, "steering", skipped)
     with coded.skipping_damage("the passes", skipped):
         found["passes"] = coded.each_from(stored["passes"], played, "pass", skipped)
     with coded.skipping_damage("the piece", skipped):
@@ -203,20 +193,14 @@ def _pass_from(stored: Stored, piece: Piece) -> Pass:
     return Pass(
         str(stored["key"]),
         piece,
-        _span(stored["span"]),
+        coded.span_from(stored["span"]),
         bool(stored["in_song"]),
         parse_number("a date", stored["played_at"], 0, 2**33),
         bool(stored["is_stopped"]),
         parse_number("a jitter", stored["jitter_s"], 0, 1),
-        {key: _span(span) for key, span in stored["cuts"].items()},
+        {key: coded.span_from(span) for key, span in stored["cuts"].items()},
         tuple(sorted(map(coded.place_from, stored["lap_starts"]))),
     )
-
-
-def _span(stored: list[Any]) -> Span:
-    """Read a start and an end, in beats, from their JSON form."""
-    first, last = sorted(map(coded.place_from, stored))
-    return first, last
 
 
 def _ports_from(stored: Stored) -> PortChoice:
@@ -228,4 +212,4 @@ def _ports_from(stored: Stored) -> PortChoice:
     return PortChoice(parse_whole("pairs", stored["pairs"], 1, limits.PORT_PAIRS), inputs, outputs)
 
 
-_READERS = {1: migration.from_version_1, 2: migration.from_version_2, 3: _from_version_3}
+_READERS = {1: migration.from_version_1, 2: migration.from_version_2}

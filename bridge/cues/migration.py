@@ -1,6 +1,7 @@
-"""Reads cues of versions 1 and 2."""
+"""Reads cues of versions 1 and 2, and turns the steering of versions 2 and 3 into gestures."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +21,11 @@ from ...model.music.settings import parse_number, parse_whole
 from ...model.music.steering import Steering
 from ...model.music.strip import Strip
 from ...model.music.tempo import Meter, TempoMap
-from ..follow.remembered import SONG
+from ...model.revision.gestures import Gestures
+from ...model.revision.music import FILE, SONG, Music
 from ..passes.beat_map import BeatMap
 from ..passes.played import Pass
 from ..passes.recording import channel_track
-from .steered import Music, Steered
 
 _CHANNELS = 128
 _PASSAGES = "passages"  # the key of version 2's memory where it had no song
@@ -39,6 +40,21 @@ def checked(played: Pass) -> Pass:
     if not played.played_ids:
         raise ValueError("it has no notes")
     return played
+
+
+def gestures_of(steered: Sequence[tuple[Music, Steering]], piece: Piece | None) -> Gestures:
+    """Return the gestures for whole copies of the steering, each with its music, the latest first.
+
+    Each copy is taken as an edit of the one before. `piece` is that of a file or a project.
+    """
+    gestures, latest = Gestures(), steered[0][1] if steered else Steering()
+    # The latest copy also holds all the steering of the tracks that had gone, under their old ids.
+    gone = {x.track for x in latest.items} - {None, *(x.id for x in piece.tracks)} if piece else ()
+    for music, steering in reversed(steered):
+        items = [x for x in steering.items if x.track not in gone or steering is latest]
+        music = music._replace(source=FILE) if piece else music
+        gestures = gestures.revised(music)[0].steered(music, Direction(), Steering.of(items))
+    return gestures.revised(Music(piece, source=FILE))[0] if piece else gestures
 
 
 def key_of_version_2(stored: Stored) -> str:
@@ -80,7 +96,7 @@ def from_version_2(stored: Stored, skipped: list[str]) -> dict[str, Any]:
             played = played if played.in_song else replace(played, key=key)
             found["passes"] = (*(x for x in apart if x.played_ids), played)
             music = Music(whole, key, key)
-    return found | {"steered": (Steered(music, steering),) * (steering != Steering())}
+    return found | {"steered": ((music, steering),) * (steering != Steering())}
 
 
 def from_version_1(stored: Stored, skipped: list[str]) -> dict[str, Any]:

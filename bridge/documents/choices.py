@@ -11,11 +11,10 @@ from ...model.music.lanes import FURTHER_LANES
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
 from ...model.music.strip import Strip
-from ...model.revision.moving import reassign_tracks
+from ...model.revision.gestures import Gestures
+from ...model.revision.music import SONG, Music
 from .. import limits
 from ..cues.cue import Cue
-from ..cues.matching import in_later_version
-from ..cues.steered import Music, Steered, steering_on, track_id_map, with_steering
 from ..live.lookahead import Lookahead
 
 Values = Mapping[str, object]
@@ -50,17 +49,17 @@ class UndoGroup(NamedTuple):
 class Choices(NamedTuple):
     """One state in a document's undo history: settings, steering, model and forgotten passes."""
 
-    played: Direction  # the settings in effect. Their steering is in `steered`.
+    played: Direction  # the settings in effect. Their steering is in `gestures`.
     kept: Direction  # the settings to save: the same, without the command-line flags
-    steered: tuple[Steered, ...]  # the latest edit first
+    gestures: Gestures
     model: str
-    piece: Piece  # the version whose tracks the settings name
+    piece: Piece  # the one last on show
     forgotten: frozenset[tuple[str, str]] = frozenset()  # (pass key, track id) pairs
 
     @classmethod
     def of(cls, cue: Cue, flags: Values, piece: Piece) -> "Choices":
         """Return a cue's choices, with the command-line settings applied."""
-        choices = cls(cue.settings, cue.settings, cue.steered, cue.model, piece)
+        choices = cls(cue.settings, cue.settings, cue.gestures, cue.model, piece)
         return choices.with_settings(cue.settings, flags)
 
     def with_settings(self, kept: Direction, flags: Values) -> "Choices":
@@ -81,28 +80,14 @@ class Choices(NamedTuple):
 
     def updated_for(self, music: Music) -> "Choices":
         """Return the choices for a later version of the music, whose tracks and bars may move."""
-        if self.piece is music.piece:
+        is_part_of_song = music.timeline == SONG and music.key != SONG  # and so no revision of it
+        gestures, revision = (self.gestures, None) if is_part_of_song else self.gestures.revised(music)
+        if music.timeline != SONG and not self.piece.tracks and gestures.made:
+            gestures = gestures.also_for(music)
+        if gestures is self.gestures and music.piece is self.piece:
             return self
-        steered = self.steered
-        played, kept = (
-            in_later_version(x, self.piece, music.piece, music.source)
-            for x in (self.played, self.kept)
-        )
-        if steered and music.piece.tracks and steered[0].music[1:3] == music[1:3]:
-            steered = with_steering(
-                steered, Steered(music, steering_on(steered, music).tied_to(music.piece))
-            )
-        elif steered and music.piece.tracks and not steered[0].music.piece.tracks:
-            # What was marked before anything was played is for the first music.
-            steered = Steered(music, steered[0].steering), *steered
-        return self._replace(played=played, kept=kept, steered=steered, piece=music.piece)
-
-    def with_unmoved_steering(self, music: Music, before: Steered) -> "Choices":
-        """Return the choices with the previous version's steering left at its old beats."""
-        steering = reassign_tracks(
-            before.steering, track_id_map(before.music.piece, music.piece, music.source)
-        )
-        return self._replace(steered=with_steering(self.steered, Steered(music, steering)))
+        played, kept = (revision.settings(x) if revision else x for x in (self.played, self.kept))
+        return self._replace(played=played, kept=kept, gestures=gestures, piece=music.piece)
 
 
 def _forced(

@@ -16,16 +16,14 @@ from ...model.history import History
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece, Span
 from ...model.music.steering import Steering
-from ...model.revision.moving import reassign_tracks
+from ...model.revision.music import FILE, Music
 from ...model.runtime.catalog import ModelFile, find_model
 from ...model.runtime.client import ModelClient
 from ..cues.by_name import keep_for_names, new_tracks, with_saved_settings
 from ..cues.cue import Cue
 from ..cues.open_cue import OpenCue
-from ..cues.steered import FILE, Music, Steered, steering_on, track_id_map, with_steering
-from ..follow.remembered import SONG
 from .choices import Choices, Flags, UndoGroup, Values, within_limits
-from .notices import describe_moves
+from .notices import Played, describe_revision
 
 
 @dataclass
@@ -134,18 +132,20 @@ class Document:
             self.music = music
         before, music = self.choices, self.music
         self.history.present = before.updated_for(music)
-        if before.piece is not music.piece:
-            self.apply_saved_settings(new_tracks(before.piece, music.piece, music.source))
-        after = self.choices
-        if (
-            after.steered is before.steered
-            or before.steered[0].music.timeline != SONG
-            or music.timeline != SONG
-        ):
+        old, new = before.gestures, self.choices.gestures
+        if old.versions is new.versions:
             return
-        if words := describe_moves(before.steered[0], music, after.steered[0].steering):
-            unmoved = after.with_unmoved_steering(music, before.steered[0])
-            has_moved = unmoved.steered[0].steering != after.steered[0].steering
+        known = old.versions.with_gone_tracks
+        self.apply_saved_settings(new_tracks(known, music.piece, music.source))
+        was, now = (
+            Played(x.versions.piece, x.placed(Music(x.versions.piece), choices.played))
+            for x, choices in ((old, before), (new, self.choices))
+        )
+        if was.piece.tracks and (words := describe_revision(was, now)):
+            unmoved = self.choices._replace(gestures=new.unmoved_from(old))
+            has_moved = unmoved.gestures.direction(music, unmoved.played) != self.direction_of(
+                music
+            )
             self.announce(words, unmoved if has_moved else None)
 
     def apply_saved_settings(self, names: Mapping[str, str]) -> None:
@@ -201,8 +201,7 @@ class Document:
         choices, known = self.choices, self._directions.get((music.key, is_saved))
         if known and known[0] is choices and known[1] is music.piece:
             return known[2]
-        direction = choices.kept if is_saved else choices.played
-        direction = direction.steered(steering_on(choices.steered, music))
+        direction = choices.gestures.direction(music, choices.kept if is_saved else choices.played)
         direction = known[2] if known and known[2] == direction else direction
         self._directions[music.key, is_saved] = choices, music.piece, direction
         return direction
@@ -233,8 +232,8 @@ class Document:
         """Apply `edit` to the steering of the music with that key, as an undoable edit."""
         old = self.direction_of(music := self.find(key)).steering
         if (new := within_limits(edit(old).tied_to(music.piece), old)) != old:
-            steered = with_steering(self.choices.steered, Steered(music, new))
-            self.record(self.choices._replace(steered=steered), gesture)
+            gestures = self.choices.gestures.steered(music, self.choices.played, new)
+            self.record(self.choices._replace(gestures=gestures), gesture)
 
     def lock(
         self,
@@ -284,17 +283,11 @@ class Document:
     def take_steering(self, cue: Cue) -> None:
         """Put another cue's steering and settings in place of these, even if its music differs."""
         assert cue.piece
-        music = self.music
-        direction = cue.direction_for(music.piece, source=FILE)
-        if direction.steering == Steering():
-            new_ids = track_id_map(cue.piece, music.piece, FILE)
-            direction = direction.steered(reassign_tracks(cue.direction.steering, new_ids))
-        taken = replace(
-            cue,
-            settings=direction.steered(Steering()),
-            steered=with_steering(self.choices.steered, Steered(music, direction.steering)),
-        )
-        self.record(Choices.of(taken, self.flags.values, music.piece), UndoGroup())
+        music, taken = self.music, cue.direction_for(self.music.piece, source=FILE)
+        gestures = self.choices.gestures.without(lambda timeline, _: timeline == music.timeline)
+        choices = self.choices.with_settings(taken.steered(Steering()), self.flags.values)
+        gestures = gestures.steered(music, choices.played, taken.steering)
+        self.record(choices._replace(gestures=gestures, model=cue.model), UndoGroup())
         self.notice = Notice(f"The steering is that of {cue.name!r}.", True, time.time())
 
     # Curves
@@ -398,7 +391,7 @@ class Document:
         cue = replace(
             self.cue(),
             settings=self.choices.kept,
-            steered=self.choices.steered,
+            gestures=self.choices.gestures,
             curves={key: x.performance for key, x in made.items() if x and x.performance.tracks},
             model=self.choices.model,
         )

@@ -15,11 +15,11 @@ from ...model.files.watched import WatchedSong
 from ...model.files.writing import song_with_curves
 from ...model.history import History
 from ...model.music.piece import Piece
+from ...model.revision.music import FILE, PROJECT, Music
 from ..cues.by_name import new_tracks, with_saved_settings
 from ..cues.cue import Cue
 from ..cues.finding import find_similar_cue, is_version_of
 from ..cues.open_cue import OpenCue
-from ..cues.steered import FILE, PROJECT, Music
 from ..cues.store import CueStore
 from .choices import Choices, Flags
 from .document import Document, Excerpt, Notice, Shared
@@ -41,7 +41,7 @@ def new_piece_cue(start: Cue, piece: Piece, warn: Callable[[str], None]) -> Cue:
     """Return the cue of a new piece, with the model and the tracks' settings of `start`."""
     settings = start.direction_for(piece, with_steering=False)
     settings = with_saved_settings(settings, new_tracks(start.piece, piece, FILE), warn)
-    return Cue(settings, piece=piece, model=start.model)
+    return Cue.of(piece, settings, start.model)
 
 
 def cue_for_file(store: CueStore, own: Cue, piece: Piece, start: Cue) -> tuple[Cue, str]:
@@ -88,9 +88,12 @@ class FileDocument(Document):
     def _announce_cue_origin(self, words: str) -> None:
         """Announce where the cue came from, if there is a notice. One undo drops its steering."""
         if words:
-            unsteered = self.choices._replace(steered=()) if self.choices.steered else None
+            gestures = self.choices.gestures
+            unsteered = self.choices._replace(gestures=replace(gestures, made=()))
             self.history.past.clear()
-            self.announce(f"{words} {self.notice.words}".strip(), unsteered)
+            self.announce(
+                f"{words} {self.notice.words}".strip(), unsteered if gestures.made else None
+            )
 
     def _announce_unobeyed_texts(self) -> None:
         """Add to the notice the file's texts that look like instructions and are not obeyed."""

@@ -12,12 +12,12 @@ from ...model.files import exports, smf
 from ...model.files.writing import export_of, with_set_velocities
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
+from ...model.music.locks import Lock
 from ...model.music.piece import Piece
+from ...model.revision.music import SONG, Music
 from .. import limits
 from ..cues.cue import Cue
 from ..cues.open_cue import OpenCue
-from ..cues.steered import Music, Steered
-from ..follow.remembered import SONG
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
 from ..passes import choosing
@@ -96,9 +96,8 @@ class LiveDocument(Document):
             self.passes += (replace(played, temporary=self._memory_off([played])),)
             self._chosen = self._chosen if played.is_open else None
         self.refresh()
-        locked = {
-            each.music.key.partition("/")[0] for each in self.choices.steered if each[1].locks
-        }
+        made = self.choices.gestures.made
+        locked = {x.timeline.partition("/")[0] for x in made if isinstance(x.item, Lock)}
         kept = choosing.needed(self._in_use) | choosing.needed(choosing.in_use(self.passes, (), ()))
         self.passes = choosing.within_limits(self.passes, kept | locked)
         self.refresh()
@@ -131,16 +130,15 @@ class LiveDocument(Document):
         pairs = {
             (x.key, t.id) for x in self.passes for t in x.piece.tracks if track_id in (None, t.id)
         }
-        steered = []
-        for music, steering in self.choices.steered:
-            left = tuple(track for track in music.piece.tracks if track_id not in (None, track.id))
-            if music.timeline == SONG:
-                steered.append(Steered(music, steering))
-            elif left and track_id:
-                music = music._replace(piece=replace(music.piece, tracks=left))
-                steered.append(Steered(music, steering.without_track(track_id)))
+        passes = {}
+        for timeline, music in self.choices.gestures.passes.items():
+            if left := tuple(x for x in music.piece.tracks if track_id not in (None, x.id)):
+                passes[timeline] = music._replace(piece=replace(music.piece, tracks=left))
+        gestures = replace(self.choices.gestures, passes=passes).without(
+            lambda timeline, key: timeline != SONG and (timeline not in passes or key == track_id)
+        )
         forgotten = self.choices.forgotten | pairs
-        self.record(self.choices._replace(forgotten=forgotten, steered=tuple(steered)), gesture)
+        self.record(self.choices._replace(forgotten=forgotten, gestures=gestures), gesture)
 
     def remove_channel(self, track_id: str, gesture: UndoGroup) -> None:
         """Drop a channel's name, settings and steering."""
@@ -149,10 +147,8 @@ class LiveDocument(Document):
             replace(x, strips={key: strip for key, strip in x.strips.items() if key != track_id})
             for x in (choices.played, choices.kept)
         )
-        steered = tuple(
-            Steered(x.music, x.steering.without_track(track_id)) for x in choices.steered
-        )
-        self.record(choices._replace(played=played, kept=kept, steered=steered), gesture)
+        gestures = choices.gestures.without(lambda _, key: key == track_id)
+        self.record(choices._replace(played=played, kept=kept, gestures=gestures), gesture)
 
     @property
     def played_ids(self) -> frozenset[str]:

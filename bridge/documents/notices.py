@@ -1,58 +1,85 @@
 """Says in a few words what a revision did to the steering."""
 
 from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from ...model.music.locks import stale_spans
-from ...model.music.piece import Piece
-from ...model.music.steering import Steering
-from ...model.revision.moving import left_out, moved
-from ..cues.steered import Music, Steered, shared_runs
+from ...model.music.locks import Lock, stale_spans
+from ...model.music.piece import Piece, Span
+from ...model.music.steering import Mark, Nudge, Reroll
+from ...model.revision.placing import Placed
+from ...model.revision.runs import gaps_in
 
-_MOST_MOVES = 3
+_MOST_NAMED = 3
+_SLIGHT_BEATS = 0.5
+_KINDS = {Nudge: "a drag", Reroll: "a re-roll", Lock: "a lock"}
 
 
-def describe_moves(old: Steered, music: Music, steering: Steering) -> str:
-    """Describe the steering that a revision moved, dropped or made stale, or return "".
+class Played(NamedTuple):
+    """A version of the music, with the gestures that play in it."""
 
-    `steering` is what the new music has now.
-    """
-    was, now = (_bar_lines(x) for x in (old.music.piece, music.piece))
-    runs, moves = shared_runs(old, music), []
-    for run in runs:
-        if abs(run.new[0] - run.old[0]) > 0.1 and moved(old.steering, run) != Steering():
-            first = max(run.old[0], 0)
-            bar = bisect_right(was, first + 1e-6)
-            new_bar = bisect_right(now, run.place(first) + 1e-6)
-            moves.append(f"from bar {bar} to bar {new_bar}")
-    listed = ", ".join(moves[:_MOST_MOVES]) + ", and more" * (len(moves) > _MOST_MOVES)
-    words = [f"Steering moved with its notes {listed}."] if moves else []
-    if lost := _describe_counts(left_out(old.steering, runs)):
-        words.append(f"Kept but not played, as those bars are gone or unclear: {lost}.")
-    if (stale := _count_stale_locks(steering, music.piece)) > _count_stale_locks(
-        old.steering, old.music.piece
-    ):
-        words.append(
-            f"Notes changed under {_plural(stale, 'lock')}; the hatched parts are not played."
-        )
+    piece: Piece
+    parts: list[Placed]
+
+    def bar(self, beats: float) -> int:
+        """Return the number of the bar that holds a place."""
+        lines = self.piece.tempo.bar_lines(min(beats, self.piece.end_beats) + 1)
+        return bisect_right(lines, beats + 1e-6, key=lambda line: line.start_beats)
+
+    def name(self, part: Placed, span: Span) -> str:
+        """Name a part of a gesture, as in "a lock of Horn in bars 5 to 6"."""
+        item, first, last = part.item, self.bar(span[0]), self.bar(span[1] - 1e-4)
+        what = f"the marking {item.text!r}" if isinstance(item, Mark) else _KINDS[type(item)]
+        whose = (f" of {x.name or 'a track'}" for x in self.piece.tracks if x.id == item.track)
+        bars = f"bars {first} to {last}" if last > first else f"bar {first}"
+        return f"{what}{''.join(whose)} in {bars}"
+
+
+def describe_revision(old: Played, new: Played) -> str:
+    """Describe the steering that a revision moved, left out, overruled or made stale, if any."""
+    now = defaultdict(list)
+    for part in new.parts:
+        now[id(part.gesture.item), part.key].append(part.run)
+    moves, lost = dict[float, float](), []
+    for part in old.parts:
+        runs, (first, last) = now[id(part.gesture.item), part.key], part.run.old_span
+        for start, end in gaps_in((first, last), [run.old_span for run in runs]):
+            span = float(part.run.place(start)), float(part.run.place(end))
+            is_noticed = end - start >= min(_SLIGHT_BEATS, last - first)
+            lost += [(span, part)] * (is_noticed and span[0] < old.piece.end_beats)
+        shifts = [x.new[0] - part.run.place(x.old[0]) for x in runs if first <= x.old[0] < last]
+        if shifts and abs(shift := round(min(shifts, key=abs), 2)) > 0.1:
+            moves[shift] = min(moves.get(shift, part.run.new[0]), part.run.new[0])
+    words = []
+    if bars := sorted((old.bar(at), new.bar(at + shift)) for shift, at in moves.items()):
+        listed = _listed([f"from bar {first} to bar {then}" for first, then in bars])
+        words.append(f"Steering moved with its notes {listed}.")
+    if lost:
+        listed = _listed([old.name(x, span) for span, x in sorted(lost, key=lambda x: x[0])])
+        words.append(f"Kept but not played, as that music is gone or unclear: {listed}.")
+    before = {(id(x.gesture.item), x.run.old_span) for x in old.parts if x.is_overruled}
+    overruled = (x for x in new.parts if x.is_overruled)
+    if names := [
+        new.name(x, x.run.new_span)
+        for x in overruled
+        if (id(x.gesture.item), x.run.old_span) not in before
+    ]:
+        words.append(f"Your edit in the DAW plays in place of {_listed(names)}.")
+    if (stale := _count_stale_locks(new)) > _count_stale_locks(old):
+        locks = f"{stale} lock{'s' * (stale != 1)}"
+        words.append(f"Notes changed under {locks}; the hatched parts are not played.")
     return " ".join(words)
 
 
-def _bar_lines(piece: Piece) -> list[float]:
-    return [bar.start_beats for bar in piece.tempo.bar_lines(piece.end_beats)]
+def _listed(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f", and {more} more" * (more > 0)
 
 
-def _count_stale_locks(steering: Steering, piece: Piece) -> int:
+def _count_stale_locks(played: Played) -> int:
     """Count the locks whose notes have changed."""
-    tracks = {track.id: track for track in piece.tracks}
-    return sum(bool(x.track in tracks and stale_spans(x, tracks[x.track])) for x in steering.locks)
-
-
-def _describe_counts(steering: Steering) -> str:
-    """Describe how much steering there is, as in "2 markings, 1 lock"."""
-    names = "marking", "drag", "re-roll", "lock"
-    counts = zip(map(len, vars(steering).values()), names, strict=True)
-    return ", ".join(_plural(count, name) for count, name in counts if count)
-
-
-def _plural(count: int, name: str) -> str:
-    return f"{count} {name}{'s' * (count != 1)}"
+    tracks = {track.id: track for track in played.piece.tracks}
+    locks = (x.item for x in played.parts if isinstance(x.item, Lock))
+    return sum(bool(x.track in tracks and stale_spans(x, tracks[x.track])) for x in locks)

@@ -9,11 +9,10 @@ from ...model.curves.performance import Cause, Performance
 from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
-from ...model.music.steering import Steering
 from ...model.music.strip import NAME_CHARACTERS, Strip
+from ...model.revision.music import PROJECT
 from ..client import Client
 from ..cues.cue import Cue
-from ..cues.steered import PROJECT, Music, Steered
 from ..cues.store import CueStore
 from ..live.lookahead import Lookahead
 from ..midi.messages import port_and_nibble
@@ -75,8 +74,7 @@ def draw(client: Client, request: list[Cells], load: Callable[[str], Perform]) -
         raise UserError("the selected items hold no notes; select others")
     direction, model = _choices(client, project)
     if not project.cue:  # so that the project can be kept drawn later, on any computer
-        steered = Steered(Music(piece), direction.steering)
-        yield "cue", packed(Cue(direction.steered(Steering()), (steered,), piece, model=model))
+        yield "cue", packed(Cue.of(piece, direction, model))
     perform = load(model)
     keeping = perform(piece, direction)
 

@@ -8,10 +8,10 @@ from dataclasses import asdict, replace
 
 from ...model.curves.performance import TrackCurves
 from ...model.music.piece import Piece, Span
+from ...model.revision.music import Music
 from ...model.runtime.client import ModelClient
 from ...model.runtime.sockets import private_folder
 from .. import messages
-from ..cues.steered import Music
 from ..cues.store import CueStore
 from ..documents.choices import Flags
 from ..documents.document import Shared

@@ -6,7 +6,6 @@ import time
 from dataclasses import replace
 from itertools import takewhile
 
-from ...bridge.cues.matching import TrackIdentity, matches
 from ...bridge.documents.document import View
 from ...bridge.service.client import DocumentClient
 from ...model.curves.performance import Performance
@@ -16,6 +15,7 @@ from ...model.files.synth import Synth, find_font
 from ...model.music.controllers import ALL_NOTES_OFF, CONTROL, SUSTAIN
 from ...model.music.piece import Piece
 from ...model.music.selection import Selection
+from ...model.revision.channels import TrackIdentity, matches
 from ..widgets.notice import ErrorLog
 
 

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,15 +20,15 @@ from ..music.curve import Curve, Floats
 from ..music.direction import Direction
 from ..music.locks import Lock
 from ..music.markings import read_marking
-from ..music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Repeat, Track
+from ..music.piece import MAX_PIECE_BEATS, MAX_PIECE_S, Fix, Marker, Piece, Repeat, Span, Track
 from ..music.settings import parse_number, parse_whole
-from ..music.steering import Mark, Nudge, Reroll, Steering, TrackIdOrAll
+from ..music.steering import Item, Mark, Nudge, Reroll, Steering, TrackIdOrAll
 from ..music.strip import Strip
 from ..music.tempo import Meter, TempoMap
 
 Stored = dict[str, Any]
 Lines = list[str]
-Item = TypeVar("Item")
+Decoded = TypeVar("Decoded")
 MALFORMED = UserError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 _MAX_ARRAY_BYTES = 2**27
 
@@ -42,8 +43,8 @@ def skipping_damage(what: str, skipped: list[str]) -> Iterator[None]:
 
 
 def each_from(
-    stored: list[Any], read: Callable[[Any], Item], what: str, skipped: list[str]
-) -> tuple[Item, ...]:
+    stored: list[Any], read: Callable[[Any], Decoded], what: str, skipped: list[str]
+) -> tuple[Decoded, ...]:
     """Decode a list's items with `read`, skipping damaged ones and noting them in `skipped`."""
     items = []
     for number, each in enumerate(stored, 1):
@@ -58,16 +59,23 @@ def stored_rows(rows: Floats) -> Lines:
     return [base64.b64encode(content).decode()]
 
 
-def rows_from(lines: Lines, width: int) -> Floats:
-    """Decode `stored_rows` into `width` columns. The first is a time, and must not decrease."""
+def inflated(lines: Lines) -> bytes:
+    """Decode base64 lines of deflated bytes."""
     inflater = zlib.decompressobj()
     try:
         deflated = b"".join(base64.b64decode(line, validate=True) for line in lines)
         content = inflater.decompress(deflated, _MAX_ARRAY_BYTES)
     except zlib.error as error:
         raise ValueError(error) from None
-    rows = np.frombuffer(content, "<f8").reshape(width, -1).T.astype(float, order="C")
-    if not inflater.eof or not np.isfinite(rows).all() or (np.diff(rows[:, 0]) < 0).any():
+    if not inflater.eof:
+        raise ValueError("a list of notes or values is cut short")
+    return content
+
+
+def rows_from(lines: Lines, width: int) -> Floats:
+    """Decode `stored_rows` into `width` columns. The first is a time, and must not decrease."""
+    rows = np.frombuffer(inflated(lines), "<f8").reshape(width, -1).T.astype(float, order="C")
+    if not np.isfinite(rows).all() or (np.diff(rows[:, 0]) < 0).any():
         raise ValueError("a list of notes or values makes no sense")
     return rows
 
@@ -75,6 +83,12 @@ def rows_from(lines: Lines, width: int) -> Floats:
 def place_from(value: object) -> float:
     """Decode a position in beats, checking its range."""
     return parse_number("a place", value, -MAX_PIECE_BEATS, MAX_PIECE_BEATS)
+
+
+def span_from(stored: list[Any]) -> Span:
+    """Decode a start and an end, in beats."""
+    first, last = sorted(map(place_from, stored))
+    return first, last
 
 
 def _track_id_from(value: object) -> TrackIdOrAll:
@@ -90,6 +104,7 @@ def _midi_rows_from(lines: Lines, width: int, data_from: int) -> Floats:
     return rows
 
 
+@lru_cache(maxsize=1024)
 def stored_track(track: Track) -> Stored:
     """Return a track in its JSON form."""
     plain = {x.name: vars(track)[x.name] for x in fields(track)}
@@ -177,24 +192,25 @@ def piece_from(stored: Stored, tracks: Iterable[Track]) -> Piece:
     return piece
 
 
-def stored_steering(steering: Steering) -> Stored:
-    """Encode marks, drags, re-rolls and locks as JSON values."""
-    locks = [
-        (
-            x.track,
-            x.from_beats,
-            x.to_beats,
-            {n: stored_rows(rows) for n, rows in x.lanes.items()},
-            x.is_own,
-            None if x.notes is None else stored_rows(x.notes),
-        )
-        for x in steering.locks
-    ]
-    return {**vars(steering), "locks": locks}
+def stored_item(item: Item) -> Stored:
+    """Encode a mark, drag, re-roll or lock as JSON values, under the name of its kind."""
+    if not isinstance(item, Lock):
+        return {{Mark: "mark", Nudge: "nudge", Reroll: "reroll"}[type(item)]: item}
+    lanes = {name: stored_rows(rows) for name, rows in item.lanes.items()}
+    notes = None if item.notes is None else stored_rows(item.notes)
+    return {"lock": (item.track, item.from_beats, item.to_beats, lanes, item.is_own, notes)}
+
+
+def item_from(stored: Stored) -> Item:
+    """Decode a mark, drag, re-roll or lock."""
+    readers: dict[str, Callable[[list[Any]], Item]]
+    readers = {"mark": _mark_from, "nudge": _nudge_from, "reroll": _reroll_from, "lock": _lock_from}
+    (kind,) = readers.keys() & stored.keys()
+    return readers[kind](stored[kind])
 
 
 def steering_from(stored: Stored, skipped: list[str]) -> Steering:
-    """Decode stored steering. Damaged items are skipped and noted in `skipped`."""
+    """Decode the steering of a cue of version 2 or 3. Damaged items go to `skipped`."""
     marks = each_from(stored["marks"], _mark_from, "mark", skipped)
     return Steering(
         tuple(sorted(marks, key=lambda mark: mark.beats)),
@@ -209,7 +225,7 @@ def _mark_from(stored: list[Any]) -> Mark:
     beats, text, track, to_beats = (*stored, None)[:4]
     if read_marking(str(text)) is None:
         raise ValueError(f"{text!r:.40} is no marking")
-    end_beats = to_beats and place_from(to_beats)
+    end_beats = None if to_beats is None else place_from(to_beats)
     return Mark(place_from(beats), str(text), _track_id_from(track), end_beats)
 
 
@@ -222,7 +238,8 @@ def _reroll_from(stored: list[Any]) -> Reroll:
 def _lock_from(stored: list[Any]) -> Lock:
     """Read a locked span, with its curves, from its JSON form."""
     track, first, last, lanes, *more = stored
-    is_own, notes = more or (False, None)  # version 2 cues store neither
+    # Version 2 cues store neither. A further array goes after them, and is None where absent.
+    is_own, notes, *_ = *more, None, None, None
     values = {name: _values_from(lines) for name, lines in lanes.items()}
     return Lock(
         str(track),
@@ -291,6 +308,7 @@ def _curve_of(rows: Floats) -> Curve:
     return Curve(rows[:, 0].copy(), rows[:, 1].copy())
 
 
+@lru_cache(maxsize=256)
 def stored_track_curves(curves: TrackCurves) -> Stored:
     """Encode one track's share of a performance as JSON values."""
     return {
@@ -305,11 +323,16 @@ def stored_track_curves(curves: TrackCurves) -> Stored:
     }
 
 
+def _controllers_from(first: object, *others: object) -> tuple[int, ...]:
+    """Decode a lane's controllers, of which it has at least one."""
+    return tuple(parse_whole("a controller", number, 1, 119) for number in (first, *others))
+
+
 def track_curves_from(stored: Stored) -> TrackCurves:
     """Decode and validate one track's share of a stored performance."""
     lanes = {
         name: Lane(
-            tuple(parse_whole("a controller", number, 1, 119) for number in controllers),
+            _controllers_from(*controllers),
             _curve_of(_values_from(messages)),
         )
         for name, (controllers, messages) in stored["lanes"].items()

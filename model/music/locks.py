@@ -48,7 +48,7 @@ class Lock:
             if len(inside := points[first : points[:, 0].searchsorted(to_beats - 1e-9)]):
                 lanes[name] = inside
         notes = None if self.notes is None else _notes_near(self.notes, from_beats, to_beats)
-        return Lock(self.track, from_beats, to_beats, lanes, self.is_own, notes)
+        return replace(self, from_beats=from_beats, to_beats=to_beats, lanes=lanes, notes=notes)
 
     def with_notes_of(self, piece: Piece) -> "Lock":
         """Return the lock with the piece's notes in its span stored, unless it has some."""

@@ -1,6 +1,6 @@
 """Defines the steering: the user's edits at places in a piece. Places are in beats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Mark(NamedTuple):
     beats: float
     text: str  # as in a marker: `ff`, `cresc.`, `mood=tense`
     track: TrackIdOrAll = None
-    to_beats: float | None = None  # where a hairpin that was made on a selection arrives
+    to_beats: float | None = None  # where one that was made on a selection ends
 
 
 class Nudge(NamedTuple):
@@ -40,6 +40,9 @@ class Reroll(NamedTuple):
     track: TrackIdOrAll = None
 
 
+Item = Mark | Nudge | Reroll | Lock
+
+
 @dataclass(frozen=True)
 class Steering:
     """All the user's marks, nudges (drags), re-rolls and locks in a piece."""
@@ -48,6 +51,20 @@ class Steering:
     nudges: tuple[Nudge, ...] = ()
     rerolls: tuple[Reroll, ...] = ()
     locks: tuple[Lock, ...] = ()  # those of one track never overlap
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> "Steering":
+        """Sort marks, nudges, re-rolls and locks into a steering."""
+        return cls(
+            tuple(sorted((x for x in items if isinstance(x, Mark)), key=lambda mark: mark.beats)),
+            tuple(x for x in items if isinstance(x, Nudge)),
+            tuple(x for x in items if isinstance(x, Reroll)),
+            tuple(x for x in items if isinstance(x, Lock)),
+        )
+
+    @property
+    def items(self) -> tuple[Item, ...]:
+        return *self.marks, *self.nudges, *self.rerolls, *self.locks
 
     def marked(
         self, beats: float, text: str, track: TrackIdOrAll = None, to_beats: float | None = None
@@ -128,13 +145,7 @@ class Steering:
 
     def __add__(self, other: "Steering") -> "Steering":
         """Return the markings, drags, re-rolls and locks of both together."""
-        marks = tuple(sorted(self.marks + other.marks, key=lambda mark: mark.beats))
-        return Steering(
-            marks,
-            self.nudges + other.nudges,
-            self.rerolls + other.rerolls,
-            self.locks + other.locks,
-        )
+        return Steering.of(self.items + other.items)
 
     def for_track(self, track: str) -> "Steering":
         """Return only the steering that applies to a track: its own and the ensemble's."""
@@ -143,15 +154,6 @@ class Steering:
             tuple(nudge for nudge in self.nudges if nudge.track in (None, track)),
             tuple(reroll for reroll in self.rerolls if reroll.track in (None, track)),
             tuple(lock for lock in self.locks if lock.track == track),
-        )
-
-    def without_track(self, track: str) -> "Steering":
-        """Return a copy without that track's own steering."""
-        return Steering(
-            tuple(mark for mark in self.marks if mark.track != track),
-            tuple(nudge for nudge in self.nudges if nudge.track != track),
-            tuple(reroll for reroll in self.rerolls if reroll.track != track),
-            tuple(lock for lock in self.locks if lock.track != track),
         )
 
     def nudge_at(self, beats: Floats, track: TrackIdOrAll) -> Floats:

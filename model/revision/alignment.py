@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.curve import Floats
-from ..music.piece import MAX_PIECE_BEATS, Piece
+from ..music.piece import MAX_PIECE_BEATS, Piece, Span
 from .figures import FIGURE_INTERVALS, OnsetSequence, onset_sequence
 from .tracks import TrackMatch, match_tracks
 
@@ -33,6 +33,14 @@ class Run(NamedTuple):
     old: Floats
     new: Floats
 
+    @property
+    def old_span(self) -> Span:
+        return self.old.item(0), self.old.item(-1)
+
+    @property
+    def new_span(self) -> Span:
+        return self.new.item(0), self.new.item(-1)
+
     def place(self, old_beats: Floats | float) -> Floats:
         """Map old positions to new ones. Beyond the run's ends, the shift at that end applies."""
         return np.asarray(old_beats + np.interp(old_beats, self.old, self.new - self.old))
@@ -49,6 +57,16 @@ class Alignment(NamedTuple):
     track_matches: list[TrackMatch]
     runs: list[Run]  # in the new version's order. Old bars may come in any order, or twice.
     matched: list[tuple[np.ndarray, np.ndarray]]  # per track pair: which old and new onsets match
+
+    def runs_with(self, fewest_onsets: int) -> list[Run]:
+        """Return the runs in which at least that many onsets match."""
+        pairs = zip(self.track_matches, self.matched, strict=True)
+        beats = np.concatenate([[], *(onset_sequence(x.new).beats[new] for x, (_, new) in pairs)])
+        return [
+            run
+            for run in self.runs
+            if ((beats >= run.new[0] - 0.2) & (beats < run.new[-1])).sum() >= fewest_onsets
+        ]
 
 
 class _Onsets(NamedTuple):

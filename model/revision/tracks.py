@@ -1,5 +1,6 @@
 """Finds which track of a new version each old track has become, by its notes and its name."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,10 @@ class TrackMatch(NamedTuple):
 def match_tracks(old: Piece, new: Piece, ids_are_stable: bool) -> list[TrackMatch]:
     """Match each new track to the old track that it came from, if any. Copies share an original.
 
-    `ids_are_stable` says that a track keeps its id through any edit, as in REAPER.
+    `ids_are_stable` says that a track keeps its id through any edit, as in REAPER. An original's
+    match comes before its copies'. Of old tracks with one id, the first is preferred.
     """
-    olds = {track.id: track for track in old.tracks}
+    olds = {track.id: track for track in reversed(old.tracks)}
     kept = [
         (olds[x.id], x)
         for x in new.tracks
@@ -41,12 +43,16 @@ def match_tracks(old: Piece, new: Piece, ids_are_stable: bool) -> list[TrackMatc
     likeness = _figure_similarity(list(old.tracks), unmatched)
     taken = {match.old for match in matches}
     names = {track: plain_words(track.name) or track.name for track in (*old.tracks, *unmatched)}
+    # A file numbers the tracks of one name, so their ids shift when one of them comes or goes.
+    counts = [Counter(track.name for track in piece.tracks) for piece in (old, new)]
     candidates = []
     for row, was in enumerate(old.tracks):
         for column, now in enumerate(unmatched):
             alike, same_name = float(likeness[row, column]), names[was] == names[now]
             if alike >= _RELATED or (same_name and (now.name or was.id == now.id)):
                 strength = alike + 0.3 * same_name + 0.02 * (was.id == now.id)
+                is_in_place = np.array_equal(was.notes[:1, 0], now.notes[:1, 0])
+                strength += 0.05 * (is_in_place and counts[0][now.name] != counts[1][now.name])
                 strength += 0.01 * (was.channel == now.channel)
                 strength += 0.2 * _note_similarity(was, now) if alike >= _RELATED else 0
                 candidates.append((-strength, row, column, TrackMatch(was, now, alike)))

@@ -10,7 +10,6 @@ import pytest
 
 from hairpin.bridge.cues import format
 from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.cues.steered import Music, Steered
 from hairpin.bridge.cues.store import CueStore
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.errors import UserError
@@ -35,8 +34,7 @@ def steered_cue():
     direction = (
         Direction(steering=steering).changed({"mood": "sad"}).changed({"max": 99}, ["Cello"])
     )
-    steered = (Steered(Music(piece), steering),)
-    return Cue(direction.steered(Steering()), steered, piece, curves={"song": performance})
+    return replace(Cue.of(piece, direction), curves={"song": performance})
 
 
 def written(cue, folder):
@@ -62,7 +60,7 @@ def copied_in(source, name):
 def test_a_cue_comes_back_whole(tmp_path):
     cue = steered_cue()
     back, version, skipped = format.read(written(cue, tmp_path))
-    assert (version, skipped) == (3, [])
+    assert (version, skipped) == (4, [])
     assert back.direction == cue.direction and back.piece.digest == cue.piece.digest
     lane = back.curves["song"].tracks["Violin"].lanes
     np.testing.assert_equal(lane["dynamics"].messages.times_s, np.arange(300) / 7)
@@ -130,13 +128,13 @@ def test_version_1_is_kept_beside_its_first_rewriting():
     (backup,) = set(path.parent.iterdir()) - {path}
     assert backup.name == "Old.cue.json.version-1" and backup.read_bytes() == PLAYED.read_bytes()
     new = format.read(path)
-    assert new.version == 3 and store.names() == ["Old"]
+    assert new.version == 4 and store.names() == ["Old"]
     assert [x.piece.digest for x in new.cue.passes] == [
         x.piece.digest for x in format.read(PLAYED).cue.passes
     ]
 
 
-@pytest.mark.parametrize("version", [1, 3])
+@pytest.mark.parametrize("version", [1, 4])
 @pytest.mark.parametrize(
     ("right", "wrong"), [('"sad"', '"sadd"'), ('"1bar"', '"1 barr"'), ('"pairs": 2', '"pairs": 99')]
 )
@@ -211,13 +209,16 @@ def test_a_dropped_file_is_found_again_by_its_path(tmp_path, monkeypatch):
     store.close()
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 4])
 def test_a_damaged_lock_or_track_costs_only_itself(tmp_path, version):
     source = FIXTURES / "version-2/passages.cue.json"
     whole = format.read(source).cue
     stored = json.loads(source.read_bytes() if version == 2 else format.encoded(whole))
-    steering = stored["direction"]["steering"] if version == 2 else stored["steering"][0]
-    steering["locks"][0][3]["dynamics"] = ["AAAA"]
+    if version == 2:
+        lock = stored["direction"]["steering"]["locks"][0]
+    else:
+        lock = next(x["lock"] for x in stored["gestures"]["made"] if "lock" in x)
+    lock[3]["dynamics"] = ["AAAA"]
     stored.get("memory", stored)["tracks"][2]["notes"] = ["AAAA"]
     (path := tmp_path / "damaged").write_text(json.dumps(stored))
     cue, _, skipped = format.read(path)

@@ -333,7 +333,7 @@ def test_a_damaged_cue_is_set_aside_and_named():
 
 def test_a_newer_cue_is_left_as_it_is():
     path, rig = played_cue("Later"), bridge_on("A")
-    path.write_text(content := json.dumps({"version": 4}))
+    path.write_text(content := json.dumps({"version": 5}))
     assert "newer Hairpin" in rig.do("/cue", "Later")[0] and rig.live.kept.name == "A"
     rig.close()
     assert path.read_text() == content

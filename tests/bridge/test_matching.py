@@ -3,12 +3,12 @@
 import numpy as np
 
 from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.cues.matching import in_later_version
-from hairpin.bridge.cues.steered import FILE, Music, Steered
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.locks import Lock
 from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.steering import Mark, Steering
+from hairpin.model.revision.gestures import Gestures
+from hairpin.model.revision.music import FILE, Music
 from support.material import melody
 
 
@@ -61,7 +61,10 @@ def test_two_tracks_of_one_name_each_take_their_own():
 def test_steering_follows_its_track():
     marks = Mark(0, "pp"), Mark(4, "ff", "1"), Mark(8, "f", "2"), Mark(9, "p", "3")
     lock = Lock("1", 0, 4, {"dynamics": np.array([[0.0, 50]])})
-    cue = Cue(CHANNELS.direction, (Steered(Music(Piece()), Steering(marks, locks=(lock,))),))
+    cue = Cue(
+        CHANNELS.direction,
+        Gestures().steered(Music(Piece()), Direction(), Steering(marks, locks=(lock,))),
+    )
     song = piece(("v", "Скрипка 1", 4), ("a", "Oboe", 3), ("b", "Flute", 3))
     steering = cue.direction_for(song).steering
     assert steering.marks == (Mark(0, "pp"), Mark(4, "ff", "v"))
@@ -73,7 +76,8 @@ def test_a_later_version_of_the_piece_keeps_every_choice():
     first = Piece.of_lines({"Violin": melody(1, 30), "Cello": melody(2, 30), "Horn": melody(3, 30)})
     chosen = direction(Violin={"mood": "sad"}, Cello={"mood": "tense"}, Horn={"mood": "happy"})
     second = Piece.of_lines({"Violin I": melody(1, 30), "Vc": melody(2, 30), "Tuba": melody(4, 30)})
-    chosen = in_later_version(chosen, first, second, FILE)
+    gestures, revision = Cue.of(first, chosen).gestures.revised(Music(second, source=FILE))
+    chosen = revision.settings(chosen)
     assert moods(chosen, second) == ["sad", "tense", "peaceful"]
-    chosen = in_later_version(chosen, second, first, FILE)
-    assert moods(chosen, first) == ["sad", "tense", "happy"]
+    _, revision = gestures.revised(Music(first, source=FILE))
+    assert moods(revision.settings(chosen), first) == ["sad", "tense", "happy"]

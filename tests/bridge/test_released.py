@@ -45,9 +45,9 @@ def assert_steered(rig):
     assert [len(each) for each in vars(steering).values()][:3] == [5, 1, 1] and steering.locks
 
 
-def assert_steering_is(rig, name):
-    steering = rig.direction.steering
-    assert STEERING[name] == {
+def assert_steering_is(rig, name, invented=()):
+    steering, marks = rig.direction.steering, STEERING[name]["marks"]
+    assert STEERING[name] | {"marks": [x for x in marks if tuple(x[:2]) not in invented]} == {
         "marks": [list(mark) for mark in steering.marks],
         "nudges": len(steering.nudges),
         "rerolls": len(steering.rerolls),
@@ -58,7 +58,7 @@ def assert_steering_is(rig, name):
 @pytest.mark.parametrize("name", ["song-and-passages", "passages"])
 def test_a_live_cue_gives_the_same_commit_before_and_after_it_is_saved_anew(name):
     path = put(VERSION_2 / f"{name}.cue.json", CueStore().path("A"))
-    for version in (2, 3):
+    for version in (2, 4):
         assert format.read(path)[1:] == (version, [])
         rig = Rig(model=None, cue="A")
         assert_steered(rig)
@@ -149,7 +149,8 @@ def test_a_revised_files_cue_of_version_3_gives_the_same_export_and_its_cut_bars
     assert sounding(exported) == sounding((VERSION_3 / "file.commit.mid").read_bytes())
     put(VERSION_3 / "file-2.mid", path)
     rig.edit(lambda _: rig.workspace.opened.take_up(Song.read(path)))
-    assert_steering_is(rig, "file, back at version 2")
+    invented = (52, "f"), (68, "ff"), (88, "f"), (88, "auto")  # by 0.3.0, where its runs began
+    assert_steering_is(rig, "file, back at version 2", invented)
 
 
 def test_an_export_with_shorts_of_version_3_comes_back_as_it_was_played(tmp_path):

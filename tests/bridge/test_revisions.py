@@ -87,7 +87,7 @@ def test_inserted_bars_move_the_steering_and_one_undo_takes_that_back(desk):
     locked = desk.values(FIRST, 64, 80)
     desk.export(spliced(Version.of(CUE), [(0, 8), (OTHER, 16), (8, 96)]).piece)
     assert desk.marks == [(32, "ppp"), (64, "fff")] and desk.values(FIRST, 80, 96) == locked
-    assert "from bar 3 to bar 7" in desk.document.notice.words
+    assert "from bar 5 to bar 9" in desk.document.notice.words
     desk.rig.do("/undo")
     assert desk.marks == [(16, "ppp"), (48, "fff")]
 
@@ -198,5 +198,5 @@ def test_damaged_settings_by_name_are_reported_and_never_written_over(tmp_path):
 def test_a_like_cue_of_a_later_release_does_not_stop_a_file_from_opening(desk, tmp_path):
     desk.rig.close()
     (path,) = CueStore().piece_cue_paths()
-    path.write_text(path.read_text().replace('"version": 3', '"version": 99'))
+    path.write_text(path.read_text().replace('"version": 4', '"version": 99'))
     assert Desk(tmp_path / "cue v2.mid").marks == []

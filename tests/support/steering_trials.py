@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hairpin.bridge.cues.steered import FILE, Music, Steered, steering_on
+from hairpin.bridge.cues.cue import Cue
+from hairpin.model.music.direction import Direction
 from hairpin.model.music.keyswitches import music_in
 from hairpin.model.music.locks import Lock, unchanged_parts
 from hairpin.model.music.steering import Mark, Nudge, Steering
@@ -55,7 +56,7 @@ def trial(piece, other, draw):
     for kind in draw.choices(KINDS, k=draw.randint(1, 5)):
         version = revised(version, kind, draw, other)
     new, counts = version.piece, Counter()
-    after = steering_on([Steered(Music(piece), before)], Music(new, source=FILE))
+    after = Cue.of(piece, Direction(steering=before)).direction_for(new).steering
     track_matches = {None: [None]} | {
         x.id: [y.id for y in new.tracks if version.origins[y.id] == x.id] for x in piece.tracks
     }
@@ -118,10 +119,14 @@ def _count_locked_notes(counts, piece, before, version, track, played):
         ]
         wanted, found = _value_at(locks, sources[0]) if sources else None, _value_at(played, at)
         # A note that is held over a cut, or beside a changed one, shares its fate.
-        is_disturbed = (
-            changed & (track.notes[:, 0] < at + 0.4) & (ends > at - 0.4)
-        ).any() or _is_held_over(original, version, at, track)
-        if wanted is not None and row >= 0 and not is_disturbed:
+        if (
+            wanted is not None
+            and row >= 0
+            and not (
+                (changed & (track.notes[:, 0] < at + 0.4) & (ends > at - 0.4)).any()
+                or _is_held_over(original, version, at, track)
+            )
+        ):
             counts["locked notes"] += 1
             counts["played"] += found is not None
             counts["exact"] += bool(found == wanted)

@@ -1,11 +1,9 @@
 """The resident script in real Lua, and the real watcher and model, taking turns on one thread."""
 
 from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.cues.steered import PROJECT, Music, Steered
 from hairpin.bridge.hosts import mailbox
 from hairpin.bridge.hosts.watcher import Watcher
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.steering import Steering
 from support.material import melody, performer
 from support.reaper import item, miss
 from support.reaper_stand_in.api import Reaper
@@ -40,8 +38,7 @@ class Studio:
 
     def steer(self, direction):
         self.direction, self.performance = direction, performer().perform(self.piece, direction)
-        steered = (Steered(Music(self.piece, source=PROJECT), direction.steering),)
-        cue = Cue(direction.steered(Steering()), steered, self.piece, model=self.model)
+        cue = Cue.of(self.piece, direction, self.model)
         self._done(self.piece, self.performance, cue)
 
     def settle(self):

@@ -1,17 +1,14 @@
-"""Carries the choices for a cue's channels or tracks over to the tracks of another piece."""
+"""Carries the choices for a live cue's channels over to the tracks of a piece."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
-from ...model.music.direction import Direction
-from ...model.music.names import plain_words
-from ...model.music.piece import Piece
-from ...model.music.steering import Steering
-from ...model.revision.moving import reassign_tracks
-from .steered import track_id_map
+from ..music.direction import Direction
+from ..music.names import plain_words
+from ..music.steering import Steering, TrackIdOrAll
+from .moving import on_track
 
 
 class TrackIdentity(NamedTuple):
@@ -57,8 +54,7 @@ def matches(olds: Sequence[TrackIdentity], news: Sequence[TrackIdentity]) -> lis
 
 def known_tracks(direction: Direction) -> list[TrackIdentity]:
     """List the channels that have settings or steering in `direction`."""
-    steered = chain.from_iterable(vars(direction.steering).values())
-    ids = dict.fromkeys((*direction.strips, *(x.track for x in steered)))
+    ids = dict.fromkeys((*direction.strips, *(x.track for x in direction.steering.items)))
     return [
         TrackIdentity(key, direction.strip(key).name, int(key))
         for key in ids
@@ -66,36 +62,17 @@ def known_tracks(direction: Direction) -> list[TrackIdentity]:
     ]
 
 
-def in_later_version(settings: Direction, old: Piece, new: Piece, source: str) -> Direction:
-    """Move each track's settings to its matching tracks in a new version of the piece.
-
-    The settings of a track that has gone are kept, in case it returns.
-    """
-    new_ids = track_id_map(old, new, source) if settings.strips else {}
-    if all(ids == [key] for key, ids in new_ids.items()):
-        return settings
-    strips = {key: strip for key, strip in settings.strips.items() if key not in new_ids}
-    for key in new_ids.keys() & settings.strips.keys():
-        # A name given in the panel would only hide the track's new one.
-        strips |= {
-            x: settings.strips[key] if x == key else replace(settings.strips[key], name="")
-            for x in new_ids[key]
-        }
-    return replace(settings, strips=strips)
-
-
 def map_to_tracks(
     direction: Direction, found: Sequence[Match], with_steering: bool = True
 ) -> Direction:
     """Return `direction` with its strips and steering moved to the matched new tracks."""
     strips = {}
-    new_ids: dict[str, list[str]] = defaultdict(list)
+    new_ids: dict[TrackIdOrAll, list[TrackIdOrAll]] = defaultdict(list, {None: [None]})
     for old, new, is_sure in found:
         if strip := direction.strips.get(old.id):
             # A channel's name would only hide the track's own.
             strips[new.id] = replace(strip, name="") if new.name and new.id != old.id else strip
         new_ids[old.id] += [new.id] * is_sure
-
-    steered = (x.track for items in vars(direction.steering).values() for x in items if x.track)
-    steering = reassign_tracks(direction.steering, {key: new_ids[key] for key in steered})
-    return Direction(direction.defaults, strips, steering if with_steering else Steering())
+    items = direction.steering.items if with_steering else ()
+    steering = Steering.of([on_track(x, track) for x in items for track in new_ids[x.track]])
+    return Direction(direction.defaults, strips, steering)

@@ -1,0 +1,171 @@
+"""Converts a cue's gestures, and the versions of its music, to and from JSON values."""
+
+import base64
+import json
+import zlib
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..music.piece import Piece
+from ..music.settings import parse_number, parse_whole
+from ..revision.alignment import Run
+from ..revision.gestures import Gestures
+from ..revision.moving import span_of
+from ..revision.music import SONG, Music
+from ..revision.placing import Gesture, Place
+from ..revision.versions import Cut, Layout, Versions
+from . import stored as coded
+from .stored import Stored, each_from, skipping_damage
+
+_FURTHEST_BEATS = 1e9
+
+
+def stored_gestures(gestures: Gestures, piece: Callable[[Piece], Stored]) -> Stored:
+    """Encode gestures as JSON values, using `piece` to encode each piece."""
+    versions = gestures.versions
+    return {
+        "made": list(map(_stored_gesture, gestures.made)),
+        "passes": [
+            {"piece": piece(x.piece), "key": x.key, "timeline": x.timeline, "laps": x.laps}
+            for x in gestures.passes.values()
+        ],
+        "piece": piece(versions.with_gone_tracks),
+        "gone": list(versions.gone),
+        "layout": _stored_layout(versions.layout),
+        "lowest_beats": versions.lowest_beats,
+        "key_count": versions.key_count,
+        "seen": _stored_seen(versions),
+        "cuts": list(map(_stored_cut, versions.cuts)),
+    }
+
+
+def gestures_from(stored: Stored, piece: Callable[[Stored], Piece], skipped: list[str]) -> Gestures:
+    """Decode gestures. Damaged ones are skipped and noted in `skipped`."""
+    read = each_from(stored["passes"], lambda x: music_from(x, piece), "steered pass", skipped)
+    passes = {music.timeline: music for music in read}
+    made = each_from(stored["made"], _gesture_from, "marking, drag, re-roll or lock", skipped)
+    made = tuple(x for x in made if x.timeline == SONG or x.timeline in passes)
+    seen, layout = dict[str, Layout](), Layout()
+    with skipping_damage("the earlier versions", skipped):
+        seen = _seen_from(stored["seen"])
+    with skipping_damage("the layout", skipped):
+        layout = _layout_from(stored["layout"])
+    cuts = each_from(stored["cuts"], _cut_from, "cut", skipped)
+    keys, numbers = [str.strip(key) for key in stored["gone"]], stored["piece"]["tracks"]
+    count = len(numbers) - len(keys)
+    gone = {
+        key: track
+        for key, number in zip(keys, numbers[count:], strict=True)
+        for track in piece(stored["piece"] | {"tracks": [number]}).tracks
+    }
+    versions = Versions(
+        piece(stored["piece"] | {"tracks": numbers[:count]}),
+        layout,
+        seen,
+        cuts,
+        gone,
+        parse_number("a place", stored["lowest_beats"], -_FURTHEST_BEATS, 0),
+        parse_whole("a count", stored["key_count"], 0, 2**31),
+    )
+    return Gestures(made, versions, passes)
+
+
+def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
+    """Read the music on which some steering was made."""
+    first, *later = map(coded.span_from, stored["laps"])
+    return Music(
+        piece(stored["piece"]), str(stored["key"]), str(stored["timeline"]), (first, *later)
+    )
+
+
+@lru_cache(maxsize=2**14)
+def _stored_gesture(gesture: Gesture) -> Stored:
+    stored = coded.stored_item(gesture.item)
+    stored["places"] = [(key, *_stored_run(run)) for key, run in gesture.places]
+    rare = {
+        "timeline": gesture.timeline != SONG and gesture.timeline,
+        "slid": [(key, *_stored_run(run)) for key, run in gesture.slid],
+        "fixes": sorted(gesture.fixes),
+    }
+    return stored | {name: value for name, value in rare.items() if value}
+
+
+def _gesture_from(stored: Stored) -> Gesture:
+    item = coded.item_from(stored)
+    first, last = span_of(item)
+
+    def place_from(key: str | None, *points: Any) -> Place:
+        run = _run_from(points)
+        if run.old[0] < first - 1e-3 or run.old[-1] > last + 1e-3:
+            raise ValueError("it does not lie where it was made")
+        return Place(None if key is None else str.strip(key), run)
+
+    return Gesture(
+        item,
+        tuple(place_from(*each) for each in list.copy(stored["places"])),
+        str(stored.get("timeline", SONG)),
+        tuple(place_from(*each) for each in stored.get("slid", ())),
+        frozenset(map(str, stored.get("fixes", ()))),
+    )
+
+
+def _stored_run(run: Run) -> list[list[float]]:
+    return [run.old.tolist(), run.new.tolist()]
+
+
+def _runs_from(stored: Iterable[Any]) -> tuple[Run, ...]:
+    return tuple(map(_run_from, stored))
+
+
+def _run_from(stored: Any) -> Run:
+    """Read a run from its old places and its new ones, each in order."""
+    old, new = stored
+    is_sound = len(old) == len(new) > 1 and all(
+        sorted(x) == x and -_FURTHEST_BEATS < x[0] <= x[-1] < _FURTHEST_BEATS and sum(x) == sum(x)
+        for x in (old, new)
+    )
+    if not is_sound:
+        raise ValueError("its places make no sense")
+    return Run(np.array(old, float), np.array(new, float))
+
+
+def _stored_layout(layout: Layout) -> Stored:
+    return {"bars": list(map(_stored_run, layout.bars)), "keys": layout.keys}
+
+
+def _layout_from(stored: Stored) -> Layout:
+    first, *later = _runs_from(stored["bars"])
+    return Layout((first, *later), {str(a): str.strip(b) for a, b in stored["keys"].items()})
+
+
+@lru_cache(maxsize=8)
+def _stored_seen(versions: Versions) -> str:
+    """Encode the earlier versions' layouts, each once, as deflated JSON."""
+    digests: dict[Layout, list[str]] = {}
+    for digest, layout in versions.seen.items():
+        digests.setdefault(layout, []).append(digest)
+    rows = [_stored_layout(layout) | {"versions": each} for layout, each in digests.items()]
+    return base64.b64encode(zlib.compress(json.dumps(rows).encode(), 1)).decode()
+
+
+def _seen_from(stored: str) -> dict[str, Layout]:
+    rows = json.loads(coded.inflated([stored]))
+    return {
+        str(x): layout for row in rows for layout in [_layout_from(row)] for x in row["versions"]
+    }
+
+
+@lru_cache(maxsize=1024)
+def _stored_cut(cut: Cut) -> Stored:
+    bars = list(map(_stored_run, cut.bars))
+    return {"bars": bars, "keys": cut.keys, "notes": coded.stored_rows(cut.notes)}
+
+
+def _cut_from(stored: Stored) -> Cut:
+    notes = coded.rows_from(stored["notes"], 5)
+    if not np.isin(notes[:, 2:4], np.arange(128)).all():
+        raise ValueError("a pitch or velocity lies outside 0 to 127")
+    return Cut(_runs_from(stored["bars"]), tuple(map(str, stored["keys"])), notes)

@@ -1,0 +1,278 @@
+"""Holds all the gestures of a cue, and derives from them the steering of any of its music."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from ..music.direction import Direction
+from ..music.locks import Lock, stale_spans
+from ..music.piece import Piece, Span, Track
+from ..music.steering import Item, Reroll, Steering, TrackIdOrAll
+from .alignment import Run, align
+from .laps import runs_of_lap
+from .moving import span_of
+from .music import PASSES, SONG, Music
+from .placing import (
+    Gesture,
+    Place,
+    Placed,
+    count_locked_notes,
+    fix_digest,
+    fixes_in,
+    placed,
+    under_fixes,
+    without_overlaps,
+)
+from .runs import chained, gaps_in, in_place, inverse, outside
+from .versions import Layout, Revision, Versions
+
+_AS_PLAYED = Layout()
+
+
+@dataclass(frozen=True, eq=False)
+class Gestures:
+    """Each gesture that the user has made and not deleted, with the music that it was made on."""
+
+    made: tuple[Gesture, ...] = ()  # the oldest first
+    versions: Versions = field(default_factory=Versions)  # of the song, the file or the project
+    passes: Mapping[str, Music] = field(default_factory=dict)  # those steered, by their timelines
+
+    # What plays
+
+    def direction(self, music: Music, settings: Direction) -> Direction:
+        """Return the settings of the tracks that are there, with the steering of `music`."""
+        is_absent = self.versions.layout.is_absent
+        strips = {key: x for key, x in settings.strips.items() if not is_absent(key)}
+        steering = Steering.of([x.item for x in self.placed(music, settings)])
+        return replace(settings, strips=strips, steering=steering)
+
+    def placed(self, music: Music, settings: Direction) -> list[Placed]:
+        """Return each part of a gesture that lies in `music`."""
+        if music.timeline == SONG and (revised := self.revised(music)[0]) is not self:
+            return revised.placed(music, settings)
+        tracks = {track.id: track for track in music.piece.tracks}
+        found, locks = list[Placed](), defaultdict[TrackIdOrAll, list[Placed]](list)
+        for timeline, layout in self._layouts(music).items():
+            for gesture, parts in self._parts(timeline, layout).items():
+                for part in _best_placed(gesture, parts, layout, tracks) if gesture.slid else parts:
+                    (locks[part.item.track] if isinstance(part.item, Lock) else found).append(part)
+        for track_id, parts in locks.items():
+            track, strip = tracks.get(str(track_id)), settings.strip(str(track_id))
+            for part in without_overlaps(parts):
+                found += (
+                    under_fixes(part, track, strip.settings) if track and track.fixes else [part]
+                )
+        return found
+
+    def _parts(self, timeline: str, layout: Layout) -> dict[Gesture, list[Placed]]:
+        """Return the parts of each gesture of a timeline, working out only those that are new."""
+        known, made = (
+            _known_parts(timeline, layout),
+            (x for x in self.made if x.timeline == timeline),
+        )
+        parts = {x: known[x] if x in known else placed(x, x.places, layout) for x in made}
+        known.clear()
+        known.update(parts)
+        return parts
+
+    def _layouts(self, music: Music) -> dict[str, Layout]:
+        """Return, for each timeline whose gestures may play in `music`, where its bars lie."""
+        if music.timeline == SONG:
+            return {SONG: self.versions.layout}
+        layouts = {}
+        for timeline, old in self.passes.items():
+            spans = [
+                run.new_span for x in self.made if x.timeline == timeline for _, run in x.places
+            ]
+            laps = (lap for lap in old.laps if any(a < lap[1] and b > lap[0] for a, b in spans))
+            is_own = timeline == music.timeline
+            layouts[timeline] = _AS_PLAYED if is_own else _layout_of(old.piece, tuple(laps), music)
+        return layouts
+
+    # What the user does
+
+    def steered(self, music: Music, settings: Direction, steering: Steering) -> "Gestures":
+        """Return the gestures that give `steering` in `music`. Only the difference is stored."""
+        if music.timeline != SONG:
+            return self._edited(music, settings, steering)
+        revised, _ = self.revised(music)
+        if not revised.versions.piece.tracks:
+            revised = replace(revised, versions=replace(revised.versions, piece=music.piece))
+        steered = revised._edited(music, settings, steering)
+        # One pass of the song is steered as a version of it, but the song stays the present one.
+        return steered if music.key == SONG else steered.revised(Music(self.versions.piece))[0]
+
+    def _edited(self, music: Music, settings: Direction, steering: Steering) -> "Gestures":
+        """Erase what `steering` lacks of the present music's, and add a gesture for what is new."""
+        added, layouts = Counter(steering.tied_to(music.piece).items), self._layouts(music)
+        removed = []
+        for part in self.placed(music, settings):
+            added[part.item] -= 1
+            removed += [part] * (added[part.item] < 0)
+        made = {gesture: gesture for gesture in self.made}
+        for part in removed:
+            rests = [x for x in +added if _is_part_of(x, part.item)]
+            added.subtract(rests)
+            spans = list(gaps_in(part.run.new_span, map(span_of, rests)))
+            layout = layouts[part.gesture.timeline]
+            made[part.gesture] = _erased(made[part.gesture], part, spans, layout)
+        layout = self.versions.layout if music.timeline == SONG else _AS_PLAYED
+        new = (_gesture_of(item, music, layout) for item in added.elements())
+        passes = {**self.passes, music.timeline: music}
+        return replace(self, passes=passes)._with((*made.values(), *new))
+
+    def _with(self, made: Iterable[Gesture]) -> "Gestures":
+        """Return these gestures instead, but for any with no place, and only their passes."""
+        made = tuple(gesture for gesture in made if gesture.places)
+        timelines = dict.fromkeys(gesture.timeline for gesture in made if gesture.timeline != SONG)
+        return replace(self, made=made, passes={x: self.passes[x] for x in timelines})
+
+    def without(self, is_gone: Callable[[str, TrackIdOrAll], bool]) -> "Gestures":
+        """Return the gestures without the places whose timeline and key `is_gone` accepts."""
+
+        def left(gesture: Gesture) -> Gesture:
+            places = tuple(x for x in gesture.places if not is_gone(gesture.timeline, x.key))
+            return (
+                gesture if len(places) == len(gesture.places) else replace(gesture, places=places)
+            )
+
+        return self._with(map(left, self.made))
+
+    # What happens to the music
+
+    def revised(self, music: Music) -> tuple["Gestures", Revision | None]:
+        """Return the gestures with `music` as its timeline's present version, and any revision."""
+        before, piece = self.versions, music.piece
+        if music.timeline != SONG:
+            old = self.passes.get(music.timeline, music)
+            is_grown = (old.piece.digest, old.laps) != (piece.digest, music.laps)
+            passes = {**self.passes, music.timeline: music}
+            return replace(self, passes=passes) if is_grown else self, None
+        if piece.digest == before.piece.digest or not piece.tracks:
+            return self, None
+        song = [gesture for gesture in self.made if gesture.timeline == SONG]
+        if music.source == PASSES and not song:  # its tracks are channels, so nothing can move
+            return replace(self, versions=Versions()) if before.piece.tracks else self, None
+        steered = [run.new_span for gesture in song for _, run in gesture.places]
+        revision = Revision(before, piece, music.source, steered)
+        made = (_with_copies(x, revision) if x.timeline == SONG else x for x in self.made)
+        after = replace(self, made=tuple(made), versions=revision.versions)
+        return self._with_slid_locks(after, music) if song else after, revision
+
+    def _with_slid_locks(self, after: "Gestures", music: Music) -> "Gestures":
+        """Let locks follow their own track's notes, where those moved apart from the rest."""
+        old, new = self.versions, after.versions
+        olds = {old.layout.keys.get(x.id, x.id): x for x in old.piece.tracks}
+        slid: dict[Item, list[Place]] = defaultdict(list)
+        were = _locks_by_key(self.placed(music._replace(piece=old.piece), Direction()))
+        for key, locks in _locks_by_key(after.placed(music, Direction())).items():
+            was = olds.get(str(key))
+            now = next((x for x in new.piece.tracks if x.id == locks[0].item.track), None)
+            if not was or not now or was.digest == now.digest or len(new.piece.tracks) < 2:
+                continue
+            if not any(isinstance(x.item, Lock) and stale_spans(x.item, now) for x in locks):
+                continue
+            pieces = [replace(new.piece, tracks=(replace(x, id=""),)) for x in (was, now)]
+            to_lasting = chained(align(pieces[0], pieces[1], True).runs, inverse(new.layout.bars))
+            alone = [
+                (x.gesture, Place(key, y)) for x in were[key] for y in chained([x.run], to_lasting)
+            ]
+            parts = [part for x, place in alone for part in placed(x, [place], new.layout)]
+            if count_locked_notes(parts, now) > count_locked_notes(locks, now) + 2:
+                for gesture, place in alone:
+                    slid[gesture.item].append(place)
+        made = (replace(x, slid=tuple(slid[x.item])) if x.item in slid else x for x in after.made)
+        return replace(after, made=tuple(made)) if slid else after
+
+    def unmoved_from(self, before: "Gestures") -> "Gestures":
+        """Return the gestures at the bar numbers that they had in an earlier version."""
+        return replace(self, versions=self.versions.with_bars_of(before.versions.layout))
+
+    def also_for(self, first: Music) -> "Gestures":
+        """Give the first pass what was marked before anything was played."""
+        if self.versions.piece.tracks or self.passes:
+            return self
+        copies = (replace(gesture, timeline=first.timeline) for gesture in self.made)
+        return replace(self, passes={first.timeline: first})._with((*self.made, *copies))
+
+
+@lru_cache(maxsize=32)
+def _known_parts(timeline: str, layout: Layout) -> dict[Gesture, list[Placed]]:
+    """Return the cache of the parts that a timeline's gestures last had in a layout."""
+    return {}
+
+
+@lru_cache(maxsize=1024)
+def _layout_of(old: Piece, laps: tuple[Span, ...], music: Music) -> Layout:
+    """Return where those laps of an old pass lie in the music."""
+    return Layout(tuple(run for lap in laps for run in runs_of_lap(old, lap, music)))
+
+
+def _locks_by_key(parts: Iterable[Placed]) -> dict[TrackIdOrAll, list[Placed]]:
+    locks = defaultdict(list)
+    for part in (x for x in parts if isinstance(x.item, Lock)):
+        locks[part.key].append(part)
+    return locks
+
+
+def _best_placed(
+    gesture: Gesture, parts: list[Placed], layout: Layout, tracks: Mapping[str, Track]
+) -> list[Placed]:
+    """Return a lock's parts: on each track, those that slid if more of their notes lie there."""
+    for key, slid in _locks_by_key(placed(gesture, gesture.slid, layout)).items():
+        track = tracks.get(str(slid[0].item.track))
+        if track and count_locked_notes(slid, track) > count_locked_notes(parts, track):
+            parts = [*(x for x in parts if x.key != key), *slid]
+    return parts
+
+
+def _gesture_of(item: Item, music: Music, layout: Layout) -> Gesture:
+    """Tie an item to the bars and the track that it lies on."""
+    span, key = (
+        span_of(item),
+        None if item.track is None else layout.keys.get(item.track, item.track),
+    )
+    places = tuple(Place(key, run) for run in chained([in_place(span)], inverse(layout.bars)))
+    tracks = (x for x in music.piece.tracks if x.id == item.track and isinstance(item, Lock))
+    fixes = frozenset(fix_digest(fix) for track in tracks for fix in fixes_in(span, track))
+    return Gesture(item, places, music.timeline, fixes=fixes)
+
+
+def _is_part_of(part: Item, whole: Item) -> bool:
+    """Return whether `part` is what is left of a lock or a re-roll, once some of it is removed."""
+    (first, last), (start, end) = span_of(part), span_of(whole)
+    if type(part) is not type(whole) or part.track != whole.track or first < start or last > end:
+        return False
+    return isinstance(whole, Reroll) or (
+        isinstance(whole, Lock) and part == whole.between(first, last)
+    )
+
+
+def _erased(gesture: Gesture, part: Placed, spans: Sequence[Span], layout: Layout) -> Gesture:
+    """Return the gesture without the places at which one of its parts plays in those spans."""
+    erased = [in_place(span) for span in spans]
+
+    def left(runs: list[Run]) -> list[Run]:
+        if gesture.slid:  # it must go from both of the places where it may lie
+            return inverse(
+                outside(inverse(runs), [x.old_span for x in chained([part.run], erased)])
+            )
+        return outside(runs, [x.old_span for x in chained(layout.bars, erased)])
+
+    places, slid = (
+        tuple(
+            Place(key, x) for key, run in each for x in (left([run]) if key == part.key else [run])
+        )
+        for each in (gesture.places, gesture.slid)
+    )
+    return replace(gesture, places=places, slid=slid)
+
+
+def _with_copies(gesture: Gesture, revision: Revision) -> Gesture:
+    """Return the gesture with a place in each copy that the revision made of its music."""
+    places = list(gesture.places)
+    places += [Place(key, x) for key, run in places for x in chained([run], revision.copied_bars)]
+    for copy, original in revision.copied_tracks.items():
+        places += [Place(copy, run) for key, run in places if key == original]
+    return gesture if len(places) == len(gesture.places) else replace(gesture, places=tuple(places))
