@@ -81,7 +81,9 @@ class Choices(NamedTuple):
     def updated_for(self, music: Music) -> "Choices":
         """Return the choices for a later version of the music, whose tracks and bars may move."""
         is_part_of_song = music.timeline == SONG and music.key != SONG  # and so no revision of it
-        gestures, revision = (self.gestures, None) if is_part_of_song else self.gestures.revised(music)
+        gestures, revision = (
+            (self.gestures, None) if is_part_of_song else self.gestures.revised(music)
+        )
         if music.timeline != SONG and not self.piece.tracks and gestures.made:
             gestures = gestures.also_for(music)
         if gestures is self.gestures and music.piece is self.piece:

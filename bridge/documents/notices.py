@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...model.music.locks import Lock, stale_spans
+from ...model.music.locks import Lock
 from ...model.music.piece import Piece, Span
 from ...model.music.steering import Mark, Nudge, Reroll
-from ...model.revision.placing import Placed
+from ...model.revision.placing import Placed, is_stale
 from ...model.revision.runs import gaps_in
 
 _MOST_NAMED = 3
@@ -81,5 +81,4 @@ def _listed(names: Sequence[str]) -> str:
 def _count_stale_locks(played: Played) -> int:
     """Count the locks whose notes have changed."""
     tracks = {track.id: track for track in played.piece.tracks}
-    locks = (x.item for x in played.parts if isinstance(x.item, Lock))
-    return sum(bool(x.track in tracks and stale_spans(x, tracks[x.track])) for x in locks)
+    return sum(x.item.track in tracks and is_stale(x, tracks[x.item.track]) for x in played.parts)

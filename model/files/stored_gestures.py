@@ -36,7 +36,7 @@ def stored_gestures(gestures: Gestures, piece: Callable[[Piece], Stored]) -> Sto
         "gone": list(versions.gone),
         "layout": _stored_layout(versions.layout),
         "lowest_beats": versions.lowest_beats,
-        "key_count": versions.key_count,
+        "count": versions.count,
         "seen": _stored_seen(versions),
         "cuts": list(map(_stored_cut, versions.cuts)),
     }
@@ -68,7 +68,7 @@ def gestures_from(stored: Stored, piece: Callable[[Stored], Piece], skipped: lis
         cuts,
         gone,
         parse_number("a place", stored["lowest_beats"], -_FURTHEST_BEATS, 0),
-        parse_whole("a count", stored["key_count"], 0, 2**31),
+        parse_whole("a count", stored["count"], 0, 2**31),
     )
     return Gestures(made, versions, passes)
 
@@ -84,10 +84,9 @@ def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
 @lru_cache(maxsize=2**14)
 def _stored_gesture(gesture: Gesture) -> Stored:
     stored = coded.stored_item(gesture.item)
-    stored["places"] = [(key, *_stored_run(run)) for key, run in gesture.places]
+    stored["places"] = [(key, _stored_run(run), slide) for key, run, slide in gesture.places]
     rare = {
         "timeline": gesture.timeline != SONG and gesture.timeline,
-        "slid": [(key, *_stored_run(run)) for key, run in gesture.slid],
         "fixes": sorted(gesture.fixes),
     }
     return stored | {name: value for name, value in rare.items() if value}
@@ -97,17 +96,16 @@ def _gesture_from(stored: Stored) -> Gesture:
     item = coded.item_from(stored)
     first, last = span_of(item)
 
-    def place_from(key: str | None, *points: Any) -> Place:
+    def place_from(key: str | None, points: Any, slide: int) -> Place:
         run = _run_from(points)
         if run.old[0] < first - 1e-3 or run.old[-1] > last + 1e-3:
             raise ValueError("it does not lie where it was made")
-        return Place(None if key is None else str.strip(key), run)
+        return Place(None if key is None else str.strip(key), run, int(slide))
 
     return Gesture(
         item,
         tuple(place_from(*each) for each in list.copy(stored["places"])),
         str(stored.get("timeline", SONG)),
-        tuple(place_from(*each) for each in stored.get("slid", ())),
         frozenset(map(str, stored.get("fixes", ()))),
     )
 
@@ -133,12 +131,17 @@ def _run_from(stored: Any) -> Run:
 
 
 def _stored_layout(layout: Layout) -> Stored:
-    return {"bars": list(map(_stored_run, layout.bars)), "keys": layout.keys}
+    return {
+        "bars": list(map(_stored_run, layout.bars)),
+        "keys": layout.keys,
+        "slides": layout.slides,
+    }
 
 
 def _layout_from(stored: Stored) -> Layout:
     first, *later = _runs_from(stored["bars"])
-    return Layout((first, *later), {str(a): str.strip(b) for a, b in stored["keys"].items()})
+    keys = {track_id: str.strip(key) for track_id, key in stored["keys"].items()}
+    return Layout((first, *later), keys, tuple(map(int, stored["slides"])))
 
 
 @lru_cache(maxsize=8)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from ..music.direction import Direction
-from ..music.locks import Lock, stale_spans
+from ..music.edits import marking_of
+from ..music.locks import Lock
 from ..music.piece import Piece, Span, Track
-from ..music.steering import Item, Reroll, Steering, TrackIdOrAll
+from ..music.steering import Item, Mark, Reroll, Steering, TrackIdOrAll
 from .alignment import Run, align
 from .laps import runs_of_lap
 from .moving import span_of
@@ -20,11 +21,12 @@ from .placing import (
     count_locked_notes,
     fix_digest,
     fixes_in,
+    is_stale,
     placed,
     under_fixes,
     without_overlaps,
 )
-from .runs import chained, gaps_in, in_place, inverse, outside
+from .runs import chained, gaps_in, in_place, inverse, outside, without_old
 from .versions import Layout, Revision, Versions
 
 _AS_PLAYED = Layout()
@@ -54,8 +56,8 @@ class Gestures:
         tracks = {track.id: track for track in music.piece.tracks}
         found, locks = list[Placed](), defaultdict[TrackIdOrAll, list[Placed]](list)
         for timeline, layout in self._layouts(music).items():
-            for gesture, parts in self._parts(timeline, layout).items():
-                for part in _best_placed(gesture, parts, layout, tracks) if gesture.slid else parts:
+            for parts in self._parts(timeline, layout).values():
+                for part in parts:
                     (locks[part.item.track] if isinstance(part.item, Lock) else found).append(part)
         for track_id, parts in locks.items():
             track, strip = tracks.get(str(track_id)), settings.strip(str(track_id))
@@ -71,7 +73,7 @@ class Gestures:
             _known_parts(timeline, layout),
             (x for x in self.made if x.timeline == timeline),
         )
-        parts = {x: known[x] if x in known else placed(x, x.places, layout) for x in made}
+        parts = {x: known[x] if x in known else placed(x, layout) for x in made}
         known.clear()
         known.update(parts)
         return parts
@@ -82,9 +84,7 @@ class Gestures:
             return {SONG: self.versions.layout}
         layouts = {}
         for timeline, old in self.passes.items():
-            spans = [
-                run.new_span for x in self.made if x.timeline == timeline for _, run in x.places
-            ]
+            spans = [y.run.new_span for x in self.made if x.timeline == timeline for y in x.places]
             laps = (lap for lap in old.laps if any(a < lap[1] and b > lap[0] for a, b in spans))
             is_own = timeline == music.timeline
             layouts[timeline] = _AS_PLAYED if is_own else _layout_of(old.piece, tuple(laps), music)
@@ -154,40 +154,46 @@ class Gestures:
         song = [gesture for gesture in self.made if gesture.timeline == SONG]
         if music.source == PASSES and not song:  # its tracks are channels, so nothing can move
             return replace(self, versions=Versions()) if before.piece.tracks else self, None
-        steered = [run.new_span for gesture in song for _, run in gesture.places]
+        steered = [x.run.new_span for gesture in song for x in gesture.places]
         revision = Revision(before, piece, music.source, steered)
         made = (_with_copies(x, revision) if x.timeline == SONG else x for x in self.made)
         after = replace(self, made=tuple(made), versions=revision.versions)
-        return self._with_slid_locks(after, music) if song else after, revision
+        may_slide = song and revision.is_new and len(piece.tracks) > 1
+        return self._with_slid_locks(after, music) if may_slide else after, revision
 
     def _with_slid_locks(self, after: "Gestures", music: Music) -> "Gestures":
         """Let locks follow their own track's notes, where those moved apart from the rest."""
-        old, new = self.versions, after.versions
-        olds = {old.layout.keys.get(x.id, x.id): x for x in old.piece.tracks}
-        slid: dict[Item, list[Place]] = defaultdict(list)
-        were = _locks_by_key(self.placed(music._replace(piece=old.piece), Direction()))
-        for key, locks in _locks_by_key(after.placed(music, Direction())).items():
-            was = olds.get(str(key))
-            now = next((x for x in new.piece.tracks if x.id == locks[0].item.track), None)
-            if not was or not now or was.digest == now.digest or len(new.piece.tracks) < 2:
-                continue
-            if not any(isinstance(x.item, Lock) and stale_spans(x.item, now) for x in locks):
-                continue
-            pieces = [replace(new.piece, tracks=(replace(x, id=""),)) for x in (was, now)]
-            to_lasting = chained(align(pieces[0], pieces[1], True).runs, inverse(new.layout.bars))
-            alone = [
-                (x.gesture, Place(key, y)) for x in were[key] for y in chained([x.run], to_lasting)
-            ]
-            parts = [part for x, place in alone for part in placed(x, [place], new.layout)]
-            if count_locked_notes(parts, now) > count_locked_notes(locks, now) + 2:
-                for gesture, place in alone:
-                    slid[gesture.item].append(place)
-        made = (replace(x, slid=tuple(slid[x.item])) if x.item in slid else x for x in after.made)
-        return replace(after, made=tuple(made)) if slid else after
+        old, new, slide = self.versions, after.versions, after.versions.count + 1
+        tracks = [{x.layout.keys.get(t.id, t.id): t for t in x.piece.tracks} for x in (old, new)]
+        slid = replace(new.layout, slides=(*new.layout.slides, slide))
+        were, made = self._parts(SONG, old.layout), dict[Gesture, Gesture]()
+        for was, (gesture, parts) in zip(were, after._parts(SONG, new.layout).items(), strict=True):
+            for key in (
+                {str(x.key) for x in parts if isinstance(x.item, Lock)}
+                & {*tracks[0]}
+                & {*tracks[1]}
+            ):
+                before, now = tracks[0][key], tracks[1][key]
+                if before.digest == now.digest or not any(is_stale(x, now) for x in parts):
+                    continue
+                runs = chained((x.run for x in were[was] if x.key == key), _own_runs(before, now))
+                places = (Place(key, x, slide) for x in chained(runs, inverse(slid.bars)))
+                so_far = made.get(gesture, gesture)
+                tried = replace(so_far, places=(*so_far.places, *places))
+                if (
+                    count_locked_notes(placed(tried, slid), now)
+                    > count_locked_notes(parts, now) + 2
+                ):
+                    made[gesture] = tried
+        if not made:
+            return after
+        versions = replace(new.with_layout(slid), count=slide)
+        return replace(after, made=tuple(made.get(x, x) for x in after.made), versions=versions)
 
     def unmoved_from(self, before: "Gestures") -> "Gestures":
         """Return the gestures at the bar numbers that they had in an earlier version."""
-        return replace(self, versions=self.versions.with_bars_of(before.versions.layout))
+        layout = replace(before.versions.layout, keys=self.versions.layout.keys)
+        return replace(self, versions=self.versions.with_layout(layout))
 
     def also_for(self, first: Music) -> "Gestures":
         """Give the first pass what was marked before anything was played."""
@@ -209,22 +215,11 @@ def _layout_of(old: Piece, laps: tuple[Span, ...], music: Music) -> Layout:
     return Layout(tuple(run for lap in laps for run in runs_of_lap(old, lap, music)))
 
 
-def _locks_by_key(parts: Iterable[Placed]) -> dict[TrackIdOrAll, list[Placed]]:
-    locks = defaultdict(list)
-    for part in (x for x in parts if isinstance(x.item, Lock)):
-        locks[part.key].append(part)
-    return locks
-
-
-def _best_placed(
-    gesture: Gesture, parts: list[Placed], layout: Layout, tracks: Mapping[str, Track]
-) -> list[Placed]:
-    """Return a lock's parts: on each track, those that slid if more of their notes lie there."""
-    for key, slid in _locks_by_key(placed(gesture, gesture.slid, layout)).items():
-        track = tracks.get(str(slid[0].item.track))
-        if track and count_locked_notes(slid, track) > count_locked_notes(parts, track):
-            parts = [*(x for x in parts if x.key != key), *slid]
-    return parts
+@lru_cache(maxsize=64)
+def _own_runs(old: Track, new: Track) -> list[Run]:
+    """Return where a track's old bars lie in its new version, going by its own notes alone."""
+    was, now = (Piece((replace(track, id=""),)) for track in (old, new))
+    return align(was, now, ids_are_stable=True).runs
 
 
 def _gesture_of(item: Item, music: Music, layout: Layout) -> Gesture:
@@ -251,28 +246,30 @@ def _is_part_of(part: Item, whole: Item) -> bool:
 
 def _erased(gesture: Gesture, part: Placed, spans: Sequence[Span], layout: Layout) -> Gesture:
     """Return the gesture without the places at which one of its parts plays in those spans."""
-    erased = [in_place(span) for span in spans]
-
-    def left(runs: list[Run]) -> list[Run]:
-        if gesture.slid:  # it must go from both of the places where it may lie
-            return inverse(
-                outside(inverse(runs), [x.old_span for x in chained([part.run], erased)])
-            )
-        return outside(runs, [x.old_span for x in chained(layout.bars, erased)])
-
-    places, slid = (
-        tuple(
-            Place(key, x) for key, run in each for x in (left([run]) if key == part.key else [run])
-        )
-        for each in (gesture.places, gesture.slid)
-    )
-    return replace(gesture, places=places, slid=slid)
+    erased, places = [in_place(span) for span in spans], []
+    has_slid = any(x.slide for x in gesture.places)
+    for place in gesture.places:
+        if place.key != part.key:
+            runs = [place.run]
+        elif has_slid:  # that part goes from wherever it has lain
+            runs = without_old([place.run], [x.old_span for x in chained([part.run], erased)])
+        else:
+            runs = outside([place.run], [x.old_span for x in chained(layout.bars, erased)])
+        places += [place._replace(run=run) for run in runs]
+    own = [x.run.old_span for x in places if x.key == part.key]
+    if isinstance(part.item, Mark) and any(gaps_in(span_of(gesture.item), own)):
+        # A mark is deleted with any rest of its span that is not on show.
+        shown = () if marking_of(part.item).hairpin else layout.bars
+        places = [x for x in places if x.key != part.key or chained([x.run], shown)]
+    return replace(gesture, places=tuple(places))
 
 
 def _with_copies(gesture: Gesture, revision: Revision) -> Gesture:
     """Return the gesture with a place in each copy that the revision made of its music."""
     places = list(gesture.places)
-    places += [Place(key, x) for key, run in places for x in chained([run], revision.copied_bars)]
+    places += [
+        x._replace(run=run) for x in places for run in chained([x.run], revision.copied_bars)
+    ]
     for copy, original in revision.copied_tracks.items():
-        places += [Place(copy, run) for key, run in places if key == original]
+        places += [x._replace(key=copy) for x in places if x.key == original]
     return gesture if len(places) == len(gesture.places) else replace(gesture, places=tuple(places))

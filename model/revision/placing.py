@@ -10,7 +10,7 @@ import numpy as np
 
 from ..music.edits import marking_of
 from ..music.lanes import DYNAMICS_LANE
-from ..music.locks import Lock, unchanged_parts
+from ..music.locks import Lock, stale_spans, unchanged_parts
 from ..music.piece import Fix, Span, Track, digest_of
 from ..music.settings import Settings
 from ..music.steering import Item, Mark, TrackIdOrAll
@@ -28,6 +28,7 @@ class Place(NamedTuple):
 
     key: TrackIdOrAll
     run: Run  # from the gesture's own beats to the lasting timeline, or to those of its pass
+    slide: int = 0  # a lock's place after its track's notes moved apart from the rest, by number
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,6 @@ class Gesture:
     item: Item
     places: tuple[Place, ...]
     timeline: str = SONG
-    slid: tuple[
-        Place, ...
-    ] = ()  # where a lock's notes lay, when they last moved apart from the rest
     fixes: frozenset[str] = frozenset()  # those that a lock was laid over, as `fix_digest` gives
 
 
@@ -61,11 +59,13 @@ class Placed(NamedTuple):
         return self._replace(run=run, item=on_track(moved(self.gesture.item, run), self.item.track))
 
 
-def placed(gesture: Gesture, places: Sequence[Place], layout: Layout) -> list[Placed]:
+def placed(gesture: Gesture, layout: Layout) -> list[Placed]:
     """Return what the gesture plays at those of its places that lie in the layout."""
     found = []
-    for key in dict.fromkeys(place.key for place in places if not layout.is_absent(place.key)):
-        runs = joined(chained((run for whose, run in places if whose == key), layout.bars))
+    for key in dict.fromkeys(x.key for x in gesture.places if not layout.is_absent(x.key)):
+        places = [x for x in gesture.places if x.key == key and x.slide in (0, *layout.slides)]
+        slide = max((x.slide for x in places), default=0)
+        runs = joined(chained((x.run for x in places if x.slide == slide), layout.bars))
         if isinstance(gesture.item, Mark) and gesture.item.to_beats is not None:
             runs = _as_spans(gesture.item, runs, layout)
         track = layout.ids.get(key, key) if key is not None else None
@@ -95,6 +95,12 @@ def _as_spans(mark: Mark, runs: list[Run], layout: Layout) -> list[Run]:
         elif not is_hairpin:
             found.append(run)
     return found
+
+
+def is_stale(part: Placed, track: Track) -> bool:
+    """Return whether the part is a lock of that track, under which notes have changed."""
+    item = part.item
+    return isinstance(item, Lock) and item.track == track.id and bool(stale_spans(item, track))
 
 
 def count_locked_notes(parts: Iterable[Placed], track: Track) -> int:

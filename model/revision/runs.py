@@ -34,6 +34,11 @@ def inverse(runs: Iterable[Run]) -> list[Run]:
     return [Run(run.new, run.old) for run in runs]
 
 
+def without_old(runs: Iterable[Run], covered: Sequence[Span]) -> list[Run]:
+    """Return the parts of the runs whose old places lie in none of the `covered` spans."""
+    return inverse(outside(inverse(runs), covered))
+
+
 def chained(firsts: Iterable[Run], seconds: Sequence[Run]) -> list[Run]:
     """Return the runs that lead through one of `firsts`, and on through one of `seconds`."""
     found, bounds = [], [run.old_span for run in seconds]

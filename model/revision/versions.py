@@ -20,13 +20,23 @@ from .alignment import Alignment, Run, align
 from .figures import figures_of, onset_sequence
 from .likeness import are_related
 from .music import FILE, PASSES
-from .runs import chained, gaps_in, in_place, inverse, joined, outside, with_rewritten_bars
+from .runs import (
+    chained,
+    gaps_in,
+    in_place,
+    inverse,
+    joined,
+    outside,
+    with_rewritten_bars,
+    without_old,
+)
 from .tracks import match_tracks
 
 _FOR_EVER = 2.0 * MAX_PIECE_BEATS
 _REST_BEATS = 4.0  # with no note for this long, bars count as empty
 _EARLY_BEATS = 0.14  # a note that starts this long before a bar line belongs after it
 _SHORTEST_COPY_BEATS = 0.5
+_SEAM_BEATS = 16.0
 _FEWEST_ONSETS, _ENOUGH_ONSETS = 3, 8  # by which cut bars are known again
 
 
@@ -43,6 +53,7 @@ class Layout:
     bars: tuple[Run, ...] = (in_place((0, _FOR_EVER)),)  # from the lasting timeline to its beats
     # By track id. An id that is not here, such as a channel, is its own key.
     keys: Mapping[str, str] = field(default_factory=dict)
+    slides: tuple[int, ...] = ()  # the numbers of the moves of single tracks that led to it
 
     @cached_property
     def ids(self) -> dict[str, str]:
@@ -102,7 +113,7 @@ class Versions:
     cuts: tuple[Cut, ...] = ()  # the latest first
     gone: Mapping[str, Track] = field(default_factory=dict)  # by key
     lowest_beats: float = 0.0  # of the lasting timeline
-    key_count: int = 0
+    count: int = 0  # of the keys and the slides, which are numbered together
 
     @cached_property
     def with_gone_tracks(self) -> Piece:
@@ -116,9 +127,8 @@ class Versions:
             are_related(old, piece, aligned(old, piece, FILE)) for old in olds if old.tracks
         )
 
-    def with_bars_of(self, other: Layout) -> "Versions":
-        """Return the versions with the present one's bars lying as they do in `other`."""
-        layout = replace(self.layout, bars=other.bars)
+    def with_layout(self, layout: Layout) -> "Versions":
+        """Return the versions with another layout for the present one."""
         return replace(self, layout=layout, seen={**self.seen, notes_digest(self.piece): layout})
 
 
@@ -137,17 +147,19 @@ class Revision:
         self.before, self._piece, self._source = before, piece, source
         self.copied_bars: list[Run] = []  # from each original to its copy, on the lasting timeline
         self.copied_tracks: dict[str, str] = {}  # each copy's key, and its original's
-        self._lowest_beats, self._key_count = before.lowest_beats, before.key_count
+        self._lowest_beats, self._count = before.lowest_beats, before.count
         old, digest = before.layout, notes_digest(piece)
         self._old_keys = {x: old.keys.get(x.id, x.id) for x in before.piece.tracks}
         self._old_keys |= {track: key for key, track in before.gone.items()}
         # A project or a song changes all the time, so its bars are followed only once steered.
         follows_bars = bool(steered) or source == FILE
-        if not (layout := before.seen.get(digest) if follows_bars else None):
+        self.is_new = not (follows_bars and digest in before.seen)
+        layout = before.seen.get(digest, old)
+        if self.is_new:
             keys = self._keys()
             bars = self._bars(keys) if follows_bars else old.bars
             is_same = len(bars) == len(old.bars) and all(map(np.array_equal, bars, old.bars))
-            layout = old if is_same and keys == old.keys else Layout(bars, keys)
+            layout = old if is_same and keys == old.keys else Layout(bars, keys, old.slides)
         self.versions = Versions(
             piece,
             layout,
@@ -159,7 +171,7 @@ class Revision:
                 if layout.is_absent(key)
             },
             self._lowest_beats,
-            self._key_count,
+            self._count,
         )
 
     def settings(self, settings: Direction) -> Direction:
@@ -182,8 +194,8 @@ class Revision:
             is_copy = self._old_keys[old] in keys.values()
             (originals if is_copy else keys)[new.id] = self._old_keys[old]
         for track in (x for x in self._piece.tracks if x.id not in keys):
-            self._key_count += 1
-            keys[track.id] = key = f"#{self._key_count}"
+            self._count += 1
+            keys[track.id] = key = f"#{self._count}"
             self.copied_tracks |= {key: originals[track.id]} if track.id in originals else {}
         return keys
 
@@ -198,7 +210,7 @@ class Revision:
         found = [part for run in longest_first for part in chained(old, [run])]
         returned = self._returned_bars(_claimed([], found), keys)
         bars = _claimed(returned, found)
-        copies = outside(inverse(outside(inverse(found), _old_spans(returned))), _new_spans(bars))
+        copies = outside(without_old(found, _old_spans(returned)), _new_spans(bars))
         rewritten = with_rewritten_bars(shared, was.end_beats) or [in_place((0, _FOR_EVER))]
         end = max(was.end_beats, *(run.old[-1] for run in rewritten))
         after = Run(
@@ -230,24 +242,20 @@ class Revision:
         if self.before.cuts and (room := outside(whole, _new_spans(bars))):
             unknown, held = Cut.of(self._piece, keys, room), _sounding(bars, self._piece)
             for cut in self.before.cuts:
-                returned = _claimed(
-                    returned, inverse(outside(inverse(cut.found_in(unknown)), held))
-                )
-        return returned
+                returned = _claimed(returned, without_old(cut.found_in(unknown), held))
+        return _claimed([], (_to_its_neighbours(run, bars, whole[0]) for run in returned))
 
     def _cuts(self, layout: Layout, steered: Sequence[Span]) -> tuple[Cut, ...]:
         """Return the cuts whose bars are still absent or empty, with that of this revision."""
         before, held = self.before, _sounding(layout.bars, self._piece)
-
-        def left_out(bars: Iterable[Run]) -> list[Run]:
-            return inverse(outside(inverse(bars), held))
-
-        had = left_out(chained(before.layout.bars, [in_place((0, before.piece.end_beats))]))
+        had = without_old(
+            chained(before.layout.bars, [in_place((0, before.piece.end_beats))]), held
+        )
         if self._source != FILE:
             had = [x for x in had if any(a < x.old[-1] and b > x.old[0] for a, b in steered)]
         cuts = []
         for cut in [Cut.of(before.piece, before.layout.keys, had), *before.cuts]:
-            left = left_out(cut.bars)
+            left = without_old(cut.bars, held)
             if _new_spans(left) != _new_spans(cut.bars):
                 cut = Cut.of(cut.piece, {}, left)
             cuts += [cut] * (len(cut.notes) >= _FEWEST_ONSETS)
@@ -266,9 +274,24 @@ def _claimed(bars: Sequence[Run], wanted: Iterable[Run]) -> list[Run]:
     """Return `bars`, and of each wanted run in turn the parts that are still free at both ends."""
     bars, olds, news = list(bars), _old_spans(bars), _new_spans(bars)
     for run in wanted:
-        parts = inverse(outside(inverse(outside([run], news)), olds))
+        parts = without_old(outside([run], news), olds)
         bars, olds, news = bars + parts, olds + _old_spans(parts), news + _new_spans(parts)
     return bars
+
+
+def _to_its_neighbours(run: Run, others: Sequence[Run], whole: Run) -> Run:
+    """Extend bars that have returned up to their old neighbours, or the piece's ends, if near.
+
+    Where bars are alike, the seam of a cut may have been found a little too early or late.
+    """
+    (first, last), ends = run.new_span, [*whole.new_span]
+    for other in others:
+        if abs(run.place(other.old[0]) - other.new[0]) < _EARLY_BEATS:
+            ends += other.new_span
+    before = max((at for at in ends if first - _SEAM_BEATS <= at <= first), default=first)
+    return run.within(
+        before, min((at for at in ends if last <= at <= last + _SEAM_BEATS), default=last)
+    )
 
 
 def _sounding(bars: Iterable[Run], piece: Piece) -> list[Span]:
@@ -276,6 +299,8 @@ def _sounding(bars: Iterable[Run], piece: Piece) -> list[Span]:
     notes = np.concatenate([no_rows(), *(track.notes for track in piece.tracks)])
     starts, lengths = notes[notes[:, 0].argsort(), :2].T
     ends = np.append(0, np.maximum.accumulate(starts + lengths))
-    rests = np.column_stack((np.ceil(ends - _EARLY_BEATS), np.append(starts, np.inf)))
-    rests = rests[rests[:, 1] - rests[:, 0] >= _REST_BEATS - _EARLY_BEATS]
+    rests = np.column_stack(
+        (np.ceil(ends - _EARLY_BEATS), np.floor(np.append(starts, np.inf) + _EARLY_BEATS))
+    )
+    rests = rests[rests[:, 1] - rests[:, 0] >= _REST_BEATS]
     return _old_spans(outside(bars, [(first, last) for first, last in rests.tolist()]))

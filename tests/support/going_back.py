@@ -103,16 +103,21 @@ def trial(path, piece, other, draw):
         for _ in range(draw.randint(0, 3) if kind else 12):
             composer.steer()
         history.append((version.piece, composer.rig.direction, composer.count))
-    for piece, then, count in [history[0], *draw.choices(history, k=3), history[-1]][:: draw.choice((1, -1))]:
+    for piece, then, count in [history[0], *draw.choices(history, k=3), history[-1]][
+        :: draw.choice((1, -1))
+    ]:
         composer.export(piece, reopens=draw.random() < 0.2)
         now = composer.rig.direction
-        wanted = Counter(x for x in then.steering.items if label_of(x) not in composer.deleted)
-        found = Counter(now.steering.items)
+        made, found = Counter(then.steering.items), Counter(now.steering.items)
+        # A mark that was deleted on a copy of its bars is still on the original.
+        wanted = Counter(x for x in made.elements() if label_of(x) not in composer.deleted)
         assert not wanted - found, "steering was lost or changed"
-        for label in map(label_of, found - wanted):
+        for label in map(label_of, found - made):
             assert label is None or count < label <= composer.count, "steering was invented"
         assert {key: now.strips.get(key) for key in then.strips} == then.strips
-        assert all(x.settings.seed > count for key, x in now.strips.items() if key not in then.strips)
+        assert all(
+            x.settings.seed > count for key, x in now.strips.items() if key not in then.strips
+        )
         assert now == then or count < composer.count
         checked += wanted.total()
     composer.rig.close()
