@@ -83,7 +83,10 @@ class Launcher:
 
 
 class PrivateBridge:
-    """A bridge subprocess that ends when this is closed. `client` listens on its reply port."""
+    """A bridge subprocess that ends when this is closed, and leaves no Unsaved cue.
+
+    `client` listens on its reply port.
+    """
 
     def __init__(self, *flags: str, port: int | None = None, wait: bool = True) -> None:
         self.port = port or free_port()
@@ -92,7 +95,7 @@ class PrivateBridge:
         self._is_ready = False
         ports = "--osc-port", str(self.port), "--reply-port", str(self.client.own_port)
         self.process = subprocess.Popen(
-            hairpin_command("serve", *ports, *flags),
+            hairpin_command("serve", "--keep-no-notes", *ports, *flags),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -23,6 +23,9 @@ class ServiceStart(NamedTuple):
     cue: str | None
     flags: dict[str, Any]  # the fields of `Flags`
     opened: Path | None = None
+    keeps_unsaved: bool = True  # notes that are played under no cue
+    nameless: Path | None = None  # the file of the work under no cue
+    unwritten: Mapping[Path, bytes] = {}  # the files that could not be written yet
     # When the first pass that is not yet saved began, and from when on its notes count.
     unsaved_s: tuple[float, float] = (-float("inf"), -float("inf"))
 
@@ -119,6 +122,10 @@ class Answer(NamedTuple):
 
 class Done(NamedTuple):
     """A report that the oldest pending `Commands` have taken effect."""
+
+
+class Closed(NamedTuple):
+    """The service's last message: it has saved all that it could."""
 
 
 class Flush(NamedTuple):

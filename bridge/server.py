@@ -59,6 +59,7 @@ class Options:
     flags: dict[str, Any] = field(default_factory=dict)  # the fields of `Flags`
     cue: str | None = None
     opened: Path | None = None
+    keeps_unsaved: bool = True
     device: str = "auto"
     tempo: float = 120.0
     meter: tuple[int, int] = (4, 4)
@@ -98,7 +99,12 @@ class Server:
 
         self._planner = Planner(core, started_model, self._warn)
         start = messages.ServiceStart(
-            uuid.uuid4().hex[:8], options.osc_port, options.cue, options.flags, options.opened
+            uuid.uuid4().hex[:8],
+            options.osc_port,
+            options.cue,
+            options.flags,
+            options.opened,
+            options.keeps_unsaved,
         )
         parts = core, self._planner, self._ports, self._answers
         self._service = ServiceLink(start, parts, self._status, self._warn, start_service)
@@ -175,8 +181,12 @@ class Server:
             while not handler.is_quitting:
                 self._guarded_turn()
             until_s = time.perf_counter() + _LAST_COMMANDS_S
-            while (service.asked > service.done or self._packets) and time.perf_counter() < until_s:
+            self._is_work_overdue, is_left = False, True  # what came before the signal is read
+            while is_left and time.perf_counter() < until_s:
                 self._guarded_turn()
+                is_left = (
+                    service.asked > service.done or bool(self._packets) or self._has_unread_midi
+                )
 
     def _guarded_turn(self) -> None:
         """Wait for input and run one turn. After an internal error, release all notes and go on."""

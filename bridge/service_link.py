@@ -17,6 +17,7 @@ from .osc.answers import OscOutput
 from .planner import Planner
 
 _SEND_EVERY_S = 0.05
+_HELD_EVERY_S = 0.5
 _RESTART_AFTER_S = 0.5
 _PRE_ROLL_S = 1.0  # of log is kept before a pass, for what the host sent just ahead of it
 
@@ -102,23 +103,41 @@ class ServiceLink:
         if self.process.received:
             self._handle(now_s, self.process.received.popleft())
         elif now_s >= self._restart_at_s:
-            self.process, self._restart_at_s = self._restart(), math.inf
-            self.done, self._last_sent = self.asked, {}
-            for message in (self._start, *(batch for _, batch in self._unsaved)):
-                self.process.send(message)
+            self._start_again()
         elif now_s >= self._send_at_s:
             self._send_at_s = now_s + _SEND_EVERY_S
-            if core.recorder.entries:
+            # A note that is held gives no entries, and yet grows.
+            is_held = (
+                core.is_busy and self._unsaved and now_s - self._unsaved[-1][0] > _HELD_EVERY_S
+            )
+            if core.recorder.entries or is_held:
                 self.send_log(with_position=False)
             self._tell_position(now_s)
 
+    def _start_again(self) -> None:
+        """Start a new service, and give it the part of the log that was not saved."""
+        self.process, self._restart_at_s = self._restart(), math.inf
+        self.done, self._last_sent = self.asked, {}
+        for message in (self._start, *(batch for _, batch in self._unsaved)):
+            self.process.send(message)
+
     def close(self, timeout_s: float) -> None:
-        """Send the rest of the log, let the service save and exit, and show its warnings."""
+        """Send the rest of the log, and let the service save. If it has died, a new one does."""
         self.send_log()
+        if not self._let_save(timeout_s) and self.setup:
+            self._start_again()
+            self._let_save(timeout_s)
+
+    def _let_save(self, timeout_s: float) -> bool:
+        """End the service, and show its warnings. Return whether it got as far as saving."""
         self.process.stop(timeout_s)
-        for message in self.process.last_messages():
+        last = self.process.last_messages()
+        for message in last:
             if isinstance(message, messages.WarnUser):
                 self._warn(message.text)
+            elif isinstance(message, messages.ServiceStart):
+                self._start = message
+        return any(isinstance(message, messages.Closed) for message in last)
 
     def _handle(self, now_s: float, message: object) -> None:
         """Apply one message from the service, or schedule a restart if it has died."""

@@ -50,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-midi", action="store_true", help="run OSC alone")
     add("--osc-host", default="127.0.0.1", metavar="ADDRESS", help="open OSC to a network")
     add("--reply-port", type=number(int, 1, 65535), default=7431, metavar="N", help="default 7431")
+    add("--keep-no-notes", action="store_true", help=argparse.SUPPRESS)  # for Hairpin's own bridges
     add_osc_port(parser)
     add_settings(parser)
 
@@ -102,6 +103,7 @@ def options_from(args: argparse.Namespace) -> "Options":
         flags=flags,
         cue=args.cue,
         opened=args.open and args.open.absolute(),
+        keeps_unsaved=not args.keep_no_notes,
         device=args.device,
         tempo=parse_tempo(args.tempo),
         meter=parse_meter(args.meter),

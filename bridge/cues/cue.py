@@ -35,6 +35,7 @@ class Cue:
     ports: PortChoice = field(default_factory=PortChoice)
     name: str = ""  # of its file or project
     steered_at: float = 0.0  # Unix time of the user's last edit
+    older_saved_at: float = field(default=0.0, compare=False)  # if an earlier release saved it
 
     @classmethod
     def of(cls, piece: Piece, direction: Direction, model: str = "default") -> "Cue":

@@ -5,12 +5,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from ...model.curves.performance import TrackCurves
 from ...model.errors import UserError
 from ...model.music.piece import Piece
 from ...model.revision.figures import figures_of, sketch_matches
 from ...model.revision.likeness import are_mostly_the_same
-from ...model.revision.music import FILE
+from ...model.revision.music import FILE, SONG, Music
 from ...model.revision.versions import aligned
+from ...model.unwritten import held
 from . import format
 from .cue import Cue
 from .store import CueStore
@@ -27,7 +31,10 @@ class CueSummary(NamedTuple):
 
 def steered_cues(store: CueStore) -> list[CueSummary]:
     """List the file and project cues that the user has edited, the latest edit first."""
-    found = {path: _read_summary(path, path.stat().st_mtime_ns) for path in store.piece_cue_paths()}
+    found = {
+        path: _read_summary(path, hash(held.get(path)) if path in held else path.stat().st_mtime_ns)
+        for path in store.piece_cue_paths()
+    }
     found |= {
         x.path: CueSummary(*format.heading_of(x.cue), x.path)
         for x in store.open_cues()
@@ -37,8 +44,8 @@ def steered_cues(store: CueStore) -> list[CueSummary]:
 
 
 @lru_cache(maxsize=4096)
-def _read_summary(path: Path, _changed_ns: int) -> CueSummary | None:
-    """Read a cue file's summary, or return None. `_changed_ns` only keys the cache."""
+def _read_summary(path: Path, _stamp: int) -> CueSummary | None:
+    """Read a cue file's summary, or return None. `_stamp` only keys the cache."""
     try:
         steered_at, name, sketch = format.read_heading(path)
     except (UserError, OSError):
@@ -66,3 +73,30 @@ def find_similar_cue(store: CueStore, piece: Piece) -> Cue | None:
 def is_version_of(cue: Cue | None, piece: Piece) -> bool:
     """Return whether `piece` is a version of the cue's piece, rather than other music."""
     return bool(cue and cue.piece and cue.gestures.versions.is_version(piece))
+
+
+def as_now_read(cue: Cue, path: Path, piece: Piece) -> Cue:
+    """Return an earlier release's cue for the piece that this release reads from the same file.
+
+    The curves stay, if the file has not changed and each track that has one has the same notes.
+    """
+    old, made = cue.piece, cue.curves.get(SONG)
+    if not old or not made or old.digest == piece.digest or old.tempo != piece.tempo:
+        return cue
+    if path.stat().st_mtime > cue.older_saved_at:
+        return cue
+    gestures, revision = cue.gestures.revised(Music(piece, source=FILE))
+    olds = {cue.gestures.versions.layout.keys.get(x.id): x for x in old.tracks}
+    tracks = {}
+    for track in piece.tracks:
+        was = olds.pop(gestures.versions.layout.keys.get(track.id), None)
+        curves = made.tracks.get(was.id if was else "", TrackCurves())
+        is_same = was and np.array_equal(was.notes[:, [0, 2]], track.notes[:, [0, 2]])
+        if not is_same and (curves.lanes or curves.velocities is not None):
+            return cue
+        tracks[track.id] = curves
+    if not revision or any(made.tracks.get(x.id, TrackCurves()).lanes for x in olds.values()):
+        return cue
+    curves_by_key = {SONG: replace(made, tracks=tracks)}
+    settings = revision.settings(cue.settings)
+    return replace(cue, settings=settings, gestures=gestures, piece=piece, curves=curves_by_key)

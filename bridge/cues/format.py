@@ -17,6 +17,7 @@ from ...model.music.settings import parse_number, parse_switch, parse_whole
 from ...model.music.steering import Steering
 from ...model.revision.figures import sketch_of
 from ...model.revision.music import Music
+from ...model.unwritten import content_of
 from .. import limits
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
@@ -71,7 +72,7 @@ def heading_of(cue: Cue) -> tuple[float, str, list[int]]:
 
 def read_heading(path: Path) -> tuple[float, str, list[int]]:
     """Read a cue's look-up fields quickly from line 3 of its file, or else from all of it."""
-    with contextlib.suppress(*coded.MALFORMED), path.open("rb") as file:
+    with contextlib.suppress(*coded.MALFORMED, FileNotFoundError), path.open("rb") as file:
         lines = [file.readline(2**14) for _ in range(3)]
         return _heading_from(json.loads(b"{%s}" % lines[2].strip(b", \r\n")))
     return heading_of(read(path).cue)
@@ -92,12 +93,13 @@ def _fingerprint(stored: Stored, version: int) -> str:
 
 def read(path: Path) -> DecodedCue:
     """Read a cue file of any supported version."""
-    result = decoded(path.read_bytes(), str(path))
-    cue, is_older = result.cue, result.version < 3
-    # Those did not say when they were steered.
-    if is_older and (cue.gestures.made or cue.settings.strips):
-        return result._replace(cue=replace(cue, steered_at=path.stat().st_mtime))
-    return result
+    result = decoded(content_of(path), str(path))
+    cue, version, _ = result
+    if version < VERSION:
+        cue = replace(cue, older_saved_at=path.stat().st_mtime)
+    if version < 3 and (cue.gestures.made or cue.settings.strips):  # it does not say when
+        cue = replace(cue, steered_at=cue.older_saved_at)
+    return result._replace(cue=cue)
 
 
 def decoded(content: bytes, path: str) -> DecodedCue:

@@ -1,8 +1,6 @@
 """Holds a cue open: locks its file, and saves its changes in the background."""
 
 import contextlib
-import filecmp
-import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -10,14 +8,16 @@ from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
-from ...model.atomic import retry_file_operation, write_atomically
+from ...model import unwritten
+from ...model.atomic import retry_file_operation
 from ...model.errors import UserError
+from ...model.folders import data_folder
 from . import format
 from .cue import Cue
 from .lock import LockedError, lock
 
 _PAUSE_S = 0.3  # changes that come this close together are saved as one
-_LONGEST_PAUSE_S = 2.0
+_LONGEST_PAUSE_S = 1.2  # so that a kill loses under three seconds, with the wait for the notes
 _WAIT_FACTOR = 3  # wait this multiple of a write's time, so a large cue cannot fill a core
 
 
@@ -25,11 +25,13 @@ class OpenCue:
     """An open, locked cue. Its own thread saves each change, and retries until that works."""
 
     def __init__(self, name: str, path: Path, tell: Callable[[str], None]) -> None:
-        """Lock and read the cue. With no file it starts empty; with no name it is not locked."""
+        """Lock and read the cue. With no file it starts empty."""
         self.name, self.path, self.cue, self.is_new = name, path, Cue(), True
         self.problem = ""  # why it cannot be saved, while that lasts
         self._warn, self._changed_s = tell, 0.0
-        self._lock = _try_lock(name, path) if name else None
+        self.replaces: list[Path] = []  # files to delete once it is saved
+        self._needs_lock = path.is_relative_to(data_folder())  # a temporary one is a bridge's own
+        self._lock = _try_lock(name, path) if self._needs_lock else None
         self._saved: Cue = self.cue
         self.has_file = False  # also true once its first save is queued
         self._backup_suffix = ""  # set while the file holds something that saving would lose
@@ -98,6 +100,8 @@ class OpenCue:
             try:
                 with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                     retry_file_operation(lambda: self.path.replace(path))
+                if content := unwritten.held.pop(self.path, None):
+                    unwritten.held[path] = content
                 self.name, self.path, self._lock, new_lock = name, path, new_lock, self._lock
             finally:
                 if new_lock and not only_case:
@@ -106,6 +110,10 @@ class OpenCue:
     def finish(self) -> None:
         """Try once more to save, and then unlock. `problem` says whether the save failed."""
         self.save_now()
+        self.abandon()
+
+    def abandon(self) -> None:
+        """Unlock the cue, and save nothing more."""
         with self._writing, self._state:
             self._end()
             self._state.notify()
@@ -130,7 +138,9 @@ class OpenCue:
                 self._wait_for_a_pause(rest_s)
             began_s = time.monotonic()
             self.save_now()
-            rest_s = max(_PAUSE_S, _WAIT_FACTOR * (time.monotonic() - began_s))
+            rest_s = min(
+                max(_PAUSE_S, _WAIT_FACTOR * (time.monotonic() - began_s)), _LONGEST_PAUSE_S
+            )
 
     def _wait_for_a_pause(self, rest_s: float) -> None:
         """Wait `rest_s`, and longer while edits keep coming, so that saving slows no drag."""
@@ -146,21 +156,43 @@ class OpenCue:
             if (cue := self.cue) is self._saved or self._has_ended:
                 return
             try:
-                self._lock = self._lock or (lock(self.path) if self.name else None)
-                if self._backup_suffix:
-                    _back_up(self.path, self._backup_suffix)
-                    self._backup_suffix = ""
-                write_atomically(self.path, format.encoded(cue))
+                self._write(format.encoded(cue))
             except Exception as error:  # whatever the cause, the user must hear of it
-                cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-                if not self.problem:
-                    self._warn(f"the cue {self.name!r} cannot be saved ({cause}); {_ADVICE}")
-                self.problem = f"the cue {self.name!r} cannot be saved ({cause})"
+                was_known, self.problem = self.problem, problem_text(self._title, error)
+                if not was_known:
+                    self._warn(f"{self.problem}; {ADVICE}")
             else:
                 self._saved, self.problem = cue, ""
+                while self.replaces:
+                    unwritten.remove(self.replaces.pop())
+
+    @property
+    def _title(self) -> str:
+        return f"the cue {self.name!r}" if self.name else "the work under no cue"
+
+    def _write(self, content: bytes) -> None:
+        """Write the file, after any backup. What fails is held, so that it outlives this object."""
+        try:
+            if suffix := self._backup_suffix:
+                _back_up(self.path, suffix)
+            self._backup_suffix = ""
+            self._lock = self._lock or (lock(self.path) if self._needs_lock else None)
+        except LockedError:
+            unwritten.held.pop(self.path, None)
+            raise
+        except OSError:
+            unwritten.held[self.path] = content
+            raise
+        unwritten.write_or_hold(self.path, content)
 
 
-_ADVICE = "make room or repair its folder, and Hairpin tries again"
+ADVICE = "make room or repair its folder, and Hairpin tries again"
+
+
+def problem_text(what: str, error: Exception) -> str:
+    """Say that something cannot be saved, and why."""
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+    return f"{what} cannot be saved ({cause})"
 
 
 def passed_over_text(name: str, skipped: list[str]) -> str:
@@ -183,14 +215,11 @@ def _try_lock(name: str, path: Path) -> BinaryIO | None:
 
 def _back_up(path: Path, suffix: str) -> None:
     """Copy a file to its name plus `suffix`, never overwriting or duplicating a backup."""
-    for ending in chain([suffix], (f"{suffix}-{number}" for number in count(2))):
-        backup = path.with_name(path.name + ending)
-        if not path.exists() or (backup.exists() and filecmp.cmp(path, backup, shallow=False)):
-            return
-        if not backup.exists():
-            break
-    try:
-        shutil.copyfile(path, backup)
-    except OSError:
-        backup.unlink(missing_ok=True)
-        raise
+    with contextlib.suppress(FileNotFoundError):
+        content = path.read_bytes()
+        for ending in chain([suffix], (f"{suffix}-{number}" for number in count(2))):
+            backup = path.with_name(path.name + ending)
+            if not backup.exists():
+                return unwritten.write_or_hold(backup, content)
+            if backup.read_bytes() == content:
+                return

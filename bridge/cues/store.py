@@ -8,19 +8,23 @@ import threading
 import time
 import unicodedata
 from collections.abc import Callable
+from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 
+from ...model import unwritten
 from ...model.atomic import write_atomically
 from ...model.errors import UserError
 from ...model.folders import data_folder
 from . import format
 from .cue import Cue
-from .open_cue import OpenCue, passed_over_text
+from .lock import lock
+from .open_cue import ADVICE, OpenCue, passed_over_text, problem_text
 
 FIRST_CUE = "Untitled"
 _SUFFIX = ".cue.json"
 _MAX_FILE_NAME_BYTES = 180
 _STALE_S = 3600
+_MOST_UNOPENED = 20
 _UNSAFE = re.compile(r'^\.|[%/\\:*?"<>|]')
 _ESCAPED = re.compile(r"%(2[25AEF]|3[ACEF]|[57]C)")
 
@@ -35,6 +39,8 @@ class CueStore:
         """Use the user's cue folder. `tell` is given warnings about skipped or unsaved data."""
         self.folder = data_folder() / "cues"
         self.tell = tell
+        # An empty file here, of its name, marks an Unsaved cue that the user has never opened.
+        self._unopened = data_folder() / "unopened"
         self._last = data_folder() / "last-cue.txt"
         self._last_name: str | None = None  # while it is not yet written there
         self._kept: list[OpenCue] = []
@@ -43,7 +49,8 @@ class CueStore:
     @property
     def problem(self) -> str:
         """Return why an open cue cannot be saved just now, or "" if all can."""
-        return next((kept.problem for kept in self._kept if kept.problem), "")
+        problems = (kept.problem for kept in self._kept if kept.problem)
+        return next(problems, "some of your work cannot be saved yet" * bool(unwritten.held))
 
     def names(self) -> list[str]:
         return sorted(self._paths(), key=str.casefold)
@@ -51,17 +58,16 @@ class CueStore:
     def _paths(self) -> dict[str, Path]:
         """Map each named cue to its file, including open ones that are not yet written."""
         ours = (kept for kept in self._kept if kept.path.parent == self.folder)
-        paths = {kept.name: kept.path for kept in ours if not kept.has_ended}
+        paths = {kept.name: kept.path for kept in ours if kept.name and not kept.has_ended}
         known = set(paths.values())
-        with contextlib.suppress(OSError):
-            for path in sorted(self.folder.iterdir(), key=lambda path: (" " in path.name, path)):
-                is_cue = path.name.lower().endswith(_SUFFIX) and not path.name.startswith("._")
-                if is_cue and path not in known:
-                    stem = _ESCAPED.sub(lambda m: chr(int(m[1], 16)), path.name[: -len(_SUFFIX)])
-                    name = _tidy("".join(c if c.isprintable() else " " for c in stem)) or "?"
-                    while name in paths:
-                        name += " (copy)"
-                    paths[name] = path
+        for path in sorted(unwritten.files_in(self.folder), key=lambda path: " " in path.name):
+            is_cue = path.name.lower().endswith(_SUFFIX) and not path.name.startswith("._")
+            if is_cue and path not in known:
+                stem = _ESCAPED.sub(lambda m: chr(int(m[1], 16)), path.name[: -len(_SUFFIX)])
+                name = _tidy("".join(c if c.isprintable() else " " for c in stem)) or "?"
+                while name in paths:
+                    name += " (copy)"
+                paths[name] = path
         return paths
 
     def canonical_name(self, typed: object) -> str:
@@ -124,11 +130,46 @@ class CueStore:
     def open(self, typed: object) -> OpenCue:
         """Open and lock a named cue, which starts empty if it does not exist."""
         name = self.canonical_name(typed)
-        return self._open(name, self.path(name))
+        kept = self._open(name, self.path(name))
+        unwritten.remove(self._unopened / kept.path.name)
+        return kept
 
     def open_temporary(self, path: Path) -> OpenCue:
         """Open a nameless cue at `path`, so that unnamed work survives a service restart."""
         return self._open("", path)
+
+    def open_unsaved(self) -> OpenCue:
+        """Open a new, nameless cue whose file is that of an Unsaved cue, for notes under no cue."""
+        stem, taken = time.strftime("Unsaved %Y-%m-%d %H.%M.%S"), self._paths()
+        names = chain([stem], (f"{stem} ({number})" for number in count(2)))
+        kept = self._open("", self._new_path(next(x for x in names if x not in taken)))
+        with contextlib.suppress(OSError):
+            unwritten.write_or_hold(self._unopened / kept.path.name, b"")
+        self._drop_old_unsaved()
+        return kept
+
+    def name_of(self, kept: OpenCue) -> str:
+        """Return the name under which an open cue is listed, or "" for a temporary one."""
+        return kept.name or kept.path.name.removesuffix(_SUFFIX) * (kept.path.parent == self.folder)
+
+    def _drop_old_unsaved(self) -> None:
+        """Delete the oldest Unsaved cues that were never opened, past the limit, and say so."""
+        in_use = {kept.path.name for kept in self.open_cues()}
+        with contextlib.suppress(OSError):
+            marks = sorted(self._unopened.iterdir(), key=lambda mark: -mark.stat().st_mtime_ns)
+            marks = [x for x in marks if x.name not in in_use]
+            there = [x for x in marks if (self.folder / x.name).exists()]
+            for mark in there[_MOST_UNOPENED:]:
+                with lock(self.folder / mark.name):
+                    (self.folder / mark.name).unlink()
+                mark.unlink()
+                name = mark.name.removesuffix(_SUFFIX)
+                self.tell(f"{name!r} is deleted; {_MOST_UNOPENED} unopened Unsaved cues are kept")
+
+    def replace_nameless(self, old: OpenCue, new: OpenCue) -> None:
+        """Stop saving a nameless cue, and have its files deleted once `new` is saved."""
+        old.abandon()
+        new.replaces += [*old.replaces, old.path, self._unopened / old.path.name]
 
     def create(self, typed: object) -> OpenCue:
         """Open a new, empty cue. Raise UserError if the name is taken."""
@@ -161,17 +202,24 @@ class CueStore:
     def piece_cue_paths(self) -> list[Path]:
         """List the cue files of all MIDI files and REAPER projects."""
         folders = self.folder / "files", self.folder / "projects"
-        return [path for folder in folders for path in folder.glob(f"*{_SUFFIX}")]
+        return [
+            path
+            for folder in folders
+            for path in unwritten.files_in(folder)
+            if path.name.endswith(_SUFFIX)
+        ]
 
     def open_cues(self) -> list[OpenCue]:
         return [kept for kept in self._kept if not kept.has_ended]
 
     def set_aside(self, cue: Cue) -> None:
-        """Save a copy of a file's cue under its music's digest, before other music replaces it."""
+        """Save a copy of a file's or a project's cue, before another takes its place."""
         assert cue.piece
-        write_atomically(
-            self._hashed_path("files", cue.name, cue.piece.digest), format.encoded(cue)
-        )
+        path = self._hashed_path("files", cue.name, f"{cue.piece.digest} {cue.steered_at}")
+        try:
+            unwritten.write_or_hold(path, format.encoded(cue))
+        except OSError as error:
+            self.tell(f"{problem_text(f'the earlier steering of {cue.name!r}', error)}; {ADVICE}")
 
     def read_at(self, path: Path) -> Cue | None:
         """Return the cue at `path`, from memory if it is open, or None if missing or damaged."""
@@ -202,6 +250,7 @@ class CueStore:
         with self._opening:
             for kept in self._kept:
                 if kept.path == path and kept.reopen():
+                    kept.name = name
                     return kept
             _remove_stale_drafts(path.parent)
             kept = OpenCue(name, path, self.tell)
@@ -214,7 +263,13 @@ class CueStore:
         for kept in closing:
             kept.finish()
         self.set_last_name(self._last_name)
-        return [f"{kept.problem}, so its last changes are lost" for kept in closing if kept.problem]
+        if any(not kept.name and kept.path.parent == self.folder for kept in closing):
+            self._drop_old_unsaved()
+        unwritten.write_held()
+        lost = [f"{x.problem}, so its last changes are lost" for x in closing if x.problem]
+        others = unwritten.held.keys() - {kept.path for kept in closing}
+        unwritten.held.clear()
+        return lost + [f"{path} cannot be saved, so it is lost" for path in sorted(others)]
 
 
 def _remove_stale_drafts(folder: Path) -> None:

@@ -395,8 +395,12 @@ class Document:
             curves={key: x.performance for key, x in made.items() if x and x.performance.tracks},
             model=self.choices.model,
         )
-        if cue != self.kept.cue or not self.kept.has_file:
+        if (cue := self._to_save(cue)) != self.kept.cue or not self.kept.has_file:
             self.kept.keep(cue)
+
+    def _to_save(self, cue: Cue) -> Cue:
+        """Return the cue with anything that is saved, though it is no part of the document yet."""
+        return cue
 
     def close(self) -> None:
         self.keep()

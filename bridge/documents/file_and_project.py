@@ -121,11 +121,7 @@ class FileDocument(Document):
     def take_up(self, song: Song) -> None:
         """Show a new version of the file, switching to another cue if it is other music."""
         self.keep()
-        try:
-            cue, words = cue_for_file(self._store, own := self.kept.cue, song.piece, own)
-        except OSError as error:  # the old cue is then still in the undo history
-            self._shared.warn(f"the old cue could not be set aside ({error})")
-            cue, words = own, ""
+        cue, words = cue_for_file(self._store, own := self.kept.cue, song.piece, own)
         self._song, self.notice = song, Notice()
         if cue is not own:
             choices = Choices.of(cue, self.flags.values, cue.piece or song.piece)

@@ -28,8 +28,6 @@ from ..passes.song import song_of
 from .choices import Flags, UndoGroup, Values
 from .document import Document, Shared, View
 
-_LISTED_PASSES, _LISTED_LAPS = 20, 16
-
 
 class PassListItem(NamedTuple):
     """A pass or one of its laps, as the panel lists it."""
@@ -45,6 +43,10 @@ def music_of(played: Pass) -> Music:
     return Music(played.piece, played.key, SONG if played.in_song else played.key, played.lap_spans)
 
 
+def _track_digests(played: Pass) -> list[bytes]:
+    return [track.digest for track in played.piece.tracks]
+
+
 class LiveDocument(Document):
     """The document of the recorded passes, and of the song that is assembled from them."""
 
@@ -54,6 +56,7 @@ class LiveDocument(Document):
         self.passes, self.song = cue.passes, song_of(())
         self._chosen: Pass | None = None  # in the panel, in place of the default
         self.current_pass: Pass | None = None  # its controller moves are examples before it ends
+        self._unfinished: Pass | None = None  # the same, as it is saved in case of a crash
         self._examples: dict[str, tuple[object, list[Example]]] = {}  # by the music's key
         self._derive(cue.passes)
         super().__init__(shared, kept, cue, self._default_music(), flags)
@@ -86,7 +89,7 @@ class LiveDocument(Document):
 
     def add(self, played: Pass | None, in_place_of: str = "") -> None:
         """Store a pass, replacing its earlier version, and drop old passes beyond the limits."""
-        keys = played.key if played else "", in_place_of
+        keys, self._unfinished = (played.key if played else "", in_place_of), None
         self.passes = tuple(each for each in self.passes if each.key not in keys)
         if played and played.in_song:
             played = self._prepare_for_song(
@@ -102,15 +105,29 @@ class LiveDocument(Document):
         self.passes = choosing.within_limits(self.passes, kept | locked)
         self.refresh()
 
-    def _prepare_for_song(self, played: Pass, song: Piece) -> Pass:
-        """Prepare a pass for the song: match it to what it replays, and drop full channels."""
+    def see_current_pass(self, played: Pass | None) -> None:
+        """Take note of the pass in progress, which is saved and imitated but not played from."""
+        self.current_pass, old = played, self._unfinished
+        if played and played.in_song:
+            played, song = self._laid_over(played, self.song.piece)
+            played = None if song.digest == self.song.piece.digest else played
+        known = old or (played and self._find_pass(played.key))
+        if not (played and known and _track_digests(played) == _track_digests(known)):
+            self._unfinished = played and replace(played, temporary=self._memory_off([played]))
+
+    def _laid_over(self, played: Pass, song: Piece) -> tuple[Pass, Piece]:
+        """Return a pass as matched to what it replays of the song, and the song with that pass."""
         settings = {x.id: self.choices.played.strip(x.id).settings for x in played.piece.tracks}
         standing = {key: x.controllers for key, x in settings.items() if x.guide or x.fill}
         played = snapped_to_song(played, song, standing)
-        merged = song_of([*(x for x in self._in_use if x.key != played.key), played])
+        return played, song_of([*(x for x in self._in_use if x.key != played.key), played]).piece
+
+    def _prepare_for_song(self, played: Pass, song: Piece) -> Pass:
+        """Prepare a pass for the song: match it to what it replays, and drop full channels."""
+        played, merged = self._laid_over(played, song)
         full = [
             track.id
-            for track in merged.piece.tracks
+            for track in merged.tracks
             if len(track.notes) > limits.TRACK_NOTES or len(track.events) > limits.TRACK_EVENTS
         ]
         for track_id in full:
@@ -227,7 +244,7 @@ class LiveDocument(Document):
         return view._replace(origin="One pass", is_one_pass=True) if self._chosen else view
 
     def recent_passes(self) -> list[PassListItem]:
-        """List the latest passes and their laps for the panel, the newest first."""
+        """List the passes and their laps for the panel, the newest first."""
 
         def listed(played: Pass, words: str, laps: list[PassListItem]) -> PassListItem:
             count = sum(len(track.notes) for track in played.piece.tracks)
@@ -251,10 +268,8 @@ class LiveDocument(Document):
             return f"{when if played.played_at else 'Earlier'} · {where} · {who}"
 
         return [
-            listed(
-                x, described(x), [listed(lap, f"Lap {n}", []) for n, lap in laps[-_LISTED_LAPS:]]
-            )
-            for x in self._in_use[: -_LISTED_PASSES - 1 : -1]
+            listed(x, described(x), [listed(lap, f"Lap {n}", []) for n, lap in laps])
+            for x in reversed(self._in_use)
             for laps in [list(enumerate(x.laps, 1)) if x.lap_starts else []]
         ]
 
@@ -316,3 +331,17 @@ class LiveDocument(Document):
     def cue(self) -> Cue:
         """Return the cue with the passes that are to be saved."""
         return replace(self._cue, passes=choosing.in_use(self.passes, self.choices.forgotten, ()))
+
+    @property
+    def has_notes_to_save(self) -> bool:
+        return bool(self._to_save(self.cue()).passes)
+
+    def _to_save(self, cue: Cue) -> Cue:
+        """Return the cue with the pass in progress, and without the curves that it outdates."""
+        if not (played := choosing.in_use([self._unfinished] if self._unfinished else [], (), ())):
+            return cue
+        key, outdated = played[0].key, SONG if played[0].in_song else None
+        curves = {x: made for x, made in cue.curves.items() if x != outdated and key not in x}
+        return replace(
+            cue, passes=(*(x for x in cue.passes if x.key != key), *played), curves=curves
+        )

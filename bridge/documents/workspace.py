@@ -1,7 +1,6 @@
 """Holds the open documents: the live cue, a REAPER project, and files."""
 
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from ...model.music.direction import Direction
 from ...model.music.piece import Piece
 from ..clock.log import Batch
 from ..cues.cue import Cue
+from ..cues.finding import as_now_read
 from ..cues.open_cue import OpenCue
 from ..cues.store import CueStore
 from ..passes.recording import Recording
@@ -24,6 +24,11 @@ from .file_and_project import (
     with_curves_of,
 )
 from .live import LiveDocument
+
+_OTHER_STEERING = (
+    "This project was saved without the steering that you last gave it here."
+    " That is kept: see Take steering from."
+)
 
 
 def in_background(work: Callable[[], object]) -> None:
@@ -41,8 +46,13 @@ class Workspace:
         flags: Flags,
         recording: Recording,
         start: Callable[[Callable[[], object]], None] = in_background,
+        keeps_unsaved: bool = True,
     ) -> None:
-        """Open the live document on `kept`, which is nameless if no cue was chosen."""
+        """Open the live document on `kept`, which is nameless if no cue was chosen.
+
+        With `keeps_unsaved`, notes that are played under no cue are kept as an Unsaved cue.
+        """
+        self._keeps_unsaved = keeps_unsaved
         self.store, self.recording, self._shared, self._start = store, recording, shared, start
         self.live = LiveDocument(shared, kept, kept.cue, flags)
         self.project: ProjectDocument | None = None
@@ -74,6 +84,8 @@ class Workspace:
         """Add the pass in progress, as far as it has come, to the live document."""
         if played := self.recording.so_far():
             self.live.add(played)
+        else:
+            self.live.see_current_pass(None)
 
     def forget(self, channel: int | None, gesture: UndoGroup) -> None:
         """Forget what was played on one channel, or on all, including the pass in progress."""
@@ -95,6 +107,14 @@ class Workspace:
         )
 
     # Cues
+
+    def keep(self) -> None:
+        """Queue each changed cue for saving. The first notes under no cue make an Unsaved one."""
+        is_temporary = not self.store.name_of(self.live.kept)
+        if self._keeps_unsaved and is_temporary and self.live.has_notes_to_save:
+            self._save_as(self.store.open_unsaved())
+        for document in self.documents:
+            document.keep()
 
     def open_cue(self, typed: object) -> None:
         """Switch the live document to the named cue, which is created if it does not exist."""
@@ -121,27 +141,34 @@ class Workspace:
 
     def _save_as(self, kept: OpenCue) -> None:
         """Save and close the live document's cue, and store the document in `kept` from now on."""
-        self.live.keep()
-        self.live.kept.close()
+        if self.live.kept.name:
+            self.live.keep()
+            self.live.kept.close()
+        else:
+            self.store.replace_nameless(self.live.kept, kept)
         self.live.kept = kept
+        self.live.keep()
+        kept.save_now()  # a service that is restarted opens this one
         self.store.set_last_name(kept.name)
 
     def _switch_to(self, kept: OpenCue, if_new: Direction) -> None:
         """Make `kept` the live cue, saving any unnamed passes. A new cue gets `if_new` settings."""
         old, self.shows_project = self.live, False
+        if kept is old.kept:  # the Unsaved cue under way, which now goes by its name
+            return
         if kept.is_new and not old.kept.name:  # what was done under no cue becomes this one
             self._save_as(kept)
             return
         old.add(self.recording.split_off(None))
-        if not old.kept.name and old.cue().passes:
-            name = time.strftime("Unsaved %Y-%m-%d %H.%M.%S")
-            self._save_as(self.store.create(name))
+        self.keep()
+        if not old.kept.name and (name := self.store.name_of(old.kept)):
             self._shared.warn(f"what was played under no cue is kept as the cue {name!r}")
         elif not old.kept.name and old.history.past:
             self._shared.warn(
                 "what was set under no cue is left behind; choose New first to keep it"
             )
         old.close()
+        old.kept.save_now()  # from here on, the note process holds no copy of its notes
         cue = Cue(if_new, ports=old.cue().ports) if kept.is_new else kept.cue
         self.live = LiveDocument(self._shared, kept, cue, old.flags)
         self.store.set_last_name(kept.name)
@@ -160,7 +187,8 @@ class Workspace:
             with self._shared.unlocked():
                 file = WatchedSong(path, self._shared.warn)
                 kept = self.store.for_file(path)
-                found = cue_for_file(self.store, kept.cue, file.song.piece, start)
+                own = as_now_read(kept.cue, path, file.song.piece)
+                found = cue_for_file(self.store, own, file.song.piece, start)
         if path not in self._files:
             opened = FileDocument(self._shared, self.store, kept, file, found, flags)
             self._files[path] = opened
@@ -192,6 +220,10 @@ class Workspace:
                     else new_piece_cue(self._template_cue(), piece, self._shared.warn)
                 )
                 self.project = ProjectDocument(self._shared, kept, cue, piece)
+                is_other = kept.cue.steered_at not in (0, cue.steered_at)
+                if is_other and kept.cue.piece and kept.cue.direction != cue.direction:
+                    self.store.set_aside(kept.cue)
+                    self.project.announce(_OTHER_STEERING, None)
                 self._project_name, self.shows_project = project, True
                 self._start(self.project.perform_until_closed)
             self.project.follow(piece, done)
@@ -207,6 +239,7 @@ class Workspace:
 
     def close(self) -> None:
         self.add_current_pass()
+        self.keep()
         for document in self.documents:
             document.close()
         for text in self.store.close():

@@ -16,7 +16,6 @@ from ..messages import Play
 from ..midi.ports import PortChoice
 from .service import Service
 
-_LISTED_CUES = 30
 TrackIds = Sequence[str] | None  # None is all
 
 
@@ -87,7 +86,7 @@ class Requests:
     def steered_cues(self) -> list[CueSummary]:
         """List the other cues whose steering can be taken."""
         own, found = self._shown.kept.path, steered_cues(self._service.workspace.store)
-        return [x._replace(sketch=[]) for x in found if x.path != own][:_LISTED_CUES]
+        return [x._replace(sketch=[]) for x in found if x.path != own]
 
     def take_steering(self, chosen: CueSummary) -> None:
         """Replace the document's steering and settings with those of another cue."""

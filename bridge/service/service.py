@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 
+from ...model import unwritten
 from ...model.curves.performance import TrackCurves
 from ...model.music.piece import Piece, Span
 from ...model.revision.music import Music
@@ -37,15 +38,18 @@ class Service:
     ) -> None:
         self.send, self.shared = send, Shared(new_model, self.warn, self.publish)
         self.position, self.flushes = messages.Position(), 0
-        self._start = start
+        self._start, self._has_heard = start, False  # more of the log, since the last chores
         self._sent: dict[object, object] = {}  # what the note process has, by its kind or key
         self._channels: dict[str, dict[int, object]] = {}  # what was sent, by key and channel
         store, flags = CueStore(self.warn), Flags(**start.flags)
-        temporary = private_folder(start.osc_port) / "no.cue.json"
+        unwritten.held.update(start.unwritten)
+        temporary = start.nameless or private_folder(start.osc_port) / "no.cue.json"
         kept = store.open_temporary(temporary) if start.cue is None else store.open(start.cue)
         recording = Recording(start.run, start.unsaved_s[1])
         with self.shared.lock:
-            self.workspace = workspace = Workspace(self.shared, store, kept, flags, recording, run)
+            self.workspace = workspace = Workspace(
+                self.shared, store, kept, flags, recording, run, start.keeps_unsaved
+            )
             self.writer = Writer(workspace, self._song_position)
             self.state = State(workspace, self.writer, send)
             self._commands = CommandRunner(workspace, self.state, self.writer, self.shared, send)
@@ -77,6 +81,7 @@ class Service:
         """Dispatch one message by its type. Bytes are a pickled batch of the note log."""
         match message:
             case bytes():
+                self._has_heard = True
                 if self.workspace.hear(pickle.loads(message)):
                     self.publish()
             case messages.Commands():
@@ -109,25 +114,34 @@ class Service:
     def publish(self, asked: Asked = (), patch: Address | None = None) -> None:
         """Save what has changed, and tell the note process, OSC's listeners and the panels."""
         self._sync_note_process()
-        for document in self.workspace.documents:
-            document.keep()
+        self.workspace.keep()
         self.state.send_changes(asked, patch)
         self.send_restart_point()
         self.shared.lock.notify_all()
 
     def do_chores(self) -> None:
-        """Refresh the examples to imitate, and send state changes. Call it about once a second."""
+        """Save the pass in progress, retry failed writes and send changes. Call it each second."""
         live = self.workspace.live
+        if self._has_heard:
+            self._has_heard = False
+            live.see_current_pass(self.workspace.recording.so_far())
+            self.workspace.keep()
         if live.choices.played.imitates:
-            live.current_pass = self.workspace.recording.so_far()
             self._sync_note_process()
+        with self.shared.unlocked():
+            unwritten.write_held()
         self.state.send_changes()
         self.send_restart_point()
 
     def send_restart_point(self) -> None:
         """Tell the note process the cue, flags and log position for restarting the service."""
         live, recording = self.workspace.live, self.workspace.recording
-        start = self._start._replace(cue=live.kept.name or None, flags=asdict(live.flags))
+        start = self._start._replace(
+            cue=live.kept.name or None,
+            flags=asdict(live.flags),
+            nameless=None if live.kept.name else live.kept.path,
+            unwritten=unwritten.held.copy(),
+        )
         if recording.begun and (live.kept.is_saved or live is not self._live):
             start = start._replace(unsaved_s=(recording.begun.time_s, recording.from_s))
         self._start, self._live = start, live
@@ -186,3 +200,4 @@ class Service:
     def close(self) -> None:
         with self.shared.lock, contextlib.suppress(OSError):
             self.workspace.close()
+        self.send(messages.Closed())

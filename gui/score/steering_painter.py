@@ -37,7 +37,7 @@ class SteeringPainter:
     def paint(self, row: Row, box: QRectF) -> None:
         """Paint a row's locks, repeats, drags, re-rolls and marks, and any reason for no curve."""
         painter, steering = self._painter, self._scene.steering
-        own = {(x.from_beats, x.to_beats) for x in steering.locks if x.is_own}
+        own = {(x.from_beats, x.to_beats) for x in steering.locks if x.is_own or not x.lanes}
         for span in self._scene.locks[row.owner]:
             self._paint_lock(self.span_rect(span, box), span in own)
         for span in self._scene.stale[row.owner]:

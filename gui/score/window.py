@@ -17,6 +17,7 @@ from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
 from ..widgets.export import Export, drag_out
+from ..widgets.long_menus import in_pages
 from ..widgets.menus import add_item, attach_menu
 from ..widgets.notice import ErrorLog, StatusLine
 from .actions import Actions
@@ -181,9 +182,9 @@ class ScoreWindow(DropTarget):
     def _fill_cues(self, menu: QMenu) -> None:
         """Add an item for each other steered cue, which copies its steering to this document."""
         for answer in wait([self.source.ask(Requests.steered_cues)], _TIMEOUT_S).done:
-            for cue in answer.result():
+            for page, cue in in_pages(menu, answer.result()):
                 when = time.strftime("%d %b %Y, %H:%M", time.localtime(cue.steered_at))
-                add_item(menu, f"{cue.name} · {when}", partial(self._take_steering, cue))
+                add_item(page, f"{cue.name} · {when}", partial(self._take_steering, cue))
         if menu.isEmpty() and (nothing := menu.addAction("No other cue has been steered")):
             nothing.setEnabled(False)
 

@@ -1,4 +1,4 @@
-"""The menu of recent passes."""
+"""The menu of the passes."""
 
 from concurrent.futures import wait
 from functools import partial
@@ -9,9 +9,10 @@ from ...bridge.documents.live import PassListItem
 from ...bridge.service.client import DocumentClient
 from ...bridge.service.requests import Requests
 from ..theme import escape_ampersands
+from .long_menus import in_pages
 from .menus import add_item, attach_menu
 
-_TIMEOUT_S = 1.0
+_TIMEOUT_S = 3.0
 
 
 class PassChooser(QPushButton):
@@ -39,11 +40,12 @@ class PassChooser(QPushButton):
 
     def _add_passes(self, menu: QMenu, passes: list[PassListItem]) -> None:
         """Add an item for each pass, or a submenu for one that has laps."""
-        for each in passes:
-            if each.laps and (laps := menu.addMenu(escape_ampersands(each.words))):
-                self._add_passes(laps, [each._replace(words="All laps", laps=[]), *each.laps])
+        for page, each in in_pages(menu, passes):
+            if each.laps and (laps := page.addMenu(escape_ampersands(each.words))):
+                self._add_passes(laps, [each._replace(words="All laps", laps=[])])
+                self._add_passes(laps, each.laps[::-1])
             else:
-                add_item(menu, each.words, partial(self._choose, each.key), each.is_shown)
+                add_item(page, each.words, partial(self._choose, each.key), each.is_shown)
 
     def _choose(self, key: str | None) -> None:
         """Tell the service to use that pass or lap, or with None each channel's latest."""

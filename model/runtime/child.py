@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -86,6 +87,10 @@ class Parent:
     def __init__(self) -> None:
         self._pipe, self._send_lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
         os.dup2(2, 1)  # a library that prints must not write into the messages
+        # A logout signals every process at once. The parent then ends this one, when all is saved.
+        if sys.platform != "win32":
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+                signal.signal(number, signal.SIG_IGN)
 
     def send(self, message: object) -> None:
         """Send a message to the parent, from any thread. A closed pipe is ignored."""
