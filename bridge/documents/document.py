@@ -373,7 +373,7 @@ class Document:
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Return a MIDI file of an excerpt with its curves, waiting for them if need be."""
         piece, direction, _, performance = self.curves(self.find(key))
-        exports.record_export(piece, performance)
+        exports.record_export(piece, performance, *excerpt, warn=self._shared.warn)
         return smf.to_bytes(export_of(direction.named(piece), performance, *excerpt))
 
     # Saving

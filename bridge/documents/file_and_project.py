@@ -135,7 +135,7 @@ class FileDocument(Document):
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Return the source file with the curves added. Every event stays at its tick."""
         song, performance = self._song, self.curves(self.music).performance
-        exports.record_export(song.piece, performance)
+        exports.record_export(song.piece, performance, *excerpt, warn=self._shared.warn)
         return smf.to_bytes(song_with_curves(song, performance, *excerpt))
 
 

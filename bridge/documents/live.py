@@ -9,7 +9,7 @@ from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import exports, smf
-from ...model.files.writing import export_of, with_set_velocities
+from ...model.files.writing import export_of
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
 from ...model.music.locks import Lock
@@ -282,8 +282,7 @@ class LiveDocument(Document):
                 x for x in music.piece.tracks if x.id in ids and track_id in (None, x.id)
             )
             performance = self.curves(music).performance if tracks else Performance()
-            piece = with_set_velocities(replace(music.piece, tracks=tracks), performance)
-            return piece, performance
+            return replace(music.piece, tracks=tracks), performance
 
         first, latest = self.music if self._chosen else Music(self.song.piece), self._latest
         free = [x for x in self._in_use if x in latest.values() and not (x.in_song or self._chosen)]
@@ -292,7 +291,7 @@ class LiveDocument(Document):
         piece, performance = joined(whole, [each for each in passes if each[0].tracks])
         if not piece.tracks:
             raise UserError("nothing is remembered there; play it, with Remember passes on")
-        exports.record_export(piece, performance)
+        exports.record_export(piece, performance, None, with_notes, warn=self._shared.warn)
         return smf.to_bytes(
             export_of(self.choices.played.named(piece), performance, None, with_notes)
         )

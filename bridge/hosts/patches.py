@@ -8,10 +8,10 @@ import numpy as np
 from ...model.curves.performance import Performance
 from ...model.music.curve import Curve, Floats
 from ...model.music.tempo import TempoMap
-from . import points
+from ...model.revision import points
+from ...model.revision.ownership import Ownership
+from ...model.revision.points import LINEAR, SQUARE, Flags, Keys
 from .mailbox import Row
-from .ownership import Ownership
-from .points import LINEAR, SQUARE, Flags, Keys
 from .project import HostTrack, Project, occurrences
 from .takes import Take, Window
 

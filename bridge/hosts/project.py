@@ -16,13 +16,13 @@ from ...model.music.instruments import is_drums_name
 from ...model.music.parts import mpe_zone
 from ...model.music.piece import Fix, Marker, Piece, Repeat, Track
 from ...model.music.tempo import Meter, TempoMap
+from ...model.revision import points
+from ...model.revision.ownership import Ownership, claim
+from ...model.revision.points import NO_KEYS, SQUARE, Keys
+from ...model.revision.record import Record, origins, read_record
 from ..cues.cue import Cue
-from . import points
 from .mailbox import DAMAGED, Cells, text
-from .ownership import Ownership, claim
-from .points import NO_KEYS, SQUARE, Keys
 from .project_cue import unpacked
-from .record import Record, origins, read_record
 from .takes import Take, Window
 
 

@@ -10,6 +10,7 @@ from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
 from ...model.music.strip import NAME_CHARACTERS, Strip
+from ...model.revision import points
 from ...model.revision.music import PROJECT
 from ..client import Client
 from ..cues.cue import Cue
@@ -17,7 +18,6 @@ from ..cues.store import CueStore
 from ..live.lookahead import Lookahead
 from ..midi.messages import port_and_nibble
 from ..midi.ports import IN_NAME, OUT_NAME, virtual_name
-from . import points
 from .mailbox import DAMAGED, Cells, Row, text
 from .opening import find_project_cue
 from .patches import Patch, Patcher, TakeOutlines, patch_for

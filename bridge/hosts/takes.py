@@ -14,9 +14,9 @@ from ...model.errors import UserError
 from ...model.files.smf import NOTE_OFF, NOTE_ON
 from ...model.music.controllers import CONTROL
 from ...model.music.held import HeldNotes
-from . import points
+from ...model.revision import points
+from ...model.revision.points import Keys
 from .mailbox import Cells, text
-from .points import Keys
 
 _SYSTEM = 0xF0
 _MUTED = 2

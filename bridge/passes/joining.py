@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ...model.curves.performance import Lane, Performance, TrackCurves
 from ...model.music.curve import Curve
 from ...model.music.parts import merged
@@ -29,6 +31,7 @@ def joined(song: Performed, passes: Sequence[Performed]) -> Performed:
     )
     tracks: dict[str, list[Track]] = defaultdict(list)
     lanes: dict[str, dict[str, list[Lane]]] = defaultdict(lambda: defaultdict(list))
+    velocities: dict[str, list[np.ndarray]] = defaultdict(list)
     sysex: list[tuple[float, bytes]] = []
     placed = (song, 0.0), *((x, float(tempo.seconds(start))) for x in passes)
     for (piece, performance), by_s in placed:
@@ -38,11 +41,16 @@ def joined(song: Performed, passes: Sequence[Performed]) -> Performed:
             notes[:, 1] -= notes[:, 0]
             events[:, 0] = tempo.beats(piece.tempo.seconds(events[:, 0]) + by_s)
             tracks[track.id].append(replace(track, notes=notes, events=events))
+            sent = performance.tracks[track.id].velocities
+            velocities[track.id].append(notes[:, 3] if sent is None else sent)
             for name, lane in performance.tracks[track.id].lanes.items():
                 lanes[track.id][name].append(lane._replace(messages=lane.messages.shifted(by_s)))
         sysex += [(float(tempo.beats(piece.tempo.seconds(at) + by_s)), x) for at, x in piece.sysex]
     whole = (merged(tracks[key]) for key in sorted(tracks, key=int))
-    curves = {key: TrackCurves(lanes=_joined_lanes(named)) for key, named in lanes.items()}
+    curves = {
+        key: TrackCurves(lanes=_joined_lanes(lanes[key]), velocities=np.concatenate(x))
+        for key, x in velocities.items()
+    }
     sysex.sort(key=lambda row: row[0])
     return Piece(tuple(whole), tempo, sysex=tuple(sysex)), Performance(curves)
 

@@ -1,146 +1,176 @@
-"""Records the curves that Hairpin exports, and recognises them when a DAW sends them back."""
+"""Records what Hairpin exports, so that it is known when a DAW sends it back."""
 
 import contextlib
 import io
-import zipfile
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import pairwise
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ..atomic import write_atomically
-from ..curves.performance import Performance
+from .. import unwritten
+from ..curves.excerpt import excerpt
+from ..curves.performance import Performance, TrackCurves
 from ..folders import data_folder
 from ..music.controllers import CONTROL
-from ..music.curve import Floats
-from ..music.piece import Fix, Piece, Track, digest_of
-from ..revision.figures import figures_of, sketch_matches, sketch_of
+from ..music.curve import Curve, Floats
+from ..music.piece import Piece, Span, Track, digest_of
+from ..revision.figures import figures_of
+from .writing import with_set_velocities
 
-_MAX_RECORDS, _MAX_RECORDS_READ = 300, 12
-_SAME_BEATS = 0.011  # a DAW may round to 96 ticks a beat
-_WINDOW = 6  # this many consecutive messages must match
-_MAX_SHIFTS = 24
+VERSION = 2  # version 1 does not say so, and holds neither the user's points nor velocities
+SAME_BEATS = 0.011  # a DAW may round to 96 ticks a beat
+_MOST_RECORDS = 300
+_TICKS_A_BEAT = 3840
 
 
-class _ExportedLane(NamedTuple):
+class ExportedLane(NamedTuple):
     """One lane of one track, as it was exported."""
 
-    drawn: Floats  # [messages, 2] of beats and value, without the user's own
+    messages: Floats  # [messages, 2] of beats and value
     replaced: Floats  # the user's messages that set the level, which the export replaced
     onsets: Floats  # of the track's notes, in beats
+    fixed: Floats  # [spans, 2]: from and to which beats the messages are the user's
+    controllers: Collection[int] = range(128)
 
 
-def record_export(piece: Piece, performance: Performance) -> None:
-    """Save an export's curves in the data folder, so that `without_our_curves` can find them.
+class Export(NamedTuple):
+    """The record of one export."""
 
-    Failure to write is ignored: the curves then count as the user's when they come back.
-    """
-    arrays = {"sketch": np.array(sketch_of(piece))}
-    for track in (each for each in piece.tracks if each.id in performance.tracks):
-        for controllers, messages in performance.tracks[track.id].lanes.values():
-            drawn = np.column_stack((piece.tempo.beats(messages.times_s), messages.values))
-            own = _controller_messages(track, controllers[0])
-            fixed_spans = [
-                (x.points[0][0], x.points[-1][0])
-                for x in track.fixes
-                if x.controller in controllers
-            ]
-            is_users = _matching_indices(drawn, own, 0) >= 0
-            for first, last in fixed_spans:
-                is_users |= (drawn[:, 0] >= first - 1e-6) & (drawn[:, 0] <= last + 1e-6)
-            parts = drawn[~is_users], own[_matching_indices(own, drawn, 0) < 0], track.notes[:, 0]
-            arrays |= {f"{len(arrays) + n:06}": x for n, x in enumerate(parts)}
-    if len(arrays) > 1:
-        with contextlib.suppress(OSError):
-            np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
-            write_atomically(
-                data_folder() / "exports" / f"{digest_of(arrays.values()).hex()}.npz",
-                content.getvalue(),
-            )
-            for path in _record_paths()[_MAX_RECORDS:]:
-                path.unlink()
+    lanes: list[ExportedLane]
+    # By track id, where Shorts set some: each note's start, pitch, played and exported velocity.
+    velocities: Mapping[str, Floats]
+    path: Path
+
+
+def record_export(
+    piece: Piece,
+    performance: Performance,
+    track_ids: Collection[str] | None = None,
+    with_notes: bool = True,
+    span_beats: Span | None = None,
+    warn: Callable[[str], None] = print,
+) -> None:
+    """Save the curves and velocities of an export. If that fails, warn, and hold the record."""
+    part, performed = excerpt(piece, performance, track_ids, span_beats)
+    tables, lanes, ids, has_velocities = list[Floats](), [], list[tuple[str, int]](), False
+    sent = excerpt(with_set_velocities(piece, performance), performance, track_ids, span_beats)[0]
+    for track, as_sent in zip(part.tracks, (sent if with_notes else part).tracks, strict=True):
+        curves = performed.tracks.get(track.id, TrackCurves())
+        for controllers, messages in curves.lanes.values():
+            lanes += [(len(ids), len(tables), number) for number in controllers]
+            rows = np.column_stack((piece.tempo.beats(messages.times_s), messages.values))
+            tables += _lane_tables(rows, track, controllers)
+        has_velocities |= not np.array_equal(as_sent.notes, track.notes)
+        ids.append((track.id, len(tables)))
+        both = 128 * track.notes[:, 3] + as_sent.notes[:, 3]
+        tables += [track.notes[:, [0, 2]], np.column_stack((track.notes[:, 0], both))]
+    if not lanes and not has_velocities:
+        return
+    beats, values = np.concatenate(tables).T
+    arrays = {
+        "version": np.array(VERSION),
+        "figures": figures_of(part).astype(np.uint32),
+        "ids": np.array([track_id for track_id, _ in ids]),
+        "tracks": np.array([table for _, table in ids]),
+        "lanes": np.reshape(lanes, (-1, 3)),
+        "sizes": np.array(list(map(len, tables))),
+        "gaps": np.diff(np.rint(beats * _TICKS_A_BEAT), prepend=0).astype(np.int32),
+        "values": values.astype(np.uint16),
+    }
+    np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)
+    name = digest_of((beats, values, arrays["sizes"], lanes, ids)).hex()
+    try:
+        unwritten.write_or_hold(_folder() / f"{name}.npz", content.getvalue())
+    except OSError as error:
+        warn(
+            f"the record of this export cannot be saved ({error.strerror}); until it is,"
+            " its curves count as yours if they come back after Hairpin has quit"
+        )
+    for path in _record_paths()[_MOST_RECORDS:]:
+        unwritten.remove(path)
+
+
+def _lane_tables(rows: Floats, track: Track, controllers: tuple[int, ...]) -> list[Floats]:
+    """Return a lane's messages, the user's that they replace, and the edges of the user's spans."""
+    own = controller_messages(track, controllers[0])
+    is_users = matching_indices(rows, own, 0) >= 0
+    for fix in (
+        Curve.of(*np.array(x.points).T) for x in track.fixes if x.controller in controllers
+    ):
+        inside = slice(*rows[:, 0].searchsorted(fix.times_s[[0, -1]] + (-1e-6, 1e-6)))
+        is_users[inside] |= fix.held_at(rows[inside, 0] + 1e-6) == rows[inside, 1]
+    edges = np.flatnonzero(np.diff(is_users, prepend=False, append=False)).reshape(-1, 2) - (0, 1)
+    return [without_repeats(rows), own[matching_indices(own, rows, 0) < 0], rows[edges.ravel()]]
+
+
+def _folder() -> Path:
+    return data_folder() / "exports"
 
 
 def _record_paths() -> list[Path]:
-    """Return the paths of the saved export records, newest first."""
-    return sorted((data_folder() / "exports").glob("*.npz"), key=lambda path: -path.stat().st_mtime)
+    """Return the paths of the records, the one last exported or recognised first."""
+
+    def age(path: Path) -> float:
+        with contextlib.suppress(OSError):
+            return -path.stat().st_mtime_ns
+        return -math.inf  # it is still to be written
+
+    return sorted((x for x in unwritten.files_in(_folder()) if x.suffix == ".npz"), key=age)
 
 
-def without_our_curves(piece: Piece) -> Piece:
-    """Return the piece without the curves that Hairpin once exported into it.
-
-    The user's values that the export replaced are restored, and later edits become `Fix` objects.
-    """
-    if not any(len(track.events) >= _WINDOW for track in piece.tracks):
-        return piece
-    if not (exported := list(_exports_like(piece))):
-        return piece
-    index = _ExportIndex(exported)
-    return replace(piece, tracks=tuple(_without_exported(track, index) for track in piece.tracks))
-
-
-def _exports_like(piece: Piece) -> Iterator[_ExportedLane]:
-    """Yield the lanes of the most recent exports whose music resembles this piece."""
-    figures, count = figures_of(piece), 0
+def exports_like(piece: Piece) -> Iterator[Export]:
+    """Yield the exports whose music resembles this piece, the latest first."""
+    figures = figures_of(piece)
     for path in _record_paths():
-        with (
-            contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-            np.load(path) as record,
-        ):
-            if count < _MAX_RECORDS_READ and sketch_matches(record["sketch"].tolist(), figures):
-                arrays, count = [record[name] for name in sorted(record.files)[:-1]], count + 1
-                yield from map(_ExportedLane, arrays[::3], arrays[1::3], arrays[2::3])
+        try:
+            with np.load(io.BytesIO(unwritten.content_of(path))) as stored:
+                version = int(stored.get("version", 1))
+                if version > VERSION:
+                    continue
+                sample = stored["figures" if version > 1 else "sketch"]
+                if 8 * np.isin(sample, figures).sum() < min(len(sample), len(figures)):
+                    continue
+                export = _read(stored, path) if version > 1 else _read_version_1(stored, path)
+        except Exception:  # a damaged archive raises errors of many kinds
+            continue  # its curves then count as the user's, and so are kept
+        yield export
 
 
-def _window_keys(messages: Floats) -> np.ndarray:
-    """Return one integer key for the values of each `_WINDOW` consecutive messages."""
-    if len(messages) < _WINDOW:
-        return np.zeros(0, np.int64)
-    return sliding_window_view(messages[:, 1].astype(np.int64), _WINDOW) @ 128 ** np.arange(_WINDOW)
+def _read(stored: Mapping[str, np.ndarray], path: Path) -> Export:
+    """Read a record. All its tables of (beats, value) rows lie end to end in one pair of arrays."""
+    rows = np.column_stack((stored["gaps"].cumsum() / _TICKS_A_BEAT, stored["values"]))
+    tables, tracks = np.split(rows, stored["sizes"].cumsum()), stored["tracks"]
+    lanes = []
+    for (track, at), group in groupby(stored["lanes"].tolist(), key=lambda row: row[:2]):
+        onsets, fixed = tables[tracks[track]][:, 0], tables[at + 2][:, 0].reshape(-1, 2)
+        lanes.append(ExportedLane(tables[at], tables[at + 1], onsets, fixed, [x[2] for x in group]))
+    notes = (np.column_stack((tables[at], *np.divmod(tables[at + 1][:, 1], 128))) for at in tracks)
+    by_id = zip(stored["ids"].tolist(), notes, strict=True)
+    return Export(lanes, {key: x for key, x in by_id if (x[:, 2] != x[:, 3]).any()}, path)
 
 
-class _ExportIndex:
-    """An index of exported lanes, searched by short sequences of controller values."""
-
-    def __init__(self, lanes: list[_ExportedLane]) -> None:
-        windows = [_window_keys(lane.drawn) for lane in lanes]
-        order = np.concatenate(windows).argsort()
-        self._lanes, self._window_keys = lanes, np.concatenate(windows)[order]
-        rows = []  # for each window: its lane's number, and its first and last beat
-        for number, (lane, keys) in enumerate(zip(lanes, windows, strict=True)):
-            starts, ends = lane.drawn[: len(keys), 0], lane.drawn[_WINDOW - 1 :, 0][: len(keys)]
-            rows.append(np.column_stack((np.full(len(keys), number), starts, ends)))
-        self._rows = np.concatenate(rows)[order]
-
-    def candidates(self, messages: Floats) -> Iterator[tuple[_ExportedLane, float]]:
-        """Yield the exported lanes that the messages may come from, with each shift in beats."""
-        wanted = _window_keys(messages)
-        first, stop = (self._window_keys.searchsorted(wanted, x) for x in ("left", "right"))
-        counts = np.where(stop - first <= 64, stop - first, 0)
-        at = np.repeat(np.arange(len(counts)), counts)
-        lane, starts, ends = self._rows[np.arange(len(at)) + (stop - counts.cumsum())[at]].T
-        shifts = messages[at, 0] - starts
-        fits = np.abs(messages[at + _WINDOW - 1, 0] - ends - shifts) < _SAME_BEATS
-        keys, votes = np.unique(
-            np.column_stack((lane, np.rint(48 * shifts)))[fits], axis=0, return_counts=True
-        )
-        for number, shift in keys[np.argsort(-votes, kind="stable")[:_MAX_SHIFTS]]:
-            near = fits & (lane == number) & (np.rint(48 * shifts) == shift)
-            yield self._lanes[int(number)], float(np.median(shifts[near]))
+def _read_version_1(stored: Mapping[str, np.ndarray], path: Path) -> Export:
+    arrays = [stored[name] for name in sorted(stored)[:-1]]
+    lanes = zip(arrays[::3], arrays[1::3], arrays[2::3], strict=True)
+    return Export([ExportedLane(*each, np.zeros((0, 2))) for each in lanes], {}, path)
 
 
-def _controller_messages(track: Track, controller: int) -> Floats:
-    """Return a controller's (beats, value) rows, without repeated values, which DAWs add."""
+def controller_messages(track: Track, controller: int) -> Floats:
+    """Return a controller's (beats, value) rows: of those at one moment, the last."""
     is_wanted = (track.events[:, 1] == CONTROL) & (track.events[:, 2] == controller)
     rows = track.events[is_wanted][:, [0, 3]]
+    return without_repeats(rows[np.diff(rows[:, 0], append=np.inf) > 0])
+
+
+def without_repeats(rows: Floats) -> Floats:
+    """Return (beats, value) rows without repeated values, which DAWs add and drop."""
     return rows[np.diff(rows[:, 1], prepend=-1) != 0]
 
 
-def _matching_indices(messages: Floats, others: Floats, shift: float) -> np.ndarray:
+def matching_indices(messages: Floats, others: Floats, shift: float) -> np.ndarray:
     """Return for each message the index of the equal one in `others` moved by `shift`, or -1."""
     if not len(others):
         return np.full(len(messages), -1)
@@ -148,74 +178,4 @@ def _matching_indices(messages: Floats, others: Floats, shift: float) -> np.ndar
     wanted = messages[:, 1] * 1e6 + np.maximum(messages[:, 0], 0)
     order = keys.argsort()
     nearest = order[((keys[order][1:] + keys[order][:-1]) / 2).searchsorted(wanted)]
-    return np.where(np.abs(keys[nearest] - wanted) < _SAME_BEATS, nearest, -1)
-
-
-def _without_exported(track: Track, index: _ExportIndex) -> Track:
-    """Return the track without Hairpin's exported messages, keeping the user's edits as fixes."""
-    events, fixes = track.events, list(track.fixes)
-    controls = track.events[track.events[:, 1] == CONTROL, 2]
-    for controller in np.flatnonzero(np.bincount(controls.astype(int)) >= _WINDOW).tolist():
-        messages = _controller_messages(track, controller)
-        is_ours, replaced = np.zeros(len(messages), bool), dict[float, float]()
-        gaps: list[int] = []
-        for lane, shift in index.candidates(messages):
-            stretches = list(_unchanged_runs(messages, lane, shift, track))
-            # Where one stretch follows another at once, the user deleted what lay between them.
-            gaps += [a[1] for a, b in pairwise(stretches) if b[0] == a[1] + 1]
-            for first, last in stretches:
-                if not is_ours[first : last + 1].all():
-                    since = messages[first - 1, 0] if first else -np.inf
-                    beats = lane.replaced[:, 0] + shift
-                    rows = lane.replaced[(beats > since) & (beats <= messages[last, 0])]
-                    replaced |= {max(round(at + shift, 2), 0): value for at, value in rows.tolist()}
-                is_ours[first : last + 1] = True
-        if is_ours.any():
-            is_ours[gaps] = False
-            restored = [(at, CONTROL, controller, value) for at, value in replaced.items()]
-            is_other = (events[:, 1] != CONTROL) | (events[:, 2] != controller)
-            events = np.vstack((events[is_other], *restored))
-            fixes += _user_fixes(controller, messages, is_ours, track)
-    if events is track.events:
-        return track
-    return replace(track, events=events[events[:, 0].argsort(kind="stable")], fixes=tuple(fixes))
-
-
-def _unchanged_runs(
-    messages: Floats, lane: _ExportedLane, shift: float, track: Track
-) -> Iterator[tuple[int, int]]:
-    """Yield the first and last index of each run of messages that is unchanged since export."""
-    matches = _matching_indices(messages, lane.drawn, shift)
-    # Messages that a DAW put on one tick have become one, so a few may be missing there.
-    expected = np.minimum(matches[:-1] + 1, matches[1:])
-    skipped = lane.drawn[matches[1:], 0] - lane.drawn[expected, 0]
-    if matches[1] == 1 and messages[0, 1] == lane.drawn[0, 1]:  # an export opens at bar 1
-        matches[0], skipped[0] = 0, 0
-    continues = (matches[:-1] >= 0) & (matches[1:] > matches[:-1]) & (skipped < 2 * _SAME_BEATS)
-    edges = np.flatnonzero(np.diff(continues, prepend=False, append=False))
-    for first, last in edges.reshape(-1, 2).tolist():
-        # A curve that was moved without its notes counts as the user's edit.
-        shifted, starts = lane.onsets + shift, track.notes[:, 0]
-        onsets = shifted[slice(*shifted.searchsorted(messages[[first, last], 0] + (-0.3, 0.3)))]
-        found = starts.searchsorted(onsets + 0.15) > starts.searchsorted(onsets - 0.15)
-        is_with_notes = abs(shift) < _SAME_BEATS or found.sum() >= 0.75 * len(found)
-        if last - first + 1 >= _WINDOW and is_with_notes:
-            yield first, last
-
-
-def _user_fixes(
-    controller: int, messages: Floats, is_ours: np.ndarray, track: Track
-) -> Iterator[Fix]:
-    """Yield a `Fix` for each run of messages that are not Hairpin's.
-
-    Its last value holds until Hairpin's next message or the end of the note, whichever is first.
-    """
-    starts, ends = track.notes[:, 0], np.maximum.accumulate(track.notes[:, 0] + track.notes[:, 1])
-    edges = np.flatnonzero(np.diff(~is_ours, prepend=False, append=False))
-    for first, stop in edges.reshape(-1, 2).tolist():
-        last_beats, value = messages[stop - 1].tolist()
-        following = np.append(messages[stop:, 0], np.inf)[0]
-        note_end = ends[max(starts.searchsorted(last_beats, side="right") - 1, 0)]
-        until = min(following - 1e-3, note_end)
-        rows = [*messages[first:stop].tolist(), *[(float(until), value)] * bool(until > last_beats)]
-        yield Fix(controller, tuple((at, int(value)) for at, value in rows))
+    return np.where(np.abs(keys[nearest] - wanted) < SAME_BEATS, nearest, -1)

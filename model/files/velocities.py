@@ -1,31 +1,40 @@
-"""Writes new velocities into a MIDI file, and keeps the originals in a meta event.
+"""Writes Shorts' velocities into a MIDI file, and finds the played ones again, note by note.
 
-A file that is read again gets the original velocities, so that Hairpin never mistakes its own for
-the user's playing, and a second run changes nothing.
+A meta event in the file keeps them, and so does the record of the export. Thus Hairpin never
+mistakes its own velocities for the user's playing, and a second run changes nothing.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from ..music.curve import Floats
+from ..music.piece import MAX_PIECE_BEATS, Piece, Track
+from ..revision.alignment import Run, align, shifted_by
 from . import smf
 from .track_channels import Route, TrackChannel, routed_events
 
-# 7D is the manufacturer's number for non-commercial use. The last byte is the format's version.
-# Then come the port and the channel, and an old and a new velocity for each note in order.
-_RECORD_PREFIX = smf.meta(smf.SEQUENCER_DATA, b"\x7dHairpin velocities\x01")
+# 7D is the manufacturer's number for non-commercial use. Then come the format's version, the port
+# and the channel, and a row for each note. Version 1's has only the played and the new velocity.
+_RECORD_PREFIX = smf.meta(smf.SEQUENCER_DATA, b"\x7dHairpin velocities")
+_VERSION, _TICKS_A_BEAT = b"\x02", 960
+_ROW = np.dtype([("start", ">u4"), ("bytes", "u1", 3)])  # the pitch, the played and the new
+_SAME_BEATS, _NUDGE_BEATS, _DRAG_BEATS = 0.15, 0.3, 2.0  # how far a note may have been moved
+_NEIGHBOURS = 3  # to each side, most of which must have Hairpin's velocity too
+_SEQUENCE = 4  # velocities in a row, by which a track is found
 
-Originals = dict[tuple[int, bytes], bytes]  # the pairs, by track, and port and channel
+# The version, the rows and the file's ticks a beat: by track, and port and channel.
+Originals = dict[tuple[int, bytes], tuple[bytes, bytes, int]]
 NoteSpan = tuple[int, int, int, int]
 
 
 def read_originals(file: smf.MidiFile) -> Originals:
-    """Return the (original, new) velocity pairs that Hairpin recorded in the file's meta events."""
-    size = len(_RECORD_PREFIX)
+    """Return the records of velocities that Hairpin left in the file's meta events."""
+    at = len(_RECORD_PREFIX)
     return {
-        (index, data[size : size + 2]): data[size + 2 :]
+        (index, data[at + 1 : at + 3]): (data[at : at + 1], data[at + 3 :], file.division)
         for index, track in enumerate(file.tracks)
         for _, data in track
         if data[0] == smf.META and data.startswith(_RECORD_PREFIX)
@@ -38,51 +47,150 @@ def _route_key(route: Route) -> bytes:
 
 
 def original_notes(part: TrackChannel, originals: Originals) -> list[NoteSpan]:
-    """Return a track channel's notes, with the original velocity where Hairpin's remains."""
-    pairs = originals.get((part.track, _route_key(part.route)), b"")
-    if len(pairs) != 2 * len(part.spans):
+    """Return a track channel's notes, with the played velocity where Hairpin's remains."""
+    version, rows, division = originals.get((part.track, _route_key(part.route)), (b"", b"", 1))
+    if not rows or not part.spans:
         return part.spans
-    return [
-        (start, end, pitch, old if velocity == new and 0 < old < 128 else velocity)
-        for (start, end, pitch, velocity), old, new in zip(
-            part.spans, pairs[::2], pairs[1::2], strict=True
+    notes = np.array(part.spans) / (division, division, 1, 1)
+    if version == _VERSION and not len(rows) % _ROW.itemsize:
+        stored = np.frombuffer(rows, _ROW)
+        sent = np.column_stack((stored["start"] / _TICKS_A_BEAT, stored["bytes"] % 128))
+    elif version == b"\x01" and len(rows) == 2 * len(notes):
+        sent = np.column_stack((notes[:, [0, 2]], np.frombuffer(rows, "u1").reshape(-1, 2) % 128))
+    else:
+        return part.spans
+    order, played = notes[:, 0].argsort(kind="stable"), np.zeros(len(notes), int)
+    played[order] = _played_velocities(notes[order], sent[sent[:, 0].argsort(kind="stable")])
+    return [(*x[:3], old or x[3]) for x, old in zip(part.spans, played.tolist(), strict=True)]
+
+
+def with_played_velocities(
+    tracks: tuple[Track, ...], exported: Mapping[str, Floats]
+) -> tuple[Track, ...]:
+    """Return the tracks with the played velocities, where they have those of that export.
+
+    `exported` gives, by track id, each note's start, pitch, played and exported velocity.
+    """
+
+    def sequences(values: Floats) -> np.ndarray:
+        return window_keys(np.pad(values, _SEQUENCE - 1), _SEQUENCE)
+
+    telling = {
+        key: sequences(x[:, 3])[sequences(x[:, 2] != x[:, 3]) > 0] for key, x in exported.items()
+    }
+    wanted, found = np.concatenate([[], *telling.values()]), list(tracks)
+    for index, track in enumerate(tracks if exported else ()):
+        if not np.isin(own := sequences(track.notes[:, 3]), wanted).any():
+            continue
+        keys = [key for key in exported if np.isin(telling[key], own).any()]
+        tune = sequences(track.notes[:, 2])
+        keys.sort(key=lambda x: (-np.isin(tune, sequences(exported[x][:, 1])).sum(), x != track.id))
+        notes = track.notes.copy()
+        for key in keys[:2]:  # two, as tracks may have been merged
+            played = _played_velocities(track.notes, exported[key])
+            is_found = (played > 0) & (notes[:, 3] == track.notes[:, 3])
+            notes[is_found, 3] = played[is_found]
+        found[index] = track if np.array_equal(notes, track.notes) else replace(track, notes=notes)
+    return tuple(found)
+
+
+def window_keys(values: np.ndarray, size: int) -> np.ndarray:
+    """Return one integer for each `size` consecutive values of 0 to 127."""
+    whole, count = values.astype(np.int64), max(len(values) - size + 1, 0)
+    return np.sum([whole[at : at + count] << 7 * at for at in range(size)], axis=0)
+
+
+def _played_velocities(notes: Floats, sent: Floats) -> np.ndarray:
+    """Return each note's played velocity if it still has the one that was sent, and otherwise 0."""
+    if len(notes) == len(sent) and np.allclose(notes[:, [0, 2]], sent[:, :2], atol=0.01, rtol=0):
+        runs = [shifted_by(0)]
+    else:
+        old, new = (
+            Piece((Track("", notes=np.insert(x, 1, 0.1, axis=1), holds="drums"),))
+            for x in (sent[:, [0, 1, 3]], notes[:, [0, 2, 3]])
         )
+        # A few notes give no runs, but most likely stayed with the first of them or the last.
+        shifts = 0, notes[0, 0] - sent[0, 0], notes[-1, 0] - sent[-1, 0]
+        runs = [*align(old, new, ids_are_stable=True).runs, *map(shifted_by, shifts)]
+    played, is_free = np.zeros(len(notes), int), np.ones(len(notes), bool)
+    is_used = np.zeros(len(sent), bool)
+    for run in runs:
+        is_guess = run.old[-1] == MAX_PIECE_BEATS
+        for was, now in _pairs(notes, sent, run, is_free, ~(is_used & is_guess)):
+            played[now], is_used[was] = sent[was, 2], True
+    return played
+
+
+def _pairs(
+    notes: Floats, sent: Floats, run: Run, is_free: np.ndarray, is_wanted: np.ndarray
+) -> list[tuple[int, int]]:
+    """Pair a run's wanted sent notes with free notes of that velocity, which are then taken."""
+    inside = (sent[:, 0] > run.old[0] - _SAME_BEATS) & (sent[:, 0] < run.old[-1] - _SAME_BEATS)
+    rows = np.flatnonzero(inside & is_wanted)
+    places = run.place(sent[rows, 0])
+    first, stop = notes[:, 0].searchsorted((places - _DRAG_BEATS, places + _DRAG_BEATS))
+    at = np.repeat(np.arange(len(rows)), stop - first)
+    now = np.arange(len(at)) + np.repeat(stop - (stop - first).cumsum(), stop - first)
+    fits = is_free[now] & (notes[now, 3] == sent[rows[at], 3])
+    was, now, apart = rows[at][fits], now[fits], np.abs(notes[now, 0] - places[at])[fits]
+    intervals = (notes[now, 2] - sent[was, 1]).astype(int) + 128
+    is_same = intervals == np.bincount(intervals[apart < _SAME_BEATS], minlength=1).argmax()
+    is_likely = is_same | (apart < _NUDGE_BEATS)
+    # One velocity may be Hairpin's by chance. So most notes nearby must be as it sent them, and
+    # most of those that it changed.
+    for some in (rows, rows[sent[rows, 2] != sent[rows, 3]]):
+        sums = np.append(0, np.isin(some, was[is_same & (apart < _SAME_BEATS)]).cumsum())
+        reach = np.add.outer((-_NEIGHBOURS, _NEIGHBOURS + 1), some.searchsorted(was))
+        low, high = reach.clip(0, len(some))
+        is_likely &= 2 * (sums[high] - sums[low]) > high - low
+    pairs: dict[int, int] = {}
+    order = np.flatnonzero(is_likely)[
+        (apart + _SAME_BEATS * ~is_same)[is_likely].argsort(kind="stable")
     ]
+    for old, new in zip(was[order].tolist(), now[order].tolist(), strict=True):
+        if old not in pairs and is_free[new]:
+            pairs[old], is_free[new] = new, False
+    return list(pairs.items())
 
 
 def with_velocities(
-    file: smf.MidiFile, parts: Sequence[TrackChannel], velocities: np.ndarray
+    file: smf.MidiFile, parts: Sequence[TrackChannel], played: Floats, velocities: np.ndarray
 ) -> smf.MidiFile:
-    """Return the file with new velocities on one track's notes, and a record of the originals.
+    """Return the file with those velocities on one track's notes, and a record of the played ones.
 
-    `parts` make up that track, and `velocities` has a value for each of its notes in time order.
+    `parts` make up that track. The arrays have a value for each of its notes in time order.
     """
-    originals, tracks = read_originals(file), list(file.tracks)
-    played = [(span, part) for part in parts for span in original_notes(part, originals)]
-    played.sort(key=lambda each: each[0][:3])
+    spans = sorted(((span, part) for part in parts for span in part.spans), key=lambda x: x[0][:3])
+    rows = np.column_stack((np.reshape([span for span, _ in spans], (-1, 4)), played, velocities))
+    tracks = list(file.tracks)
     for part in parts:
-        own = [
-            (x, int(new))
-            for (x, owner), new in zip(played, velocities, strict=True)
-            if owner is part
+        own = rows[[owner is part for _, owner in spans]].astype(int)
+        stored = np.zeros(len(own), _ROW)
+        stored["start"] = np.rint(own[:, 0] * _TICKS_A_BEAT / file.division)
+        stored["bytes"] = own[:, [2, 4, 5]]
+        route, at = _route_key(part.route), len(_RECORD_PREFIX) + 1
+        records = [(0, _RECORD_PREFIX + _VERSION + route + stored.tobytes())] * bool(
+            (own[:, 4] != own[:, 5]).any()
+        )
+        events = _events_with_velocities(
+            replace(file, tracks=tracks), part, own[:, [0, 2, 5]].tolist()
+        )
+        records += [
+            x for x in events if x[1].startswith(_RECORD_PREFIX) and x[1][at : at + 2] != route
         ]
-        head = _RECORD_PREFIX + _route_key(part.route)
-        record = head + bytes(byte for span, new in own for byte in (span[3], new))
-        events = [x for x in _events_with_velocities(file, part, own) if not x[1].startswith(head)]
         # The records stand first and in order, so that a second run writes the same bytes.
-        records = sorted([(0, record), *(x for x in events if x[1].startswith(_RECORD_PREFIX))])
-        rest = [event for event in events if not event[1].startswith(_RECORD_PREFIX)]
-        is_changed = any(span[3] != new for span, new in own)
-        tracks[part.track] = [x for x in records if is_changed or x[1] != record] + rest
+        tracks[part.track] = sorted(records) + [
+            x for x in events if not x[1].startswith(_RECORD_PREFIX)
+        ]
     return replace(file, tracks=tracks)
 
 
 def _events_with_velocities(
-    file: smf.MidiFile, part: TrackChannel, notes: Iterable[tuple[NoteSpan, int]]
+    file: smf.MidiFile, part: TrackChannel, notes: Iterable[list[int]]
 ) -> smf.Track:
-    """Return the events of the part's file track, with each of `notes` given its new velocity."""
+    """Return the events of the part's file track, with the notes' (tick, pitch, velocity)."""
     waiting: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for (start, _, pitch, _), velocity in notes:
+    for start, pitch, velocity in notes:
         waiting[start, pitch].append(velocity)
     events = []
     for route, tick, data in routed_events(file, part.track):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import UserError
-from .exports import without_our_curves
 from .reading import read_song
+from .returned import without_our_curves
 from .song import Song
 
 _SETTLE_S = 0.4  # the file is read once it has not changed for this long
@@ -31,7 +31,7 @@ class WatchedSong:
         return found.st_mtime_ns, found.st_size, found.st_ino
 
     def _read(self) -> Song:
-        """Read the file and remove the curves that Hairpin exported. It must hold notes."""
+        """Read the file and remove what Hairpin exported into it. It must hold notes."""
         song = read_song(self.path)
         if not any(len(track.notes) for track in song.piece.tracks):
             raise UserError(f"{self.path.name} holds no notes; export the tracks with their MIDI")

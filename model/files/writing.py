@@ -28,11 +28,13 @@ def song_with_curves(
     track_ids: Collection[str] | None = None,
     with_notes: bool = True,
     span_beats: Span | None = None,
+    keeps_shorts: Collection[str] = (),
 ) -> smf.MidiFile:
     """Return the song's MIDI file with the performance's curves and velocities written in.
 
     Each lane replaces what its track held on those controllers. If tracks or a span are chosen, the
     result is a new file from `export_of`. Without `with_notes`, only curves and meta events remain.
+    A track with no new velocities gets its played ones, unless its id is in `keeps_shorts`.
     """
     if track_ids is not None or span_beats:
         return export_of(song.piece, performance, track_ids, with_notes, span_beats)
@@ -52,8 +54,15 @@ def song_with_curves(
             added[index] += _lane_events(lane, track, ticks, values, track in first_regions)
     file = song.file
     for track in song.piece.tracks if with_notes else ():
-        if (velocities := performance.tracks.get(track.id, TrackCurves()).velocities) is not None:
-            file = with_velocities(file, song.sources[track.id].playing, velocities)
+        parts, played = song.sources[track.id].playing, track.notes[:, VELOCITY]
+        velocities = performance.tracks.get(track.id, TrackCurves()).velocities
+        spans = sorted((span for part in parts for span in part.spans), key=lambda span: span[:3])
+        # A file that came back may hold Shorts' velocities, though Shorts is now off.
+        is_stale = track.id not in keeps_shorts and [x[3] for x in spans] != played.tolist()
+        if velocities is not None or is_stale:
+            file = with_velocities(
+                file, parts, played, played if velocities is None else velocities
+            )
     tracks = []
     for index in range(len(file.tracks)):
         kept = [

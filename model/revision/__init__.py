@@ -1,1 +1,1 @@
-"""Matches the tracks and bars of two versions of a piece, and moves the steering to follow."""
+"""Follows a piece's tracks, bars, steering and controller points through its revisions."""

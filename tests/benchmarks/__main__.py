@@ -17,9 +17,9 @@ from support.cues import made_up_cue, write_cue
 from support.material import ROOT
 from support.scores import symphony
 
-from . import aligning, cache, peers, reaper, teaching, turns
+from . import aligning, cache, opening, peers, reaper, teaching, turns
 
-OURS = "turns", "planning", "cache", "peers", "view", "reaper", "aligning"
+OURS = "turns", "planning", "cache", "peers", "view", "reaper", "aligning", "opening"
 WHOLE_COMMANDS = "command", "score"
 PARTS = (
     *OURS,
@@ -51,6 +51,8 @@ def measure(part, seconds):
             yield from cache.caching(device, 180 * seconds)
     elif part == "aligning":
         yield from aligning.aligning()
+    elif part == "opening":
+        yield from opening.opening(round(15 * seconds))
     elif part == "peers":
         yield from peers.paper_decoding()
     elif part == "turns":
@@ -104,7 +106,7 @@ def main():
                 ["git", "checkout", "-q", args.beside], cwd=folder / "hairpin", check=True
             )
         for part in args.only or PARTS:
-            is_in_both = args.beside and part not in ("aligning", "score")
+            is_in_both = args.beside and part not in ("aligning", "opening", "score")
             theirs = rows_of(part, args.seconds, folder, folder) if is_in_both else {}
             for measured, cells in rows_of(part, args.seconds, folder).items():
                 table.append([measured, *cells, *theirs.get(measured, [""])[: bool(args.beside)]])

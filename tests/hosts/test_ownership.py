@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from hairpin.bridge.hosts import points
-from hairpin.bridge.hosts.ownership import claim
-from hairpin.bridge.hosts.points import LINEAR, NO_KEYS, SQUARE
 from hairpin.bridge.hosts.takes import TakeSource
+from hairpin.model.revision import points
+from hairpin.model.revision.ownership import claim
+from hairpin.model.revision.points import LINEAR, NO_KEYS, SQUARE
 
 TICKS = 80  # a beat
 WHEEL, EXPRESSION = 1, 11

@@ -8,17 +8,28 @@ import binascii
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Protocol
 
 import numpy as np
 
 from . import points
 from .points import NO_KEYS, ONE_TICK, Flags, Keys
-from .takes import TakeSource
 
 _VERSION = b"2 "
 _LAYOUTS = {b"1 ": (1, 5), _VERSION: (2, 6)}  # how many numbers, and then how many arrays
 _MOST_BYTES = 2**26
 _MOST_SHIFTS = 32
+
+
+class Source(Protocol):
+    """The notes and controller points of a take, or of a file's track, timed in ticks."""
+
+    @property
+    def notes(self) -> Keys:
+        """Rows of start, end, channel, pitch and velocity."""
+
+    @property
+    def points(self) -> Keys: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +87,11 @@ def note_keys(starts: Keys, pitches: Keys) -> Keys:
     return np.unique(128 * starts + pitches)
 
 
-def notes_digest(source: TakeSource) -> int:
+def notes_digest(source: Source) -> int:
     return zlib.crc32(source.notes.tobytes())
 
 
-def origins(record: Record, source: TakeSource) -> Keys:
+def origins(record: Record, source: Source) -> Keys:
     """Return each source point's index in `record.drawn`, or -1 for a point of the user's.
 
     Points that were moved or pasted together with their notes are still the drawn ones. Points that
@@ -120,12 +131,12 @@ def notes_under(record: Record, keys: Keys, lead_ticks: float) -> Keys:
     return record.notes[np.maximum(latest, 0)]
 
 
-def starts_among(notes: Keys, source: TakeSource, ticks: int) -> Flags:
+def starts_among(notes: Keys, source: Source, ticks: int) -> Flags:
     """Return which of those notes begin in the source, that many ticks later and at any pitch."""
     return np.isin(notes // 128 + ticks, source.notes[:, 0])
 
 
-def _notes_moved_too(record: Record, source: TakeSource, run: Keys, ticks: int) -> bool:
+def _notes_moved_too(record: Record, source: Source, run: Keys, ticks: int) -> bool:
     """Return whether most notes under a run of drawn points also moved by `ticks`."""
     if not len(record.notes):
         return True

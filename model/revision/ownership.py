@@ -1,7 +1,7 @@
-"""Tells Hairpin's points in a take from the user's, and finds the stretches that are the user's.
+"""Tells Hairpin's points from the user's, in a REAPER take or a track of a returned file.
 
-A point that the take's record does not explain is the user's. Hairpin never draws inside one of
-their gestures: a ramp, a sweep of the wheel, or a wheel held still.
+A point that the record does not explain is the user's. Hairpin never draws inside one of their
+gestures: a ramp, a sweep of the wheel, or a wheel held still.
 """
 
 from dataclasses import dataclass, replace
@@ -9,11 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...model.curves.own_values import RESUMING_STEP
+from ..curves.own_values import RESUMING_STEP
 from . import points
 from .points import ONE_TICK, SQUARE, Flags, Keys
-from .record import Record, note_keys, notes_digest, notes_under, origins, starts_among
-from .takes import TakeSource
+from .record import Record, Source, note_keys, notes_digest, notes_under, origins, starts_among
 
 # In beats:
 _CLOSE = 1.0  # the user's points this near each other are one gesture
@@ -23,7 +22,7 @@ _SWEEP_STEPS = 3  # so many close steps in a row are a sweep of the wheel
 
 @dataclass(frozen=True, eq=False)
 class Ownership:
-    """A take's controller points, divided into Hairpin's (`ours`) and the user's (`theirs`)."""
+    """A source's controller points, divided into Hairpin's (`ours`) and the user's (`theirs`)."""
 
     ours: Keys
     theirs: Keys
@@ -31,7 +30,7 @@ class Ownership:
     is_joined: Flags  # for each of theirs: the lane is theirs from it to the next
     closing: Keys  # among theirs, but not yet in the take: each ends a wheel that was left held
     lanes: Keys  # in which Hairpin has drawn
-    source: TakeSource
+    source: Source
 
     @cached_property
     def runs(self) -> tuple[Keys, Keys]:
@@ -61,10 +60,10 @@ class Ownership:
         )
 
 
-def claim(source: TakeSource, record: Record | None, lanes: Keys, ticks_a_beat: float) -> Ownership:
-    """Divide a take's points between Hairpin and the user, and join the user's into gestures.
+def claim(source: Source, record: Record | None, lanes: Keys, ticks_a_beat: float) -> Ownership:
+    """Divide a source's points between Hairpin and the user, and join the user's into gestures.
 
-    `lanes` are those that Hairpin has drawn on the take's track.
+    `lanes` are those that Hairpin has drawn on its track.
     """
     known, present = record or Record(), source.points
     origin, lanes = origins(known, source), points.merged([lanes, known.lanes])
@@ -109,9 +108,7 @@ def _all_set_before(flags: Flags, count: int) -> Flags:
     return sums[count:] - sums[:-count] == count
 
 
-def _beside_deleted(
-    record: Record, source: TakeSource, origin: Keys, ticks_a_beat: float
-) -> list[int]:
+def _beside_deleted(record: Record, source: Source, origin: Keys, ticks_a_beat: float) -> list[int]:
     """Return the indices of the drawn points next to any that the user moved or deleted.
 
     They become the user's, since they are part of the shape that the user heard. Points that were
@@ -136,7 +133,7 @@ def _beside_deleted(
     return beside
 
 
-def _closing_point(source: TakeSource, last: int, ticks_a_beat: float) -> int:
+def _closing_point(source: Source, last: int, ticks_a_beat: float) -> int:
     """Return a point that holds the value of point `last` to its phrase's end, or 0 for none."""
     keys = np.array([last])
     tick, lane = int(points.ticks(keys)[0]), int(points.lanes(keys)[0])

@@ -1,7 +1,7 @@
 """Packs controller points into integer keys, so that sets of them can be compared at once.
 
 From its top bit, a key holds the lane (channel and controller), the tick, the value and the shape.
-So sorted keys fall into lanes, each in time order. `reaper/hairpin_project.lua` reads them too.
+So sorted keys fall into lanes, each in time order. REAPER's scripts read them too.
 """
 
 from collections.abc import Iterable
