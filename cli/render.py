@@ -147,14 +147,14 @@ def _render(
     """Write `source` with curves to `target`, print a report, and make any plot or audio."""
     from ..bridge.cues.finding import find_similar_cue, is_version_of
     from ..model.atomic import write_atomically
-    from ..model.files import exports, smf
+    from ..model.files import exports, returned, smf
     from ..model.files.reading import read_song
     from ..model.files.writing import song_with_curves
     from .render_report import report
 
     song = read_song(source)
     if args.steered:
-        song.piece, own = exports.without_our_curves(song.piece), store.read_file(source)
+        song.piece, own = returned.without_our_curves(song.piece), store.read_file(source)
         is_own_valid = own and own.steered_at and is_version_of(own, song.piece)
         steered = own if is_own_valid else find_similar_cue(store, song.piece)
         if not steered:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ...model.errors import UserError
-from ...model.files.exports import without_our_curves
+from ...model.files.returned import without_our_curves
 from ...model.files.song import MIDI_SUFFIXES, Song, files_in
 from ...model.music.instruments import plain_words
 from ...model.music.settings import Settings
