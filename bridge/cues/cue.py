@@ -82,3 +82,12 @@ class Cue:
         ]
         found = matches(known_tracks(self.direction), tracks)
         return map_to_tracks(self.direction, found, with_steering)
+
+
+def fits(performance: Performance, piece: Piece) -> bool:
+    """Return whether stored curves have every track of a piece, and a velocity for every note."""
+    found = (performance.tracks.get(track.id) for track in piece.tracks)
+    return all(
+        curves and (curves.velocities is None or curves.velocities.shape == (len(track.notes),))
+        for curves, track in zip(found, piece.tracks, strict=True)
+    )

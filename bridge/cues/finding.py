@@ -86,10 +86,10 @@ def as_now_read(cue: Cue, path: Path, piece: Piece) -> Cue:
     if path.stat().st_mtime > cue.older_saved_at:
         return cue
     gestures, revision = cue.gestures.revised(Music(piece, source=FILE))
-    olds = {cue.gestures.versions.layout.keys.get(x.id): x for x in old.tracks}
+    olds = dict(cue.gestures.versions.tracks_by_key)
     tracks = {}
-    for track in piece.tracks:
-        was = olds.pop(gestures.versions.layout.keys.get(track.id), None)
+    for key, track in gestures.versions.tracks_by_key.items():
+        was = olds.pop(key, None)
         curves = made.tracks.get(was.id if was else "", TrackCurves())
         is_same = was and np.array_equal(was.notes[:, [0, 2]], track.notes[:, [0, 2]])
         if not is_same and (curves.lanes or curves.velocities is not None):

@@ -23,7 +23,7 @@ from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
 from ..passes.played import Pass
 from . import migration
-from .cue import Cue
+from .cue import Cue, fits
 
 VERSION = 4
 
@@ -137,7 +137,10 @@ def _cue_from(stored: Stored, version: int) -> DecodedCue:
             is_current = stored["curves_made_from"] == _fingerprint(stored, version)
             curves = stored["curves"]
         if is_current and len(skipped) == skipped_before:
-            found["curves"] = {key: coded.performance_from(each) for key, each in curves.items()}
+            made = {key: coded.performance_from(each) for key, each in curves.items()}
+            if not all(fits(each, found.get("piece") or Piece()) for each in made.values()):
+                raise ValueError("they are not those of its notes")
+            found["curves"] = made
     with contextlib.suppress(*coded.MALFORMED):
         found["steered_at"], found["name"], _ = _heading_from(stored)
     if "gestures" not in found:

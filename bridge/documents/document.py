@@ -20,7 +20,7 @@ from ...model.revision.music import FILE, Music
 from ...model.runtime.catalog import ModelFile, find_model
 from ...model.runtime.client import ModelClient
 from ..cues.by_name import keep_for_names, new_tracks, with_saved_settings
-from ..cues.cue import Cue
+from ..cues.cue import Cue, fits
 from ..cues.open_cue import OpenCue
 from .choices import Choices, Flags, UndoGroup, Values, within_limits
 from .notices import Played, describe_revision
@@ -108,7 +108,7 @@ class Document:
         self._opened_curves = {
             x.key: Curves(x.piece, self.direction_of(x, True), cue.model, cue.curves[x.key])
             for x in ([music._replace(piece=cue.piece)] if cue.piece else self.all_music())
-            if x.key in cue.curves
+            if x.key in cue.curves and fits(cue.curves[x.key], x.piece)
         }
         self.show(music)
 

@@ -30,6 +30,7 @@ from .runs import chained, gaps_in, in_place, inverse, outside, without_old
 from .versions import Layout, Revision, Versions
 
 _AS_PLAYED = Layout()
+_SURE_NOTES = 2  # a lock that would still be partly stale must gain more than this by a slide
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,36 +160,25 @@ class Gestures:
         made = (_with_copies(x, revision) if x.timeline == SONG else x for x in self.made)
         after = replace(self, made=tuple(made), versions=revision.versions)
         may_slide = song and revision.is_new and len(piece.tracks) > 1
-        return self._with_slid_locks(after, music) if may_slide else after, revision
+        return self._with_slid_locks(after) if may_slide else after, revision
 
-    def _with_slid_locks(self, after: "Gestures", music: Music) -> "Gestures":
+    def _with_slid_locks(self, after: "Gestures") -> "Gestures":
         """Let locks follow their own track's notes, where those moved apart from the rest."""
         old, new, slide = self.versions, after.versions, after.versions.count + 1
-        tracks = [{x.layout.keys.get(t.id, t.id): t for t in x.piece.tracks} for x in (old, new)]
-        slid = replace(new.layout, slides=(*new.layout.slides, slide))
-        were, made = self._parts(SONG, old.layout), dict[Gesture, Gesture]()
-        for was, (gesture, parts) in zip(were, after._parts(SONG, new.layout).items(), strict=True):
-            for key in (
-                {str(x.key) for x in parts if isinstance(x.item, Lock)}
-                & {*tracks[0]}
-                & {*tracks[1]}
-            ):
-                before, now = tracks[0][key], tracks[1][key]
-                if before.digest == now.digest or not any(is_stale(x, now) for x in parts):
-                    continue
-                runs = chained((x.run for x in were[was] if x.key == key), _own_runs(before, now))
-                places = (Place(key, x, slide) for x in chained(runs, inverse(slid.bars)))
-                so_far = made.get(gesture, gesture)
-                tried = replace(so_far, places=(*so_far.places, *places))
-                if (
-                    count_locked_notes(placed(tried, slid), now)
-                    > count_locked_notes(parts, now) + 2
-                ):
-                    made[gesture] = tried
-        if not made:
+        slid, made = replace(new.layout, slides=(*new.layout.slides, slide)), []
+        were, are = self._parts(SONG, old.layout), after._parts(SONG, new.layout)
+        for was, gesture in zip(self.made, after.made, strict=True):
+            for key in {x.key for x in are.get(gesture, ()) if isinstance(x.item, Lock)}:
+                before, now = old.tracks_by_key.get(key), new.tracks_by_key.get(key)
+                if before and now and before.digest != now.digest:
+                    runs = [x.run for x in were[was] if x.key == key]
+                    gesture = _slid(gesture, key, runs, (before, now), (new.layout, slid))
+            made.append(gesture)
+        if tuple(made) == after.made:
             return after
-        versions = replace(new.with_layout(slid), count=slide)
-        return replace(after, made=tuple(made.get(x, x) for x in after.made), versions=versions)
+        return replace(
+            after, made=tuple(made), versions=replace(new.with_layout(slid), count=slide)
+        )
 
     def unmoved_from(self, before: "Gestures") -> "Gestures":
         """Return the gestures at the bar numbers that they had in an earlier version."""
@@ -213,6 +203,27 @@ def _known_parts(timeline: str, layout: Layout) -> dict[Gesture, list[Placed]]:
 def _layout_of(old: Piece, laps: tuple[Span, ...], music: Music) -> Layout:
     """Return where those laps of an old pass lie in the music."""
     return Layout(tuple(run for lap in laps for run in runs_of_lap(old, lap, music)))
+
+
+def _slid(
+    lock: Gesture,
+    key: TrackIdOrAll,
+    runs: list[Run],
+    tracks: tuple[Track, Track],
+    layouts: tuple[Layout, Layout],
+) -> Gesture:
+    """Return a lock with places where its track's notes went, if it fits them better there.
+
+    `runs` say where it lay on the first of the `tracks`. The second layout has the new slide.
+    """
+    (before, now), (plain, slid) = tracks, layouts
+    if not any(is_stale(x, now) for x in placed(lock, plain)):
+        return lock
+    runs = chained(chained(runs, _own_runs(before, now)), inverse(slid.bars))
+    tried = replace(lock, places=(*lock.places, *(Place(key, x, slid.slides[-1]) for x in runs)))
+    parts = placed(tried, slid)
+    gain = count_locked_notes(parts, now) - count_locked_notes(placed(lock, plain), now)
+    return tried if gain > _SURE_NOTES * any(is_stale(x, now) for x in parts) else lock
 
 
 @lru_cache(maxsize=64)

@@ -92,9 +92,10 @@ def _as_spans(mark: Mark, runs: list[Run], layout: Layout) -> list[Run]:
             found[-1] = Run(
                 np.array([last.old[0], run.old[-1]]), np.array([last.new[0], run.new[-1]])
             )
-        elif not is_hairpin:
+        else:
             found.append(run)
-    return found
+    opening = min((run.old[0] for run in found), default=0)
+    return [run for run in found if not is_hairpin or run.old[0] < opening + NEAR]
 
 
 def is_stale(part: Placed, track: Track) -> bool:

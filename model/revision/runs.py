@@ -46,8 +46,9 @@ def chained(firsts: Iterable[Run], seconds: Sequence[Run]) -> list[Run]:
         low, high = first.new_span
         for (start, end), second in zip(bounds, seconds, strict=True):
             if start < high - NEAR and end > low + NEAR:
-                between = np.union1d(first.new, second.old).clip(max(low, start), min(high, end))
-                between = np.unique(between)
+                ends = max(low, start), min(high, end)
+                bends = (*first.new[1:-1].tolist(), *second.old[1:-1].tolist())
+                between = np.array(sorted({*ends, *(x for x in bends if ends[0] < x < ends[1])}))
                 found.append(Run(Run(first.new, first.old).place(between), second.place(between)))
     return found
 

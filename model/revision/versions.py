@@ -120,6 +120,10 @@ class Versions:
         """The present version, and after its tracks all that earlier ones had."""
         return replace(self.piece, tracks=(*self.piece.tracks, *self.gone.values()))
 
+    @cached_property
+    def tracks_by_key(self) -> dict[str | None, Track]:
+        return {self.layout.keys.get(track.id, track.id): track for track in self.piece.tracks}
+
     def is_version(self, piece: Piece) -> bool:
         """Return whether a file's piece is a version of this music, rather than other music."""
         olds = self.piece, Piece(tuple(self.gone.values())), *(cut.piece for cut in self.cuts)
@@ -149,7 +153,7 @@ class Revision:
         self.copied_tracks: dict[str, str] = {}  # each copy's key, and its original's
         self._lowest_beats, self._count = before.lowest_beats, before.count
         old, digest = before.layout, notes_digest(piece)
-        self._old_keys = {x: old.keys.get(x.id, x.id) for x in before.piece.tracks}
+        self._old_keys = {x: str(key) for key, x in before.tracks_by_key.items()}
         self._old_keys |= {track: key for key, track in before.gone.items()}
         # A project or a song changes all the time, so its bars are followed only once steered.
         follows_bars = bool(steered) or source == FILE

@@ -1,5 +1,6 @@
 """Times the opening of a file's cue after one revision, and after hundreds."""
 
+import gc
 import random
 import tempfile
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hairpin.bridge.cues.store import CueStore
+from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.cli.benchmarks.report import BenchmarkRow
 from support.cues import made_up_cue
 from support.going_back import Composer
@@ -35,7 +37,9 @@ def _revised_file(path, revisions, gestures):
         version = revised(version, draw.choice([x for x in KINDS if x not in barred]), draw, other)
         composer.export(version.piece)
     composer.rig.close()
-    Rig(opened=path).close()  # which stores the curves
+    rig = Rig(opened=path)  # with the real model, so that the cue holds real curves
+    rig.edit(lambda _: rig.workspace.opened.change({"variation": 0.3}, None, UndoGroup()))
+    rig.close()
     return path
 
 
@@ -58,6 +62,7 @@ def opening(revisions):
             cues.append((path, aside, stored))  # or the next would start with its steering
         for _, aside, stored in cues:
             aside.rename(stored)
+        gc.freeze()  # the service has none of the objects of torch and of these trials
         many, one, bare = np.median([[_opening_s(x[0]) for x in cues] for _ in range(9)], axis=0)
         sizes = ", ".join(f"{stored.stat().st_size / 1e6:.1f}" for _, _, stored in cues)
     yield BenchmarkRow(

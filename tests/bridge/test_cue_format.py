@@ -1,6 +1,9 @@
 """What a cue's file holds, and what becomes of one that is old, edited or damaged."""
 
+import functools
+import itertools
 import json
+import operator
 import random
 import shutil
 from dataclasses import replace
@@ -13,11 +16,15 @@ from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.cues.store import CueStore
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.errors import UserError
+from hairpin.model.files import stored as stored_forms
+from hairpin.model.files.writing import file_of
 from hairpin.model.music.curve import Curve
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.piece import Marker, Piece
 from hairpin.model.music.steering import Nudge, Steering
+from hairpin.model.revision.music import FILE, Music
 from support.material import FIXTURES, melody
+from support.revisions import Version, spliced
 from support.rig import Rig
 
 VERSION_1 = FIXTURES / "version-1.cue.json"
@@ -28,7 +35,9 @@ def steered_cue():
     piece = Piece.of_lines({"Violin": melody(1, 60), "Cello": melody(2, 60)})
     piece = replace(piece, markers=(Marker(4, "Verse"),))
     lane = Lane((1,), Curve.of(np.arange(300) / 7, np.arange(300) % 90))
-    performance = Performance({"Violin": TrackCurves(lanes={"dynamics": lane})})
+    performance = Performance(
+        {"Violin": TrackCurves(lanes={"dynamics": lane}), "Cello": TrackCurves()}
+    )
     steering = Steering().marked(4, "ff").nudged(Nudge(((0, 0), (2, 1.5), (4, 0)), "Cello"))
     steering = steering.rerolled(0, 8).locked(performance.locks(piece.tempo, 8, 16)).tied_to(piece)
     direction = (
@@ -235,3 +244,55 @@ def test_a_replay_of_the_song_shares_its_storage():
         rig.play_in_song(melody(1))
     stored = json.loads(format.encoded(rig.live.cue()))
     assert (len(stored["passes"]), len(stored["tracks"])) == (3, 1)
+
+
+def test_curves_are_not_kept_when_any_of_their_music_is_damaged(tmp_path):
+    stored = json.loads(format.encoded(steered_cue()))
+    stored["tracks"][1]["notes"] = ["AAAA"]
+    cue, _, skipped = format.decoded(json.dumps(stored).encode(), "")
+    assert len(skipped) == 1 and len(cue.piece.tracks) == 1 and not cue.curves
+
+
+def leaves(tree, path=()):
+    """The path to every value in some JSON. Of a list's items, the first six stand for all."""
+    yield path
+    for key in (
+        tree
+        if isinstance(tree, dict)
+        else range(min(len(tree), 6))
+        if isinstance(tree, list)
+        else ()
+    ):
+        yield from leaves(tree[key], (*path, key))
+
+
+def test_a_cue_with_a_value_of_any_wrong_kind_is_refused_or_can_be_used():
+    cue, pieces = steered_cue(), []
+    for cuts in ([(0, 8), (16, 60)], [(0, 8), (16, 32), (24, 60)]):
+        pieces.append(spliced(Version.of(cue.piece), cuts).piece)
+    steering = cue.direction.steering.marked(2, "<", "Cello", 6)
+    gestures = cue.gestures.steered(Music(cue.piece), cue.settings, steering)
+    cut = replace(pieces[0], tracks=pieces[0].tracks[:1])
+    gestures, _ = gestures.revised(Music(cut, source=FILE))
+    content = format.encoded(replace(cue, gestures=gestures, piece=cut))
+    paths = [x for x in leaves(json.loads(content)) if x[:1] in (("gestures",), ("curves",))]
+    for path, value in itertools.product(paths, ([], {}, None, "", -1, [[1]])):
+        stored = json.loads(content)
+        functools.reduce(operator.getitem, path[:-1], stored)[path[-1]] = value
+        found = format.decoded(json.dumps(stored).encode(), "").cue
+        for direction in (found.direction, found.direction_for(pieces[1] if value == [] else cut)):
+            assert all(isinstance(x.to_beats, float | None) for x in direction.steering.marks)
+        for performance in found.curves.values():
+            assert all(
+                x.controllers for each in performance.tracks.values() for x in each.lanes.values()
+            )
+            file_of(found.piece, performance)
+        format.encoded(found)
+
+
+def test_a_locks_stored_form_may_have_a_further_array():
+    (lock,) = steered_cue().direction.steering.locks
+    assert (
+        stored_forms.item_from({"lock": [*stored_forms.stored_item(lock)["lock"], ["more"]]})
+        == lock
+    )

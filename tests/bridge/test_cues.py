@@ -1,8 +1,6 @@
 """Nothing that the user set is lost: through flags, cues, restarts and full disks."""
 
-import errno
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -27,19 +25,6 @@ from support.material import FIXTURES, melody
 from support.rig import Rig
 
 PLAYED = FIXTURES / "version-1-played.cue.json"
-
-
-@pytest.fixture
-def disk(monkeypatch):
-    class Disk:
-        is_full = False
-
-    def fsync(_):
-        if Disk.is_full:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(os, "fsync", fsync)
-    return Disk
 
 
 def bridge_on(cue=None, flags=None):

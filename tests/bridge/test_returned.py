@@ -24,7 +24,7 @@ from support.cues import ostinato, write_cue
 from support.material import melody
 from support.rig import Rig
 
-TUNES = Piece.of_lines({"Violin": melody(1, 70, rests=0.1), "Cello": melody(2, 70, rests=0.1)})
+TUNES = Piece.of_lines({"Violin": melody(1, 50, rests=0.1), "Cello": melody(2, 12, rests=0.1)})
 VIOLIN = "Violin/1/1"
 
 

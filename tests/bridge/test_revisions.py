@@ -1,25 +1,32 @@
 """Steering through the revisions of a file, and how a file finds its cue."""
 
+import json
+import os
 import random
+import shutil
+import time
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues import by_name
+from hairpin.bridge.cues import by_name, format
 from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.model.errors import UserError
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
+from hairpin.model.music import edits
+from hairpin.model.music.direction import Direction
 from hairpin.model.music.locks import stale_spans
 from hairpin.model.music.piece import Piece
-from hairpin.model.music.steering import Steering
+from hairpin.model.music.steering import Mark, Steering
 from hairpin.model.music.strip import Strip
+from support import going_back
 from support.corpus import movements
 from support.cues import dynamics, made_up_cue, ostinato, write_cue
-from support.material import melody, needs_data, songs
+from support.material import FIXTURES, melody, needs_data, songs
 from support.revisions import Version, spliced
 from support.rig import Rig
 from support.steering_trials import trial
@@ -48,12 +55,31 @@ def test_steering_stays_on_its_notes_through_random_revisions_of_songs():
     assert_steering_survives([Song.read(path).piece for path in songs()[:16:2]], 24)
 
 
+def assert_going_back_loses_nothing(path, pieces, seeds):
+    checked = 0
+    for draw in map(random.Random, seeds):
+        checked += going_back.trial(path / f"{draw.random()}.mid", *draw.sample(pieces, 2), draw)
+        for cue in CueStore().piece_cue_paths():
+            cue.unlink()
+    assert checked > 30 * len(seeds)
+
+
+def test_any_earlier_version_of_a_movement_has_the_steering_that_it_had(tmp_path):
+    assert_going_back_loses_nothing(tmp_path, [piece for piece, _ in movements()], range(8))
+
+
+@needs_data
+def test_any_earlier_version_of_a_song_has_the_steering_that_it_had(tmp_path):
+    pieces = [Song.read(path).piece for path in songs()[1:9:2]]
+    assert_going_back_loses_nothing(tmp_path, pieces, range(8, 16))
+
+
 class Desk:
     """A file that is steered, and then exported again."""
 
-    def __init__(self, path, piece=CUE):
-        self.rig = Rig(opened=write_cue(path, piece) if piece else path)
-        self.document = self.rig.workspace.opened
+    def __init__(self, path, piece=CUE, model="default"):
+        self.rig = Rig(model=model, opened=write_cue(path, piece) if piece else path)
+        self.document, self._exported = self.rig.workspace.opened, path.with_name("exported.mid")
 
     def steered(self):
         for message in (("/mark", 16, "ppp"), ("/mark", 48, "fff"), ("/lock", 64, 80)):
@@ -62,9 +88,7 @@ class Desk:
         return self
 
     def export(self, piece):
-        song = Song(
-            smf.parse(write_cue(self.document.kept.path.with_name("x"), piece).read_bytes(), ""), ""
-        )
+        song = Song.read(write_cue(self._exported, piece))
         self.rig.edit(lambda _: self.document.take_up(song))
 
     @property
@@ -78,9 +102,7 @@ class Desk:
 
 @pytest.fixture
 def desk(tmp_path):
-    found = Desk(tmp_path / "cue.mid").steered()
-    found.document.kept.path.parent.mkdir(parents=True, exist_ok=True)
-    return found
+    return Desk(tmp_path / "cue.mid").steered()
 
 
 def test_inserted_bars_move_the_steering_and_one_undo_takes_that_back(desk):
@@ -95,7 +117,11 @@ def test_inserted_bars_move_the_steering_and_one_undo_takes_that_back(desk):
 def test_steering_of_bars_that_were_cut_returns_with_them(desk):
     locked = desk.values(FIRST, 64, 80)
     desk.export(spliced(Version.of(CUE), [(0, 64), (80, 96)]).piece)
-    assert not desk.rig.direction.steering.locks and "not played" in desk.document.notice.words
+    assert not desk.rig.direction.steering.locks
+    assert (
+        "not played, as that music is gone or unclear: a lock of Flute 1 in bars 17 to 20"
+        in desk.document.notice.words
+    )
     desk.rig.do("/mark", 4, "f")
     desk.export(CUE)
     assert desk.values(FIRST, 64, 80) == locked and desk.marks[0] == (4, "f")
@@ -200,3 +226,151 @@ def test_a_like_cue_of_a_later_release_does_not_stop_a_file_from_opening(desk, t
     (path,) = CueStore().piece_cue_paths()
     path.write_text(path.read_text().replace('"version": 4', '"version": 99'))
     assert Desk(tmp_path / "cue v2.mid").marks == []
+
+
+def retouched(piece):
+    """The piece with one velocity changed, so that it is no version that was ever seen."""
+    notes = piece.tracks[-1].notes.copy()
+    notes[0, 3] += 1
+    return replace(piece, tracks=(*piece.tracks[:-1], replace(piece.tracks[-1], notes=notes)))
+
+
+def twins(kind):
+    a, b, c, d = (replace(x, name="Horn" * (kind != "unnamed")) for x in OTHER.tracks)
+    if kind == "regions":
+        a, b, c = (a.between(at, at + 24) for at in (0, 24, 48))
+    return Piece((a, b, c, replace(d, name="Cello")))
+
+
+@pytest.mark.parametrize("back", [lambda piece: piece, retouched])
+@pytest.mark.parametrize("kind", ["twins", "unnamed", "regions"])
+def test_a_muted_track_returns_with_its_steering_and_lends_it_to_no_other(tmp_path, kind, back):
+    desk = Desk(tmp_path / "cue.mid", piece := twins(kind))
+    first = desk.rig.piece.tracks[0].id
+    for edit in (
+        lambda _: desk.document.change({"mood": "sad"}, [first], UndoGroup()),
+        lambda _: desk.document.steer("song", lambda x: x.marked(4, "ff", first), UndoGroup()),
+        lambda _: desk.document.lock("song", (8, 16), [first], UndoGroup()),
+    ):
+        desk.rig.edit(edit)
+    before = desk.rig.direction
+    desk.export(replace(piece, tracks=piece.tracks[1:]))
+    assert desk.rig.direction == Direction() and "the marking 'ff' of" in desk.document.notice.words
+    desk.rig.close()
+    by_name.keep_for_names({"Horn": Strip().changed({"mood": "tense"})})
+    assert Desk(tmp_path / "cue.mid", back(piece)).rig.direction == before
+
+
+LONG = made_up_cue(4, 132)
+
+
+@pytest.mark.parametrize("back", [lambda piece: piece, retouched])
+def test_fifteen_passages_that_are_cut_one_by_one_all_return(tmp_path, back):
+    desk = Desk(tmp_path / "cue.mid", LONG, None)
+    for at in range(16, 496, 32):
+        for message in (
+            ("/mark", at, "p cresc."),
+            ("/mark", at + 4, "ff"),
+            ("/reroll", at, at + 8),
+        ):
+            desk.rig.do(*message)
+    before, version = desk.rig.direction, Version.of(LONG)
+    for at in range(16, 376, 24):
+        version = spliced(version, [(0, at), (at + 8, 528)])
+        desk.export(version.piece)
+    assert desk.rig.direction.steering == Steering(), "and no mark is invented in their place"
+    desk.export(back(LONG))
+    assert desk.rig.direction == before
+
+
+def test_bars_that_were_cut_bring_their_steering_to_another_place(desk):
+    locked = desk.values(FIRST, 64, 80)
+    desk.export(spliced(Version.of(CUE), [(0, 64), (80, 96)]).piece)
+    desk.export(spliced(Version.of(CUE), [(0, 32), (64, 80), (32, 64), (80, 96)]).piece)
+    assert desk.values(FIRST, 32, 48) == locked and desk.marks == [(16, "ppp"), (64, "fff")]
+
+
+def test_deleting_moving_and_unlocking_hold_in_every_version_and_a_copy_is_steered_apart(desk):
+    def edit(change):
+        desk.rig.edit(lambda _: desk.document.steer("song", change, UndoGroup()))
+
+    locked, twice = desk.values(FIRST, 64, 72), spliced(Version.of(CUE), [(0, 56), (8, 96)]).piece
+    desk.export(twice)
+    assert desk.marks == [(16, "ppp"), (48, "fff"), (64, "ppp"), (96, "fff")]
+    edit(lambda now: edits.without_mark(now, Mark(16, "ppp")))
+    assert desk.marks == [(48, "fff"), (64, "ppp"), (96, "fff")]
+    edit(lambda now: edits.without_mark(now, Mark(64, "ppp")))
+    for at in (48, 96):
+        edit(lambda now, at=at: edits.with_mark_moved(now, Mark(at, "fff"), at + 2))
+    desk.rig.do("/unlock", 120, 128)
+    desk.export(CUE)
+    assert desk.marks == [(50, "fff")] and desk.values(FIRST, 64, 72) == locked
+    assert {(x.from_beats, x.to_beats) for x in desk.rig.direction.steering.locks} == {(64, 72)}
+    locks = [x.item for x in desk.document.choices.gestures.made if not isinstance(x.item, Mark)]
+    assert {(x.from_beats, x.to_beats) for x in locks} == {(64, 80)}, (
+        "each is stored as it was made"
+    )
+
+
+def test_a_lock_follows_its_own_tracks_notes_and_comes_back_with_them(desk):
+    before, locked = desk.rig.direction, desk.values(SECOND, 64, 80)
+    first, second, *rest = CUE.tracks
+    desk.export(replace(CUE, tracks=(first, second.between(0, 96, 8), *rest)))
+    assert desk.values(SECOND, 72, 88) == locked and desk.marks == [(16, "ppp"), (48, "fff")]
+    desk.export(CUE)
+    assert desk.rig.direction == before
+
+
+def test_stems_and_sections_that_are_exported_over_the_file_are_no_other_music(desk):
+    before = desk.rig.direction
+    for track in CUE.tracks[:2]:
+        desk.export(replace(CUE, tracks=(track,)))
+    for section in ((0, 48), (48, 96)):
+        desk.export(spliced(Version.of(CUE), [section]).piece)
+    desk.export(retouched(CUE))
+    assert desk.rig.direction == before
+
+
+def test_only_steering_that_is_really_left_out_is_said_to_be(desk):
+    for message in (("/lock", 88, 1e9), ("/reroll", 40, 200), ("/mark", 120, "p")):
+        desk.rig.do(*message)
+    desk.export(spliced(Version.of(CUE), [(0, 24), (OTHER, 16), (32, 96)]).piece)
+    assert desk.document.notice.words == "Steering moved with its notes from bar 11 to bar 13."
+    assert desk.marks == [(16, "ppp"), (56, "fff"), (128, "p")]
+
+
+def test_a_cue_does_not_grow_as_versions_alternate_or_a_gesture_is_made_anew(tmp_path):
+    desk, sizes = Desk(tmp_path / "cue.mid", CUE, None), []
+    versions = CUE, spliced(Version.of(CUE), [(0, 16), (32, 96)]).piece
+    desk.rig.do("/mark", 20, "ff")
+    for number in range(20):
+        desk.export(versions[number % 2])
+        desk.rig.do("/mark", 40, "pf"[number % 2])
+        desk.rig.do("/mark", 40, "")
+        sizes.append(len(format.encoded(desk.document.kept.cue)))
+    assert max(sizes[-2:]) <= max(sizes[2:4]) + 9
+
+
+@pytest.mark.parametrize("is_exported_again", [False, True])
+def test_an_upgraded_file_that_is_read_differently_keeps_its_curves_until_an_edit(
+    tmp_path, is_exported_again
+):
+    path = shutil.copy(FIXTURES / "version-2/file.mid", tmp_path / "cue.mid")
+    stored = json.loads((FIXTURES / "version-2/file.cue.json").read_text())
+    stored["piece"]["tracks"][0] |= {"patch": "as 0.2.0 read it", "name": "Fl"}
+    (cue := CueStore()._file_path(path)).parent.mkdir(parents=True)
+    cue.write_text(json.dumps(stored))
+    approved = format.read(cue).cue.curves["song"]
+    if is_exported_again:
+        os.utime(path, (time.time() + 9,) * 2)
+    for _ in range(2):
+        desk = Desk(path, None)
+        assert bool(desk.rig.whole.performed) == (is_exported_again and not _)
+        assert not desk.document.notice.words
+        for key in approved.tracks if not is_exported_again else ():
+            found = dynamics(desk.document.view().performance, key)
+            assert np.array_equal(found.values, dynamics(approved, key).values)
+        desk.rig.close()
+    desk = Desk(path, None)
+    desk.rig.do("/mark", 0, "ff")
+    assert desk.rig.whole.performed

@@ -8,6 +8,7 @@ from functools import partial
 import psutil
 import pytest
 
+from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.live.audition import pack_events
 from hairpin.bridge.messages import Play
@@ -16,7 +17,9 @@ from hairpin.bridge.service.panels import Hello, Request
 from hairpin.bridge.service.requests import Requests
 from hairpin.model.errors import UserError
 from hairpin.model.files.song import Song
+from hairpin.model.music.direction import Direction
 from hairpin.model.music.edits import with_nudges
+from hairpin.model.music.notes import shifted
 from hairpin.model.music.piece import Piece
 from hairpin.model.music.steering import Mark, Nudge, Steering
 from hairpin.model.runtime import sockets
@@ -207,3 +210,59 @@ def test_a_panel_that_dies_leaves_no_note_on(jack, serve):
         )
         sampler.hears(b"\x90\x3c\x50")
     sampler.hears(b"\x80\x3c\0")
+
+
+def test_steering_that_a_project_was_saved_without_is_set_aside_to_be_taken_back():
+    rig = Rig(model=None)
+    drawn = host(rig, PIECE)
+    rig.do("/mark", 4, "pp")
+    as_saved = drawn[-1][2]
+    rig.do("/mark", 8, "ff")
+    for _ in range(2):
+        rig.workspace.unhost()
+        host(rig, PIECE, cue=as_saved)
+        assert ("Take steering from" in rig.workspace.project.notice.words) == (not _)
+    requests = Requests(rig.service, rig.workspace.project, "")
+    (newer,) = requests.steered_cues()
+    assert newer.name == "Chase" and rig.direction.steering.marks == (Mark(4, "pp"),)
+    rig.edit(lambda _: requests.take_steering(newer))
+    assert rig.direction.steering.marks == (Mark(4, "pp"), Mark(8, "ff"))
+
+
+def test_every_steered_cue_and_every_pass_is_listed():
+    rig = Rig(model=None, step_s=0.1)
+    for number in range(35):
+        rig.workspace.store.set_aside(replace(Cue.of(PIECE, Direction()), steered_at=number + 1))
+        rig.play(melody(number, 6))
+        rig.do("/panic")
+    assert len(Requests(rig.service, rig.live, "").steered_cues()) == 35
+    assert len(rig.edit(lambda live: live.recent_passes())) == 35
+
+
+def test_a_sweep_under_write_stores_only_the_marks_that_are_left():
+    rig = Rig(model=None, step_s=0.02)
+    rig.do("/write", 1)
+    sweep = [(2 + n / 20, lambda n=n: rig.do("/max", 120 - n)) for n in range(61)]
+    rig.play_in_song(melody(1, 30), extra=sweep)
+    assert 3 <= len(rig.live.kept.cue.gestures.made) == len(rig.direction.steering.marks) <= 6
+
+
+def test_marks_ahead_of_the_song_stay_at_their_places_though_it_goes_on_with_a_repeat():
+    rig, tune = Rig(model=None, step_s=0.02), [x for x in melody(1, 30) if x.end_s < 8]
+    rig.play_in_song(tune)
+    for message in (("/mark", 4, "pp"), ("/mark", 24, "ff")):
+        rig.do(*message)
+    rig.play_in_song([*tune, *shifted(tune, 8)])
+    assert rig.direction.steering.marks == (Mark(4, "pp"), Mark(24, "ff"))
+
+
+def test_steering_on_one_pass_of_the_song_is_the_songs_and_leaves_the_rest():
+    rig = Rig(model=None, step_s=0.02)
+    for seed, position in ((1, 0), (2, 32)):
+        rig.play_in_song(melody(seed), position)
+    rig.do("/mark", 4, "pp")
+    rig.edit(lambda live: live.choose(live.passes[1].key))
+    rig.do("/mark", 36, "ff")
+    rig.edit(lambda live: live.choose(None))
+    assert rig.direction.steering.marks == (Mark(4, "pp"), Mark(36, "ff"))
+    assert not rig.live.notice.words

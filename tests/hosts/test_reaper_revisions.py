@@ -9,7 +9,7 @@ import pytest
 
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.steering import Steering
-from support.material import melody
+from support.material import melody, performer
 from support.reaper import item, lane, played
 from support.reaper_stand_in.session import Control, Track, glued, new_guid
 from support.studio import CLOSE, transpose, violin
@@ -215,3 +215,21 @@ def test_the_curve_under_each_stretch_that_the_user_drew_stays_as_they_left_it(s
         for first, last, values in stretches:
             assert heard(first, last) == pytest.approx(values, abs=0.01), action
     assert not at.warnings and not at.reaper.messages
+
+
+def test_a_project_as_it_was_saved_keeps_its_points_whatever_this_computer_would_draw(
+    studio, monkeypatch
+):
+    at = studio(violin(), path="/music/Finale.rpp")
+    saved, perform = copy.deepcopy(at.project), performer().perform
+    at.reaper.stop()
+    at.watcher.turn()
+    monkeypatch.setattr(
+        performer(), "perform", lambda piece, x: perform(piece, x.changed({"max": 40}))
+    )
+    there = studio(*saved.tracks, path="/other/Copy.rpp", extensions=saved.extensions)
+    assert lane(saved.tracks[0].items[0]) == lane(at.project.tracks[0].items[0])
+    opened = there.direction
+    for direction in (opened.changed({"max": 30, "min": 20}), opened.changed({"min": 35}), opened):
+        there.steer(direction)
+        assert there.settle() and there.miss(saved.tracks[0]) < CLOSE, "an undo is drawn too"

@@ -10,9 +10,12 @@ from hairpin.model.music.locks import Lock
 from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.steering import Mark, Nudge, Reroll, Steering
 from hairpin.model.music.tempo import Meter, TempoMap
-from hairpin.model.revision import moving
 from hairpin.model.revision.alignment import Run, align
+from hairpin.model.revision.moving import span_of
+from hairpin.model.revision.placing import Gesture, Place, placed
+from hairpin.model.revision.runs import in_place, with_rewritten_bars
 from hairpin.model.revision.tracks import match_tracks
+from hairpin.model.revision.versions import Layout
 from support.revisions import Version, spliced
 
 
@@ -39,6 +42,11 @@ def spans(runs):
 
 def run(first, last, to):
     return Run(np.array([first, last], float), np.array([to, to + last - first], float))
+
+
+def moved(steering, *runs):
+    gestures = (Gesture(x, (Place(x.track, in_place(span_of(x))),)) for x in steering.items)
+    return Steering.of([part.item for x in gestures for part in placed(x, Layout(runs))])
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -141,14 +149,12 @@ def test_steering_is_cut_to_a_run_and_moved_with_it():
         (Reroll(4, 10, None), Reroll(14, 30, "Horn"), Reroll(16, 20, None)),
         (Lock("Oboe", 4, 20, lanes, True, notes), Lock("Horn", 0, 8, lanes)),
     )
-    found = moving.moved(steering, run(8, 16, 108))
+    found = moved(steering, run(8, 16, 108))
     assert found.marks == (Mark(108, "f", "Oboe"), Mark(112, "<", None, 114))
     assert found.nudges == (Nudge(((108, 1), (110, 2), (116, 0.5)), "Oboe"),)
     assert found.rerolls == (Reroll(108, 110, None), Reroll(114, 116, "Horn"))
     lanes = {"dynamics": np.array([[104.0, 50], [110, 60]])}
     assert found.locks == (Lock("Oboe", 108, 116, lanes, True, np.array([[109.0, 2, 60]])),)
-    rest = moving.left_out(steering, [run(8, 16, 108), run(0, 7.5, 0)])
-    assert rest.marks == (Mark(16, "pp"),)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +167,7 @@ def test_steering_is_cut_to_a_run_and_moved_with_it():
     ],
 )
 def test_a_hairpin_ends_with_its_last_bar_if_that_still_follows(to_beats, other, arrival):
-    found = moving.moved(Steering((Mark(4, "<", None, to_beats),)), run(0, 8, 20), [other])
+    found = moved(Steering((Mark(4, "<", None, to_beats),)), run(0, 8, 20), other)
     assert found.marks == (Mark(24, "<", None, arrival),)
 
 
@@ -176,27 +182,25 @@ def test_a_hairpin_ends_with_its_last_bar_if_that_still_follows(to_beats, other,
 )
 def test_rewritten_bars_are_taken_in_where_it_is_clear_which_they_were(runs, wanted):
     old = with_notes(piece(), lambda x: x[x[:, 0] <= 95])
-    assert spans(moving.with_rewritten_bars(runs, old)) == wanted
+    assert spans(with_rewritten_bars(runs, old.end_beats)) == wanted
 
 
 @pytest.mark.parametrize(
-    ("old", "so_far", "added"),
+    ("runs", "wanted"),
     [
-        ([(0, "p"), (4, "ff"), (9, "pp")], [(0, "p")], [("ff", None)]),
-        ([(0, "p")], [(0, "p")], []),
-        ([], [(0, "f mood=sad")], [("auto", None), ("mood=auto", None)]),
-        ([(0, "p"), (4, "cresc.")], [], [("p cresc.", None)]),
-        ([(4, "dim."), (4, "f")], [], [("f dim.", None)]),
-        ([(0, "p"), (4, "cresc.", "Oboe")], [(0, "p")], [("p cresc.", "Oboe")]),
-        ([(0, "f", "Oboe"), (4, "p")], [], [("p", None)]),
-        ([(4, "f", "Oboe"), (4, "p")], [], [("p", None), ("f", "Oboe")]),
-        ([(8, "max=90"), (2, "cresc. to f", None, 6)], [], [("max=90", None)]),
+        ([run(0, 96, 4)], [(12, 28)]),
+        ([run(0, 12, 0), run(-9, -1, 12), run(12, 96, 20)], [(8, 32)]),  # bars are inserted
+        ([run(0, 12, 0), run(16, 96, 12)], [(8, 20)]),
+        ([run(0, 4, 0), run(12, 96, 4)], [(4, 16)]),
+        ([run(0, 20, 0), run(40, 96, 20)], [(8, 20)]),
+        ([run(0, 16, 0), run(24, 96, 16), run(16, 24, 88)], [(8, 16), (88, 96)]),
+        ([run(0, 8, 0), run(24, 96, 8)], []),
     ],
 )
-def test_moved_bars_keep_the_level_and_the_settings_that_they_had(old, so_far, added):
-    old, so_far = (Steering(tuple(Mark(*x) for x in marks)) for marks in (old, so_far))
-    found = moving.restate_marks(so_far, old, run(8, 16, 20))
-    assert {x for x in found.marks if x.beats == 20} == {Mark(20, *x) for x in added}
+@pytest.mark.parametrize("text", ["pp", "mood=sad"])
+def test_a_mark_on_a_span_holds_in_what_is_left_of_its_bars(runs, wanted, text):
+    found = moved(Steering((Mark(8, text, "Oboe", 24),)), *runs)
+    assert found.marks == tuple(Mark(first, text, "Oboe", last) for first, last in wanted)
 
 
 def free(beats):
@@ -220,17 +224,17 @@ def test_a_run_is_cut_between_its_points_and_keeps_its_end_shifts_beyond_them():
     ],
 )
 def test_bars_that_are_also_found_elsewhere_do_not_shorten_a_run(runs, wanted):
-    assert spans(moving.with_rewritten_bars(runs, piece())) == wanted
+    assert spans(with_rewritten_bars(runs, piece().end_beats)) == wanted
 
 
 def test_runs_that_meet_are_joined_with_each_point_once():
-    (found,) = moving.with_rewritten_bars([run(0, 8, 4), run(8, 16, 12)], piece(), False)
+    (found,) = with_rewritten_bars([run(0, 8, 4), run(8, 16, 12)])
     assert np.array(found).tolist() == [[0, 8, 16], [4, 12, 20]]
 
 
 def test_a_hairpin_ends_in_a_run_that_was_played_in_free_time():
     later = Run(np.array([8.0, 10, 16]), np.array([40.0, 43, 52]))
-    found = moving.moved(Steering((Mark(4, "<", None, 14),)), run(0, 8, 20), [later])
+    found = moved(Steering((Mark(4, "<", None, 14),)), run(0, 8, 20), later)
     assert found.marks == (Mark(24, "<", None, 49),)
 
 
@@ -330,22 +334,17 @@ def test_a_kept_track_has_the_likeness_of_its_notes():
 
 def test_the_end_of_a_drag_moves_with_the_run_that_it_reaches_into():
     steering = Steering(nudges=(Nudge(((0, 0), (4, 2), (12, 0)), None),))
-    assert moving.moved(steering, run(8, 16, 20)).nudges == (Nudge(((20, 1), (24, 0)), None),)
-
-
-def test_any_setting_is_returned_to_auto_for_bars_that_never_had_it():
-    found = moving.restate_marks(Steering((Mark(0, "depth=0.5"),)), Steering(), run(8, 16, 20))
-    assert found.marks[1:] == (Mark(20, "depth=auto"),)
+    assert moved(steering, run(8, 16, 20)).nudges == (Nudge(((20, 1), (24, 0)), None),)
 
 
 def test_the_start_of_a_drag_moves_with_the_run_that_it_begins_in():
     steering = Steering(nudges=(Nudge(((4, 0), (12, 2), (16, 0)), None),))
-    assert moving.moved(steering, run(0, 8, 20)).nudges == (Nudge(((24, 0), (28, 1)), None),)
+    assert moved(steering, run(0, 8, 20)).nudges == (Nudge(((24, 0), (28, 1)), None),)
 
 
 def test_a_first_run_in_free_time_keeps_all_its_points():
     first = Run(np.array([0.0, 8, 16]), np.array([0.0, 9, 16]))
-    assert spans(moving.with_rewritten_bars([first, run(16, 96, 32)], piece()))[0] == (0, 16, 0)
+    assert spans(with_rewritten_bars([first, run(16, 96, 32)], piece().end_beats))[0] == (0, 16, 0)
 
 
 def test_tracks_with_no_notes_share_no_bars():
@@ -362,3 +361,13 @@ def test_the_doubling_that_fits_best_is_chosen_and_not_the_one_with_more_kinds_o
     old = Piece((replace(plain, id="B", name="B", notes=varied), plain))
     (match,) = match_tracks(old, Piece((replace(plain, id="X", name="X"),)), False)
     assert match.old.id == "A"
+
+
+def test_a_region_is_known_by_its_place_when_a_like_one_before_it_is_muted():
+    def regions(*starts):
+        first = track("Cello", 0, 16)
+        parts = (first.between(0, 16, at) for at in starts)
+        return Piece(tuple(replace(x, id=f"Cello/1/{n}") for n, x in enumerate(parts, 1)))
+
+    matches = match_tracks(regions(0, 16, 32), regions(16, 32), False)
+    assert sorted((x.old.id[-1], x.new.id[-1]) for x in matches) == [("2", "1"), ("3", "2")]
