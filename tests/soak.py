@@ -2,6 +2,7 @@
 
 Run it by hand: `python tests/soak.py [MINUTES] [SECONDS A LAP]`. It prints what it sees, and fails
 on a lost or stuck note, on memory that grows, or on a saved cue that is not the last whole lap.
+Last, all processes at once get SIGTERM, SIGHUP and SIGKILL, each while new notes are played.
 After a failure, the bridge's folder is left to be looked at.
 """
 
@@ -13,6 +14,7 @@ import multiprocessing
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -37,6 +39,7 @@ PORTS, CHANNELS = 4, 64
 VICTIMS = ("the model process", "the service", "the panel", "the JACK server")
 KILLED_AT = 5 / 6  # of a lap. One in which JACK is killed ends there.
 GROWTH = 1.1  # of a process's memory, from the second quarter of the laps to the last
+KILL_LOSES_S = 3.0
 
 
 class Music:
@@ -77,12 +80,20 @@ class Stage:
         self.jack = Jack()
         self.jack.start()
         stack.callback(self.jack.stop)
+        self.start()
+        stack.callback(self.stop)
+        self.notes = self.values = 0
+
+    def start(self):
         lanes = "--expression", "11", "--vibrato", "21"
         self.bridge = LiveBridge("--cue", "soak", "--ports", str(PORTS), *lanes, midi=True)
         self.panel = self.open_panel()
-        stack.callback(lambda: (self.panel.kill(), self.panel.wait(), self.bridge.close()))
-        self.notes = self.values = 0
         self.connect()
+
+    def stop(self):
+        self.panel.kill()
+        self.panel.wait()
+        self.bridge.close()
 
     def open_panel(self):
         command = hairpin_command("--osc-port", str(self.bridge.osc_port))
@@ -154,6 +165,14 @@ class Stage:
         for player in self.players:
             player.listen().clear()
 
+    def signal_all(self, number):
+        """As at a logout, or with SIGKILL a crash."""
+        bridge = psutil.Process(self.bridge.process.pid)
+        family = [*bridge.children(recursive=True), bridge, psutil.Process(self.panel.pid)]
+        for process in family:
+            process.send_signal(number)
+        assert not psutil.wait_procs(family[:-1], 150)[1], "a process has outlived the signal"
+
     def megabytes(self):
         helpers = *self.bridge.model_processes(), *self.bridge.services()
         family = [psutil.Process(self.bridge.process.pid), *helpers]
@@ -201,9 +220,36 @@ def soak(stage, laps, lap_s, checker):
     return np.array(sizes), [check.result() for check in checks]
 
 
+def seconds_lost(stage, number, events, semitones):
+    """Plays the events in another key, signals every process, and says how much the cue lacks."""
+    events = [
+        (at_s, port, bytes((x[0], x[1] + semitones, x[2])) if x[0] < 0xA0 else x)
+        for at_s, port, x in events
+    ]
+    stage.players[0].send(midi.START)
+    stage.play(events, began_s := time.perf_counter())
+    stage.settle()
+    played_s = time.perf_counter() - began_s
+    stage.signal_all(number)
+    tracks, lost_s = CueStore().read("soak").passes[-1].piece.tracks, 0.0
+    assert len(tracks) == CHANNELS
+    for index, track in enumerate(tracks):
+        own = (x for x in events if (x[1], x[2][0] % 16) == divmod(index, 16))
+        sent = [(at_s, data[1]) for at_s, _, data in own if midi.starts_note(data)]
+        saved = track.notes[:, 2].tolist()
+        assert saved == [pitch for _, pitch in sent[: len(saved)]], f"channel {track.id}'s notes"
+        lost_s = max([lost_s, *(played_s - at_s for at_s, _ in sent[len(saved) :])])
+    return lost_s
+
+
 def check_cue(lines):
     """Returns how far its worst note lies off, in beats. A busy machine plays some late."""
-    piece, worst = song_of(CueStore().read("soak").passes).piece, 0
+    *passes, last = CueStore().read("soak").passes
+    is_whole = last.piece.end_beats > 2 * max(line[-1].start_s for line in lines)
+    piece, worst = (
+        song_of([*passes, last] if is_whole else passes).piece,
+        0,
+    )  # not the lap under way
     assert len(piece.tracks) == CHANNELS
     for track, line in zip(piece.tracks, lines, strict=True):
         wanted = np.array(line) * (2, 2, 1, 1)
@@ -226,8 +272,17 @@ def main(minutes, lap_s):
         stage, began_s = Stage(stack), time.monotonic()
         sizes, offs = soak(stage, laps, lap_s, checker)
         log, played_s = stage.bridge.log, time.monotonic() - began_s
+        time.sleep(KILL_LOSES_S)
+        offs.append(check_cue(laps[-1][0]))
+        events = laps[-1][1][: len(laps[-1][1]) // 3]
+        for semitones, number in enumerate((signal.SIGTERM, signal.SIGHUP, signal.SIGKILL), 1):
+            if semitones > 1:
+                stage.stop()
+                stage.start()
+            lost_s = seconds_lost(stage, number, events, semitones)
+            print(f"{number.name} to every process lost {lost_s:.1f} s of notes", flush=True)
+            assert lost_s <= KILL_LOSES_S * (number == signal.SIGKILL)
     assert "coming back" not in log and "internal error" not in log, log
-    offs.append(check_cue(laps[-1][0]))
     # A helper grows in its first laps, so it is compared at one age: when it is killed.
     watched = {"the note process": sizes[:, 0]} | {
         VICTIMS[n]: sizes[len(VICTIMS) + n : count - 2 : len(VICTIMS), 1 + n] for n in range(2)

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -18,11 +18,14 @@ from ..music.controllers import CONTROL
 from ..music.curve import Curve, Floats
 from ..music.piece import Piece, Span, Track, digest_of
 from ..revision.figures import figures_of
+from ..revision.points import NO_KEYS, Keys, among, merged
+from .velocities import telling_sequences, window_keys
 from .writing import with_set_velocities
 
 VERSION = 2  # version 1 does not say so, and holds neither the user's points nor velocities
 SAME_BEATS = 0.011  # a DAW may round to 96 ticks a beat
 _MOST_RECORDS = 300
+_SAMPLE_SIZE = 256
 _TICKS_A_BEAT = 3840
 
 
@@ -55,7 +58,7 @@ def record_export(
 ) -> None:
     """Save the curves and velocities of an export. If that fails, warn, and hold the record."""
     part, performed = excerpt(piece, performance, track_ids, span_beats)
-    tables, lanes, ids, has_velocities = list[Floats](), [], list[tuple[str, int]](), False
+    tables, lanes, ids, velocities = list[Floats](), [], list[tuple[str, int]](), []
     sent = excerpt(with_set_velocities(piece, performance), performance, track_ids, span_beats)[0]
     for track, as_sent in zip(part.tracks, (sent if with_notes else part).tracks, strict=True):
         curves = performed.tracks.get(track.id, TrackCurves())
@@ -63,19 +66,21 @@ def record_export(
             lanes += [(len(ids), len(tables), number) for number in controllers]
             rows = np.column_stack((piece.tempo.beats(messages.times_s), messages.values))
             tables += _lane_tables(rows, track, controllers)
-        has_velocities |= not np.array_equal(as_sent.notes, track.notes)
+        velocities.append(np.column_stack((track.notes[:, [0, 2, 3]], as_sent.notes[:, 3])))
         ids.append((track.id, len(tables)))
         both = 128 * track.notes[:, 3] + as_sent.notes[:, 3]
         tables += [track.notes[:, [0, 2]], np.column_stack((track.notes[:, 0], both))]
-    if not lanes and not has_velocities:
+    if not len(sequences := telling_sequences(velocities)) and not lanes:
         return
     beats, values = np.concatenate(tables).T
     arrays = {
         "version": np.array(VERSION),
         "figures": figures_of(part).astype(np.uint32),
+        "sequences": sequences.astype(np.uint32),
+        "windows": _hashed_windows(tables[at] for _, at, _ in lanes)[:_SAMPLE_SIZE],
         "ids": np.array([track_id for track_id, _ in ids]),
         "tracks": np.array([table for _, table in ids]),
-        "lanes": np.reshape(lanes, (-1, 3)),
+        "lanes": np.array(lanes, int).reshape(-1, 3),
         "sizes": np.array(list(map(len, tables))),
         "gaps": np.diff(np.rint(beats * _TICKS_A_BEAT), prepend=0).astype(np.int32),
         "values": values.astype(np.uint16),
@@ -121,22 +126,51 @@ def _record_paths() -> list[Path]:
     return sorted((x for x in unwritten.files_in(_folder()) if x.suffix == ".npz"), key=age)
 
 
-def exports_like(piece: Piece) -> Iterator[Export]:
-    """Yield the exports whose music resembles this piece, the latest first."""
-    figures = figures_of(piece)
+def exports_like(
+    piece: Piece, is_wanted: Callable[[Collection[int], Keys], bool]
+) -> Iterator[Export]:
+    """Yield the exports whose music resembles this piece: the likeliest first, then the latest.
+
+    One is read only if `is_wanted` accepts its controllers and its telling sequences of velocities.
+    """
+    figures, found = figures_of(piece).astype(np.int64), []
+    controls = (x.events[x.events[:, 1] == CONTROL] for x in piece.tracks)
+    windows = _hashed_windows(x[x[:, 2].argsort(kind="stable")][:, [0, 3]] for x in controls)
     for path in _record_paths():
-        try:
-            with np.load(io.BytesIO(unwritten.content_of(path))) as stored:
-                version = int(stored.get("version", 1))
-                if version > VERSION:
-                    continue
-                sample = stored["figures" if version > 1 else "sketch"]
-                if 8 * np.isin(sample, figures).sum() < min(len(sample), len(figures)):
-                    continue
-                export = _read(stored, path) if version > 1 else _read_version_1(stored, path)
-        except Exception:  # a damaged archive raises errors of many kinds
-            continue  # its curves then count as the user's, and so are kept
-        yield export
+        with _opened(path) as stored:
+            version = int(stored.get("version", 1))
+            sample = stored["figures" if version > 1 else "sketch"].astype(np.int64)
+            is_like = 8 * among(sample, figures).sum() >= min(len(sample), len(figures))
+            if is_like and version <= VERSION:
+                hits = among(stored.get("windows", NO_KEYS), windows).sum()
+                controllers = stored["lanes"][:, 2].tolist() if version > 1 else range(128)
+                found.append((-hits, path, version, controllers, stored.get("sequences", NO_KEYS)))
+    for _, path, version, controllers, sequences in sorted(found, key=lambda each: each[0]):
+        read = []
+        if is_wanted(controllers, sequences.astype(np.int64)):
+            with _opened(path) as stored:
+                read.append(_read(stored, path) if version > 1 else _read_version_1(stored, path))
+        yield from read
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+    """Open a record for a block, which ends early if it is damaged. Its curves are then kept."""
+    # A damaged archive raises errors of many kinds.
+    with contextlib.ExitStack() as stack, contextlib.suppress(Exception):
+        stored: Mapping[str, np.ndarray] = {}
+        with contextlib.suppress(Exception):
+            held = unwritten.held.get(path)
+            stored = np.load(stack.enter_context(io.BytesIO(held) if held else path.open("rb")))
+        yield stored
+
+
+def _hashed_windows(lanes: Iterable[Floats]) -> Keys:
+    """Return hashes of the lanes' rows of values, sorted so that any prefix is a sample."""
+    keys = merged(window_keys(without_repeats(rows)[:, 1], 9) for rows in lanes)
+    return np.sort(
+        (keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(1)).astype(np.int64)
+    )
 
 
 def _read(stored: Mapping[str, np.ndarray], path: Path) -> Export:

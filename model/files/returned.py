@@ -5,8 +5,9 @@ stretches of recorded exports. Those make a record like that of a REAPER take, a
 """
 
 import contextlib
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from ..revision.ownership import claim
 from ..revision.points import NO_KEYS, SQUARE, Keys
 from ..revision.record import Record, note_keys, notes_digest
 from .exports import SAME_BEATS, ExportedLane, controller_messages, exports_like, matching_indices
-from .velocities import window_keys, with_played_velocities
+from .velocities import PlayedVelocities, window_keys
 
 _WINDOW = 6  # this many consecutive messages must match
 _FEWEST_MOVED = 16  # and this many in all where they were moved, as any two ramps are alike
@@ -55,15 +56,18 @@ def without_our_curves(piece: Piece, keeps_curves: bool = False) -> Piece:
         for track in (() if keeps_curves else piece.tracks)
         for controller in np.unique(track.events[track.events[:, 1] == CONTROL, 2]).tolist()
     ]
-    index, tracks = _Index(lanes), piece.tracks
-    for export in exports_like(piece):
-        is_used = index.search(export.lanes)
-        index = _Index(lanes) if is_used else index
-        before, tracks = tracks, with_played_velocities(tracks, export.velocities)
-        if is_used or tracks != before:
+    index, velocities = _Index(lanes), PlayedVelocities(piece.tracks)
+
+    def is_wanted(controllers: Collection[int], sequences: Keys) -> bool:
+        return not index.controllers.isdisjoint(controllers) or velocities.may_be_in(sequences)
+
+    for export in exports_like(piece, is_wanted):
+        if is_used := index.search(export.lanes):
+            index = _Index(lanes)
+        if velocities.search(export.velocities) or is_used:
             with contextlib.suppress(OSError):
-                export.path.touch()  # so that a record in use is the last to go
-    by_id = {track.id: track for track in tracks}
+                os.utime(export.path)  # so that a record in use is the last to go
+    by_id = {track.id: track for track in velocities.restored()}
     for lane in (each for each in lanes if each.stretches):
         by_id[lane.track.id] = lane.taken_out_of(by_id[lane.track.id])
     found = tuple(by_id.values())
@@ -211,6 +215,7 @@ class _Index:
 
     def __init__(self, lanes: Sequence[_Lane]) -> None:
         self._lanes = [x for x in lanes if len(x.messages) >= _WINDOW and not x.is_linked.all()]
+        self.controllers = {lane.controller for lane in self._lanes}
         keys, rows = _windows([x.messages for x in self._lanes])
         is_open = np.concatenate([[], *(np.append(~x.is_linked, False) for x in self._lanes)])
         is_wanted = (keys >= 0) & (window_keys(is_open[:-1], _WINDOW - 1) > 0)
@@ -219,8 +224,7 @@ class _Index:
 
     def search(self, exported: Sequence[ExportedLane]) -> bool:
         """Find an export's stretches in the indexed lanes. Return whether any is new."""
-        controllers = {lane.controller for lane in self._lanes}
-        exported = [x for x in exported if controllers.intersection(x.controllers)]
+        exported = [x for x in exported if self.controllers.intersection(x.controllers)]
         wanted, rows = _windows([x.messages for x in exported])
         first, stop = (self._keys.searchsorted(wanted, side) for side in ("left", "right"))
         counts = np.where(stop - first <= _MOST_OCCURRENCES, stop - first, 0)

@@ -5,14 +5,16 @@ mistakes its own velocities for the user's playing, and a second run changes not
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..music.curve import Floats
 from ..music.piece import MAX_PIECE_BEATS, Piece, Track
+from ..revision import points
 from ..revision.alignment import Run, align, shifted_by
+from ..revision.points import Keys
 from . import smf
 from .track_channels import Route, TrackChannel, routed_events
 
@@ -64,34 +66,67 @@ def original_notes(part: TrackChannel, originals: Originals) -> list[NoteSpan]:
     return [(*x[:3], old or x[3]) for x, old in zip(part.spans, played.tolist(), strict=True)]
 
 
-def with_played_velocities(
-    tracks: tuple[Track, ...], exported: Mapping[str, Floats]
-) -> tuple[Track, ...]:
-    """Return the tracks with the played velocities, where they have those of that export.
+class PlayedVelocities:
+    """A search for the played velocities of some tracks, through one export after another."""
 
-    `exported` gives, by track id, each note's start, pitch, played and exported velocity.
-    """
+    def __init__(self, tracks: Sequence[Track]) -> None:
+        self._tracks = tracks
+        self._played = [np.zeros(len(track.notes), int) for track in tracks]  # 0 until found
+        self._find_open_sequences()
 
-    def sequences(values: Floats) -> np.ndarray:
-        return window_keys(np.pad(values, _SEQUENCE - 1), _SEQUENCE)
+    def _find_open_sequences(self) -> None:
+        """Collect each track's sequences of velocities that no export has explained yet."""
+        self._open = [
+            np.unique(_sequences(track.notes[:, 3])[_sequences(played == 0) > 0])
+            for track, played in zip(self._tracks, self._played, strict=True)
+        ]
+        self._all_open = points.merged(self._open)
 
-    telling = {
-        key: sequences(x[:, 3])[sequences(x[:, 2] != x[:, 3]) > 0] for key, x in exported.items()
-    }
-    wanted, found = np.concatenate([[], *telling.values()]), list(tracks)
-    for index, track in enumerate(tracks if exported else ()):
-        if not np.isin(own := sequences(track.notes[:, 3]), wanted).any():
-            continue
-        keys = [key for key in exported if np.isin(telling[key], own).any()]
-        tune = sequences(track.notes[:, 2])
-        keys.sort(key=lambda x: (-np.isin(tune, sequences(exported[x][:, 1])).sum(), x != track.id))
-        notes = track.notes.copy()
-        for key in keys[:2]:  # two, as tracks may have been merged
-            played = _played_velocities(track.notes, exported[key])
-            is_found = (played > 0) & (notes[:, 3] == track.notes[:, 3])
-            notes[is_found, 3] = played[is_found]
-        found[index] = track if np.array_equal(notes, track.notes) else replace(track, notes=notes)
-    return tuple(found)
+    def may_be_in(self, sequences: Keys) -> bool:
+        """Return whether an export with those `telling_sequences` is worth searching."""
+        return bool(points.among(sequences, self._all_open).any())
+
+    def search(self, exported: Mapping[str, Floats]) -> bool:
+        """Find the notes that have an export's velocities. Return whether any is new.
+
+        `exported` gives, by track id, each note's start, pitch, played and exported velocity.
+        """
+        telling = {key: telling_sequences([x]) for key, x in exported.items()}
+        telling = {key: x for key, x in telling.items() if self.may_be_in(x)}
+        is_news = False
+        for track, played, wanted in zip(self._tracks, self._played, self._open, strict=True):
+            keys = [
+                key for key, x in telling.items() if len(wanted) and points.among(x, wanted).any()
+            ]
+            tune = np.unique(_sequences(track.notes[:, 2])) if keys else wanted
+            shared = {x: points.among(_sequences(exported[x][:, 1]), tune).sum() for x in keys}
+            # The best two, as tracks may have been merged.
+            for key in sorted(keys, key=lambda x: (-shared[x], x != track.id))[:2]:
+                found = _played_velocities(track.notes, exported[key]) * (played == 0)
+                is_news |= bool(found.any())
+                played += found
+                if shared[key] >= len(track.notes):
+                    break
+        if is_news:
+            self._find_open_sequences()
+        return is_news
+
+    def restored(self) -> Iterator[Track]:
+        """Yield each track with the played velocities that were found."""
+        for track, played in zip(self._tracks, self._played, strict=True):
+            notes = np.column_stack(
+                (track.notes[:, :3], np.where(played, played, track.notes[:, 3]))
+            )
+            yield track if np.array_equal(notes, track.notes) else replace(track, notes=notes)
+
+
+def telling_sequences(exported: Iterable[Floats]) -> Keys:
+    """Return the sequences of exported velocities in which Shorts changed one."""
+    return points.merged(_sequences(x[:, 3])[_sequences(x[:, 2] != x[:, 3]) > 0] for x in exported)
+
+
+def _sequences(values: np.ndarray) -> Keys:
+    return window_keys(np.pad(values, _SEQUENCE - 1), _SEQUENCE)
 
 
 def window_keys(values: np.ndarray, size: int) -> np.ndarray:

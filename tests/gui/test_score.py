@@ -11,10 +11,11 @@ import mido
 import numpy as np
 import pytest
 from PyQt6.QtCore import QPoint, Qt
-from PyQt6.QtWidgets import QFileDialog
+from PyQt6.QtWidgets import QFileDialog, QMenu
 
 from hairpin.bridge.service.requests import Requests
 from hairpin.gui.score.geometry import NAMES_WIDTH
+from hairpin.gui.widgets.long_menus import in_pages
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Synth
 from hairpin.model.music.controllers import CONTROL
@@ -435,3 +436,12 @@ def test_flat_is_switched_on_and_off_while_it_plays(panel, tmp_path, monkeypatch
     window.toolbar.flat.click()
     assert len(set(next_values(12))) > 3 and not panel.errors.text
     window.close()
+
+
+def test_a_menu_holds_any_number_of_entries_twenty_to_a_page(qtbot):
+    qtbot.addWidget(menu := QMenu())
+    for page, number in in_pages(menu, range(45)):
+        page.addAction(str(number))
+    pages = [menu, *(action.menu() for action in menu.actions()[20:])]
+    assert [page.title() for page in pages[1:]] == ["21 to 40", "41 to 45"]
+    assert [int(x.text()) for page in pages for x in page.actions()[:20]] == [*range(45)]
