@@ -145,7 +145,7 @@ def _render(
     target: Path,
 ) -> None:
     """Write `source` with curves to `target`, print a report, and make any plot or audio."""
-    from ..bridge.cues.finding import find_similar_cue, is_version_of
+    from ..bridge.cues.finding import as_now_read, find_similar_cue, is_version_of
     from ..model.atomic import write_atomically
     from ..model.files import exports, returned, smf
     from ..model.files.reading import read_song
@@ -153,8 +153,10 @@ def _render(
     from .render_report import report
 
     song = read_song(source)
+    song.piece = returned.without_our_curves(song.piece, keeps_curves=not args.steered)
     if args.steered:
-        song.piece, own = returned.without_our_curves(song.piece), store.read_file(source)
+        own = store.read_file(source)
+        own = own and as_now_read(own, source, song.piece)
         is_own_valid = own and own.steered_at and is_version_of(own, song.piece)
         steered = own if is_own_valid else find_similar_cue(store, song.piece)
         if not steered:
@@ -168,10 +170,10 @@ def _render(
     is_same = has_same_music and (cue.direction, cue.model) == (direction, model)
     performance = next(iter(cue.curves.values()), None) if is_same else None
     performance = performance or performer(model).perform(song.piece, direction)
-    write_atomically(
-        target, smf.to_bytes(song_with_curves(song, performance, with_notes=not args.curve_only))
-    )
-    exports.record_export(song.piece, performance)
+    shorts = [x.id for x in song.piece.tracks if direction.strip(x.id).settings.shorts]
+    written = song_with_curves(song, performance, None, not args.curve_only, keeps_shorts=shorts)
+    write_atomically(target, smf.to_bytes(written))
+    exports.record_export(song.piece, performance, None, not args.curve_only, warn=warn)
 
     is_drawn = any(curves.lanes for curves in performance.tracks.values())
     print(f"{source} -> {target}" + ("" if is_drawn else ": no curve was added"), flush=True)
@@ -197,8 +199,8 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     from dataclasses import replace
 
     from ..bridge.cues.by_name import new_tracks, with_saved_settings
-    from ..bridge.cues.steered import FILE
     from ..model.curves.hearing import hear
+    from ..model.revision.music import FILE
 
     values, piece = given_settings(args), song.piece
     picked = _picked_track_ids(song, args.track) if args.track else None
@@ -212,7 +214,8 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     instrument = {"instrument": values.pop("instrument")} if "instrument" in values else {}
     direction = cue.direction_for(piece)
     if args.steered:
-        direction = with_saved_settings(direction, new_tracks(cue.piece, piece, FILE), warn)
+        known = cue.gestures.versions.with_gone_tracks
+        direction = with_saved_settings(direction, new_tracks(known, piece, FILE), warn)
     direction = direction.changed(values)
     direction = direction.changed(instrument, sustained if instrument else [])
     if picked is None:

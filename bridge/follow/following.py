@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...model.music.steering import Steering
+from ...model.revision.music import SONG
 from ..clock.transport import Transport
 from .follower import Follower
 from .position_check import PositionCheck
 from .recognition import JITTER_S, FollowedNote, Place
-from .remembered import SONG, FastTempoMap, Reference, Remembered
+from .remembered import FastTempoMap, Reference, Remembered
 
 _GUESS_LASTS_S = 60.0  # through a rest, for finding the next entry
 _POSITION_LASTS_S = 12.0  # and for steering what is not recognised

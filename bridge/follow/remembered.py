@@ -20,7 +20,6 @@ from ...model.music.steps import onsets_of
 from ...model.music.tempo import TempoMap
 from ..clock.log import LONG_REST_S
 
-SONG = "song"  # the key of the music that was played with song position
 _AT_THE_MARK_BEATS = 0.05
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from ...model import unwritten
 from ...model.curves.performance import TrackCurves
 from ...model.music.piece import Piece, Span
-from ...model.revision.music import Music
+from ...model.revision.music import SONG, Music
 from ...model.runtime.client import ModelClient
 from ...model.runtime.sockets import private_folder
 from .. import messages
@@ -18,7 +18,7 @@ from ..documents.choices import Flags
 from ..documents.document import Shared
 from ..documents.live import music_of
 from ..documents.workspace import Workspace, in_background
-from ..follow.remembered import SONG, Reference, Remembered
+from ..follow.remembered import Reference, Remembered
 from ..osc.packets import Address
 from ..passes.recording import Recording
 from .commands import CommandRunner

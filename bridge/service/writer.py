@@ -13,9 +13,9 @@ from ...model.music.instruments import AUTO
 from ...model.music.markings import LEVEL_NAMES, read_marking
 from ...model.music.settings import SETTING_NAMED
 from ...model.music.steering import Mark, Steering, TrackIdOrAll
+from ...model.revision.music import SONG
 from ..documents.choices import UndoGroup, Values
 from ..documents.workspace import Workspace
-from ..follow.remembered import SONG
 from ..limits import SWEEP_ENDS_S
 
 _WRITTEN_SETTINGS = "mood", "min", "max"

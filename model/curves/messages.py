@@ -106,8 +106,10 @@ def messages_of(
     sent = _glide(
         points, bent.clip(all_values.min(), all_values.max()), gap_s, may_jump, bool(limits)
     )
-    for span in kept:
-        sent = _spliced(sent, span, points.times_s[points.opens])
+    for index, span in enumerate(kept):
+        # A value that an earlier span holds is sent again after this one, as an entry is.
+        resumes_s = [span.to_s] * any(x.from_s < span.to_s < x.to_s for x in kept[:index])
+        sent = _spliced(sent, span, np.union1d(points.times_s[points.opens], resumes_s))
     return sent
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..music.piece import MAX_PIECE_BEATS, Piece, Span
 
-SONG = "song"
+SONG = "song"  # the key of a file, a project, or the music that was played with song position
 # A channel is always the same track. A project's track keeps its id, and a file's may not.
 PASSES, PROJECT, FILE = "passes", "project", "file"
 WHOLE = 0.0, float(MAX_PIECE_BEATS)

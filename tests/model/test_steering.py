@@ -162,7 +162,9 @@ def test_locked_bars_stay_value_for_value_and_are_joined_smoothly(seed):
     first = perform(CUE, **LANES)
     steering = marked((draw.uniform(0, 30), draw.choice(list(LEVELS)))).rerolled(0, 96)
     steering = steering.locked(first.locks(piece.tempo, from_beats, to_beats))
-    steering = stored.steering_from(json.loads(json.dumps(stored.stored_steering(steering))), [])
+    steering = Steering.of(
+        [stored.item_from(json.loads(json.dumps(stored.stored_item(x)))) for x in steering.items]
+    )
     edited = CUE | {"Oboe": [*CUE["Oboe"], *shifted(melody(9), 50)]}
     values = {"mood": draw.choice(MOOD_NAMES), "seed": seed, **LANES}
     second = perform(edited, steering, model="paper" if seed == 3 else "default", **values)
