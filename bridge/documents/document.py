@@ -143,10 +143,8 @@ class Document:
         )
         if was.piece.tracks and (words := describe_revision(was, now)):
             unmoved = self.choices._replace(gestures=new.unmoved_from(old))
-            has_moved = unmoved.gestures.direction(music, unmoved.played) != self.direction_of(
-                music
-            )
-            self.announce(words, unmoved if has_moved else None)
+            direction = unmoved.gestures.direction(music, unmoved.played)
+            self.announce(words, unmoved if direction != self.direction_of(music) else None)
 
     def apply_saved_settings(self, names: Mapping[str, str]) -> None:
         """Give the tracks in `names` (id to name) the settings saved under their names."""

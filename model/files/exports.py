@@ -101,14 +101,18 @@ def record_export(
 def _lane_tables(rows: Floats, track: Track, controllers: tuple[int, ...]) -> list[Floats]:
     """Return a lane's messages, the user's that they replace, and the edges of the user's spans."""
     own = controller_messages(track, controllers[0])
-    is_users = matching_indices(rows, own, 0) >= 0
+    is_users, held_until = matching_indices(rows, own, 0) >= 0, rows[:, 0].copy()
+    following = np.append(rows[1:, 0], np.inf) - SAME_BEATS / 4
     for fix in (
         Curve.of(*np.array(x.points).T) for x in track.fixes if x.controller in controllers
     ):
         inside = slice(*rows[:, 0].searchsorted(fix.times_s[[0, -1]] + (-1e-6, 1e-6)))
         is_users[inside] |= fix.held_at(rows[inside, 0] + 1e-6) == rows[inside, 1]
-    edges = np.flatnonzero(np.diff(is_users, prepend=False, append=False)).reshape(-1, 2) - (0, 1)
-    return [without_repeats(rows), own[matching_indices(own, rows, 0) < 0], rows[edges.ravel()]]
+        held_until[inside] = np.minimum(following[inside], fix.times_s[-1]).clip(rows[inside, 0])
+    first, stop = np.flatnonzero(np.diff(is_users, prepend=False, append=False)).reshape(-1, 2).T
+    edges = np.column_stack((rows[first, 0], held_until[stop - 1])).ravel()
+    replaced = own[matching_indices(own, rows, 0) < 0]
+    return [without_repeats(rows), replaced, np.column_stack((edges, 0 * edges))]
 
 
 def _folder() -> Path:

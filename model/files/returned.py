@@ -103,7 +103,9 @@ class _Lane:
             if not is_moved or is_there.sum() >= 0.75 * len(under):
                 found.append(_Stretch(first, last, lane, shift, matches[first : last + 1]))
         count = sum(x.last + 1 - x.first for x in found)
-        is_sure = not is_moved or count >= min(_FEWEST_MOVED, len(drawn))
+        ends = [x.exported[[-1, 0]] for x in self.stretches if x.lane is lane]
+        adjoins = any(np.abs(x.exported[[0, -1]] - end).min() <= 2 for x in found for end in ends)
+        is_sure = not is_moved or adjoins or count >= min(_FEWEST_MOVED, len(drawn))
         if is_news := is_sure and not all(self.is_linked[x.first : x.last].all() for x in found):
             self.stretches += found
             for each in found:
@@ -142,7 +144,7 @@ class _Lane:
         drawn = points.merged([keys[is_ours], gone[~points.among(gone, keys)]])
         lanes = np.array([self.controller])
         record = Record(notes_digest(source), 0, lanes, drawn, notes=note_keys(onsets, 0 * onsets))
-        owner = claim(source, record, NO_KEYS, _TICKS_A_BEAT)
+        owner = claim(source, record, NO_KEYS, _TICKS_A_BEAT, is_heard=True)
         exported_end = max(x.lane.messages[-1, 0] + x.shift for x in self.stretches)
         for run in zip(*(owner.theirs[edges] for edges in owner.runs), strict=True):
             first, last = keys.searchsorted(run, side="right") - 1

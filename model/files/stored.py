@@ -9,8 +9,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import lru_cache
+from functools import wraps
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from ..music.tempo import Meter, TempoMap
 Stored = dict[str, Any]
 Lines = list[str]
 Decoded = TypeVar("Decoded")
+Encoded = TypeVar("Encoded")
 MALFORMED = UserError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 _MAX_ARRAY_BYTES = 2**27
 
@@ -51,6 +53,17 @@ def each_from(
         with skipping_damage(f"{what} {number}", skipped):
             items.append(read(each))
     return tuple(items)
+
+
+def encoded_once(encode: Callable[[Decoded], Encoded]) -> Callable[[Decoded], Encoded]:
+    """Cache an encoder's results while their objects live, as a cue may be saved each second."""
+    known = WeakKeyDictionary[Decoded, Encoded]()
+
+    @wraps(encode)
+    def cached(value: Decoded) -> Encoded:
+        return known[value] if value in known else known.setdefault(value, encode(value))
+
+    return cached
 
 
 def stored_rows(rows: Floats) -> Lines:
@@ -104,7 +117,7 @@ def _midi_rows_from(lines: Lines, width: int, data_from: int) -> Floats:
     return rows
 
 
-@lru_cache(maxsize=1024)
+@encoded_once
 def stored_track(track: Track) -> Stored:
     """Return a track in its JSON form."""
     plain = {x.name: vars(track)[x.name] for x in fields(track)}
@@ -308,7 +321,7 @@ def _curve_of(rows: Floats) -> Curve:
     return Curve(rows[:, 0].copy(), rows[:, 1].copy())
 
 
-@lru_cache(maxsize=256)
+@encoded_once
 def stored_track_curves(curves: TrackCurves) -> Stored:
     """Encode one track's share of a performance as JSON values."""
     return {

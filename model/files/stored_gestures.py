@@ -4,7 +4,6 @@ import base64
 import json
 import zlib
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -81,7 +80,7 @@ def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
     )
 
 
-@lru_cache(maxsize=2**14)
+@coded.encoded_once
 def _stored_gesture(gesture: Gesture) -> Stored:
     stored = coded.stored_item(gesture.item)
     stored["places"] = [(key, _stored_run(run), slide) for key, run, slide in gesture.places]
@@ -144,7 +143,7 @@ def _layout_from(stored: Stored) -> Layout:
     return Layout((first, *later), keys, tuple(map(int, stored["slides"])))
 
 
-@lru_cache(maxsize=8)
+@coded.encoded_once
 def _stored_seen(versions: Versions) -> str:
     """Encode the earlier versions' layouts, each once, as deflated JSON."""
     digests: dict[Layout, list[str]] = {}
@@ -161,7 +160,7 @@ def _seen_from(stored: str) -> dict[str, Layout]:
     }
 
 
-@lru_cache(maxsize=1024)
+@coded.encoded_once
 def _stored_cut(cut: Cut) -> Stored:
     bars = list(map(_stored_run, cut.bars))
     return {"bars": bars, "keys": cut.keys, "notes": coded.stored_rows(cut.notes)}

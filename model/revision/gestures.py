@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import chain
 
 from ..music.direction import Direction
 from ..music.edits import marking_of
@@ -57,24 +58,20 @@ class Gestures:
         tracks = {track.id: track for track in music.piece.tracks}
         found, locks = list[Placed](), defaultdict[TrackIdOrAll, list[Placed]](list)
         for timeline, layout in self._layouts(music).items():
-            for parts in self._parts(timeline, layout).values():
-                for part in parts:
-                    (locks[part.item.track] if isinstance(part.item, Lock) else found).append(part)
+            for part in chain.from_iterable(self._parts(timeline, layout).values()):
+                (locks[part.item.track] if isinstance(part.item, Lock) else found).append(part)
         for track_id, parts in locks.items():
             track, strip = tracks.get(str(track_id)), settings.strip(str(track_id))
             for part in without_overlaps(parts):
-                found += (
-                    under_fixes(part, track, strip.settings) if track and track.fixes else [part]
-                )
+                found += under_fixes(part, track, strip.settings) if track else [part]
         return found
 
     def _parts(self, timeline: str, layout: Layout) -> dict[Gesture, list[Placed]]:
         """Return the parts of each gesture of a timeline, working out only those that are new."""
-        known, made = (
-            _known_parts(timeline, layout),
-            (x for x in self.made if x.timeline == timeline),
-        )
-        parts = {x: known[x] if x in known else placed(x, layout) for x in made}
+        known, parts = _known_parts(timeline, layout), {}
+        for gesture in (x for x in self.made if x.timeline == timeline):
+            found = known.get(gesture)  # in one step, as another thread may be here too
+            parts[gesture] = placed(gesture, layout) if found is None else found
         known.clear()
         known.update(parts)
         return parts
@@ -134,9 +131,8 @@ class Gestures:
 
         def left(gesture: Gesture) -> Gesture:
             places = tuple(x for x in gesture.places if not is_gone(gesture.timeline, x.key))
-            return (
-                gesture if len(places) == len(gesture.places) else replace(gesture, places=places)
-            )
+            is_whole = len(places) == len(gesture.places)
+            return gesture if is_whole else replace(gesture, places=places)
 
         return self._with(map(left, self.made))
 
@@ -199,7 +195,7 @@ def _known_parts(timeline: str, layout: Layout) -> dict[Gesture, list[Placed]]:
     return {}
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=128)
 def _layout_of(old: Piece, laps: tuple[Span, ...], music: Music) -> Layout:
     """Return where those laps of an old pass lie in the music."""
     return Layout(tuple(run for lap in laps for run in runs_of_lap(old, lap, music)))
@@ -235,10 +231,8 @@ def _own_runs(old: Track, new: Track) -> list[Run]:
 
 def _gesture_of(item: Item, music: Music, layout: Layout) -> Gesture:
     """Tie an item to the bars and the track that it lies on."""
-    span, key = (
-        span_of(item),
-        None if item.track is None else layout.keys.get(item.track, item.track),
-    )
+    span = span_of(item)
+    key = None if item.track is None else layout.keys.get(item.track, item.track)
     places = tuple(Place(key, run) for run in chained([in_place(span)], inverse(layout.bars)))
     tracks = (x for x in music.piece.tracks if x.id == item.track and isinstance(item, Lock))
     fixes = frozenset(fix_digest(fix) for track in tracks for fix in fixes_in(span, track))

@@ -17,7 +17,7 @@ def runs_of_lap(old: Piece, lap: Span, new: Music) -> list[Run]:
     return _matching_runs(_lap(old, lap), _lap(new.piece, new.laps[0]))
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=64)
 def _lap(piece: Piece, span: Span) -> Piece:
     """Return the part of a piece that lies within a span."""
     if span == WHOLE:
@@ -25,7 +25,7 @@ def _lap(piece: Piece, span: Span) -> Piece:
     return replace(piece, tracks=tuple(x.between(*span) for x in piece.tracks))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _matching_runs(was: Piece, now: Piece) -> list[Run]:
     """Return the stretches that two passes share. Each needs several matching onsets."""
     alignment = align(was, now, ids_are_stable=True)

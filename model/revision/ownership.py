@@ -60,10 +60,13 @@ class Ownership:
         )
 
 
-def claim(source: Source, record: Record | None, lanes: Keys, ticks_a_beat: float) -> Ownership:
+def claim(
+    source: Source, record: Record | None, lanes: Keys, ticks_a_beat: float, is_heard: bool = False
+) -> Ownership:
     """Divide a source's points between Hairpin and the user, and join the user's into gestures.
 
-    `lanes` are those that Hairpin has drawn on its track.
+    `lanes` are those that Hairpin has drawn on its track. `is_heard` says that the user has heard
+    the points as they are, as in a file, so that no wheel was held where Hairpin's lie between.
     """
     known, present = record or Record(), source.points
     origin, lanes = origins(known, source), points.merged([lanes, known.lanes])
@@ -82,7 +85,7 @@ def claim(source: Source, record: Record | None, lanes: Keys, ticks_a_beat: floa
     is_close = gaps <= _CLOSE
     is_square = points.shapes(theirs) == SQUARE
     ends_a_sweep = _all_set_before(is_close, _SWEEP_STEPS)[: len(theirs)] & is_square
-    resumes = steps <= np.where(is_unbroken, RESUMING_STEP, 2)
+    resumes = np.where(is_unbroken, steps <= RESUMING_STEP, (steps <= 2) & (not is_heard))
     span = points.span_of(places, known.firsts, known.lasts)
     is_joined = is_close | (
         is_unbroken & (is_ramp | was_cleared | ((span[:-1] >= 0) & (np.diff(span) == 0)))

@@ -20,6 +20,7 @@ from .music import SONG
 from .runs import NEAR, chained, gaps_in, joined
 from .versions import Layout
 
+_EDGE_BEATS = 0.02  # a fix that reaches no further into a lock only borders on it
 _FIX_END_BEATS = 0.01  # a fix lasts this long after its last point
 
 
@@ -131,7 +132,8 @@ def fix_digest(fix: Fix) -> str:
 
 def fixes_in(span: Span, track: Track) -> Iterator[Fix]:
     """Yield the track's fixes that reach into a span."""
-    return (x for x in track.fixes if x.points[0][0] < span[1] and x.points[-1][0] >= span[0])
+    first, last = span[0] + _EDGE_BEATS, span[1] - _EDGE_BEATS
+    return (x for x in track.fixes if x.points[0][0] < last and x.points[-1][0] >= first)
 
 
 def under_fixes(lock: Placed, track: Track, settings: Settings) -> list[Placed]:

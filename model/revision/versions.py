@@ -258,7 +258,8 @@ class Revision:
         if self._source != FILE:
             had = [x for x in had if any(a < x.old[-1] and b > x.old[0] for a, b in steered)]
         cuts = []
-        for cut in [Cut.of(before.piece, before.layout.keys, had), *before.cuts]:
+        latest = [Cut.of(before.piece, before.layout.keys, had)] if had else []
+        for cut in (*latest, *before.cuts):
             left = without_old(cut.bars, held)
             if _new_spans(left) != _new_spans(cut.bars):
                 cut = Cut.of(cut.piece, {}, left)

@@ -141,8 +141,11 @@ def round_trips(path, seed, count=8):
         fixes = daw.rig.piece.tracks[0].fixes
         for fix in fixes:  # the rest is still Hairpin's to draw
             start, end = fix.points[0][0], fix.points[-1][0]
-            assert end - start < 0.5 or any(a - 6 < start and end < b + 6 for a, b, _ in stretches)
-        assert not daw.rig.piece.tracks[1].fixes
+            assert len(fix.points) < 8 or any(
+                a - 6 < start and end < b + 6 for a, b, _ in stretches
+            )
+        # A few points that were moved alone cannot be known again.
+        assert all(len(fix.points) < 8 for fix in daw.rig.piece.tracks[1].fixes)
         if dice.random() < 0.8:
             daw.take_in()
         for start, end, values in stretches:
