@@ -140,10 +140,8 @@ def round_trips(path, seed, count=8):
         daw.set(seed=dice.randrange(99), variation=1, mood=dice.choice(("sad", "tense", "happy")))
         fixes = daw.rig.piece.tracks[0].fixes
         for fix in fixes:  # the rest is still Hairpin's to draw
-            start, end = fix.points[0][0], fix.points[-1][0]
-            assert len(fix.points) < 8 or any(
-                a - 6 < start and end < b + 6 for a, b, _ in stretches
-            )
+            is_near = [any(a - 4 < at < b + 4 for a, b, _ in stretches) for at, _ in fix.points]
+            assert len(fix.points) < 8 or all(is_near)
         # A few points that were moved alone cannot be known again.
         assert all(len(fix.points) < 8 for fix in daw.rig.piece.tracks[1].fixes)
         if dice.random() < 0.8:
