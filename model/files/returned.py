@@ -182,17 +182,18 @@ class _Lane:
         """Return the exported points that are missing between stretches, and their notes' ticks."""
         beats, starts, known = self.messages[:, 0], self.track.notes[:, 0], np.flatnonzero(is_known)
         gone, onsets = [NO_KEYS], [np.zeros(0)]
-        firsts = {(x.first, id(x.lane), x.shift) for x in self.stretches}
+        firsts = {(x.first, id(x.lane)): x for x in self.stretches}
         for _, last, lane, shift, exported in self.stretches:
             if last == known[-1] or self.is_linked[last]:
                 continue
             following = known[known.searchsorted(last, side="right")]
-            # Where another export or another shift follows at once, that is a seam.
-            if following > last + 1 or (following, id(lane), shift) in firsts:
-                rows, at = (
-                    np.add(lane.messages[exported[-1] + 1 :], (shift, 0)),
-                    lane.onsets + shift,
-                )
+            # Where another export follows at once, or bars that were moved, that is a seam.
+            after, is_gap = firsts.get((following, id(lane))), beats[following] - beats[last] > 1
+            if following > last + 1 or (after and (after.shift == shift or is_gap)):
+                rows = lane.messages[exported[-1] + 1 : after.exported[0] if after else None]
+                if after and after.shift != shift:  # the later ones' notes may have been moved
+                    rows = rows[:1]
+                rows, at = np.add(rows, (shift, 0)), lane.onsets + shift
                 gone.append(self._keys(rows[rows[:, 0] < beats[following] - SAME_BEATS]))
                 first, stop = at.searchsorted((beats[last], beats[following] + _NUDGE_BEATS))
                 onsets.append(at[max(first - 1, 0) : stop])

@@ -89,7 +89,7 @@ class Daw:
     def heard(self, first, last, controller=1):
         curve = self.piece.tracks[0].controller(controller, self.piece.tempo)
         return curve.held_at(
-            self.piece.tempo.seconds(np.linspace(first, last, 41)[1:-1] + 0.0052)
+            self.piece.tempo.seconds(np.linspace(first, last, 41)[1:-1] + 0.0013 * (last - first))
         ).tolist()
 
 
@@ -107,7 +107,7 @@ def gesture(kind, first, dice):
         "erased": [],
         "point": [(first, 3)],
     }[kind]
-    return (rows, None, (first, first + 0.01)) if kind == "point" else (rows, span, span)
+    return (rows, None, (first, first + 0.001)) if kind == "point" else (rows, span, span)
 
 
 KINDS = "flat", "held", "steps", "ramp and hold", "ramp", "ride", "erased", "point"
@@ -183,6 +183,15 @@ def test_a_fix_does_not_grow_and_goes_when_the_user_undoes_it(daw):
     daw.piece = untouched
     daw.send()
     assert not daw.rig.piece.tracks[0].fixes
+
+
+def test_points_that_are_erased_around_an_inserted_bar_leave_a_flat_line(daw):
+    daw.draw([], (20, 26))
+    daw.insert_bar(23.5)
+    flat = daw.heard(20, 23)
+    daw.send()
+    daw.take_in()
+    assert daw.heard(20, 23) == flat
 
 
 def test_a_selection_that_is_pasted_over_an_earlier_export_is_all_hairpins(daw):
