@@ -116,7 +116,7 @@ class LivePerformer:
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
         stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
         gesture_pace = texture.timing.sounds * np.maximum(
-            1 / (3 / 2 + 4 * stillness), is_new + phrased.imitates
+            1 / (1 + 4 * stillness), is_new + phrased.imitates
         ).clip(max=1)
         phrased, before = _slowed(states, frames_s, phrased, is_new, gesture_pace)
         if any(x.level is not None and x.level_kind == "average" for x in requests):

@@ -19,7 +19,7 @@ class Config:
     heads: int = 2
     hidden: int = 128
     window: int = 48  # frames
-    outputs: int = 32  # a player's basis curves
+    outputs: int = 48  # a player's basis curves
 
     def __post_init__(self) -> None:
         check_sizes(self, window=512, outputs=256)

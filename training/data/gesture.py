@@ -43,7 +43,7 @@ _ROLE_MOVEMENT = {"accompaniment": 0.85, "bass": 0.6, "pad": 0.7, "riff": 1.3, "
 _ROLE_ATTACK = {"accompaniment": 0.15, "bass": 0.2, "pad": -0.3, "riff": 0.4}
 _ROLE_AGILITY = {"bass": -0.1, "pad": -0.5, "sub_melody": -0.1}
 _SMOOTHING_S = 0.06
-_ARCH_LEVELS, _HEIGHT_LEVELS = 0.9, 0.7
+_ARCH_LEVELS, _HEIGHT_LEVELS = 0.3, 0.5
 
 
 def depth_of(mood: Mood, role: str = AUTO) -> float:

@@ -23,17 +23,18 @@ from .examples import FramedPhrase
 from .loop import fingerprint_of
 from .losses import Frames, padded
 
-DEPTH_LEVELS = 0.85  # the standard deviation of the usual style over a phrase
+DEPTH_LEVELS = 0.98  # the standard deviation of a style over a phrase
+_SWELL_LEVELS = 0.57  # and of its swells, which last a few seconds, away from the phrase's edges
+_SWELL_FRAMES, _EDGE_FRAMES = (5, 29), (10, 15)
 PLAYERS = 6
-_PLAYERS_APART = 0.55  # as a share of their depth
-_PEOPLE_A_STEP, _WRITTEN_A_STEP, _HELD_A_STEP = 6, 8, 2
+_PLAYERS_APART = 0.58  # as a share of their depth
+_PEOPLE_A_STEP, _WRITTEN_A_STEP, _HELD_A_STEP = 8, 8, 2
 _EXAMPLES, _TARGETS = (1, 2, 4), 2
+_DATASET_POWER = 0.4  # a small dataset is drawn more often than its size would have it
 _LIVE_SHARE, _FEATURE_DROPOUT = 0.35, 0.1
 _LENGTH_GROUPS = 3  # a step's phrases run in so many batches, to save padding
 _QUICK_FRAMES = 24
-_SWELL_LEVELS = 0.45
-_EDGE_FRAMES = 10, 15
-_STEEPEST_LEVELS = 0.45  # from one frame to the next
+_STEEPEST_LEVELS = 0.63  # from one frame to the next
 _SHORTEST_FRAMES = 25  # a shorter phrase need not have the full depth
 
 
@@ -42,18 +43,18 @@ class LossWeights(NamedTuple):
 
     people: float = 1.0  # the usual style against people's curves
     quick: float = 0.3  # and against their movement within a second or two
-    written: float = 0.4  # against composers' markings
-    ruled: float = 0.4  # against the swell by rule
-    held: float = 0.5  # the same on very long and very short notes, which people's curves lack
-    depth: float = 0.5
-    swell: float = 0.3
-    mean: float = 0.3
-    steepness: float = 4.0
-    roughness: float = 1.0
-    best_player: float = 0.7
-    every_player: float = 0.7
-    apart: float = 3.0
-    imitation: float = 1.0
+    written: float = 0.15  # against composers' markings
+    ruled: float = 0.06  # against the swell by rule
+    held: float = 0.3  # the same on very long and very short notes, which people's curves lack
+    depth: float = 0.1
+    swell: float = 0.25
+    mean: float = 0.25
+    steepness: float = 3.0
+    roughness: float = 0.2
+    best_player: float = 0.25  # the one nearest to the person, on each phrase
+    every_player: float = 0.3
+    apart: float = 2.5
+    imitation: float = 1.2
 
 
 class Player(nn.Module):
@@ -131,7 +132,9 @@ class PlayerTask:
         )
         self.written = [x for x in training if x.is_written]
         sizes = np.array([min(len(x), 8) for x in self.people], float)
-        self.odds = sizes / max(sizes.sum(), 1)
+        _, datasets = np.unique([x[0][0].phrase.dataset for x in self.people], return_inverse=True)
+        sizes *= np.bincount(datasets, sizes)[datasets] ** (_DATASET_POWER - 1)
+        self.odds = sizes / (sizes.sum() or 1)
         rows = [(x.phrase.row, len(x.times_s)) for x in training]
         self.fingerprint = fingerprint_of(player.network.config, rows, steps, weights)
 
@@ -185,7 +188,8 @@ class PlayerTask:
         sizes = np.array([len(x.times_s) for x in phrases])
         is_long = (sizes >= _SHORTEST_FRAMES) & ~is_held
         inner = Frames([_inner(x.weight) for x in phrases], bases.device)
-        swelled = frames.blurred(curves, 5) - frames.blurred(frames.blurred(curves, 29), 29)
+        short, long = _SWELL_FRAMES
+        swelled = frames.blurred(curves, short) - frames.blurred(frames.blurred(curves, long), long)
         swells = (inner.spread(swelled) / _SWELL_LEVELS).log() ** 2
         depths = (frames.spread(curves) / DEPTH_LEVELS).log() ** 2
         moves = frames.differences(curves)
