@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..model.curves.shorts import lost_velocities
 from ..model.errors import UserError
 from .flags import add_cue, add_model, add_settings, given_settings, settings_from, warn
 
@@ -173,6 +174,8 @@ def _render(
     shorts = [x.id for x in song.piece.tracks if direction.strip(x.id).settings.shorts]
     written = song_with_curves(song, performance, None, not args.curve_only, keeps_shorts=shorts)
     write_atomically(target, smf.to_bytes(written))
+    if args.curve_only and (words := lost_velocities(song.piece, performance, None)):
+        warn(words)
     exports.record_export(song.piece, performance, None, not args.curve_only, warn=warn)
 
     is_drawn = any(curves.lanes for curves in performance.tracks.values())

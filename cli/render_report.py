@@ -31,7 +31,9 @@ def report(
     ):
         yield "a General MIDI song, where CC 1 is vibrato, so CC 11 is used (--cc overrules)"
     for key, curves in drawn.items():
-        yield f"{song.sources[key].label}: {', '.join(_curve_summary(curves))}"
+        leaders = " and ".join(direction.name_of(piece.track(x)) for x in curves.follows)
+        words = *_curve_summary(curves), *[f"follows {leaders}"] * bool(leaders)
+        yield f"{song.sources[key].label}: {', '.join(words)}"
     for key, curves in performance.tracks.items():
         if curves.velocities is not None:
             count = (curves.velocities != piece.track(key).notes[:, VELOCITY]).sum()

@@ -8,14 +8,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...model.curves.examples import examples_of
+from ...model.curves.locking import locks_of
 from ...model.curves.performance import Performance
+from ...model.curves.shorts import lost_velocities
 from ...model.errors import UserError
 from ...model.files import exports, smf
 from ...model.files.writing import export_of
 from ...model.history import History
 from ...model.music.direction import Direction
+from ...model.music.markings import EXAMPLE
 from ...model.music.piece import Piece, Span
-from ...model.music.steering import Steering
+from ...model.music.selection import Selection
+from ...model.music.steering import Mark, Steering
 from ...model.revision.music import FILE, Music
 from ...model.runtime.catalog import ModelFile, find_model
 from ...model.runtime.client import ModelClient
@@ -243,7 +247,7 @@ class Document:
     ) -> None:
         """Lock the current curves in a span. `is_own` marks them as the user's own."""
         made = self.curves(self.find(key))
-        if not (locks := made.performance.locks(made.piece.tempo, *span, track_ids)):
+        if not (locks := locks_of(made.piece, made.performance, span, track_ids)):
             raise UserError("there is no curve to lock there; play it, or choose another track")
         locks = [replace(lock, is_own=is_own) for lock in locks]
         self.steer(key, lambda steering: steering.locked(locks), gesture)
@@ -251,18 +255,16 @@ class Document:
     def imitate(self, key: str, span: Span, track_ids: Sequence[str] | None) -> None:
         """Turn on imitation of a span: of the user's curves there, or else of ours, locked."""
         made, gesture = self.curves(self.find(key)), UndoGroup(object(), is_timed=False)
-        from_s, to_s = made.piece.tempo.seconds(span)
-        theirs = {
-            x.track
-            for x in examples_of(made.piece, made.direction)
-            if (not track_ids or x.track in track_ids)
-            and x.times_s[0] < to_s
-            and x.times_s[-1] > from_s
-        }
+        owners = Selection(tuple(track_ids or ())).owners
+        marks = tuple(Mark(span[0], EXAMPLE, owner, span[1]) for owner in owners)
+        only_these = replace(made.direction.steering, marks=marks)
+        theirs = {x.track for x in examples_of(made.piece, made.direction.steered(only_these))}
         if not theirs:
             self.lock(key, span, track_ids, gesture, is_own=True)
         if unshaped := [x for x in theirs if not made.performance.tracks[x].lanes]:
             self.change({"fill": 1}, unshaped, gesture)
+        new = Steering(tuple(x for x in marks if x not in made.direction.steering.marks))
+        self.steer(key, lambda steering: steering + new, gesture)
         self.change({"imitate": 1}, None, gesture)
 
     def undo(self) -> None:
@@ -371,8 +373,19 @@ class Document:
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Return a MIDI file of an excerpt with its curves, waiting for them if need be."""
         piece, direction, _, performance = self.curves(self.find(key))
+        return self._export(piece, direction, performance, excerpt)
+
+    def _export(
+        self, piece: Piece, direction: Direction, performance: Performance, excerpt: Excerpt
+    ) -> bytes:
+        """Record an export, warn of any velocities that it cannot carry, and return its file."""
         exports.record_export(piece, performance, *excerpt, warn=self._shared.warn)
-        return smf.to_bytes(export_of(direction.named(piece), performance, *excerpt))
+        named = direction.named(piece)
+        if not excerpt.with_notes and (
+            words := lost_velocities(named, performance, excerpt.track_ids)
+        ):
+            self._shared.warn(words)
+        return smf.to_bytes(export_of(named, performance, *excerpt))
 
     # Saving
 

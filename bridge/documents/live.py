@@ -8,8 +8,6 @@ from typing import NamedTuple
 from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
-from ...model.files import exports, smf
-from ...model.files.writing import export_of
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
 from ...model.music.locks import Lock
@@ -26,7 +24,7 @@ from ..passes.played import Pass
 from ..passes.replay import snapped_to_song
 from ..passes.song import song_of
 from .choices import Flags, UndoGroup, Values
-from .document import Document, Shared, View
+from .document import Document, Excerpt, Shared, View
 
 
 class PassListItem(NamedTuple):
@@ -291,10 +289,7 @@ class LiveDocument(Document):
         piece, performance = joined(whole, [each for each in passes if each[0].tracks])
         if not piece.tracks:
             raise UserError("nothing is remembered there; play it, with Remember passes on")
-        exports.record_export(piece, performance, None, with_notes, warn=self._shared.warn)
-        return smf.to_bytes(
-            export_of(self.choices.played.named(piece), performance, None, with_notes)
-        )
+        return self._export(piece, self.choices.played, performance, Excerpt(None, with_notes))
 
     # Settings that only the live cue has
 

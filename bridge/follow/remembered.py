@@ -144,7 +144,8 @@ class Reference:
         index = bisect_right(marks, beats + _AT_THE_MARK_BEATS, key=lambda mark: mark.beats)
         for mark in reversed(marks[max(index - 64, 0) : index]):
             marking = read_marking(mark.text) if mark.track in (None, track_id) else None
-            if marking and (marking.sets_level or marking.hairpin):
+            has_ended = mark.to_beats is not None and mark.to_beats <= beats + _AT_THE_MARK_BEATS
+            if marking and (marking.sets_level or marking.hairpin) and not has_ended:
                 is_past = marking.hairpin and beats - mark.beats > 1
                 return None if is_past else marking.level
         return None

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.curve import Floats
-from ..music.markings import LEVEL_NAMES, LEVELS, Marking
+from ..music.markings import DYNAMIC_KINDS, LEVEL_NAMES, LEVELS, SWELL_EACH_NOTE, Marking
 from ..music.steps import FOREVER_S, Steps
+from ..music.words import NIENTE
 
 HAIRPIN_REACH_S = 60.0  # a hairpin leads to the next level if that comes within this time
 HAIRPIN_LEAD_IN_S = 0.4  # the phrasing fades out over this time before a hairpin
 _DEFAULT_HAIRPIN_LEVELS, _DEFAULT_HAIRPIN_S = 1.5, 6.0  # for a hairpin with no goal
+_SWELL_LEVELS = 2.0
 _SUDDEN_S, _RELEASE_S = 2e-4, 1.0
 _EARLY_S = 0.25  # a note that starts this long before a marking may belong to it
 _SAME_S = 0.04  # markings this close are at one place
@@ -58,7 +60,7 @@ class TimedMarking(NamedTuple):
     time_s: float
     marking: Marking
     is_own: bool  # for this track alone
-    until_s: float | None = None  # where a hairpin that was made on a selection arrives
+    until_s: float | None = None  # where one that was made on a selection ends
 
 
 class _Line:
@@ -118,14 +120,22 @@ class AskedLine:
         self._auto_at, self._steps = auto_at, steps
         self._level, self._hairpins = _Line(0, 0, 0), _Line(0, 0)
         self._accents: list[tuple[float, float, float]] = []  # from, to and levels
-        self._markings = markings = _merged(markings)
+        markings = list(markings)
+        self._swells = [
+            span for x in markings if x.marking.swell for span in _swells(x, markings, steps)
+        ]
+        self._points = points = _merged(x for x in markings if x.until_s is None)
         self._ensemble: _Line | None = None
-        moves = [x for x in markings if x.marking.sets_level or x.marking.hairpin]
-        times_s = [x.time_s for x in moves]
-        self._temporary_until_s, self._returns_to = -math.inf, self._level
-        for timed in markings:
-            coming = moves[bisect_right(times_s, timed.time_s + _SAME_S) :][:1]
-            self._add_marking(timed, coming[0] if coming else None)
+        self._before_fade: tuple[float, tuple[float, ...]] | None = None  # its end, and the level
+        self._moves = [x for x in points if x.marking.sets_level or x.marking.hairpin]
+        self._moves_s = [x.time_s for x in self._moves]
+        for timed in points:
+            self._add_marking(timed, self._coming(timed.time_s + _SAME_S))
+        spans = (x for x in markings if x.until_s and (x.marking.sets_level or x.marking.hairpin))
+        ends_s: list[float] = []
+        for timed in sorted(spans, key=lambda x: (x.is_own, x.time_s, x.marking.hairpin != 0)):
+            self._lay_over(timed, any(abs(x - timed.time_s) <= _SAME_S for x in ends_s[-8:]))
+            ends_s.append(timed.until_s or 0)
 
     def at(self, times_s: Floats) -> Asked:
         """Return what is asked at each of `times_s`, which are in order."""
@@ -135,49 +145,111 @@ class AskedLine:
             note = slice(*times_s.searchsorted((from_s - _SUDDEN_S, to_s - _SUDDEN_S)))
             accent[note] = levels * np.exp((from_s - times_s[note]) / _ACCENT_S)
         in_hairpin, direction = self._hairpins.columns(times_s)
+        for from_s, to_s in self._swells:
+            near = slice(*times_s.searchsorted((from_s - _EARLY_S, to_s + _EARLY_S)))
+            place = ((times_s[near] - from_s) / (to_s - from_s)).clip(0, 1)
+            pinned[near] += _SWELL_LEVELS * np.sin(np.pi * place) ** (3 / 2)
+            edges_s = from_s - _EARLY_S, from_s, to_s, to_s + _EARLY_S
+            share = np.interp(times_s[near], edges_s, (0, 1, 1, 0))
+            in_hairpin[near] = np.maximum(in_hairpin[near], share)
         return Asked(hold, pinned, own, hold, in_hairpin, direction, accent)
+
+    def _coming(self, time_s: float) -> TimedMarking | None:
+        """Return the first level or hairpin after that time, of those that hold from there on."""
+        index = bisect_right(self._moves_s, time_s)
+        return self._moves[index] if index < len(self._moves) else None
 
     def _add_marking(self, timed: TimedMarking, coming: TimedMarking | None) -> None:
         """Add one marking's level, accent and hairpin. `coming` is the next level or hairpin."""
-        time_s, marking, is_own, until_s = timed
-        note = self._note_at(time_s) if marking.accent else None
-        # An fp and a hairpin on a selection are temporary: the earlier level returns.
-        is_fp = marking.accent == "fp" and note is not None
-        if (is_fp or until_s is not None) and time_s >= self._temporary_until_s:
-            self._returns_to = self._level.copy()
-        if marking.level is not None:
-            self._level.jump(time_s, 1, marking.level, is_own)
-        elif marking.is_auto:
-            # A new note starts at its own level. A held one is let go gently.
-            is_on_a_note = self._steps is not None and self._is_between_notes(time_s)
-            span_s = (
-                (time_s - _SUDDEN_S, time_s - _SUDDEN_S / 2)
-                if is_on_a_note
-                else (time_s, time_s + _RELEASE_S)
-            )
-            self._level.join(*span_s, self._ensemble_line() if is_own else _Line(0, 0, 0))
-        if marking.sets_level and until_s is None:
-            self._temporary_until_s = -math.inf
-            self._returns_to = self._level.copy() if is_fp else self._returns_to
+        time_s, marking, is_own, _ = timed
+        if marking.sets_level:
+            self._set_level(time_s, marking.level, is_own)
             if self._hairpins.at(time_s + _SAME_S)[0] == 1:  # it cuts a hairpin short
                 self._hairpins.move(time_s, time_s + _RELEASE_S, 0, self._hairpins.at(time_s)[1])
-        if note:
+        if marking.accent and (note := self._note_at(time_s)):
             self._accents.append((*note, _ACCENT_LEVELS[marking.accent]))
-        if is_fp and note:
-            self._level.jump(note[0], 1, LEVELS["p"], self._level.at(time_s)[2])
-            self._return_at(note[1] - _SUDDEN_S, 0)
+            if marking.accent == "fp":
+                self._drop_to_piano(*note)
+        if marking.hairpin or (marking.sets_level and marking.level != NIENTE):
+            self._before_fade = None
         if marking.hairpin:
             self._add_hairpin(timed, coming)
+        if self._before_fade:  # silence lasts until the next note, unless that has a marking
+            next_s = self._next_note_s(self._before_fade[0])
+            if next_s < min(FOREVER_S, coming.time_s - _SAME_S if coming else math.inf):
+                self._level.jump(next_s, *self._before_fade[1])
+                self._hairpins.jump(next_s, 0, 0)
+                self._before_fade = None
 
-    def _return_at(self, time_s: float, lasting_s: float) -> None:
-        """Ramp back, over `lasting_s`, to the level from before a temporary fp or hairpin."""
-        self._temporary_until_s = time_s
-        self._level.join(time_s, time_s + lasting_s, self._returns_to)
+    def _set_level(self, time_s: float, level: float | None, is_own: bool) -> None:
+        """Step to a level. None hands it back to the ensemble's markings, or the conductor."""
+        if level is not None:
+            self._level.jump(time_s, 1, level, is_own)
+        else:
+            self._return_to(self._ensemble_line() if is_own else _Line(0, 0, 0), time_s)
+
+    def _return_to(self, line: _Line, time_s: float) -> None:
+        """Follow another level line from there. A new note starts on it, and a held one glides."""
+        if self._steps is not None and self._is_between_notes(time_s):
+            self._level.join(time_s - _SUDDEN_S, time_s - _SUDDEN_S / 2, line)
+        else:
+            self._level.join(time_s, min(time_s + _RELEASE_S, self._next_phrase_s(time_s)), line)
+
+    def _drop_to_piano(self, from_s: float, to_s: float) -> None:
+        """Hold an fp's note at piano, and then go on as before."""
+        before = self._level.copy()
+        self._level.jump(from_s, 1, LEVELS["p"], before.at(from_s)[2])
+        self._level.join(to_s - _SUDDEN_S, to_s - _SUDDEN_S, before)
+
+    def _lay_over(self, timed: TimedMarking, follows_on: bool) -> None:
+        """Lay a level or a hairpin that was made on a selection over whatever applies there.
+
+        `follows_on`: another such marking ends where it begins, and a hairpin sets out from that.
+        """
+        time_s, marking, is_own, until_s = timed
+        assert until_s is not None
+        level, hairpins = self._level.copy(), self._hairpins.copy()
+        if marking.sets_level:
+            self._set_level(time_s, marking.level, is_own)
+            self._hairpins.jump(time_s, 0, 0)
+        elif follows_on:
+            self._level.jump(time_s, *level.at(time_s - 2 * _SUDDEN_S))
+        if not marking.hairpin:
+            for from_s, to_s, levels in self._accents:
+                if time_s <= from_s < until_s and levels == _ACCENT_LEVELS["fp"]:
+                    self._drop_to_piano(from_s, min(to_s, until_s))
+            self._return_to(level, until_s)
+            self._hairpins.join(until_s - _SUDDEN_S, until_s - _SUDDEN_S / 2, hairpins)
+            return
+        self._add_hairpin(timed, None)
+        # Its goal holds through the phrase in which it arrives, or until the next marking.
+        coming = self._coming(until_s - _SAME_S)
+        next_s = max(coming.time_s, until_s) if coming else FOREVER_S
+        end_s = self._phrase_end_s(until_s) + _SUDDEN_S
+        end_s = self._next_note_s(until_s) if marking.goal == NIENTE else end_s
+        if marking.goal == NIENTE or next_s < end_s + _ACCENT_S:
+            end_s = min(end_s, next_s)
+            self._return_to(level, end_s)
+        else:
+            self._level.join(end_s, min(end_s + _ACCENT_S, self._next_phrase_s(end_s)), level)
+        self._hairpins.join(
+            min(end_s, until_s + _SAME_S), min(end_s, until_s + _RELEASE_S), hairpins
+        )
+
+    def _next_note_s(self, time_s: float) -> float:
+        """Return the start of the first note at that time or after it, or else FOREVER_S."""
+        starts_s = np.append(self._steps.start_s if self._steps else [], FOREVER_S)
+        return float(starts_s[starts_s[:-1].searchsorted(time_s - _SAME_S)])
+
+    def _next_phrase_s(self, time_s: float) -> float:
+        """Return the start of the first phrase after that time, or else FOREVER_S."""
+        starts_s = np.append(self._steps.phrase_start_s if self._steps else [], FOREVER_S)
+        return float(starts_s[starts_s[:-1].searchsorted(time_s)])
 
     def _ensemble_line(self) -> _Line:
         """Return the level line of the ensemble's markings alone, building it on first use."""
         if self._ensemble is None:
-            for_all = [x for x in self._markings if not x.is_own]
+            for_all = [x for x in self._points if not x.is_own]
             self._ensemble = AskedLine(for_all, self._auto_at, self._steps)._level
         return self._ensemble
 
@@ -231,9 +303,8 @@ class AskedLine:
         self._hairpins.move(lead_in_s, time_s - _SUDDEN_S, 1, self._hairpins.at(lead_in_s)[1])
         self._hairpins.jump(time_s + _SUDDEN_S / 2, 1, sign)
         self._hairpins.move(until_s + _SAME_S, until_s + _RELEASE_S, 0, sign)
-        self._temporary_until_s = -math.inf
-        if timed.until_s is not None:
-            self._return_at(self._phrase_end_s(until_s) + _SUDDEN_S, _ACCENT_S)
+        if end == NIENTE:
+            self._before_fade = until_s, (hold, pinned, own)
         elif goal is None and hold < 1:  # the conductor carries on from that much higher or lower
             moved = pinned + default_move
             self._level.move(until_s, until_s + _DEFAULT_HAIRPIN_S, hold, moved, own)
@@ -246,17 +317,43 @@ class AskedLine:
         return max(float(self._steps.phrase_end_s[step]), time_s) if step >= 0 else time_s
 
 
+def _swells(
+    timed: TimedMarking, markings: Sequence[TimedMarking], steps: Steps | None
+) -> list[tuple[float, float]]:
+    """Return the spans that a swell covers: its bars, each of their notes, or from its place on.
+
+    From a place it lasts to the next marking in the phrase, or else to the end of the note.
+    """
+    from_s, marking, _, to_s = timed
+    if steps is None:
+        return []
+    # Live, a note's end is not known.
+    ends_s = np.where(
+        steps.end_s < FOREVER_S / 2, steps.end_s, steps.start_s + _DEFAULT_HAIRPIN_S / 2
+    )
+    step = int(steps.index_at(np.array([from_s + _SAME_S]))[0])
+    if to_s is None:
+        later_s = (x.time_s for x in markings if x.marking.kinds & DYNAMIC_KINDS)
+        to_s = min((x for x in later_s if x > from_s + _SAME_S), default=math.inf)
+        last_s = min(steps.phrase_end_s[step] + _SAME_S, from_s + HAIRPIN_REACH_S)
+        to_s = to_s if to_s <= last_s else float(ends_s[step])
+    spans = [(from_s, to_s)]
+    if marking.swell == SWELL_EACH_NOTE:
+        inside = (steps.start_s > from_s - _SAME_S) & (steps.start_s < to_s - _SAME_S)
+        spans = [*zip(steps.start_s[inside].tolist(), ends_s[inside].tolist(), strict=True)]
+    return [(first_s, last_s) for first_s, last_s in spans if last_s - first_s > _EARLY_S]
+
+
 def _merged(markings: Iterable[TimedMarking]) -> list[TimedMarking]:
     """Combine the markings at each place, and return them in the order in which to apply them.
 
-    Levels and accents come before hairpins, and the ensemble's before a track's own. A hairpin on a
-    selection stays apart, and comes last.
+    Levels and accents come before hairpins, and the ensemble's before a track's own.
     """
-    merged: dict[tuple[float, bool, bool], TimedMarking] = {}
+    merged: dict[tuple[float, bool], TimedMarking] = {}
     place_s = -math.inf
     for timed in sorted(markings, key=lambda x: x.time_s):
         place_s = place_s if timed.time_s - place_s <= _SAME_S else timed.time_s
-        key, new = (place_s, timed.until_s is not None, timed.is_own), timed.marking
+        key, new = (place_s, timed.is_own), timed.marking
         if key in merged:
             old = merged[key].marking
             new = (new if new.sets_level else old)._replace(
@@ -267,17 +364,15 @@ def _merged(markings: Iterable[TimedMarking]) -> list[TimedMarking]:
         merged[key] = timed._replace(time_s=place_s, marking=new)
     # A hairpin sets out from the level at its place, whoever that was marked for.
     parts = [
-        (place_s, order, key, x._replace(marking=marking))
-        for key, x in merged.items()
-        for place_s, whole in [(key[0], x.marking)]
-        for order, marking in enumerate(
-            (whole._replace(hairpin=0), Marking(hairpin=whole.hairpin, goal=whole.goal))
-            if x.until_s is None
-            else (Marking(), whole)
+        x._replace(marking=part)
+        for x in merged.values()
+        for part in (
+            x.marking._replace(hairpin=0),
+            Marking(hairpin=x.marking.hairpin, goal=x.marking.goal),
         )
-        if marking.kinds & {"level", "hairpin", "accent"}
+        if part.kinds & {"level", "hairpin", "accent"}
     ]
-    return [timed for *_, timed in sorted(parts, key=lambda part: part[:3])]
+    return sorted(parts, key=lambda x: (x.time_s, x.marking.hairpin != 0, x.is_own))
 
 
 def snapped_to_notes(

@@ -69,6 +69,12 @@ def melody_share(claim: Floats, best: Floats | float) -> Floats:
     return np.exp(np.minimum(claim - best, 0) / _CLAIM_SCALE) * ramp(claim / _CLAIM_SCALE, 1, 3)
 
 
+def balance_of(lead: Number, role_levels: Floats | float, together: Floats | float = 1.0) -> Floats:
+    """Return the levels that a chosen role adds, or if that is NaN, a share `lead` of the tune."""
+    tune, inner = ROLES["main_melody"].levels, ROLES["accompaniment"].levels
+    return np.where(np.isnan(role_levels), together * (inner + (tune - inner) * lead), role_levels)
+
+
 def with_doubling(
     share: Number, level: Number, doubled: Number, its_level: Number
 ) -> tuple[Number, Number]:

@@ -15,13 +15,14 @@ from ..music.tempo import TempoMap
 from .asked import Asked, AskedLine, snapped_to_notes
 from .hearing import HeardTrack
 from .instructions import Instructions, kept_spans, stepped_levels
+from .leading import Following, kept_phrasing
 from .levels import Scale
 from .messages import ENTRY_LEAD_S, at_hand_speed, gap_s, messages_of
 from .own_values import AT_ONCE_S
 from .performance import Lane
 from .phrasing import Phrased
 from .ranges import Ranged
-from .realise import realise
+from .realise import further_values, realise
 from .rules import Rules
 from .setting_arrays import settings_over_time
 
@@ -36,6 +37,7 @@ class PhrasedTrack(NamedTuple):
     heard: HeardTrack
     instructions: Instructions
     phrased: Phrased
+    following: Following | None = None  # at its frames
 
 
 def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
@@ -79,22 +81,34 @@ def _glided(scale: Scale, heard: HeardTrack) -> Scale:
 
 
 class Drawing:
-    """One track's curves in the making. Call `nudge`, deepen `ranged`, and then call `lanes`."""
+    """One track's curves in the making. Call `nudge`, deepen `ranged`, and then call `lanes`.
+
+    `unsteered` is the same drawing without drags, or markings on selected bars.
+    """
 
     def __init__(self, source: PhrasedTrack, tempo: TempoMap, rules: Rules) -> None:
         self._source, self._tempo, self._rules = source, tempo, rules
-        _, heard, instructions, phrased = source
+        _, heard, instructions, phrased, led = source
+        self.leaders, self.unsteered = led.leaders if led else (), self
         times_s = heard.points.times_s
         self._arrays = settings_over_time(instructions.settings, instructions.sections, times_s)
         if instructions.sections:
             self._arrays = self._arrays._replace(scale=_glided(self._arrays.scale, heard))
+        holds = np.zeros(len(times_s), bool)
         if (own := instructions.own.get(DYNAMICS_LANE)) and (single := own.single_value()):
             holds, scale = times_s > single[0] - AT_ONCE_S, self._arrays.scale
             mean = np.average(phrased.level, weights=heard.lasting_s * (holds + 1e-9))
             level = scale.level_of(np.clip(single[1], scale.low, scale.high))
             played = np.maximum(phrased.played, holds)
             phrased = phrased._replace(level=phrased.level + holds * (level - mean), played=played)
-        self._phrased, self._unnudged = phrased, self._asked(phrased.level)
+        share = level = doubles = np.zeros(len(times_s))
+        if led:
+            share, level, doubles = (np.interp(times_s, heard.frames_s, x) for x in led[:3])
+            share = share * self._arrays.together * ~holds
+        beneath = Asked.of_level(share, share * level)._replace(own=0 * share)
+        asked = self._asked(beneath.applied_to(phrased.level))
+        gesture = phrased.gesture * kept_phrasing(share * (1 - asked.hold), doubles)
+        self._phrased, self._unnudged = phrased._replace(gesture=gesture), asked.over(beneath)
         self._beats = tempo.beats(times_s)
         self._nudged = np.full(len(times_s), np.nan)  # the levels that drags have added
         further = len(FURTHER_LANES) * (len(instructions.lanes) > 1)
@@ -102,7 +116,7 @@ class Drawing:
 
     def nudge(self, steering: Steering) -> None:
         """Compute the curves with the user's drags, redoing only the phrases where they changed."""
-        track, heard, instructions, _ = self._source
+        track, heard, instructions = self._source[:3]
         nudged = steering.nudge_at(self._beats, track.id)
         if not len(changed := np.flatnonzero(nudged != self._nudged)):
             return
@@ -202,9 +216,9 @@ class Drawing:
         settings, points, has_range = instructions.settings, heard.points, instructions.has_range
         further = dict(zip(FURTHER_LANES, self._rows[4:], strict=False))
         values = {DYNAMICS_LANE: at_hand_speed(points, dynamics, self._asked_steps(), has_range)}
-        for name, choice in settings.further_lanes.items():
+        for name in settings.further_lanes:
             if name in instructions.lanes:
-                values[name] = choice.value_of(further[name])
+                values[name] = further_values(settings, name, further[name], self._rows[0])
                 if name in instructions.own and len(steps := instructions.own[name].steps()):
                     is_set = points.times_s >= steps.times_s[0] - 1e-6
                     values[name] *= lane_scale_factor(steps.held_at(points.times_s + 1e-6) * is_set)

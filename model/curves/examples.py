@@ -11,9 +11,11 @@ from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
 from ..music.locks import Lock
+from ..music.markings import EXAMPLE
 from ..music.notes import LENGTH, START, sounding
-from ..music.piece import Piece, Track
+from ..music.piece import Piece, Span, Track
 from ..music.settings import EXPRESSION
+from ..music.steering import Steering
 from ..music.steps import PASSAGE_REST_S, steps_of
 from ..music.strip import Strip
 from .hearing import hear
@@ -32,10 +34,25 @@ def values_at(curve: Curve, times_s: Floats) -> Floats:
     )
 
 
+def chosen_spans(steering: Steering, track_id: str) -> tuple[Span, ...] | None:
+    """Return the track's bars that were chosen for imitation, or None if no track has any."""
+    marks = [mark for mark in steering.marks if mark.text == EXAMPLE]
+    own = (x for x in marks if x.track in (None, track_id))
+    return tuple((x.beats, x.to_beats or x.beats) for x in own) if marks else None
+
+
 def examples_in(
-    piece: Piece, track: Track, voice: Voice, strip: Strip, locks: tuple[Lock, ...]
+    piece: Piece,
+    track: Track,
+    voice: Voice,
+    strip: Strip,
+    locks: tuple[Lock, ...],
+    chosen: tuple[Span, ...] | None,
 ) -> list[Example]:
-    """Return a track's recorded moves, fixes and drawn bars, cut into examples of up to 30 s."""
+    """Return a track's recorded moves, fixes and drawn bars, cut into examples of up to 30 s.
+
+    With `chosen`, only those within these spans count.
+    """
     settings, notes, spans = strip.settings, with_tremolos_held(voice.notes), list[KeptSpan]()
     if voice.kind != "sustained" or not len(notes):
         return []
@@ -53,6 +70,11 @@ def examples_in(
         is_heard = sounding(notes, times_s)
         for later in spans[index + 1 :]:  # which is played in its place
             is_heard &= (times_s < later.from_s) | (times_s >= later.to_s)
+        if chosen is not None:
+            beats = piece.tempo.beats(times_s) + 1e-6
+            is_heard &= (
+                sum(((beats >= a) & (beats < b) for a, b in chosen), np.zeros(len(beats))) > 0
+            )
         times_s = times_s[is_heard]
         cuts = np.flatnonzero(np.diff(times_s) >= PASSAGE_REST_S - 1) + 1
         for passage in np.split(times_s, cuts) if len(times_s) else ():
@@ -73,5 +95,7 @@ def examples_of(piece: Piece, direction: Direction) -> list[Example]:
         if len(track.events) or track.fixes or locks:
             named = replace(track, name=strip.name or track.name)
             voice, _ = hear(named, piece.tempo, strip.settings.instrument, strip.is_forced)
-            examples += examples_in(piece, track, voice, strip, locks)
+            examples += examples_in(
+                piece, track, voice, strip, locks, chosen_spans(direction.steering, track.id)
+            )
     return examples

@@ -19,7 +19,7 @@ from .phrasing import Phrased, calmed
 STIFFNESS = 30.0  # of the regression, in frames
 _OTHERS_SHARE = 0.7  # how far a track with no example of its own takes the others' manner
 _LIKE_DISTANCE = 0.004  # between two frames' bases, as a share of the typical one, squared
-_WHITE, _TRUST = 0.05, 0.012
+_TRUST = 0.012  # the weight of like frames at which they are half believed
 _COPIED_FRAMES = 4000  # how many are searched for like notes
 
 
@@ -29,6 +29,15 @@ class Shown(NamedTuple):
     bases: np.ndarray  # [frames, bases]
     gesture: Floats  # the user's curve, in levels around the level that Hairpin plays there
     is_own: bool  # of the track that imitates
+    level: Floats | float = 0.0  # beneath that gesture
+
+
+class Imitated(NamedTuple):
+    """A track's phrasing in the examples' manner, and what frames like its own had."""
+
+    phrased: Phrased
+    likeness: Floats
+    level: Floats
 
 
 def bases_of(engine: Engine, example: Example, horizon_s: float) -> np.ndarray:
@@ -72,35 +81,35 @@ class Manner:
         self._style = style if self.has_own else prior + _OTHERS_SHARE * (style - prior)
         copied = [x for x in shown if x.is_own == self.has_own]
         bases = np.concatenate([x.bases for x in copied])[:_COPIED_FRAMES]
-        self._left_over = np.concatenate([x.gesture for x in copied])[:_COPIED_FRAMES]
-        self._left_over = (self._left_over - bases @ self._style).astype(np.float32)
+        rows = (np.broadcast_arrays(x.gesture - x.bases @ self._style, x.level) for x in copied)
+        self._copied = np.hstack([*rows], dtype=np.float32).T[:_COPIED_FRAMES]
         # Small bases tell notes apart as well as large ones do.
         variances, axes = np.linalg.eigh(styles.covariance)
-        variances = variances + _WHITE * variances.mean()
+        variances = variances + variances.mean() / 20
         self._scale = (axes / np.sqrt(_LIKE_DISTANCE * 2 * len(axes) * variances)).astype(
             np.float32
         )
         self._keys = bases @ self._scale
 
-    def imitating(self, phrased: Phrased, bases: np.ndarray, are_its_bases: bool) -> Phrased:
+    def imitating(self, phrased: Phrased, bases: np.ndarray, are_its_bases: bool) -> Imitated:
         """Return the phrasing in this manner.
 
         If its gesture was made from these bases, a take or a re-roll keeps half of its effect.
         """
-        copied, likeness = self._like_frames(bases)
+        copied, level, likeness = self._like_frames(bases)
         steady = phrased.steady * (not self.has_own)
         taken = (phrased.gesture - calmed(bases @ self._prior, phrased.steady)) * are_its_bases / 2
         manner = bases @ self._style
         gesture = (1 - likeness) * (calmed(manner, steady) + taken) + likeness * (manner + copied)
         share = np.maximum(1 if self.has_own else _OTHERS_SHARE, likeness)
-        return phrased._replace(gesture=gesture, imitates=share)
+        return Imitated(phrased._replace(gesture=gesture, imitates=share), likeness, level)
 
     def _like_frames(self, bases: np.ndarray) -> Floats:
-        """Return what the style left unexplained in frames like each, and how like they are."""
+        """Return what the style leaves over in like frames, their level and their likeness."""
         lengths, found = (self._keys**2).sum(axis=1), []
         for block in np.split(bases @ self._scale, range(256, len(bases), 256)):  # they stay cached
             odds = 2 * block @ self._keys.T - lengths - (block**2).sum(axis=1, keepdims=True)
             odds = 1 / (1 - odds) ** 4
             total = odds.sum(axis=1)
-            found.append((odds @ self._left_over / total, total / (total + _TRUST)))
+            found.append((*(odds @ self._copied).T / total, total / (total + _TRUST)))
         return np.concatenate(found, axis=1).astype(float)

@@ -13,7 +13,7 @@ from ..music.lanes import DYNAMICS_LANE
 from ..music.locks import Lock, unchanged_parts
 from ..music.markings import ERASE, Marking, read_marking
 from ..music.piece import Piece, Track
-from ..music.sections import SECTION_CONTROLLERS, Section
+from ..music.sections import SECTION_CONTROLLERS, Section, with_spans
 from ..music.settings import EXPRESSION, Settings
 from ..music.steering import Mark, Steering
 from ..music.steps import Steps
@@ -58,7 +58,7 @@ def parse_marks(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Mark
         try:
             marking = read_marking(mark.text)
             is_erased = any(erases(x, mark) for x in erasers) and mark not in steering.marks
-            if marking and not marking.erases and not is_erased:
+            if marking and not (marking.erases or marking.is_example or is_erased):
                 obeyed.append((mark, marking))
         except UserError as error:
             warnings.append(f"the marker {mark.text!r:.60} is ignored: {error}")
@@ -114,14 +114,16 @@ def _sections(piece: Piece, track: Track, markings: Sequence[TimedMarking]) -> t
         events += [
             (t, (number, int(x))) for t, x in zip(sent.times_s.tolist(), sent.values, strict=True)
         ]
-    events += [(x.time_s, x.marking) for x in markings if x.marking.changes]
+    changing = sorted((x for x in markings if x.marking.changes), key=lambda x: x.is_own)
+    events += [(x.time_s, x.marking) for x in changing if x.until_s is None]
     sections = [Section()]
     for time_s, event in sorted(events, key=lambda event: event[0]):
         if isinstance(event, Marking):
             sections.append(sections[-1].after_marking(time_s, event))
         else:
             sections.append(sections[-1].after_controller(time_s, *event))
-    return tuple(sections[1:])
+    spans = [(x.time_s, x.until_s, x.marking) for x in changing if x.until_s is not None]
+    return with_spans(sections[1:], spans) if spans else tuple(sections[1:])
 
 
 def user_move_spans(own: OwnValues, steps: Steps) -> list[KeptSpan]:

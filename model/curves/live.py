@@ -24,7 +24,7 @@ from .imitation import Manner, Shown, bases_of
 from .levels import MIDDLE_LEVEL
 from .live_steering import LiveSteering
 from .phrasing import CONTRAST, Phrased, phrase
-from .realise import Realised, realise
+from .realise import Realised, further_values, realise
 from .rules import Rules
 from .setting_arrays import setting_arrays
 from .slowing import followed, live_pace
@@ -252,7 +252,7 @@ class LivePerformer:
             own, own_bases = rows[:, indices].reshape(len(rows), -1), np.concatenate(bases[indices])
             manner = self._manner(track, settings, horizon_s)
             found = manner.imitating(Phrased(*own), own_bases, self._imitator is self._engine)
-            rows[:, indices] = np.reshape(found, (len(rows), -1, PLAN_FRAMES))
+            rows[:, indices] = np.reshape(found.phrased, (len(rows), -1, PLAN_FRAMES))
         return Phrased(*rows.reshape(len(rows), -1))
 
     def _manner(self, track: str | None, settings: Settings, horizon_s: float) -> Manner:
@@ -390,8 +390,8 @@ def _plans(
     ):
         lanes = {DYNAMICS_LANE: dynamics.tolist()}
         units = dict(zip(realised.further, further, strict=True))
-        for name, lane in request.settings.further_lanes.items():
-            lanes[name] = lane.value_of(units[name]).tolist()
+        for name in request.settings.further_lanes:
+            lanes[name] = further_values(request.settings, name, units[name], level).tolist()
         plan = Plan(times_s.tolist(), lanes, float(level[1]), lift, steps)
         plans.append(plan if request.wants_plan else None)
     return plans

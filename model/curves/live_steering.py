@@ -7,8 +7,8 @@ import numpy as np
 
 from ..engine import HISTORY_S, LiveRequest
 from ..music.curve import Floats
-from ..music.markings import Marking, read_marking
-from ..music.sections import Section
+from ..music.markings import DYNAMIC_KINDS, Marking, read_marking
+from ..music.sections import Section, with_spans
 from ..music.steering import Mark, Steering
 from ..music.steps import Steps
 from .asked import (
@@ -31,12 +31,17 @@ class LiveSteering:
     def __init__(self, steering: Steering, track: str) -> None:
         self.whole, self._track, self._steering = steering, track, steering.for_track(track)
         self._marks: list[tuple[Mark, Marking]] = []
-        self._sections = [Section(-math.inf)]  # with beats for seconds
+        sections, spans = [Section(-math.inf)], []  # with beats for seconds
         for mark in self._steering.marks:
             if (marking := read_marking(mark.text)) and marking.changes:
-                self._sections.append(self._sections[-1].after_marking(mark.beats, marking))
-            if marking and marking.kinds & {"level", "hairpin", "accent"}:
+                if mark.to_beats is None:
+                    sections.append(sections[-1].after_marking(mark.beats, marking))
+                else:
+                    spans.append((mark.track is not None, (mark.beats, mark.to_beats, marking)))
+            if marking and marking.kinds & DYNAMIC_KINDS:
                 self._marks.append((mark, marking))
+        self._sections = with_spans(sections, [x for _, x in sorted(spans, key=lambda x: x[0])])
+        self._spans = [x for x in self._marks if x[0].to_beats is not None]
         # Nothing before one of these has any bearing on what follows it.
         rejoins = any(mark.track and marking.is_auto for mark, marking in self._marks)
         self._fresh_starts = [-math.inf] + [
@@ -113,7 +118,8 @@ class LiveSteering:
         )
         coming = (x for x in self._marks[stop : stop + 32] if x[1].sets_level or x[1].hairpin)
         near = (
-            self._marks[first:stop]
+            [x for x in self._spans if x[0].beats < since - 1e-6 < (x[0].to_beats or 0)]
+            + self._marks[first:stop]
             + [x for x in coming if time_of(x[0].beats) < now_s + HAIRPIN_REACH_S][:3]
         )
         markings = [

@@ -1,6 +1,6 @@
 """Defines the result of performing a piece: each track's lanes, or the reason that it has none."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -9,9 +9,7 @@ import numpy as np
 
 from ..music.curve import Curve
 from ..music.instruments import AUTO
-from ..music.locks import Lock
 from ..music.steering import Mark
-from ..music.tempo import TempoMap
 
 
 class Cause(Enum):
@@ -55,6 +53,7 @@ class TrackCurves:
     reasons: tuple[Reason, ...] = ()
     level: Curve = field(default_factory=lambda: Curve.of([], []))  # beneath the phrasing
     velocities: np.ndarray | None = None  # under `shorts`: one for each of the track's notes
+    follows: tuple[str, ...] = ()  # the ids of the ridden tracks that lead it
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,21 +65,3 @@ class Performance:
     line: Curve = field(default_factory=lambda: Curve.of([], []))
     obeyed: tuple[Mark, ...] = ()  # the markers and marks that were understood
     warnings: tuple[str, ...] = ()
-
-    def locks(
-        self,
-        tempo: TempoMap,
-        from_beats: float,
-        to_beats: float,
-        track_ids: Iterable[str] | None = None,
-    ) -> list[Lock]:
-        """Return locks that keep those tracks' curves (by default, all) as they are in a span."""
-        locks = []
-        for track_id in self.tracks if track_ids is None else track_ids:
-            lanes = {
-                name: np.stack((tempo.beats(messages.times_s), messages.values), axis=1)
-                for name, (_, messages) in self.tracks.get(track_id, TrackCurves()).lanes.items()
-            }
-            if lanes:
-                locks.append(Lock(track_id, 0, 0, lanes).between(from_beats, to_beats))
-        return locks

@@ -28,10 +28,7 @@ from .rules import Rules
 from .shorts import with_shorts
 from .whole_piece import Networks, PiecePerformer
 
-
-@lru_cache(1024)
-def _with_instrument(settings: Settings, instrument: str) -> Settings:
-    return replace(settings, instrument=instrument)
+_for_instrument = lru_cache(1024)(Settings.for_instrument)
 
 
 class Performer:
@@ -97,7 +94,7 @@ class Performer:
         for track in piece.tracks:
             strip = direction.strip(track.id)
             heard = self._hear(piece, track, strip)
-            settings = _with_instrument(strip.settings, heard.voice.instrument)
+            settings = _for_instrument(strip.settings, heard.voice.instrument, heard.name)
             sounding |= {track.id: heard} if len(heard.voice.notes) else {}
             reason = Reason(Cause.BYPASSED) if strip.bypass or track.is_bypassed else heard.reason
             given = settings, joined.timed(track.id)
@@ -126,14 +123,18 @@ class Performer:
         marked = Curve(line.times_s, asked.applied_to(line.values))
         drawings = whole.drawings(wanted, marked)
         ranged = [drawing.ranged for drawing in drawings.values()]
-        in_range = stretched(ranged) if self.engine.makes_takes else deepened(ranged)
+        unsteered = [drawing.unsteered.ranged for drawing in drawings.values()]
+        in_range = stretched(ranged) if self.engine.makes_takes else deepened(ranged, unsteered)
         for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
             for track in members[key]:
                 lanes = drawing.lanes(dynamics, track, direction.steering.locks)
-                curves[track.id] = replace(parts[key], lanes=lanes, level=drawing.level)
+                curves[track.id] = replace(
+                    parts[key], lanes=lanes, level=drawing.level, follows=drawing.leaders
+                )
         for key, heard in sounding.items():
             for track in members[key] if direction.strip(key).settings.shorts else ():
-                curves[track.id] = with_shorts(joined, track, heard, curves[track.id], line)
+                own_line = line if curves[track.id].lanes else whole.led_line(key, heard, line)
+                curves[track.id] = with_shorts(joined, track, heard, curves[track.id], own_line)
         nudged = direction.steering.nudge_at(piece.tempo.beats(line.times_s), None)
         return curves, Curve(line.times_s, marked.values + nudged)
 

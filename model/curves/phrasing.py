@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.curve import Floats
-from .balance import ROLES, EnsembleContext
+from .balance import EnsembleContext, balance_of
 from .levels import MIDDLE_LEVEL, Number
 from .rules import Rules
 from .setting_arrays import SettingArrays
@@ -68,11 +68,7 @@ def phrase(
     share = velocity * played.deliberate
     level = level + share * (played_level(played.level, settings.resting) - level)
 
-    tune, inner = ROLES["main_melody"].levels, ROLES["accompaniment"].levels
-    guessed = follows * (inner + (tune - inner) * context.lead)
-    balance = rules.balance * np.where(
-        np.isnan(settings.role_levels), guessed, settings.role_levels
-    )
+    balance = rules.balance * balance_of(context.lead, settings.role_levels, follows)
     steady = rules.calm * texture.steady
     return Phrased(
         level=level + balance * (1 - (1 - _BALANCE_KEPT) * share),

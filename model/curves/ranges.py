@@ -25,17 +25,21 @@ class Ranged(NamedTuple):
     high: Floats
 
 
-def deepened(tracks: Sequence[Ranged]) -> list[Floats]:
+def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floats]:
     """Return each track's values with its highest swell at the max, and its deepest dip at the min.
 
-    Tracks that share a range are deepened together, so that they keep their balance.
+    Tracks that share a range are deepened together, so that they keep their balance. By how much is
+    taken from `unsteered`, the same tracks without the edits of some bars.
     """
     results = [track.values for track in tracks]
-    for sharing in _by_range(tracks).values():
+    for sharing in _by_range(unsteered).values():
         for sign in (1, -1):
-            additions = _additions([(tracks[index], chosen) for index, chosen in sharing], sign)
-            for (index, chosen), steps in zip(sharing, additions, strict=True):
-                added = sign * _share(tracks[index], chosen) * steps
+            furthest, share, power = _depth(
+                [(unsteered[index], chosen) for index, chosen in sharing], sign
+            )
+            for index, chosen in sharing:
+                steps = _added_steps(*_reaches(tracks[index], sign), furthest, share, power)
+                added = sign * _share(unsteered[index], chosen) * steps
                 limit = tracks[index].high if sign > 0 else tracks[index].low
                 results[index] = (np.fmin if sign > 0 else np.fmax)(results[index] + added, limit)
     return results
@@ -87,24 +91,26 @@ def _reaches(track: Ranged, sign: int) -> tuple[Floats, Floats]:
     return track.is_free * moved / (room + 1e-9) * (room > 0), room
 
 
-def _additions(sharing: Sequence[tuple[Ranged, np.ndarray]], sign: int) -> list[Floats]:
-    """Return the steps by which each track must move for the furthest point to meet the limit.
+def _added_steps(reach: Floats, room: Floats, furthest: float, added: float, power: int) -> Floats:
+    """Return the steps by which points of that reach are deepened."""
+    return added * room * np.minimum(reach / furthest, 1) ** power
 
-    A power of the reach leaves the middle of the curve, and so its average, nearly where it was. A
-    level that was played or marked has its phrasing doubled at most, so a soft part stays soft.
+
+def _depth(sharing: Sequence[tuple[Ranged, np.ndarray]], sign: int) -> tuple[float, float, int]:
+    """Return the furthest reach, the share of the room that takes it to the limit, and a power.
+
+    The power leaves the middle of the curve, and so its average, nearly where it was. A level that
+    was played or marked has its phrasing doubled at most, so that a soft part stays soft.
     """
-    reaches, rooms = zip(*(_reaches(track, sign) for track, _ in sharing), strict=True)
+    reaches = [_reaches(track, sign) for track, _ in sharing]
     weights = [x.lasting_s * chosen / (x.lasting_s @ chosen) for x, chosen in sharing]
-    furthest = max(float(x[w > 0].max()) for x, w in zip(reaches, weights, strict=True))
+    furthest = max(float(x[w > 0].max()) for (x, _), w in zip(reaches, weights, strict=True))
     if furthest < 1e-6:  # that end is on Auto
-        return [0 * reach for reach in reaches]
+        return 1, 0, 1
     is_guessed = max(w @ x.is_guessed for (x, _), w in zip(sharing, weights, strict=True))
     added = min(1 - furthest, 1 if 2 * is_guessed > 1 else furthest)
-    shapes = [np.minimum(reach / furthest, 1) ** 3 for reach in reaches]
-    for _ in range(3):
-        steps = [added * room * shape for room, shape in zip(rooms, shapes, strict=True)]
-        shift = max(w @ x for x, w in zip(steps, weights, strict=True))
-        if shift < _MOST_SHIFT:
-            return steps
-        shapes = [shape**2 for shape in shapes]
-    return [x * _MOST_SHIFT / shift for x in steps]
+    for power in (3, 6, 12):
+        steps = (_added_steps(*x, furthest, added, power) for x in reaches)
+        if (shift := max(w @ x for x, w in zip(steps, weights, strict=True))) < _MOST_SHIFT:
+            break
+    return furthest, added * min(_MOST_SHIFT / (shift + 1e-9), 1), power

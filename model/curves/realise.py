@@ -11,7 +11,9 @@ import numpy as np
 from ..music.curve import Floats, ramp
 from ..music.lanes import EXPRESSION_LANE, VIBRATO_LANE
 from ..music.markings import LEVELS
+from ..music.settings import Settings
 from ..music.steps import FOREVER_S
+from ..music.words import NIENTE
 from .asked import Asked
 from .levels import Number
 from .phrasing import Phrased
@@ -92,10 +94,24 @@ def realise(
 
     level = target + asked.accent
     base = scale.base(level, np.minimum(depth, 1) * (1 - asked.in_hairpin))
+    base = scale.low + (base - scale.low) * ramp(level, NIENTE, NIENTE + _HAIRPIN_ROOM)
     if has_further_lanes:
+        further[EXPRESSION_LANE] *= _audible(level)
         further[VIBRATO_LANE] = _vibrato(timing, phrased, level + deviation)
     is_free = (1 - asked.in_hairpin) * (1 - holds * asked.marked) * (1 - is_held)
     return Realised(level + offset, base, scale.phrased(base, deviation), is_free, further)
+
+
+def further_values(settings: Settings, name: str, units: Floats, level: Floats) -> Floats:
+    """Return a further lane's controller values. At niente a preset's expression falls to 0."""
+    values = settings.further_lanes[name].value_of(units)
+    is_silenced = name == EXPRESSION_LANE and not settings.is_range_chosen(name)
+    return values * _audible(level) if is_silenced else values
+
+
+def _audible(level: Floats) -> Floats:
+    """Return 0 at niente, rising to 1 at ppp."""
+    return ramp(level, NIENTE + _HAIRPIN_ROOM, LEVELS["ppp"])
 
 
 def _without_bad_dips(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..music.curve import Curve, Floats
-from ..music.markings import Marking
+from ..music.markings import DYNAMIC_KINDS, Marking
 from ..music.notes import PHRASE_REST_S
 from .asked import TimedMarking
 from .hearing import HeardTrack
@@ -49,6 +49,8 @@ def firm_at(climaxes_s: Sequence[float], gesture: Floats, heard: HeardTrack) -> 
 def _is_marked_itself(markings: Sequence[TimedMarking], from_s: float, to_s: float) -> bool:
     """Return whether the user has said how to play a span: on this track, or by a hairpin."""
     begun = [x for x in markings if x.time_s < to_s - PHRASE_REST_S / 2]
-    begun = [x for x in begun if x.marking.sets_level or x.marking.hairpin]
+    begun = [x for x in begun if x.marking.kinds & DYNAMIC_KINDS and (x.until_s or to_s) > from_s]
     last = [x for x in begun if x.time_s <= from_s][-1:] + [x for x in begun if x.time_s > from_s]
-    return any(x.marking.hairpin or (x.is_own and not x.marking.is_auto) for x in last)
+    return any(
+        x.marking.hairpin or x.marking.swell or (x.is_own and not x.marking.is_auto) for x in last
+    )

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Container
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,27 +11,29 @@ import numpy as np
 from ..engine import CONDUCTOR_FRAME_S, Conductor, Engine, Part
 from ..music.curve import Curve, Floats
 from ..music.direction import Direction
-from ..music.examples import Example
 from ..music.instruments import AUTO
 from ..music.piece import Piece
 from ..music.sections import Section
 from ..music.settings import Settings
-from ..music.steering import Reroll
+from ..music.steering import Reroll, Steering
 from ..music.tempo import TempoMap, bar_lines_s
-from .balance import EnsembleBalance, EnsembleContext, Member, conductor_trust
+from .asked import TimedMarking
+from .balance import EnsembleBalance, EnsembleContext, Member, balance_of, conductor_trust
 from .drawing import Drawing, PhrasedTrack, at_points
-from .examples import examples_in
+from .examples import chosen_spans, examples_in
 from .gestures import gesture_of, rerolls_at, with_articulation
 from .hearing import HeardTrack, notes_for_player
 from .imitation import Manner, Shown, bases_of
 from .instructions import Instructions
-from .levels import MIDDLE_LEVEL, resting_level, scale_of, value_of
+from .leading import Following, Ride, following, ride_of
+from .levels import MIDDLE_LEVEL, resting_level
 from .phrasing import CONTRAST, Phrased, phrase, soft_clip_level
 from .recent import Cached, Job, RecentResults
 from .rolls import firm_at, roll_hairpins
 from .rules import Rules
-from .setting_arrays import settings_over_time
+from .setting_arrays import setting_arrays, settings_over_time
 from .slowing import slowed
+from .teaching import Taught, against_level, centred, with_their_level
 
 _PHRASE_EDGE_S = 0.8
 
@@ -41,14 +44,6 @@ class Networks(NamedTuple):
     engine: Engine
     conductor: Conductor
     imitator: Engine  # the same as `engine`, unless that has too few basis curves
-
-
-class _Taught(NamedTuple):
-    """An example, with its curve as a gesture, and its distance from Hairpin's level."""
-
-    example: Example
-    gesture: Cached[Floats]
-    offset: float = 0.0
 
 
 class PiecePerformer:
@@ -86,6 +81,46 @@ class PiecePerformer:
         self._bases: dict[str, Cached[np.ndarray]] = dict(
             zip(instructions, results[2:], strict=True)
         )
+
+    def _balance(self, key: str) -> Floats:
+        """Return the levels that a track's role and mood add, at its frames."""
+        assert self._ensemble
+        arrays = setting_arrays([self._direction.strip(key).settings])
+        lead = self._ensemble.leads[[*self._pitched].index(key)]
+        return arrays.resting + balance_of(lead, arrays.role_levels)
+
+    @cached_property
+    def _rides(self) -> tuple[Ride, ...]:
+        """The curves of the user's that lead other tracks."""
+
+        def found(key: str, heard: HeardTrack) -> Ride | None:
+            track, settings = self._piece.track(key), self._direction.strip(key).settings
+            if heard.voice.kind != "sustained" or not (len(track.events) or track.fixes):
+                return None
+
+            def work() -> Cached[Ride | None]:
+                return Cached(ride_of(self._piece, track, heard, settings, self._balance(key)))
+
+            given = heard, settings, self._ensemble, self._piece.is_general_midi
+            return self._recent.get(work, "ride", *given).value
+
+        return tuple(filter(None, starmap(found, self._pitched.items())))
+
+    def following(self, key: str, heard: HeardTrack, own_level: Floats) -> Following | None:
+        """Return how a track follows the other tracks' rides. `own_level` is at its frames."""
+        together = self._direction.strip(key).settings.together
+        if not together or not (rides := [x for x in self._rides if x.track_id != key]):
+            return None
+        resting = np.full(len(own_level), resting_level(self._direction.strip(key).settings))
+        balance = self._balance(key) if key in self._pitched else resting
+        return following(heard, rides, own_level, balance, not self._piece.is_general_midi)
+
+    def led_line(self, key: str, heard: HeardTrack, line: Curve) -> Curve:
+        """Return the ensemble's line as a struck track hears it, which follows any rides."""
+        levels = line.at(heard.frames_s)
+        if not (led := self.following(key, heard, levels)):
+            return line
+        return Curve(heard.frames_s, levels + led.share * (led.level - levels))
 
     def _conduct(self, conductor: Conductor) -> Floats:
         """Return the conductor's level on the grid, or the middle level for a lone track."""
@@ -147,12 +182,30 @@ class PiecePerformer:
             if rolls.get(key):
                 markings = sorted(own.markings + rolls[key], key=lambda x: x.time_s)
                 own = own._replace(markings=tuple(markings))
-            start = partial(
-                Drawing, PhrasedTrack(track, heard, own, resampled.value), tempo, self._rules
+            drawings[key] = self._drawing(
+                PhrasedTrack(track, heard, own, resampled.value), plain, resampled
             )
-            drawings[key] = get(start, "drawing", resampled, own.markings)
-            drawings[key].nudge(self._direction.steering.for_track(key))
         return drawings
+
+    def _drawing(self, source: PhrasedTrack, plain: Cached[Phrased], resampled: object) -> Drawing:
+        """Return a track's drawing, with its drags. `resampled` stands for its phrasing in keys."""
+        (track, heard, own, _), get = source[:4], self._recent.get
+
+        def drawing(markings: tuple[TimedMarking, ...]) -> Drawing:
+            led = self.following(track.id, heard, plain.value.level)
+            marked = source._replace(instructions=own._replace(markings=markings), following=led)
+            return Drawing(marked, self._piece.tempo, self._rules)
+
+        steering, key = self._direction.steering.for_track(track.id), (resampled, self._rides)
+        made = get(partial(drawing, own.markings), "drawing", *key, own.markings)
+        made.nudge(steering)
+        # What is done to some bars must not deepen the others, or any other track.
+        lasting = tuple(x for x in own.markings if x.until_s is None)
+        made.unsteered = made
+        if own.has_range and (steering.nudges or lasting != own.markings):
+            made.unsteered = get(partial(drawing, lasting), "unsteered", *key, lasting)
+            made.unsteered.nudge(Steering())
+        return made
 
     def _phrased(
         self,
@@ -187,26 +240,27 @@ class PiecePerformer:
         )
         return Cached(phrased._replace(level=level, offset=offset))
 
-    def _taught(self, phrased: Callable[[str], Cached[Phrased]]) -> tuple[_Taught, ...]:
+    def _taught(self, phrased: Callable[[str], Cached[Phrased]]) -> tuple[Taught, ...]:
         """Return the examples to imitate: the direction's, and every track's."""
         get = self._recent.get
-        taught = [get(partial(_centred, x), "centred", x) for x in self._direction.examples]
+        taught = [get(partial(centred, x), "centred", x) for x in self._direction.examples]
         for key, heard in self._pitched.items():
             track, strip = self._piece.track(key), self._direction.strip(key)
             locks = tuple(x for x in self._direction.steering.locks if x.is_own and x.track == key)
-            work = partial(examples_in, self._piece, track, heard.voice, strip, locks)
-            found = get(work, "examples", heard, strip, locks)
+            chosen = chosen_spans(self._direction.steering, key)
+            work = partial(examples_in, self._piece, track, heard.voice, strip, locks, chosen)
+            found = get(work, "examples", heard, strip, locks, chosen)
             if found and key in self._instructions:
                 plain = phrased(key)
                 level = Curve(heard.frames_s, plain.value.level)
-                against = partial(_against_level, found, level, strip.settings)
+                against = partial(against_level, found, level, strip.settings)
                 taught += get(against, "against level", *found, plain)
             else:
-                taught += (get(partial(_centred, x), "centred", x) for x in found)
+                taught += (get(partial(centred, x), "centred", x) for x in found)
         return tuple(taught)
 
     def _at_points(
-        self, key: str, phrased: Phrased, taught: tuple[_Taught, ...], climaxes_s: tuple[float, ...]
+        self, key: str, phrased: Phrased, taught: tuple[Taught, ...], climaxes_s: tuple[float, ...]
     ) -> Cached[Phrased]:
         """Return a track's phrasing at its points, after imitating the examples, if any."""
         heard, imitator, get = self._pitched[key], self._imitator, self._recent.get
@@ -215,22 +269,17 @@ class PiecePerformer:
             prior = imitator.styles.of(replace(self._instructions[key].settings, variation=0))
 
             def manner() -> Manner:
-                shown = [
-                    Shown(
-                        get(partial(bases_of, imitator, x, np.inf), "shown", x),
-                        y.value,
-                        x.track == key,
-                    )
-                    for x, y, _ in taught
-                ]
+                shown = []
+                for x, gesture, level, _ in taught:
+                    bases = get(partial(bases_of, imitator, x, np.inf), "shown", x)
+                    shown.append(Shown(bases, gesture.value, x.track == key, level.value))
                 return Manner(shown, prior, imitator.styles)
 
             bases = get(*self._bases_job(key, imitator)).value
             found = get(manner, "manner", taught, key if own else None, prior.tobytes())
+            imitated = found.imitating(phrased, bases, imitator is self._engine)
             offset = max((x.offset for x in own), key=abs, default=0)
-            phrased = found.imitating(phrased, bases, imitator is self._engine)._replace(
-                level=phrased.level + offset
-            )
+            phrased = with_their_level(imitated, heard.frames_s, offset)
         if climaxes_s:
             phrased = phrased._replace(gesture=firm_at(climaxes_s, phrased.gesture, heard))
         return Cached(at_points(phrased, heard))
@@ -251,26 +300,6 @@ class PiecePerformer:
             return Cached(engine.bases([part])[0])
 
         return work, "bases", engine, heard, inputs
-
-
-def _centred(example: Example) -> _Taught:
-    """Return an example for which Hairpin has no level of its own."""
-    return _Taught(example, Cached(example.levels - example.levels.mean()))
-
-
-def _against_level(examples: list[Example], level: Curve, settings: Settings) -> list[_Taught]:
-    """Return a track's examples as the gestures and the one offset that would play them again."""
-    scale = scale_of(settings.minimum, settings.maximum)
-    values = [value_of(x.levels).clip(scale.low, scale.high) for x in examples]
-    # Rounded, so that the float error of a distant edit changes nothing.
-    ours = [level.at(x.times_s).round(3) for x in examples]
-    offset = float(np.mean(scale.level_of(np.concatenate(values)) - np.concatenate(ours)))
-    gestures = (
-        scale.phrasing(scale.base(x + offset), y) for x, y in zip(ours, values, strict=True)
-    )
-    return [
-        _Taught(x, Cached(y / scale.gain), offset) for x, y in zip(examples, gestures, strict=True)
-    ]
 
 
 def _within_phrases(conducted: Floats, heard: HeardTrack) -> Floats:

@@ -333,6 +333,7 @@ def stored_track_curves(curves: TrackCurves) -> Stored:
         "reasons": [(reason.cause.value, reason.detail) for reason in curves.reasons],
         "level": _stored_curve(curves.level),
         "velocities": None if curves.velocities is None else curves.velocities.tolist(),
+        "follows": curves.follows,
     }
 
 
@@ -355,7 +356,9 @@ def track_curves_from(stored: Stored) -> TrackCurves:
     listed = stored.get("velocities")
     velocities = None if listed is None else np.array(listed, dtype=np.uint8).clip(1, 127)
     names = str(stored["instrument"]), str(stored["role"])
-    return TrackCurves(*names, lanes, reasons, level, velocities)
+    return TrackCurves(
+        *names, lanes, reasons, level, velocities, tuple(map(str, stored.get("follows", ())))
+    )
 
 
 def stored_performance(performance: Performance) -> Stored:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 
-from .instruments import AUTO
-from .markings import ERASE, LEVEL_NAMES, Marking, read_marking
+from .markings import ERASE, SWELL, Marking, read_marking
 from .piece import Span
 from .selection import Selection
 from .steering import Mark, Nudge, Reroll, Steering, TrackIdOrAll
@@ -21,52 +21,62 @@ def marking_of(mark: Mark) -> Marking:
     return read_marking(mark.text) or Marking()
 
 
-def with_level(
-    steering: Steering, written: list[Mark], selection: Selection, name: str
-) -> Steering:
-    """Mark a level (pp, auto...) at the selection. After selected bars the old level returns."""
-    return _with_temporary_mark(steering, written, selection, name, "level")
+def with_level(steering: Steering, selection: Selection, name: str) -> Steering:
+    """Mark a level, such as pp or auto: on the selected bars, or from a clicked place on."""
+    return _with_mark(steering, selection, name, _DYNAMICS)
 
 
-def with_mood(steering: Steering, written: list[Mark], selection: Selection, mood: str) -> Steering:
-    """Mark a mood at the selection. After selected bars the old mood returns."""
-    return _with_temporary_mark(steering, written, selection, f"mood={mood}", "mood")
+def with_mood(steering: Steering, selection: Selection, mood: str) -> Steering:
+    """Mark a mood: on the selected bars, or from a clicked place on."""
+    return _with_mark(steering, selection, f"mood={mood}", {"mood"})
 
 
-def _with_temporary_mark(
-    steering: Steering, written: list[Mark], selection: Selection, text: str, kind: str
-) -> Steering:
-    """Mark a level or a mood (`kind`) at the selection, and restore the old one after it.
+def _with_mark(steering: Steering, selection: Selection, text: str, kinds: set[str]) -> Steering:
+    """Mark the selection, in place of the marks of those kinds that were made on its bars.
 
-    Marks of that kind within selected bars are removed. `written` are the piece's own markers.
+    Marks that hold from a place on stay beneath it, and play again after it.
     """
     assert selection.span
-    obeyed = [*written, *steering.marks]
     from_beats, to_beats = selection.span
     for owner in selection.owners:
         if selection.bars:
-            kinds = _DYNAMICS if kind == "level" else {kind}
-            steering = _without_marks(steering, selection.span, owner, kinds)
-            if kind == "level":
-                steering = _with_eraser(steering, written, selection.span, owner)
-            after = _text_in_force(obeyed, to_beats, owner, kind)
-            steering = steering.marked(to_beats, after, owner)
-            # The ensemble's mark reaches every track, so one that had its own gets that again.
-            for track in dict.fromkeys(mark.track for mark in obeyed if owner is None):
-                if (own := _text_in_force(obeyed, to_beats, track, kind)) != after:
-                    steering = steering.marked(to_beats, own, track)
+            steering = _without_spans(steering, selection.bars, owner, kinds)
+            steering = steering.marked(from_beats, text, owner, to_beats)
+            continue
+        # A click within marked bars must be heard there too.
+        spans = (x for x in steering.marks if x.track in (None, owner) and x.beats <= from_beats)
+        end = max((x.to_beats or 0 for x in spans if marking_of(x).kinds <= kinds), default=0)
+        steering = _without_spans(steering, (from_beats, max(end, from_beats)), owner, kinds)
         steering = steering.marked(from_beats, text, owner)
+        if owner is not None and end > from_beats + _NEAR_BEATS:
+            steering = steering.marked(from_beats, text, owner, end)
     return steering
 
 
-def _with_eraser(
-    steering: Steering, written: Sequence[Mark], span: Span, owner: TrackIdOrAll
+def _without_spans(
+    steering: Steering, span: Span, owner: TrackIdOrAll, kinds: set[str]
 ) -> Steering:
-    """Add a mark that cancels the file's own dynamics in a span, if it has any there."""
-    eraser = Mark(span[0], ERASE, owner, span[1])
-    if eraser in steering.marks or not any(erases(eraser, mark) for mark in written):
-        return steering
-    return steering + Steering((eraser,))
+    """Cut a span out of the owner's marks of those kinds that were made on selected bars."""
+    marks: list[Mark] = []
+    for mark in steering.marks:
+        is_cut = mark.track == owner and mark.to_beats and marking_of(mark).kinds <= kinds
+        marks += _mark_outside(mark, span) if is_cut else [mark]
+    return replace(steering, marks=Steering.of(marks).marks)
+
+
+def _mark_outside(mark: Mark, span: Span) -> list[Mark]:
+    """Return a mark's parts outside the span. A hairpin or a swell goes if it begins inside."""
+    marking = marking_of(mark)
+    if mark.to_beats is None or marking.hairpin or marking.swell == SWELL or marking.erases:
+        return [] if _is_inside(mark, span) else [mark]
+    parts = _parts_outside((mark.beats, mark.to_beats), span)
+    return [mark._replace(beats=first, to_beats=last) for first, last in parts]
+
+
+def _parts_outside(whole: Span, span: Span) -> list[Span]:
+    """Return the parts of `whole` that lie before and after the span."""
+    parts = (whole[0], min(whole[1], span[0])), (max(whole[0], span[1]), whole[1])
+    return [x for x in parts if x[0] < x[1] - _NEAR_BEATS] if span[0] < span[1] else [whole]
 
 
 def erases(eraser: Mark, mark: Mark) -> bool:
@@ -78,43 +88,15 @@ def erases(eraser: Mark, mark: Mark) -> bool:
     return is_inside and eraser.track in (None, mark.track) and is_dynamic
 
 
-def _text_in_force(marks: list[Mark], beats: float, owner: TrackIdOrAll, kind: str) -> str:
-    """Return the mark text for the level or the mood (`kind`) that holds at that place."""
-    marking = Marking()
-    for mark in sorted(marks, key=lambda mark: mark.beats):
-        applies = mark.beats <= beats + _NEAR_BEATS and mark.track in (None, owner)
-        if applies and kind in marking_of(mark).kinds and mark.to_beats is None:
-            marking = marking_of(mark)
-    if kind == "level":
-        return AUTO if marking.level is None else LEVEL_NAMES[marking.level]
-    return f"mood={dict(marking.changes).get('mood') or AUTO}"
-
-
 def _is_inside(mark: Mark, span: Span) -> bool:
     """Return whether the mark lies in the half-open span, or at the place of an empty one."""
     return span[0] - _NEAR_BEATS <= mark.beats < max(span[1] - _NEAR_BEATS, span[0] + _NEAR_BEATS)
 
 
-def _without_marks(
-    steering: Steering, span: Span, owner: TrackIdOrAll, kinds: set[str]
-) -> Steering:
-    """Remove the owner's marks in the span that set nothing but those kinds of thing."""
-
-    def is_removed(mark: Mark) -> bool:
-        return mark.track == owner and _is_inside(mark, span) and marking_of(mark).kinds <= kinds
-
-    return replace(steering, marks=tuple(mark for mark in steering.marks if not is_removed(mark)))
-
-
 def with_hairpin(
-    steering: Steering,
-    selection: Selection,
-    text: str,
-    arrival: str,
-    departure: str = "",
-    written: Sequence[Mark] = (),
+    steering: Steering, selection: Selection, text: str, arrival: str, departure: str = ""
 ) -> Steering:
-    """Replace the dynamics in the selected bars with a hairpin to the level `arrival`.
+    """Put a hairpin to the level `arrival` over the selected bars.
 
     `text` is cresc. or dim. It starts from `departure`, or else from the level that holds there.
     """
@@ -122,10 +104,25 @@ def with_hairpin(
     from_beats, to_beats = selection.bars
     for owner in selection.owners:
         inside = from_beats + 4 * _NEAR_BEATS, to_beats
-        steering = _with_eraser(
-            _without_marks(steering, inside, owner, _DYNAMICS), written, inside, owner
-        )
+        later = [x for x in steering.marks if x.track == owner and _is_inside(x, inside)]
+        cut = _without_spans(Steering(tuple(later)), inside, owner, _DYNAMICS).marks
+        marks = Steering.of([*(x for x in steering.marks if x not in later), *cut]).marks
+        steering = replace(steering, marks=marks)
         steering = steering.marked(from_beats, f"{departure} {text} to {arrival}", owner, to_beats)
+    return steering
+
+
+def with_swells(
+    steering: Steering, selection: Selection, text: str, bars: Sequence[float] = ()
+) -> Steering:
+    """Put a swell over the selected bars, or one in each bar if `bars` gives the bar lines."""
+    assert selection.bars
+    first, last = selection.bars
+    edges = [first, *(x for x in bars if first + _NEAR_BEATS < x < last - _NEAR_BEATS), last]
+    for owner in selection.owners:
+        steering = _without_spans(steering, selection.bars, owner, {"swell"})
+        for from_beats, to_beats in pairwise(edges):
+            steering = steering.marked(from_beats, text, owner, to_beats)
     return steering
 
 
@@ -157,26 +154,8 @@ def cleared(steering: Steering, selection: Selection) -> Steering:
     """Remove the selection's marks, drags and re-rolls. Its locks stay."""
     assert selection.span
     span = selection.span
-    removed = [m for m in steering.marks if selection.covers(m.track) and _is_inside(m, span)]
-    kept = [mark for mark in steering.marks if mark not in removed]
-
-    def ends_removed_mark(mark: Mark) -> bool:
-        """Return whether a mark at the span's end only ended a removed hairpin, level or mood."""
-        if abs(mark.beats - span[1]) > _NEAR_BEATS:
-            return False
-        own = [marking_of(each) for each in removed if each.track == mark.track]
-        dynamics = [x for x in own if x.kinds & _DYNAMICS and x.goal is None]
-        if marking_of(mark).kinds == {"level"} and dynamics and dynamics[-1].hairpin:
-            return True
-        own += [marking_of(each) for each in removed if each.track is None]
-        earlier = [each for each in kept if each.beats < span[0]]
-        return any(
-            any(kind in marking.kinds for marking in own)
-            and mark.text == _text_in_force(earlier, span[0], mark.track, kind)
-            for kind in ("level", "mood")
-        )
-
-    steering = replace(steering, marks=tuple(mark for mark in kept if not ends_removed_mark(mark)))
+    marks = [_mark_outside(x, span) if selection.covers(x.track) else [x] for x in steering.marks]
+    steering = replace(steering, marks=Steering.of([*chain(*marks)]).marks)
     if not selection.bars:
         return steering
     nudges: list[Nudge] = []
@@ -184,15 +163,9 @@ def cleared(steering: Steering, selection: Selection) -> Steering:
         nudges += _nudge_outside(nudge, span) if selection.covers(nudge.track) else [nudge]
     rerolls: list[Reroll] = []
     for reroll in steering.rerolls:
-        rerolls += _reroll_outside(reroll, span) if selection.covers(reroll.track) else [reroll]
+        parts = _parts_outside(reroll[:2], span) if selection.covers(reroll.track) else [reroll[:2]]
+        rerolls += [Reroll(*x, reroll.track) for x in parts]
     return replace(steering, nudges=tuple(nudges), rerolls=tuple(rerolls))
-
-
-def _reroll_outside(reroll: Reroll, span: Span) -> list[Reroll]:
-    """Return the parts of a re-roll that lie before and after the span."""
-    first, last, owner = reroll
-    parts = (first, min(last, span[0])), (max(first, span[1]), last)
-    return [Reroll(*part, owner) for part in parts if part[0] < part[1]]
 
 
 def _nudge_outside(nudge: Nudge, span: Span) -> list[Nudge]:
@@ -234,7 +207,10 @@ def without_mark(steering: Steering, mark: Mark) -> Steering:
     return replace(steering, marks=tuple(each for each in steering.marks if each != mark))
 
 
-def with_mark_moved(steering: Steering, mark: Mark, beats: float) -> Steering:
-    """Move a mark to `beats`. A hairpin that was made on a selection keeps its length."""
-    to_beats = None if mark.to_beats is None else mark.to_beats + beats - mark.beats
+def with_mark_moved(
+    steering: Steering, mark: Mark, beats: float, to_beats: float | None = None
+) -> Steering:
+    """Move a mark to `beats`. One that was made on bars keeps its length, or ends at `to_beats`."""
+    if mark.to_beats is not None and to_beats is None:
+        to_beats = mark.to_beats + beats - mark.beats
     return without_mark(steering, mark).marked(beats, mark.text, mark.track, to_beats)

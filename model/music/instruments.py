@@ -35,6 +35,7 @@ INSTRUMENTS = {
     "whistle": Instrument("woodwind", 55, 108),
     "woodwind_ensemble": Instrument("woodwind", 24, 108),
 }
+_WITHOUT_VIBRATO = "horn", "trombone", "tuba", "brass_ensemble", "clarinet"
 INSTRUMENT_NAMES = tuple(INSTRUMENTS)
 
 # General MIDI programs, counted from 0.
@@ -129,3 +130,11 @@ def playing_range(instrument: str, name: str = "", with_margins: bool = True) ->
     ]
     lowest, highest = min(low for low, _ in ranges), max(high for _, high in ranges)
     return lowest - with_margins * _MARGIN_BELOW, highest + with_margins * _MARGIN_ABOVE
+
+
+def uses_vibrato(instrument: str, name: str) -> bool:
+    """Return whether the instrument's players use vibrato. For an unknown one the name decides."""
+    if instrument in INSTRUMENTS:
+        return instrument not in _WITHOUT_VIBRATO
+    parsed = read_name(name)
+    return parsed.is_strings or not (parsed.sustained or parsed.struck)

@@ -13,6 +13,7 @@ from .keyswitches import is_outside, music_in
 from .notes import LENGTH, PITCH, START
 from .piece import Piece, Span, Track, digest_of
 
+VELOCITIES = "velocities"  # beside a lock's lanes: the start and the velocity of each note
 NUDGE_BEATS = 0.3  # a note that has moved less than this is the same note
 _FEWEST_TRANSPOSED = 3
 _stale_cache: WeakKeyDictionary[Track, dict["Lock", list[Span]]] = WeakKeyDictionary()
@@ -45,6 +46,9 @@ class Lock:
         lanes = {}
         for name, points in self.lanes.items():
             first = max(int(points[:, 0].searchsorted(from_beats, side="right")) - 1, 0)
+            first = (
+                int(points[:, 0].searchsorted(from_beats - 1e-9)) if name == VELOCITIES else first
+            )
             if len(inside := points[first : points[:, 0].searchsorted(to_beats - 1e-9)]):
                 lanes[name] = inside
         notes = None if self.notes is None else _notes_near(self.notes, from_beats, to_beats)

@@ -14,6 +14,10 @@ from .words import holds_a_dynamic as holds_a_dynamic
 LEVEL_NAMES = {level: name for name, level in ALL_LEVELS.items()}
 MARKED_SETTINGS = ("mood", "min", "max", "seed", "depth", "variation", "together", "velocity")
 ERASE = "no marking"
+EXAMPLE = "like this"  # on the bars that were chosen for imitation
+SWELL, SWELL_EACH_NOTE = "<>", "<> each note"
+DYNAMIC_KINDS = {"level", "hairpin", "accent", "swell"}
+_SWELL = re.compile(r"<\s?>(\s+each note)?")
 _AUTO = re.compile(rf"\b{AUTO}\b", re.I)
 _PAIR = re.compile(rf"\b({'|'.join(MARKED_SETTINGS)})\s*[=:]\s*[\"']?([\w.-]*\w)[\"']?", re.I)
 
@@ -28,6 +32,8 @@ class Marking(NamedTuple):
     changes: tuple[tuple[str, Any], ...] = ()  # a field of Settings, and its value; None is auto
     goal: float | None = None  # of the hairpin, as in `cresc. to ff`
     erases: bool = False  # the dynamics that the file has there are not obeyed
+    swell: str = ""  # SWELL or SWELL_EACH_NOTE
+    is_example: bool = False
 
     @property
     def sets_level(self) -> bool:
@@ -35,9 +41,9 @@ class Marking(NamedTuple):
 
     @property
     def kinds(self) -> set[str]:
-        """What it sets: any of level, hairpin, accent, erases and the settings' field names."""
+        """What it sets: level, hairpin, accent, swell, erases, example or fields of `Settings`."""
         said = {"level": self.sets_level, "hairpin": self.hairpin, "accent": self.accent}
-        said["erases"] = self.erases
+        said |= {"swell": self.swell, "erases": self.erases, "example": self.is_example}
         return {kind for kind, value in said.items() if value} | set(dict(self.changes))
 
 
@@ -46,9 +52,9 @@ def read_marking(text: str) -> Marking | None:
     """Parse a marker's text, or return None if it is no marking. A bad value raises UserError."""
     if len(text) > LONGEST_TEXT:
         return None
-    if text == ERASE:
-        return Marking(erases=True)
-    rest, is_auto = _AUTO.subn(" ", _PAIR.sub(" ", text))
+    if text in (ERASE, EXAMPLE):
+        return Marking(erases=text == ERASE, is_example=text == EXAMPLE)
+    rest, is_auto = _AUTO.subn(" ", _PAIR.sub(" ", _SWELL.sub(" ", text)))
     words = read_words(rest)
     said = words.dynamic
     # A marker has no repeats, so it cannot hold for one time through them.
@@ -65,4 +71,6 @@ def read_marking(text: str) -> Marking | None:
     marking = Marking(
         said.level, bool(is_auto), said.hairpin, said.accent, tuple(changes.items()), said.goal
     )
+    if swell := _SWELL.search(text):
+        marking = marking._replace(swell=SWELL_EACH_NOTE if swell[1] else SWELL)
     return marking if marking.kinds and (marking.goal is None or marking.hairpin) else None

@@ -38,6 +38,7 @@ class ParsedName(NamedTuple):
     is_weak: bool = False  # the word that decided it also means other things
     is_rolled: bool = False  # a roll, a swell or a tremolo
     is_percussion: bool = False  # that is rolled, and so gets a curve
+    is_strings: bool = False  # a string section, of no one instrument
 
 
 def plain_words(name: str) -> str:
@@ -122,10 +123,9 @@ def read_name(name: str) -> ParsedName:
     struck = "pizzicato" if playing - {"short"} == {"plucked"} else None
     is_short, is_rolled = playing == {"short"}, "rolled" in playing
     if not sounds or sounds[0].group == "voices" or sounds[0].meaning == "strings":
-        is_sung = bool(sounds) and sounds[0].meaning == "voices"
-        return ParsedName(
-            (), bool(sounds) or is_rolled, struck, is_short, is_sung, False, is_rolled
-        )
+        meaning = sounds[0].meaning if sounds else ""
+        plain = ParsedName((), bool(sounds) or is_rolled, struck, is_short, is_rolled=is_rolled)
+        return plain._replace(is_sung=meaning == "voices", is_strings=meaning == "strings")
     others = [term for term in sounds if term.group in ("instruments", "basses")]
     instruments = tuple(dict.fromkeys(term.meaning for term in [sounds[0], *others]))
     return ParsedName(instruments, True, struck, is_short, is_weak=is_weak, is_rolled=is_rolled)

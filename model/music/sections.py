@@ -61,6 +61,22 @@ class Section:
         return replace(new, minimum=limit, maximum=limit)
 
 
+def with_spans(
+    sections: Sequence[Section], spans: Sequence[tuple[float, float, Marking]]
+) -> tuple[Section, ...]:
+    """Return the sections with markings laid over them, each from a time until another."""
+    starts_s = sorted({*(x.start_s for x in sections), *(at for x in spans for at in x[:2])})
+    table, found = [Section(), *sections], []
+    for start_s, begun in zip(starts_s, in_force(sections, np.array(starts_s)), strict=True):
+        section = replace(table[begun], start_s=start_s)
+        for from_s, to_s, marking in spans:
+            section = (
+                section.after_marking(start_s, marking) if from_s <= start_s < to_s else section
+            )
+        found.append(section)
+    return tuple(found)
+
+
 def in_force(sections: Sequence[Section], times_s: Floats) -> np.ndarray:
     """Return how many sections have begun at each time, which is 0 before the first."""
     return np.searchsorted([section.start_s - 1e-6 for section in sections], times_s, side="right")

@@ -10,7 +10,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..errors import UserError
-from .instruments import AUTO, INSTRUMENT_NAMES, identify, instrument_named, plain_words
+from .instruments import (
+    AUTO,
+    INSTRUMENT_NAMES,
+    identify,
+    instrument_named,
+    plain_words,
+    uses_vibrato,
+)
 from .lanes import DYNAMICS_LANE, EXPRESSION_LANE, FURTHER_LANES, VIBRATO_LANE, LaneChoice
 from .libraries import LIBRARIES
 from .moods import MOOD_NAMES
@@ -290,6 +297,12 @@ class Settings:
         further = {name: (lane.controller,) for name, lane in self.further_lanes.items()}
         return {DYNAMICS_LANE: self.controllers, **further}
 
+    def is_range_chosen(self, name: str) -> bool:
+        """Return whether the user gave a further lane its min, and no preset or default did."""
+        preset = LIBRARIES[self.library].values[name] if self.library else ""
+        usual = preset.partition(":")[2] or FURTHER_LANES[name].usual_range
+        return str(self.further_lanes[name].low) != usual.partition("-")[0]
+
     def changed(self, values: Mapping[str, object]) -> "Settings":
         """Return a copy with `values` parsed and applied, or raise UserError for a bad one.
 
@@ -340,9 +353,16 @@ class Settings:
 
     def for_track(self, name: str = "", program: int | None = None) -> "Settings":
         """Return the settings with an `auto` instrument guessed from a track's name or program."""
-        if self.instrument != AUTO:
-            return self
-        return dataclasses.replace(self, instrument=identify(name, program))
+        is_auto = self.instrument == AUTO
+        return self.for_instrument(identify(name, program) if is_auto else self.instrument, name)
+
+    def for_instrument(self, instrument: str, name: str) -> "Settings":
+        """Return the settings for that instrument, with a library's vibrato only if it is used."""
+        preset = self.library and LIBRARIES[self.library].values[VIBRATO_LANE]
+        is_unused = str(self.vibrato) == preset and not uses_vibrato(instrument, name)
+        return dataclasses.replace(
+            self, instrument=instrument, vibrato=None if is_unused else self.vibrato
+        )
 
 
 SETTINGS = tuple(x.metadata[Setting]._replace(field=x.name) for x in dataclasses.fields(Settings))

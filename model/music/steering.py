@@ -87,10 +87,10 @@ class Steering:
             old = read_marking(mark.text)
             if marking is None or old is None:
                 return True
-            return (
-                old.kinds <= marking.kinds
-                if to_beats is mark.to_beats is None
-                else bool(old.hairpin and marking.hairpin)
+            are_alike = (to_beats is None) == (mark.to_beats is None) and not marking.hairpin
+            is_outdone = old.kinds <= marking.kinds and (are_alike or to_beats is mark.to_beats)
+            return is_outdone or bool(
+                old.hairpin and marking.hairpin and (to_beats or mark.to_beats)
             )
 
         marks = [mark for mark in self.marks if not is_replaced(mark)]
@@ -123,7 +123,14 @@ class Steering:
         others = (x for x in self.locks if x.track == stroke.track and not x.is_own)
         if any(x.from_beats < stroke.to_beats and x.to_beats > stroke.from_beats for x in others):
             raise UserError("those bars are locked; select them and press Unlock first")
-        return self.locked([stroke])
+        # Where it crosses earlier strokes, it keeps their other lanes.
+        crossed = []
+        for old in (x for x in self.locks if x.track == stroke.track):
+            span = max(old.from_beats, stroke.from_beats), min(old.to_beats, stroke.to_beats)
+            if span[0] < span[1] and old.lanes.keys() - stroke.lanes.keys():
+                part = stroke.between(*span)
+                crossed.append(replace(part, lanes={**old.between(*span).lanes, **part.lanes}))
+        return self.locked([stroke, *crossed])
 
     def unlocked(
         self, from_beats: float, to_beats: float, track: TrackIdOrAll = None

@@ -14,6 +14,7 @@ import pytest
 from hairpin.bridge.cues import format
 from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.cues.store import CueStore
+from hairpin.model.curves.locking import locks_of
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.errors import UserError
 from hairpin.model.files import stored as stored_forms
@@ -39,7 +40,7 @@ def steered_cue():
         {"Violin": TrackCurves(lanes={"dynamics": lane}), "Cello": TrackCurves()}
     )
     steering = Steering().marked(4, "ff").nudged(Nudge(((0, 0), (2, 1.5), (4, 0)), "Cello"))
-    steering = steering.rerolled(0, 8).locked(performance.locks(piece.tempo, 8, 16)).tied_to(piece)
+    steering = steering.rerolled(0, 8).locked(locks_of(piece, performance, (8, 16))).tied_to(piece)
     direction = (
         Direction(steering=steering).changed({"mood": "sad"}).changed({"max": 99}, ["Cello"])
     )

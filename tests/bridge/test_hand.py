@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hairpin.model.curves.levels import value_of
+from hairpin.model.curves.locking import locks_of
 from hairpin.model.music.notes import Note, end_of, shifted
 from hairpin.model.music.steering import Nudge, Steering
 from support.material import assert_well_behaved, chained, dynamics, line, melody, note_messages
@@ -149,7 +150,7 @@ def test_a_lock_plays_value_for_value_whatever_else_changed(change):
     rig, notes = Rig(), list(TUNE)
     rig.play_in_song(notes)
     piece, performance = rig.committed()
-    (lock,) = performance.locks(piece.tempo, 5, 12)
+    (lock,) = locks_of(piece, performance, (5, 12))
     rig.steer(Steering().locked([lock]))
     rig.set(mood="tense", min=100)
     if change == "forgotten":

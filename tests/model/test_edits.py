@@ -21,29 +21,34 @@ def rerolls_at(steering, beats, track):
     return sum((first <= beats) & (beats < last) for first, last, _ in own)
 
 
-def test_a_level_on_bars_gives_way_to_what_held_before():
-    assert said(edits.with_level(Steering(), [], BARS, "pp")) == [(8, "pp"), (16, "auto")]
-    in_the_file = [Mark(0, "mf cresc."), Mark(4, "ff", "tuba")]
-    after = edits.with_level(Steering(), in_the_file, BARS, "pp")
-    assert said(after) == [(8, "pp"), (16, "mf"), (16, "ff", "tuba")]
-    tuba = BARS._replace(track_ids=("tuba",))
-    assert said(edits.with_level(Steering(), in_the_file, tuba, "p"))[1] == (16, "ff", "tuba")
+def test_a_level_on_bars_is_one_mark_and_cuts_those_made_on_the_same_bars():
+    wide = edits.with_level(Steering().marked(12, "ff"), Selection((), (4.0, 20.0)), "mp")
+    parts = (
+        Mark(4, "mp", None, 8),
+        Mark(8, "pp", None, 16),
+        Mark(12, "ff"),
+        Mark(16, "mp", None, 20),
+    )
+    assert edits.with_level(wide, BARS, "pp").marks == parts
 
 
-def test_a_level_after_a_click_holds_on():
-    assert said(edits.with_level(Steering(), [], Selection((), (8.0, 8.0)), "f")) == [(8, "f")]
+def test_a_level_after_a_click_holds_on_also_within_marked_bars():
+    click, marked = Selection((), (12.0, 12.0)), edits.with_level(Steering(), BARS, "pp")
+    assert edits.with_level(marked, click, "f").marks == (Mark(8, "pp", None, 12), Mark(12, "f"))
+    own = edits.with_level(marked, click._replace(track_ids=("tuba",)), "f")
+    assert own.marks[1:] == (Mark(12, "f", "tuba"), Mark(12, "f", "tuba", 16))
 
 
-def test_a_mood_on_bars_replaces_those_within_and_the_last_returns():
-    before = Steering().marked(0, "mood=sad").marked(12, "mood=calm").marked(12, "ff")
-    after = edits.with_mood(before, list(before.marks), BARS, "tense")
-    assert said(after) == [(0, "mood=sad"), (8, "mood=tense"), (12, "ff"), (16, "mood=calm")]
+def test_a_mood_on_bars_leaves_the_other_marks():
+    before = Steering().marked(0, "mood=sad").marked(12, "ff")
+    after = edits.with_mood(before, BARS, "tense")
+    assert said(after) == [(0, "mood=sad"), (8, "mood=tense"), (12, "ff")]
 
 
-def test_a_crescendo_sets_out_from_its_first_level_and_arrives_at_the_end():
-    before = Steering().marked(8, "pp").marked(12, "mf").marked(16, "auto")
+def test_a_crescendo_sets_out_from_its_first_level_and_replaces_an_earlier_one():
+    before = edits.with_hairpin(edits.with_level(Steering(), BARS, "pp"), BARS, "dim.", "ppp")
     after = edits.with_hairpin(before, BARS, "cresc.", "ff")
-    assert after.marks == (Mark(8, "pp"), Mark(8, "cresc. to ff", None, 16), Mark(16, "auto"))
+    assert after.marks == (Mark(8, "pp", None, 16), Mark(8, "cresc. to ff", None, 16))
 
 
 def test_clearing_leaves_the_next_sections_marking():
@@ -58,10 +63,11 @@ def test_clearing_takes_back_any_action_on_those_bars(seed):
     before = Steering().marked(0, draw.choice(["p", "mood=sad"])).marked(32, "f")
     steering = before = before.marked(4, draw.choice(["mf", "mood=calm"]), "tuba")
     actions = [
-        lambda now: edits.with_level(now, list(now.marks), selection, "pp"),
-        lambda now: edits.with_level(now, list(now.marks), selection, "ff"),
-        lambda now: edits.with_mood(now, list(now.marks), selection, "tense"),
+        lambda now: edits.with_level(now, selection, "pp"),
+        lambda now: edits.with_level(now, selection, "ff"),
+        lambda now: edits.with_mood(now, selection, "tense"),
         lambda now: edits.with_hairpin(now, selection, "dim.", "ppp"),
+        lambda now: edits.with_swells(now, selection, "<>", [4, 12, 20]),
         lambda now: edits.with_accent(now, selection, "sfz"),
         lambda now: edits.rerolled(now, selection),
         lambda now: now.nudged(edits.swell((8, 16), (10, 14), 2, selection.owners[0])),

@@ -66,7 +66,7 @@ def test_deepening_keeps_the_average(velocity, monkeypatch):
     notes = struck(TUNES[1], velocity)
     deepened = values(notes, **RANGE)
     monkeypatch.setattr(
-        "hairpin.model.curves.performer.deepened", lambda tracks: [x.values for x in tracks]
+        "hairpin.model.curves.performer.deepened", lambda tracks, _: [x.values for x in tracks]
     )
     plain = values(notes, **RANGE)
     assert abs(deepened.mean() - plain.mean()) <= 8 and np.ptp(deepened) > np.ptp(plain) - 1

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hairpin.model.curves.locking import locks_of
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
 from hairpin.model.files.writing import song_with_curves
@@ -229,7 +230,7 @@ def test_regions_are_phrased_as_one_part_and_keep_their_own_tracks_settings_and_
     )
 
     first, second, third = found.tracks
-    steering = Steering().locked(found.locks(song.piece.tempo, 0, 99, [second])).marked(0, "ppp")
+    steering = Steering().locked(locks_of(song.piece, found, (0, 99), [second])).marked(0, "ppp")
     direction = Direction(steering=steering).changed({"min": 100}, [third])
     after = performer().perform(song.piece, direction)
     assert (

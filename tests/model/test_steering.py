@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from hairpin.model.curves.levels import value_of
+from hairpin.model.curves.locking import locks_of
 from hairpin.model.curves.performance import Cause
 from hairpin.model.errors import UserError
 from hairpin.model.files import stored
@@ -161,7 +162,7 @@ def test_locked_bars_stay_value_for_value_and_are_joined_smoothly(seed):
     to_beats = from_beats + draw.choice([4, 16, draw.uniform(1, 30)])
     first = perform(CUE, **LANES)
     steering = marked((draw.uniform(0, 30), draw.choice(list(LEVELS)))).rerolled(0, 96)
-    steering = steering.locked(first.locks(piece.tempo, from_beats, to_beats))
+    steering = steering.locked(locks_of(piece, first, (from_beats, to_beats)))
     steering = Steering.of(
         [stored.item_from(json.loads(json.dumps(stored.stored_item(x)))) for x in steering.items]
     )
@@ -180,7 +181,7 @@ def test_locked_bars_stay_value_for_value_and_are_joined_smoothly(seed):
 def test_locking_by_itself_changes_nothing_even_where_a_track_rests():
     lines = ODE | {"Oboes": [*line([72], 1.0), *ODE["Oboes"]]}
     piece, first = Piece.of_lines(lines), perform(lines)
-    second = perform(lines, Steering().locked(first.locks(piece.tempo, 8, 24)))
+    second = perform(lines, Steering().locked(locks_of(piece, first, (8, 24))))
     for name in lines:
         old, new = dynamics(first, name), dynamics(second, name)
         assert (np.diff(new.times_s) >= 0).all()
@@ -190,7 +191,7 @@ def test_locking_by_itself_changes_nothing_even_where_a_track_rests():
 def test_unlocking_the_middle_keeps_both_ends():
     piece, first = Piece.of_lines(CUE), perform(CUE)
     steering = (
-        marked((0, "ppp")).locked(first.locks(piece.tempo, 8, 72, ["Horns"])).unlocked(24, 56)
+        marked((0, "ppp")).locked(locks_of(piece, first, (8, 72), ["Horns"])).unlocked(24, 56)
     )
     second = perform(CUE, steering)
     for span, is_same in (((4, 12), True), ((14, 26), False), ((28, 36), True)):
@@ -199,7 +200,7 @@ def test_unlocking_the_middle_keeps_both_ends():
 
 def test_a_lock_follows_its_bars_through_a_change_of_tempo():
     piece, first = Piece.of_lines(CUE), perform(CUE)
-    steering = Steering().locked(first.locks(piece.tempo, 16, 32))
+    steering = Steering().locked(locks_of(piece, first, (16, 32)))
     slower = Piece(piece.tracks, TempoMap(((0.0, 60.0),)))
     times_s = np.arange(8.001, 16, 0.01)
     new = dynamics(perform(None, steering, slower, seed=5), "Oboe").held_at(2 * times_s)

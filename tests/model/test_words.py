@@ -95,7 +95,7 @@ def test_what_looks_like_an_instruction_and_is_not_read_is_known_as_such():
 
 def test_a_marker_needs_every_word_to_be_clear():
     refused = (
-        "non dim.|Piano|forte|Soft|Swell|piano cresc.|f car chase|2nd time f|f p|<>|< >|A f|f?|f →"
+        "non dim.|Piano|forte|Soft|Swell|piano cresc.|f car chase|2nd time f|f p|><|A f|f?|f →"
     )
     assert [x for x in refused.split("|") if read_marking(x)] == []
     for text in ("[ff]", "ff:", "ff très marqué", "\ue52f", "ff a tempo"):

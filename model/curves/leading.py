@@ -1,0 +1,206 @@
+"""Lets the parts that the user rode lead the tracks that sound with them.
+
+A track that moves in a leader's rhythm takes its curve. Any other follows its rises and falls.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..music.curve import Curve, Floats, ramp, smoothed
+from ..music.instruments import INSTRUMENTS
+from ..music.piece import Piece, Track
+from ..music.settings import EXPRESSION, Settings
+from ..music.steps import Steps
+from .examples import values_at
+from .hearing import HeardTrack
+from .instructions import fixed_spans, user_move_spans
+from .levels import Number, scale_of
+from .messages import KeptSpan
+from .own_values import RESTING_VALUE, own_values
+
+LEAST_MOVE = 6  # controller steps within a phrase. Less is a value at rest.
+TOGETHER_S = 0.08  # between two onsets that are heard as one
+TAPER_S = 2.0  # the most of a phrase's end that may be its taper
+GLIDE_S = 1.2  # from following to not following
+_DOUBLED_STEPS = 3
+_FOLLOWED_S = 0.5  # a follower moves with what lasts this long
+_OWN_PHRASING = 0.25  # the share of its gesture that a follower keeps
+_AVERAGED_S = 12.0  # in General MIDI, a follower keeps its own level over this time
+
+
+@dataclass(frozen=True, eq=False)
+class Ride:
+    """The user's curve on one track, at that track's frames."""
+
+    track_id: str
+    heard: HeardTrack
+    levels: Floats
+    untapered: Floats  # the same, held up through each phrase's last moments
+    balance: Floats  # the levels that its role and mood would add
+    leads: Floats  # 1 where the curve leads, and otherwise 0
+
+
+class Following(NamedTuple):
+    """How a track follows the ridden ones, at each of its frames."""
+
+    share: Floats
+    level: Floats
+    doubles: Floats  # the share in which it takes a leader's curve as it is
+    leaders: tuple[str, ...]  # the one that it follows most comes first
+
+
+def kept_phrasing(share: Number, doubles: Number) -> Number:
+    """Return the share of its own gesture that a track keeps while it follows."""
+    return 1 - share * (1 - _OWN_PHRASING * (1 - doubles))
+
+
+def same_family(instrument: str, other: str) -> bool:
+    first, second = INSTRUMENTS.get(instrument), INSTRUMENTS.get(other)
+    return bool(first and second and first.family == second.family)
+
+
+def preference(doubles: Number, is_family: bool) -> Number:
+    """Return how much a leader counts beside others: most if doubled, and then within a family."""
+    return 1 + 20 * is_family + 400 * doubles
+
+
+def ride_of(
+    piece: Piece, track: Track, heard: HeardTrack, settings: Settings, balance: Floats
+) -> Ride | None:
+    """Return the track's kept or filled curve as a ride, or None if no stretch of it leads."""
+    spans = _ridden_spans(piece, track, heard.steps, settings)
+    if not spans:
+        return None
+    frames_s, timing = heard.frames_s, heard.texture.timing
+    values, is_ridden = np.zeros(len(frames_s)), np.zeros(len(frames_s), bool)
+    for from_s, to_s, messages in spans:
+        inside = slice(*frames_s.searchsorted((from_s - TOGETHER_S, to_s)))
+        values[inside], is_ridden[inside] = values_at(messages, frames_s[inside]), True
+    is_heard = is_ridden & timing.sounds
+    if not is_heard.any():
+        return None
+    values = np.interp(frames_s, frames_s[is_heard], values[is_heard])
+    starts_s = heard.steps.phrase_start_s[timing.step]
+    leads, untapered = np.zeros(len(frames_s)), values.copy()
+    for frames in np.split(np.arange(len(frames_s)), np.flatnonzero(np.diff(starts_s)) + 1):
+        frames = frames[timing.left_s[frames] > 0]
+        if len(own := frames[is_heard[frames]]) and np.ptp(values[own]) >= LEAST_MOVE:
+            leads[frames] = is_ridden[frames]
+            last = frames[timing.left_s[frames] <= min(TAPER_S, timing.left_s[frames[0]] / 3)]
+            untapered[last] = np.maximum.accumulate(values[last])
+    scale = scale_of(settings.minimum, settings.maximum)
+    levels = scale.level_of(values), scale.level_of(untapered)
+    return Ride(track.id, heard, *levels, balance, leads) if leads.any() else None
+
+
+def _ridden_spans(piece: Piece, track: Track, steps: Steps, settings: Settings) -> list[KeptSpan]:
+    """Return the user's moves on the dynamics, and their fixes of a whole phrase or more."""
+    controllers, spans = settings.controllers, list[KeptSpan]()
+    if piece.is_general_midi:  # there CC 1 is vibrato, unless it was chosen
+        controllers = (*(settings.chosen_controllers or ()), EXPRESSION)
+    for number in () if settings.replace or settings.guide else controllers:
+        sent = track.controller(number, piece.tempo)
+        if not spans and len(sent) and not _rests_at_0(sent, steps):
+            spans += user_move_spans(own_values(sent), steps)
+    starts_s, ends_s = np.unique(steps.phrase_start_s), np.unique(steps.phrase_end_s)
+    slack_s = np.minimum((ends_s - starts_s) / 6, TAPER_S)
+    for fix in fixed_spans(track, controllers, piece.tempo):
+        covers = (fix.from_s <= starts_s + slack_s) & (fix.to_s >= ends_s - slack_s)
+        spans += [fix] * bool(covers.any())
+    return spans
+
+
+def _rests_at_0(sent: Curve, steps: Steps) -> bool:
+    """Return whether a wheel mostly rests at 0 in the phrases that use it, as for vibrato."""
+    times_s = (steps.start_s + (steps.end_s - steps.start_s) * [[1 / 6], [1 / 2]]).ravel()
+    used_s = sent.times_s[sent.values > RESTING_VALUE]
+    first, stop = used_s.searchsorted(
+        (np.tile(steps.phrase_start_s, 2), np.tile(steps.phrase_end_s, 2))
+    )
+    values = sent.held_at(times_s[stop > first])
+    return bool(2 * np.count_nonzero(values <= RESTING_VALUE) >= len(values))
+
+
+def following(
+    heard: HeardTrack,
+    rides: Sequence[Ride],
+    own_level: Floats,
+    balance: Floats,
+    takes_level: bool,
+) -> Following | None:
+    """Return how a track follows those rides, or None if none sounds with it.
+
+    `balance` is its own. Without `takes_level` it takes only their movement,
+    around its `own_level`.
+    """
+    frames_s, timing = heard.frames_s, heard.texture.timing
+    found = {}
+    for ride in rides:
+        theirs_s, their = ride.heard.frames_s, ride.heard.texture.timing
+        leads = np.interp(frames_s, theirs_s, ride.leads, 0, 0) * (
+            _distance_s(theirs_s, frames_s) < TOGETHER_S
+        )
+        if not (leads * timing.sounds).any():
+            continue
+        ends_later = timing.left_s > np.interp(frames_s, theirs_s, their.left_s) + _FOLLOWED_S
+        level = np.interp(frames_s, theirs_s, ride.levels)
+        level = np.where(ends_later, np.interp(frames_s, theirs_s, ride.untapered), level)
+        level = np.interp(frames_s, frames_s[leads > 0], level[leads > 0])
+        doubles = _within_phrases(
+            heard, leads * _doubles(heard.steps, ride.heard.steps)[timing.step], _FOLLOWED_S
+        )
+        above = smoothed(
+            frames_s, balance - np.interp(frames_s, theirs_s, ride.balance), 2 * TAPER_S
+        )
+        slow = _within_phrases(heard, level, _FOLLOWED_S) + above
+        level = slow + doubles * (level - slow)
+        if not takes_level:
+            level += smoothed(frames_s, own_level, _AVERAGED_S) - ride.levels[ride.leads > 0].mean()
+        # It joins in a moment, since a leader's entry is soft, and glides back after it.
+        is_on = np.where(timing.sounds, leads, _within_phrases(heard, leads, _FOLLOWED_S))
+        share = np.maximum(ramp(_within_phrases(heard, is_on, GLIDE_S), 0.1, 0.9), doubles)
+        weight = share * preference(
+            doubles, same_family(heard.voice.instrument, ride.heard.voice.instrument)
+        )
+        found[ride.track_id] = weight, share, level, doubles
+    if not found:
+        return None
+    weights, shares, levels, doubled = np.swapaxes([*found.values()], 0, 1)
+    weights = weights / (weights.sum(axis=0) + 1e-9)
+    most = (weights * timing.sounds).sum(axis=1)
+    leaders = tuple([*found][index] for index in np.argsort(-most) if most[index] > most.max() / 5)
+    return Following(
+        shares.max(axis=0), (weights * levels).sum(axis=0), (weights * doubled).sum(axis=0), leaders
+    )
+
+
+def _distance_s(among_s: Floats, times_s: Floats) -> Floats:
+    """Return how far each time lies from the nearest of `among_s`, which are in order."""
+    return np.abs(among_s[_nearest(among_s, times_s)] - times_s)
+
+
+def _nearest(among_s: Floats, times_s: Floats) -> np.ndarray:
+    return ((among_s[1:] + among_s[:-1]) / 2).searchsorted(times_s)
+
+
+def _doubles(steps: Steps, theirs: Steps) -> np.ndarray:
+    """Return which steps move in another track's rhythm: several in a row, or a whole phrase."""
+    nearest = _nearest(theirs.start_s, steps.start_s)
+    slack_s = np.maximum((steps.end_s - steps.start_s) / 3, 2 * TOGETHER_S)
+    is_alike = np.abs(theirs.start_s[nearest] - steps.start_s) < TOGETHER_S
+    is_alike &= np.abs(theirs.end_s[nearest] - steps.end_s) < slack_s
+    opens = steps.start_s == steps.phrase_start_s
+    run = np.cumsum(~is_alike | ~np.roll(is_alike, 1))
+    phrase = opens.cumsum()
+    is_whole = np.bincount(phrase, ~is_alike)[phrase] == 0
+    return is_alike & ((np.bincount(run)[run] >= _DOUBLED_STEPS) | is_whole)
+
+
+def _within_phrases(heard: HeardTrack, values: Floats, reach_s: float) -> Floats:
+    """Return values at the track's frames, smoothed within each of its phrases."""
+    opens = heard.steps.start_s == heard.steps.phrase_start_s
+    apart_s = 2 * reach_s * opens.cumsum()[heard.texture.timing.step]
+    return smoothed(heard.frames_s + apart_s, values, reach_s)
