@@ -10,7 +10,7 @@ from ...bridge.service.client import DocumentClient
 from ...bridge.service.requests import Requests, TrackIds
 from ...model.music import edits
 from ...model.music.instruments import AUTO
-from ...model.music.markings import LEVELS
+from ...model.music.markings import LEVELS, SWELL, SWELL_EACH_NOTE
 from ...model.music.piece import Span
 from ...model.music.steering import Steering
 from ..theme import button, label
@@ -20,6 +20,7 @@ from .editor import ScoreEditor
 from .geometry import NAMES_WIDTH
 
 _USUAL_HAIRPINS = ("pp", "mf"), ("p", "f"), ("p", "ff"), ("mf", "ff"), ("ppp", "fff")
+_NIENTE = "niente"
 
 
 class Actions(QWidget):
@@ -50,6 +51,10 @@ class Actions(QWidget):
             )
             attach_menu(made, partial(self._fill_hairpins, text, sign))
             self._bar_buttons.append(made)
+        self._bar_buttons.append(
+            self._add(SWELL, "Swell by two levels, and return", None, "dynamic")
+        )
+        attach_menu(self.buttons[SWELL], self._fill_swells)
         for text in ("sfz", "fp"):
             self._add(text, "On the note at the start", partial(self._add_accent, text), "dynamic")
         row.addSpacing(9)
@@ -87,7 +92,9 @@ class Actions(QWidget):
             )
         )
         row.addStretch()
-        self.pencil = button("Pencil", "Draw a track's curve by hand (P)", checkable=True)
+        self.pencil = button(
+            "Pencil", "Draw the shown lane by hand, on all selected tracks (P)", checkable=True
+        )
         self.pencil.setShortcut("P")
         self.pencil.toggled.connect(editor.use_pencil)
         row.addWidget(self.pencil)
@@ -124,11 +131,11 @@ class Actions(QWidget):
 
     def _set_level(self, name: str) -> None:
         """Mark the selection with a dynamic, such as "mf", or with AUTO."""
-        self._steer(edits.with_level, written=self._editor.scene.written, name=name)
+        self._steer(edits.with_level, name=name)
 
     def _set_mood(self, mood: str) -> None:
         """Mark the selection with a mood, or with AUTO for the track's own."""
-        self._steer(edits.with_mood, written=self._editor.scene.written, mood=mood)
+        self._steer(edits.with_mood, mood=mood)
 
     def _add_accent(self, text: str) -> None:
         """Put an accent, such as "sfz", at the start of the selection."""
@@ -141,7 +148,6 @@ class Actions(QWidget):
             text=text,
             arrival=arrival,
             departure=departure,
-            written=self._editor.scene.written,
         )
 
     def _fill_hairpins(self, text: str, sign: int, menu: QMenu) -> None:
@@ -151,9 +157,21 @@ class Actions(QWidget):
         now = self._editor.scene.level_at(selection, selection.bars[0])
         for name in [name for name, level in LEVELS.items() if sign * (level - now) > 0.25][::sign]:
             add_item(menu, f"to {name}", partial(self._add_hairpin, text, name))
+        if sign < 0:
+            add_item(menu, f"to {_NIENTE}", partial(self._add_hairpin, text, _NIENTE))
         menu.addSeparator()
-        for first, last in (pair[::sign] for pair in _USUAL_HAIRPINS):
+        for first, last in (pair[::sign] for pair in ((_NIENTE, "mp"), *_USUAL_HAIRPINS)):
             add_item(menu, f"{first} to {last}", partial(self._add_hairpin, text, last, first))
+
+    def _fill_swells(self, menu: QMenu) -> None:
+        """Add the three ways in which to swell over the selection."""
+        swell, bars = (
+            partial(self._steer, edits.with_swells),
+            self._editor.scene.piece_layout.bar_beats,
+        )
+        add_item(menu, "Over the selection", partial(swell, text=SWELL))
+        add_item(menu, "In each bar", partial(swell, text=SWELL, bars=bars.tolist()))
+        add_item(menu, "On each note", partial(swell, text=SWELL_EACH_NOTE))
 
     def _fill_moods(self, menu: QMenu) -> None:
         """Add an item for each mood, which gives it to the selection."""

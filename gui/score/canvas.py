@@ -28,6 +28,7 @@ from .steering_painter import SteeringPainter
 from .tiles import paint_row, polygon
 
 _MAX_PIXELS_PER_S = 600.0
+_HIGHEST_FITTED = 88
 _NOTCH = 120  # of a mouse wheel, in Qt's units
 
 
@@ -43,7 +44,7 @@ class Canvas(QAbstractScrollArea):
         self.stroke: Stroke | None = None  # of the pencil, while it is drawn
         self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was last painted
         self.chosen_mark: Mark | None = None
-        self.mark_to_beats: float | None = None  # where it is being dragged
+        self.moved_mark: Mark | None = None  # the same, as it is being dragged
         self.empty_hint = ""
         self._playhead_s: float | None = None
         self._wheel_remainder = 0
@@ -66,12 +67,10 @@ class Canvas(QAbstractScrollArea):
         is_same_piece = piece is old.piece_layout.piece
         if is_same_piece and direction is old.direction and performance is old.performance:
             return False
-        layout = old.piece_layout if is_same_piece else PieceLayout(piece)
-        self.scene = Scene(layout, direction, performance)
+        layout = old.piece_layout if is_same_piece else PieceLayout(piece, old.piece_layout.folded)
+        self.scene = Scene(layout, direction, performance, old.lane)
         if not is_same_piece:
-            ids = tuple(
-                each for each in self.selection.track_ids if each in self.scene.piece_layout.ids
-            )
+            ids = tuple(each for each in self.selection.track_ids if each in layout.tracks)
             # Bars whose tracks have all gone must not turn into bars of the whole ensemble.
             is_lost = self.selection.track_ids and not ids
             self.selection = Selection() if is_lost else self.selection._replace(track_ids=ids)
@@ -82,6 +81,27 @@ class Canvas(QAbstractScrollArea):
         if not (self.line_drag and self.line_drag.levels and performance is old.performance):
             self.surface.update()
         return True
+
+    def show_lane(self, lane: str) -> None:
+        """Show that lane as each row's main curve."""
+        old = self.scene
+        self.scene = Scene(old.piece_layout, old.direction, old.performance, lane)
+        self.surface.update()
+
+    def fold(self, is_on: bool) -> None:
+        """Hide the tracks that rest throughout the selected bars, or else the bars in view."""
+        layout = self.scene.piece_layout
+        first, last = self.selection.bars or map(layout.beats, self.view.times_s)
+        layout.fold((first, last) if is_on else None)
+        self.line_drag = None
+        self.fit_rows()
+
+    def fit_rows(self) -> None:
+        """Make the rows as high as lets them all show, within reason."""
+        room = (self.surface.height() - ROWS_TOP) / max(len(self.scene.piece_layout.ids), 1)
+        fitting = (x for x in ROW_HEIGHTS if x <= min(room, _HIGHEST_FITTED))
+        self.view.row_height = max(fitting, default=ROW_HEIGHTS[0])
+        self._fit_scroll_bars()
 
     def show_playhead(self, time_s: float | None) -> None:
         """Move the playhead, or hide it with None. Scroll on if it has just left the view."""
@@ -196,9 +216,9 @@ class Canvas(QAbstractScrollArea):
         steering_painter.paint(row, box)
         if self.line_drag and self.line_drag.index == index and not self.line_drag.is_locked:
             self._paint_line_drag(painter, self.line_drag, box)
-        if self.stroke and self.stroke.index == index:
+        if self.stroke and row.owner in self.stroke.track_ids:
             painter.setPen(QPen(colour("own"), 1.5))
-            painter.drawPolyline(polygon(*self.stroke.outline(self.view)))
+            painter.drawPolyline(polygon(*self.stroke.outline(self.view, box)))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
     def _paint_chosen_mark(self, painter: QPainter) -> None:
@@ -207,10 +227,10 @@ class Canvas(QAbstractScrollArea):
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for label_box, mark in self.labels:
             if mark == self.chosen_mark and label_box.width():
-                to_beats = mark.beats if self.mark_to_beats is None else self.mark_to_beats
-                ends_s = self.scene.piece_layout.tempo.seconds((mark.beats, to_beats))
-                shift = (ends_s[1] - ends_s[0]) * self.view.pixels_per_s
-                painter.drawRoundedRect(label_box.translated(shift, 0), 3, 3)
+                places = [(x.beats, x.to_beats or x.beats) for x in (mark, self.moved_mark or mark)]
+                before_s, now_s = self.scene.piece_layout.tempo.seconds(places)
+                left, right = (now_s - before_s) * self.view.pixels_per_s
+                painter.drawRoundedRect(label_box.adjusted(left, 0, right, 0), 3, 3)
 
     def _paint_selection(
         self, painter: QPainter, steering_painter: SteeringPainter, box: QRectF, alpha: float
@@ -242,7 +262,7 @@ class Canvas(QAbstractScrollArea):
         painter.fillRect(corner, colour("window"))
         layout = self.scene.piece_layout
         minutes, seconds = divmod(round(layout.end_s), 60)
-        tracks, bars = counted(len(layout.ids), "track"), counted(len(layout.bars) - 1, "bar")
+        tracks, bars = counted(len(layout.tracks), "track"), counted(len(layout.bars) - 1, "bar")
         painter.setFont(font(10))
         size = f"{tracks} · {bars} · {minutes}:{seconds:02}"
         draw_text(painter, corner.adjusted(13, 0, -4, 0), size, "dim")

@@ -14,7 +14,7 @@ from .gestures import LineDrag, dragged_selection, owner_of, snapped_beats
 from .pencil import Stroke
 
 _CLICK_PIXELS = 3  # a press that moves less is a click
-_DRAG_OUT_PIXELS = 12
+_DRAG_OUT_PIXELS, _END_PIXELS = 12, 26
 
 
 class ScoreEditor(Canvas):
@@ -55,7 +55,7 @@ class ScoreEditor(Canvas):
             self.has_pencil
             and at.x() >= NAMES_WIDTH
             and owner is not None
-            and bool(self.scene.row(owner).curve)
+            and self.scene.lane in self.scene.curves(owner).lanes
         )
 
     def select(self, selection: Selection) -> None:
@@ -87,7 +87,7 @@ class ScoreEditor(Canvas):
         if not self._is_on_music(at):
             self.select(Selection())
         elif self._can_draw_at(at):
-            self.stroke = Stroke(self.view.index_at(at.y()))
+            self.stroke = self._stroke_at(self.view.index_at(at.y()))
             self.stroke.move_to(self.scene.piece_layout, self.view, at)
         elif mark := self._mark_at(at):
             self.chosen_mark, self._press, self.line_drag = mark, at, None
@@ -100,10 +100,34 @@ class ScoreEditor(Canvas):
         else:
             self._press, self.chosen_mark = at, None
 
+    def _stroke_at(self, index: int) -> Stroke:
+        """Return a new stroke on that row's track, or on all selected ones if it is among them."""
+        scene, own = self.scene, self.scene.piece_layout.ids[index]
+        ids = self.selection.track_ids if own in self.selection.track_ids else (own,)
+        return Stroke(
+            index, tuple(x for x in ids if scene.lane in scene.curves(x).lanes), scene.lane
+        )
+
+    def _dragged_mark(self, mark: Mark, press: QPointF, at: QPointF) -> Mark:
+        """Return the mark moved by a drag, or stretched if the drag began on one of its ends."""
+        layout, ends = self.scene.piece_layout, [mark.beats, mark.to_beats or mark.beats]
+        xs = [self.view.x_of(layout.seconds(beats)) for beats in ends]
+        first, last = (snapped_beats(layout, self.view, x + at.x() - press.x(), False) for x in xs)
+        if mark.to_beats is None:
+            return mark._replace(beats=first)
+        grip = min(_END_PIXELS, (xs[1] - xs[0]) / 3)
+        if press.x() > xs[1] - grip:
+            first = mark.beats
+        else:
+            last = mark.to_beats + (first - mark.beats) * (press.x() > xs[0] + grip)
+        return (
+            mark._replace(beats=first, to_beats=last) if first < last else self.moved_mark or mark
+        )
+
     def _extend_track_selection(self, index: int, modifiers: Qt.KeyboardModifier) -> None:
         """Select all the tracks up to this row with Shift, or else toggle this row's track."""
         ids = self.scene.piece_layout.ids
-        chosen = {ids.index(track_id) for track_id in self.selection.track_ids}
+        chosen = {ids.index(track_id) for track_id in self.selection.track_ids if track_id in ids}
         if index == CONDUCTOR:
             chosen = set()
         elif modifiers & Qt.KeyboardModifier.ShiftModifier:
@@ -125,12 +149,8 @@ class ScoreEditor(Canvas):
             self.stroke.move_to(self.scene.piece_layout, self.view, at)
             self.surface.update()
         elif press is not None and self.chosen_mark:
-            mark_x = self.view.x_of(self.scene.piece_layout.seconds(self.chosen_mark.beats))
-            x = mark_x + at.x() - press.x()
-            if self.mark_to_beats is not None or abs(at.x() - press.x()) >= _CLICK_PIXELS:
-                self.mark_to_beats = snapped_beats(
-                    self.scene.piece_layout, self.view, x, to_bars=False
-                )
+            if self.moved_mark or abs(at.x() - press.x()) >= _CLICK_PIXELS:
+                self.moved_mark = self._dragged_mark(self.chosen_mark, press, at)
             self.surface.update()
         elif press is None or not self._is_on_music(press):
             self._hover(at)
@@ -181,10 +201,11 @@ class ScoreEditor(Canvas):
         was_click = not (self._selection_start or self._is_dragging_line or self.chosen_mark)
         if self.stroke and (edit := self.stroke.edit(self.scene.piece_layout)):
             self.edited.emit(edit, "")
-        if (mark := self.chosen_mark) and self.mark_to_beats not in (None, mark.beats):
-            self.edited.emit(partial(with_mark_moved, mark=mark, beats=self.mark_to_beats), "")
+        if (mark := self.chosen_mark) and (moved := self.moved_mark) and moved != mark:
+            edit = partial(with_mark_moved, mark=mark, beats=moved.beats, to_beats=moved.to_beats)
+            self.edited.emit(edit, "")
             self.chosen_mark = None
-        self.stroke = self.mark_to_beats = None
+        self.stroke = self.moved_mark = None
         self._press = self._selection_start = self.line_drag = None
         self._is_dragging_line = False
         self.surface.update()
@@ -243,7 +264,9 @@ class ScoreEditor(Canvas):
         row = self.scene.row(owner_of(self.scene.piece_layout, self.view.index_at(at.y())))
         beats = self.scene.piece_layout.beats(self.view.time_at(at.x()))
         if self._mark_at(at):
-            return "Drag the marking to move it, or click it and press Delete."
+            return (
+                "Drag the marking to move it, or its end to stretch it. Click and Delete remove it."
+            )
         if any(first <= beats < last for first, last in self.scene.repeats(row.owner)):
             return (
                 "This looped or pooled item plays the curve of its first time."

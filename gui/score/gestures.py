@@ -11,6 +11,7 @@ from PyQt6.QtCore import QPointF
 from ...model.curves.levels import level_of, value_of
 from ...model.music.curve import Curve, Floats
 from ...model.music.edits import swell, with_nudges
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.piece import Span
 from ...model.music.selection import Selection
 from ...model.music.steering import Nudge, Steering, TrackIdOrAll
@@ -85,7 +86,8 @@ class LineDrag:
         if index >= len(layout.ids) or not 0 < time_s < layout.end_s:
             return None
         owner, beats = owner_of(layout, index), layout.beats(time_s)
-        if not (curve := scene.row(owner).curve):
+        is_drawn = owner is None or (scene.lane == DYNAMICS_LANE and scene.curves(owner).lanes)
+        if not (curve := scene.row(owner).curve) or not is_drawn:
             return None
         near_s = time_s + np.arange(-3, 4) / view.pixels_per_s
         if np.abs(y_of(view.box(index), curve.held_at(near_s)) - at.y()).min() > _GRAB_PIXELS:

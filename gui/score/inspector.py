@@ -13,10 +13,11 @@ from ..widgets.controls import Controls
 from .scene import Scene
 
 _WIDTH = 250
-_GROUPS = (
-    ("mood", "instrument", "role"),
-    ("range", "depth", "together", "velocity", "variation"),
-    ("library", "controller", *FURTHER_LANES),
+_FIRST = "mood", "range", "depth", "library", "variation"
+_MORE = (
+    ("instrument", "role"),
+    ("together", "velocity"),
+    ("controller", *FURTHER_LANES),
     ("own", "guide-cc", "model"),
 )
 
@@ -33,7 +34,19 @@ class Inspector(QScrollArea):
         column.setContentsMargins(6, 0, 8, 0)
         column.setSpacing(5)
         column.addWidget(self.who)
-        for names in _GROUPS:
+        for name in _FIRST:
+            column.addWidget(controls.fields[name])
+        self.more, seldom = button("More", "Show the other settings", checkable=True), QWidget()
+        self.more.toggled.connect(seldom.setVisible)
+        seldom.hide()
+        column.addSpacing(8)
+        column.addWidget(self.more)
+        column.addWidget(seldom)
+        column.addStretch()
+        column = QVBoxLayout(seldom)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(5)
+        for names in _MORE:
             column.addSpacing(5)
             for name in names:
                 column.addWidget(controls.fields[name])
@@ -45,7 +58,6 @@ class Inspector(QScrollArea):
         column.addSpacing(8)
         column.addWidget(self.keep_for_name)
         column.addWidget(self.take_steering)
-        column.addStretch()
         page.setFixedWidth(_WIDTH - 4)
         self.setWidget(page)
         self.setWidgetResizable(True)
@@ -58,7 +70,7 @@ class Inspector(QScrollArea):
         """Show the selected tracks' settings, or the defaults, and what Auto has resolved to."""
         who = scene.describe(selection)[0]
         self.who.setText(self.who.fontMetrics().elidedText(who, Qt.TextElideMode.ElideRight, 220))
-        ids = selection.track_ids or scene.piece_layout.ids
+        ids = selection.track_ids or [*scene.piece_layout.tracks]
         strips = [scene.direction.strip(track_id) for track_id in ids]
         if not selection.track_ids:
             strips.insert(0, scene.direction.defaults)

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
-from PyQt6.QtCore import QPointF
+from PyQt6.QtCore import QPointF, QRectF
 
 from ...model.curves.messages import MAX_STEP, MESSAGES_A_SECOND
 from ...model.music.curve import Floats
-from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.locks import Lock
 from ...model.music.steering import Steering
 from .geometry import Geometry, pixels_per_value, y_of
@@ -21,6 +20,8 @@ class Stroke:
     """One stroke of the pencil over a track's row."""
 
     index: int  # of the row
+    track_ids: tuple[str, ...]  # on which it draws
+    lane: str
     drawn: list[tuple[float, float]] = field(default_factory=list)  # seconds and values, in order
     _last_s: float | None = None
 
@@ -36,10 +37,10 @@ class Stroke:
         ]
         self.drawn, self._last_s = sorted([*kept, (time_s, value)]), time_s
 
-    def outline(self, view: Geometry) -> tuple[Floats, Floats]:
-        """Return the x and y pixels of the stroke's points."""
+    def outline(self, view: Geometry, box: QRectF) -> tuple[Floats, Floats]:
+        """Return the x and y pixels of the stroke's points in a row."""
         times_s, values = np.array(self.drawn).T
-        return view.x_of(times_s), y_of(view.box(self.index), values)
+        return view.x_of(times_s), y_of(box, values)
 
     def edit(self, layout: PieceLayout) -> Callable[[Steering], Steering] | None:
         """Return an edit that locks the stroke in as the user's own curve, or None for a click."""
@@ -53,7 +54,5 @@ class Stroke:
         is_change = np.diff(values, prepend=-1) != 0
         points = np.column_stack((layout.tempo.beats(times_s), values))[is_change]
         from_beats, to_beats = layout.tempo.beats(drawn_s[[0, -1]]).tolist()
-        lock = Lock(
-            layout.ids[self.index], from_beats, to_beats, {DYNAMICS_LANE: points}, is_own=True
-        )
-        return partial(Steering.with_stroke, stroke=lock)
+        locks = [Lock(x, from_beats, to_beats, {self.lane: points}, True) for x in self.track_ids]
+        return partial(reduce, Steering.with_stroke, locks)

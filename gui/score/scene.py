@@ -58,18 +58,28 @@ class Row(NamedTuple):
 class PieceLayout:
     """A piece's bars, tracks and laid-out notes. It is reused when only the steering changes."""
 
-    def __init__(self, piece: Piece) -> None:
+    def __init__(self, piece: Piece, folded: Span | None = None) -> None:
         self.piece, self.tempo = piece, piece.tempo
         self.bars = piece.tempo.bar_lines(max(piece.end_beats - 1e-6, 0))
         self.bar_beats = np.array([bar.start_beats for bar in self.bars])
         self.bars_s = piece.tempo.seconds(self.bar_beats)
         self.end_beats, self.end_s = float(self.bar_beats[-1]), float(self.bars_s[-1])
         self.tracks = {track.id: track for track in piece.tracks if len(track.notes)}
-        self.ids = list(self.tracks)
+        self.fold(folded)
         self.grid_key = hash(
             (piece.tempo, self.end_beats)
         )  # equal where the bar lines are the same
         self._notes: dict[tuple[str, str, str], Notes] = {}
+
+    def fold(self, span: Span | None) -> None:
+        """Set `ids` to the tracks that get a row: those that play in the span, or else all."""
+
+        def plays(notes: Floats) -> bool:
+            ends = notes[:, START] + notes[:, LENGTH]
+            return not span or bool(((notes[:, START] < span[1]) & (ends > span[0] + 0.25)).any())
+
+        playing = [key for key, track in self.tracks.items() if plays(track.notes)]
+        self.folded, self.ids = span, playing or list(self.tracks)
 
     def seconds(self, beats: float) -> float:
         """Convert a position in beats to seconds."""
@@ -115,9 +125,15 @@ class PieceLayout:
 class Scene:
     """A piece with its direction and curves, from which rows and marks are built on demand."""
 
-    def __init__(self, layout: PieceLayout, direction: Direction, performance: Performance) -> None:
+    def __init__(
+        self,
+        layout: PieceLayout,
+        direction: Direction,
+        performance: Performance,
+        lane: str = DYNAMICS_LANE,
+    ) -> None:
         self.piece_layout, self.direction, self.performance = layout, direction, performance
-        self.steering = direction.steering
+        self.steering, self.lane = direction.steering, lane  # the one that is each main curve
         self._rows: dict[TrackIdOrAll, Row] = {}
 
     @cached_property
@@ -201,7 +217,8 @@ class Scene:
         name = self.direction.name_of(track)
         notes = self.piece_layout.notes(track, name, strip.settings.instrument)
         lanes = {name: lane.messages for name, lane in curves.lanes.items() if len(lane.messages)}
-        curve = lanes.pop(DYNAMICS_LANE, None)
+        curve = lanes.pop(self.lane, None)
+        lanes = lanes if self.lane == DYNAMICS_LANE else {}
         for reason in curves.reasons:
             if reason.cause is Cause.OWN_CURVE:
                 lanes["own"] = track.controller(int(reason.detail), self.piece_layout.tempo)
@@ -214,10 +231,14 @@ class Scene:
             reason = curves.reasons[0]
             remedy = _REMEDIES.get(reason.cause, "")
             why = str(reason)
+            if any(track_id in x.follows for x in self.performance.tracks.values()):
+                return Row(track_id, name, "Your curve leads", "own", lanes.get("own"), {}, notes)
             return Row(track_id, name, "Left alone", "faint", None, lanes, notes, why, remedy)
         words = [display_name(word) for word in (curves.instrument, curves.role) if word != AUTO]
+        if leaders := [x for x in curves.follows if x in self.piece_layout.tracks]:
+            words = [f"Follows {self.direction.name_of(self.piece_layout.tracks[leaders[0]])}"]
         known = INSTRUMENTS.get(curves.instrument)
-        shade = known.family if known else "unknown"
+        shade = self.lane if self.lane != DYNAMICS_LANE else known.family if known else "unknown"
         return Row(
             track_id, name, " · ".join(words), shade, curve, lanes, notes, "", "", velocities
         )

@@ -4,7 +4,7 @@ from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QBrush, QPainter, QPen
 
 from ...model.music.edits import marking_of
-from ...model.music.markings import LEVEL_NAMES
+from ...model.music.markings import DYNAMIC_KINDS, LEVEL_NAMES, SWELL_EACH_NOTE
 from ...model.music.piece import Span
 from ...model.music.steering import Mark
 from ..theme import colour
@@ -116,11 +116,22 @@ class SteeringPainter:
             left, words_left = max(x, dynamics_end), max(x, words_end)
             right = left
             level = "auto" if marking.is_auto else _dynamic_name(marking.level)
-            if is_near and (text := f"{level} {marking.accent}".strip()):
+            if (text := f"{level} {marking.accent}".strip()) and is_near:
                 size = 10 if marking.is_auto else 13
                 painter.setFont(font(size, is_bold=not marking.is_auto, is_music=True))
                 dynamics_end = self._paint_label(QPointF(max(x, dynamics_end), below), text, "text")
                 right = dynamics_end
+            if marking.swell:
+                end_x = self._x_of(mark.to_beats or mark.beats + _OPEN_HAIRPIN_BEATS / 2)
+                if marking.swell == SWELL_EACH_NOTE:
+                    painter.setFont(font(10))
+                    right = self._paint_label(QPointF(right, below), "each note", "text")
+                self._paint_hairpin(right + 2, (right + end_x) / 2 - 1, below + 8, 1)
+                self._paint_hairpin((right + end_x) / 2 + 1, end_x - 3, below + 8, -1)
+                right = end_x
+            elif mark.to_beats is not None and not marking.hairpin:
+                y = below + 8 if text else box.top() + 1
+                right = self._paint_extent(right if text else x, self._x_of(mark.to_beats), y)
             if marking.hairpin:
                 later = (m for m in marks[index + 1 :] if m.beats > mark.beats)
                 ends = (m.beats for m in later if marking_of(m).kinds & {"level", "hairpin"})
@@ -131,16 +142,28 @@ class SteeringPainter:
                     end_x -= painter.fontMetrics().horizontalAdvance(goal) + 8
                     self._paint_label(QPointF(end_x, below), goal, "text")
                 self._paint_hairpin(max(x, dynamics_end) + 2, end_x - 3, below + 8, marking.hairpin)
-            if is_near and marking.changes:
+            if is_near and (marking.changes or marking.is_example):
                 painter.setFont(font(10))
                 words = ", ".join(_setting_text(name, value) for name, value in marking.changes)
+                words = words or "The rest is played like this"
                 words_end = self._paint_label(
                     QPointF(max(x, words_end), box.top() + 2), words, "accent"
                 )
                 self.labels.append(
                     (QRectF(words_left, box.top() + 2, words_end - words_left, _LINE_HEIGHT), mark)
                 )
-            self.labels.append((QRectF(left, below, max(right - left, 0), _LINE_HEIGHT), mark))
+            if marking.kinds & DYNAMIC_KINDS:
+                self.labels.append((QRectF(left, below, max(right - left, 0), _LINE_HEIGHT), mark))
+
+    def _paint_extent(self, left: float, right: float, y: float) -> float:
+        """Draw a dotted line with a hook, as far as a mark holds. Return `right`."""
+        if right > max(left, NAMES_WIDTH):
+            self._painter.setPen(QPen(colour("text", 0.6), 1, Qt.PenStyle.DotLine))
+            self._painter.drawLine(
+                QLineF(max(left, NAMES_WIDTH), y, min(right, self._view.width), y)
+            )
+            self._painter.fillRect(QRectF(right - 2, y - 4, 1, 8), colour("text", 0.8))
+        return right
 
     def _paint_hairpin(self, left: float, right: float, y: float, sign: int) -> None:
         """Draw a crescendo wedge if `sign` is positive, and otherwise a diminuendo."""

@@ -8,6 +8,7 @@ from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtWidgets import QHBoxLayout, QWidget
 
 from ...bridge.documents.document import View
+from ...model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ..theme import button, icon, label
 from ..widgets.chooser import Chooser
 from ..widgets.export import Export, ExportButton
@@ -35,11 +36,24 @@ class Toolbar(QWidget):
         self.play.setFixedWidth(72)
         self.flat = button("Flat", "Hear a flat line in place of each curve (F)", checkable=True)
         self.flat.setShortcut("F")
+        self.solo = button("Solo", "Play only the selected tracks (S)", checkable=True)
+        self.solo.setShortcut("S")
+        self.loop = button("Loop", "Play the selection again and again (O)", checkable=True)
+        self.loop.setShortcut("O")
+        self.fold = button(
+            "Fold", "Hide the tracks that rest in the bars on show (H)", checkable=True
+        )
+        self.fold.setShortcut("H")
+        self.fold.toggled.connect(canvas.fold)
+        self.lane = Chooser({"": {x: x.capitalize() for x in (DYNAMICS_LANE, *FURTHER_LANES)}})
+        self.lane.setAccessibleName("The lane on show")
+        self.lane.setToolTip("The lane that the rows show, and the pencil draws")
+        self.lane.chosen.connect(canvas.show_lane)
         self.output = Chooser({"": {SYNTH: "FluidSynth", PORT: "Hairpin Out"}})
         self.output.setAccessibleName("Play through")
         self.output.setToolTip("A General MIDI sketch, or your own samplers")
-        self.undo = button("↶ Undo", "Undo (Ctrl+Z)")
-        self.redo = button("↷ Redo", "Redo (Ctrl+Shift+Z)")
+        self.undo = button("↶", "Undo (Ctrl+Z)")
+        self.redo = button("↷", "Redo (Ctrl+Shift+Z)")
         self.content = Chooser({"": {WITH_NOTES: "Notes + curve", "curve": "Curve only"}})
         self.content.setAccessibleName("What is dragged out")
         self.selected = ExportButton("⠿ Selection", partial(make, True), errors, original, style="")
@@ -58,7 +72,8 @@ class Toolbar(QWidget):
         self.zooms = [button(text, tip) for text, tip, _ in zooms]
         for made, (_, _, callback) in zip(self.zooms, zooms, strict=True):
             made.clicked.connect(lambda _, callback=callback: callback())
-        self.output.setFixedWidth(112)
+        self.output.setFixedWidth(104)
+        self.lane.setFixedWidth(104)
         self.content.setFixedWidth(126)
         self._lay_out()
 
@@ -73,10 +88,10 @@ class Toolbar(QWidget):
             row.addSpacing(5)
         row.addStretch()
         for group in (
-            (self.play, self.flat, self.output),
+            (self.play, self.loop, self.solo, self.flat, self.output),
             (self.undo, self.redo),
             self.zooms[:3],
-            self.zooms[3:],
+            (*self.zooms[3:], self.fold, self.lane),
             (self.content, self.selected, self.whole),
         ):
             row.addSpacing(11)
@@ -86,7 +101,7 @@ class Toolbar(QWidget):
     def refresh(self, shown: View, is_playing: bool, is_working: bool) -> None:
         """Update the title, status and buttons. `is_working` means that curves are being made."""
         metrics = self.title.fontMetrics()
-        self.title.setText(metrics.elidedText(shown.title, Qt.TextElideMode.ElideRight, 260))
+        self.title.setText(metrics.elidedText(shown.title, Qt.TextElideMode.ElideRight, 180))
         self.origin.setText("Drawing…" if is_working else shown.origin)
         self.play.setText("■  Stop" if is_playing else "▶  Play")
         self.undo.setEnabled(shown.can_undo)

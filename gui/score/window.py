@@ -57,7 +57,7 @@ class ScoreWindow(DropTarget):
         self.action_bar = Actions(source, self.editor, self.show_edit)
         self.inspector, self.banner = Inspector(self.controls), Banner()
         self._current_s = time.monotonic()  # when the curves were last up to date
-        self._has_initial_zoom = False
+        self._has_initial_zoom = self._has_played = False
         self._lay_out()
         self._connect()
         self._timer = QTimer(self)
@@ -83,6 +83,7 @@ class ScoreWindow(DropTarget):
         self.resize(1280, 800)
         self.restoreGeometry(self._preferences.value("score-geometry", b""))
         self.toolbar.output.show_value(self._preferences.value("output", SYNTH))
+        self.toolbar.content.show_value(self._preferences.value("export", WITH_NOTES))
         self.editor.setFocus()
 
     def _connect(self) -> None:
@@ -96,6 +97,8 @@ class ScoreWindow(DropTarget):
         self.controls.changed.connect(self._change)
         toolbar.play.clicked.connect(self._play_or_stop)
         toolbar.flat.toggled.connect(self.playback.set_flat)
+        toolbar.solo.toggled.connect(self._play_again)
+        toolbar.content.chosen.connect(partial(self._preferences.setValue, "export"))
         toolbar.output.chosen.connect(partial(self._preferences.setValue, "output"))
         toolbar.undo.clicked.connect(lambda: self.show_edit(self.source.ask(Requests.undo)))
         self.banner.undo.clicked.connect(toolbar.undo.click)
@@ -115,7 +118,7 @@ class ScoreWindow(DropTarget):
             "+ = Ctrl++ Ctrl+=": toolbar.zooms[2].click,
             "Ctrl+S": toolbar.whole.click,
             "Ctrl+W": self.close,
-            "Esc": self._deselect_or_close,
+            "Esc": lambda: editor.select(Selection()),
         }
         for words, callback in keys.items():
             for key in words.split():
@@ -140,6 +143,12 @@ class ScoreWindow(DropTarget):
         if not self._has_initial_zoom and editor.scene.piece_layout.ids and self.isVisible():
             self._zoom_to_opening()
         position_s = self.playback.position_s
+        has_ended, self._has_played = (
+            self._has_played and position_s is None,
+            position_s is not None,
+        )
+        if has_ended and self.toolbar.loop.isChecked():
+            self._play()
         self.toolbar.refresh(shown, position_s is not None, is_slow and bool(shown.piece.tracks))
         if position_s is None and (beats := self.source.position_beats) is not None:
             position_s = editor.scene.piece_layout.seconds(beats)
@@ -152,6 +161,7 @@ class ScoreWindow(DropTarget):
         """Zoom to about a minute of music, and scroll to the first note if it comes late."""
         self._has_initial_zoom, editor = True, self.editor
         layout = editor.scene.piece_layout
+        editor.fit_rows()
         editor.zoom(0)
         editor.zoom(layout.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
         first_s = min(layout.seconds(track.notes[0, 0]) for track in layout.tracks.values())
@@ -192,22 +202,26 @@ class ScoreWindow(DropTarget):
         """Replace this document's steering and settings with those of `cue`."""
         self.show_edit(self.source.ask(Requests.take_steering, cue))
 
-    def _deselect_or_close(self) -> None:
-        """Clear the selection, or close the window if nothing is selected."""
-        if self.editor.selection == Selection():
-            self.close()
-        self.editor.select(Selection())
-
     def _play_or_stop(self) -> None:
-        """Stop playback, or else play the selection once its curves are finished."""
+        """Stop playback, or else play the selected bars."""
         if self.playback.position_s is None:
-            through_synth = self.toolbar.output.currentData() == SYNTH
-            start = partial(
-                self.playback.start, selection=self.editor.selection, through_synth=through_synth
-            )
-            self._errors.when_done(self.source.ask(Requests.finished, self.shown.key), self, start)
+            self._play()
         else:
+            self._has_played = False
             self.playback.stop()
+
+    def _play(self) -> None:
+        """Play the selected bars once their curves are finished, on all tracks unless soloed."""
+        selection, self._has_played = self.editor.selection, False
+        selection = selection if self.toolbar.solo.isChecked() else selection._replace(track_ids=())
+        through_synth = self.toolbar.output.currentData() == SYNTH
+        start = partial(self.playback.start, selection=selection, through_synth=through_synth)
+        self._errors.when_done(self.source.ask(Requests.finished, self.shown.key), self, start)
+
+    def _play_again(self) -> None:
+        """Start again if something is playing, so that Solo is heard at once."""
+        if self.playback.position_s is not None:
+            self._play()
 
     def _export_midi(self, only_selected: bool) -> Export:
         """Request a MIDI file of the selection, or of the whole piece."""

@@ -83,9 +83,11 @@ class Controls(QObject):
             },
         }
         self.sliders = {
-            "variation": Slider("0 is the likeliest curve, 100 the freest"),
+            "variation": Slider("How far this take departs from the usual player"),
             "depth": Slider("How much phrasing rides on the level", highest=2),
-            "together": Slider("How closely the track follows the conductor. 0 shapes it alone."),
+            "together": Slider(
+                "How closely it follows the conductor and ridden parts. 0 is alone."
+            ),
             "velocity": Slider("How far velocities set the level"),
         }
         self.lane_ranges = {name: RangeSlider() for name in FURTHER_LANES}
