@@ -60,19 +60,28 @@ def _evaluate_pieces(args: argparse.Namespace, performer: "Performer") -> None:
     from ..model.files.song import MIDI_SUFFIXES, Song, files_in
     from ..model.music.direction import Direction
     from ..training.measure.context import context_table, evaluate_in_context
+    from ..training.measure.following import evaluate_following
 
     paths = files_in(args.dataset, MIDI_SUFFIXES)
     paths = random.Random(args.seed).sample(paths, min(args.limit or len(paths), len(paths)))
     variation = {} if args.variation is None else {"variation": args.variation}
     direction = Direction().changed({"controller": 1, "seed": args.seed} | variation)
-    results = evaluate_in_context(performer, [Song.read(x).piece for x in paths], direction)
+    pieces = [Song.read(x).piece for x in paths]
+    results = evaluate_in_context(performer, pieces, direction)
     if not results:
         raise UserError(
             f"{args.dataset} has no metadata CSV, and no MIDI file with a curve over a phrase;"
             " give a dataset, or a folder of whole pieces"
         )
     heading = f"{performer.engine.name} on {results['model']['phrases']} phrases in context"
-    print(json.dumps(results, indent=1) if args.json else f"{heading}\n\n{context_table(results)}")
+    text = f"{heading}\n\n{context_table(results)}"
+    if led := evaluate_following(performer, pieces, direction):
+        results["following"] = led
+        text += (
+            f"\n\nWith one ridden curve kept in {led['pieces']} pieces, the other ridden tracks"
+            f" agree with their people at {led['one_kept']:.3f}; with none, {led['none_kept']:.3f}."
+        )
+    print(json.dumps(results, indent=1) if args.json else text)
 
 
 def _evaluate_dataset(args: argparse.Namespace, file: ModelFile, performer: "Performer") -> None:

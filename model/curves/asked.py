@@ -146,12 +146,19 @@ class AskedLine:
             accent[note] = levels * np.exp((from_s - times_s[note]) / _ACCENT_S)
         in_hairpin, direction = self._hairpins.columns(times_s)
         for from_s, to_s in self._swells:
-            near = slice(*times_s.searchsorted((from_s - _EARLY_S, to_s + _EARLY_S)))
+            near = slice(*times_s.searchsorted((from_s, to_s)))
             place = ((times_s[near] - from_s) / (to_s - from_s)).clip(0, 1)
             pinned[near] += _SWELL_LEVELS * np.sin(np.pi * place) ** (3 / 2)
-            edges_s = from_s - _EARLY_S, from_s, to_s, to_s + _EARLY_S
-            share = np.interp(times_s[near], edges_s, (0, 1, 1, 0))
-            in_hairpin[near] = np.maximum(in_hairpin[near], share)
+            # The phrasing gives way beforehand, but not in another phrase.
+            first_s = max(from_s - _EARLY_S, self._phrase_start_s(from_s))
+            last_s = min(to_s + _EARLY_S, self._next_phrase_s(to_s - _SAME_S) - _SUDDEN_S)
+            edges_s = (
+                min(first_s, from_s - _SUDDEN_S),
+                from_s,
+                min(to_s, last_s - _SUDDEN_S),
+                last_s,
+            )
+            in_hairpin = np.maximum(in_hairpin, np.interp(times_s, edges_s, (0, 1, 1, 0)))
         return Asked(hold, pinned, own, hold, in_hairpin, direction, accent)
 
     def _coming(self, time_s: float) -> TimedMarking | None:
@@ -246,6 +253,13 @@ class AskedLine:
         starts_s = np.append(self._steps.phrase_start_s if self._steps else [], FOREVER_S)
         return float(starts_s[starts_s[:-1].searchsorted(time_s)])
 
+    def _phrase_start_s(self, time_s: float) -> float:
+        """Return the start of the phrase that sounds at that time, or else the time."""
+        assert self._steps is not None
+        step = self._steps.index_at(np.array([time_s]))[0]
+        is_in_it = self._steps.phrase_start_s[step] <= time_s < self._steps.phrase_end_s[step]
+        return float(self._steps.phrase_start_s[step]) if is_in_it else time_s
+
     def _ensemble_line(self) -> _Line:
         """Return the level line of the ensemble's markings alone, building it on first use."""
         if self._ensemble is None:
@@ -279,6 +293,8 @@ class AskedLine:
         lies_that_way = following is not None and (hold < 1 or sign * (following - start) > 0)
         if goal is None and coming and lies_that_way:
             goal, goal_own, until_s = following, coming.is_own, coming.time_s
+        if until_s is None and goal == NIENTE:  # it is silent by the end of its phrase
+            left_s = min(left_s, self._phrase_end_s(time_s) - time_s or math.inf)
         if until_s is None:
             until_s = time_s + (left_s if left_s < 2 * _DEFAULT_HAIRPIN_S else _DEFAULT_HAIRPIN_S)
         if goal is not None and (hold < 1 or timed.until_s is not None):

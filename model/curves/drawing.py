@@ -37,13 +37,14 @@ class PhrasedTrack(NamedTuple):
     heard: HeardTrack
     instructions: Instructions
     phrased: Phrased
+    may_step: bool  # as the curves that it imitates do
     following: Following | None = None  # at its frames
 
 
-def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
+def at_points(phrased: Phrased, heard: HeardTrack, may_step: bool) -> Phrased:
     """Resample `phrased` from the track's frames to its points.
 
-    The level may step on a note, and so may a gesture that imitates the user's.
+    The level may step on a note, and with `may_step` so may the gesture.
     """
     points, frames_s = heard.points, heard.frames_s
     later = (
@@ -56,7 +57,7 @@ def at_points(phrased: Phrased, heard: HeardTrack) -> Phrased:
     level, in_note = (
         np.interp(points.in_note_s, frames_s, x) for x in (phrased.level, phrased.gesture)
     )
-    gesture = found.gesture + found.imitates * (in_note - found.gesture)
+    gesture = found.gesture + may_step * found.imitates * (in_note - found.gesture)
     return found._replace(level=level, gesture=gesture)
 
 
@@ -88,7 +89,7 @@ class Drawing:
 
     def __init__(self, source: PhrasedTrack, tempo: TempoMap, rules: Rules) -> None:
         self._source, self._tempo, self._rules = source, tempo, rules
-        _, heard, instructions, phrased, led = source
+        _, heard, instructions, phrased, may_step, led = source
         self.leaders, self.unsteered = led.leaders if led else (), self
         times_s = heard.points.times_s
         self._arrays = settings_over_time(instructions.settings, instructions.sections, times_s)
@@ -103,8 +104,9 @@ class Drawing:
             phrased = phrased._replace(level=phrased.level + holds * (level - mean), played=played)
         share = level = doubles = np.zeros(len(times_s))
         if led:
-            share, level, doubles = (np.interp(times_s, heard.frames_s, x) for x in led[:3])
-            share = share * self._arrays.together * ~holds
+            read_s = heard.points.in_note_s if may_step else times_s
+            share, level, doubles = (np.interp(read_s, heard.frames_s, x) for x in led[:3])
+            share = share * ~holds
         beneath = Asked.of_level(share, share * level)._replace(own=0 * share)
         asked = self._asked(beneath.applied_to(phrased.level))
         gesture = phrased.gesture * kept_phrasing(share * (1 - asked.hold), doubles)
@@ -159,7 +161,8 @@ class Drawing:
         settled_s = Curve(heard.frames_s, heard.played.settled_s).held_at(heard.points.in_note_s)
         is_played = self._phrased.played[1:] > 0
         is_new = (np.diff(settled_s) != 0) * is_played + np.abs(np.diff(asked.hold))
-        is_new += asked.in_hairpin[1:] * np.diff(heard.timing.step) + self._phrased.imitates[1:]
+        is_new += asked.in_hairpin[1:] * np.diff(heard.timing.step)
+        is_new += self._source.may_step * self._phrased.imitates[1:]
         if len(scale.low) > 1:
             is_new += (np.diff(scale.low) != 0) | (np.diff(scale.high) != 0)
         return scale.steps.max() * levels.sum(axis=0) + 127 * is_new

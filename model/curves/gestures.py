@@ -31,6 +31,11 @@ def rerolls_at(rerolls: Iterable[Reroll], beats: Floats) -> np.ndarray:
     return counts
 
 
+def rounded(frames_s: Floats, gesture: Floats, stillness: float = 0.0) -> Floats:
+    """Return a gesture without corners. A mood's stillness slows it further."""
+    return smoothed(frames_s, gesture, _ROUNDING_S + stillness)
+
+
 def gesture_of(
     bases: np.ndarray,
     frames_s: Floats,
@@ -45,8 +50,7 @@ def gesture_of(
     """
 
     def played(own: Settings) -> Floats:
-        reach_s = _ROUNDING_S + mood_named(own.mood).stillness
-        return smoothed(frames_s, bases @ styles.of(own), reach_s)
+        return rounded(frames_s, bases @ styles.of(own), mood_named(own.mood).stillness)
 
     gesture = played(settings)
     table = [settings, *(section.applied_to(settings) for section in sections)]

@@ -73,6 +73,11 @@ class HeardTrack:
         """The times at which the player network is run for it."""
         return self.grid_s[self.frames]
 
+    def apart_s(self, gap_s: float) -> Floats:
+        """Return its frames with a further gap before each phrase, to smooth within phrases."""
+        opens = self.steps.start_s == self.steps.phrase_start_s
+        return self.frames_s + gap_s * opens.cumsum()[self.texture.timing.step]
+
     @cached_property
     def texture(self) -> Texture:
         """What kind of music it plays at each of its frames."""

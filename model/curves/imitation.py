@@ -29,15 +29,6 @@ class Shown(NamedTuple):
     bases: np.ndarray  # [frames, bases]
     gesture: Floats  # the user's curve, in levels around the level that Hairpin plays there
     is_own: bool  # of the track that imitates
-    level: Floats | float = 0.0  # beneath that gesture
-
-
-class Imitated(NamedTuple):
-    """A track's phrasing in the examples' manner, and what frames like its own had."""
-
-    phrased: Phrased
-    likeness: Floats
-    level: Floats
 
 
 def bases_of(engine: Engine, example: Example, horizon_s: float) -> np.ndarray:
@@ -81,8 +72,8 @@ class Manner:
         self._style = style if self.has_own else prior + _OTHERS_SHARE * (style - prior)
         copied = [x for x in shown if x.is_own == self.has_own]
         bases = np.concatenate([x.bases for x in copied])[:_COPIED_FRAMES]
-        rows = (np.broadcast_arrays(x.gesture - x.bases @ self._style, x.level) for x in copied)
-        self._copied = np.hstack([*rows], dtype=np.float32).T[:_COPIED_FRAMES]
+        left_over = [x.gesture - x.bases @ self._style for x in copied]
+        self._copied = np.concatenate(left_over, dtype=np.float32)[:_COPIED_FRAMES]
         # Small bases tell notes apart as well as large ones do.
         variances, axes = np.linalg.eigh(styles.covariance)
         variances = variances + variances.mean() / 20
@@ -91,25 +82,25 @@ class Manner:
         )
         self._keys = bases @ self._scale
 
-    def imitating(self, phrased: Phrased, bases: np.ndarray, are_its_bases: bool) -> Imitated:
+    def imitating(self, phrased: Phrased, bases: np.ndarray, are_its_bases: bool) -> Phrased:
         """Return the phrasing in this manner.
 
         If its gesture was made from these bases, a take or a re-roll keeps half of its effect.
         """
-        copied, level, likeness = self._like_frames(bases)
+        copied, likeness = self._like_frames(bases)
         steady = phrased.steady * (not self.has_own)
         taken = (phrased.gesture - calmed(bases @ self._prior, phrased.steady)) * are_its_bases / 2
         manner = bases @ self._style
         gesture = (1 - likeness) * (calmed(manner, steady) + taken) + likeness * (manner + copied)
         share = np.maximum(1 if self.has_own else _OTHERS_SHARE, likeness)
-        return Imitated(phrased._replace(gesture=gesture, imitates=share), likeness, level)
+        return phrased._replace(gesture=gesture, imitates=share)
 
     def _like_frames(self, bases: np.ndarray) -> Floats:
-        """Return what the style leaves over in like frames, their level and their likeness."""
+        """Return what the style leaves over in like frames, and their likeness."""
         lengths, found = (self._keys**2).sum(axis=1), []
         for block in np.split(bases @ self._scale, range(256, len(bases), 256)):  # they stay cached
             odds = 2 * block @ self._keys.T - lengths - (block**2).sum(axis=1, keepdims=True)
             odds = 1 / (1 - odds) ** 4
             total = odds.sum(axis=1)
-            found.append((*(odds @ self._copied).T / total, total / (total + _TRUST)))
+            found.append((odds @ self._copied / total, total / (total + _TRUST)))
         return np.concatenate(found, axis=1).astype(float)

@@ -4,7 +4,7 @@ A track that moves in a leader's rhythm takes its curve. Any other follows its r
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,15 +20,17 @@ from .instructions import fixed_spans, user_move_spans
 from .levels import Number, scale_of
 from .messages import KeptSpan
 from .own_values import RESTING_VALUE, own_values
+from .teaching import Again
 
 LEAST_MOVE = 6  # controller steps within a phrase. Less is a value at rest.
 TOGETHER_S = 0.08  # between two onsets that are heard as one
-TAPER_S = 2.0  # the most of a phrase's end that may be its taper
+TAPER_S = 1.5  # the most of a phrase's end that may be its taper
 GLIDE_S = 1.2  # from following to not following
 _DOUBLED_STEPS = 3
+_HELD_S = 8.0  # so near a move, a held value is part of the ride
 _FOLLOWED_S = 0.5  # a follower moves with what lasts this long
-_OWN_PHRASING = 0.25  # the share of its gesture that a follower keeps
-_AVERAGED_S = 12.0  # in General MIDI, a follower keeps its own level over this time
+_OWN_PHRASING = 0.45  # the share of its gesture that a follower keeps
+_AVERAGED_S = 40.0  # in General MIDI, a follower keeps its own level over this time
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Ride:
     untapered: Floats  # the same, held up through each phrase's last moments
     balance: Floats  # the levels that its role and mood would add
     leads: Floats  # 1 where the curve leads, and otherwise 0
+    usual: float  # its median level, counting the values at which it rests
 
 
 class Following(NamedTuple):
@@ -71,18 +74,24 @@ def ride_of(
     piece: Piece, track: Track, heard: HeardTrack, settings: Settings, balance: Floats
 ) -> Ride | None:
     """Return the track's kept or filled curve as a ride, or None if no stretch of it leads."""
-    spans = _ridden_spans(piece, track, heard.steps, settings)
+    spans, sent = _ridden_spans(piece, track, heard.steps, settings)
     if not spans:
         return None
     frames_s, timing = heard.frames_s, heard.texture.timing
+    resting = sent.held_at(frames_s) if len(sent) else 0 * frames_s
     values, is_ridden = np.zeros(len(frames_s)), np.zeros(len(frames_s), bool)
     for from_s, to_s, messages in spans:
         inside = slice(*frames_s.searchsorted((from_s - TOGETHER_S, to_s)))
         values[inside], is_ridden[inside] = values_at(messages, frames_s[inside]), True
+    if len(sent) and not settings.fill and is_ridden.any():  # the hand holds between its moves
+        holds = ~is_ridden & (_distance_s(frames_s[is_ridden], frames_s) < _HELD_S)
+        holds &= resting > RESTING_VALUE
+        values[holds], is_ridden = resting[holds], is_ridden | holds
     is_heard = is_ridden & timing.sounds
     if not is_heard.any():
         return None
     values = np.interp(frames_s, frames_s[is_heard], values[is_heard])
+    usual = np.median(np.where(is_ridden | (resting == 0), values, resting)[timing.sounds])
     starts_s = heard.steps.phrase_start_s[timing.step]
     leads, untapered = np.zeros(len(frames_s)), values.copy()
     for frames in np.split(np.arange(len(frames_s)), np.flatnonzero(np.diff(starts_s)) + 1):
@@ -93,24 +102,46 @@ def ride_of(
             untapered[last] = np.maximum.accumulate(values[last])
     scale = scale_of(settings.minimum, settings.maximum)
     levels = scale.level_of(values), scale.level_of(untapered)
-    return Ride(track.id, heard, *levels, balance, leads) if leads.any() else None
+    ride = Ride(track.id, heard, *levels, balance, leads, float(scale.level_of(usual)))
+    return ride if leads.any() else None
 
 
-def _ridden_spans(piece: Piece, track: Track, steps: Steps, settings: Settings) -> list[KeptSpan]:
-    """Return the user's moves on the dynamics, and their fixes of a whole phrase or more."""
-    controllers, spans = settings.controllers, list[KeptSpan]()
+def with_repeats(ride: Ride, again: Again) -> Ride:
+    """Return the ride, going on wherever its track imitates it on the same notes."""
+    is_new = (again.share == 1) & (ride.leads == 0)
+    levels, untapered = (np.where(is_new, again.level, x) for x in (ride.levels, ride.untapered))
+    return replace(ride, levels=levels, untapered=untapered, leads=ride.leads + is_new)
+
+
+def under_own_curve(led: Following | None, again: Again) -> Following:
+    """Return how a track follows when its own examples come before any other track's ride."""
+    share, level, doubles, leaders = led or Following(0 * again.share, again.level, again.share, ())
+    both = again.share + share * (1 - again.share)
+    own = again.share / (both + 1e-9)
+    return Following(both, level + own * (again.level - level), np.maximum(doubles, own), leaders)
+
+
+def _ridden_spans(
+    piece: Piece, track: Track, steps: Steps, settings: Settings
+) -> tuple[list[KeptSpan], Curve]:
+    """Return the user's moves on the dynamics and their fixes of a whole phrase or more.
+
+    Also return all the messages of the controller that moves.
+    """
+    controllers, spans, moving = settings.controllers, list[KeptSpan](), Curve.of([], [])
     if piece.is_general_midi:  # there CC 1 is vibrato, unless it was chosen
         controllers = (*(settings.chosen_controllers or ()), EXPRESSION)
     for number in () if settings.replace or settings.guide else controllers:
         sent = track.controller(number, piece.tempo)
         if not spans and len(sent) and not _rests_at_0(sent, steps):
             spans += user_move_spans(own_values(sent), steps)
+            moving = sent if spans else moving
     starts_s, ends_s = np.unique(steps.phrase_start_s), np.unique(steps.phrase_end_s)
     slack_s = np.minimum((ends_s - starts_s) / 6, TAPER_S)
     for fix in fixed_spans(track, controllers, piece.tempo):
         covers = (fix.from_s <= starts_s + slack_s) & (fix.to_s >= ends_s - slack_s)
         spans += [fix] * bool(covers.any())
-    return spans
+    return spans, moving
 
 
 def _rests_at_0(sent: Curve, steps: Steps) -> bool:
@@ -158,7 +189,7 @@ def following(
         slow = _within_phrases(heard, level, _FOLLOWED_S) + above
         level = slow + doubles * (level - slow)
         if not takes_level:
-            level += smoothed(frames_s, own_level, _AVERAGED_S) - ride.levels[ride.leads > 0].mean()
+            level += smoothed(frames_s, own_level, _AVERAGED_S) - ride.usual
         # It joins in a moment, since a leader's entry is soft, and glides back after it.
         is_on = np.where(timing.sounds, leads, _within_phrases(heard, leads, _FOLLOWED_S))
         share = np.maximum(ramp(_within_phrases(heard, is_on, GLIDE_S), 0.1, 0.9), doubles)
@@ -201,6 +232,4 @@ def _doubles(steps: Steps, theirs: Steps) -> np.ndarray:
 
 def _within_phrases(heard: HeardTrack, values: Floats, reach_s: float) -> Floats:
     """Return values at the track's frames, smoothed within each of its phrases."""
-    opens = heard.steps.start_s == heard.steps.phrase_start_s
-    apart_s = 2 * reach_s * opens.cumsum()[heard.texture.timing.step]
-    return smoothed(heard.frames_s + apart_s, values, reach_s)
+    return smoothed(heard.apart_s(2 * reach_s), values, reach_s)

@@ -252,7 +252,7 @@ class LivePerformer:
             own, own_bases = rows[:, indices].reshape(len(rows), -1), np.concatenate(bases[indices])
             manner = self._manner(track, settings, horizon_s)
             found = manner.imitating(Phrased(*own), own_bases, self._imitator is self._engine)
-            rows[:, indices] = np.reshape(found.phrased, (len(rows), -1, PLAN_FRAMES))
+            rows[:, indices] = np.reshape(found, (len(rows), -1, PLAN_FRAMES))
         return Phrased(*rows.reshape(len(rows), -1))
 
     def _manner(self, track: str | None, settings: Settings, horizon_s: float) -> Manner:

@@ -30,7 +30,11 @@ class OwnValues(NamedTuple):
         """Return the messages that are not part of a move. Of those at one moment, the last."""
         times_s = self.messages.times_s
         is_alone = ~self.moving_at(times_s) & (np.diff(times_s, append=np.inf) > AT_ONCE_S)
-        return self.messages[is_alone]
+        # A move's last value may be sent again, and asks for nothing new.
+        ends_s = np.append(-np.inf, self.moves_s[:, 1])
+        is_just_after = times_s - ends_s[ends_s.searchsorted(times_s) - 1] <= MOVING_GAP_S
+        is_again = np.diff(self.messages.values, prepend=-1) == 0
+        return self.messages[is_alone & ~(is_again & is_just_after)]
 
     def single_value(self) -> tuple[float, float] | None:
         """Return the time and the value, if the controller is only ever set to one level."""

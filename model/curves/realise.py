@@ -174,6 +174,7 @@ def _expression(
     fade = fades * np.maximum(near_start * is_soft, near_end * has_time)
     goes_on = ramp(timing.left_s / _LONG_S, 1 / 2, 1)
     swell = (1 - RESTING_EXPRESSION) * np.tanh(gesture) * goes_on * (1 - fade)
+    swell = swell * (1 - asked.in_hairpin)
     return RESTING_EXPRESSION + swell - ENTRY_EXPRESSION * fade, fades * has_time * (1 - goes_on)
 
 

@@ -1,4 +1,4 @@
-"""Prepares a whole piece's examples for imitation, and gives its tracks their manner and level."""
+"""Prepares a whole piece's examples for imitation, and finds where their notes come again."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,12 +8,15 @@ import numpy as np
 from ..music.curve import Curve, Floats, ramp, smoothed
 from ..music.examples import Example
 from ..music.settings import Settings
-from .imitation import Imitated
-from .levels import scale_of, value_of
-from .phrasing import Phrased
+from ..music.steps import Steps, steps_of
+from .hearing import HeardTrack
+from .levels import STEPS_PER_LEVEL, VELOCITY_PER_LEVEL, scale_of, value_of
 from .recent import Cached
 
-_SAME_NOTES_S = 1.5  # notes must be like an example's for this long to take its level
+_SAME_STEPS, _SAME_S = 4, 2.0  # the least that counts as the same notes, unless it is all of them
+_SLACK_S, _SLACK_SHARE = 0.12, 0.25  # between two lengths that are the same
+_GLIDE_S = 1.0
+_STEEP_STEPS = 12  # from one frame to the next
 
 
 class Taught(NamedTuple):
@@ -21,14 +24,20 @@ class Taught(NamedTuple):
 
     example: Example
     gesture: Cached[Floats]
-    level: Cached[Floats]
+    has_steps: bool  # while its notes sound, so that its imitation may step too
     offset: float = 0.0  # of that level from Hairpin's own
+
+
+class Again(NamedTuple):
+    """Where a track plays its examples' notes again, at each of its frames."""
+
+    share: Floats
+    level: Floats  # of the user's curve on those notes
 
 
 def centred(example: Example) -> Taught:
     """Return an example for which Hairpin has no level of its own."""
-    level = np.full(len(example.levels), example.levels.mean())
-    return Taught(example, Cached(example.levels - level), Cached(level))
+    return Taught(example, Cached(example.levels - example.levels.mean()), _has_steps(example))
 
 
 def against_level(examples: Sequence[Example], level: Curve, settings: Settings) -> list[Taught]:
@@ -41,15 +50,64 @@ def against_level(examples: Sequence[Example], level: Curve, settings: Settings)
     taught = []
     for example, own, curve in zip(examples, ours, values, strict=True):
         gesture = scale.phrasing(scale.base(own + offset), curve) / scale.gain
-        taught.append(Taught(example, Cached(gesture), Cached(own + offset), offset))
+        taught.append(Taught(example, Cached(gesture), _has_steps(example), offset))
     return taught
 
 
-def with_their_level(imitated: Imitated, frames_s: Floats, offset: float) -> Phrased:
-    """Return the phrasing moved by `offset`, and at the examples' level on the same notes."""
-    phrased, likeness, their_level = imitated
-    is_same = ramp(smoothed(frames_s, likeness, _SAME_NOTES_S), 0.6, 0.85)
-    weights = likeness + 1e-9
-    theirs, total = (smoothed(frames_s, x, _SAME_NOTES_S) for x in (weights * their_level, weights))
-    level = phrased.level + offset
-    return phrased._replace(level=level + is_same * (theirs / total - level))
+def _has_steps(example: Example) -> bool:
+    gaps_s = np.diff(example.times_s)
+    is_steep = STEPS_PER_LEVEL * np.abs(np.diff(example.levels)) > _STEEP_STEPS
+    return bool((is_steep & (gaps_s < 1.5 * np.median(gaps_s))).any())
+
+
+def played_again(
+    examples: Sequence[Example], heard: HeardTrack, settings: Settings
+) -> Again | None:
+    """Return the examples' curves, laid wherever the track has their notes, in any octave.
+
+    Notes that were played harder or softer there move the curve with them.
+    """
+    steps, frames_s, step = heard.steps, heard.frames_s, heard.texture.timing.step
+    place = ((frames_s - steps.start_s[step]) / (steps.end_s - steps.start_s)[step]).clip(0, 1)
+    scale = scale_of(settings.minimum, settings.maximum)
+    longest_s, level = np.zeros((2, len(frames_s)))
+    for example in examples:
+        theirs, times_s = steps_of(example.notes), example.times_s
+        their_step, run_s, harder = (x[step] for x in _same_steps(theirs, times_s, steps))
+        there_s = theirs.start_s[their_step] + place * (theirs.end_s - theirs.start_s)[their_step]
+        is_better = (run_s > longest_s) & (
+            np.abs(there_s - there_s.clip(times_s[0], times_s[-1])) < 2 * _SLACK_S
+        )
+        values = value_of(np.interp(there_s, times_s, example.levels)).clip(scale.low, scale.high)
+        moved = scale.level_of(values) + settings.velocity * harder / VELOCITY_PER_LEVEL
+        level[is_better], longest_s[is_better] = moved[is_better], run_s[is_better]
+    if not (is_same := longest_s > 0).any():
+        return None
+    level = np.interp(frames_s, frames_s[is_same], level[is_same])
+    glided = ramp(smoothed(heard.apart_s(2 * _GLIDE_S), is_same.astype(float), _GLIDE_S), 0, 1 / 2)
+    return Again(np.maximum(glided, is_same), level)
+
+
+def _same_steps(theirs: Steps, times_s: Floats, steps: Steps) -> tuple[np.ndarray, Floats, Floats]:
+    """Match each step to one of an example's, by the longest run of like steps through it.
+
+    Return that step, the run's length in seconds or else 0, and how much harder the run is played.
+    """
+    shown = np.unique(theirs.index_at(times_s))
+    their_lengths_s, lengths_s = (
+        (theirs.end_s - theirs.start_s)[shown, None],
+        steps.end_s - steps.start_s,
+    )
+    is_like = (theirs.pitch[shown, None] - steps.pitch) % 12 == 0
+    is_like &= np.abs(their_lengths_s - lengths_s) <= _SLACK_S + _SLACK_SHARE * lengths_s
+    # Each run lies on a diagonal, so sorting by diagonal makes it a stretch of the list.
+    rows, columns = np.nonzero(is_like)
+    order = np.lexsort((rows, columns - rows))
+    rows, columns = rows[order], columns[order]
+    run = np.cumsum((np.diff(rows, prepend=-2) != 1) | (np.diff(columns, prepend=-2) != 1)) - 1
+    counts, runs_s = np.bincount(run), np.bincount(run, lengths_s[columns])
+    runs_s *= (counts == len(shown)) | ((counts >= _SAME_STEPS) & (runs_s >= _SAME_S))
+    harder = np.bincount(run, steps.velocity[columns] - theirs.velocity[shown[rows]]) / counts
+    found, best = np.zeros((3, len(lengths_s))), runs_s[run].argsort(kind="stable")
+    found[:, columns[best]] = shown[rows[best]], runs_s[run[best]], harder[run[best]]
+    return found[0].astype(int), found[1], found[2]

@@ -11,6 +11,7 @@ import numpy as np
 from ..engine import CONDUCTOR_FRAME_S, Conductor, Engine, Part
 from ..music.curve import Curve, Floats
 from ..music.direction import Direction
+from ..music.examples import Example
 from ..music.instruments import AUTO
 from ..music.piece import Piece
 from ..music.sections import Section
@@ -21,11 +22,11 @@ from .asked import TimedMarking
 from .balance import EnsembleBalance, EnsembleContext, Member, balance_of, conductor_trust
 from .drawing import Drawing, PhrasedTrack, at_points
 from .examples import chosen_spans, examples_in
-from .gestures import gesture_of, rerolls_at, with_articulation
+from .gestures import gesture_of, rerolls_at, rounded, with_articulation
 from .hearing import HeardTrack, notes_for_player
 from .imitation import Manner, Shown, bases_of
 from .instructions import Instructions
-from .leading import Following, Ride, following, ride_of
+from .leading import Following, Ride, following, ride_of, under_own_curve, with_repeats
 from .levels import MIDDLE_LEVEL, resting_level
 from .phrasing import CONTRAST, Phrased, phrase, soft_clip_level
 from .recent import Cached, Job, RecentResults
@@ -33,9 +34,10 @@ from .rolls import firm_at, roll_hairpins
 from .rules import Rules
 from .setting_arrays import setting_arrays, settings_over_time
 from .slowing import slowed
-from .teaching import Taught, against_level, centred, with_their_level
+from .teaching import Again, Taught, against_level, centred, played_again
 
 _PHRASE_EDGE_S = 0.8
+_NOWHERE: Cached[Again | None] = Cached(None)
 
 
 class Networks(NamedTuple):
@@ -99,12 +101,30 @@ class PiecePerformer:
                 return None
 
             def work() -> Cached[Ride | None]:
-                return Cached(ride_of(self._piece, track, heard, settings, self._balance(key)))
+                ride = ride_of(self._piece, track, heard, settings, self._balance(key))
+                return Cached(with_repeats(ride, again.value) if ride and again.value else ride)
 
-            given = heard, settings, self._ensemble, self._piece.is_general_midi
+            again = self._again(key)
+            given = heard, settings, again, self._ensemble, self._piece.is_general_midi
             return self._recent.get(work, "ride", *given).value
 
         return tuple(filter(None, starmap(found, self._pitched.items())))
+
+    def _examples(self, key: str) -> list[Example]:
+        """Return the user's curves on a track, of those that are to be imitated."""
+        heard, track, strip = self._pitched[key], self._piece.track(key), self._direction.strip(key)
+        locks = tuple(x for x in self._direction.steering.locks if x.is_own and x.track == key)
+        chosen = chosen_spans(self._direction.steering, key)
+        work = partial(examples_in, self._piece, track, heard.voice, strip, locks, chosen)
+        return self._recent.get(work, "examples", heard, strip, locks, chosen)
+
+    def _again(self, key: str) -> Cached[Again | None]:
+        """Return where a track that imitates has its own examples' notes again."""
+        heard, settings = self._pitched[key], self._direction.strip(key).settings
+        if not (settings.imitate and key in self._instructions and self._examples(key)):
+            return _NOWHERE
+        given = tuple(self._examples(key)), heard, settings
+        return self._recent.get(lambda: Cached(played_again(*given)), "again", *given)
 
     def following(self, key: str, heard: HeardTrack, own_level: Floats) -> Following | None:
         """Return how a track follows the other tracks' rides. `own_level` is at its frames."""
@@ -113,7 +133,8 @@ class PiecePerformer:
             return None
         resting = np.full(len(own_level), resting_level(self._direction.strip(key).settings))
         balance = self._balance(key) if key in self._pitched else resting
-        return following(heard, rides, own_level, balance, not self._piece.is_general_midi)
+        led = following(heard, rides, own_level, balance, not self._piece.is_general_midi)
+        return led and led._replace(share=together * led.share)
 
     def led_line(self, key: str, heard: HeardTrack, line: Curve) -> Curve:
         """Return the ensemble's line as a struck track hears it, which follows any rides."""
@@ -183,7 +204,9 @@ class PiecePerformer:
                 markings = sorted(own.markings + rolls[key], key=lambda x: x.time_s)
                 own = own._replace(markings=tuple(markings))
             drawings[key] = self._drawing(
-                PhrasedTrack(track, heard, own, resampled.value), plain, resampled
+                PhrasedTrack(track, heard, own, resampled.value, _may_step(key, imitated)),
+                plain,
+                resampled,
             )
         return drawings
 
@@ -193,14 +216,16 @@ class PiecePerformer:
 
         def drawing(markings: tuple[TimedMarking, ...]) -> Drawing:
             led = self.following(track.id, heard, plain.value.level)
+            led = under_own_curve(led, again.value) if again.value else led
             marked = source._replace(instructions=own._replace(markings=markings), following=led)
             return Drawing(marked, self._piece.tempo, self._rules)
 
-        steering, key = self._direction.steering.for_track(track.id), (resampled, self._rides)
+        steering, again = self._direction.steering.for_track(track.id), self._again(track.id)
+        key = resampled, self._rides, again
         made = get(partial(drawing, own.markings), "drawing", *key, own.markings)
         made.nudge(steering)
         # What is done to some bars must not deepen the others, or any other track.
-        lasting = tuple(x for x in own.markings if x.until_s is None)
+        lasting = tuple(x for x in own.markings if x.until_s is None and not x.marking.accent)
         made.unsteered = made
         if own.has_range and (steering.nudges or lasting != own.markings):
             made.unsteered = get(partial(drawing, lasting), "unsteered", *key, lasting)
@@ -245,11 +270,7 @@ class PiecePerformer:
         get = self._recent.get
         taught = [get(partial(centred, x), "centred", x) for x in self._direction.examples]
         for key, heard in self._pitched.items():
-            track, strip = self._piece.track(key), self._direction.strip(key)
-            locks = tuple(x for x in self._direction.steering.locks if x.is_own and x.track == key)
-            chosen = chosen_spans(self._direction.steering, key)
-            work = partial(examples_in, self._piece, track, heard.voice, strip, locks, chosen)
-            found = get(work, "examples", heard, strip, locks, chosen)
+            found, strip = self._examples(key), self._direction.strip(key)
             if found and key in self._instructions:
                 plain = phrased(key)
                 level = Curve(heard.frames_s, plain.value.level)
@@ -264,25 +285,28 @@ class PiecePerformer:
     ) -> Cached[Phrased]:
         """Return a track's phrasing at its points, after imitating the examples, if any."""
         heard, imitator, get = self._pitched[key], self._imitator, self._recent.get
+        may_step = _may_step(key, taught)
         if taught:
             own = [x for x in taught if x.example.track == key]
             prior = imitator.styles.of(replace(self._instructions[key].settings, variation=0))
 
             def manner() -> Manner:
                 shown = []
-                for x, gesture, level, _ in taught:
+                for x, gesture, *_ in taught:
                     bases = get(partial(bases_of, imitator, x, np.inf), "shown", x)
-                    shown.append(Shown(bases, gesture.value, x.track == key, level.value))
+                    shown.append(Shown(bases, gesture.value, x.track == key))
                 return Manner(shown, prior, imitator.styles)
 
             bases = get(*self._bases_job(key, imitator)).value
             found = get(manner, "manner", taught, key if own else None, prior.tobytes())
-            imitated = found.imitating(phrased, bases, imitator is self._engine)
+            phrased = found.imitating(phrased, bases, imitator is self._engine)
             offset = max((x.offset for x in own), key=abs, default=0)
-            phrased = with_their_level(imitated, heard.frames_s, offset)
+            phrased = phrased._replace(level=phrased.level + offset)
+            if not may_step:
+                phrased = phrased._replace(gesture=rounded(heard.frames_s, phrased.gesture))
         if climaxes_s:
             phrased = phrased._replace(gesture=firm_at(climaxes_s, phrased.gesture, heard))
-        return Cached(at_points(phrased, heard))
+        return Cached(at_points(phrased, heard, may_step))
 
     def _bases_job(self, key: str, engine: Engine) -> Job:
         """Return the job that runs a player on one track, keyed by what that player hears."""
@@ -300,6 +324,12 @@ class PiecePerformer:
             return Cached(engine.bases([part])[0])
 
         return work, "bases", engine, heard, inputs
+
+
+def _may_step(key: str, taught: tuple[Taught, ...]) -> bool:
+    """Return whether the curves that a track imitates most have steps in them."""
+    own = [x for x in taught if x.example.track == key]
+    return any(x.has_steps for x in own or taught)
 
 
 def _within_phrases(conducted: Floats, heard: HeardTrack) -> Floats:

@@ -71,14 +71,13 @@ def _phrases_of(track: TrackWithDynamics) -> Iterator[RiddenPhrase]:
             yield RiddenPhrase(track.id, notes, track.curve)
 
 
-def without_curves(piece: Piece, but: str | None = None) -> Piece:
-    """Return the piece without the controllers that may hold dynamics, except on one track."""
+def without_curves(piece: Piece) -> Piece:
+    """Return the piece without the controllers that may hold dynamics."""
 
     def kept(events: Floats) -> Floats:
         return events[(events[:, 1] != CONTROL) | ~np.isin(events[:, 2], DYNAMICS_CONTROLLERS)]
 
-    tracks = (x if x.id == but else replace(x, events=kept(x.events)) for x in piece.tracks)
-    return replace(piece, tracks=tuple(tracks))
+    return replace(piece, tracks=tuple(replace(x, events=kept(x.events)) for x in piece.tracks))
 
 
 def cliff_times(notes: Sequence[Note] | Floats, curve: Curve) -> Floats:
