@@ -136,33 +136,34 @@ class CurveSelector:
         state, sources = self._state, dict[str, LaneSource](self._plan)
         recalled = self._following.at(self.channel, now_s, heard_s)
         self.is_remembered = self._needs_level = False
+        level = None
         if recalled and state.strip.memory and self._sections_match(recalled):
-            remembered = self._remembered_lanes(recalled, heard_s)
+            level = self._new_level(recalled)
+            remembered = self._remembered_lanes(recalled, heard_s, level)
             self.is_remembered = state.lanes.keys() <= remembered.keys()
             sources |= remembered
         if (place := self._following.place_at(heard_s)) and place[0].steering.locks:
             (reference, beats), rate = place, self._transport.bpm / 60
-            lead_beats = 0 if self.is_remembered else _JOIN_S * rate
-            lock = reference.lock_at(str(self.channel), beats, lead_beats)
+            # Memory holds the lock and the way into it, unless its level has been moved.
+            is_joined = self.is_remembered and level is None
+            lock = reference.lock_at(str(self.channel), beats, 0 if is_joined else _JOIN_S * rate)
             began_s, pitch = self.last_note
             is_its_own = lock and lock.is_for(beats - (heard_s - began_s) * rate, pitch)
             for name, messages in lock.lanes.items() if lock and is_its_own else ():
-                source = sources.get(name)
-                if (
-                    not isinstance(source, StoredLane) or source.relevelling
-                ):  # else memory has the lock
+                if not isinstance(source := sources.get(name), StoredLane) or source.relevelling:
                     source = StoredLane(messages, heard_s, beats, rate)
                 sources[name] = source._replace(is_locked=True)
                 self.allow_step(heard_s)
         return sources
 
-    def _remembered_lanes(self, recalled: Recalled, heard_s: float) -> dict[str, StoredLane]:
-        """Return the remembered lanes at this place, with dynamics at the level now played."""
+    def _remembered_lanes(
+        self, recalled: Recalled, heard_s: float, level: float | None
+    ) -> dict[str, StoredLane]:
+        """Return the remembered lanes at this place, with dynamics at `level`, if it is given."""
         curves, (_, place_s, speed, _) = recalled.known.curves, recalled
         lanes = {
             n: StoredLane(x.messages, heard_s, place_s, speed) for n, x in curves.lanes.items()
         }
-        level = self._new_level(recalled)
         if level is not None and DYNAMICS_LANE in lanes and len(curves.level):
             relevelling = Relevelling(self._state.scale, curves.level.value_at(place_s), level)
             lanes[DYNAMICS_LANE] = lanes[DYNAMICS_LANE]._replace(relevelling=relevelling)
