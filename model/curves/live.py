@@ -24,16 +24,18 @@ from .imitation import Manner, Shown, bases_of
 from .levels import MIDDLE_LEVEL
 from .live_steering import LiveSteering
 from .phrasing import CONTRAST, Phrased, phrase
-from .realise import Realised, further_values, realise
+from .realise import HELD_UP, Realised, further_values, held_share, realise
 from .rules import Rules
 from .setting_arrays import setting_arrays
 from .slowing import followed, live_pace
-from .texture import Texture, texture_of
+from .texture import Texture, Timing, texture_of
 from .velocities import VelocityLevels, seems_played, velocity_levels
 from .whole_piece import Networks
 
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
+# A long note's gesture lags by so many frames, and by so many more for each level of a dip.
+_HELD_FRAMES, _SINKING_FRAMES = 6, 40
 
 
 @dataclass
@@ -114,10 +116,7 @@ class LivePerformer:
         is_new = times_s - played.settled_s < FRAME_S
         is_sudden = is_new & (texture.timing.entered_s >= FRAME_S) & (phrased.played > 0)
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
-        stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
-        gesture_pace = texture.timing.sounds * np.maximum(
-            1 / (1 + 4 * stillness), is_new + phrased.imitates
-        ).clip(max=1)
+        phrased, gesture_pace = _paced(texture.timing, phrased, settings, is_new)
         phrased, before = _slowed(states, frames_s, phrased, is_new, gesture_pace)
         if any(x.level is not None and x.level_kind == "average" for x in requests):
             phrased = phrased._replace(level=_shifted_to_averages(states, phrased, elapsed_s))
@@ -308,6 +307,21 @@ def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.
     ]
     bases[wanted] = engine.live_bases(heard, frames_s[wanted])
     return bases
+
+
+def _paced(
+    timing: Timing, phrased: Phrased, settings: list[Settings], is_new: np.ndarray
+) -> tuple[Phrased, Floats]:
+    """Return the gesture held up in long notes, and the share of the way to it for each frame.
+
+    It stands in a gap, and lags in a still mood. It lags in a long note too, whose lift grows
+    with its age, and would swell it again.
+    """
+    stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
+    held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-phrased.gesture, 0)
+    lag = 4 * stillness + held * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
+    pace = timing.sounds * np.maximum(1 / (1 + lag), is_new + phrased.imitates).clip(max=1)
+    return phrased._replace(gesture=phrased.gesture + HELD_UP * held * dip), pace
 
 
 def _slowed(

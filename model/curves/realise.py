@@ -23,6 +23,7 @@ from .texture import Timing
 
 _EDGE_S = 0.55  # the time constant of a phrase's entry and ending, and of a note's attack
 _LOUD_LEVEL, _LONG_S = 6.4, 3.0
+HELD_UP = 0.75  # the share of a dip that the body of a long note is spared
 RESTING_EXPRESSION, ENTRY_EXPRESSION = 0.88, 0.7  # of that lane's range: its place, and its dip
 _KEPT_VIBRATO, _BLOOM_S = 0.45, 1.4
 # How many levels the curve may lie from a marked one:
@@ -67,7 +68,11 @@ def realise(
     loud, wide = loudness_at(target, asked.marked), np.maximum(depth, 1)
     # The user's examples overrule the rules for entries and endings, except under a marking.
     obeys_rules = 1 - phrased.imitates * (1 - asked.marked)
-    gesture, is_held = _without_bad_dips(phrased.gesture, timing, asked, loud, obeys_rules, rules)
+    # Live, the planner has lifted long notes already, and slowed the result.
+    is_held = held_share(timing) * obeys_rules * (phrased.gesture < 0) * (lasting_s is not None)
+    is_firm = _firm_share(timing, asked, loud, rules.entries * obeys_rules)
+    # The gesture is lifted where a dip would swallow a note.
+    gesture = phrased.gesture - np.maximum(is_firm, is_held * HELD_UP) * phrased.gesture.clip(max=0)
     further, swells = {}, gesture
     if has_further_lanes:
         fades = (1 - loud) * (1 - asked.in_hairpin)
@@ -114,24 +119,20 @@ def _audible(level: Floats) -> Floats:
     return ramp(level, NIENTE + _HAIRPIN_ROOM, LEVELS["ppp"])
 
 
-def _without_bad_dips(
-    gesture: Floats, timing: Timing, asked: Asked, loud: Floats, obeys: Floats, rules: Rules
-) -> tuple[Floats, Floats]:
-    """Return the gesture, lifted where a dip would swallow a note, and how far it is held up.
-
-    That is on a loud, short or accented first note, and in the body of a very long one.
-    """
+def _firm_share(timing: Timing, asked: Asked, loud: Floats, obeys: Floats) -> Floats:
+    """Return how far each point lies on a loud or short first note, or on an accent."""
     opening_s = np.minimum(2 * timing.first_note_s, timing.entered_s + timing.left_s)
     speaks = np.maximum(loud, 1 - ramp(opening_s / _EDGE_S, 1 / 2, 1))
-    is_firm = rules.entries * obeys * speaks * np.exp(-timing.entered_s / _EDGE_S)
-    is_firm = np.maximum(is_firm, np.minimum(asked.accent, 1))
+    is_firm = obeys * speaks * np.exp(-timing.entered_s / _EDGE_S)
+    return np.maximum(is_firm, np.minimum(asked.accent, 1))
+
+
+def held_share(timing: Timing) -> Floats:
+    """Return how far each point lies in the body of a very long note."""
     # Live, a note is taken to last as long again as it has.
     left_s = np.where(timing.note_left_s < FOREVER_S / 2, timing.note_left_s, timing.age_s)
-    is_held = ramp((timing.age_s + left_s) / _LONG_S, 1 / 2, 3 / 2) * ramp(
-        timing.note_left_s, 1, _LONG_S
-    )
-    is_held = is_held * ramp(timing.age_s, 0, 1) * obeys * (gesture < 0)
-    return gesture - np.maximum(is_firm, is_held * 3 / 4) * np.minimum(gesture, 0), is_held
+    is_long = ramp((timing.age_s + left_s) / _LONG_S, 1 / 2, 3 / 2)
+    return is_long * ramp(timing.note_left_s, 1, _LONG_S) * ramp(timing.age_s, 0, 1)
 
 
 def _phrase_excess(
