@@ -232,7 +232,8 @@ class Scene:
             remedy = _REMEDIES.get(reason.cause, "")
             why = str(reason)
             if any(track_id in x.follows for x in self.performance.tracks.values()):
-                return Row(track_id, name, "Your curve leads", "own", lanes.get("own"), {}, notes)
+                own = lanes.get("own")
+                return Row(track_id, name, "Your curve leads", "own", own, {}, notes, why, remedy)
             return Row(track_id, name, "Left alone", "faint", None, lanes, notes, why, remedy)
         words = [display_name(word) for word in (curves.instrument, curves.role) if word != AUTO]
         if leaders := [x for x in curves.follows if x in self.piece_layout.tracks]:

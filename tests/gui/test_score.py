@@ -95,7 +95,7 @@ def test_lines_are_dragged_tracks_are_set_and_all_is_undone(panel, qtbot, tmp_pa
     horn, trumpet = exported(window.toolbar.selected, tmp_path).tracks
     assert (horn.name, trumpet.name) == (HORN, TRUMPET) and horn.notes[0, 0] == 32
     controllers = [set(x.events[x.events[:, 1] == 0xB0, 2]) for x in (horn, trumpet)]
-    assert controllers == [{1, 11, 21}, {1}]
+    assert controllers == [{1, 11}, {1}]  # a horn has no vibrato
 
     for _ in range(2):
         window.toolbar.undo.click()
@@ -115,7 +115,8 @@ def test_a_track_that_is_left_alone_says_why_and_the_cure_works(panel, qtbot, tm
     }
     for name, (why, chooser, words) in cures.items():
         row = window.editor.scene.row(at.id_of(name))
-        assert why in row.no_curve_reason and "--" not in row.remedy and not row.curve
+        assert why in row.no_curve_reason and "--" not in row.remedy
+        assert not window.shown.performance.tracks[row.owner].lanes
         qtbot.mouseClick(window.editor.surface, LEFT, pos=at.name(name))
         choose(chooser, words)
         assert np.ptp(values(window, name)) > 5
@@ -137,8 +138,10 @@ def test_a_file_keeps_all_through_esc_and_its_curves_through_a_new_model(panel, 
     assert values(window, FLUTE, 6, 8).mean() < values(window, FLUTE, 10, 12).mean() - 15
     window.activateWindow()
     qtbot.waitUntil(window.isActiveWindow)
-    for _ in ("the selection", "the window"):
+    for _ in range(3):
         qtbot.keyClick(window, Qt.Key.Key_Escape)
+    assert window.editor.selection == ((), None) and window.isVisible() and window.shown.can_undo
+    qtbot.keyClick(window, Qt.Key.Key_W, CONTROL_KEY)
     assert panel.scores.of_file is None
 
     shutil.copy(find_model("paper").path, mine.path)

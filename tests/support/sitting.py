@@ -151,12 +151,14 @@ class Sitting:
     def check_pixels(self):
         """The line on the screen lies where the values say."""
         xdotool("mousemove", 1290, 890)
+        self.editor.grow_rows(3)  # the lowest rows have a fainter line
         picture, ink = self.surface.grab().toImage(), colour("woodwind").blue()
         for name, bar in (("Flute 1", 2.5), ("Flute 2", 15), ("Oboe 1", 19), ("Oboe 3", 14.5)):
             x = self.at.ruler(bar).x()
             value = self.curves()[name].held_at(self.editor.view.time_at(x))
             y = round(y_of(self.at.box(name), float(value)))
             assert max(picture.pixelColor(x, y + d).blue() for d in (-1, 0, 1)) > 0.7 * ink, name
+        self.editor.fit_rows()
 
     def reopen(self):
         assert self.window.shown.is_current  # as soon as it is open, with no model's help
