@@ -147,6 +147,7 @@ sys.modules["rtmidi"] = None
 from hairpin.bridge.midi.ports import Ports
 ports = Ports(lambda text: print(text, flush=True))
 ports.start()
+print("open", flush=True)
 while True:
     for _, event in ports.inlets.read():
         ports.send(event)
@@ -165,15 +166,18 @@ def test_the_wrapper_for_new_pythons_passes_all_and_reconnects(jack, python, tmp
     sent = [b"\xf8", b"\xf0\x7d\x01\xf7", *(bytes((0x90, n % 128, 80)) for n in range(300))]
     with subprocess.Popen([python, "-c", ECHO], cwd=tmp_path, stdout=subprocess.PIPE) as echo:
         try:
-            jack.player()
+            assert echo.stdout.readline() == b"open\n"
             jack.stop()
             assert b"JACK server has gone" in echo.stdout.readline()
             jack.start()
+            eventually(lambda: b"open again" in echo.stdout.readline())
             player = jack.player()
             player.play([(index / 1000, data) for index, data in enumerate(sent)])
             eventually(lambda: len(player.listen()) >= len(sent))
             assert [data for _, data in player.heard] == sent
         finally:
+            # A killed client stalls the server, and our own would then close in a broken graph.
+            jack.stop()
             echo.kill()
 
 
