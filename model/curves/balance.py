@@ -106,9 +106,13 @@ class EnsembleBalance:
         shared, best = np.full(len(frames), -np.inf), np.full(frame_count, -np.inf)
         np.maximum.at(shared, doubling, claims)
         np.maximum.at(best, frames, claims)
-        self.leads = leads = np.split(melody_share(shared[doubling], best[frames]), cuts)
-        # It takes a member's index. It is lazy, since an edited track is drawn first.
-        self.role = cache(lambda index: _main_role(textures[index], leads[index]))
+
+        def by_track(values: Floats) -> dict[HeardTrack, Floats]:
+            return dict(zip((x.heard for x in members), np.split(values, cuts), strict=True))
+
+        self.leads = leads = by_track(melody_share(shared[doubling], best[frames]))
+        # It is lazy, since an edited track is drawn first.
+        self.role = cache(lambda heard: _main_role(heard.texture, leads[heard]))
 
         level, varies, deliberate, _ = (
             np.concatenate(x) for x in zip(*(m.heard.played for m in members), strict=True)
@@ -122,14 +126,12 @@ class EnsembleBalance:
         heard, summed = (
             np.bincount(doubling, shares * deliberate * x)[doubling] for x in (1, level)
         )
-        self._doubled = [np.split(x, cuts) for x in (np.minimum(heard, 1), summed / (heard + 1e-9))]
+        self._doubled = [by_track(x) for x in (np.minimum(heard, 1), summed / (heard + 1e-9))]
 
-    def velocity_context(
-        self, index: int, frames: np.ndarray, rules: Rules
-    ) -> tuple[Floats, Floats]:
+    def velocity_context(self, heard: HeardTrack, rules: Rules) -> tuple[Floats, Floats]:
         """Return how far a member should follow the ensemble's velocities, and their level."""
-        share, level = (column[frames] for column in self.played)
-        doubled, its_level = (column[index] for column in self._doubled)
+        share, level = (column[heard.frames] for column in self.played)
+        doubled, its_level = (column[heard] for column in self._doubled)
         return with_doubling(share, level, rules.doublings * doubled, its_level)
 
 

@@ -1,7 +1,9 @@
 """Draws one track of a whole piece: gathers what `realise` needs, and makes its lanes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,9 +12,8 @@ from ..music.lanes import DYNAMICS_LANE, FURTHER_LANES, lane_scale_factor
 from ..music.locks import Lock
 from ..music.notes import PHRASE_REST_S
 from ..music.piece import Track
-from ..music.steering import Steering
-from ..music.tempo import TempoMap
-from .asked import Asked, AskedLine, snapped_to_notes
+from ..music.steering import Nudge, Steering
+from .asked import Asked, AskedLine, TimedMarking, snapped_to_notes
 from .hearing import HeardTrack
 from .instructions import Instructions, kept_spans, stepped_levels
 from .leading import Following, kept_phrasing
@@ -23,6 +24,7 @@ from .performance import Lane
 from .phrasing import Phrased
 from .ranges import Ranged
 from .realise import further_values, realise
+from .rolls import firm_at
 from .rules import Rules
 from .setting_arrays import settings_over_time
 
@@ -30,18 +32,7 @@ Columns = TypeVar("Columns", bound=tuple[Any, ...])
 _LEVEL_PRECISION, _GLIDE_S = 0.1, 2.0
 
 
-class PhrasedTrack(NamedTuple):
-    """A track that gets a curve, with its level and phrasing at its points."""
-
-    track: Track
-    heard: HeardTrack
-    instructions: Instructions
-    phrased: Phrased
-    may_step: bool  # as the curves that it imitates do
-    following: Following | None = None  # at its frames
-
-
-def at_points(phrased: Phrased, heard: HeardTrack, may_step: bool) -> Phrased:
+def _at_points(phrased: Phrased, heard: HeardTrack, may_step: bool) -> Phrased:
     """Resample `phrased` from the track's frames to its points.
 
     The level may step on a note, and with `may_step` so may the gesture.
@@ -82,15 +73,26 @@ def _glided(scale: Scale, heard: HeardTrack) -> Scale:
 
 
 class Drawing:
-    """One track's curves in the making. Call `nudge`, deepen `ranged`, and then call `lanes`.
+    """One track's level and gesture at its points, with all that the user asked but for drags."""
 
-    `unsteered` is the same drawing without drags, or markings on selected bars.
-    """
-
-    def __init__(self, source: PhrasedTrack, tempo: TempoMap, rules: Rules) -> None:
-        self._source, self._tempo, self._rules = source, tempo, rules
-        _, heard, instructions, phrased, may_step, led = source
-        self.leaders, self.unsteered = led.leaders if led else (), self
+    def __init__(
+        self,
+        heard: HeardTrack,
+        instructions: Instructions,
+        rolls: tuple[TimedMarking, ...],
+        climaxes_s: tuple[float, ...],
+        phrased: Phrased,
+        may_step: bool,
+        led: Following | None,
+        rules: Rules,
+    ) -> None:
+        """`rolls` are its own hairpins into a climax, and `climaxes_s` where any roll arrives."""
+        markings = tuple(sorted(instructions.markings + rolls, key=lambda x: x.time_s))
+        self.heard, self.instructions = heard, instructions._replace(markings=markings)
+        self.leaders, self._may_step, self._rules = led.leaders if led else (), may_step, rules
+        if climaxes_s:
+            phrased = phrased._replace(gesture=firm_at(climaxes_s, phrased.gesture, heard))
+        phrased = _at_points(phrased, heard, may_step)
         times_s = heard.points.times_s
         self._arrays = settings_over_time(instructions.settings, instructions.sections, times_s)
         if instructions.sections:
@@ -111,58 +113,55 @@ class Drawing:
         asked = self._asked(beneath.applied_to(phrased.level))
         gesture = phrased.gesture * kept_phrasing(share * (1 - asked.hold), doubles)
         self._phrased, self._unnudged = phrased._replace(gesture=gesture), asked.over(beneath)
-        self._beats = tempo.beats(times_s)
-        self._nudged = np.full(len(times_s), np.nan)  # the levels that drags have added
+        self._beats = heard.tempo.beats(times_s)
+        self._nudged = np.full(len(times_s), np.nan)  # the levels that the last drags added
         further = len(FURTHER_LANES) * (len(instructions.lanes) > 1)
-        self._rows = np.empty((4 + further, len(times_s)))  # of `Realised`
+        self._rows = np.empty((4 + further, len(times_s)))  # of `Realised`, with those drags
 
-    def nudge(self, steering: Steering) -> None:
-        """Compute the curves with the user's drags, redoing only the phrases where they changed."""
-        track, heard, instructions = self._source[:3]
-        nudged = steering.nudge_at(self._beats, track.id)
-        if not len(changed := np.flatnonzero(nudged != self._nudged)):
-            return
-        edges = np.append(np.flatnonzero(heard.points.opens), len(nudged))
-        before, after = edges.searchsorted(changed[[0, -1]], side="right")
-        span = slice(edges[before - 1], edges[after])
-        timing, phrased = _sliced(heard.timing, span), _sliced(self._phrased, span)
-        asked, arrays = _sliced(self._unnudged, span), _sliced(self._arrays, span)
-        asked = asked._replace(pinned=asked.pinned + nudged[span])
-        has_further, lasting_s = len(instructions.lanes) > 1, heard.lasting_s[span]
-        *rows, further = realise(
-            timing, phrased, asked, arrays, self._rules, has_further, lasting_s
-        )
-        self._nudged, self._rows = nudged, self._rows.copy()  # earlier performances hold the old
-        self._rows[:, span] = *rows, *further.values()
+    def nudged(self, nudges: tuple[Nudge, ...]) -> "Drawn":
+        """Realise it with those drags, redoing only the phrases where they differ from the last."""
+        heard, lanes = self.heard, self.instructions.lanes
+        nudged = Steering(nudges=nudges).nudge_at(self._beats, heard.track.id)
+        if len(changed := np.flatnonzero(nudged != self._nudged)):
+            edges = np.append(np.flatnonzero(heard.points.opens), len(nudged))
+            before, after = edges.searchsorted(changed[[0, -1]], side="right")
+            span = slice(edges[before - 1], edges[after])
+            timing, phrased = _sliced(heard.timing, span), _sliced(self._phrased, span)
+            asked, arrays = _sliced(self._unnudged, span), _sliced(self._arrays, span)
+            asked = asked._replace(pinned=asked.pinned + nudged[span])
+            *rows, further = realise(
+                timing, phrased, asked, arrays, self._rules, len(lanes) > 1, heard.lasting_s[span]
+            )
+            self._nudged, self._rows = nudged, self._rows.copy()  # earlier results hold the old
+            self._rows[:, span] = *rows, *further.values()
+        level, base, values, is_free, *further_rows = self._rows
+        ranged = self._ranged._replace(base=base, values=values, is_free=is_free)
+        return Drawn(self, ranged, level, self._asked_steps(), further_rows)
 
-    @property
-    def level(self) -> Curve:
-        """The level beneath the phrasing, thinned so that it is quick to send and store."""
-        moves = np.diff(np.floor(self._rows[0] / _LEVEL_PRECISION)) != 0
-        is_kept = np.concatenate(([True], moves[:-1] | moves[1:], [True]))[: len(self._beats)]
-        return Curve(self._source.heard.points.times_s[is_kept], self._rows[0, is_kept])
-
-    @property
-    def ranged(self) -> Ranged:
-        """The dynamics before they are deepened, with the range that they are to reach."""
-        heard, arrays, phrased = self._source.heard, self._arrays, self._phrased
-        low, high = (
-            np.broadcast_to(x, self._beats.shape) for x in (arrays.minimum, arrays.maximum)
-        )
+    @cached_property
+    def _ranged(self) -> Ranged:
+        """What is known of its range before it is realised."""
+        heard, arrays, phrased = self.heard, self._arrays, self._phrased
+        times_s, lasting_s = heard.points.times_s, heard.lasting_s * heard.points.heard
+        low, high = (np.broadcast_to(x, times_s.shape) for x in (arrays.minimum, arrays.maximum))
         is_guessed = (1 - phrased.played) * (1 - self._unnudged.hold) * (1 - phrased.steady)
-        _, base, values, is_free = self._rows[:4]
-        lasting_s = heard.lasting_s * heard.points.heard
-        return Ranged(heard.points.times_s, lasting_s, base, values, is_free, is_guessed, low, high)
+        return Ranged(times_s, lasting_s, low, low, low, is_guessed, low, high)
 
     def _asked_steps(self) -> Floats:
         """Return how far the curve may move between points because the user asked for that."""
-        heard, asked, scale = self._source.heard, self._unnudged, self._arrays.scale
-        levels = np.abs(np.diff((asked.pinned + self._nudged, asked.accent, asked.in_hairpin)))
+        moves = np.abs(np.diff(self._unnudged.pinned + self._nudged))
+        return self._arrays.scale.steps.max() * moves + self._other_steps
+
+    @cached_property
+    def _other_steps(self) -> Floats:
+        """The part of those steps that no drag changes."""
+        heard, asked, scale = self.heard, self._unnudged, self._arrays.scale
+        levels = np.abs(np.diff((asked.accent, asked.in_hairpin)))
         settled_s = Curve(heard.frames_s, heard.played.settled_s).held_at(heard.points.in_note_s)
         is_played = self._phrased.played[1:] > 0
         is_new = (np.diff(settled_s) != 0) * is_played + np.abs(np.diff(asked.hold))
         is_new += asked.in_hairpin[1:] * np.diff(heard.timing.step)
-        is_new += self._source.may_step * self._phrased.imitates[1:]
+        is_new += self._may_step * self._phrased.imitates[1:]
         if len(scale.low) > 1:
             is_new += (np.diff(scale.low) != 0) | (np.diff(scale.high) != 0)
         return scale.steps.max() * levels.sum(axis=0) + 127 * is_new
@@ -172,7 +171,7 @@ class Drawing:
 
         From the top: a chosen guide, markings, a notation program's guide, and stepped values.
         """
-        heard, instructions = self._source.heard, self._source.instructions
+        heard, instructions = self.heard, self.instructions
         times_s, guide = heard.points.times_s, instructions.guide
         own = instructions.own.get(DYNAMICS_LANE)
         asked = Asked.of_level(*np.zeros((2, len(times_s))))
@@ -203,35 +202,53 @@ class Drawing:
 
     def _level_from_curve(self, messages: Curve, holds: np.ndarray) -> Asked:
         """Return a user's controller curve, smoothed, as the asked level where `holds` is true."""
-        heard = self._source.heard
+        heard = self.heard
         smooth = smoothed(
             heard.frames_s, messages.held_at(heard.frames_s + AT_ONCE_S), PHRASE_REST_S
         )
         level = self._arrays.scale.level_of(np.interp(heard.points.times_s, heard.frames_s, smooth))
         return Asked.of_level(holds * 1.0, holds * level)
 
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """A drawing as realised, at its points. Deepen `ranged`, and then call `lanes`."""
+
+    drawing: Drawing
+    ranged: Ranged  # the dynamics, with the range that they are to reach
+    levels: Floats  # beneath the phrasing
+    asked_steps: Floats
+    further: Sequence[Floats]  # each further lane, from 0 to 1
+
+    @cached_property
+    def level(self) -> Curve:
+        """The level beneath the phrasing, thinned so that it is quick to send and store."""
+        moves = np.diff(np.floor(self.levels / _LEVEL_PRECISION)) != 0
+        is_kept = np.concatenate(([True], moves[:-1] | moves[1:], [True]))[: len(self.levels)]
+        return Curve(self.ranged.times_s[is_kept], self.levels[is_kept])
+
     def lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
         """Return the messages of each lane for one track of the part, with its locks applied.
 
         `dynamics` are the values of `ranged`, after any deepening.
         """
-        _, heard, instructions = self._source[:3]
+        heard, instructions = self.drawing.heard, self.drawing.instructions
         settings, points, has_range = instructions.settings, heard.points, instructions.has_range
-        further = dict(zip(FURTHER_LANES, self._rows[4:], strict=False))
-        values = {DYNAMICS_LANE: at_hand_speed(points, dynamics, self._asked_steps(), has_range)}
+        further = dict(zip(FURTHER_LANES, self.further, strict=False))
+        values = {DYNAMICS_LANE: at_hand_speed(points, dynamics, self.asked_steps, has_range)}
         for name in settings.further_lanes:
             if name in instructions.lanes:
-                values[name] = further_values(settings, name, further[name], self._rows[0])
+                values[name] = further_values(settings, name, further[name], self.levels)
                 if name in instructions.own and len(steps := instructions.own[name].steps()):
                     is_set = points.times_s >= steps.times_s[0] - 1e-6
                     values[name] *= lane_scale_factor(steps.held_at(points.times_s + 1e-6) * is_set)
         limits = {DYNAMICS_LANE: self.ranged[-2:]} if has_range else {}
         gaps_s, lanes = gap_s(settings.lanes), {}
         for name, wanted in values.items():
-            kept = kept_spans(instructions, name, heard.steps, locks, track, self._tempo)
+            kept = kept_spans(instructions, name, heard.steps, locks, track, heard.tempo)
             messages = messages_of(points, wanted, limits.get(name), gaps_s[name], kept)
-            if track.digest != self._source.track.digest and len(track.notes):
-                messages = _cut_to_notes(messages, track.notes_s(self._tempo))
+            if track.digest != heard.track.digest and len(track.notes):
+                messages = _cut_to_notes(messages, track.notes_s(heard.tempo))
             lanes[name] = Lane(instructions.lanes[name], messages)
         return lanes
 

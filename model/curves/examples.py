@@ -1,11 +1,8 @@
 """Finds the user's own curves in a track, as examples to imitate."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ..engine import FRAME_S, HISTORY_S, Voice
-from ..music.articulation import with_tremolos_held
+from ..engine import FRAME_S, HISTORY_S
 from ..music.curve import Curve, Floats
 from ..music.direction import Direction
 from ..music.examples import Example
@@ -13,12 +10,11 @@ from ..music.lanes import DYNAMICS_LANE
 from ..music.locks import Lock
 from ..music.markings import EXAMPLE
 from ..music.notes import LENGTH, START, sounding
-from ..music.piece import Piece, Span, Track
-from ..music.settings import EXPRESSION
+from ..music.piece import Piece, Span
+from ..music.settings import EXPRESSION, Settings
 from ..music.steering import Steering
-from ..music.steps import PASSAGE_REST_S, steps_of
-from ..music.strip import Strip
-from .hearing import hear
+from ..music.steps import PASSAGE_REST_S
+from .hearing import HeardTrack, heard_track, hearing_choices
 from .instructions import fixed_spans, locked_spans, user_move_spans
 from .levels import level_of
 from .messages import ENTRY_LEAD_S, KeptSpan
@@ -42,36 +38,36 @@ def chosen_spans(steering: Steering, track_id: str) -> tuple[Span, ...] | None:
 
 
 def examples_in(
-    piece: Piece,
-    track: Track,
-    voice: Voice,
-    strip: Strip,
+    heard: HeardTrack,
+    settings: Settings,
+    is_general_midi: bool,
     locks: tuple[Lock, ...],
     chosen: tuple[Span, ...] | None,
-) -> list[Example]:
+) -> tuple[Example, ...]:
     """Return a track's recorded moves, fixes and drawn bars, cut into examples of up to 30 s.
 
     With `chosen`, only those within these spans count.
     """
-    settings, notes, spans = strip.settings, with_tremolos_held(voice.notes), list[KeptSpan]()
-    if voice.kind != "sustained" or not len(notes):
-        return []
-    is_on_11 = piece.is_general_midi and not settings.chosen_controllers
+    track, tempo, voice, spans = heard.track, heard.tempo, heard.voice, list[KeptSpan]()
+    if voice.kind != "sustained" or not len(voice.notes):
+        return ()
+    notes = heard.notes
+    is_on_11 = is_general_midi and not settings.chosen_controllers
     controllers = (EXPRESSION,) if is_on_11 else settings.controllers
     for number in () if settings.replace or settings.guide else controllers:
-        if not spans and len(sent := track.controller(number, piece.tempo)):
-            spans += user_move_spans(own_values(sent), steps_of(notes))
-    spans += fixed_spans(track, controllers, piece.tempo)
-    spans += locked_spans([x for x in locks if x.is_own], track, DYNAMICS_LANE, piece.tempo)
+        if not spans and len(sent := track.controller(number, tempo)):
+            spans += user_move_spans(own_values(sent), heard.steps)
+    spans += fixed_spans(track, controllers, tempo)
+    spans += locked_spans([x for x in locks if x.is_own], track, DYNAMICS_LANE, tempo)
     examples = []
-    grid_s = piece.tempo.grid_s(FRAME_S, max((span.to_s for span in spans), default=0))
+    grid_s = tempo.grid_s(FRAME_S, max((span.to_s for span in spans), default=0))
     for index, (from_s, to_s, messages) in enumerate(spans):
         times_s = grid_s[slice(*grid_s.searchsorted((from_s - ENTRY_LEAD_S, to_s)))]
         is_heard = sounding(notes, times_s)
         for later in spans[index + 1 :]:  # which is played in its place
             is_heard &= (times_s < later.from_s) | (times_s >= later.to_s)
         if chosen is not None:
-            beats = piece.tempo.beats(times_s) + 1e-6
+            beats = tempo.beats(times_s) + 1e-6
             is_heard &= (
                 sum(((beats >= a) & (beats < b) for a, b in chosen), np.zeros(len(beats))) > 0
             )
@@ -84,18 +80,16 @@ def examples_in(
                 if len(part) >= _FEWEST_FRAMES:
                     levels = level_of(values_at(messages, part))
                     examples.append(Example(track.id, voice.instrument, notes[near], part, levels))
-    return examples
+    return tuple(examples)
 
 
 def examples_of(piece: Piece, direction: Direction) -> list[Example]:
     """Return the examples to imitate from every track of a piece."""
-    examples = []
+    examples: list[Example] = []
     for track in piece.tracks:
         strip, locks = direction.strip(track.id), direction.steering.for_track(track.id).locks
         if len(track.events) or track.fixes or locks:
-            named = replace(track, name=strip.name or track.name)
-            voice, _ = hear(named, piece.tempo, strip.settings.instrument, strip.is_forced)
-            examples += examples_in(
-                piece, track, voice, strip, locks, chosen_spans(direction.steering, track.id)
-            )
+            heard = heard_track(track, piece.tempo, *hearing_choices(strip))
+            chosen = chosen_spans(direction.steering, track.id)
+            examples += examples_in(heard, strip.settings, piece.is_general_midi, locks, chosen)
     return examples

@@ -68,7 +68,8 @@ def gesture_of(
 
 def with_articulation(gesture: Floats, heard: HeardTrack) -> Floats:
     """Return the gesture with an arch over each of a score's slurs, and its accents lifted."""
-    frames_s, slurs_s, accents_s = heard.frames_s, heard.slurs_s, heard.accents_s
+    frames_s, slurs_s = heard.frames_s, heard.tempo.seconds(heard.track.slurs).reshape(-1, 2)
+    accents_s = heard.tempo.seconds(heard.track.accents)
     if len(slurs_s):
         from_s, to_s = slurs_s[np.maximum(slurs_s[:, 0].searchsorted(frames_s + 1e-6) - 1, 0)].T
         place = (frames_s - from_s) / (to_s - from_s)

@@ -1,13 +1,18 @@
 """Prepares a track's notes as its instrument would play them: with pedals, without keyswitches."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from ..engine import Kind, Voice
-from ..music.articulation import is_mostly_rolls, struck_by_its_notes, with_tremolos_held
+from ..engine import FRAME_S, Kind, Voice
+from ..music.articulation import (
+    is_mostly_rolls,
+    struck_by_its_notes,
+    with_tremolos_held,
+    without_legato_velocities,
+)
 from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Floats
 from ..music.held import PEDAL_CONTROLLERS, HeldNotes
@@ -18,7 +23,8 @@ from ..music.notes import LENGTH, PITCH, START, VELOCITY
 from ..music.piece import Track
 from ..music.settings import Settings
 from ..music.steps import CHORD_SPREAD_S, Steps, steps_of
-from ..music.tempo import TempoMap
+from ..music.strip import Strip
+from ..music.tempo import TempoMap, bar_lines_s
 from .messages import Points, points_of
 from .performance import Cause, Reason
 from .texture import Texture, Timing, texture_of, timing_of
@@ -32,12 +38,20 @@ _DRUM_CHANNEL = 9
 class HeardTrack:
     """A track's notes as they sound, with what is derived from them, computed on demand."""
 
+    track: Track
+    tempo: TempoMap
     voice: Voice
     reason: Reason | None  # why it can have no curve
-    grid_s: Floats  # of the whole piece
-    slurs_s: Floats  # [slurs, 2]
-    accents_s: Floats
-    name: str = ""  # as `descriptive_name` gives it
+    name: str  # as `descriptive_name` gives it
+
+    @cached_property
+    def grid_s(self) -> Floats:
+        """The piece's frames, up to this track's end."""
+        return self.tempo.grid_s(FRAME_S, self.voice.notes[:, :2].sum(axis=1).max(initial=0))
+
+    @cached_property
+    def bar_lines_s(self) -> tuple[float, ...]:
+        return bar_lines_s(self.tempo.bars(self.grid_s[-1]))
 
     @cached_property
     def notes(self) -> Floats:
@@ -106,6 +120,23 @@ class HeardTrack:
         strokes = self.steps if self.notes is notes else steps_of(notes)
         step = timing_of(strokes, self.frames_s, np.inf).step
         return VelocityLevels(*(column[step] for column in velocity_levels(notes, strokes)))
+
+
+def heard_track(
+    track: Track, tempo: TempoMap, name: str, instrument: str, is_forced: bool, picks_legato: bool
+) -> HeardTrack:
+    """Hear a track under the user's name for it. With `picks_legato`, velocity picks a slur."""
+    named = replace(track, name=name or track.name)
+    voice, reason = hear(named, tempo, instrument, is_forced)
+    if picks_legato and len(voice.notes):
+        voice = voice._replace(notes=without_legato_velocities(voice.notes))
+    return HeardTrack(track, tempo, voice, reason, descriptive_name(named))
+
+
+def hearing_choices(strip: Strip) -> tuple[str, str, bool, bool]:
+    """Return the last arguments of `heard_track`: all of a strip that changes what is heard."""
+    settings = strip.settings
+    return strip.name, settings.instrument, strip.is_forced, settings.velocity_picks_legato
 
 
 def notes_for_player(notes: Floats, settings: Settings) -> Floats:

@@ -66,10 +66,14 @@ def parse_marks(piece: Piece, steering: Steering) -> tuple[list[tuple[Mark, Mark
 
 
 def instructions_of(
-    piece: Piece, track: Track, settings: Settings, markings: tuple[TimedMarking, ...]
+    track: Track,
+    tempo: TempoMap,
+    is_general_midi: bool,
+    settings: Settings,
+    markings: tuple[TimedMarking, ...],
 ) -> Instructions:
     """Return a track's instructions, leaving out controllers on which a user's curve must stay."""
-    if piece.is_general_midi and not settings.chosen_controllers:  # there CC 1 is vibrato
+    if is_general_midi and not settings.chosen_controllers:  # there CC 1 is vibrato
         settings = replace(settings, chosen_controllers=(EXPRESSION,))
     lanes: dict[str, tuple[int, ...]] = {}
     own: dict[str, OwnValues] = {}
@@ -77,7 +81,7 @@ def instructions_of(
     for name, controllers in settings.lanes.items():
         free = []
         for number in controllers:
-            sent = track.controller(number, piece.tempo)
+            sent = track.controller(number, tempo)
             found = own_values(sent) if len(sent) and not settings.replace else None
             # A lane has one curve, so it can take up only one of the user's.
             is_usable = settings.fill or (settings.guide and name == DYNAMICS_LANE)
@@ -91,7 +95,7 @@ def instructions_of(
         lanes |= {name: tuple(free)} if free else {}
     if DYNAMICS_LANE not in lanes:
         lanes = {}
-    sections, guide = _sections(piece, track, markings), guide_of(track, settings, piece.tempo)
+    sections, guide = _sections(track, tempo, markings), guide_of(track, settings, tempo)
     return Instructions(settings, lanes, tuple(reasons), sections, markings, own, guide)
 
 
@@ -106,11 +110,13 @@ def stepped_levels(steps: Curve, scale: Scale) -> list[TimedMarking]:
     ]
 
 
-def _sections(piece: Piece, track: Track, markings: Sequence[TimedMarking]) -> tuple[Section, ...]:
+def _sections(
+    track: Track, tempo: TempoMap, markings: Sequence[TimedMarking]
+) -> tuple[Section, ...]:
     """Return a track's changes of settings, from its CC 102 to 104 and its markings, in order."""
     events: list[tuple[float, Marking | tuple[int, int]]] = []
     for number in SECTION_CONTROLLERS if len(track.events) else ():
-        sent = track.controller(number, piece.tempo)
+        sent = track.controller(number, tempo)
         events += [
             (t, (number, int(x))) for t, x in zip(sent.times_s.tolist(), sent.values, strict=True)
         ]

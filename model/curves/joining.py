@@ -28,6 +28,14 @@ class Joined(NamedTuple):
         both = self.markings[None] + self.markings[track_id]
         return tuple(sorted(both, key=lambda marking: marking.time_s))
 
+    def without_local_edits(self) -> "Joined":
+        """Return it without what was done to some bars alone: drags, re-rolls, spans, accents."""
+        steering = replace(self.direction.steering, nudges=(), rerolls=())
+        lasting: dict[TrackIdOrAll, list[TimedMarking]] = defaultdict(list)
+        for key, markings in self.markings.items():
+            lasting[key] = [x for x in markings if x.until_s is None and not x.marking.accent]
+        return self._replace(direction=self.direction.steered(steering), markings=lasting)
+
 
 def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Marking]]) -> Joined:
     """Merge the tracks of each player's part, and give it their drags, re-rolls and markings."""
@@ -73,7 +81,9 @@ def _split_by_settings(piece: Piece, direction: Direction, part: list[Track]) ->
     groups: dict[object, list[Track]] = defaultdict(list)
     for track in part:
         strip = direction.strip(track.id)
-        instructions = instructions_of(piece, track, strip.settings, ())
+        instructions = instructions_of(
+            track, piece.tempo, piece.is_general_midi, strip.settings, ()
+        )
         has_moves = any(len(own.moves_s) for own in instructions.own.values())
         if not (instructions.reasons or has_moves):
             groups[replace(strip, name=""), track.is_bypassed].append(track)

@@ -4,22 +4,23 @@ A track that moves in a leader's rhythm takes its curve. Any other follows its r
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..music.curve import Curve, Floats, ramp, smoothed
 from ..music.instruments import INSTRUMENTS
-from ..music.piece import Piece, Track
 from ..music.settings import EXPRESSION, Settings
 from ..music.steps import Steps
+from .balance import EnsembleBalance, balance_of
 from .examples import values_at
 from .hearing import HeardTrack
 from .instructions import fixed_spans, user_move_spans
 from .levels import Number, scale_of
 from .messages import KeptSpan
 from .own_values import RESTING_VALUE, own_values
+from .setting_arrays import setting_arrays
 from .teaching import Again
 
 LEAST_MOVE = 6  # controller steps within a phrase. Less is a value at rest.
@@ -37,7 +38,6 @@ _AVERAGED_S = 40.0  # in General MIDI, a follower keeps its own level over this 
 class Ride:
     """The user's curve on one track, at that track's frames."""
 
-    track_id: str
     heard: HeardTrack
     levels: Floats
     untapered: Floats  # the same, held up through each phrase's last moments
@@ -70,11 +70,26 @@ def preference(doubles: Number, is_family: bool) -> Number:
     return 1 + 20 * is_family + 400 * doubles
 
 
+def own_balance(heard: HeardTrack, settings: Settings, ensemble: EnsembleBalance | None) -> Floats:
+    """Return the level that a track's role and mood give it, at its frames."""
+    arrays = setting_arrays([settings])
+    if not ensemble or heard not in ensemble.leads:  # drums have no role
+        return arrays.resting + 0 * heard.frames_s
+    return arrays.resting + balance_of(ensemble.leads[heard], arrays.role_levels)
+
+
 def ride_of(
-    piece: Piece, track: Track, heard: HeardTrack, settings: Settings, balance: Floats
+    heard: HeardTrack,
+    settings: Settings,
+    is_general_midi: bool,
+    balance: Floats,
+    again: Again | None,
 ) -> Ride | None:
-    """Return the track's kept or filled curve as a ride, or None if no stretch of it leads."""
-    spans, sent = _ridden_spans(piece, track, heard.steps, settings)
+    """Return the track's kept or filled curve as a ride, or None if no stretch of it leads.
+
+    It goes on wherever the track imitates it on the same notes `again`.
+    """
+    spans, sent = _ridden_spans(heard, settings, is_general_midi)
     if not spans:
         return None
     frames_s, timing = heard.frames_s, heard.texture.timing
@@ -101,16 +116,13 @@ def ride_of(
             last = frames[timing.left_s[frames] <= min(TAPER_S, timing.left_s[frames[0]] / 3)]
             untapered[last] = np.maximum.accumulate(values[last])
     scale = scale_of(settings.minimum, settings.maximum)
-    levels = scale.level_of(values), scale.level_of(untapered)
-    ride = Ride(track.id, heard, *levels, balance, leads, float(scale.level_of(usual)))
-    return ride if leads.any() else None
-
-
-def with_repeats(ride: Ride, again: Again) -> Ride:
-    """Return the ride, going on wherever its track imitates it on the same notes."""
-    is_new = (again.share == 1) & (ride.leads == 0)
-    levels, untapered = (np.where(is_new, again.level, x) for x in (ride.levels, ride.untapered))
-    return replace(ride, levels=levels, untapered=untapered, leads=ride.leads + is_new)
+    if not leads.any():
+        return None
+    levels = scale.level_of(np.array((values, untapered)))
+    if again:
+        is_new = (again.share == 1) & (leads == 0)
+        levels[:, is_new], leads[is_new] = again.level[is_new], 1
+    return Ride(heard, levels[0], levels[1], balance, leads, float(scale.level_of(usual)))
 
 
 def under_own_curve(led: Following | None, again: Again) -> Following:
@@ -122,23 +134,24 @@ def under_own_curve(led: Following | None, again: Again) -> Following:
 
 
 def _ridden_spans(
-    piece: Piece, track: Track, steps: Steps, settings: Settings
+    heard: HeardTrack, settings: Settings, is_general_midi: bool
 ) -> tuple[list[KeptSpan], Curve]:
     """Return the user's moves on the dynamics and their fixes of a whole phrase or more.
 
     Also return all the messages of the controller that moves.
     """
     controllers, spans, moving = settings.controllers, list[KeptSpan](), Curve.of([], [])
-    if piece.is_general_midi:  # there CC 1 is vibrato, unless it was chosen
+    track, tempo, steps = heard.track, heard.tempo, heard.steps
+    if is_general_midi:  # there CC 1 is vibrato, unless it was chosen
         controllers = (*(settings.chosen_controllers or ()), EXPRESSION)
     for number in () if settings.replace or settings.guide else controllers:
-        sent = track.controller(number, piece.tempo)
+        sent = track.controller(number, tempo)
         if not spans and len(sent) and not _rests_at_0(sent, steps):
             spans += user_move_spans(own_values(sent), steps)
             moving = sent if spans else moving
     starts_s, ends_s = np.unique(steps.phrase_start_s), np.unique(steps.phrase_end_s)
     slack_s = np.minimum((ends_s - starts_s) / 6, TAPER_S)
-    for fix in fixed_spans(track, controllers, piece.tempo):
+    for fix in fixed_spans(track, controllers, tempo):
         covers = (fix.from_s <= starts_s + slack_s) & (fix.to_s >= ends_s - slack_s)
         spans += [fix] * bool(covers.any())
     return spans, moving
@@ -158,14 +171,13 @@ def _rests_at_0(sent: Curve, steps: Steps) -> bool:
 def following(
     heard: HeardTrack,
     rides: Sequence[Ride],
-    own_level: Floats,
     balance: Floats,
-    takes_level: bool,
+    together: float,
+    own_level: Floats | None,
 ) -> Following | None:
     """Return how a track follows those rides, or None if none sounds with it.
 
-    `balance` is its own. Without `takes_level` it takes only their movement,
-    around its `own_level`.
+    `balance` is its own. Given its `own_level`, it takes only their movement, around that.
     """
     frames_s, timing = heard.frames_s, heard.texture.timing
     found = {}
@@ -188,7 +200,7 @@ def following(
         )
         slow = _within_phrases(heard, level, _FOLLOWED_S) + above
         level = slow + doubles * (level - slow)
-        if not takes_level:
+        if own_level is not None:
             level += smoothed(frames_s, own_level, _AVERAGED_S) - ride.usual
         # It joins in a moment, since a leader's entry is soft, and glides back after it.
         is_on = np.where(timing.sounds, leads, _within_phrases(heard, leads, _FOLLOWED_S))
@@ -196,7 +208,7 @@ def following(
         weight = share * preference(
             doubles, same_family(heard.voice.instrument, ride.heard.voice.instrument)
         )
-        found[ride.track_id] = weight, share, level, doubles
+        found[ride.heard.track.id] = weight, share, level, doubles
     if not found:
         return None
     weights, shares, levels, doubled = np.swapaxes([*found.values()], 0, 1)
@@ -204,7 +216,10 @@ def following(
     most = (weights * timing.sounds).sum(axis=1)
     leaders = tuple([*found][index] for index in np.argsort(-most) if most[index] > most.max() / 5)
     return Following(
-        shares.max(axis=0), (weights * levels).sum(axis=0), (weights * doubled).sum(axis=0), leaders
+        together * shares.max(axis=0),
+        (weights * levels).sum(axis=0),
+        (weights * doubled).sum(axis=0),
+        leaders,
     )
 
 

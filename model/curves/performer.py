@@ -2,21 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 from ..engine import FRAME_S, Conductor, Engine, LiveRequest, Plan
-from ..music.articulation import without_legato_velocities
 from ..music.curve import Curve
 from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.instruments import AUTO
-from ..music.notes import LENGTH, START
-from ..music.piece import Piece, Track
+from ..music.piece import Piece
 from ..music.settings import Settings
 from ..music.steering import Steering
-from ..music.strip import Strip
-from .asked import AskedLine
-from .hearing import HeardTrack, descriptive_name, hear
+from ..music.tempo import TempoMap
+from .asked import AskedLine, TimedMarking
+from .drawing import Drawn
+from .hearing import HeardTrack, heard_track, hearing_choices
 from .instructions import Instructions, instructions_of, parse_marks
 from .joining import Joined, join_parts
 from .live import LivePerformer
@@ -39,7 +38,7 @@ class Performer:
     ) -> None:
         self.engine, self.conductor, self.rules = engine, conductor, rules or Rules()
         self.networks = Networks(engine, conductor, imitator)
-        self._recent = RecentResults()
+        self._cached = RecentResults()
 
     @cached_property
     def _live(self) -> LivePerformer:
@@ -72,9 +71,9 @@ class Performer:
     ) -> Performance:
         """Return the curves of a whole piece, or, more quickly, of only the tracks in `only`."""
         if not only:
-            self._recent.begin_performance()
+            self._cached.begin_performance()
         # Keys then hold the very same map, and need not be compared tempo by tempo.
-        piece = replace(piece, tempo=self._recent.get(lambda: piece.tempo, "tempo", piece.tempo))
+        piece = replace(piece, tempo=self._cached(_first_seen, piece.tempo))
         direction = direction or Direction()
         obeyed, warnings = parse_marks(piece, direction.steering)
         joined = join_parts(piece, direction, obeyed)
@@ -87,49 +86,35 @@ class Performer:
         self, joined: Joined, only: Collection[str]
     ) -> tuple[dict[str, TrackCurves], Curve]:
         """Return the curves of every track, and the ensemble's line."""
-        piece, direction, markings, members = joined
-        sounding: dict[str, HeardTrack] = {}
-        instructions: dict[str, Instructions] = {}
-        parts: dict[str, TrackCurves] = {}
-        for track in piece.tracks:
-            strip = direction.strip(track.id)
-            heard = self._hear(piece, track, strip)
-            settings = _for_instrument(strip.settings, heard.voice.instrument, heard.name)
-            sounding |= {track.id: heard} if len(heard.voice.notes) else {}
-            reason = Reason(Cause.BYPASSED) if strip.bypass or track.is_bypassed else heard.reason
-            given = settings, joined.timed(track.id)
-            cache_key = track.digest, piece.tempo, piece.is_general_midi, *given
-            work = partial(instructions_of, piece, track, *given)
-            found = None if reason else self._recent.get(work, "instructions", *cache_key)
-            reasons = found.reasons if found else (reason,) if reason else ()
-            parts[track.id] = TrackCurves(settings.instrument, settings.role, reasons=reasons)
-            instructions |= {track.id: found} if found and found.lanes else {}
+        piece, direction, _, members = joined
+        sounding, instructions, parts = self._hear(joined)
         if not sounding:
             return {x.id: parts[key] for key in parts for x in members[key]}, Performance().line
-
-        whole = PiecePerformer(
-            piece, direction, sounding, instructions, self.networks, self.rules, self._recent
-        )
         wanted = {key for key in parts if any(track.id in only for track in members[key])}
         if not only or any(instructions[key].has_range for key in wanted & instructions.keys()):
             wanted = set(parts)
+        keys = [key for key in instructions if key in wanted]
+        whole, line, marked, drawn = self._draw(joined, sounding, instructions, keys)
+        ranged = [x.ranged for x in drawn]
+        if self.engine.makes_takes:
+            in_range = stretched(ranged)
+        elif any(instructions[key].has_range for key in keys):
+            # What is done to some bars must not deepen the others, or any other track.
+            lasting = joined.without_local_edits()
+            *_, unedited = self._draw(lasting, *self._hear(lasting)[:2], keys)
+            in_range = deepened(ranged, [x.ranged for x in unedited])
+        else:
+            in_range = [x.values for x in ranged]
+
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=whole.role(key))
         curves = {track.id: parts[key] for key in parts for track in members[key]}
-        line = whole.line()
-        line = line[line.times_s <= piece.tempo.seconds(piece.end_beats) + FRAME_S]
-        busiest = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
-        asked = AskedLine(markings[None], line.value_at, busiest.steps).at(line.times_s)
-        marked = Curve(line.times_s, asked.applied_to(line.values))
-        drawings = whole.drawings(wanted, marked)
-        ranged = [drawing.ranged for drawing in drawings.values()]
-        unsteered = [drawing.unsteered.ranged for drawing in drawings.values()]
-        in_range = stretched(ranged) if self.engine.makes_takes else deepened(ranged, unsteered)
-        for (key, drawing), dynamics in zip(drawings.items(), in_range, strict=True):
+        for key, own, dynamics in zip(keys, drawn, in_range, strict=True):
             for track in members[key]:
-                lanes = drawing.lanes(dynamics, track, direction.steering.locks)
+                locks = direction.steering.for_track(track.id).locks
+                lanes = self._cached(Drawn.lanes, own, dynamics, track, locks)
                 curves[track.id] = replace(
-                    parts[key], lanes=lanes, level=drawing.level, follows=drawing.leaders
+                    parts[key], lanes=lanes, level=own.level, follows=own.drawing.leaders
                 )
         for key, heard in sounding.items():
             for track in members[key] if direction.strip(key).settings.shorts else ():
@@ -138,21 +123,53 @@ class Performer:
         nudged = direction.steering.nudge_at(piece.tempo.beats(line.times_s), None)
         return curves, Curve(line.times_s, marked.values + nudged)
 
-    def _hear(self, piece: Piece, track: Track, strip: Strip) -> HeardTrack:
-        """Return the track's notes as they sound, from the cache if nothing has changed."""
-        choices = strip.settings.instrument, strip.is_forced
-        tempo, picks_legato = piece.tempo, strip.settings.velocity_picks_legato
+    def _hear(
+        self, joined: Joined
+    ) -> tuple[dict[str, HeardTrack], dict[str, Instructions], dict[str, TrackCurves]]:
+        """Return the parts that sound, the instructions of those to draw, and what each part is."""
+        piece, sounding, parts = joined.piece, {}, {}
+        instructions: dict[str, Instructions] = {}
+        for track in piece.tracks:
+            strip = joined.direction.strip(track.id)
+            heard = self._cached(heard_track, track, piece.tempo, *hearing_choices(strip))
+            settings = _for_instrument(strip.settings, heard.voice.instrument, heard.name)
+            if len(heard.voice.notes):
+                sounding[track.id] = heard
+            reason = Reason(Cause.BYPASSED) if strip.bypass or track.is_bypassed else heard.reason
+            given = track, piece.tempo, piece.is_general_midi, settings, joined.timed(track.id)
+            found = None if reason else self._cached(instructions_of, *given)
+            reasons = found.reasons if found else (reason,) if reason else ()
+            parts[track.id] = TrackCurves(settings.instrument, settings.role, reasons=reasons)
+            if found and found.lanes:
+                instructions[track.id] = found
+        return sounding, instructions, parts
 
-        def work() -> HeardTrack:
-            named = replace(track, name=strip.name or track.name)
-            voice, reason = hear(named, tempo, *choices)
-            if picks_legato and len(voice.notes):
-                voice = voice._replace(notes=without_legato_velocities(voice.notes))
-            end_s = (voice.notes[:, START] + voice.notes[:, LENGTH]).max(initial=0)
-            written = tempo.seconds(track.slurs).reshape(-1, 2), tempo.seconds(track.accents)
-            return HeardTrack(
-                voice, reason, tempo.grid_s(FRAME_S, end_s), *written, descriptive_name(named)
-            )
+    def _draw(
+        self,
+        joined: Joined,
+        sounding: dict[str, HeardTrack],
+        instructions: dict[str, Instructions],
+        keys: list[str],
+    ) -> tuple[PiecePerformer, Curve, Curve, list[Drawn]]:
+        """Return the performance, the ensemble's line without and with markings, and the parts."""
+        piece, direction, markings, _ = joined
+        whole = PiecePerformer(
+            piece, direction, sounding, instructions, self.networks, self.rules, self._cached
+        )
+        busiest = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
+        end_s = float(piece.tempo.seconds(piece.end_beats))
+        line, marked = self._cached(_marked, whole.line(), end_s, tuple(markings[None]), busiest)
+        return whole, line, marked, whole.drawn(keys, marked)
 
-        key = track.digest, tempo, strip.name, choices, picks_legato
-        return self._recent.get(work, "heard", key)
+
+def _first_seen(tempo: TempoMap) -> TempoMap:
+    return tempo
+
+
+def _marked(
+    line: Curve, end_s: float, markings: tuple[TimedMarking, ...], busiest: HeardTrack
+) -> tuple[Curve, Curve]:
+    """Return the ensemble's line up to the piece's end, and the same under its markings."""
+    line = line[line.times_s <= end_s + FRAME_S]
+    asked = AskedLine(markings, line.value_at, busiest.steps).at(line.times_s)
+    return line, Curve(line.times_s, asked.applied_to(line.values))

@@ -1,17 +1,22 @@
 """Prepares a whole piece's examples for imitation, and finds where their notes come again."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..music.curve import Curve, Floats, ramp, smoothed
+from ..engine import Engine
+from ..music.curve import Floats, ramp, smoothed
 from ..music.examples import Example
 from ..music.settings import Settings
 from ..music.steps import Steps, steps_of
+from ..styles import Styles
+from .gestures import rounded
 from .hearing import HeardTrack
+from .imitation import Manner, Shown, bases_of
 from .levels import STEPS_PER_LEVEL, VELOCITY_PER_LEVEL, scale_of, value_of
-from .recent import Cached
+from .phrasing import Phrased
 
 _SAME_STEPS, _SAME_S = 4, 2.0  # the least that counts as the same notes, unless it is all of them
 _SLACK_S, _SLACK_SHARE = 0.12, 0.25  # between two lengths that are the same
@@ -19,13 +24,22 @@ _GLIDE_S = 1.0
 _STEEP_STEPS = 12  # from one frame to the next
 
 
-class Taught(NamedTuple):
-    """An example, with its curve split into a level and a gesture."""
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """An example, with its basis curves, and its curve split into a level and a gesture."""
 
     example: Example
-    gesture: Cached[Floats]
-    has_steps: bool  # while its notes sound, so that its imitation may step too
+    bases: np.ndarray
+    gesture: Floats
     offset: float = 0.0  # of that level from Hairpin's own
+
+
+class TrackManner(NamedTuple):
+    """What a track takes from the examples, most of all from its own."""
+
+    manner: Manner
+    offset: float  # of its level
+    may_step: bool  # while its notes sound, as those examples do
 
 
 class Again(NamedTuple):
@@ -35,23 +49,46 @@ class Again(NamedTuple):
     level: Floats  # of the user's curve on those notes
 
 
-def centred(example: Example) -> Taught:
+def centred(imitator: Engine, example: Example) -> Taught:
     """Return an example for which Hairpin has no level of its own."""
-    return Taught(example, Cached(example.levels - example.levels.mean()), _has_steps(example))
+    bases = bases_of(imitator, example, np.inf)
+    return Taught(example, bases, example.levels - example.levels.mean())
 
 
-def against_level(examples: Sequence[Example], level: Curve, settings: Settings) -> list[Taught]:
+def against_level(
+    taught: Sequence[Taught], heard: HeardTrack, level: Floats, settings: Settings
+) -> list[Taught]:
     """Return a track's examples as the gestures and the one offset that would play them again."""
     scale = scale_of(settings.minimum, settings.maximum)
-    values = [value_of(x.levels).clip(scale.low, scale.high) for x in examples]
+    values = [value_of(x.example.levels).clip(scale.low, scale.high) for x in taught]
     # Rounded, so that the float error of a distant edit changes nothing.
-    ours = [level.at(x.times_s).round(3) for x in examples]
+    ours = [np.interp(x.example.times_s, heard.frames_s, level).round(3) for x in taught]
     offset = float(np.mean(scale.level_of(np.concatenate(values)) - np.concatenate(ours)))
-    taught = []
-    for example, own, curve in zip(examples, ours, values, strict=True):
-        gesture = scale.phrasing(scale.base(own + offset), curve) / scale.gain
-        taught.append(Taught(example, Cached(gesture), _has_steps(example), offset))
-    return taught
+    return [
+        replace(
+            x, gesture=scale.phrasing(scale.base(own + offset), curve) / scale.gain, offset=offset
+        )
+        for x, own, curve in zip(taught, ours, values, strict=True)
+    ]
+
+
+def manner_of(
+    taught: Sequence[Taught], track_id: str | None, prior: Floats, styles: Styles
+) -> TrackManner:
+    """Fit one track's manner. None stands for any track that has no example of its own."""
+    own = [x for x in taught if x.example.track == track_id]
+    manner = Manner([Shown(x.bases, x.gesture, x in own) for x in taught], prior, styles)
+    offset = max((x.offset for x in own), key=abs, default=0)
+    return TrackManner(manner, offset, any(_has_steps(x.example) for x in own or taught))
+
+
+def imitating(
+    own: TrackManner, heard: HeardTrack, phrased: Phrased, bases: np.ndarray, are_its_bases: bool
+) -> tuple[Phrased, bool]:
+    """Return the phrasing in that manner, and whether it may step."""
+    phrased = own.manner.imitating(phrased, bases, are_its_bases)
+    gesture = phrased.gesture if own.may_step else rounded(heard.frames_s, phrased.gesture)
+    return phrased._replace(level=phrased.level + own.offset, gesture=gesture), own.may_step
 
 
 def _has_steps(example: Example) -> bool:

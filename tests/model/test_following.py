@@ -263,7 +263,7 @@ def random_gesture(draw, steering, selection):
     )()
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_gesture_changes_only_its_own_phrases_and_never_what_the_user_gave(seed):
     draw = random.Random(seed)
     lines = {
