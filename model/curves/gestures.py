@@ -14,6 +14,7 @@ from ..styles import Styles
 from .hearing import HeardTrack
 
 _CROSSFADE_S = 0.4
+_LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
 _ROUNDING_S = 0.25  # a hand makes no corners
 _SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
 
@@ -48,9 +49,12 @@ def gesture_of(
 
     Another style fades in and out inside its own span, so that the other bars do not change.
     """
+    usual = bases @ styles.usual
 
     def played(own: Settings) -> Floats:
-        return rounded(frames_s, bases @ styles.of(own), mood_named(own.mood).stillness)
+        gesture = bases @ styles.of(own)
+        gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
+        return rounded(frames_s, gesture, mood_named(own.mood).stillness)
 
     gesture = played(settings)
     table = [settings, *(section.applied_to(settings) for section in sections)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine import FRAME_S, HISTORY_S, PLAN_FRAMES, Engine, LiveRequest, Plan, Voice
 from ..music.articulation import with_tremolos_held
-from ..music.curve import Curve, Floats
+from ..music.curve import Curve, Floats, ramp
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
 from ..music.moods import mood_named
@@ -36,6 +36,7 @@ _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
 # A long note's gesture lags by so many frames, and by so many more for each level of a dip.
 _HELD_FRAMES, _SINKING_FRAMES = 6, 40
+_BREATHES_S = 4.0, 5.0  # a note that is held this long swells and sinks again
 
 
 @dataclass
@@ -319,7 +320,8 @@ def _paced(
     """
     stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
     held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-phrased.gesture, 0)
-    lag = 4 * stillness + held * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
+    may_be_last = held * (1 - ramp(timing.age_s, *_BREATHES_S))
+    lag = 4 * stillness + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
     pace = timing.sounds * np.maximum(1 / (1 + lag), is_new + phrased.imitates).clip(max=1)
     return phrased._replace(gesture=phrased.gesture + HELD_UP * held * dip), pace
 

@@ -33,16 +33,34 @@ def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floa
     """
     results = [track.values for track in tracks]
     for sharing in _by_range(unsteered).values():
-        for sign in (1, -1):
-            furthest, share, power = _depth(
-                [(unsteered[index], chosen) for index, chosen in sharing], sign
-            )
-            for index, chosen in sharing:
-                steps = _added_steps(*_reaches(tracks[index], sign), furthest, share, power)
-                added = sign * _share(unsteered[index], chosen) * steps
-                limit = tracks[index].high if sign > 0 else tracks[index].low
-                results[index] = (np.fmin if sign > 0 else np.fmax)(results[index] + added, limit)
+        group = [(unsteered[index], chosen) for index, chosen in sharing]
+        depths = {sign: _depth(group, sign) for sign in (1, -1)}
+        for index, chosen in sharing:
+            track, plain = tracks[index], unsteered[index]
+            share, weights = _share(plain, chosen), plain.lasting_s * chosen
+            values = _deepened(track, results[index], share, depths)
+            usual = values if track is plain else _deepened(plain, plain.values, share, depths)
+            # The middle of the range gives way, so that a louder mood stays louder.
+            shift = weights @ (usual - plain.values) / (weights @ _middle(plain, usual) + 1e-9)
+            most = np.fmin(_MOST_SHIFT, (track.high - track.low) / 5)
+            results[index] = values - share * np.clip(shift, -most, most) * _middle(track, values)
     return results
+
+
+def _deepened(
+    track: Ranged, values: Floats, share: Floats, depths: dict[int, tuple[float, float, int]]
+) -> Floats:
+    """Return the values with their swells and their dips deepened, within the limits."""
+    for sign, depth in depths.items():
+        values = values + sign * share * _added_steps(*_reaches(track, sign), *depth)
+        values = np.fmin(values, track.high) if sign > 0 else np.fmax(values, track.low)
+    return values
+
+
+def _middle(track: Ranged, values: Floats) -> Floats:
+    """Return 1 where a free value lies midway between two limits, falling to 0 at each."""
+    place = (values - track.low) / (track.high - track.low + 1e-9)
+    return track.is_free * np.nan_to_num(4 * place * (1 - place))
 
 
 def stretched(tracks: Sequence[Ranged]) -> list[Floats]:

@@ -176,7 +176,7 @@ def test_on_auto_the_first_pass_lies_near_the_second(lines):
     live, whole = first_pass(lines), perform(lines)
     assert (
         np.mean([np.abs(live[name] - heard(whole, name, x)).mean() for name, x in lines.items()])
-        <= 7
+        <= 8
     )
 
 

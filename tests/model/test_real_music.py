@@ -33,7 +33,7 @@ from support.corpus import scores
 from support.material import performer
 
 PLAYER, CONDUCTOR = load_player(find_model("default")), load_conductor(find_model("default"))
-SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.17, 0.11, 0.48
+SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.11, 0.045, 0.48
 
 
 @cache

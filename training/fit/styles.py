@@ -21,7 +21,8 @@ from .player_task import Player, bases_of
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
-_BRASS_ATTACK = 0.55
+_BRASS = NEUTRAL._replace(attack=0.5, peak=0.8)  # it speaks sooner, and grows through a note
+_TAKES_APART = 0.82  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
 _FEWEST_LABELLED = 8  # phrases
@@ -50,7 +51,9 @@ def styles_of(
     styles = Styles(usual, players, bases.T @ bases / len(bases))
     # The first take is the default, so it is the most usual. Later ones blend two players.
     departures = sorted(players - usual, key=styles.spread)
-    departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures, 2)]
+    departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures[1:], 2)]
+    least = _TAKES_APART * styles.spread(usual)
+    departures[1:] = [x * max(least / styles.spread(x), 1) for x in departures[1:]]
     labelled = _ruled(player.network, styles, [*phrases[::3], *held])
     styles = replace(styles, players=usual + np.array(departures), labelled=labelled)
     people = [(x, y) for x, y in zip(phrases, shown, strict=True) if not x.is_written]
@@ -93,7 +96,7 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
         labelled[role] = departure(fitted(role=role) - plain, depth_of(NEUTRAL, role) ** 1.5)
     # Families differ by less, or tracks that double each other would not move as one.
     for family, instrument in {x.family: name for name, x in INSTRUMENTS.items()}.items():
-        mood = NEUTRAL._replace(attack=_BRASS_ATTACK) if family == "brass" else NEUTRAL
+        mood = _BRASS if family == "brass" else NEUTRAL
         labelled[family] = departure((fitted(instrument, mood=mood) - plain) / 2, 1)
     return labelled
 
