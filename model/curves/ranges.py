@@ -52,7 +52,8 @@ def _deepened(
 ) -> Floats:
     """Return the values with their swells and their dips deepened, within the limits."""
     for sign, depth in depths.items():
-        values = values + sign * share * _added_steps(*_reaches(track, sign), *depth)
+        reach, room = _reaches(track, sign)
+        values = values + sign * share * _added_steps(reach, room, *depth)
         values = np.fmin(values, track.high) if sign > 0 else np.fmax(values, track.low)
     return values
 

@@ -21,7 +21,7 @@ from .player_task import Player, bases_of
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
-_BRASS = NEUTRAL._replace(attack=0.5, peak=0.8)  # it speaks sooner, and grows through a note
+_BRASS = NEUTRAL._replace(attack=0.52, peak=0.3)  # it speaks sooner, and leans on the start
 _TAKES_APART = 0.82  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
