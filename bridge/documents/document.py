@@ -10,7 +10,6 @@ from typing import NamedTuple
 from ...model.curves.examples import examples_of
 from ...model.curves.locking import locks_of
 from ...model.curves.performance import Performance
-from ...model.curves.shorts import lost_velocities
 from ...model.errors import UserError
 from ...model.files import exports, smf
 from ...model.files.writing import export_of
@@ -378,14 +377,9 @@ class Document:
     def _export(
         self, piece: Piece, direction: Direction, performance: Performance, excerpt: Excerpt
     ) -> bytes:
-        """Record an export, warn of any velocities that it cannot carry, and return its file."""
+        """Record an export, so that its curves are known when they return, and return its file."""
         exports.record_export(piece, performance, *excerpt, warn=self._shared.warn)
-        named = direction.named(piece)
-        if not excerpt.with_notes and (
-            words := lost_velocities(named, performance, excerpt.track_ids)
-        ):
-            self._shared.warn(words)
-        return smf.to_bytes(export_of(named, performance, *excerpt))
+        return smf.to_bytes(export_of(direction.named(piece), performance, *excerpt))
 
     # Saving
 

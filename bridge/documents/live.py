@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
+from ...model.curves.shorts import lost_velocities
 from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
@@ -289,6 +290,9 @@ class LiveDocument(Document):
         piece, performance = joined(whole, [each for each in passes if each[0].tracks])
         if not piece.tracks:
             raise UserError("nothing is remembered there; play it, with Remember passes on")
+        named = self.choices.played.named(piece)
+        if not with_notes and (words := lost_velocities(named, performance, None)):
+            self._shared.warn(words)
         return self._export(piece, self.choices.played, performance, Excerpt(None, with_notes))
 
     # Settings that only the live cue has

@@ -92,12 +92,6 @@ class Actions(QWidget):
             )
         )
         row.addStretch()
-        self.pencil = button(
-            "Pencil", "Draw the shown lane by hand, on all selected tracks (P)", checkable=True
-        )
-        self.pencil.setShortcut("P")
-        self.pencil.toggled.connect(editor.use_pencil)
-        row.addWidget(self.pencil)
 
     def _add(
         self,
@@ -143,12 +137,7 @@ class Actions(QWidget):
 
     def _add_hairpin(self, text: str, arrival: str, departure: str = "") -> None:
         """Put "cresc." or "dim." over the selection, from the dynamic `departure` to `arrival`."""
-        self._steer(
-            edits.with_hairpin,
-            text=text,
-            arrival=arrival,
-            departure=departure,
-        )
+        self._steer(edits.with_hairpin, text=text, arrival=arrival, departure=departure)
 
     def _fill_hairpins(self, text: str, sign: int, menu: QMenu) -> None:
         """Add a hairpin to each louder (`sign` 1) or softer (-1) dynamic, then some usual pairs."""

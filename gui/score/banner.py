@@ -3,7 +3,7 @@
 from PyQt6.QtWidgets import QFrame, QHBoxLayout
 
 from ...bridge.documents.document import Notice
-from ..theme import button, colour, label
+from ..theme import button, label
 
 
 class Banner(QFrame):
@@ -22,7 +22,6 @@ class Banner(QFrame):
         row.addWidget(self.undo)
         row.addWidget(close)
         self.setObjectName("banner")
-        self.setStyleSheet(f"#banner {{ border-left: 3px solid {colour('accent').name()}; }}")
         self.hide()
 
     def show_notice(self, notice: Notice) -> None:

@@ -48,6 +48,8 @@ class Canvas(QAbstractScrollArea):
         self.empty_hint = ""
         self._playhead_s: float | None = None
         self._wheel_remainder = 0
+        self._are_rows_fitted = True  # until the user chooses a height
+        self._folded_s: tuple[float, float] | None = None  # only tracks that play then have a row
         self.surface = QWidget()
         self.surface.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.surface.setMouseTracking(True)
@@ -67,16 +69,14 @@ class Canvas(QAbstractScrollArea):
         is_same_piece = piece is old.piece_layout.piece
         if is_same_piece and direction is old.direction and performance is old.performance:
             return False
-        layout = old.piece_layout if is_same_piece else PieceLayout(piece, old.piece_layout.folded)
+        layout = old.piece_layout if is_same_piece else PieceLayout(piece)
         self.scene = Scene(layout, direction, performance, old.lane)
         if not is_same_piece:
             ids = tuple(each for each in self.selection.track_ids if each in layout.tracks)
             # Bars whose tracks have all gone must not turn into bars of the whole ensemble.
             is_lost = self.selection.track_ids and not ids
             self.selection = Selection() if is_lost else self.selection._replace(track_ids=ids)
-            if self.scene.piece_layout.ids != old.piece_layout.ids:
-                self.line_drag = None
-            self._fit_scroll_bars()
+            self._choose_rows(old.piece_layout.ids)
         # Until its curves come, a drag shows only in its own row.
         if not (self.line_drag and self.line_drag.levels and performance is old.performance):
             self.surface.update()
@@ -90,18 +90,26 @@ class Canvas(QAbstractScrollArea):
 
     def fold(self, is_on: bool) -> None:
         """Hide the tracks that rest throughout the selected bars, or else the bars in view."""
-        layout = self.scene.piece_layout
-        first, last = self.selection.bars or map(layout.beats, self.view.times_s)
-        layout.fold((first, last) if is_on else None)
-        self.line_drag = None
-        self.fit_rows()
+        layout, bars = self.scene.piece_layout, self.selection.bars
+        span_s = (layout.seconds(bars[0]), layout.seconds(bars[1])) if bars else self.view.times_s
+        if (folded_s := span_s if is_on else None) != self._folded_s:
+            self._folded_s = folded_s
+            self._choose_rows(layout.ids)
 
-    def fit_rows(self) -> None:
-        """Make the rows as high as lets them all show, within reason."""
-        room = (self.surface.height() - ROWS_TOP) / max(len(self.scene.piece_layout.ids), 1)
-        fitting = (x for x in ROW_HEIGHTS if x <= min(room, _HIGHEST_FITTED))
-        self.view.row_height = max(fitting, default=ROW_HEIGHTS[0])
+    def _choose_rows(self, before: list[str]) -> None:
+        """Give a row to each track that is not folded away. `before` are those that had one."""
+        layout = self.scene.piece_layout
+        sounding = self.scene.sounding_tracks(*self._folded_s) if self._folded_s else []
+        kept = {*sounding, *self.selection.track_ids} if sounding else layout.tracks
+        layout.ids = [key for key in layout.tracks if key in kept]
+        if layout.ids != before:
+            self.line_drag = None
         self._fit_scroll_bars()
+
+    def fit(self) -> None:
+        """Show the whole piece, in rows as high as lets them all show, within reason."""
+        self._are_rows_fitted = True
+        self.zoom(0)
 
     def show_playhead(self, time_s: float | None) -> None:
         """Move the playhead, or hide it with None. Scroll on if it has just left the view."""
@@ -132,15 +140,20 @@ class Canvas(QAbstractScrollArea):
     def grow_rows(self, steps: int) -> None:
         """Make the tracks' rows taller by that many preset sizes, or shorter if it is negative."""
         view = self.view
-        index = min(max(ROW_HEIGHTS.index(view.row_height) + steps, 0), len(ROW_HEIGHTS) - 1)
-        rows_above, view.row_height = view.top / view.row_height, ROW_HEIGHTS[index]
+        heights = sorted({*ROW_HEIGHTS, view.row_height})
+        index = min(max(heights.index(view.row_height) + steps, 0), len(heights) - 1)
+        rows_above, view.row_height = view.top / view.row_height, heights[index]
+        self._are_rows_fitted &= not steps
         self._fit_scroll_bars()
         self.down.setValue(round(rows_above * view.row_height))
 
     def _fit_scroll_bars(self) -> None:
-        """Update the view's size and the scroll bars' ranges, and repaint."""
+        """Update the view's size, a fitted row's height and the scroll bars, and repaint."""
         view, layout = self.view, self.scene.piece_layout
         view.width, view.height = self.surface.width(), self.surface.height()
+        if self._are_rows_fitted:
+            room = (view.height - ROWS_TOP) // max(len(layout.ids), 1)
+            view.row_height = min(max(room, ROW_HEIGHTS[0]), _HIGHEST_FITTED)
         length = round(layout.end_s * view.pixels_per_s) + 2 * MARGIN
         for bar, whole, page in (
             (self.h_scroll, length, view.width - NAMES_WIDTH),
@@ -263,6 +276,8 @@ class Canvas(QAbstractScrollArea):
         layout = self.scene.piece_layout
         minutes, seconds = divmod(round(layout.end_s), 60)
         tracks, bars = counted(len(layout.tracks), "track"), counted(len(layout.bars) - 1, "bar")
+        if len(layout.ids) < len(layout.tracks):
+            tracks = f"{len(layout.ids)} of {tracks}"
         painter.setFont(font(10))
         size = f"{tracks} · {bars} · {minutes}:{seconds:02}"
         draw_text(painter, corner.adjusted(13, 0, -4, 0), size, "dim")

@@ -6,6 +6,7 @@ from PyQt6.QtCore import QEvent, QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QMouseEvent
 
 from ...model.music.edits import with_mark_moved, without_mark
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.selection import Selection
 from ...model.music.steering import Mark
 from .canvas import Canvas
@@ -65,6 +66,11 @@ class ScoreEditor(Canvas):
             self.selection = selection
             self.surface.update()
             self.selected.emit()
+
+    def refold(self) -> None:
+        """Fold for the bars that are now selected or in view, unless work on some rows goes on."""
+        if self._press is None and not self.stroke and not self.selection.track_ids:
+            self.fold(True)
 
     def _is_on_music(self, at: QPointF) -> bool:
         """Return whether the piece has tracks and the point is not below the last one."""
@@ -279,6 +285,8 @@ class ScoreEditor(Canvas):
             )
         if self._can_draw_at(at):
             return "Draw over a note to fix its curve. What you draw is kept, until you Unlock it."
+        if row.owner is not None and self.scene.lane != DYNAMICS_LANE and not row.curve:
+            return f"{row.name} has no {self.scene.lane}. Choose a library, or turn it on in More."
         if self.line_drag and self.line_drag.is_locked:
             return "These bars are locked. Select them and press Unlock to change them."
         if self.line_drag:
@@ -287,7 +295,10 @@ class ScoreEditor(Canvas):
                 f"Drag up or down to make {who} louder or softer. Select bars first to set where."
             )
         if row.no_curve_reason:
-            return f"{row.name} is left alone: {row.no_curve_reason}. {row.remedy}"
+            state = "leads the others" if row.lead else "is left alone"
+            return f"{row.name} {state}: {row.no_curve_reason}. {row.remedy}"
+        if at.x() < NAMES_WIDTH and row.lead:
+            return f"{row.lead}. Under More, a lower Together lets a track go its own way."
         if at.x() < NAMES_WIDTH:
             return "Click a name to set its track; Shift or Ctrl adds more. Drag it to your DAW."
         if row.owner is None:

@@ -66,7 +66,7 @@ def paint_ruler(painter: QPainter, view: Geometry, scene: Scene) -> None:
 
 def paint_name(painter: QPainter, row: Row, box: QRectF, is_chosen: bool) -> None:
     """Paint the header to the left of a row, from the pixmap cache where possible."""
-    cache_key = row.name, row.caption, row.shade, row.owner is None, bool(row.curve), is_chosen
+    cache_key = row.name, row.caption, row.lead, row.shade, bool(row.curve), is_chosen
     target = QRectF(0, box.top(), NAMES_WIDTH, box.height())
     paint_cached(painter, target, cache_key, partial(_paint_header, row, box.height(), is_chosen))
 
@@ -78,14 +78,19 @@ def _paint_header(row: Row, height: float, is_chosen: bool, painter: QPainter) -
     painter.fillRect(QRectF(0, header.bottom() - 1, NAMES_WIDTH, 1), colour("raised"))
     stripe = QRectF(0, header.top(), 5 if is_chosen else 3, header.height() - 1)
     painter.fillRect(stripe, colour(row.shade))
-    has_caption = header.height() >= 36
+    has_caption = header.height() >= 32
     line = QRectF(13, header.center().y() - (16 if has_caption else 8), 0, 16)
-    line.setRight(NAMES_WIDTH - _AXIS_WIDTH)
+    line.setRight(NAMES_WIDTH - (_AXIS_WIDTH if axis_levels(height) else 4))
     painter.setFont(font(12 if has_caption else 11, is_bold=has_caption))
-    draw_text(painter, line, row.name, "dim" if row.no_curve_reason else "text")
+    draw_text(painter, line, row.name, "dim" if row.shade == "faint" else "text")
+    beside = line.adjusted(painter.fontMetrics().horizontalAdvance(row.name) + 6, 0, 0, 0)
+    painter.setFont(font(10))
     if has_caption:
-        painter.setFont(font(10))
-        draw_text(painter, line.translated(0, 16), row.caption, "dim")
+        shade = "accent" if row.lead else "dim"
+        draw_text(painter, line.translated(0, 16), row.lead or row.caption, shade)
+    else:
+        short = row.lead.replace("Follows", "←").replace("Your curve leads", "leads")
+        draw_text(painter, beside, short, "accent", RIGHT)
     painter.setFont(font(9, is_music=True))
     for level in axis_levels(height) if row.curve else ():
         y = y_of(header, float(value_of(level)))

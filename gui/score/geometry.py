@@ -11,7 +11,7 @@ NAMES_WIDTH, RULER_HEIGHT, CONDUCTOR_HEIGHT = 204, 38, 124
 ROWS_TOP = RULER_HEIGHT + CONDUCTOR_HEIGHT
 CONDUCTOR = -1  # in place of a row's index
 MARGIN = 10  # before bar 1
-ROW_HEIGHTS = (16, 24, 36, 48, 62, 88, 124, 180)
+ROW_HEIGHTS = (14, 24, 36, 48, 62, 88, 124, 180)
 Number = TypeVar("Number", float, Floats)
 
 

@@ -24,10 +24,11 @@ from ...model.music.steering import Mark, Steering, TrackIdOrAll
 from ..words import display_name
 
 _REMEDIES = {
-    Cause.CANNOT_SWELL: "Turn on Shorts to set its velocities, or choose an instrument.",
-    Cause.OWN_CURVE: "Under My own curve, choose Guide, Fill or Replace.",
+    Cause.CANNOT_SWELL: "Under More, choose an instrument, or Shorts to set its velocities.",
+    Cause.OWN_CURVE: "Under More, set My own curve to Guide, Fill or Replace.",
 }
 _FEWEST_SEMITONES = 14
+_OVERLAP_S = 0.25  # a note that reaches no further into some bars does not play in them
 
 
 class Notes(NamedTuple):
@@ -53,33 +54,22 @@ class Row(NamedTuple):
     no_curve_reason: str = ""  # why the track has no curve
     remedy: str = ""  # how the user can give it one
     velocities: Curve | None = None  # those that Hairpin has set
+    lead: str = ""  # that it leads, or which track it follows
 
 
 class PieceLayout:
     """A piece's bars, tracks and laid-out notes. It is reused when only the steering changes."""
 
-    def __init__(self, piece: Piece, folded: Span | None = None) -> None:
+    def __init__(self, piece: Piece) -> None:
         self.piece, self.tempo = piece, piece.tempo
         self.bars = piece.tempo.bar_lines(max(piece.end_beats - 1e-6, 0))
         self.bar_beats = np.array([bar.start_beats for bar in self.bars])
         self.bars_s = piece.tempo.seconds(self.bar_beats)
         self.end_beats, self.end_s = float(self.bar_beats[-1]), float(self.bars_s[-1])
         self.tracks = {track.id: track for track in piece.tracks if len(track.notes)}
-        self.fold(folded)
-        self.grid_key = hash(
-            (piece.tempo, self.end_beats)
-        )  # equal where the bar lines are the same
+        self.ids = list(self.tracks)  # of those that have a row, which folding may make fewer
+        self.grid_key = hash((piece.tempo, self.end_beats))  # equal for the same bar lines
         self._notes: dict[tuple[str, str, str], Notes] = {}
-
-    def fold(self, span: Span | None) -> None:
-        """Set `ids` to the tracks that get a row: those that play in the span, or else all."""
-
-        def plays(notes: Floats) -> bool:
-            ends = notes[:, START] + notes[:, LENGTH]
-            return not span or bool(((notes[:, START] < span[1]) & (ends > span[0] + 0.25)).any())
-
-        playing = [key for key, track in self.tracks.items() if plays(track.notes)]
-        self.folded, self.ids = span, playing or list(self.tracks)
 
     def seconds(self, beats: float) -> float:
         """Convert a position in beats to seconds."""
@@ -222,27 +212,39 @@ class Scene:
         for reason in curves.reasons:
             if reason.cause is Cause.OWN_CURVE:
                 lanes["own"] = track.controller(int(reason.detail), self.piece_layout.tempo)
-        velocities = self._velocities(track, curves)
-        if velocities is not None and not curves.lanes:
-            return Row(
-                track_id, name, "By velocity", "unknown", None, {}, notes, "", "", velocities
-            )
-        if curves.reasons and not curves.lanes:
-            reason = curves.reasons[0]
-            remedy = _REMEDIES.get(reason.cause, "")
-            why = str(reason)
-            if any(track_id in x.follows for x in self.performance.tracks.values()):
-                own = lanes.get("own")
-                return Row(track_id, name, "Your curve leads", "own", own, {}, notes, why, remedy)
-            return Row(track_id, name, "Left alone", "faint", None, lanes, notes, why, remedy)
+        velocities, lead = self._velocities(track, curves), self._lead(track_id)
+        row = Row(track_id, name, "By velocity", "unknown", curve, lanes, notes, "", "", velocities)
+        if curves.reasons and not curves.lanes and velocities is None:
+            why, remedy = str(curves.reasons[0]), _REMEDIES.get(curves.reasons[0].cause, "")
+            row = row._replace(no_curve_reason=why, remedy=remedy, lead=lead)
+            if lead and self.lane == DYNAMICS_LANE:
+                return row._replace(shade="own", curve=lanes.get("own"), further={})
+            return row._replace(caption="Left alone", shade="faint")
+        if not curves.lanes and velocities is not None:
+            return row
         words = [display_name(word) for word in (curves.instrument, curves.role) if word != AUTO]
-        if leaders := [x for x in curves.follows if x in self.piece_layout.tracks]:
-            words = [f"Follows {self.direction.name_of(self.piece_layout.tracks[leaders[0]])}"]
         known = INSTRUMENTS.get(curves.instrument)
         shade = self.lane if self.lane != DYNAMICS_LANE else known.family if known else "unknown"
-        return Row(
-            track_id, name, " · ".join(words), shade, curve, lanes, notes, "", "", velocities
-        )
+        return row._replace(caption=" · ".join(words), shade=shade, lead=lead)
+
+    def _lead(self, track_id: str) -> str:
+        """Say that the user's curve on a track leads others, or which tracks it follows, or ""."""
+        if any(track_id in curves.follows for curves in self.performance.tracks.values()):
+            return "Your curve leads"
+        tracks = self.piece_layout.tracks
+        leaders = (tracks[x] for x in self.curves(track_id).follows if x in tracks)
+        names = [self.direction.name_of(track) for track in leaders]
+        return f"Follows {', '.join(names)}" if names else ""
+
+    def sounding_tracks(self, from_s: float, to_s: float) -> list[str]:
+        """Return the ids of the tracks that play between two times, not counting keyswitches."""
+        laid_out = {key: self.row(key).notes for key in self.piece_layout.tracks}
+        first_s, last_s = from_s + _OVERLAP_S, to_s - _OVERLAP_S
+        return [
+            key
+            for key, notes in laid_out.items()
+            if notes and ((notes.starts_s < last_s) & (notes.ends_s > first_s)).any()
+        ]
 
     def _velocities(self, track: Track, curves: TrackCurves) -> Curve | None:
         """Return the velocities that Hairpin set, at their notes' times, or None if it set none."""

@@ -55,7 +55,7 @@ class SteeringPainter:
         rerolls = [reroll[:2] for reroll in steering.rerolls if reroll.track == row.owner]
         for span in dict.fromkeys(rerolls):
             self._paint_reroll(self.span_rect(span, box), rerolls.count(span))
-        if row.no_curve_reason and box.height() > 20:
+        if row.no_curve_reason and not row.lead and box.height() > 32:
             painter.setFont(font(10))
             why = f"{row.no_curve_reason[0].upper()}{row.no_curve_reason[1:]}. {row.remedy}".strip()
             self._paint_label(QPointF(box.left() + 12, box.top() + 3), why, "dim")

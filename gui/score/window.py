@@ -10,9 +10,10 @@ from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QHBoxLayout, QMenu, QVBoxLayout
 
 from ...bridge.cues.finding import CueSummary
-from ...bridge.documents.document import Excerpt, View
+from ...bridge.documents.document import Excerpt, Notice, View
 from ...bridge.service.client import DocumentClient
 from ...bridge.service.requests import Requests
+from ...model.curves.shorts import lost_velocities
 from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
@@ -26,7 +27,7 @@ from .editor import ScoreEditor
 from .geometry import NAMES_WIDTH
 from .inspector import Inspector
 from .playback import Playback
-from .toolbar import SYNTH, WITH_NOTES, Toolbar
+from .toolbar import SYNTH, WITH_NOTES, Toolbar, ZoomBar
 
 _POLL_MS, _EAGER_POLL_MS = 25, 3  # the second while new curves are awaited
 _SLOW_S = 0.4  # after this long, the toolbar says that curves are being drawn
@@ -51,13 +52,14 @@ class ScoreWindow(DropTarget):
         super().__init__()
         self.source, self.notice, self._preferences = source, StatusLine(errors), preferences
         self._errors = errors
-        self.editor, self.controls, self.playback = ScoreEditor(), Controls(), playback
+        self.editor, self.controls, self.playback = ScoreEditor(), Controls(is_live=False), playback
         self.editor.empty_hint = _EMPTY
         self.toolbar = Toolbar(self.editor, self._export_midi, errors, source.path)
         self.action_bar = Actions(source, self.editor, self.show_edit)
-        self.inspector, self.banner = Inspector(self.controls), Banner()
+        self.inspector, self.zoom_bar = Inspector(self.controls), ZoomBar(self.editor)
+        self.banner, self.export_banner = Banner(), Banner()
         self._current_s = time.monotonic()  # when the curves were last up to date
-        self._has_initial_zoom = self._has_played = False
+        self._has_initial_zoom = False
         self._lay_out()
         self._connect()
         self._timer = QTimer(self)
@@ -70,20 +72,26 @@ class ScoreWindow(DropTarget):
         middle.addWidget(self.editor, 1)
         middle.addWidget(self.inspector)
         middle.setSpacing(0)
-        self.notice.setContentsMargins(13, 0, 12, 0)
-        column.setContentsMargins(0, 10, 0, 7)
+        bottom = QHBoxLayout()
+        bottom.setContentsMargins(13, 0, 12, 0)
+        self.notice.setFixedHeight(28)  # two lines, so that a long tip does not move the rows
+        bottom.addWidget(self.notice, 1)
+        bottom.addWidget(self.zoom_bar)
+        column.setContentsMargins(0, 8, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.toolbar)
-        column.addSpacing(10)
+        column.addSpacing(8)
         column.addWidget(self.action_bar)
-        column.addSpacing(10)
+        column.addSpacing(8)
         column.addWidget(self.banner)
+        column.addWidget(self.export_banner)
         column.addLayout(middle, 1)
-        column.addWidget(self.notice)
+        column.addLayout(bottom)
         self.resize(1280, 800)
         self.restoreGeometry(self._preferences.value("score-geometry", b""))
         self.toolbar.output.show_value(self._preferences.value("output", SYNTH))
         self.toolbar.content.show_value(self._preferences.value("export", WITH_NOTES))
+        self.inspector.more.setChecked(self._preferences.value("score-more", False, bool))
         self.editor.setFocus()
 
     def _connect(self) -> None:
@@ -97,7 +105,9 @@ class ScoreWindow(DropTarget):
         self.controls.changed.connect(self._change)
         toolbar.play.clicked.connect(self._play_or_stop)
         toolbar.flat.toggled.connect(self.playback.set_flat)
-        toolbar.solo.toggled.connect(self._play_again)
+        toolbar.loop.toggled.connect(self.playback.set_loop)
+        toolbar.content.chosen.connect(self._show_lost_velocities)
+        self.inspector.more.toggled.connect(partial(self._preferences.setValue, "score-more"))
         toolbar.content.chosen.connect(partial(self._preferences.setValue, "export"))
         toolbar.output.chosen.connect(partial(self._preferences.setValue, "output"))
         toolbar.undo.clicked.connect(lambda: self.show_edit(self.source.ask(Requests.undo)))
@@ -113,13 +123,15 @@ class ScoreWindow(DropTarget):
             "Ctrl+A": lambda: editor.select(
                 Selection((), (0.0, editor.scene.piece_layout.end_beats))
             ),
-            "- Ctrl+-": toolbar.zooms[0].click,
-            "0 Ctrl+0": toolbar.zooms[1].click,
-            "+ = Ctrl++ Ctrl+=": toolbar.zooms[2].click,
+            "- Ctrl+-": self.zoom_bar.zoom_out.click,
+            "0 Ctrl+0": self.zoom_bar.fit.click,
+            "+ = Ctrl++ Ctrl+=": self.zoom_bar.zoom_in.click,
+            "Ctrl+B": self.controls.bypass.click,
             "Ctrl+S": toolbar.whole.click,
             "Ctrl+W": self.close,
             "Esc": lambda: editor.select(Selection()),
         }
+        self.controls.bypass.setShortcut("")  # a button's own key rests while More hides it
         for words, callback in keys.items():
             for key in words.split():
                 QShortcut(QKeySequence(key), self).activated.connect(callback)
@@ -140,15 +152,13 @@ class ScoreWindow(DropTarget):
             self._timer.setInterval(wanted_ms)
         if editor.show_music(shown.piece, shown.direction, shown.performance):
             self._show_selection()
+            self._show_lost_velocities()
+        if self.zoom_bar.fold.isChecked():
+            editor.refold()
         if not self._has_initial_zoom and editor.scene.piece_layout.ids and self.isVisible():
             self._zoom_to_opening()
+        self.playback.follow(shown, self._heard.track_ids)
         position_s = self.playback.position_s
-        has_ended, self._has_played = (
-            self._has_played and position_s is None,
-            position_s is not None,
-        )
-        if has_ended and self.toolbar.loop.isChecked():
-            self._play()
         self.toolbar.refresh(shown, position_s is not None, is_slow and bool(shown.piece.tracks))
         if position_s is None and (beats := self.source.position_beats) is not None:
             position_s = editor.scene.piece_layout.seconds(beats)
@@ -158,12 +168,12 @@ class ScoreWindow(DropTarget):
         self.notice.refresh(editor.tip or _ADVICE)
 
     def _zoom_to_opening(self) -> None:
-        """Zoom to about a minute of music, and scroll to the first note if it comes late."""
+        """Show a short piece whole, or else a minute from the first note if that comes late."""
         self._has_initial_zoom, editor = True, self.editor
         layout = editor.scene.piece_layout
-        editor.fit_rows()
-        editor.zoom(0)
-        editor.zoom(layout.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
+        editor.fit()
+        if layout.end_s > 2 * _FIRST_VIEW_S:
+            editor.zoom(layout.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
         first_s = min(layout.seconds(track.notes[0, 0]) for track in layout.tracks.values())
         if first_s > editor.view.times_s[1] / 2:  # a passage from late in the song
             editor.h_scroll.setValue(int(first_s * editor.view.pixels_per_s))
@@ -174,6 +184,14 @@ class ScoreWindow(DropTarget):
         self.inspector.show_selection(self.editor.scene, self.editor.selection)
         selection = self.editor.selection
         self.toolbar.selected.setEnabled(bool(selection.track_ids or selection.bars))
+
+    def _show_lost_velocities(self) -> None:
+        """Under Curve only, name the tracks whose new velocities would not reach the DAW."""
+        scene, words = self.editor.scene, ""
+        if self.toolbar.content.currentData() != WITH_NOTES:
+            named = scene.direction.named(scene.piece_layout.piece)
+            words = lost_velocities(named, scene.performance, None)
+        self.export_banner.show_notice(Notice(words and f"{words[0].upper()}{words[1:]}."))
 
     def _change(self, values: dict[str, object]) -> None:
         """Apply setting changes to the selected tracks, or to all if none is selected."""
@@ -202,26 +220,20 @@ class ScoreWindow(DropTarget):
         """Replace this document's steering and settings with those of `cue`."""
         self.show_edit(self.source.ask(Requests.take_steering, cue))
 
+    @property
+    def _heard(self) -> Selection:
+        """The selection to play: its bars on all tracks, unless Solo is on."""
+        selection = self.editor.selection
+        return selection if self.toolbar.solo.isChecked() else selection._replace(track_ids=())
+
     def _play_or_stop(self) -> None:
-        """Stop playback, or else play the selected bars."""
-        if self.playback.position_s is None:
-            self._play()
-        else:
-            self._has_played = False
-            self.playback.stop()
-
-    def _play(self) -> None:
-        """Play the selected bars once their curves are finished, on all tracks unless soloed."""
-        selection, self._has_played = self.editor.selection, False
-        selection = selection if self.toolbar.solo.isChecked() else selection._replace(track_ids=())
-        through_synth = self.toolbar.output.currentData() == SYNTH
-        start = partial(self.playback.start, selection=selection, through_synth=through_synth)
-        self._errors.when_done(self.source.ask(Requests.finished, self.shown.key), self, start)
-
-    def _play_again(self) -> None:
-        """Start again if something is playing, so that Solo is heard at once."""
+        """Stop playback, or else play the selection once its curves are finished."""
         if self.playback.position_s is not None:
-            self._play()
+            self.playback.stop()
+            return
+        through_synth = self.toolbar.output.currentData() == SYNTH
+        start = partial(self.playback.start, selection=self._heard, through_synth=through_synth)
+        self._errors.when_done(self.source.ask(Requests.finished, self.shown.key), self, start)
 
     def _export_midi(self, only_selected: bool) -> Export:
         """Request a MIDI file of the selection, or of the whole piece."""

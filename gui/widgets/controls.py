@@ -62,8 +62,10 @@ class Controls(QObject):
 
     changed = pyqtSignal(dict)
 
-    def __init__(self) -> None:
+    def __init__(self, is_live: bool = True) -> None:
+        """With `is_live`, the mood also shows the controller value that would choose it."""
         super().__init__()
+        self._is_live = is_live
         self._settings, self._usual_range = Settings(), value_range(Settings())
         families = {
             heading: _options(name for name, known in INSTRUMENTS.items() if known.family == family)
@@ -173,7 +175,7 @@ class Controls(QObject):
         for name in ("mood", "instrument", "role", "library", "guide-cc"):
             self.choosers[name].show_value(str(values[name]))
         number = MOOD_NAMES.index(settings.mood) + 1 if settings.mood in MOODS else 0
-        readings["mood"] = f"CC {MOOD_CC} = {number}"
+        readings["mood"] = f"CC {MOOD_CC} = {number}" * self._is_live
         for name in ("instrument", "role"):
             value = resolved.labels[name]
             readings[name] = display_name(value) * (value != values[name])

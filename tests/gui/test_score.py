@@ -11,7 +11,7 @@ import mido
 import numpy as np
 import pytest
 from PyQt6.QtCore import QPoint, Qt
-from PyQt6.QtWidgets import QFileDialog, QMenu
+from PyQt6.QtWidgets import QFileDialog, QMenu, QPushButton
 
 from hairpin.bridge.service.requests import Requests
 from hairpin.gui.score.geometry import NAMES_WIDTH
@@ -182,7 +182,8 @@ def test_any_run_of_gestures_is_exported_as_shown_and_can_be_undone(panel, qtbot
     piece = replace(CUE, tracks=(*CUE.tracks, lone), tempo=tempo)
     window, _ = opened(panel, write_cue(tmp_path / "cue.mid", piece))
     editor, draw, first = window.editor, random.Random(0), window.shown.direction
-    buttons = [*window.action_bar.buttons.values(), *window.toolbar.zooms, window.toolbar.undo]
+    buttons = [*window.action_bar.buttons.values(), window.toolbar.undo]
+    buttons += window.zoom_bar.findChildren(QPushButton)
 
     def point(margin=0):
         ends = editor.surface.width(), editor.surface.height()
@@ -393,7 +394,7 @@ def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot,
 
 def test_the_pencil_draws_the_users_own_bars_which_a_new_take_leaves(panel, tmp_path):
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
-    window.action_bar.pencil.click()
+    window.toolbar.pencil.click()
     drag(window.editor, at.row(HORN, 2), QPoint(at.ruler(3).x(), round(at.box(HORN).top()) + 4))
     drawn = values(window, HORN, 2.05, 2.95)
     assert (np.diff(drawn) >= 0).all() and np.ptp(drawn) > 80

@@ -158,7 +158,7 @@ class Sitting:
             value = self.curves()[name].held_at(self.editor.view.time_at(x))
             y = round(y_of(self.at.box(name), float(value)))
             assert max(picture.pixelColor(x, y + d).blue() for d in (-1, 0, 1)) > 0.7 * ink, name
-        self.editor.fit_rows()
+        self.editor.grow_rows(-3)
 
     def reopen(self):
         assert self.window.shown.is_current  # as soon as it is open, with no model's help
