@@ -15,13 +15,13 @@ _TIMEOUT_S = 25
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", choices=("route", "draw", "start"))
+    parser.add_argument("job", choices=("route", "draw", "write", "restore", "start"))
     parser.add_argument("mailbox", type=Path, help="the folder of the scripts' messages")
     add_osc_port(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    """Do a script's job (route, draw or start), and write any answer or error to its mailbox."""
+    """Do a script's job, and write any answer or error to its mailbox."""
     from ..bridge.client import Client
     from ..bridge.hosts import mailbox, reaper_requests
 
@@ -31,8 +31,11 @@ def run(args: argparse.Namespace) -> None:
         _, request = mailbox.collect(args.mailbox / "request")
         if args.job == "route":
             answer = list(reaper_requests.route(Client(args.osc_port), request))
+        elif args.job == "restore":
+            answer = list(reaper_requests.restore_velocities(request))
         else:
-            answer = list(reaper_requests.draw(Client(args.osc_port), request, _load_performer))
+            job = reaper_requests.draw if args.job == "draw" else reaper_requests.write_velocities
+            answer = list(job(Client(args.osc_port), request, _load_performer))
     except UserError as error:
         answer = [mailbox.error_row(error)]
     mailbox.post(args.mailbox / (mailbox.TO_SCRIPT if args.job == "start" else "answer"), answer)

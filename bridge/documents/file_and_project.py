@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from textwrap import shorten
 
@@ -21,7 +21,7 @@ from ..cues.cue import Cue
 from ..cues.finding import find_similar_cue, is_version_of
 from ..cues.open_cue import OpenCue
 from ..cues.store import CueStore
-from .choices import Choices, Flags
+from .choices import Choices, Flags, UndoGroup, Values
 from .document import Document, Excerpt, Notice, Shared
 
 Draw = Callable[[Piece, Performance, Cue], None]
@@ -153,6 +153,13 @@ class ProjectDocument(Document):
         """Show a new version of the project. `draw` gets each performance, and must not block."""
         self._draw, self._drawn = draw, None
         self.show(Music(piece, source=PROJECT))
+
+    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
+        """Change settings, and say what Shorts needs, since no note is edited unasked."""
+        super().change(values, track_ids, gesture)
+        if "shorts" in values:
+            words = "Velocities reach REAPER only when you run Hairpin's Write velocities there."
+            self.announce(f"{words} Restore velocities brings the played ones back.", None)
 
     def perform_next(self) -> bool:
         """Draw just-edited tracks first, then remake all curves. Return whether any were due."""

@@ -16,7 +16,7 @@ from ...model.atomic import retry_file_operation
 from ...model.errors import UserError
 from ...model.folders import data_folder
 
-VERSION = b"hairpin 2"
+VERSION = b"hairpin 3"
 DAMAGED = "a message from REAPER's script is damaged; run the script again"
 TO_BRIDGE, TO_SCRIPT = "to-bridge", "to-script"
 _LENGTH = struct.Struct("<I")

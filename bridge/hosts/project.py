@@ -24,6 +24,7 @@ from ..cues.cue import Cue
 from .mailbox import DAMAGED, Cells, text
 from .project_cue import unpacked
 from .takes import Take, Window
+from .writes import as_played
 
 
 @dataclass(eq=False)
@@ -35,6 +36,7 @@ class HostTrack:
     is_drawn: bool  # if not, it only gives the conductor context
     bridge_channel: int  # 0 where it is not routed
     is_frozen: bool = False  # its items are out of reach, and its notes are as last seen
+    writes: bytes = b""  # the record of all the velocities that Hairpin wrote on it
     takes: list[Take] = field(default_factory=list)
     lanes: Keys = field(default_factory=NO_KEYS.copy)  # those that Hairpin has ever drawn
     records: dict[Take, Record | None] = field(default_factory=dict)
@@ -45,6 +47,20 @@ class HostTrack:
     def digest(self) -> int:
         """Return a non-zero hash of the track's id."""
         return zlib.crc32(self.id.encode()) + 1
+
+    def sounding_notes(self) -> Floats:
+        """Return the notes that its items play, in order, with the velocities that they hold now.
+
+        A row is the start, length, channel, pitch and velocity, the take's index, and the note's.
+        """
+        rows = [np.zeros((0, 7))]
+        for index, take in enumerate(self.takes):
+            notes = take.source.notes
+            places = np.full(len(notes), index), np.arange(len(notes))
+            for window in take.windows:
+                start, end = window.beats(notes[:, :2].clip(window.first_tick, window.end_tick).T)
+                rows += [np.column_stack((start, end - start, notes[:, 2:], *places))[end > start]]
+        return _in_order(np.concatenate(rows))
 
 
 Occurrence = tuple[HostTrack, Take, Window]
@@ -81,10 +97,9 @@ class Project:
         whole = {kind: cells for kind, *cells in rows if kind not in (b"track", b"take")}
         for kind, *cells in rows:
             if kind == b"track":
-                guid, name, is_drawn, channel, is_frozen = map(text, cells)
-                changed.append(
-                    HostTrack(guid, name, is_drawn == "true", int(channel), is_frozen == "true")
-                )
+                guid, name, is_drawn, channel, is_frozen = map(text, cells[:-1])
+                state = is_drawn == "true", int(channel), is_frozen == "true"
+                changed.append(HostTrack(guid, name, *state, cells[-1]))
             elif kind == b"take":
                 changed[-1].takes.append(take := Take.read(cells))
                 changed[-1].records[take] = read_record(take.record)
@@ -129,7 +144,8 @@ class Project:
             # What is unchanged stays the same object, so that nothing is worked out again for it.
             seen = (self.piece if old or not self.cue else self.cue.piece or self.piece).tracks
             olds = {x.digest: x for x in seen if x.id.partition("/")[0] == track.id}
-            parts = olds.values() if track.is_frozen and not track.takes else _parts(track)
+            parts = as_played([*_parts(track)], (track.writes, *(x.writes for x in track.takes)))
+            parts = [*olds.values()] if track.is_frozen and not track.takes else parts
             track.parts = {part.channel: olds.get(part.digest, part) for part in parts}
 
     def _mark_repeats(self) -> None:
@@ -237,7 +253,7 @@ def _inherited_record(take: Take, old: HostTrack | None) -> Record | None:
 
 def _parts(track: HostTrack) -> Iterator[Track]:
     """Yield a `Track` for each MIDI channel of a REAPER track that has notes or manages MPE."""
-    notes, events, markers = [np.zeros((0, 5))], [np.zeros((0, 4))], []
+    events, markers = [np.zeros((0, 4))], []
     fixes: dict[int, list[Fix]] = defaultdict(list)
     for take, owner in track.owners.items():
         source, steps = take.source, _as_steps(owner)
@@ -245,9 +261,6 @@ def _parts(track: HostTrack) -> Iterator[Track]:
         own = np.concatenate((source.others, steps[steps[:, 4] < 0, :4]))
         fixed = steps[steps[:, 4] >= 0]
         for window in take.windows:
-            start, end = source.notes[:, :2].clip(window.first_tick, window.end_tick).T
-            start, end = window.beats(start), window.beats(end)
-            notes.append(np.column_stack((start, end - start, source.notes[:, 2:]))[end > start])
             heard = own[window.holds(own[:, 0])]
             events.append(np.column_stack((window.beats(heard[:, 0]), heard[:, 1:])))
             for channel, fix in _fixes(fixed[window.holds(fixed[:, 0])], window):
@@ -257,7 +270,7 @@ def _parts(track: HostTrack) -> Iterator[Track]:
                 for tick, words in source.texts
                 if window.first_tick <= tick < window.end_tick
             ]
-    all_notes, all_events = (_in_order(np.concatenate(rows)) for rows in (notes, events))
+    all_notes, all_events = track.sounding_notes(), _in_order(np.concatenate(events))
     channels = sorted(set(all_notes[:, 2].astype(int).tolist()))
     managers = (n for n in (0, 15) if mpe_zone(n, all_events[all_events[:, 1] == CONTROL + n, 2:]))
     channels = sorted({*channels, *managers}) if channels else []

@@ -1,23 +1,27 @@
-"""Answers the REAPER scripts that ask once and wait: Route, and Draw curves."""
+"""Answers the REAPER scripts that ask once and wait: to route, draw or set velocities."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ...model.curves.performance import Cause, Performance
+from ...model.curves.performance import Cause, Performance, TrackCurves
 from ...model.errors import UserError
 from ...model.music.direction import Direction
+from ...model.music.notes import VELOCITY
 from ...model.music.piece import Piece
 from ...model.music.strip import NAME_CHARACTERS, Strip
 from ...model.revision import points
 from ...model.revision.music import PROJECT
+from ...model.revision.points import Keys
 from ..client import Client
 from ..cues.cue import Cue
 from ..cues.store import CueStore
 from ..live.lookahead import Lookahead
 from ..midi.messages import port_and_nibble
 from ..midi.ports import IN_NAME, OUT_NAME, virtual_name
+from . import writes
 from .mailbox import DAMAGED, Cells, Row, text
 from .opening import find_project_cue
 from .patches import Patch, Patcher, TakeOutlines, patch_for
@@ -61,17 +65,95 @@ def _port(chosen: list[str], base: str, pair: int) -> str:
     return chosen[min(pair, len(chosen) - 1)] if chosen else virtual_name(base, pair)
 
 
+def _with_selection(request: list[Cells]) -> tuple[Project, list[HostTrack]]:
+    """Read a whole project. Also return the tracks that have a selected item."""
+    project = Project()
+    project.read(request)
+    chosen = [t for t in project.tracks.values() if any(take.is_selected for take in t.takes)]
+    if not any(len(take.source.notes) for t in chosen for take in t.takes if take.is_selected):
+        raise UserError("the selected items hold no notes; select others")
+    return project, chosen
+
+
+def write_velocities(
+    client: Client, request: list[Cells], load: Callable[[str], Perform]
+) -> Iterator[Row]:
+    """Yield the rows that keep the played velocities, and give the selected items Shorts'."""
+    project, chosen = _with_selection(request)
+    direction, model = _choices(client, project)
+    if not any(direction.strip(p.id).settings.shorts for t in chosen for p in t.parts.values()):
+        raise UserError(
+            "Shorts is off for these tracks; run Keep curves drawn, and turn it on under More"
+            " in the score view"
+        )
+    new = _new_velocities(project, load(model)(project.piece, direction))
+    if not new:
+        raise UserError("the selected items have Hairpin's velocities already, or are locked")
+    for track in (x for x in project.tracks.values() if any(t.source_id in new for t in x.takes)):
+        notes = track.sounding_notes()
+        rows, channels, takes = notes[:, [0, 3, 4, 4]], notes[:, 2], notes[:, 5]
+        for channel, part in track.parts.items():
+            rows[channels == channel, 2] = part.notes[:, VELOCITY]
+        for index, take in ((i, x) for i, x in enumerate(track.takes) if x.source_id in new):
+            is_own = takes == index
+            rows[is_own, 3] = new[take.source_id][notes[is_own, 6].astype(int)]
+            yield (
+                "take",
+                take.id,
+                writes.packed(rows[is_own & (channels == n)] for n in track.parts),
+            )
+        each_channel = (rows[channels == n] for n in track.parts)
+        yield "track", track.id, writes.packed(each_channel, track.writes)
+    yield from _velocity_rows(project, new)
+
+
+def restore_velocities(request: list[Cells]) -> Iterator[Row]:
+    """Yield the rows that give the selected items the velocities that were played."""
+    project, _ = _with_selection(request)
+    if not (new := _new_velocities(project, Performance())):
+        raise UserError("the selected items have no velocities of Hairpin's, or are locked")
+    return _velocity_rows(project, new)
+
+
+def _new_velocities(project: Project, performance: Performance) -> dict[object, Keys]:
+    """Return, by selected source that would change, the performance's or else played velocities.
+
+    A note that is looped or pooled gets the velocity of the first time that it sounds.
+    """
+    wanted = defaultdict(list)  # by source: the beats, the note's index and the velocity
+    for track in project.tracks.values():
+        notes = track.sounding_notes()
+        for channel, part in track.parts.items():
+            made = performance.tracks.get(part.id, TrackCurves()).velocities
+            notes[notes[:, 2] == channel, 4] = part.notes[:, VELOCITY] if made is None else made
+        for index, take in enumerate(track.takes):
+            wanted[take.source_id] += notes[notes[:, 5] == index][:, [0, 6, 4]].tolist()
+    new = {}
+    for key, pool in project.pools.items():
+        takes = [take for _, take in pool]
+        if any(x.is_selected for x in takes) and not any(x.is_locked for x in takes):
+            velocities = takes[0].source.notes[:, 4].copy()
+            for _, index, velocity in sorted(wanted[key], reverse=True):
+                velocities[int(index)] = velocity
+            if (velocities != takes[0].source.notes[:, 4]).any():
+                new[key] = velocities
+    return new
+
+
+def _velocity_rows(project: Project, new: dict[object, Keys]) -> Iterator[Row]:
+    """Yield a row for each take of those sources. Copies that only look pooled need their own."""
+    for key, velocities in new.items():
+        for _, take in project.pools[key]:
+            yield "velocities", take.id, bytes(velocities.tolist())
+
+
 def draw(client: Client, request: list[Cells], load: Callable[[str], Perform]) -> Iterator[Row]:
     """Yield the rows that draw curves in the selected items, keeping the user's points.
 
     If replacing those points would differ, an "or" row follows, and then the patches that do so.
     """
-    project = Project()
-    project.read(request)
+    project, chosen = _with_selection(request)
     piece = project.piece
-    chosen = [t for t in project.tracks.values() if any(take.is_selected for take in t.takes)]
-    if not any(len(take.source.notes) for t in chosen for take in t.takes if take.is_selected):
-        raise UserError("the selected items hold no notes; select others")
     direction, model = _choices(client, project)
     if not project.cue:  # so that the project can be kept drawn later, on any computer
         yield "cue", packed(Cue.of(piece, direction, model))
@@ -134,14 +216,14 @@ def _channels(track: HostTrack, part_ids: set[str]) -> list[int]:
 
 def _choices(client: Client, project: Project) -> tuple[Direction, str]:
     """Return the direction and model to draw with: the project's own, or else the channels'."""
-    store, state, piece = CueStore(), client.whole_state(), project.piece
-    own, problem = find_project_cue(project)
+    piece, (own, problem) = project.piece, find_project_cue(project)
     if problem and (own or project.problem):
         raise UserError(
-            f"nothing was drawn, because {problem}; run Keep curves drawn to start afresh"
+            f"nothing was changed, because {problem}; run Keep curves drawn to start afresh"
         )
     if own:
         return own.direction_for(piece, source=PROJECT), own.model
+    store, state = CueStore(), client.whole_state()
     name = state[0]["cue"] if state else store.last_name()
     cue = store.read(name) if name in store.names() else Cue()
     if state:

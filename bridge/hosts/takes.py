@@ -72,16 +72,18 @@ class Take:
     is_selected: bool
     is_locked: bool
     record: bytes  # the stored `Record` of what Hairpin last drew in it
+    writes: bytes  # the record of the velocities that Hairpin last wrote in it
 
     @classmethod
     def read(cls, cells: Cells) -> "Take":
         """Parse the cells of a "take" row from the script."""
-        guid, digest, *extent, is_looped, is_pooled, is_selected, is_locked, record, events = cells
+        guid, digest, *extent, is_looped, is_pooled, is_selected, is_locked = cells[:-3]
+        record, writes, events = cells[-3:]
         source = read_source(events)
         loop_ticks = source.length if is_looped == b"true" else 0
         windows = _windows(*map(float, extent), loop_ticks=loop_ticks)
         flags = is_pooled == b"true", is_selected == b"true", is_locked == b"true"
-        return cls(text(guid), digest, source, windows, *flags, record)
+        return cls(text(guid), digest, source, windows, *flags, record, writes)
 
     @cached_property
     def source_id(self) -> object:

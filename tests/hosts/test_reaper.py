@@ -13,7 +13,6 @@ from hairpin.bridge.client import Client
 from hairpin.bridge.launch import free_port
 from hairpin.bridge.service.client import DocumentClient
 from hairpin.bridge.service.panels import Hello
-from hairpin.cli.main import main
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import shifted
 from hairpin.model.music.piece import Marker, Piece
@@ -23,6 +22,7 @@ from support.material import melody, performer
 from support.reaper import AWKWARD, item, lane, miss, played
 from support.reaper_stand_in.api import Reaper
 from support.reaper_stand_in.session import Control, Item, Project, Track
+from support.studio import in_this_process
 
 ROUTE, UNROUTE = "Route selected tracks", "Unroute selected tracks"
 DRAW, KEEP = "Draw curves in selected items", "Keep curves drawn"
@@ -36,11 +36,6 @@ def open_reaper(hairpin, tmp_path):
         return Reaper(tmp_path / "My Scripts", Project([*tracks], **rest))
 
     return open_reaper
-
-
-def in_this_process(command):
-    """It saves loading torch again."""
-    return main(command[command.index("hairpin.cli") + 1 :])
 
 
 def test_routing_gives_each_track_a_channel_a_name_and_the_offset(open_reaper, serve):

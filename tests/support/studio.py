@@ -3,6 +3,7 @@
 from hairpin.bridge.cues.cue import Cue
 from hairpin.bridge.hosts import mailbox
 from hairpin.bridge.hosts.watcher import Watcher
+from hairpin.cli.main import main
 from hairpin.model.music.direction import Direction
 from support.material import melody, performer
 from support.reaper import item, miss
@@ -17,7 +18,8 @@ class Studio:
 
     model = "default"
 
-    def __init__(self, scripts, project):
+    def __init__(self, scripts, project, osc_port=7430):
+        self.osc_port = osc_port
         self.reaper, self.direction, self.offers = Reaper(scripts, project), Direction(), []
         self.reaper.launch = lambda _: None
         self.project, self.piece, self.warnings = project, None, []
@@ -26,7 +28,7 @@ class Studio:
         self.settle()
 
     def restart_bridge(self):
-        self.watcher = Watcher(self, self.warnings.append, 7430)
+        self.watcher = Watcher(self, self.warnings.append, self.osc_port)
 
     def host(self, piece, project, done, cue):
         self.piece, self._done = piece, done
@@ -48,7 +50,7 @@ class Studio:
             before = len(self.reaper.written)
             self.reaper.skipped_s += 1 / 40
             self.reaper.tick()
-            has_mail = any(mailbox.mailbox(7430).glob("to-*"))
+            has_mail = any(mailbox.mailbox(self.osc_port).glob("to-*"))
             self.watcher.turn()
             quiet = 0 if has_mail or len(self.reaper.written) > before else quiet + 1
             if quiet == 8:
@@ -63,6 +65,11 @@ class Studio:
 
     def miss(self, track, index=0, **options):
         return miss(track.items[index], self.piece, self.performance, track.guid, **options)
+
+
+def in_this_process(command):
+    """It saves loading torch again."""
+    return main(command[command.index("hairpin.cli") + 1 :])
 
 
 def violin(seed=1, count=24, **options):

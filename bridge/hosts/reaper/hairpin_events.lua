@@ -1,4 +1,4 @@
--- Changes the points of a take in one write. Calls for single events are slow on a long take.
+-- Changes the points or the velocities of a take in one write. Calls for single events are slow on a long take.
 
 local events = {}
 local EVENT, CONTROL, NOTE_OFF, NOTE_ON, MUTED = "<i4Bs4", 0xB0, 0x80, 0x90, 2
@@ -72,13 +72,36 @@ local function patched(buffer, lost, gained)
   return table.concat(chunks) .. buffer:sub(at)
 end
 
--- Removes and adds points in a take. If that changed a note, restores the take and returns false.
-function events.patch(take, lost, gained)
-  local _, before = reaper.MIDI_GetAllEvts(take, "")
-  reaper.MIDI_SetAllEvts(take, patched(before, keys_in(lost), keys_in(gained)))
-  local is_safe = events.notes_in(select(2, reaper.MIDI_GetAllEvts(take, ""))) == events.notes_in(before)
+-- Writes a take's events. If its notes are not then `notes`, puts `before` back and returns false.
+local function write_checked(take, buffer, notes, before)
+  reaper.MIDI_SetAllEvts(take, buffer)
+  local is_safe = events.notes_in(select(2, reaper.MIDI_GetAllEvts(take, ""))) == notes
   if not is_safe then reaper.MIDI_SetAllEvts(take, before) end
   return is_safe
+end
+
+-- Removes and adds points in a take. Returns false, having done nothing, if that would change a note.
+function events.patch(take, lost, gained)
+  local _, before = reaper.MIDI_GetAllEvts(take, "")
+  return write_checked(take, patched(before, keys_in(lost), keys_in(gained)), events.notes_in(before), before)
+end
+
+-- Gives a take's unmuted notes those velocities, a byte each. Returns false as events.patch does.
+function events.set_velocities(take, velocities)
+  local _, before = reaper.MIDI_GetAllEvts(take, "")
+  local chunks, at, count = {}, 1, 0
+  while at <= #before do
+    local gap, flags, message
+    gap, flags, message, at = EVENT:unpack(before, at)
+    local status, _, velocity = message:byte(1, 3)
+    if (velocity or 0) > 0 and status & 0xF0 == NOTE_ON and flags & MUTED == 0 and at <= #before then
+      count = count + 1
+      message = message:sub(1, 2) .. velocities:sub(count, count)
+    end
+    chunks[#chunks + 1] = EVENT:pack(gap, flags, message)
+  end
+  local after = table.concat(chunks)
+  return count == #velocities and write_checked(take, after, events.notes_in(after), before)
 end
 
 return events

@@ -2,7 +2,7 @@
 -- rows of cells, as Hairpin's mailbox.py describes. No name ever enters a command line.
 
 local link = {}
-local VERSION = "hairpin 2"
+local VERSION = "hairpin 3"
 local WAIT_MS = 120000 -- for an answer, while REAPER is blocked
 local folder = debug.getinfo(1, "S").source:match("^@(.*[/\\])")
 

@@ -5,6 +5,7 @@ local project = {}
 local events = dofile(debug.getinfo(1, "S").source:match("^@(.*[/\\])") .. "hairpin_events.lua")
 local MOST_BARS = 50000
 local RECORD = "P_EXT:hairpin_drawn"
+project.PLAYED = "P_EXT:hairpin_played" -- of a track or a take, as Hairpin's writes.py describes
 
 local function hash_of(take)
   return select(2, reaper.MIDI_GetHash(take, false, ""))
@@ -66,6 +67,7 @@ local function take_row(item, take, start_s, end_s)
     false, -- whether it is selected
     math.floor(reaper.GetMediaItemInfo_Value(item, "C_LOCK")) & 1 == 1,
     select(2, reaper.GetSetMediaItemTakeInfo_String(take, RECORD, "", false)) or "",
+    select(2, reaper.GetSetMediaItemTakeInfo_String(take, project.PLAYED, "", false)) or "",
   }
 end
 
@@ -73,7 +75,8 @@ end
 function project.snapshot(track, is_drawn)
   local name, channel = link.name_of(track):gsub(" %(notes%)$", ""), select(2, link.mark_of(track))
   local snapshot = {guid = reaper.GetTrackGUID(track), items = {}, takes = {}, end_s = 0}
-  snapshot.rows = {{"track", snapshot.guid, name, is_drawn, channel or 0, reaper.GetMediaTrackInfo_Value(track, "I_FREEZECOUNT") > 0}}
+  local is_frozen = reaper.GetMediaTrackInfo_Value(track, "I_FREEZECOUNT") > 0
+  snapshot.rows = {{"track", snapshot.guid, name, is_drawn, channel or 0, is_frozen, link.text_of(track, project.PLAYED)}}
   local has_lanes = reaper.GetMediaTrackInfo_Value(track, "I_FREEMODE") == link.FIXED_LANES
   for index = 0, reaper.CountTrackMediaItems(track) - 1 do
     local item = reaper.GetTrackMediaItem(track, index)
@@ -104,7 +107,7 @@ function project.describe(snapshot, message)
   for at, row in ipairs(snapshot.rows) do
     if snapshot.takes[at] then
       row[10] = reaper.IsMediaItemSelected(snapshot.items[at])
-      row[13] = select(2, reaper.MIDI_GetAllEvts(snapshot.takes[at], ""))
+      row[14] = select(2, reaper.MIDI_GetAllEvts(snapshot.takes[at], ""))
     end
     message[#message + 1] = row
   end
