@@ -141,7 +141,7 @@ def _ridden_spans(
     Also return all the messages of the controller that moves.
     """
     controllers, spans, moving = settings.controllers, list[KeptSpan](), Curve.of([], [])
-    track, tempo, steps = heard.track, heard.tempo, heard.steps
+    track, tempo, steps = heard.track.without_ours or heard.track, heard.tempo, heard.steps
     if is_general_midi:  # there CC 1 is vibrato, unless it was chosen
         controllers = (*(settings.chosen_controllers or ()), EXPRESSION)
     for number in () if settings.replace or settings.guide else controllers:

@@ -49,11 +49,11 @@ def without_our_curves(piece: Piece, keeps_curves: bool = False) -> Piece:
     """Return the piece without the curves and velocities that Hairpin once exported into it.
 
     The user's values that the export replaced are restored, and later edits become `Fix` objects.
-    With `keeps_curves`, only the played velocities are restored.
+    With `keeps_curves`, the curves stay, and the track without them is its `without_ours`.
     """
     lanes = [
         _Lane(track, controller)
-        for track in (() if keeps_curves else piece.tracks)
+        for track in piece.tracks
         for controller in np.unique(track.events[track.events[:, 1] == CONTROL, 2]).tolist()
     ]
     index, velocities = _Index(lanes), PlayedVelocities(piece.tracks)
@@ -67,9 +67,12 @@ def without_our_curves(piece: Piece, keeps_curves: bool = False) -> Piece:
         if velocities.search(export.velocities) or is_used:
             with contextlib.suppress(OSError):
                 os.utime(export.path)  # so that a record in use is the last to go
-    by_id = {track.id: track for track in velocities.restored()}
+    played = {track.id: track for track in velocities.restored()}
+    by_id = played.copy()
     for lane in (each for each in lanes if each.stretches):
         by_id[lane.track.id] = lane.taken_out_of(by_id[lane.track.id])
+    for key in (x for x in played if keeps_curves and by_id[x] is not played[x]):
+        by_id[key] = replace(played[key], without_ours=by_id[key])
     found = tuple(by_id.values())
     return piece if found == piece.tracks else replace(piece, tracks=found)
 

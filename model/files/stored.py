@@ -120,7 +120,7 @@ def _midi_rows_from(lines: Lines, width: int, data_from: int) -> Floats:
 @encoded_once
 def stored_track(track: Track) -> Stored:
     """Return a track in its JSON form."""
-    plain = {x.name: vars(track)[x.name] for x in fields(track)}
+    plain = {x.name: vars(track)[x.name] for x in fields(track) if x.name != "without_ours"}
     return plain | {"notes": stored_rows(track.notes), "events": stored_rows(track.events)}
 
 

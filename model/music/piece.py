@@ -87,10 +87,12 @@ class Track:
     accents: tuple[float, ...] = ()  # the places of a score's accented notes
     # Equal for the channels, or the regions, of one track of the host.
     origin: str = field(default="", compare=False)
+    # Where its events hold a curve that Hairpin exported: the track with only the user's part.
+    without_ours: "Track | None" = field(default=None, compare=False, repr=False)
 
     @cached_property
     def digest(self) -> bytes:
-        """A hash of the track's contents, apart from its `origin`."""
+        """A hash of the track's contents, apart from `origin` and `without_ours`."""
         return digest_of(vars(self)[x.name] for x in fields(self) if x.compare)
 
     @cached_property
