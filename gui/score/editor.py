@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from PyQt6.QtCore import QEvent, QPointF, Qt, pyqtSignal
+from PyQt6.QtCore import QEvent, QPointF, QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QMouseEvent
 
-from ...model.music.edits import with_mark_moved, without_mark
+from ...model.music.edits import marking_of, with_mark_moved, without_mark
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.selection import Selection
 from ...model.music.steering import Mark
@@ -44,9 +44,18 @@ class ScoreEditor(Canvas):
         return is_there
 
     def _mark_at(self, at: QPointF) -> Mark | None:
-        """Return the mark whose label is under that point, if any."""
+        """Return the mark under that point, if any. Of several, it is the shortest."""
         owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
-        under = (mark for box, mark in self.labels if box.contains(at) and mark.track == owner)
+
+        def is_hit(box: QRectF, mark: Mark) -> bool:
+            """Between its ends, a mark that holds for some bars is only a thin line."""
+            is_thin = mark.to_beats is not None and marking_of(mark).kinds == {"level"}
+            is_between = box.left() + _END_PIXELS < at.x() < box.right() - _END_PIXELS
+            is_off_line = is_thin and is_between and abs(at.y() - box.center().y()) > _CLICK_PIXELS
+            return mark.track == owner and box.contains(at) and not is_off_line
+
+        by_width = sorted(self.labels, key=lambda label: label[0].width())
+        under = (mark for box, mark in by_width if is_hit(box, mark))
         return next(under, None) if at.x() >= NAMES_WIDTH else None
 
     def _can_draw_at(self, at: QPointF) -> bool:

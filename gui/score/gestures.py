@@ -22,6 +22,7 @@ from .scene import PieceLayout, Scene
 _GRAB_PIXELS = 9
 _REACH_PIXELS = 70  # to each side of a drag with no selection, so that zooming in makes it finer
 _NARROWEST_BEAT_PIXELS = 7
+_LEAST_PIXELS_PER_VALUE = 0.3  # or in a low row a slip of the hand would be several levels
 
 
 def snapped_beats(layout: PieceLayout, view: Geometry, x: float, to_bars: bool) -> float:
@@ -90,7 +91,8 @@ class LineDrag:
         if not (curve := scene.row(owner).curve) or not is_drawn:
             return None
         near_s = time_s + np.arange(-3, 4) / view.pixels_per_s
-        if np.abs(y_of(view.box(index), curve.held_at(near_s)) - at.y()).min() > _GRAB_PIXELS:
+        reach = min(_GRAB_PIXELS, view.box(index).height() / 5)
+        if np.abs(y_of(view.box(index), curve.held_at(near_s)) - at.y()).min() > reach:
             return None
         if owner is not None and not any(scene.phrase_at(owner, each) for each in near_s[::3]):
             return None
@@ -110,7 +112,8 @@ class LineDrag:
 
     def move_to(self, view: Geometry, y: float) -> None:
         """Set `levels` to the change that brings the grabbed point to `y`."""
-        wanted = self.value + (self.grip.y() - y) / pixels_per_value(view.box(self.index))
+        scale = max(pixels_per_value(view.box(self.index)), _LEAST_PIXELS_PER_VALUE)
+        wanted = self.value + (self.grip.y() - y) / scale
         self.levels = float(level_of(min(max(wanted, 0), 127)) - level_of(self.value))
 
     def _nudge(self, owner: TrackIdOrAll) -> Nudge:

@@ -105,7 +105,7 @@ class SteeringPainter:
         """Paint dynamics and hairpins below the music and settings above, and fill `labels`."""
         if not marks:
             return
-        painter, below = self._painter, box.bottom() - _LINE_HEIGHT - 1
+        painter, below = self._painter, max(box.bottom() - _LINE_HEIGHT, box.top()) - 1
         dynamics_end = words_end = -1e9
         marks = sorted(marks, key=lambda mark: (mark.beats, marking_of(mark).hairpin != 0))
         xs = self._view.x_of(self._scene.piece_layout.tempo.seconds([mark.beats for mark in marks]))

@@ -130,6 +130,44 @@ def made_up_cue(track_count: int = 40, bars: int = 150) -> Piece:
     return Piece(tuple(tracks), markers=tuple(m for m in markers if m.beats < 4 * bars))
 
 
+# Each track's name, what it plays, its lowest pitch, and the bars where it starts and stops.
+_TEMPLATE = """Piccolo,tune,84,29,33; Flute,tune,72,25,33,41,45; Oboe,tune,67,13,17,25,33;
+Clarinet,pad,62,25,33; Bassoons,pad,43,17,33; Flutes Stacc,riff,74,21,25; Horn Solo,tune,55,5,9;
+Horns a4,tune,55,25,33; Horns Sus,pad,53,21,25; Trumpets,tune,62,29,33; Trombones,pad,46,23,33;
+Low Brass Marc,hits,38,33,34; Tuba,pad,31,25,33; Timpani,hits,41,25,33; Timp Roll,roll,41,23,25;
+Sus Cymbal Roll,roll,60,24,25; Taikos,hits,48,25,34; Harp,riff,55,9,17; Piano,hits,60,1,9;
+Choir,pad,60,25,33; Synth Pad,pad,52,1,9,37,45; Drone,roll,28,1,9,34,37;
+Vln 1 Leg,tune,67,9,17,25,33,37,45; Vln 2 Leg,pad,64,9,17,25,33,37,45;
+Vla Leg,pad,55,9,17,25,33,37,45; Vc Leg,pad,43,9,17,37,45; Basses,pad,31,17,33,37,45;
+Vln Spicc,riff,67,21,25; Vla Spicc,riff,55,17,33; Vc Spicc,riff,43,17,33; Cb Pizz,hits,31,9,17;
+Strings Trem,pad,60,17,25; Strings Flautando,roll,79,1,9,34,37"""
+
+
+def scored_cue() -> Piece:
+    """A film cue of 33 tracks and 44 bars, at 120 bpm, with a marker for each section."""
+
+    def bars(kind, count):
+        roots = [(0, 5, 2, 7)[bar % 4] for bar in range(count)]
+        if kind == "tune":
+            steps = (0, 4), (4, 2), (5, 2), (7, 6), (9, 2), (7, 4), (5, 2), (4, 2), (2, 6.5)
+            starts = np.cumsum([0, *(length for _, length in steps)]) / 4
+            phrase = [Note(at, n / 4, x, 100) for at, (x, n) in zip(starts, steps, strict=False)]
+            return [note for bar in range(0, count, 4) for note in shifted(phrase, 2 * bar)]
+        if kind == "roll":
+            return [Note(0, 2 * count, 0, 100)]
+        each, length_s = {"pad": (1, 2), "riff": (8, 0.12), "hits": (2, 0.4)}[kind]
+        return [Note(2 * i / each, length_s, roots[i // each], 100) for i in range(each * count)]
+
+    lines = {}
+    for name, kind, pitch, *edges in (row.strip().split(",") for row in _TEMPLATE.split(";")):
+        spans = np.array(edges, int).reshape(-1, 2).tolist()
+        notes = [n for first, end in spans for n in shifted(bars(kind, end - first), 2 * first - 2)]
+        lines[name] = [note._replace(pitch=note.pitch + int(pitch)) for note in notes]
+    sections = {1: "Intro", 9: "Theme", 17: "Build", 25: "Climax", 33: "Hit", 37: "Coda"}
+    markers = tuple(Marker(4.0 * bar - 4, text) for bar, text in sections.items())
+    return Piece(Piece.of_lines(lines).tracks, markers=markers)
+
+
 def write_cue(path: Path, piece: Piece) -> Path:
     path.write_bytes(smf.to_bytes(file_of(piece, Performance())))
     return path
