@@ -120,7 +120,7 @@ def _new_velocities(project: Project, performance: Performance) -> dict[object, 
 
     A note that is looped or pooled gets the velocity of the first time that it sounds.
     """
-    wanted = defaultdict(list)  # by source: the beats, the note's index and the velocity
+    wanted = defaultdict[object, list[list[float]]](list)  # by source: beats, note and velocity
     for track in project.tracks.values():
         notes = track.sounding_notes()
         for channel, part in track.parts.items():

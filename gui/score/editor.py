@@ -278,10 +278,9 @@ class ScoreEditor(Canvas):
         """Return the status line's hint about what the mouse can do at that point."""
         row = self.scene.row(owner_of(self.scene.piece_layout, self.view.index_at(at.y())))
         beats = self.scene.piece_layout.beats(self.view.time_at(at.x()))
-        if self._mark_at(at):
-            return (
-                "Drag the marking to move it, or its end to stretch it. Click and Delete remove it."
-            )
+        if mark := self._mark_at(at):
+            ends = ", or an end to stretch it" * (mark.to_beats is not None)
+            return f"{mark.text}: drag it to move it{ends}. A click and Delete remove it."
         if any(first <= beats < last for first, last in self.scene.repeats(row.owner)):
             return (
                 "This looped or pooled item plays the curve of its first time."

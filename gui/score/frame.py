@@ -6,9 +6,10 @@ from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QFont, QPainter
 
 from ...model.curves.levels import value_of
+from ...model.music.lanes import FURTHER_LANES
 from ...model.music.markings import LEVEL_NAMES
 from ..theme import colour
-from .geometry import NAMES_WIDTH, RULER_HEIGHT, Geometry, y_of
+from .geometry import LOW_ROW, NAMES_WIDTH, RULER_HEIGHT, Geometry, y_of
 from .scene import Row, Scene
 from .tiles import axis_levels, bar_step, paint_cached
 
@@ -78,7 +79,7 @@ def _paint_header(row: Row, height: float, is_chosen: bool, painter: QPainter) -
     painter.fillRect(QRectF(0, header.bottom() - 1, NAMES_WIDTH, 1), colour("raised"))
     stripe = QRectF(0, header.top(), 5 if is_chosen else 3, header.height() - 1)
     painter.fillRect(stripe, colour(row.shade))
-    has_caption = header.height() >= 32
+    has_caption = header.height() >= LOW_ROW
     line = QRectF(13, header.center().y() - (16 if has_caption else 8), 0, 16)
     line.setRight(NAMES_WIDTH - (_AXIS_WIDTH if axis_levels(height) else 4))
     painter.setFont(font(12 if has_caption else 11, is_bold=has_caption))
@@ -92,7 +93,7 @@ def _paint_header(row: Row, height: float, is_chosen: bool, painter: QPainter) -
         short = row.lead.replace("Follows", "←").replace("Your curve leads", "leads")
         draw_text(painter, beside, short, "accent", RIGHT)
     painter.setFont(font(9, is_music=True))
-    for level in axis_levels(height) if row.curve else ():
+    for level in axis_levels(height) if row.curve and row.shade not in FURTHER_LANES else ():
         y = y_of(header, float(value_of(level)))
         label = QRectF(NAMES_WIDTH - _AXIS_WIDTH, y - 8, _AXIS_WIDTH - 5, 14)
         draw_text(

@@ -12,6 +12,7 @@ ROWS_TOP = RULER_HEIGHT + CONDUCTOR_HEIGHT
 CONDUCTOR = -1  # in place of a row's index
 MARGIN = 10  # before bar 1
 ROW_HEIGHTS = (14, 24, 36, 48, 62, 88, 124, 180)
+LOW_ROW = 32  # a lower row has room for one curve and one line of text
 Number = TypeVar("Number", float, Floats)
 
 

@@ -9,8 +9,8 @@ from ...model.music.piece import Span
 from ...model.music.steering import Mark
 from ..theme import colour
 from ..words import display_name
-from .frame import font
-from .geometry import NAMES_WIDTH, Geometry
+from .frame import draw_text, font
+from .geometry import LOW_ROW, NAMES_WIDTH, Geometry
 from .scene import Row, Scene
 
 _OPEN_HAIRPIN_BEATS = 8  # the drawn length of a hairpin that has no end
@@ -55,11 +55,27 @@ class SteeringPainter:
         rerolls = [reroll[:2] for reroll in steering.rerolls if reroll.track == row.owner]
         for span in dict.fromkeys(rerolls):
             self._paint_reroll(self.span_rect(span, box), rerolls.count(span))
-        if row.no_curve_reason and not row.lead and box.height() > 32:
+        if row.no_curve_reason and not row.lead and box.height() >= LOW_ROW:
             painter.setFont(font(10))
             why = f"{row.no_curve_reason[0].upper()}{row.no_curve_reason[1:]}. {row.remedy}".strip()
             self._paint_label(QPointF(box.left() + 12, box.top() + 3), why, "dim")
-        self._paint_marks(self._scene.marks[row.owner], box)
+        paint_marks = self._paint_marks if box.height() >= LOW_ROW else self._underline_marks
+        paint_marks(self._scene.marks[row.owner], box)
+
+    def _underline_marks(self, marks: list[Mark], box: QRectF) -> None:
+        """Show marks as lines under a low row, and name those that fit, leaving the curve clear."""
+        self._painter.setFont(font(9))
+        taken = box.left()
+        for mark in marks:
+            x, text = self._x_of(mark.beats), mark.text.removeprefix("mood=")
+            width = self._painter.fontMetrics().horizontalAdvance(text) + 2
+            end_x = x + width if mark.to_beats is None else self._x_of(mark.to_beats)
+            line = QRectF(x, box.bottom() - 3, end_x - x - 1, 3)
+            self._painter.fillRect(line.adjusted(0, 1, 0, -1), colour("accent"))
+            self.labels.append((line, mark))
+            if taken <= x and x + width <= end_x:
+                draw_text(self._painter, QRectF(x, box.top(), width, 10), text, "accent")
+                taken = x + width
 
     def _paint_lock(self, band: QRectF, is_own: bool) -> None:
         """Tint a locked span and draw a padlock. The user's own curve gets only a tint."""
@@ -105,7 +121,7 @@ class SteeringPainter:
         """Paint dynamics and hairpins below the music and settings above, and fill `labels`."""
         if not marks:
             return
-        painter, below = self._painter, max(box.bottom() - _LINE_HEIGHT, box.top()) - 1
+        painter, below = self._painter, box.bottom() - _LINE_HEIGHT - 1
         dynamics_end = words_end = -1e9
         marks = sorted(marks, key=lambda mark: (mark.beats, marking_of(mark).hairpin != 0))
         xs = self._view.x_of(self._scene.piece_layout.tempo.seconds([mark.beats for mark in marks]))

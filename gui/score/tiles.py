@@ -12,13 +12,12 @@ from PyQt6.QtGui import QBrush, QLinearGradient, QPainter, QPen, QPixmap, QPixma
 from ...model.curves.levels import value_of
 from ...model.music.curve import Curve, Floats
 from ..theme import colour
-from .geometry import MARGIN, NAMES_WIDTH, Geometry, y_of
+from .geometry import LOW_ROW, MARGIN, NAMES_WIDTH, Geometry, y_of
 from .scene import Notes, PieceLayout, Row
 
 _TILE_PX = 256
 _XS = np.arange(-4.0, _TILE_PX + 5)  # a line just outside a tile still reaches into it
 _AXES = (110, (1, 2, 3, 4, 5, 6, 7, 8)), (55, (1, 3, 6, 8)), (36, (2, 7)), (0, ())
-_CROWDED_PX = 32  # a lower row has room for one curve
 _CACHE_KB = 128 * 1024
 _MOVING_GAP_S = 0.5  # a curve with messages this close is shown in a rest too
 
@@ -95,7 +94,7 @@ class _Tile:
         self._layout, self._row, self._pixels_per_s = layout, row, pixels_per_s
         self._box = QRectF(0, 0, _TILE_PX, height)
         self._times_s, self._ends_s = _tile_times(index, pixels_per_s)
-        further = {} if row.curve and height < _CROWDED_PX else row.further
+        further = {} if row.curve and height < LOW_ROW else row.further
         curves = further | ({row.shade: row.curve} if row.curve else {})
         self._curves = {shade: _cropped(curve, self._ends_s) for shade, curve in curves.items()}
         notes = row.notes and row.notes.key

@@ -24,7 +24,19 @@ from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.runtime.catalog import add_model, find_model
 from support.cues import made_up_cue, write_cue
 from support.material import melody, silent_fluidsynth
-from support.qt import LEFT, Places, choose, drag, drop, exported, from_menu, until
+from support.qt import (
+    LEFT,
+    Places,
+    choose,
+    drag,
+    drop,
+    exported,
+    from_menu,
+    opened,
+    settle,
+    until,
+    values,
+)
 from support.reaper import item, played
 from support.reaper_stand_in.api import Reaper
 from support.reaper_stand_in.session import Project, Track
@@ -34,25 +46,6 @@ from support.scores import two_part_score
 CUE = made_up_cue(5, 16)
 NAMES = FLUTE, CLARINET, HORN, TRUMPET, VIOLA = [track.name for track in CUE.tracks]
 CONTROL_KEY, SHIFT_KEY = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
-
-
-def opened(panel, path):
-    drop(panel, path)
-    window = until(lambda: (found := panel.scores.of_file) and found.source.path == path and found)
-    settle(window)
-    return window, Places(window.editor)
-
-
-def settle(window):
-    until(lambda: window.source.view.is_current)
-    window.refresh()
-
-
-def values(window, name, from_bar=1, to_bar=17):
-    settle(window)
-    at = Places(window.editor)
-    curve = window.editor.scene.row(at.id_of(name)).curve
-    return curve.held_at(np.arange(at.time_s(from_bar), at.time_s(to_bar), 0.05) + 1e-4)
 
 
 def curves_alone(button):
@@ -251,11 +244,24 @@ def test_the_selection_goes_out_on_the_channel_of_its_name(jack, serve, open_pan
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
     drag(window.editor, at.row(HORN, 9), at.row(HORN, 10))
     choose(window.toolbar.output, "Hairpin Out")
+    window.toolbar.solo.click()
     window.toolbar.play.click()
     notes = CUE.tracks[2].notes
     pitches = notes[(notes[:, 0] >= 32) & (notes[:, 0] < 36), 2].tolist()
     until(lambda: [data[1] for _, data in sampler.listen() if data[0] == 0x84] == pitches)
     assert any(data[:2] == bytes((CONTROL | 4, 1)) for _, data in sampler.listen())
+
+    until(lambda: window.playback.position_s is None)
+    window.toolbar.loop.click()
+    window.toolbar.play.click()
+    again = [*pitches, *pitches, pitches[0]]
+    until(lambda: [x[1] for _, x in sampler.listen() if x[0] == 0x94][: len(again)] == again)
+    drag(window.editor, at.row(HORN, 1), at.row(HORN, 17))
+    window.toolbar.play.click()
+    window.toolbar.play.click()
+    until(lambda: 0.3 < (window.playback.position_s or 0) < 16 and window.source.played_s)
+    panel.header.panic.click()
+    until(lambda: window.playback.position_s is None)
 
 
 def test_a_file_dropped_while_channels_play_gives_each_track_its_own(panel, bridge, tmp_path):
@@ -330,6 +336,8 @@ def test_steering_a_reaper_project_redraws_it_there(panel, bridge, hairpin, tmp_
     window.action_bar.buttons["ppp"].click()
     with_reaper(lambda: means()[1] < before[1] - 20)
     assert means()[0] == before[0] and not panel.errors.text
+    window.controls.shorts.click()
+    with_reaper(lambda: window.banner.isVisible() and "Write veloc" in window.banner.words.text())
 
 
 def test_an_export_that_no_longer_holds_a_curve_is_followed(panel, tmp_path):

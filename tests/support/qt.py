@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 from PyQt6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PyQt6.QtGui import QDropEvent
 from PyQt6.QtTest import QTest
@@ -35,6 +36,25 @@ def drop(window, path):
     mime = QMimeData()
     mime.setUrls([QUrl.fromLocalFile(str(path))])
     window.dropEvent(QDropEvent(QPointF(50, 50), Qt.DropAction.CopyAction, mime, LEFT, NO_KEYS))
+
+
+def opened(panel, path):
+    drop(panel, path)
+    window = until(lambda: (found := panel.scores.of_file) and found.source.path == path and found)
+    settle(window)
+    return window, Places(window.editor)
+
+
+def settle(window):
+    until(lambda: window.source.view.is_current)
+    window.refresh()
+
+
+def values(window, name, from_bar=1, to_bar=17):
+    settle(window)
+    at = Places(window.editor)
+    curve = window.editor.scene.row(at.id_of(name)).curve
+    return curve.held_at(np.arange(at.time_s(from_bar), at.time_s(to_bar), 0.05) + 1e-4)
 
 
 def exported(button, folder):

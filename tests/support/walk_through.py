@@ -172,6 +172,7 @@ class WalkThrough(Sitting):
 
     def try_the_view(self):
         at, zoom, view = self.at, self.window.zoom_bar, self.editor.view
+        self.curves()
         self.press(zoom.fold)
         assert 5 < len(self.editor.scene.piece_layout.ids) < 10 and view.row_height > 48
         sizes = [(view.pixels_per_s, view.row_height)]
