@@ -64,7 +64,7 @@ class SteeringPainter:
 
     def _underline_marks(self, marks: list[Mark], box: QRectF) -> None:
         """Show marks as lines under a low row, and name those that fit, leaving the curve clear."""
-        self._painter.setFont(font(9))
+        self._painter.setFont(font(9, is_bold=True, is_music=True))
         taken = box.left()
         for mark in marks:
             x, text = self._x_of(mark.beats), mark.text.removeprefix("mood=")
@@ -74,7 +74,7 @@ class SteeringPainter:
             self._painter.fillRect(line.adjusted(0, 1, 0, -1), colour("accent"))
             self.labels.append((line, mark))
             if taken <= x and x + width <= end_x:
-                draw_text(self._painter, QRectF(x, box.top(), width, 10), text, "accent")
+                draw_text(self._painter, QRectF(x, line.top() - 10, width, 11), text, "accent")
                 taken = x + width
 
     def _paint_lock(self, band: QRectF, is_own: bool) -> None:

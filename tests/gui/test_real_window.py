@@ -8,6 +8,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import mido
 import numpy as np
 import pytest
 from PyQt6.QtGui import QImage
@@ -91,5 +92,8 @@ def test_a_cue_of_33_tracks_is_finished_in_20_gestures_and_every_control_works(s
     assert values("Strings Trem", 23, 25).mean() > values("Strings Trem", 17, 19).mean() + 20
     assert np.ptp(values("Timp Roll", 23, 25)) > 45
     assert values("Vla Leg", 44.9, 45).max() < 5 and values("Vla Leg", 44.9, 45, 11).max() < 15
-    spiccato = tracks["Vla Spicc"].notes[:, 3]
+    (violas,) = (
+        x for x in mido.MidiFile(tmp_path / "dropped-1.mid").tracks if x.name == "Vla Spicc"
+    )
+    spiccato = np.array([x.velocity for x in violas if x.type == "note_on" and x.velocity])
     assert spiccato[-8:].mean() > spiccato[:8].mean() + 40

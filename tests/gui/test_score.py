@@ -312,6 +312,12 @@ def test_memory_is_steered_in_the_view_and_committed_from_the_panel(panel, bridg
     until(lambda: not window.shown.direction.steering.marks)
     assert (values(window, "Celli", 3, 4) == before).all()
 
+    for message in (("/name", "Harp", 1), ("/shorts", 1, 1), ("/mark", "ppp", 0)):
+        bridge.send(*message)
+    until(lambda: window.shown.direction.steering.marks)
+    panel.curve_only.make()
+    until(lambda: "cannot carry the velocities of Harp" in panel.notice.text())
+
 
 def test_steering_a_reaper_project_redraws_it_there(panel, bridge, hairpin, tmp_path):
     hairpin("install", "reaper", "--to", tmp_path / "Scripts", "--osc-port", bridge.osc_port)
