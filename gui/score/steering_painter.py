@@ -4,6 +4,7 @@ from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QBrush, QPainter, QPen
 
 from ...model.music.edits import marking_of
+from ...model.music.locks import VELOCITIES
 from ...model.music.markings import DYNAMIC_KINDS, LEVEL_NAMES, SWELL_EACH_NOTE
 from ...model.music.piece import Span
 from ...model.music.steering import Mark
@@ -37,7 +38,14 @@ class SteeringPainter:
     def paint(self, row: Row, box: QRectF) -> None:
         """Paint a row's locks, repeats, drags, re-rolls and marks, and any reason for no curve."""
         painter, steering = self._painter, self._scene.steering
-        own = {(x.from_beats, x.to_beats) for x in steering.locks if x.is_own or not x.lanes}
+        locks = (x for x in steering.locks if row.owner in (None, x.track))
+        # A lock that an edit in the DAW has overruled holds no curve any more.
+        has_curve = row.owner is not None and row.curve is not None
+        own = {
+            (x.from_beats, x.to_beats)
+            for x in locks
+            if x.is_own or (has_curve and x.lanes.keys() <= {VELOCITIES})
+        }
         for span in self._scene.locks[row.owner]:
             self._paint_lock(self.span_rect(span, box), span in own)
         for span in self._scene.stale[row.owner]:

@@ -91,6 +91,12 @@ def test_a_cue_of_33_tracks_is_finished_in_20_gestures_and_every_control_works(s
     assert coda.mean() + 8 < theme.mean() < climax.mean() - 30 and np.ptp(theme) > 20
     assert values("Strings Trem", 23, 25).mean() > values("Strings Trem", 17, 19).mean() + 20
     assert np.ptp(values("Timp Roll", 23, 25)) > 45
+    assert (
+        values("Low Brass Marc", 33, 33.1).min()
+        > 110
+        > 70
+        > values("Strings Flautando", 34, 37).max()
+    )
     assert values("Vla Leg", 44.9, 45).max() < 5 and values("Vla Leg", 44.9, 45, 11).max() < 15
     (violas,) = (
         x for x in mido.MidiFile(tmp_path / "dropped-1.mid").tracks if x.name == "Vla Spicc"

@@ -312,7 +312,7 @@ def test_memory_is_steered_in_the_view_and_committed_from_the_panel(panel, bridg
     until(lambda: not window.shown.direction.steering.marks)
     assert (values(window, "Celli", 3, 4) == before).all()
 
-    for message in (("/name", "Harp", 1), ("/shorts", 1, 1), ("/mark", "ppp", 0)):
+    for message in (("/name", "Harp", 1), ("/shorts", 1, 1), ("/mark", 0, "ppp")):
         bridge.send(*message)
     until(lambda: window.shown.direction.steering.marks)
     panel.curve_only.make()

@@ -9,6 +9,7 @@ import pytest
 from PyQt6.QtCore import QPoint, Qt
 
 from hairpin.gui.score import playback
+from hairpin.gui.theme import colour
 from hairpin.model.files.synth import Synth
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.notes import Note
@@ -195,6 +196,17 @@ def test_the_pencil_draws_the_shown_lane_on_all_selected_tracks(panel, qtbot, tm
         dynamics, expression = (track.controller(n, piece.tempo) for n in (1, 11))
         assert dynamics.held_at(np.array([4.1, 6, 7.9])) == pytest.approx([62, 31, 2], abs=5)
         assert expression.held_at(np.array([4.1, 6, 7.5])) == pytest.approx(63, abs=2)
+
+
+def test_a_lock_keeps_its_padlock_beside_a_resting_track_with_shorts(panel, tmp_path):
+    piece = Piece.of_lines({"Horns": pad(16), "Harp": pad(2)})
+    window, at = opened(panel, write_cue(tmp_path / "cue.mid", piece))
+    window.controls.shorts.click()
+    drag(window.editor, at.ruler(5), at.ruler(9))
+    window.action_bar.buttons["Lock"].click()
+    settle(window)
+    padlock = QPoint(at.ruler(9).x() - 11, round(at.box("Horns").bottom()) - 8)
+    assert window.editor.surface.grab().toImage().pixelColor(padlock) == colour("locked")
 
 
 def test_curve_only_names_lost_velocities_and_is_remembered(panel, qtbot, tmp_path):

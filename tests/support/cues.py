@@ -134,7 +134,7 @@ def made_up_cue(track_count: int = 40, bars: int = 150) -> Piece:
 _TEMPLATE = """Piccolo,tune,84,29,33; Flute,tune,72,25,33,41,45; Oboe,tune,67,13,17,25,33;
 Clarinet,pad,62,25,33; Bassoons,pad,43,17,33; Flutes Stacc,riff,74,21,25; Horn Solo,tune,55,5,9;
 Horns a4,tune,55,25,33; Horns Sus,pad,53,21,25; Trumpets,tune,62,29,33; Trombones,pad,46,23,33;
-Low Brass Marc,hits,38,33,34; Tuba,pad,31,25,33; Timpani,hits,41,25,33; Timp Roll,roll,41,23,25;
+Low Brass Marc,hits,38,33,34; Tuba Sus,pad,31,25,33; Timpani,hits,41,25,33; Timp Roll,roll,41,23,25;
 Sus Cymbal Roll,roll,60,24,25; Taikos,hits,48,25,34; Harp,riff,55,9,17; Piano,hits,60,1,9;
 Choir,pad,60,25,33; Synth Pad,pad,52,1,9,37,45; Drone,roll,28,1,9,34,37;
 Vln 1 Leg,tune,67,9,17,25,33,37,45; Vln 2 Leg,pad,64,9,17,25,33,37,45;
