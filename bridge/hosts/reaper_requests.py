@@ -133,8 +133,8 @@ def _new_velocities(project: Project, performance: Performance) -> dict[object, 
         takes = [take for _, take in pool]
         if any(x.is_selected for x in takes) and not any(x.is_locked for x in takes):
             velocities = takes[0].source.notes[:, 4].copy()
-            for _, index, velocity in sorted(wanted[key], reverse=True):
-                velocities[int(index)] = velocity
+            for _, row, velocity in sorted(wanted[key], reverse=True):
+                velocities[int(row)] = velocity
             if (velocities != takes[0].source.notes[:, 4]).any():
                 new[key] = velocities
     return new
