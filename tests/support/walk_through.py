@@ -42,8 +42,13 @@ class WalkThrough(Sitting):
     def press(self, widget, point=None):
         if self.window.inspector.isAncestorOf(widget):
             self.window.inspector.ensureWidgetVisible(widget)
-        assert widget.isVisible() and widget.isEnabled(), widget
+        until(lambda: widget.isVisible() and widget.isEnabled())
         click(widget, point)
+
+    def toggle(self, button):
+        was_on = button.isChecked()
+        self.press(button)
+        until(lambda: button.isChecked() != was_on)
 
     def choose(self, chooser, words):
         self.press(chooser)
@@ -63,9 +68,13 @@ class WalkThrough(Sitting):
             click(menu, menu.actionGeometry(action).center())
             if not action.isEnabled():
                 xdotool("key", "Escape")
+            until(lambda: not menu.isVisible())
+            done.append(words)
 
+        done = []
         opened = button.menu().aboutToShow.connect(lambda: QTimer.singleShot(20, choose))
         self.press(button)
+        until(lambda: done)
         button.menu().aboutToShow.disconnect(opened)
 
     def walk(self):
@@ -175,24 +184,25 @@ class WalkThrough(Sitting):
     def try_the_view(self):
         at, zoom, view = self.at, self.window.zoom_bar, self.editor.view
         self.curves()
-        self.press(zoom.fold)
+        self.toggle(zoom.fold)
         assert 5 < len(self.editor.scene.piece_layout.ids) < 10 and view.row_height > 48
         sizes = [(view.pixels_per_s, view.row_height)]
         for button in (zoom.zoom_in, zoom.zoom_in, zoom.zoom_out, zoom.shorter, zoom.taller):
             self.press(button)
+            until(lambda: (view.pixels_per_s, view.row_height) != sizes[-1])
             sizes.append((view.pixels_per_s, view.row_height))
-            assert sizes[-1] != sizes[-2]
         self.choose(self.toolbar.lane, "Vibrato")
         self.press(self.toolbar.pencil)
 
         def draw():
             self.drag(at.row(VIOLAS, 10), at.row(VIOLAS, 12) - QPoint(0, 30))
+            until(lambda: self.steering.locks)
             self.photograph("4-pencil")
             assert [[*lock.lanes] for lock in self.steering.locks] == [["vibrato"]] * 2
 
         self.try_and_undo(draw)
         self.press(zoom.fit)
-        assert (view.pixels_per_s, view.row_height) == sizes[0]
+        until(lambda: (view.pixels_per_s, view.row_height) == sizes[0])
 
     def try_listening(self):
         toolbar = self.toolbar
@@ -202,10 +212,10 @@ class WalkThrough(Sitting):
             self.press(button)
         until(lambda: (self.window.playback.position_s or 0) > self.at.time_s(9))
         for button in (toolbar.solo, toolbar.flat):
-            self.press(button)
+            self.toggle(button)
             assert self.window.playback.position_s > self.at.time_s(9)
         xdotool("key", "space")
-        assert self.window.playback.position_s is None
+        until(lambda: self.window.playback.position_s is None)
 
     def try_the_banners(self):
         window = self.window
@@ -216,7 +226,7 @@ class WalkThrough(Sitting):
         assert "Harp" in window.export_banner.words.text()
         for banner in (window.export_banner, window.banner):
             self.press(banner.findChildren(QPushButton)[-1])
-            assert not banner.isVisible()
+            until(banner.isHidden)
         piece = Song.read(FOLDER / "cue.mid").piece
         write_cue(FOLDER / "cue.mid", spliced(Version.of(piece), [(0, 64), (80, 180)]).piece)
         until(window.banner.undo.isVisible)
