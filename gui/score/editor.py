@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from PyQt6.QtCore import QEvent, QPointF, Qt, pyqtSignal
+from PyQt6.QtCore import QEvent, QPointF, QRectF, Qt, pyqtSignal
 from PyQt6.QtGui import QMouseEvent
 
-from ...model.music.edits import with_mark_moved, without_mark
+from ...model.music.edits import marking_of, with_mark_moved, without_mark
+from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.selection import Selection
 from ...model.music.steering import Mark
 from .canvas import Canvas
@@ -43,9 +44,18 @@ class ScoreEditor(Canvas):
         return is_there
 
     def _mark_at(self, at: QPointF) -> Mark | None:
-        """Return the mark whose label is under that point, if any."""
+        """Return the mark under that point, if any. Of several, it is the shortest."""
         owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
-        under = (mark for box, mark in self.labels if box.contains(at) and mark.track == owner)
+
+        def is_hit(box: QRectF, mark: Mark) -> bool:
+            """Between its ends, a mark that holds for some bars is only a thin line."""
+            is_thin = mark.to_beats is not None and marking_of(mark).kinds == {"level"}
+            is_between = box.left() + _END_PIXELS < at.x() < box.right() - _END_PIXELS
+            is_off_line = is_thin and is_between and abs(at.y() - box.center().y()) > _CLICK_PIXELS
+            return mark.track == owner and box.contains(at) and not is_off_line
+
+        by_width = sorted(self.labels, key=lambda label: label[0].width())
+        under = (mark for box, mark in by_width if is_hit(box, mark))
         return next(under, None) if at.x() >= NAMES_WIDTH else None
 
     def _can_draw_at(self, at: QPointF) -> bool:
@@ -65,6 +75,11 @@ class ScoreEditor(Canvas):
             self.selection = selection
             self.surface.update()
             self.selected.emit()
+
+    def refold(self) -> None:
+        """Fold for the bars that are now selected or in view, unless work on some rows goes on."""
+        if self._press is None and not self.stroke and not self.selection.track_ids:
+            self.fold(True)
 
     def _is_on_music(self, at: QPointF) -> bool:
         """Return whether the piece has tracks and the point is not below the last one."""
@@ -263,10 +278,9 @@ class ScoreEditor(Canvas):
         """Return the status line's hint about what the mouse can do at that point."""
         row = self.scene.row(owner_of(self.scene.piece_layout, self.view.index_at(at.y())))
         beats = self.scene.piece_layout.beats(self.view.time_at(at.x()))
-        if self._mark_at(at):
-            return (
-                "Drag the marking to move it, or its end to stretch it. Click and Delete remove it."
-            )
+        if mark := self._mark_at(at):
+            ends = ", or an end to stretch it" * (mark.to_beats is not None)
+            return f"{mark.text}: drag it to move it{ends}. A click and Delete remove it."
         if any(first <= beats < last for first, last in self.scene.repeats(row.owner)):
             return (
                 "This looped or pooled item plays the curve of its first time."
@@ -279,6 +293,8 @@ class ScoreEditor(Canvas):
             )
         if self._can_draw_at(at):
             return "Draw over a note to fix its curve. What you draw is kept, until you Unlock it."
+        if row.owner is not None and self.scene.lane != DYNAMICS_LANE and not row.curve:
+            return f"{row.name} has no {self.scene.lane}. Choose a library, or turn it on in More."
         if self.line_drag and self.line_drag.is_locked:
             return "These bars are locked. Select them and press Unlock to change them."
         if self.line_drag:
@@ -287,7 +303,10 @@ class ScoreEditor(Canvas):
                 f"Drag up or down to make {who} louder or softer. Select bars first to set where."
             )
         if row.no_curve_reason:
-            return f"{row.name} is left alone: {row.no_curve_reason}. {row.remedy}"
+            state = "leads the others" if row.lead else "is left alone"
+            return f"{row.name} {state}: {row.no_curve_reason}. {row.remedy}"
+        if at.x() < NAMES_WIDTH and row.lead:
+            return f"{row.lead}. Under More, a lower Together lets a track go its own way."
         if at.x() < NAMES_WIDTH:
             return "Click a name to set its track; Shift or Ctrl adds more. Drag it to your DAW."
         if row.owner is None:

@@ -4,13 +4,14 @@ from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
 from PyQt6.QtGui import QBrush, QPainter, QPen
 
 from ...model.music.edits import marking_of
+from ...model.music.locks import VELOCITIES
 from ...model.music.markings import DYNAMIC_KINDS, LEVEL_NAMES, SWELL_EACH_NOTE
 from ...model.music.piece import Span
 from ...model.music.steering import Mark
 from ..theme import colour
 from ..words import display_name
-from .frame import font
-from .geometry import NAMES_WIDTH, Geometry
+from .frame import draw_text, font
+from .geometry import LOW_ROW, NAMES_WIDTH, Geometry
 from .scene import Row, Scene
 
 _OPEN_HAIRPIN_BEATS = 8  # the drawn length of a hairpin that has no end
@@ -37,7 +38,14 @@ class SteeringPainter:
     def paint(self, row: Row, box: QRectF) -> None:
         """Paint a row's locks, repeats, drags, re-rolls and marks, and any reason for no curve."""
         painter, steering = self._painter, self._scene.steering
-        own = {(x.from_beats, x.to_beats) for x in steering.locks if x.is_own or not x.lanes}
+        locks = (x for x in steering.locks if row.owner in (None, x.track))
+        # A lock that an edit in the DAW has overruled holds no curve any more.
+        has_curve = row.owner is not None and row.curve is not None
+        own = {
+            (x.from_beats, x.to_beats)
+            for x in locks
+            if x.is_own or (has_curve and x.lanes.keys() <= {VELOCITIES})
+        }
         for span in self._scene.locks[row.owner]:
             self._paint_lock(self.span_rect(span, box), span in own)
         for span in self._scene.stale[row.owner]:
@@ -55,11 +63,27 @@ class SteeringPainter:
         rerolls = [reroll[:2] for reroll in steering.rerolls if reroll.track == row.owner]
         for span in dict.fromkeys(rerolls):
             self._paint_reroll(self.span_rect(span, box), rerolls.count(span))
-        if row.no_curve_reason and box.height() > 20:
+        if row.no_curve_reason and not row.lead and box.height() >= LOW_ROW:
             painter.setFont(font(10))
             why = f"{row.no_curve_reason[0].upper()}{row.no_curve_reason[1:]}. {row.remedy}".strip()
             self._paint_label(QPointF(box.left() + 12, box.top() + 3), why, "dim")
-        self._paint_marks(self._scene.marks[row.owner], box)
+        paint_marks = self._paint_marks if box.height() >= LOW_ROW else self._underline_marks
+        paint_marks(self._scene.marks[row.owner], box)
+
+    def _underline_marks(self, marks: list[Mark], box: QRectF) -> None:
+        """Show marks as lines under a low row, and name those that fit, leaving the curve clear."""
+        self._painter.setFont(font(9, is_bold=True, is_music=True))
+        taken = box.left()
+        for mark in marks:
+            x, text = self._x_of(mark.beats), mark.text.removeprefix("mood=")
+            width = self._painter.fontMetrics().horizontalAdvance(text) + 2
+            end_x = x + width if mark.to_beats is None else self._x_of(mark.to_beats)
+            line = QRectF(x, box.bottom() - 3, end_x - x - 1, 3)
+            self._painter.fillRect(line.adjusted(0, 1, 0, -1), colour("accent"))
+            self.labels.append((line, mark))
+            if taken <= x and x + width <= end_x:
+                draw_text(self._painter, QRectF(x, line.top() - 10, width, 11), text, "accent")
+                taken = x + width
 
     def _paint_lock(self, band: QRectF, is_own: bool) -> None:
         """Tint a locked span and draw a padlock. The user's own curve gets only a tint."""

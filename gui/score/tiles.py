@@ -12,7 +12,7 @@ from PyQt6.QtGui import QBrush, QLinearGradient, QPainter, QPen, QPixmap, QPixma
 from ...model.curves.levels import value_of
 from ...model.music.curve import Curve, Floats
 from ..theme import colour
-from .geometry import MARGIN, NAMES_WIDTH, Geometry, y_of
+from .geometry import LOW_ROW, MARGIN, NAMES_WIDTH, Geometry, y_of
 from .scene import Notes, PieceLayout, Row
 
 _TILE_PX = 256
@@ -94,7 +94,8 @@ class _Tile:
         self._layout, self._row, self._pixels_per_s = layout, row, pixels_per_s
         self._box = QRectF(0, 0, _TILE_PX, height)
         self._times_s, self._ends_s = _tile_times(index, pixels_per_s)
-        curves = row.further | ({row.shade: row.curve} if row.curve else {})
+        further = {} if row.curve and height < LOW_ROW else row.further
+        curves = further | ({row.shade: row.curve} if row.curve else {})
         self._curves = {shade: _cropped(curve, self._ends_s) for shade, curve in curves.items()}
         notes = row.notes and row.notes.key
         self._background_key = (
