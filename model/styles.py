@@ -46,7 +46,7 @@ class Styles:
             depth = self.spread(self.usual)
             usual = self.usual / depth
             # The root lets a new take be heard at the default variation too.
-            turned = usual + settings.variation**0.4 * (player / self.spread(player) - usual)
+            turned = usual + settings.variation**0.22 * (player / self.spread(player) - usual)
             for own in (self.labelled[label] for label in labels if label in self.labelled):
                 turned = turned + own / self.spread(own) - usual
                 depth *= self.spread(own) / self.spread(self.usual)

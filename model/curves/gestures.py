@@ -15,6 +15,7 @@ from .hearing import HeardTrack
 
 _CROSSFADE_S = 0.4
 _LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
+_HELD_S = 3.0, 6.0  # a note this old breathes half as usual, since a still mood would lie flat
 _ROUNDING_S = 0.25  # a hand makes no corners
 _SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
 
@@ -39,7 +40,7 @@ def rounded(frames_s: Floats, gesture: Floats, stillness: float = 0.0) -> Floats
 
 def gesture_of(
     bases: np.ndarray,
-    frames_s: Floats,
+    heard: HeardTrack,
     styles: Styles,
     settings: Settings,
     sections: Sequence[Section],
@@ -49,11 +50,13 @@ def gesture_of(
 
     Another style fades in and out inside its own span, so that the other bars do not change.
     """
-    usual = bases @ styles.usual
+    frames_s, usual = heard.frames_s, bases @ styles.usual
+    is_held = ramp(heard.texture.timing.age_s, *_HELD_S)
 
     def played(own: Settings) -> Floats:
         gesture = bases @ styles.of(own)
         gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
+        gesture += is_held * (usual - gesture) / 2
         return rounded(frames_s, gesture, mood_named(own.mood).stillness)
 
     gesture = played(settings)

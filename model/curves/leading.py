@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine import FRAME_S
 from ..music.curve import Curve, Floats, ramp, smoothed
 from ..music.instruments import INSTRUMENTS
 from ..music.settings import EXPRESSION, Settings
@@ -213,8 +214,9 @@ def following(
         return None
     weights, shares, levels, doubled = np.swapaxes([*found.values()], 0, 1)
     weights = weights / (weights.sum(axis=0) + 1e-9)
-    most = (weights * timing.sounds).sum(axis=1)
-    leaders = tuple([*found][index] for index in np.argsort(-most) if most[index] > most.max() / 5)
+    most = (weights * shares * timing.sounds).sum(axis=1) * FRAME_S
+    least = max(most.max() / 5, min(1, timing.sounds.sum() * FRAME_S / 2))  # seconds, to be named
+    leaders = tuple([*found][index] for index in np.argsort(-most) if most[index] > least)
     return Following(
         together * shares.max(axis=0),
         (weights * levels).sum(axis=0),

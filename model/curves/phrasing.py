@@ -18,6 +18,7 @@ from .velocities import VelocityLevels
 
 CONTRAST = 1.15  # on the conductor's line, which deep swells would otherwise hide
 _OSTINATO_CALM = 0.8  # the share of its gesture that an ostinato loses
+_DEEPEST = 3.6  # levels: a tune that climbs far would otherwise enter too softly to be heard
 _WIDEST_LEVELS = 4.2  # from the middle
 _BALANCE_KEPT = 0.6  # under velocities, which hold a balance of their own, and under a marking
 _ARC_LEVELS = 0.35  # the most that remains of the conductor's line under a marking
@@ -73,7 +74,7 @@ def phrase(
     return Phrased(
         level=level + balance * (1 - (1 - _BALANCE_KEPT) * share),
         offset=_BALANCE_KEPT * balance + _ARC_LEVELS * np.tanh(conducted),
-        gesture=rules.player * calmed(gesture, steady),
+        gesture=rules.player * calmed(_DEEPEST * np.tanh(gesture / _DEEPEST), steady),
         played=share,
         steady=steady,
         sung=texture.sung,

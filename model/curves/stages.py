@@ -97,7 +97,7 @@ def phrased_track(
     """Return one track's slowed level and its gesture, at its frames."""
     frames_s, timing = heard.frames_s, heard.texture.timing
     counts = rerolls_at(rerolls, heard.tempo.beats(frames_s) + 1e-6)
-    gesture = gesture_of(bases, frames_s, styles, settings, sections, counts)
+    gesture = gesture_of(bases, heard, styles, settings, sections, counts)
     gesture = with_articulation(gesture, heard)
     arrays = settings_over_time(settings, sections, frames_s)
     phrased = phrase(heard.texture, heard.played, arrays, context, gesture, rules)

@@ -134,7 +134,9 @@ def playing_range(instrument: str, name: str = "", with_margins: bool = True) ->
 
 def uses_vibrato(instrument: str, name: str) -> bool:
     """Return whether the instrument's players use vibrato. For an unknown one the name decides."""
+    parsed = read_name(name)
+    if parsed.is_short or parsed.is_rolled:
+        return False
     if instrument in INSTRUMENTS:
         return instrument not in _WITHOUT_VIBRATO
-    parsed = read_name(name)
     return parsed.is_strings or not (parsed.sustained or parsed.struck)

@@ -222,7 +222,7 @@ def test_a_fade_to_niente_ends_in_silence_and_returns_for_the_next_note(given, s
 
 
 def test_vibrato_goes_only_where_players_use_it():
-    names = "Violins", "Oboe", "Horns", "Tuba", "Timp Roll", "Warm Pad", "Sub Drone"
+    names = "Violins", "Oboe", "Horns", "Tuba", "Timp Roll", "Warm Pad", "Sub Drone", "Vla Spicc"
     made = perform(dict.fromkeys(names, TUNE), library="spitfire")
     assert [x for x in names if "vibrato" in made.tracks[x].lanes] == ["Violins", "Oboe"]
 

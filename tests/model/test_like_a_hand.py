@@ -15,7 +15,7 @@ from hairpin.training.measure.context import cliff_times
 from hairpin.training.measure.metrics import correlation
 from hairpin.training.measure.playing import dynamics_curves
 from support.corpus import excerpt
-from support.cues import heard, pad, perform
+from support.cues import heard, pad, perform, tune
 from support.material import (
     FIXTURES,
     TUNE,
@@ -117,6 +117,17 @@ def test_a_roll_grows_into_a_louder_entry_and_a_tremolo_does_not_die(marks):
         assert entry[0] > roll[-1] - 14
     tremolo = heard(performance, "Strings Trem", CLIMAX["Strings Trem"])
     assert tremolo[-1] >= tremolo.max() - 2
+
+
+def test_a_roll_grows_into_a_tutti_that_is_hardly_louder_and_no_pad_dies_before_it():
+    before = {name: pad(6, octaves) for octaves, name in enumerate(("Horns", "Violas", "Oboes"))}
+    after = {name: list(shifted(tune(8), 12)) for name in ("Violins", "Flute", "Trumpet", "Celli")}
+    roll = [Note(8, 4, 43, 80)]
+    performance = perform(before | after | {"Timp Roll": roll})
+    rolled = heard(performance, "Timp Roll", roll)
+    assert rolled[-1] >= rolled.max() - 1 and rolled[-1] > rolled[0] + 14
+    horns = heard(performance, "Horns", before["Horns"])
+    assert horns[-1] > horns.mean() - 5
 
 
 def test_a_rolls_own_marking_holds():

@@ -22,7 +22,7 @@ _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
 _BRASS = NEUTRAL._replace(attack=0.52, peak=0.3)  # it speaks sooner, and leans on the start
-_TAKES_APART = 0.82  # the least that a later take departs from the usual style, as a share of it
+_TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
 _FEWEST_LABELLED = 8  # phrases
@@ -97,7 +97,7 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
     # Families differ by less, or tracks that double each other would not move as one.
     for family, instrument in {x.family: name for name, x in INSTRUMENTS.items()}.items():
         mood = _BRASS if family == "brass" else NEUTRAL
-        labelled[family] = departure((fitted(instrument, mood=mood) - plain) / 2, 1)
+        labelled[family] = departure((fitted(instrument, mood=mood) - plain) * 3 / 4, 1)
     return labelled
 
 
