@@ -1,7 +1,7 @@
 """Draws one track of a whole piece: gathers what `realise` needs, and makes its lanes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from .performance import Lane
 from .phrasing import Phrased
 from .ranges import Ranged
 from .realise import further_values, realise
+from .recent import RecentResults
 from .rolls import firm_at
 from .rules import Rules
 from .setting_arrays import settings_over_time
@@ -117,12 +118,18 @@ class Drawing:
         self._nudged = np.full(len(times_s), np.nan)  # the levels that the last drags added
         further = len(FURTHER_LANES) * (len(instructions.lanes) > 1)
         self._rows = np.empty((4 + further, len(times_s)))  # of `Realised`, with those drags
+        self._last: Drawn | None = None
+
+    @cached_property
+    def unnudged(self) -> "Drawn":
+        return self.nudged(())
 
     def nudged(self, nudges: tuple[Nudge, ...]) -> "Drawn":
         """Realise it with those drags, redoing only the phrases where they differ from the last."""
         heard, lanes = self.heard, self.instructions.lanes
         nudged = Steering(nudges=nudges).nudge_at(self._beats, heard.track.id)
-        if len(changed := np.flatnonzero(nudged != self._nudged)):
+        changed = np.flatnonzero(nudged != self._nudged)
+        if len(changed) or not self._last:
             edges = np.append(np.flatnonzero(heard.points.opens), len(nudged))
             before, after = edges.searchsorted(changed[[0, -1]], side="right")
             span = slice(edges[before - 1], edges[after])
@@ -134,9 +141,10 @@ class Drawing:
             )
             self._nudged, self._rows = nudged, self._rows.copy()  # earlier results hold the old
             self._rows[:, span] = *rows, *further.values()
-        level, base, values, is_free, *further_rows = self._rows
-        ranged = self._ranged._replace(base=base, values=values, is_free=is_free)
-        return Drawn(self, ranged, level, self._asked_steps(), further_rows)
+            level, base, values, is_free, *further_rows = self._rows
+            ranged = self._ranged._replace(base=base, values=values, is_free=is_free)
+            self._last = Drawn(self, ranged, level, self._asked_steps(), further_rows)
+        return self._last
 
     @cached_property
     def _ranged(self) -> Ranged:
@@ -219,6 +227,7 @@ class Drawn:
     levels: Floats  # beneath the phrasing
     asked_steps: Floats
     further: Sequence[Floats]  # each further lane, from 0 to 1
+    _sent: RecentResults = field(default_factory=RecentResults)
 
     @cached_property
     def level(self) -> Curve:
@@ -232,6 +241,11 @@ class Drawn:
 
         `dynamics` are the values of `ranged`, after any deepening.
         """
+        if dynamics is not self.ranged.values:
+            return self._lanes(dynamics, track, locks)
+        return self._sent(self._lanes, dynamics, track, locks)
+
+    def _lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
         heard, instructions = self.drawing.heard, self.drawing.instructions
         settings, points, has_range = instructions.settings, heard.points, instructions.has_range
         further = dict(zip(FURTHER_LANES, self.further, strict=False))

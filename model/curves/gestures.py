@@ -16,6 +16,8 @@ from .hearing import HeardTrack
 _CROSSFADE_S = 0.4
 _LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
 _HELD_S = 3.0, 6.0  # a note this old breathes half as usual, since a still mood would lie flat
+_SWELL_S, _LED_SHARE, _PARKED_S = 2.5, 0.5, 0.65
+_REGAINED = 1.1  # the depth that grouping and parking take away
 _ROUNDING_S = 0.25  # a hand makes no corners
 _SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
 
@@ -57,6 +59,10 @@ def gesture_of(
         gesture = bases @ styles.of(own)
         gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
         gesture += is_held * (usual - gesture) / 2
+        unhurried = min(2 * (1 - mood_named(own.mood).movement), 1)
+        gesture += unhurried * (
+            _REGAINED * _parked(_led_upwards(gesture, heard), frames_s) - gesture
+        )
         return rounded(frames_s, gesture, mood_named(own.mood).stillness)
 
     gesture = played(settings)
@@ -71,6 +77,22 @@ def gesture_of(
             share = inside * ramp(2 * smoothed(frames_s, inside, _CROSSFADE_S), 1, 2)
             gesture += share * (played(rerolled(table[indices[0]], count)) - gesture)
     return gesture
+
+
+def _led_upwards(gesture: Floats, heard: HeardTrack) -> Floats:
+    """Return the gesture with shallower dips where a line rises, so that its swells form groups."""
+    steps, frames_s = heard.steps, heard.frames_s
+    rises = (np.diff(steps.pitch, prepend=np.inf) > 0) & (steps.start_s > steps.phrase_start_s)
+    rises &= ~np.append(False, rises[:-1])  # or a rising line would have no swells left
+    dip = np.maximum(smoothed(frames_s, gesture, _SWELL_S) - gesture, 0)
+    return gesture + _LED_SHARE * np.interp(frames_s, steps.start_s, rises) * dip
+
+
+def _parked(gesture: Floats, frames_s: Floats) -> Floats:
+    """Return the gesture with flat tops, since a hand rests a moment before it turns back."""
+    first, stop = frames_s.searchsorted((frames_s - _PARKED_S / 2, frames_s + _PARKED_S / 2))
+    near = np.minimum(first + np.arange((stop - first).max())[:, None], stop - 1)
+    return gesture[near].min(axis=0)[near].max(axis=0)
 
 
 def with_articulation(gesture: Floats, heard: HeardTrack) -> Floats:

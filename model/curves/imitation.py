@@ -73,14 +73,17 @@ class Manner:
         copied = [x for x in shown if x.is_own == self.has_own]
         bases = np.concatenate([x.bases for x in copied])[:_COPIED_FRAMES]
         left_over = [x.gesture - x.bases @ self._style for x in copied]
-        self._copied = np.concatenate(left_over, dtype=np.float32)[:_COPIED_FRAMES]
+        ones = np.ones(len(bases), np.float32)
+        left = np.concatenate(left_over, dtype=np.float32)[:_COPIED_FRAMES]
+        self._copied = np.column_stack((left, ones))
         # Small bases tell notes apart as well as large ones do.
         variances, axes = np.linalg.eigh(styles.covariance)
         variances = variances + variances.mean() / 20
         self._scale = (axes / np.sqrt(_LIKE_DISTANCE * 2 * len(axes) * variances)).astype(
             np.float32
         )
-        self._keys = bases @ self._scale
+        keys = bases @ self._scale
+        self._keys = np.column_stack((-2 * keys, ones, 1 + (keys**2).sum(axis=1))).T.copy()
 
     def imitating(self, phrased: Phrased, bases: np.ndarray, are_its_bases: bool) -> Phrased:
         """Return the phrasing in this manner.
@@ -97,10 +100,14 @@ class Manner:
 
     def _like_frames(self, bases: np.ndarray) -> Floats:
         """Return what the style leaves over in like frames, and their likeness."""
-        lengths, found = (self._keys**2).sum(axis=1), []
-        for block in np.split(bases @ self._scale, range(256, len(bases), 256)):  # they stay cached
-            odds = 2 * block @ self._keys.T - lengths - (block**2).sum(axis=1, keepdims=True)
-            odds = 1 / (1 - odds) ** 4
-            total = odds.sum(axis=1)
-            found.append((odds @ self._copied / total, total / (total + _TRUST)))
-        return np.concatenate(found, axis=1).astype(float)
+        points = bases @ self._scale
+        # With these two columns, one product gives 1 plus each squared distance.
+        points = np.column_stack((points, (points**2).sum(axis=1), np.ones_like(points[:, 0])))
+        found = []
+        for block in np.split(points, range(128, len(points), 128)):  # a block stays cached
+            odds = block @ self._keys
+            odds *= odds
+            odds *= odds
+            found.append(np.reciprocal(odds, out=odds) @ self._copied)
+        copied, total = np.concatenate(found).T.astype(float)
+        return np.array((copied / total, total / (total + _TRUST)))

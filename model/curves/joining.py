@@ -22,15 +22,21 @@ class Joined(NamedTuple):
     direction: Direction  # the part has the steering of all its tracks, but for their locks
     markings: dict[TrackIdOrAll, list[TimedMarking]]
     members: dict[str, list[Track]]  # the tracks of each part
+    part_of: dict[TrackIdOrAll, TrackIdOrAll]  # for each track but a part's first
 
     def timed(self, track_id: str) -> tuple[TimedMarking, ...]:
         """Return the ensemble's markings and that part's own, in time order."""
         both = self.markings[None] + self.markings[track_id]
         return tuple(sorted(both, key=lambda marking: marking.time_s))
 
+    def with_nudges(self, nudges: tuple[Nudge, ...]) -> "Joined":
+        """Return it with the drags that were made on its tracks."""
+        steering = replace(self.direction.steering, nudges=_reassigned(nudges, self.part_of))
+        return self._replace(direction=self.direction.steered(steering))
+
     def without_local_edits(self) -> "Joined":
-        """Return it without what was done to some bars alone: drags, re-rolls, spans, accents."""
-        steering = replace(self.direction.steering, nudges=(), rerolls=())
+        """Return it without what was done to some bars alone: re-rolls, spans and accents."""
+        steering = replace(self.direction.steering, rerolls=())
         lasting: dict[TrackIdOrAll, list[TimedMarking]] = defaultdict(list)
         for key, markings in self.markings.items():
             lasting[key] = [x for x in markings if x.until_s is None and not x.marking.accent]
@@ -38,7 +44,7 @@ class Joined(NamedTuple):
 
 
 def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Marking]]) -> Joined:
-    """Merge the tracks of each player's part, and give it their drags, re-rolls and markings."""
+    """Merge the tracks of each player's part, and give it their re-rolls and markings."""
     members = {track.id: [track] for track in piece.tracks}
     named = [
         replace(x, name=name) if (name := direction.strip(x.id).name) else x for x in piece.tracks
@@ -50,20 +56,15 @@ def join_parts(piece: Piece, direction: Direction, obeyed: list[tuple[Mark, Mark
                 members[first.id] += members.pop(track.id)
                 part_of[track.id] = first.id
     if part_of:
-        steering = direction.steering
-        nudges, rerolls = (
-            _reassigned(steering.nudges, part_of),
-            _reassigned(steering.rerolls, part_of),
-        )
-        steering = replace(steering, nudges=nudges, rerolls=rerolls)
-        direction = direction.steered(steering)
+        rerolls = _reassigned(direction.steering.rerolls, part_of)
+        direction = direction.steered(replace(direction.steering, rerolls=rerolls))
         piece = replace(piece, tracks=tuple(map(merged, members.values())))
     spans_s = piece.tempo.seconds([(x.beats, x.to_beats or 0) for x, _ in obeyed]).tolist()
     markings: dict[TrackIdOrAll, list[TimedMarking]] = defaultdict(list)
     for (mark, marking), (at_s, until_s) in zip(obeyed, spans_s, strict=True):
         timed = TimedMarking(at_s, marking, mark.track is not None, until_s or None)
         markings[part_of.get(mark.track, mark.track)].append(timed)
-    return Joined(piece, direction, markings, members)
+    return Joined(piece, direction, markings, members, part_of)
 
 
 def _reassigned(

@@ -1,8 +1,9 @@
 """Provides `Performer`, through which every front end gets its curves."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from ..engine import FRAME_S, Conductor, Engine, LiveRequest, Plan
 from ..music.curve import Curve
@@ -11,16 +12,16 @@ from ..music.examples import Example
 from ..music.instruments import AUTO
 from ..music.piece import Piece
 from ..music.settings import Settings
-from ..music.steering import Steering
+from ..music.steering import Mark, Steering
 from ..music.tempo import TempoMap
 from .asked import AskedLine, TimedMarking
-from .drawing import Drawn
+from .drawing import Drawing
 from .hearing import HeardTrack, heard_track, hearing_choices
 from .instructions import Instructions, instructions_of, parse_marks
 from .joining import Joined, join_parts
 from .live import LivePerformer
 from .performance import Cause, Performance, Reason, TrackCurves
-from .ranges import deepened, stretched
+from .ranges import Ranged, deepened, stretched
 from .recent import RecentResults
 from .repeats import with_repeats
 from .rules import Rules
@@ -28,6 +29,28 @@ from .shorts import with_shorts
 from .whole_piece import Networks, PiecePerformer
 
 _for_instrument = lru_cache(1024)(Settings.for_instrument)
+
+
+class _Drafts(NamedTuple):
+    """A piece's parts as far as their drawings, and the ensemble's line."""
+
+    whole: PiecePerformer
+    line: Curve
+    marked: Curve  # the same under its markings
+    drawings: dict[str, Drawing]
+
+
+@dataclass
+class _Prepared:
+    """All of a performance that a drag leaves as it is."""
+
+    joined: Joined
+    obeyed: tuple[Mark, ...]
+    warnings: tuple[str, ...]
+    parts: dict[str, TrackCurves]  # without their lanes
+    sounding: dict[str, HeardTrack]
+    drafts: _Drafts | None = None
+    unedited: Sequence[Ranged] = ()  # what a range is deepened from
 
 
 class Performer:
@@ -39,6 +62,7 @@ class Performer:
         self.engine, self.conductor, self.rules = engine, conductor, rules or Rules()
         self.networks = Networks(engine, conductor, imitator)
         self._cached = RecentResults()
+        self._last: tuple[object, _Prepared] | None = None
 
     @cached_property
     def _live(self) -> LivePerformer:
@@ -70,57 +94,71 @@ class Performer:
         self, piece: Piece, direction: Direction | None = None, only: Collection[str] = ()
     ) -> Performance:
         """Return the curves of a whole piece, or, more quickly, of only the tracks in `only`."""
+        direction = direction or Direction()
+        undragged = direction.steered(replace(direction.steering, nudges=()))
+        given = piece, undragged, tuple(only)
+        if not self._last or self._last[0] != given:
+            self._last = given, self._prepare(*given)
+        prepared = self._last[1]
+        curves, line = self._finish(
+            prepared, prepared.joined.with_nudges(direction.steering.nudges)
+        )
+        curves = with_repeats(piece, {track.id: curves[track.id] for track in piece.tracks})
+        curves = {key: curves[key] for key in only} or curves
+        return Performance(curves, line, prepared.obeyed, prepared.warnings)
+
+    def _prepare(self, piece: Piece, direction: Direction, only: Collection[str]) -> _Prepared:
+        """Do all the work that does not depend on drags."""
         if not only:
             self._cached.begin_performance()
         # Keys then hold the very same map, and need not be compared tempo by tempo.
         piece = replace(piece, tempo=self._cached(_first_seen, piece.tempo))
-        direction = direction or Direction()
         obeyed, warnings = parse_marks(piece, direction.steering)
         joined = join_parts(piece, direction, obeyed)
-        curves, line = self._perform_parts(joined, only)
-        curves = with_repeats(piece, {track.id: curves[track.id] for track in piece.tracks})
-        curves = {key: curves[key] for key in only} or curves
-        return Performance(curves, line, tuple(mark for mark, _ in obeyed), tuple(warnings))
-
-    def _perform_parts(
-        self, joined: Joined, only: Collection[str]
-    ) -> tuple[dict[str, TrackCurves], Curve]:
-        """Return the curves of every track, and the ensemble's line."""
-        piece, direction, _, members = joined
         sounding, instructions, parts = self._hear(joined)
+        prepared = _Prepared(joined, tuple(x for x, _ in obeyed), tuple(warnings), parts, sounding)
         if not sounding:
-            return {x.id: parts[key] for key in parts for x in members[key]}, Performance().line
-        wanted = {key for key in parts if any(track.id in only for track in members[key])}
+            return prepared
+        wanted = {key for key in parts if any(x.id in only for x in joined.members[key])}
         if not only or any(instructions[key].has_range for key in wanted & instructions.keys()):
             wanted = set(parts)
         keys = [key for key in instructions if key in wanted]
-        whole, line, marked, drawn = self._draw(joined, sounding, instructions, keys)
-        ranged = [x.ranged for x in drawn]
-        if self.engine.makes_takes:
-            in_range = stretched(ranged)
-        elif any(instructions[key].has_range for key in keys):
+        prepared.drafts = self._draft(joined, sounding, instructions, keys)
+        if any(instructions[key].has_range for key in keys) and not self.engine.makes_takes:
             # What is done to some bars must not deepen the others, or any other track.
             lasting = joined.without_local_edits()
-            *_, unedited = self._draw(lasting, *self._hear(lasting)[:2], keys)
-            in_range = deepened(ranged, [x.ranged for x in unedited])
-        else:
-            in_range = [x.values for x in ranged]
-
+            unedited = self._draft(lasting, *self._hear(lasting)[:2], keys).drawings
+            prepared.unedited = [x.unnudged.ranged for x in unedited.values()]
         for key in (key for key in wanted if parts[key].role == AUTO):
-            parts[key] = replace(parts[key], role=whole.role(key))
+            parts[key] = replace(parts[key], role=prepared.drafts.whole.role(key))
+        return prepared
+
+    def _finish(self, prepared: _Prepared, joined: Joined) -> tuple[dict[str, TrackCurves], Curve]:
+        """Return the curves of every track, and the ensemble's line, with the drags of `joined`."""
+        parts, members, steering = prepared.parts, joined.members, joined.direction.steering
         curves = {track.id: parts[key] for key in parts for track in members[key]}
-        for key, own, dynamics in zip(keys, drawn, in_range, strict=True):
+        if not prepared.drafts:
+            return curves, Performance().line
+        whole, line, marked, drawings = prepared.drafts
+        drawn = [x.nudged(steering.nudges) for x in drawings.values()]
+        ranged = [x.ranged for x in drawn]
+        in_range = [x.values for x in ranged]
+        if self.engine.makes_takes:
+            in_range = stretched(ranged)
+        elif prepared.unedited:
+            in_range = deepened(ranged, prepared.unedited)
+        for key, own, dynamics in zip(drawings, drawn, in_range, strict=True):
             for track in members[key]:
-                locks = direction.steering.for_track(track.id).locks
-                lanes = self._cached(Drawn.lanes, own, dynamics, track, locks)
+                locks = tuple(x for x in steering.locks if x.track == track.id)
+                lanes = own.lanes(dynamics, track, locks)
                 curves[track.id] = replace(
                     parts[key], lanes=lanes, level=own.level, follows=own.drawing.leaders
                 )
-        for key, heard in sounding.items():
-            for track in members[key] if direction.strip(key).settings.shorts else ():
+        for key, heard in prepared.sounding.items():
+            for track in members[key] if joined.direction.strip(key).settings.shorts else ():
                 own_line = line if curves[track.id].lanes else whole.led_line(key, heard, line)
                 curves[track.id] = with_shorts(joined, track, heard, curves[track.id], own_line)
-        nudged = direction.steering.nudge_at(piece.tempo.beats(line.times_s), None)
+        nudged = steering.nudge_at(joined.piece.tempo.beats(line.times_s), None)
         return curves, Curve(line.times_s, marked.values + nudged)
 
     def _hear(
@@ -144,22 +182,24 @@ class Performer:
                 instructions[track.id] = found
         return sounding, instructions, parts
 
-    def _draw(
+    def _draft(
         self,
         joined: Joined,
         sounding: dict[str, HeardTrack],
         instructions: dict[str, Instructions],
         keys: list[str],
-    ) -> tuple[PiecePerformer, Curve, Curve, list[Drawn]]:
-        """Return the performance, the ensemble's line without and with markings, and the parts."""
-        piece, direction, markings, _ = joined
+    ) -> _Drafts:
+        """Return the ensemble's line, and the drawings of the parts with those keys."""
+        piece, direction, markings, *_ = joined
         whole = PiecePerformer(
             piece, direction, sounding, instructions, self.networks, self.rules, self._cached
         )
         busiest = max(sounding.values(), key=lambda heard: len(heard.voice.notes))
         end_s = float(piece.tempo.seconds(piece.end_beats))
         line, marked = self._cached(_marked, whole.line(), end_s, tuple(markings[None]), busiest)
-        return whole, line, marked, whole.drawn(keys, marked)
+        return _Drafts(
+            whole, line, marked, dict(zip(keys, whole.drawings(keys, marked), strict=True))
+        )
 
 
 def _first_seen(tempo: TempoMap) -> TempoMap:

@@ -8,7 +8,9 @@ import numpy as np
 
 from ..music.curve import Floats
 
-_MOST_SHIFT = 7  # steps by which deepening may move a track's average, before rounding
+# Steps by which deepening may move a track's average, with one limit and with two. Between two, the
+# middle gives most of it back.
+_MOST_SHIFT, _MOST_SHIFT_BETWEEN = 7, 12
 _SHORTEST_RANGE_S = 2.0  # a limit that holds for no longer is on its way to another
 
 
@@ -42,7 +44,7 @@ def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floa
             usual = values if track is plain else _deepened(plain, plain.values, share, depths)
             # The middle of the range gives way, so that a louder mood stays louder.
             shift = weights @ (usual - plain.values) / (weights @ _middle(plain, usual) + 1e-9)
-            most = np.fmin(_MOST_SHIFT, (track.high - track.low) / 5)
+            most = np.nan_to_num(track.high - track.low) / 5
             results[index] = values - share * np.clip(shift, -most, most) * _middle(track, values)
     return results
 
@@ -128,8 +130,10 @@ def _depth(sharing: Sequence[tuple[Ranged, np.ndarray]], sign: int) -> tuple[flo
         return 1, 0, 1
     is_guessed = max(w @ x.is_guessed for (x, _), w in zip(sharing, weights, strict=True))
     added = min(1 - furthest, 1 if 2 * is_guessed > 1 else furthest)
+    is_between = all(np.isfinite((x.low + x.high)[chosen]).all() for x, chosen in sharing)
+    most = _MOST_SHIFT_BETWEEN if is_between else _MOST_SHIFT
     for power in (3, 6, 12):
         steps = (_added_steps(*x, furthest, added, power) for x in reaches)
         if (shift := max(w @ x for x, w in zip(steps, weights, strict=True))) < _MOST_SHIFT:
             break
-    return furthest, added * min(_MOST_SHIFT / (shift + 1e-9), 1), power
+    return furthest, added * min(most / (shift + 1e-9), 1), power

@@ -15,7 +15,7 @@ from ..music.piece import Piece
 from . import stages, teaching
 from .asked import TimedMarking
 from .balance import EnsembleBalance, Member, conductor_trust
-from .drawing import Drawing, Drawn
+from .drawing import Drawing
 from .examples import chosen_spans, examples_in
 from .hearing import HeardTrack
 from .instructions import Instructions
@@ -83,8 +83,8 @@ class PiecePerformer:
         heard = self._pitched.get(key)
         return self._ensemble.role(heard) if self._ensemble and heard else AUTO
 
-    def drawn(self, keys: list[str], line: Curve) -> list[Drawn]:
-        """Draw those tracks, with their drags. `line` is the ensemble's, with its markings."""
+    def drawings(self, keys: list[str], line: Curve) -> list[Drawing]:
+        """Return those tracks' drawings. `line` is the ensemble's, with its markings."""
         rolls: dict[str, tuple[TimedMarking, ...]] = {
             key: roll_hairpins(self._pitched[key], self._all_tracks, line, own.markings)
             for key, own in self._instructions.items()
@@ -99,8 +99,7 @@ class PiecePerformer:
             if again := self._again(key):
                 led = self._cached(under_own_curve, led, again)
             given = heard, own, rolls.get(key, ()), climaxes_s, phrased, may_step, led, self._rules
-            nudges = self._direction.steering.for_track(key).nudges
-            found.append(self._cached(Drawing.nudged, self._cached(Drawing, *given), nudges))
+            found.append(self._cached(Drawing, *given))
         return found
 
     def _player(self, key: str, engine: Engine) -> partial[np.ndarray]:

@@ -20,9 +20,16 @@ class Backend(NamedTuple):
     put: Callable[[np.ndarray], Array]  # onto the device
     get: Callable[[Array], np.ndarray]  # back from it
     permute: Callable[[Array, tuple[int, ...]], Array]
+    windows: Callable[[Array, int, int, int], Array]  # views along an axis, of a size and a step
 
 
-NUMPY = Backend("cpu", np, np.asarray, np.asarray, np.ndarray.transpose)
+def _windows(array: np.ndarray, axis: int, size: int, step: int) -> np.ndarray:
+    """Return what torch's `unfold` does."""
+    windows = np.lib.stride_tricks.sliding_window_view(array, size, axis)
+    return windows[(*[slice(None)] * axis, slice(None, None, step))]
+
+
+NUMPY = Backend("cpu", np, np.asarray, np.asarray, np.ndarray.transpose, _windows)
 
 
 def torch_backend(device: str) -> Backend:
@@ -31,7 +38,10 @@ def torch_backend(device: str) -> Backend:
     def put(array: np.ndarray) -> Array:
         return torch.from_numpy(array).to(device)
 
-    return Backend(device, torch, put, lambda tensor: tensor.cpu().numpy(), torch.permute)
+    def get(tensor: Array) -> np.ndarray:
+        return tensor.cpu().numpy()
+
+    return Backend(device, torch, put, get, torch.permute, torch.Tensor.unfold)
 
 
 def backend_on(device: str) -> Backend:

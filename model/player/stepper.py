@@ -13,6 +13,7 @@ from .backend import Array, Backend
 from .weights import MASKED, Weights
 
 BLOCK_FRAMES = 16
+_WIDEST_SCORE = 60.0  # a trained network's lie far inside, and float32 holds e to the 88
 _EPSILON = 1e-5  # torch's, in a layer normalisation
 
 
@@ -45,6 +46,7 @@ class Stepper:
         self.bias = lru_cache(256)(lambda *sizes: backend.put(config.attention_bias(*sizes)))
         self._embed, self._head = layer("embed"), layer("head", "norm")
         self._averages = backend.put(np.full((config.width, 1), 1 / config.width, np.float32))
+        self._ones = backend.put(np.ones((1024, 1), np.float32))
         self._layers = [
             (
                 layer(f"layers.{n}.qkv", f"layers.{n}.attention_norm"),
@@ -65,13 +67,16 @@ class Stepper:
         seen = BLOCK_FRAMES * np.arange(len(inputs))[:, None] + np.arange(-before, BLOCK_FRAMES)
         unseen = (seen < BLOCK_FRAMES * opening.clip(0)[:, None]) * np.float32(MASKED)
         bias = self.bias(BLOCK_FRAMES, before) + backend.put(unseen)[:, None, None]
-        frames = backend.put(seen.clip(0))
+        heads = self.config.heads
+        front = backend.put(np.zeros((2, heads, before, self.config.width // heads), np.float32))
 
         def with_earlier_blocks(new: Array) -> Array:
             """Return each block's keys and values, after those of its attention window."""
             by_head = backend.permute(new, (0, 2, 1, 3, 4))
-            flat = by_head.reshape(2, self.config.heads, -1, new.shape[-1])
-            return flat[:, :, frames].swapaxes(1, 2)
+            flat = by_head.reshape(2, heads, -1, new.shape[-1])
+            flat = backend.library.concatenate((front, flat), 2)
+            windows = backend.windows(flat, 2, before + BLOCK_FRAMES, BLOCK_FRAMES)
+            return backend.permute(windows, (0, 2, 1, 4, 3))
 
         return backend.get(self.run(backend.put(inputs), bias, with_earlier_blocks))
 
@@ -81,18 +86,18 @@ class Stepper:
         `with_past` is given each layer's new keys and values, as [2, batch, heads, frames, size],
         and returns them with the earlier ones in front.
         """
-        (batch, frames, size), (_, library, _, _, permute) = inputs.shape, self.backend
+        (batch, frames, size), library = inputs.shape, self.backend.library
         x = _linear(inputs.reshape(-1, size), self._embed)
         for qkv, out, up, down in self._layers:
             new = _linear(self._normalised(x), qkv).reshape(batch, frames, 3, self.config.heads, -1)
-            new = permute(new, (2, 0, 3, 1, 4))
+            new = self.backend.permute(new, (2, 0, 3, 1, 4))
             keys, values = with_past(new[1:])
             scores = new[0] @ keys.swapaxes(2, 3)
             scores += bias
-            scores -= library.amax(scores, 3, keepdims=True)
-            shares = library.exp(scores)
+            # Finding each row's highest score would cost more than all the rest of attention.
+            shares = library.exp(scores.clip(-_WIDEST_SCORE, _WIDEST_SCORE))
             mixed = shares @ values
-            mixed /= shares.sum(3, keepdims=True)
+            mixed /= shares @ self._ones[: shares.shape[3]]
             x += _linear(mixed.swapaxes(1, 2).reshape(x.shape), out)
             hidden = _linear(self._normalised(x), up)
             hidden *= hidden > 0
