@@ -17,7 +17,7 @@ _CROSSFADE_S = 0.4
 _LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
 _HELD_S = 3.0, 6.0  # a note this old breathes half as usual, since a still mood would lie flat
 _SWELL_S, _LED_SHARE, _PARKED_S = 2.5, 0.5, 0.65
-_REGAINED = 1.1  # the depth that grouping and parking take away
+_REGAINED = 1.17  # the depth that grouping and parking take away
 _ROUNDING_S = 0.25  # a hand makes no corners
 _SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
 
