@@ -1,9 +1,9 @@
 """Draws one track of a whole piece: gathers what `realise` needs, and makes its lanes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,10 +27,12 @@ from .realise import further_values, realise
 from .recent import RecentResults
 from .rolls import firm_at
 from .rules import Rules
-from .setting_arrays import settings_over_time
+from .setting_arrays import SettingArrays, settings_over_time
+from .texture import Timing
 
 Columns = TypeVar("Columns", bound=tuple[Any, ...])
 _LEVEL_PRECISION, _GLIDE_S = 0.1, 2.0
+_POINTS_AT_ONCE = 20_000
 
 
 def _at_points(phrased: Phrased, heard: HeardTrack, may_step: bool) -> Phrased:
@@ -73,8 +75,70 @@ def _glided(scale: Scale, heard: HeardTrack) -> Scale:
     return scale._replace(softest=softest, steps=steps, gain=gain)
 
 
+def _joined(parts: Sequence[Columns], sizes: Sequence[int]) -> Columns:
+    """Return several tracks' columns, one track after another."""
+
+    def column(each: Sequence[Any]) -> Any:
+        if isinstance(each[0], tuple):
+            return _joined(each, sizes)
+        if all(len(x) == 1 for x in each):
+            return np.concatenate(each).repeat(sizes)
+        return np.concatenate([x.repeat(n // len(x)) for x, n in zip(each, sizes, strict=True)])
+
+    return type(parts[0])(*map(column, zip(*parts, strict=True)))
+
+
+class _Columns(NamedTuple):
+    """What `realise` needs, at each point."""
+
+    timing: Timing
+    phrased: Phrased
+    asked: Asked
+    arrays: SettingArrays
+    lasting_s: Floats
+
+
+class _Change(NamedTuple):
+    """Whole phrases of a drawing, which must be realised anew."""
+
+    drawing: "Drawing"
+    nudged: Floats  # the levels that drags add at each of its points
+    span: slice
+    columns: _Columns  # of that span
+
+
+def drawn_with(
+    drawings: Collection["Drawing"], nudges: tuple[Nudge, ...], rules: Rules
+) -> list["Drawn"]:
+    """Realise the drawings with those drags, redoing only the phrases that differ from the last.
+
+    A call costs more than a few phrases do, so the changes that a drag makes go through together.
+    """
+    changes = [change for x in drawings if (change := x.changed_by(nudges))]
+    sizes = [len(x.columns.lasting_s) for x in changes]
+    is_small = sum(sizes) < _POINTS_AT_ONCE
+    for batch in [changes] * bool(changes) if is_small else ([x] for x in changes):
+        columns, cuts = batch[0].columns, np.cumsum(sizes[:-1] * is_small, dtype=int)
+        if len(batch) > 1:
+            columns = _joined([x.columns for x in batch], sizes)
+            is_new = (np.diff(columns.timing.step, prepend=0) != 0) | (
+                columns.timing.entered_s < 1e-4
+            )
+            columns = columns._replace(timing=columns.timing._replace(step=is_new.cumsum()))
+        timing, phrased, asked, arrays, lasting_s = columns
+        has_further = any(len(x.drawing.instructions.lanes) > 1 for x in batch)
+        *rows, further = realise(timing, phrased, asked, arrays, rules, has_further, lasting_s)
+        for change, own in zip(
+            batch, np.hsplit(np.array([*rows, *further.values()]), cuts), strict=True
+        ):
+            change.drawing.take(change, own)
+    return [x.drawn for x in drawings]
+
+
 class Drawing:
     """One track's level and gesture at its points, with all that the user asked but for drags."""
+
+    drawn: "Drawn"  # with the last drags, once `drawn_with` has realised it
 
     def __init__(
         self,
@@ -85,12 +149,11 @@ class Drawing:
         phrased: Phrased,
         may_step: bool,
         led: Following | None,
-        rules: Rules,
     ) -> None:
         """`rolls` are its own hairpins into a climax, and `climaxes_s` where any roll arrives."""
         markings = tuple(sorted(instructions.markings + rolls, key=lambda x: x.time_s))
         self.heard, self.instructions = heard, instructions._replace(markings=markings)
-        self.leaders, self._may_step, self._rules = led.leaders if led else (), may_step, rules
+        self.leaders, self._may_step = led.leaders if led else (), may_step
         if climaxes_s:
             phrased = phrased._replace(gesture=firm_at(climaxes_s, phrased.gesture, heard))
         phrased = _at_points(phrased, heard, may_step)
@@ -118,33 +181,27 @@ class Drawing:
         self._nudged = np.full(len(times_s), np.nan)  # the levels that the last drags added
         further = len(FURTHER_LANES) * (len(instructions.lanes) > 1)
         self._rows = np.empty((4 + further, len(times_s)))  # of `Realised`, with those drags
-        self._last: Drawn | None = None
+        self._edges = np.append(np.flatnonzero(heard.points.opens), len(times_s))  # of phrases
 
-    @cached_property
-    def unnudged(self) -> "Drawn":
-        return self.nudged(())
-
-    def nudged(self, nudges: tuple[Nudge, ...]) -> "Drawn":
-        """Realise it with those drags, redoing only the phrases where they differ from the last."""
-        heard, lanes = self.heard, self.instructions.lanes
+    def changed_by(self, nudges: tuple[Nudge, ...]) -> "_Change | None":
+        """Return the phrases in which those drags differ from the last, ready to be realised."""
+        heard = self.heard
         nudged = Steering(nudges=nudges).nudge_at(self._beats, heard.track.id)
-        changed = np.flatnonzero(nudged != self._nudged)
-        if len(changed) or not self._last:
-            edges = np.append(np.flatnonzero(heard.points.opens), len(nudged))
-            before, after = edges.searchsorted(changed[[0, -1]], side="right")
-            span = slice(edges[before - 1], edges[after])
-            timing, phrased = _sliced(heard.timing, span), _sliced(self._phrased, span)
-            asked, arrays = _sliced(self._unnudged, span), _sliced(self._arrays, span)
-            asked = asked._replace(pinned=asked.pinned + nudged[span])
-            *rows, further = realise(
-                timing, phrased, asked, arrays, self._rules, len(lanes) > 1, heard.lasting_s[span]
-            )
-            self._nudged, self._rows = nudged, self._rows.copy()  # earlier results hold the old
-            self._rows[:, span] = *rows, *further.values()
-            level, base, values, is_free, *further_rows = self._rows
-            ranged = self._ranged._replace(base=base, values=values, is_free=is_free)
-            self._last = Drawn(self, ranged, level, self._asked_steps(), further_rows)
-        return self._last
+        if not len(changed := np.flatnonzero(nudged != self._nudged)):
+            return None
+        before, after = self._edges.searchsorted(changed[[0, -1]], side="right")
+        span = slice(self._edges[before - 1], self._edges[after])
+        asked = self._unnudged._replace(pinned=self._unnudged.pinned + nudged)
+        columns = _Columns(heard.timing, self._phrased, asked, self._arrays, heard.lasting_s)
+        return _Change(self, nudged, span, _sliced(columns, span))
+
+    def take(self, change: "_Change", rows: Floats) -> None:
+        """Keep what was realised for a change, and make `drawn` anew."""
+        self._nudged, self._rows = change.nudged, self._rows.copy()  # earlier results hold the old
+        self._rows[:, change.span] = rows[: len(self._rows)]
+        level, base, values, is_free, *further = self._rows
+        ranged = self._ranged._replace(base=base, values=values, is_free=is_free)
+        self.drawn = Drawn(self, ranged, level, self._asked_steps(), further)
 
     @cached_property
     def _ranged(self) -> Ranged:

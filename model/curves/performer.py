@@ -15,7 +15,7 @@ from ..music.settings import Settings
 from ..music.steering import Mark, Steering
 from ..music.tempo import TempoMap
 from .asked import AskedLine, TimedMarking
-from .drawing import Drawing
+from .drawing import Drawing, drawn_with
 from .hearing import HeardTrack, heard_track, hearing_choices
 from .instructions import Instructions, instructions_of, parse_marks
 from .joining import Joined, join_parts
@@ -128,7 +128,7 @@ class Performer:
             # What is done to some bars must not deepen the others, or any other track.
             lasting = joined.without_local_edits()
             unedited = self._draft(lasting, *self._hear(lasting)[:2], keys).drawings
-            prepared.unedited = [x.unnudged.ranged for x in unedited.values()]
+            prepared.unedited = [x.ranged for x in drawn_with(unedited.values(), (), self.rules)]
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=prepared.drafts.whole.role(key))
         return prepared
@@ -140,7 +140,7 @@ class Performer:
         if not prepared.drafts:
             return curves, Performance().line
         whole, line, marked, drawings = prepared.drafts
-        drawn = [x.nudged(steering.nudges) for x in drawings.values()]
+        drawn = drawn_with(drawings.values(), steering.nudges, self.rules)
         ranged = [x.ranged for x in drawn]
         in_range = [x.values for x in ranged]
         if self.engine.makes_takes:

@@ -98,7 +98,7 @@ class PiecePerformer:
             led = self._following(key, heard, plain.level)
             if again := self._again(key):
                 led = self._cached(under_own_curve, led, again)
-            given = heard, own, rolls.get(key, ()), climaxes_s, phrased, may_step, led, self._rules
+            given = heard, own, rolls.get(key, ()), climaxes_s, phrased, may_step, led
             found.append(self._cached(Drawing, *given))
         return found
 
