@@ -5,6 +5,7 @@ import os
 import select
 import socket
 import subprocess
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -15,6 +16,8 @@ from pythonosc.osc_message_builder import OscMessageBuilder
 
 from hairpin.bridge.launch import free_port, hairpin_command
 from hairpin.bridge.osc import packets as osc
+
+INSTALLED = str(Path(sysconfig.get_path("scripts"), "hairpin"))
 
 
 def eventually(check, seconds=40):
@@ -66,14 +69,15 @@ class Ear:
 class LiveBridge(Ear):
     """It sends from one port and listens on another, as Max does."""
 
-    def __init__(self, *flags, midi=False, wait=True, replies=None):
+    def __init__(self, *flags, midi=False, wait=True, replies=None, is_installed=False):
         super().__init__()
         self.osc_port = free_port()
         self._mouth = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         ports = ["--osc-port", str(self.osc_port), "--reply-port", str(replies or self.port)]
-        command = hairpin_command("serve", *ports, *flags, *([] if midi else ["--no-midi"]))
+        words = "serve", *ports, *flags, *([] if midi else ["--no-midi"])
+        command = [INSTALLED, *words] if is_installed else hairpin_command(*words)
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
         try:
