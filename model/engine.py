@@ -63,6 +63,7 @@ class LiveRequest(NamedTuple):
     beat_s: float = 0.5
     level_kind: LevelKind = "chosen"
     level_is_written: bool = False  # by a notation program, so it is obeyed as markings are
+    rides: tuple[tuple[int, float], ...] = ()  # the other streams that lead now, and their levels
 
 
 class Plan(NamedTuple):

@@ -1,16 +1,18 @@
 """Remembered music in the form in which it is followed. The service makes it."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ...model.curves.own_values import MOVING_GAP_S, is_a_move
 from ...model.curves.performance import TrackCurves
 from ...model.music.controllers import CONTROL
 from ...model.music.curve import Curve, Floats
-from ...model.music.locks import NUDGE_BEATS, Lock
+from ...model.music.locks import NUDGE_BEATS, VELOCITIES, Lock
 from ...model.music.markings import read_marking
 from ...model.music.notes import LENGTH, START
 from ...model.music.piece import Span, Track
@@ -21,6 +23,7 @@ from ...model.music.tempo import TempoMap
 from ..clock.log import LONG_REST_S
 
 _AT_THE_MARK_BEATS = 0.05
+_LATE_S = 0.2  # the most by which a host plays a value later than it did before
 
 
 class FastTempoMap:
@@ -74,7 +77,9 @@ class Remembered:
             *SECTION_CONTROLLERS,
             *(n for x in curves.lanes.values() for n in x.controllers),
         }
-        sent = relevant & set(track.events[track.events[:, 1] == CONTROL, 2].tolist())
+        sent = set(map(int, track.events[track.events[:, 1] == CONTROL, 2].tolist()))
+        # A track that the user rode has no lanes, which would name its controller.
+        sent &= relevant if curves.lanes else sent
         controllers = {number: track.controller(number, tempo) for number in sent}
         times = starts_s, ends_s, tempo.seconds(onsets)
         return cls(key, notes, curves, cut, FastTempoMap(tempo), *times, tops, entries, controllers)
@@ -87,6 +92,13 @@ class Remembered:
         values = [0] * (first == 0) + curve.values[max(first - 1, 0) : stop].tolist()
         return bool(min(values) <= value <= max(values))
 
+    def moved(self, controller: int, place_s: float) -> bool:
+        """Return whether the user moved the controller just before that place."""
+        if (curve := self.controllers.get(controller)) is None:
+            return False
+        first, stop = (bisect_right(curve.times_s, place_s - x) for x in (MOVING_GAP_S, _LATE_S))
+        return is_a_move(curve.values[first:stop][:4].tolist(), MOVING_GAP_S)
+
 
 class IndexedLock(NamedTuple):
     """A lock's span, lanes and notes, in a form that is quick to look up live."""
@@ -95,23 +107,37 @@ class IndexedLock(NamedTuple):
     to_beats: float
     lanes: dict[str, Curve]  # with beats for seconds
     starts: list[float] | None = None  # of its notes
-    pitches: list[int] | None = None
+    pitches: Sequence[int] = ()
+    velocities: Sequence[int] = ()  # that it holds for them, or 0
 
     def is_for(self, beats: float, pitch: int) -> bool:
         """Return whether the lock applies to a note: one of its own, or one begun before it."""
-        if self.starts is None or self.pitches is None or beats < self.from_beats - NUDGE_BEATS:
-            return True
-        first, stop = (bisect_right(self.starts, beats + x) for x in (-NUDGE_BEATS, NUDGE_BEATS))
-        return pitch in self.pitches[first:stop]
+        is_before = beats < self.from_beats - NUDGE_BEATS
+        return self.starts is None or is_before or self._index_of(beats, pitch) is not None
+
+    def velocity_of(self, beats: float, pitch: int) -> int:
+        """Return the velocity that it holds for a note, or else 0."""
+        return 0 if (index := self._index_of(beats, pitch)) is None else self.velocities[index]
+
+    def _index_of(self, beats: float, pitch: int) -> int | None:
+        """Return the number of its nearest note of that pitch, unless that is far away."""
+        starts = self.starts or ()
+        near = range(*(bisect_right(starts, beats + x) for x in (-NUDGE_BEATS, NUDGE_BEATS)))
+        alike = (index for index in near if self.pitches[index] == pitch)
+        return min(alike, key=lambda index: abs(starts[index] - beats), default=None)
 
 
 def _indexed_lock(lock: Lock) -> IndexedLock:
     """Return a lock in the form in which the note process looks it up."""
     lanes = {name: Curve(*points.T.copy()) for name, points in lock.lanes.items()}
+    held = lanes.pop(VELOCITIES, None)
     if lock.notes is None:
         return IndexedLock(lock.from_beats, lock.to_beats, lanes)
     starts, _, pitches = lock.notes.T.tolist()
-    return IndexedLock(lock.from_beats, lock.to_beats, lanes, starts, pitches)
+    # Its notes begin a little before it, and its velocities only within it.
+    before = [0] * bisect_right(starts, held.times_s[0] - 1e-6) if held else []
+    velocities = [*before, *map(int, held.values if held else ()), *[0] * len(starts)]
+    return IndexedLock(lock.from_beats, lock.to_beats, lanes, starts, pitches, velocities)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ...model.curves.levels import level_of
 from ...model.curves.own_values import RESTING_VALUE
-from ...model.engine import REPLAN_S, LiveRequest
+from ...model.engine import FRAME_S, REPLAN_S, LiveRequest
 from ...model.files import smf
 from ...model.music.controllers import CONTROL, RESET_CONTROLLERS
 from ...model.music.held import PEDAL_CONTROLLERS
@@ -27,6 +27,7 @@ from .controls import LiveControls
 from .curve_selector import CurveSelector
 from .lane import LaneSender, StoredLane, clamp
 from .lookahead import DelayedEvent
+from .ride import LiveRide
 from .shorts import LiveShorts
 
 _PREVIEW_S = [0.1 * step for step in range(21)]
@@ -50,7 +51,7 @@ class Channel:
     ) -> None:
         self.number = number
         self.members: tuple[int, ...] = (number,)  # the channels whose part it plays
-        self._shorts = LiveShorts()
+        self._shorts, self._ride = LiveShorts(), LiveRide()
         self.arrivals = Arrivals()
         self.state = ChannelState()
         self.selector = CurveSelector(number, self.state, transport, following, controls)
@@ -140,6 +141,8 @@ class Channel:
     def _with_velocity(self, now_s: float, heard_s: float, event: Event) -> Event:
         """Return the note-on, its velocity set from the level if it is short or has no curve."""
         lane, played = self._lanes.get(DYNAMICS_LANE), event.data[2]
+        if locked := self.selector.locked_velocity(heard_s, event.data[1]):
+            return event._replace(data=bytes((*event.data[:2], locked)))
         if lane is None:
             level = self.selector.level_without_curve(now_s, heard_s, played)
         elif lane.value is None or lane.is_manual:
@@ -202,6 +205,9 @@ class Channel:
             for user_input in lane.inputs.values():
                 if user_input.release_if_idle(heard_s, opens_phrase, self.state.settings.fill):
                     lane.is_stale = lane.is_stale or len(lane.controllers) > 1
+        if opens_phrase:
+            self._ride.begin_phrase(heard_s)
+            self._share_ride(heard_s)
         if opens_phrase or any(lane.value is None for lane in self._lanes.values()):
             self._send_entry_values(now_s, heard_s, keeps_level)
         for lane in self._lanes.values():
@@ -230,8 +236,10 @@ class Channel:
         self.refresh()
         if self.arrivals.reclassify_keyswitch(now_s):
             self.needs_request = True
-        self.needs_request = self.needs_request or now_s - self._asked_s >= REPLAN_S
+        replan_s = FRAME_S / 2 if self._controls.rides(self.number) else REPLAN_S
+        self.needs_request = self.needs_request or now_s - self._asked_s >= replan_s
         if not self.arrivals.is_playing(heard_s) or not self._lanes:
+            self._controls.set_ride(self.number, None)
             self.selector.rest(now_s, heard_s)
             return now_s + _IDLE_TICK_S if self.arrivals.has_phrase else None
         if any(lane.value is None for lane in self._lanes.values()):
@@ -239,6 +247,8 @@ class Channel:
         needed_plans = self.selector.needs_plans
         sources, due_s = self.selector.at(now_s, heard_s), now_s + _IDLE_TICK_S
         self.needs_request = self.needs_request or self.selector.needs_plans > needed_plans
+        self._ride.is_new |= self.selector.is_ridden_anew(self._lanes[DYNAMICS_LANE])
+        self._share_ride(heard_s)
         if (chosen := (self.state.current, self.selector.level)) != self._chosen:
             self._chosen = chosen
             self.selector.allow_step(heard_s)
@@ -251,6 +261,16 @@ class Channel:
                 lane.play(now_s, heard_s, source, self.selector.limits(name, source), may_step)
             due_s = min(due_s, lane.due_s)
         return due_s
+
+    def _share_ride(self, heard_s: float) -> None:
+        """Tell the other channels the level of the user's curve on the dynamics, if it leads."""
+        wheel = lane.wheel if (lane := self._lanes.get(DYNAMICS_LANE)) else None
+        level = None
+        if wheel and self._ride.leads(heard_s, wheel):
+            level = self.state.scale.level_of(float(wheel.value or 0))
+        self._controls.set_ride(self.number, level)
+        if self._ride.is_new and (level is not None or wheel is None):
+            self._controls.newly_ridden_s[self.number] = heard_s
 
     def _send_value(self, controller: int, value: int) -> None:
         """Send a generated controller value on every channel of this part."""
@@ -309,6 +329,7 @@ class Channel:
             60 / self._transport.bpm,
             level_kind,
             state.guide_is_written and level == state.guide_level,
+            self._controls.rides(self.number),
         )
 
     def source(self, now_s: float, heard_s: float) -> str:

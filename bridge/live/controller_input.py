@@ -16,6 +16,7 @@ class ControllerInput:
         self.is_moving = False  # the user has taken over the controller
         self.value: int | None = None
         self.set_s = -math.inf
+        self.first_value = 0  # of the move by which they took it over
         self._withheld: list[int] = []
         self._withheld_s = -math.inf
 
@@ -35,7 +36,7 @@ class ControllerInput:
             return []
         run = self._withheld = [*self._withheld[-_MAX_WITHHELD:], value]
         if is_a_move(run, heard_s - self._withheld_s):
-            self._withheld, self.is_moving = [], True
+            self._withheld, self.is_moving, self.first_value = [], True, run[0]
             return run
         return []
 

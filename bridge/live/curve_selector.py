@@ -1,17 +1,20 @@
 """Chooses where one channel's lanes come from."""
 
 import math
+from statistics import fmean
 
 from ...model.curves.entry import entry_values, first_level
+from ...model.curves.leading import kept_phrasing
 from ...model.curves.levels import MIDDLE_LEVEL
 from ...model.engine import LevelKind, LiveRequest, Plan
 from ...model.music.lanes import DYNAMICS_LANE
+from ...model.music.locks import NUDGE_BEATS
 from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
 from ..follow.following import Following, Recalled
 from .channel_state import ChannelState
 from .controls import LiveControls
-from .lane import LaneSource, Limits, PlannedLane, Relevelling, StoredLane
+from .lane import LaneSender, LaneSource, Limits, PlannedLane, Relevelling, StoredLane
 
 _AGREES_WITHIN_S = 0.15
 _JOIN_S = 0.25  # a live curve heads for a lock's first value so long before it
@@ -35,9 +38,11 @@ class CurveSelector:
         self.channel, self._state = channel, state
         self._transport, self._following, self._controls = transport, following, controls
         self._plan: dict[str, PlannedLane] = {}
+        self._recalled: Recalled | None = None  # when it was last asked
         self._plan_level: float | None = None
         self._plan_lift = 0.0
         self._entry_level, self._is_entry_asked = MIDDLE_LEVEL, False  # until the phrase has a plan
+        self._entry_phrasing = 1.0  # the share of it that is kept under a ride
         self._needs_level = False  # memory supplies the gesture, and plans the level
         self._steps_until_s = -math.inf
         self._plan_covers_s = self._planned_from_s = -math.inf
@@ -88,6 +93,10 @@ class CurveSelector:
         self._entry_level = (
             first_level(self._state.current, velocity, lift) if level is None else level
         )
+        rides = [] if self._is_entry_asked else [x for _, x in self._controls.rides(self.channel)]
+        share = self._state.current.together * bool(rides)
+        self._entry_level += share * (fmean(rides or [0]) - self._entry_level)
+        self._entry_phrasing = kept_phrasing(share, 0)
         if self._plan_covers_s < heard_s:
             self._plan, self._planned_from_s = {}, heard_s
 
@@ -97,7 +106,8 @@ class CurveSelector:
 
     def entry(self) -> dict[str, float]:
         """Return each lane's first value for a phrase that has no plan yet."""
-        return entry_values(self._state.current, self._entry_level, self._is_entry_asked)
+        level, phrasing = self._entry_level, self._entry_phrasing
+        return entry_values(self._state.current, level, self._is_entry_asked, phrasing)
 
     def _known_level(self, heard_s: float, keeps_level: bool) -> tuple[float | None, bool]:
         """Return the level without waiting for a plan, and whether the user asked for it."""
@@ -115,12 +125,35 @@ class CurveSelector:
     def level_without_curve(self, now_s: float, heard_s: float, velocity: int) -> float:
         """Return the level that sets a note's velocity, on a channel that has no curve."""
         recalled, settings = self._following.at(self.channel, now_s, heard_s), self._state.current
-        is_remembered = recalled and self._state.strip.memory and len(recalled.known.curves.level)
+        is_remembered = recalled and self._uses_memory(heard_s) and len(recalled.known.curves.level)
         if recalled and is_remembered and self.level[0] is None and not recalled.has_new_velocities:
             return recalled.known.curves.level.value_at(recalled.place_s)
         level, _ = self._known_level(heard_s, True)
         lift = self._controls.lift_at(heard_s) or 0.0
         return first_level(settings, velocity, lift) if level is None else level
+
+    def locked_velocity(self, heard_s: float, pitch: int) -> int:
+        """Return the velocity that a lock holds for the note that begins now, or else 0."""
+        place = self._following.place_at(heard_s)
+        lock = place and place[0].lock_at(str(self.channel), place[1], NUDGE_BEATS)
+        return lock.velocity_of(place[1], pitch) if place and lock else 0
+
+    def is_ridden_anew(self, lane: LaneSender) -> bool:
+        """Return whether the user's curve is not the remembered one: another, or none."""
+        value = wheel.value if (wheel := lane.wheel) else None
+        if self._recalled is None:
+            return value is not None
+        known, place_s = self._recalled[:2]
+        if value is None:
+            return not self.is_remembered and any(known.moved(n, place_s) for n in lane.controllers)
+        return not any(
+            known.has_value_near(n, value, place_s, _AGREES_WITHIN_S) for n in lane.controllers
+        )
+
+    def _uses_memory(self, heard_s: float) -> bool:
+        """Return whether memory is on, and knows of any ride that the channel follows."""
+        is_led = self._state.current.together and self._controls.is_newly_led(heard_s, self.channel)
+        return self._state.strip.memory and not is_led
 
     def limits(self, lane: str, source: LaneSource) -> Limits:
         """Return a lane's value range: the user's for unlocked dynamics, or else 0 to 127."""
@@ -134,10 +167,10 @@ class CurveSelector:
     def at(self, now_s: float, heard_s: float) -> dict[str, LaneSource]:
         """Return each lane's current source, and update `is_remembered`. A lane left out holds."""
         state, sources = self._state, dict[str, LaneSource](self._plan)
-        recalled = self._following.at(self.channel, now_s, heard_s)
+        self._recalled = recalled = self._following.at(self.channel, now_s, heard_s)
         self.is_remembered = self._needs_level = False
         level = None
-        if recalled and state.strip.memory and self._sections_match(recalled):
+        if recalled and self._uses_memory(heard_s) and self._sections_match(recalled):
             level = self._new_level(recalled)
             remembered = self._remembered_lanes(recalled, heard_s, level)
             self.is_remembered = state.lanes.keys() <= remembered.keys()

@@ -11,6 +11,7 @@ from ...model.music.curve import Curve
 from .controller_input import ControllerInput
 
 _SETTLING_S, _HURRIED_SETTLING_S = 0.12, 0.05  # of a change of source
+_ENTRY_S = 0.8  # an entry that was guessed too loud settles over this time, or it would be an fp
 _CATCH_UP_GAP = 0.82  # of the usual gap, when stored messages are behind
 _MAX_BEHIND = 3  # messages; further behind than this, some are skipped
 _MAX_WAIT_S = 0.05
@@ -86,6 +87,7 @@ class LaneSender:
         self._source: object = None  # the values that it last followed
         self._cursor: int | None = None  # index of the last stored message sent, once in step
         self._stepped_s = self._sent_s = self._heard_s = -math.inf
+        self._entered_s = 0.0
 
     def set_controllers(self, controllers: tuple[int, ...], gap_s: float) -> None:
         """Set the controllers that the lane drives, and the time between its messages."""
@@ -97,9 +99,13 @@ class LaneSender:
         self.controllers, self.gap_s = controllers, gap_s
 
     @property
+    def wheel(self) -> ControllerInput | None:
+        """Return the input of a controller of the lane that the user has taken over, if any."""
+        return next((x for x in self.inputs.values() if x.is_moving), None)
+
+    @property
     def is_manual(self) -> bool:
-        """Return whether the user has taken over any of the lane's controllers."""
-        return bool(self.inputs) and any(each.is_moving for each in self.inputs.values())
+        return bool(self.inputs) and self.wheel is not None
 
     @property
     def is_all_manual(self) -> bool:
@@ -115,7 +121,7 @@ class LaneSender:
         """Start a phrase at `value` with no glide, and send it if it is new or stale."""
         before, self.value = self.value, round(value)
         self._exact, self._offset, self._source = value, 0.0, _values_of(source)
-        self._stepped_s, self._heard_s = now_s, heard_s
+        self._stepped_s, self._heard_s, self._entered_s = now_s, heard_s, heard_s
         self._find_cursor(source, heard_s)
         if self.is_stale or self.value != before:
             self.send(now_s)
@@ -171,7 +177,8 @@ class LaneSender:
         was = clamp(source.at(last_s) if source else self._exact, limits)
         if (values := _values_of(source)) is not self._source:
             self._source, self._offset = values, self._exact - was
-        self._offset *= math.exp(-elapsed_s / (_HURRIED_SETTLING_S if may_step else _SETTLING_S))
+        settling_s = max(_SETTLING_S, (self._entered_s + _ENTRY_S - heard_s) * (self._offset > 0))
+        self._offset *= math.exp(-elapsed_s / (_HURRIED_SETTLING_S if may_step else settling_s))
         # A hand's speed leaves no time for a late message, so one does not make up for its delay.
         step = HAND_SPEED * min(elapsed_s, 1.2 * self.gap_s)
         is_as_stored = isinstance(source, StoredLane) and not source.relevelling

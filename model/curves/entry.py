@@ -29,12 +29,16 @@ def first_level(settings: Settings, velocity: int, lift: float) -> float:
     return unplayed + share * (played_level(played, resting) - unplayed)
 
 
-def entry_values(settings: Settings, level: float, is_asked: bool) -> dict[str, float]:
-    """Return each lane's value for a live phrase's first note, at a guessed or an asked level."""
+def entry_values(
+    settings: Settings, level: float, is_asked: bool, phrasing: float
+) -> dict[str, float]:
+    """Return each lane's value for a live phrase's first note, at a guessed or an asked level.
+
+    `phrasing` is the share of its own phrasing that the track keeps.
+    """
     scale, softness = scale_of(settings.minimum, settings.maximum), 1 - loudness_at(level, is_asked)
-    below = (
-        _SOFT_ENTRY_LEVELS * (1 - mood_named(settings.mood).attack) * settings.depth * scale.gain
-    )
+    depth = phrasing * settings.depth * scale.gain
+    below = _SOFT_ENTRY_LEVELS * (1 - mood_named(settings.mood).attack) * depth
     below = softness * (min(below, LIVE_ROOM) if is_asked else below)
     dynamics = scale.phrased(scale.base(level, min(settings.depth, 1)), -below)
     units = {EXPRESSION_LANE: RESTING_EXPRESSION - ENTRY_EXPRESSION * softness / 2, VIBRATO_LANE: 0}

@@ -194,7 +194,7 @@ def following(
         level = np.where(ends_later, np.interp(frames_s, theirs_s, ride.untapered), level)
         level = np.interp(frames_s, frames_s[leads > 0], level[leads > 0])
         doubles = _within_phrases(
-            heard, leads * _doubles(heard.steps, ride.heard.steps)[timing.step], _FOLLOWED_S
+            heard, leads * doubling_steps(heard.steps, ride.heard.steps)[timing.step], _FOLLOWED_S
         )
         above = smoothed(
             frames_s, balance - np.interp(frames_s, theirs_s, ride.balance), 2 * TAPER_S
@@ -234,7 +234,7 @@ def _nearest(among_s: Floats, times_s: Floats) -> np.ndarray:
     return ((among_s[1:] + among_s[:-1]) / 2).searchsorted(times_s)
 
 
-def _doubles(steps: Steps, theirs: Steps) -> np.ndarray:
+def doubling_steps(steps: Steps, theirs: Steps) -> np.ndarray:
     """Return which steps move in another track's rhythm: several in a row, or a whole phrase."""
     nearest = _nearest(theirs.start_s, steps.start_s)
     slack_s = np.maximum((steps.end_s - steps.start_s) / 3, 2 * TOGETHER_S)

@@ -18,10 +18,19 @@ from ..music.settings import Settings
 from ..music.steering import Steering
 from ..music.steps import CHORD_SPREAD_S, Steps, end_to_end, steps_of
 from .asked import Asked
-from .balance import EnsembleContext, conductor_trust, melody_claim, melody_share, with_doubling
+from .balance import (
+    EnsembleContext,
+    balance_of,
+    conductor_trust,
+    melody_claim,
+    melody_share,
+    with_doubling,
+)
 from .hearing import notes_for_player
 from .imitation import Manner, Shown, bases_of
+from .leading import kept_phrasing
 from .levels import MIDDLE_LEVEL
+from .live_leading import Player, following_now
 from .live_steering import LiveSteering
 from .phrasing import CONTRAST, Phrased, phrase
 from .realise import HELD_UP, Realised, further_values, held_share, realise
@@ -45,8 +54,8 @@ class _TrackState:
 
     request: LiveRequest
     steering: LiveSteering
-    # The last plan's level, offset, gesture and asked level, and the number of its first frame.
-    planned: Floats = field(default_factory=lambda: np.zeros((4, PLAN_FRAMES)))
+    # The last plan's slowed rows and its asked level, and the number of its first frame.
+    planned: Floats = field(default_factory=lambda: np.zeros((7, PLAN_FRAMES)))
     first_frame: int = -(2**60)
     mean_level: float = 0.0  # that its notes have had, since the user set its average
     averaged_s: float = 0.0
@@ -57,6 +66,7 @@ class _TrackState:
     signature: int = 0
     velocity_level: float = 0.0
     deliberate: float = 0.0
+    balance: float = MIDDLE_LEVEL
 
 
 class LivePerformer:
@@ -102,11 +112,15 @@ class LivePerformer:
         texture = texture_of(notes, steps, times_s, horizon_s)
         played = self._velocity_levels(states, notes, steps, texture, elapsed_s)
         context = self._context(states, frames_s)
+        settings = [request.settings for request in requests]
+        arrays = setting_arrays(settings, owner)
+        balances = arrays.resting + balance_of(context.lead, arrays.role_levels)
+        for state, balance in zip(states, balances[::PLAN_FRAMES].tolist(), strict=True):
+            state.balance = balance
         if not any(request.wants_plan for request in requests):
             return [None] * len(requests)
 
-        settings = [request.settings for request in requests]
-        arrays, bases = setting_arrays(settings, owner), _bases(self._engine, requests, frames_s)
+        bases = _bases(self._engine, requests, frames_s)
         styles = np.array([self._engine.styles.of(x) for x in settings])
         gesture = (bases @ styles[:, :, None]).ravel()
         phrased = phrase(texture, played, arrays, context, gesture, self._rules)
@@ -118,13 +132,22 @@ class LivePerformer:
         is_sudden = is_new & (texture.timing.entered_s >= FRAME_S) & (phrased.played > 0)
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
         phrased, gesture_pace = _paced(texture.timing, phrased, settings, is_new)
-        phrased, before = _slowed(states, frames_s, phrased, is_new, gesture_pace)
+        led, led_paces = self._following(states)
+        level_pace = live_pace(is_new)
+        paces = level_pace, level_pace, gesture_pace, *np.maximum(led_paces, is_new)
+        rows, before = _slowed(states, frames_s, np.array((*phrased[:3], *led)), np.array(paces))
+        level, offset, gesture, share, led_level, doubles = rows
+        phrased = phrased._replace(level=level, offset=offset, gesture=gesture)
         if any(x.level is not None and x.level_kind == "average" for x in requests):
             phrased = phrased._replace(level=_shifted_to_averages(states, phrased, elapsed_s))
         plan_times_s = times_s.reshape(frames_s.shape) - moves_s[:, None]
-        asked = self._asked(states, plan_times_s, phrased.level)
+        beneath = Asked.of_level(share, share * led_level)._replace(own=0 * share)
+        asked = self._asked(states, plan_times_s, beneath.applied_to(phrased.level))
         may_step = _asks_to_step(states, asked, before) | is_sudden.reshape(frames_s.shape).any(1)
         may_step |= phrased.imitates[::PLAN_FRAMES] > 0
+        if share.any():
+            kept = kept_phrasing(share * (1 - asked.hold), doubles)
+            phrased, asked = phrased._replace(gesture=phrased.gesture * kept), asked.over(beneath)
         has_further = any(x.further_lanes for x in settings)
         realised = realise(texture.timing, phrased, asked, arrays, self._rules, has_further)
         return _plans(requests, plan_times_s, realised, _ensemble_lift(context), may_step)
@@ -209,6 +232,16 @@ class LivePerformer:
         leads = melody_share(claims, max((x.claim for x in pitched), default=0))
         columns = np.repeat((played, levels, leads), PLAN_FRAMES, axis=1)
         return EnsembleContext(trust, self._line.at(frames_s.ravel()), *columns)
+
+    def _following(self, states: list[_TrackState]) -> Floats:
+        """Return how the tracks follow rides, and at what paces: [2, 3, frames of all]."""
+        known, found = self._states, []
+        for state in states:
+            # A track's own value ranks higher, and so do its markings, which are laid over this.
+            rides = () if state.request.level is not None else state.request.rides
+            leaders = [(Player(x.request, x.balance), y) for n, y in rides if (x := known.get(n))]
+            found.append(following_now(Player(state.request, state.balance), leaders))
+        return np.repeat(np.array(found).transpose(1, 2, 0), PLAN_FRAMES, axis=2)
 
     def _asked(self, states: list[_TrackState], frames_s: Floats, auto: Floats) -> Asked:
         """Return what the user's levels, marks and drags ask at every track's frames."""
@@ -327,13 +360,9 @@ def _paced(
 
 
 def _slowed(
-    states: list[_TrackState],
-    frames_s: Floats,
-    phrased: Phrased,
-    is_new: np.ndarray,
-    gesture_pace: Floats,
-) -> tuple[Phrased, Floats]:
-    """Carry each track's level on slowly from its last plan, and its gesture at its own pace.
+    states: list[_TrackState], frames_s: Floats, goals: Floats, paces: Floats
+) -> tuple[Floats, Floats]:
+    """Carry rows on from each track's last plan towards `goals`, by `paces` of the way a frame.
 
     Also return the level that each last plan asked for at its present frame.
     """
@@ -342,22 +371,20 @@ def _slowed(
     before = np.array(
         [x.planned[:, min(max(n, 0), PLAN_FRAMES - 1)] for x, n in zip(states, since, strict=True)]
     ).T
-    pace = live_pace(is_new)
-    paces = np.array((pace, pace, gesture_pace)).reshape(3, *frames_s.shape)
+    paces = paces.reshape(-1, *frames_s.shape)
     paces[:, [not 0 <= count < PLAN_FRAMES for count in since], 0] = 1
-    rows = followed(np.reshape(phrased[:3], paces.shape), paces, before[:3])
+    rows = followed(goals.reshape(paces.shape), paces, before[:-1])
     for index, (state, first) in enumerate(zip(states, firsts, strict=True)):
-        state.planned[:3] = rows[:, index]
+        state.planned[:-1] = rows[:, index]
         state.first_frame = first if state.request.wants_plan else -(2**60)
-    level, offset, gesture = rows.reshape(3, -1)
-    return phrased._replace(level=level, offset=offset, gesture=gesture), before[3]
+    return rows.reshape(goals.shape), before[-1]
 
 
 def _asks_to_step(states: list[_TrackState], asked: Asked, before: Floats) -> np.ndarray:
     """Store what each plan asks for, and return whether that moves, or has since the last plan."""
     rows = (asked.pinned + asked.accent + asked.hold).reshape(len(states), -1)
     for state, row in zip(states, rows, strict=True):
-        state.planned[3] = row
+        state.planned[-1] = row
     return np.abs(rows - before[:, None]).max(axis=1) > 1e-3
 
 
