@@ -6,7 +6,7 @@ from statistics import fmean
 from ...model.curves.entry import entry_values, first_level
 from ...model.curves.leading import kept_phrasing
 from ...model.curves.levels import MIDDLE_LEVEL
-from ...model.engine import LevelKind, LiveRequest, Plan
+from ...model.engine import REPLAN_S, LevelKind, LiveRequest, Plan
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.locks import NUDGE_BEATS
 from ...model.music.sections import SECTION_CONTROLLERS
@@ -19,6 +19,7 @@ from .lane import LaneSender, LaneSource, Limits, PlannedLane, Relevelling, Stor
 _AGREES_WITHIN_S = 0.15
 _JOIN_S = 0.25  # a live curve heads for a lock's first value so long before it
 _LEVEL_LASTS_S = 8.0  # so long after a phrase, the next enters at the level of the last
+_AVERAGED_S = 4.0  # over this time, memory at a new level takes the live plans' average
 _STEP_S = 0.5  # a change that the user asked for may be sudden for this long
 
 
@@ -44,6 +45,8 @@ class CurveSelector:
         self._entry_level, self._is_entry_asked = MIDDLE_LEVEL, False  # until the phrase has a plan
         self._entry_phrasing = 1.0  # the share of it that is kept under a ride
         self._needs_level = False  # memory supplies the gesture, and plans the level
+        self._relevelled: StoredLane | None = None  # the dynamics that were last played so
+        self._bias = 0.0  # the levels by which the plans' gesture lies above memory's
         self._steps_until_s = -math.inf
         self._plan_covers_s = self._planned_from_s = -math.inf
 
@@ -77,6 +80,7 @@ class CurveSelector:
             self._plan = {}
         elif (covers_s := request.now_s + request.horizon_s) >= self._planned_from_s - 1e-6:
             self._plan = {name: PlannedLane(plan.times_s, x) for name, x in plan.lanes.items()}
+            self._update_bias(request.now_s, covers_s - self._plan_covers_s)
             self._plan_level, self._plan_lift, self._plan_covers_s = plan.level, plan.lift, covers_s
             if plan.may_step:
                 self.allow_step(request.now_s)
@@ -85,6 +89,16 @@ class CurveSelector:
                 if name in plan.lanes:
                     scaled = [scale * x for x in plan.lanes[name]]
                     self._plan[name] = PlannedLane(plan.times_s, scaled)
+
+    def _update_bias(self, heard_s: float, elapsed_s: float) -> None:
+        """Move memory at a new level slowly towards the new plan, so that their averages agree."""
+        if elapsed_s > _AVERAGED_S:
+            self._bias = 0.0
+        elif self._relevelled and (planned := self._plan.get(DYNAMICS_LANE)):
+            steps = planned.at(heard_s) - self._relevelled.at(heard_s)
+            self._bias += (
+                min(elapsed_s, REPLAN_S) / _AVERAGED_S * steps / max(self._state.scale.steps, 1)
+            )
 
     def begin_phrase(self, heard_s: float, velocity: int, keeps_level: bool) -> None:
         """Guess a phrase's level, perhaps as the last, and discard any earlier plan."""
@@ -162,6 +176,7 @@ class CurveSelector:
 
     def rest(self, now_s: float, heard_s: float) -> None:
         """Keep the channel's place in memory up to date. Call it while no lane is playing."""
+        self._relevelled = None
         self.is_remembered &= bool(self._following.at(self.channel, now_s, heard_s))
 
     def at(self, now_s: float, heard_s: float) -> dict[str, LaneSource]:
@@ -169,11 +184,12 @@ class CurveSelector:
         state, sources = self._state, dict[str, LaneSource](self._plan)
         self._recalled = recalled = self._following.at(self.channel, now_s, heard_s)
         self.is_remembered = self._needs_level = False
-        level = None
+        level = self._relevelled = None
         if recalled and self._uses_memory(heard_s) and self._sections_match(recalled):
             level = self._new_level(recalled)
             remembered = self._remembered_lanes(recalled, heard_s, level)
             self.is_remembered = state.lanes.keys() <= remembered.keys()
+            self._relevelled = remembered.get(DYNAMICS_LANE) if self._needs_level else None
             sources |= remembered
         if (place := self._following.place_at(heard_s)) and place[0].steering.locks:
             (reference, beats), rate = place, self._transport.bpm / 60
@@ -221,4 +237,4 @@ class CurveSelector:
         self._needs_level = has_new_velocities and state.current.velocity > 0
         if not self._needs_level:
             return None
-        return self._plan_level if self._plan else self._entry_level
+        return (self._plan_level or 0) + self._bias if self._plan else self._entry_level

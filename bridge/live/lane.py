@@ -43,8 +43,9 @@ class Relevelling(NamedTuple):
     new_level: float
 
     def applied_to(self, value: float) -> float:
-        scale = self.scale
-        gesture = scale.phrasing(scale.base(self.old_level), value)
+        scale, base = self.scale, self.scale.base(self.old_level)
+        # In a straight line, or all that was deepened to an end of the range would lie flat there.
+        gesture = abs(value - base) * scale.phrasing(base, base + math.copysign(1, value - base))
         return float(scale.phrased(scale.base(self.new_level), gesture))
 
 

@@ -43,6 +43,7 @@ from .whole_piece import Networks
 
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
+_ROUNDING_FRAMES = 2  # by which any gesture lags, or each note would put a tooth in it
 # A long note's gesture lags by so many frames, and by so many more for each level of a dip.
 _HELD_FRAMES, _SINKING_FRAMES = 6, 40
 _BREATHES_S = 4.0, 5.0  # a note that is held this long swells and sinks again
@@ -128,8 +129,8 @@ class LivePerformer:
             if self._imitator is not self._engine:
                 bases = _bases(self._imitator, requests, frames_s)
             phrased = self._imitating(phrased, requests, examples, bases)
-        is_new = times_s - played.settled_s < FRAME_S
-        is_sudden = is_new & (texture.timing.entered_s >= FRAME_S) & (phrased.played > 0)
+        is_sudden = (times_s - played.settled_s < FRAME_S) & (phrased.played > 0)
+        is_sudden &= played.settled_s > steps.phrase_start_s[texture.timing.step]
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
         phrased, gesture_pace = _paced(texture.timing, phrased, settings, is_new)
         led, led_paces = self._following(states)
@@ -353,8 +354,7 @@ def _paced(
     """
     stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
     held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-phrased.gesture, 0)
-    may_be_last = held * (1 - ramp(timing.age_s, *_BREATHES_S))
-    lag = 4 * stillness + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
+    lag = _ROUNDING_FRAMES + 4 * stillness + held * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
     pace = timing.sounds * np.maximum(1 / (1 + lag), is_new + phrased.imitates).clip(max=1)
     return phrased._replace(gesture=phrased.gesture + HELD_UP * held * dip), pace
 
