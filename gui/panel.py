@@ -209,6 +209,8 @@ class Panel(DropTarget):
         link, state = self.link, self.client.state or BridgeState()
         if state.cue != self.state.cue and self.state.cue:
             link.traces.clear()
+        for removed in self.state.played - state.played - self.client.view.direction.strips.keys():
+            link.traces.pop(int(removed), None)
         self.state = state
         self.tracks.show_tracks(tracks := self.channels())
         if tracks and not self._has_chosen_track:

@@ -132,3 +132,20 @@ def test_a_new_pass_forgets_that_the_last_one_had_played_velocities():
     used, fresh = (Performer(*performer().networks) for _ in range(2))
     level(used, 0, [40, 110] * 4)
     assert level(used, 3, [100] * 8) == pytest.approx(level(fresh, 3, [100] * 8), abs=0.05)
+
+
+@pytest.mark.parametrize("idle_s", [0, 0.033, 0.07])
+def test_a_gapless_repeating_run_never_jumps(idle_s):
+    rig, notes = Rig(step_s=0.005, **RANGE), line([60 + abs(i % 48 - 24) for i in range(200)], 0.05)
+    rig.wait(idle_s)
+    began = rig.play(notes, [(second, rig.chores) for second in range(10)])
+    assert np.abs(np.diff(rig.heard(notes, began))).max() <= 6
+
+
+@pytest.mark.parametrize("value", [1, 5])
+def test_a_value_from_a_resting_wheel_is_ignored(value):
+    rig, notes = Rig(step_s=0.01), struck(TUNE[:8], 110)
+    for each in (40, value):
+        rig.send(0xB0, 1, each)
+        rig.leave(70)
+    assert values(rig, notes).mean() > 92 and not rig.core.lone_values()

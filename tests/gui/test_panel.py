@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QInputDialog, QLineEdit
+from pyqtgraph import TextItem
 
 from hairpin.bridge.launch import Launcher, free_port
 from hairpin.model.runtime.catalog import find_model
@@ -161,3 +162,42 @@ def test_a_bridge_that_cannot_start_says_why_and_its_log_is_read_once(open_panel
     until(lambda: "no model 'nothing'" in panel.roll.hint.text() and panel.restart.isVisible())
     qtbot.wait(200)
     assert len(reads) == 1
+
+
+def test_a_removed_channel_goes_and_so_do_all_in_a_new_cue(panel, bridge, until):
+    for velocity in (80, 0):
+        for number in (1, 2, 3):
+            bridge.send("/note", 60, velocity, number)
+        bridge.listen(0.1)
+    bridge.send("/stop")
+    until(lambda: len(panel.state.played) == len(panel.channels()) == 3)
+    bridge.send("/remove", 2)
+    until(lambda: [x.key for x in panel.channels()] == [1, 3])
+    bridge.send("/cue/new", "Second")
+    until(lambda: panel.state.cue == "Second" and not panel.channels())
+
+
+def test_doctor_leaves_nothing_in_a_running_bridge(jack, serve, open_panel, until, hairpin):
+    panel = open_panel((bridge := serve("--cue", "First", midi=True)).osc_port)
+    until(lambda: panel.state.status.device == "cpu")
+    assert "went round the loop" in hairpin("doctor", "--osc-port", bridge.osc_port)
+    bridge.send("/stop")
+    bridge.send("/name", "Celli", 3)
+    until(lambda: "Celli" in [x.name for x in panel.channels()])
+    assert len(panel.channels()) == 1 and not panel.state.track_count
+
+
+def test_the_roll_shows_values_waiting_notes_and_only_limits_that_apply(panel, bridge, until):
+    until(lambda: panel.header.clock.text() == "No clock")
+    assert panel.controls.range.ends == [0, 127] and panel.controls.auto.isChecked()
+    bridge.send("/lookahead", "2000ms")
+    bridge.wait_for("/state", "lookahead", "2000ms")
+    bridge.listen(2)  # the delay grows as time passes
+    bridge.send("/note", 60, 80)
+    until(lambda: any(0.2 < x.start_s < 2 and x.pitch == 60 for x in panel.picture().notes))
+    for name in ("/min", "/max"):
+        bridge.send(name, 91)
+    until(lambda: panel.roll.badge.text() == "●  LOOK-AHEAD   91")
+    assert panel.controls.range.ends == [91, 91]
+    numbers = [x for x in panel.roll.scene().items() if isinstance(x, TextItem) and x.isVisible()]
+    assert {x.toPlainText(): round(x.y()) for x in numbers}.items() >= {("64", 64), ("127", 127)}
