@@ -67,12 +67,12 @@ class TrackList(QListWidget):
             self.addItems([""] * len(tracks))
             self.choose(key)
             before = []
-        for row, track in enumerate(tracks):
-            if track not in before[row : row + 1] and (item := self.item(row)):
-                # New data would wipe what is being typed.
-                if self.state() != QListWidget.State.EditingState or not before:
-                    item.setText(track.name)
-                    item.setData(_TRACK, track)
+        # Any change to an item, even of its flags, would wipe what is being typed.
+        is_typing = self.state() == QListWidget.State.EditingState and before
+        for row, track in enumerate(() if is_typing else tracks):
+            if (item := self.item(row)) and item.data(_TRACK) != track:
+                item.setText(track.name)
+                item.setData(_TRACK, track)
                 if track.key != ALL:
                     item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
         self.blockSignals(False)

@@ -148,6 +148,7 @@ def test_mood_and_range_set_in_the_panel(desk, daw):
     desk.channel("Channel 3")
     desk.click("More")
     with daw.playing(ENDLESS, has_clock=False):
+        desk.name_channel(3, "Celli")
         desk.switch("Auto", True, caption="Range")
         desk.slide("Level", 0.5, 0, "ppp")
         desk.until(lambda: daw.last(3) < 40 < daw.last(1))
