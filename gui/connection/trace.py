@@ -74,6 +74,7 @@ class Trace:
     def plan(self, now_s: float, source: str, points: list[float]) -> None:
         """Record the latest plan and its source. `points` alternate seconds from now and values."""
         self._mark_active(now_s)
+        source = self.source if source == "live" and not points else source  # as after a stop
         if self._value is not None and source not in ("bypass", "unsustained"):
             for each in dict.fromkeys((self.source, source)):  # so that segments join
                 self._points.append((now_s, self._value, (self._phrase, each)))

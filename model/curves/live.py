@@ -43,6 +43,7 @@ from .whole_piece import Networks
 
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
+_WAKING_S = 2.0  # after a silence this long, the conductor's line comes in over as long
 _ROUNDING_FRAMES = 2  # by which any gesture lags, or each note would put a tooth in it
 # A long note's gesture lags by so many frames, and by so many more for each level of a dip.
 _HELD_FRAMES, _SINKING_FRAMES = 6, 40
@@ -77,7 +78,7 @@ class LivePerformer:
         self._engine, self._conductor, self._imitator = networks
         self._rules, self._states = rules, dict[int, _TrackState]()
         self._line = Curve.of([0], [MIDDLE_LEVEL])
-        self._origin_s = self._conducted_s = -math.inf
+        self._origin_s = self._conducted_s = self._woke_s = -math.inf
         self._conducted_for = 0  # how many tracks were playing
         self._deferred: tuple[LiveRequest, int] | None = None
         self._examples: tuple[Example, ...] = ()
@@ -326,10 +327,14 @@ class LivePerformer:
             or origin_s > now_s - _PRESENT_S > self._origin_s + 2
         ):
             self._origin_s = origin_s
+            self._woke_s = self._woke_s if 0 <= now_s - self._conducted_s < _WAKING_S else now_s
         voices = [Voice(_notes_at(x, now_s), x.settings.instrument, x.kind) for x in recent]
-        self._line = self._conductor.follow(
+        line = self._conductor.follow(
             voices, self._origin_s, now_s, request.horizon_s, request.bar_lines_s
         )
+        # The first notes entered before there was a line, and must not sag to meet it.
+        share = ramp(line.times_s + request.horizon_s - self._woke_s, 0, _WAKING_S)
+        self._line = Curve(line.times_s, MIDDLE_LEVEL + share * (line.values - MIDDLE_LEVEL))
         self._conducted_s, self._conducted_for = now_s, playing
 
 
