@@ -13,7 +13,7 @@ from ..music.curve import Curve, Floats, ramp
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
 from ..music.moods import mood_named
-from ..music.notes import PHRASE_REST_S, VELOCITY
+from ..music.notes import PHRASE_REST_S, START, VELOCITY
 from ..music.settings import Settings
 from ..music.steering import Steering
 from ..music.steps import CHORD_SPREAD_S, Steps, end_to_end, steps_of
@@ -186,10 +186,7 @@ class LivePerformer:
         level, varies, deliberate, settled_s = (x[step] for x in velocity_levels(notes, steps))
         kept = np.array([x.velocity_varies for x in states]) - elapsed_s / (3 * HISTORY_S)
         varies = np.maximum(varies, np.repeat(kept, PLAN_FRAMES))
-        guessed = [
-            len(x.request.notes) <= 3 and seems_played(x.request.notes[:, VELOCITY].tolist())
-            for x in states
-        ]
+        guessed = [_opens_as_played(x.request.notes) for x in states]
         deliberate = np.maximum(np.maximum(deliberate, varies), np.repeat(guessed, PLAN_FRAMES))
         signature = texture.signatures[step]
         columns = texture.tuneful, signature, varies, level, deliberate
@@ -336,6 +333,12 @@ class LivePerformer:
         share = ramp(line.times_s + request.horizon_s - self._woke_s, 0, _WAKING_S)
         self._line = Curve(line.times_s, MIDDLE_LEVEL + share * (line.values - MIDDLE_LEVEL))
         self._conducted_s, self._conducted_for = now_s, playing
+
+
+def _opens_as_played(notes: Floats) -> bool:
+    """Return whether a track has had only a few notes or chords, whose velocities seem played."""
+    is_opening = np.count_nonzero(np.diff(notes[:, START]) > CHORD_SPREAD_S) < 3
+    return bool(is_opening) and seems_played(notes[:, VELOCITY].tolist())
 
 
 def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.ndarray:

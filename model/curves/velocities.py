@@ -34,7 +34,8 @@ def velocity_is_deliberate(velocity: Floats) -> Floats:
 
 def seems_played(velocities: list[float]) -> bool:
     """Return whether a live track's first few velocities seem played, not an editor's default."""
-    return len(set(velocities)) == len(velocities) and velocities[0] not in _DEFAULTS
+    distinct = set(velocities)
+    return 2 * len(distinct) > len(velocities) and not distinct <= {*_DEFAULTS}
 
 
 def velocity_levels(notes: Floats, steps: Steps) -> VelocityLevels:

@@ -14,7 +14,7 @@ from hairpin.model.music.notes import Note, end_of
 from hairpin.model.music.settings import Settings
 from hairpin.training.measure.context import cliff_times
 from support.corpus import real_part
-from support.material import chained, heard_moments, line, melody, performer
+from support.material import chained, heard_moments, line, melody, note_messages, performer
 from support.rig import Rig
 
 TUNE = melody(1, 20)
@@ -149,3 +149,20 @@ def test_a_value_from_a_resting_wheel_is_ignored(value):
         rig.send(0xB0, 1, each)
         rig.leave(70)
     assert values(rig, notes).mean() > 92 and not rig.core.lone_values()
+
+
+def test_loud_chords_are_loud_from_the_first_though_an_editor_might_use_their_velocities():
+    struck_at = ((100, 93, 98), (97, 99, 94))
+    notes = [
+        Note(2 * bar + 0.01 * voice, 1.9, 50 + 7 * voice + bar, velocity)
+        for bar, chord in enumerate(struck_at)
+        for voice, velocity in enumerate(chord)
+    ]
+    assert values(Rig(), notes).mean() > values(Rig(), struck(notes, 100)).mean() + 15
+
+
+def test_an_ensembles_first_chord_does_not_sag():
+    rig, note = Rig(), [Note(0, 2, 60, 80)]
+    began = rig.play(note, [x for number in (2, 3) for x in note_messages(note, number)])
+    heard = rig.heard(note, began)[:20]
+    assert heard[0] - heard.min() <= 6
