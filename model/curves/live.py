@@ -44,7 +44,7 @@ from .whole_piece import Networks
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
 _WAKING_S = 2.0  # after a silence this long, the conductor's line comes in over as long
-_ROUNDING_FRAMES = 2  # by which any gesture lags, or each note would put a tooth in it
+_ROUNDING_FRAMES, _STILL_FRAMES = 1, 9  # by which any gesture lags, and one in a still mood more
 # A long note's gesture lags by so many frames, and by so many more for each level of a dip.
 _HELD_FRAMES, _SINKING_FRAMES = 6, 40
 _BREATHES_S = 4.0, 5.0  # a note that is held this long swells and sinks again
@@ -355,16 +355,24 @@ def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.
 def _paced(
     timing: Timing, phrased: Phrased, settings: list[Settings], is_new: np.ndarray
 ) -> tuple[Phrased, Floats]:
-    """Return the gesture held up in long notes, and the share of the way to it for each frame.
+    """Return the gesture to head for, and the share of the way to it that each frame goes.
 
-    It stands in a gap, and lags in a still mood. It lags in a long note too, whose lift grows
-    with its age, and would swell it again.
+    It lags, or each note would put a tooth in it, and aims ahead to make up for that. It stands in
+    a gap. A long note is held up, and lags more, since that lift would swell it again.
     """
+    is_slowed = (1 - phrased.imitates) * ~is_new
+    ahead = np.minimum(np.arange(PLAN_FRAMES) + _ROUNDING_FRAMES, PLAN_FRAMES - 1)
+    later, sounds = (
+        x.reshape(-1, PLAN_FRAMES)[:, ahead].ravel() for x in (phrased.gesture, timing.sounds)
+    )
+    gesture = phrased.gesture + is_slowed * sounds * (later - phrased.gesture)
     stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
-    held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-phrased.gesture, 0)
-    lag = _ROUNDING_FRAMES + 4 * stillness + held * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
-    pace = timing.sounds * np.maximum(1 / (1 + lag), is_new + phrased.imitates).clip(max=1)
-    return phrased._replace(gesture=phrased.gesture + HELD_UP * held * dip), pace
+    held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-gesture, 0)
+    may_be_last = held * (1 - ramp(timing.age_s, *_BREATHES_S))
+    lag = _ROUNDING_FRAMES + _STILL_FRAMES * stillness
+    lag = lag + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
+    pace = timing.sounds / (1 + is_slowed * lag)
+    return phrased._replace(gesture=gesture + HELD_UP * held * dip), pace
 
 
 def _slowed(
