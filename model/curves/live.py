@@ -56,7 +56,8 @@ class _TrackState:
 
     request: LiveRequest
     steering: LiveSteering
-    # The last plan's slowed rows and its asked level, and the number of its first frame.
+    # The last plan's level, offset and gesture, the share, level and doubling by which it follows
+    # a ride, and its asked level. Then the number of its first frame.
     planned: Floats = field(default_factory=lambda: np.zeros((7, PLAN_FRAMES)))
     first_frame: int = -(2**60)
     mean_level: float = 0.0  # that its notes have had, since the user set its average
@@ -69,6 +70,11 @@ class _TrackState:
     velocity_level: float = 0.0
     deliberate: float = 0.0
     balance: float = MIDDLE_LEVEL
+
+    @property
+    def player(self) -> Player:
+        own, _, _, _, led, *_ = self.planned[:, 1].tolist()
+        return Player(self.request, min(own, led), self.balance)
 
 
 class LivePerformer:
@@ -238,8 +244,8 @@ class LivePerformer:
         for state in states:
             # A track's own value ranks higher, and so do its markings, which are laid over this.
             rides = () if state.request.level is not None else state.request.rides
-            leaders = [(Player(x.request, x.balance), y) for n, y in rides if (x := known.get(n))]
-            found.append(following_now(Player(state.request, state.balance), leaders))
+            leaders = [(x.player, y) for n, y in rides if (x := known.get(n))]
+            found.append(following_now(state.player, leaders))
         return np.repeat(np.array(found).transpose(1, 2, 0), PLAN_FRAMES, axis=2)
 
     def _asked(self, states: list[_TrackState], frames_s: Floats, auto: Floats) -> Asked:

@@ -68,6 +68,15 @@ def test_the_others_follow_whatever_they_remember_and_glide_back(unled):
     assert distance(play(rig), unled) < 4, "nobody follows a ride that is gone"
 
 
+def test_the_leaders_taper_takes_its_harmony_down_but_not_the_bass_that_plays_on(unled):
+    end_s = end_of(TUNE)
+    ride = wheel(lambda x: np.interp(x, (0, 3, end_s - 1.4, end_s), (60, 90, 85, 8)), end_s)
+    _, harmony, bass = play(rig_with(), ride)
+    assert harmony.held_at(end_s) < 35
+    times_s = np.arange(end_s - 1, end_s + 2, 0.05)
+    assert bass.held_at(times_s).min() > unled[2].held_at(times_s).min() - 5
+
+
 def test_a_follower_keeps_its_balance():
     pad, tune = (play(rig_with(role=x), wheel(swell))[2] for x in ("pad", "main_melody"))
     assert tune.held_at(TIMES_S).mean() > pad.held_at(TIMES_S).mean() + 8
