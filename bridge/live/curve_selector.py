@@ -1,21 +1,25 @@
 """Chooses where one channel's lanes come from."""
 
 import math
+from statistics import fmean
 
 from ...model.curves.entry import entry_values, first_level
+from ...model.curves.leading import kept_phrasing
 from ...model.curves.levels import MIDDLE_LEVEL
-from ...model.engine import LevelKind, LiveRequest, Plan
+from ...model.engine import REPLAN_S, LevelKind, LiveRequest, Plan
 from ...model.music.lanes import DYNAMICS_LANE
+from ...model.music.locks import NUDGE_BEATS
 from ...model.music.sections import SECTION_CONTROLLERS
 from ..clock.transport import Transport
 from ..follow.following import Following, Recalled
 from .channel_state import ChannelState
 from .controls import LiveControls
-from .lane import LaneSource, Limits, PlannedLane, Relevelling, StoredLane
+from .lane import LaneSender, LaneSource, Limits, PlannedLane, Relevelling, StoredLane
 
 _AGREES_WITHIN_S = 0.15
 _JOIN_S = 0.25  # a live curve heads for a lock's first value so long before it
 _LEVEL_LASTS_S = 8.0  # so long after a phrase, the next enters at the level of the last
+_AVERAGED_S = 4.0  # over this time, memory at a new level takes the live plans' average
 _STEP_S = 0.5  # a change that the user asked for may be sudden for this long
 
 
@@ -35,10 +39,14 @@ class CurveSelector:
         self.channel, self._state = channel, state
         self._transport, self._following, self._controls = transport, following, controls
         self._plan: dict[str, PlannedLane] = {}
+        self._recalled: Recalled | None = None  # when it was last asked
         self._plan_level: float | None = None
         self._plan_lift = 0.0
         self._entry_level, self._is_entry_asked = MIDDLE_LEVEL, False  # until the phrase has a plan
+        self._entry_phrasing = 1.0  # the share of it that is kept under a ride
         self._needs_level = False  # memory supplies the gesture, and plans the level
+        self._relevelled: StoredLane | None = None  # the dynamics that were last played so
+        self._bias = 0.0  # the levels by which the plans' gesture lies above memory's
         self._steps_until_s = -math.inf
         self._plan_covers_s = self._planned_from_s = -math.inf
 
@@ -72,6 +80,7 @@ class CurveSelector:
             self._plan = {}
         elif (covers_s := request.now_s + request.horizon_s) >= self._planned_from_s - 1e-6:
             self._plan = {name: PlannedLane(plan.times_s, x) for name, x in plan.lanes.items()}
+            self._update_bias(request.now_s, covers_s - self._plan_covers_s)
             self._plan_level, self._plan_lift, self._plan_covers_s = plan.level, plan.lift, covers_s
             if plan.may_step:
                 self.allow_step(request.now_s)
@@ -81,6 +90,16 @@ class CurveSelector:
                     scaled = [scale * x for x in plan.lanes[name]]
                     self._plan[name] = PlannedLane(plan.times_s, scaled)
 
+    def _update_bias(self, heard_s: float, elapsed_s: float) -> None:
+        """Move memory at a new level slowly towards the new plan, so that their averages agree."""
+        if elapsed_s > _AVERAGED_S:
+            self._bias = 0.0
+        elif self._relevelled and (planned := self._plan.get(DYNAMICS_LANE)):
+            steps = planned.at(heard_s) - self._relevelled.at(heard_s)
+            self._bias += (
+                min(elapsed_s, REPLAN_S) / _AVERAGED_S * steps / max(self._state.scale.steps, 1)
+            )
+
     def begin_phrase(self, heard_s: float, velocity: int, keeps_level: bool) -> None:
         """Guess a phrase's level, perhaps as the last, and discard any earlier plan."""
         level, self._is_entry_asked = self._known_level(heard_s, keeps_level)
@@ -88,6 +107,10 @@ class CurveSelector:
         self._entry_level = (
             first_level(self._state.current, velocity, lift) if level is None else level
         )
+        rides = [] if self._is_entry_asked else [x for _, x in self._controls.rides(self.channel)]
+        share = self._state.current.together * bool(rides)
+        self._entry_level += share * (fmean(rides or [0]) - self._entry_level)
+        self._entry_phrasing = kept_phrasing(share, 0)
         if self._plan_covers_s < heard_s:
             self._plan, self._planned_from_s = {}, heard_s
 
@@ -97,7 +120,8 @@ class CurveSelector:
 
     def entry(self) -> dict[str, float]:
         """Return each lane's first value for a phrase that has no plan yet."""
-        return entry_values(self._state.current, self._entry_level, self._is_entry_asked)
+        level, phrasing = self._entry_level, self._entry_phrasing
+        return entry_values(self._state.current, level, self._is_entry_asked, phrasing)
 
     def _known_level(self, heard_s: float, keeps_level: bool) -> tuple[float | None, bool]:
         """Return the level without waiting for a plan, and whether the user asked for it."""
@@ -115,12 +139,35 @@ class CurveSelector:
     def level_without_curve(self, now_s: float, heard_s: float, velocity: int) -> float:
         """Return the level that sets a note's velocity, on a channel that has no curve."""
         recalled, settings = self._following.at(self.channel, now_s, heard_s), self._state.current
-        is_remembered = recalled and self._state.strip.memory and len(recalled.known.curves.level)
+        is_remembered = recalled and self._uses_memory(heard_s) and len(recalled.known.curves.level)
         if recalled and is_remembered and self.level[0] is None and not recalled.has_new_velocities:
             return recalled.known.curves.level.value_at(recalled.place_s)
         level, _ = self._known_level(heard_s, True)
         lift = self._controls.lift_at(heard_s) or 0.0
         return first_level(settings, velocity, lift) if level is None else level
+
+    def locked_velocity(self, heard_s: float, pitch: int) -> int:
+        """Return the velocity that a lock holds for the note that begins now, or else 0."""
+        place = self._following.place_at(heard_s)
+        lock = place and place[0].lock_at(str(self.channel), place[1], NUDGE_BEATS)
+        return lock.velocity_of(place[1], pitch) if place and lock else 0
+
+    def is_ridden_anew(self, lane: LaneSender) -> bool:
+        """Return whether the user's curve is not the remembered one: another, or none."""
+        value = wheel.value if (wheel := lane.wheel) else None
+        if self._recalled is None:
+            return value is not None
+        known, place_s = self._recalled[:2]
+        if value is None:
+            return not self.is_remembered and any(known.moved(n, place_s) for n in lane.controllers)
+        return not any(
+            known.has_value_near(n, value, place_s, _AGREES_WITHIN_S) for n in lane.controllers
+        )
+
+    def _uses_memory(self, heard_s: float) -> bool:
+        """Return whether memory is on, and knows of any ride that the channel follows."""
+        is_led = self._state.current.together and self._controls.is_newly_led(heard_s, self.channel)
+        return self._state.strip.memory and not is_led
 
     def limits(self, lane: str, source: LaneSource) -> Limits:
         """Return a lane's value range: the user's for unlocked dynamics, or else 0 to 127."""
@@ -129,18 +176,20 @@ class CurveSelector:
 
     def rest(self, now_s: float, heard_s: float) -> None:
         """Keep the channel's place in memory up to date. Call it while no lane is playing."""
+        self._relevelled = None
         self.is_remembered &= bool(self._following.at(self.channel, now_s, heard_s))
 
     def at(self, now_s: float, heard_s: float) -> dict[str, LaneSource]:
         """Return each lane's current source, and update `is_remembered`. A lane left out holds."""
         state, sources = self._state, dict[str, LaneSource](self._plan)
-        recalled = self._following.at(self.channel, now_s, heard_s)
+        self._recalled = recalled = self._following.at(self.channel, now_s, heard_s)
         self.is_remembered = self._needs_level = False
-        level = None
-        if recalled and state.strip.memory and self._sections_match(recalled):
+        level = self._relevelled = None
+        if recalled and self._uses_memory(heard_s) and self._sections_match(recalled):
             level = self._new_level(recalled)
             remembered = self._remembered_lanes(recalled, heard_s, level)
             self.is_remembered = state.lanes.keys() <= remembered.keys()
+            self._relevelled = remembered.get(DYNAMICS_LANE) if self._needs_level else None
             sources |= remembered
         if (place := self._following.place_at(heard_s)) and place[0].steering.locks:
             (reference, beats), rate = place, self._transport.bpm / 60
@@ -188,4 +237,4 @@ class CurveSelector:
         self._needs_level = has_new_velocities and state.current.velocity > 0
         if not self._needs_level:
             return None
-        return self._plan_level if self._plan else self._entry_level
+        return (self._plan_level or 0) + self._bias if self._plan else self._entry_level

@@ -13,15 +13,24 @@ from ..music.curve import Curve, Floats, ramp
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
 from ..music.moods import mood_named
-from ..music.notes import PHRASE_REST_S, VELOCITY
+from ..music.notes import PHRASE_REST_S, START, VELOCITY
 from ..music.settings import Settings
 from ..music.steering import Steering
 from ..music.steps import CHORD_SPREAD_S, Steps, end_to_end, steps_of
 from .asked import Asked
-from .balance import EnsembleContext, conductor_trust, melody_claim, melody_share, with_doubling
+from .balance import (
+    EnsembleContext,
+    balance_of,
+    conductor_trust,
+    melody_claim,
+    melody_share,
+    with_doubling,
+)
 from .hearing import notes_for_player
 from .imitation import Manner, Shown, bases_of
+from .leading import kept_phrasing
 from .levels import MIDDLE_LEVEL
+from .live_leading import Player, following_now
 from .live_steering import LiveSteering
 from .phrasing import CONTRAST, Phrased, phrase
 from .realise import HELD_UP, Realised, further_values, held_share, realise
@@ -34,6 +43,8 @@ from .whole_piece import Networks
 
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
+_WAKING_S = 2.0  # after a silence this long, the conductor's line comes in over as long
+_ROUNDING_FRAMES, _STILL_FRAMES = 1, 9  # by which any gesture lags, and one in a still mood more
 # A long note's gesture lags by so many frames, and by so many more for each level of a dip.
 _HELD_FRAMES, _SINKING_FRAMES = 6, 40
 _BREATHES_S = 4.0, 5.0  # a note that is held this long swells and sinks again
@@ -45,8 +56,9 @@ class _TrackState:
 
     request: LiveRequest
     steering: LiveSteering
-    # The last plan's level, offset, gesture and asked level, and the number of its first frame.
-    planned: Floats = field(default_factory=lambda: np.zeros((4, PLAN_FRAMES)))
+    # The last plan's level, offset and gesture, the share, level and doubling by which it follows
+    # a ride, and its asked level. Then the number of its first frame.
+    planned: Floats = field(default_factory=lambda: np.zeros((7, PLAN_FRAMES)))
     first_frame: int = -(2**60)
     mean_level: float = 0.0  # that its notes have had, since the user set its average
     averaged_s: float = 0.0
@@ -57,6 +69,12 @@ class _TrackState:
     signature: int = 0
     velocity_level: float = 0.0
     deliberate: float = 0.0
+    balance: float = MIDDLE_LEVEL
+
+    @property
+    def player(self) -> Player:
+        own, _, _, _, led, *_ = self.planned[:, 1].tolist()
+        return Player(self.request, min(own, led), self.balance)
 
 
 class LivePerformer:
@@ -66,7 +84,7 @@ class LivePerformer:
         self._engine, self._conductor, self._imitator = networks
         self._rules, self._states = rules, dict[int, _TrackState]()
         self._line = Curve.of([0], [MIDDLE_LEVEL])
-        self._origin_s = self._conducted_s = -math.inf
+        self._origin_s = self._conducted_s = self._woke_s = -math.inf
         self._conducted_for = 0  # how many tracks were playing
         self._deferred: tuple[LiveRequest, int] | None = None
         self._examples: tuple[Example, ...] = ()
@@ -102,11 +120,15 @@ class LivePerformer:
         texture = texture_of(notes, steps, times_s, horizon_s)
         played = self._velocity_levels(states, notes, steps, texture, elapsed_s)
         context = self._context(states, frames_s)
+        settings = [request.settings for request in requests]
+        arrays = setting_arrays(settings, owner)
+        balances = arrays.resting + balance_of(context.lead, arrays.role_levels)
+        for state, balance in zip(states, balances[::PLAN_FRAMES].tolist(), strict=True):
+            state.balance = balance
         if not any(request.wants_plan for request in requests):
             return [None] * len(requests)
 
-        settings = [request.settings for request in requests]
-        arrays, bases = setting_arrays(settings, owner), _bases(self._engine, requests, frames_s)
+        bases = _bases(self._engine, requests, frames_s)
         styles = np.array([self._engine.styles.of(x) for x in settings])
         gesture = (bases @ styles[:, :, None]).ravel()
         phrased = phrase(texture, played, arrays, context, gesture, self._rules)
@@ -114,17 +136,26 @@ class LivePerformer:
             if self._imitator is not self._engine:
                 bases = _bases(self._imitator, requests, frames_s)
             phrased = self._imitating(phrased, requests, examples, bases)
-        is_new = times_s - played.settled_s < FRAME_S
-        is_sudden = is_new & (texture.timing.entered_s >= FRAME_S) & (phrased.played > 0)
+        is_sudden = (times_s - played.settled_s < FRAME_S) & (phrased.played > 0)
+        is_sudden &= played.settled_s > steps.phrase_start_s[texture.timing.step]
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
         phrased, gesture_pace = _paced(texture.timing, phrased, settings, is_new)
-        phrased, before = _slowed(states, frames_s, phrased, is_new, gesture_pace)
+        led, led_paces = self._following(states)
+        level_pace = live_pace(is_new)
+        paces = level_pace, level_pace, gesture_pace, *np.maximum(led_paces, is_new)
+        rows, before = _slowed(states, frames_s, np.array((*phrased[:3], *led)), np.array(paces))
+        level, offset, gesture, share, led_level, doubles = rows
+        phrased = phrased._replace(level=level, offset=offset, gesture=gesture)
         if any(x.level is not None and x.level_kind == "average" for x in requests):
             phrased = phrased._replace(level=_shifted_to_averages(states, phrased, elapsed_s))
         plan_times_s = times_s.reshape(frames_s.shape) - moves_s[:, None]
-        asked = self._asked(states, plan_times_s, phrased.level)
+        beneath = Asked.of_level(share, share * led_level)._replace(own=0 * share)
+        asked = self._asked(states, plan_times_s, beneath.applied_to(phrased.level))
         may_step = _asks_to_step(states, asked, before) | is_sudden.reshape(frames_s.shape).any(1)
         may_step |= phrased.imitates[::PLAN_FRAMES] > 0
+        if share.any():
+            kept = kept_phrasing(share * (1 - asked.hold), doubles)
+            phrased, asked = phrased._replace(gesture=phrased.gesture * kept), asked.over(beneath)
         has_further = any(x.further_lanes for x in settings)
         realised = realise(texture.timing, phrased, asked, arrays, self._rules, has_further)
         return _plans(requests, plan_times_s, realised, _ensemble_lift(context), may_step)
@@ -161,10 +192,7 @@ class LivePerformer:
         level, varies, deliberate, settled_s = (x[step] for x in velocity_levels(notes, steps))
         kept = np.array([x.velocity_varies for x in states]) - elapsed_s / (3 * HISTORY_S)
         varies = np.maximum(varies, np.repeat(kept, PLAN_FRAMES))
-        guessed = [
-            len(x.request.notes) <= 3 and seems_played(x.request.notes[:, VELOCITY].tolist())
-            for x in states
-        ]
+        guessed = [_opens_as_played(x.request.notes) for x in states]
         deliberate = np.maximum(np.maximum(deliberate, varies), np.repeat(guessed, PLAN_FRAMES))
         signature = texture.signatures[step]
         columns = texture.tuneful, signature, varies, level, deliberate
@@ -209,6 +237,16 @@ class LivePerformer:
         leads = melody_share(claims, max((x.claim for x in pitched), default=0))
         columns = np.repeat((played, levels, leads), PLAN_FRAMES, axis=1)
         return EnsembleContext(trust, self._line.at(frames_s.ravel()), *columns)
+
+    def _following(self, states: list[_TrackState]) -> Floats:
+        """Return how the tracks follow rides, and at what paces: [2, 3, frames of all]."""
+        known, found = self._states, []
+        for state in states:
+            # A track's own value ranks higher, and so do its markings, which are laid over this.
+            rides = () if state.request.level is not None else state.request.rides
+            leaders = [(x.player, y) for n, y in rides if (x := known.get(n))]
+            found.append(following_now(state.player, leaders))
+        return np.repeat(np.array(found).transpose(1, 2, 0), PLAN_FRAMES, axis=2)
 
     def _asked(self, states: list[_TrackState], frames_s: Floats, auto: Floats) -> Asked:
         """Return what the user's levels, marks and drags ask at every track's frames."""
@@ -292,11 +330,21 @@ class LivePerformer:
             or origin_s > now_s - _PRESENT_S > self._origin_s + 2
         ):
             self._origin_s = origin_s
+            self._woke_s = self._woke_s if 0 <= now_s - self._conducted_s < _WAKING_S else now_s
         voices = [Voice(_notes_at(x, now_s), x.settings.instrument, x.kind) for x in recent]
-        self._line = self._conductor.follow(
+        line = self._conductor.follow(
             voices, self._origin_s, now_s, request.horizon_s, request.bar_lines_s
         )
+        # The first notes entered before there was a line, and must not sag to meet it.
+        share = ramp(line.times_s + request.horizon_s - self._woke_s, 0, _WAKING_S)
+        self._line = Curve(line.times_s, MIDDLE_LEVEL + share * (line.values - MIDDLE_LEVEL))
         self._conducted_s, self._conducted_for = now_s, playing
+
+
+def _opens_as_played(notes: Floats) -> bool:
+    """Return whether a track has had only a few notes or chords, whose velocities seem played."""
+    is_opening = np.count_nonzero(np.diff(notes[:, START]) > CHORD_SPREAD_S) < 3
+    return bool(is_opening) and seems_played(notes[:, VELOCITY].tolist())
 
 
 def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.ndarray:
@@ -313,27 +361,30 @@ def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.
 def _paced(
     timing: Timing, phrased: Phrased, settings: list[Settings], is_new: np.ndarray
 ) -> tuple[Phrased, Floats]:
-    """Return the gesture held up in long notes, and the share of the way to it for each frame.
+    """Return the gesture to head for, and the share of the way to it that each frame goes.
 
-    It stands in a gap, and lags in a still mood. It lags in a long note too, whose lift grows
-    with its age, and would swell it again.
+    It lags, or each note would put a tooth in it, and aims ahead to make up for that. It stands in
+    a gap. A long note is held up, and lags more, since that lift would swell it again.
     """
+    is_slowed = (1 - phrased.imitates) * ~is_new
+    ahead = np.minimum(np.arange(PLAN_FRAMES) + _ROUNDING_FRAMES, PLAN_FRAMES - 1)
+    later, sounds = (
+        x.reshape(-1, PLAN_FRAMES)[:, ahead].ravel() for x in (phrased.gesture, timing.sounds)
+    )
+    gesture = phrased.gesture + is_slowed * sounds * (later - phrased.gesture)
     stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
-    held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-phrased.gesture, 0)
+    held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-gesture, 0)
     may_be_last = held * (1 - ramp(timing.age_s, *_BREATHES_S))
-    lag = 4 * stillness + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
-    pace = timing.sounds * np.maximum(1 / (1 + lag), is_new + phrased.imitates).clip(max=1)
-    return phrased._replace(gesture=phrased.gesture + HELD_UP * held * dip), pace
+    lag = _ROUNDING_FRAMES + _STILL_FRAMES * stillness
+    lag = lag + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
+    pace = timing.sounds / (1 + is_slowed * lag)
+    return phrased._replace(gesture=gesture + HELD_UP * held * dip), pace
 
 
 def _slowed(
-    states: list[_TrackState],
-    frames_s: Floats,
-    phrased: Phrased,
-    is_new: np.ndarray,
-    gesture_pace: Floats,
-) -> tuple[Phrased, Floats]:
-    """Carry each track's level on slowly from its last plan, and its gesture at its own pace.
+    states: list[_TrackState], frames_s: Floats, goals: Floats, paces: Floats
+) -> tuple[Floats, Floats]:
+    """Carry rows on from each track's last plan towards `goals`, by `paces` of the way a frame.
 
     Also return the level that each last plan asked for at its present frame.
     """
@@ -342,22 +393,20 @@ def _slowed(
     before = np.array(
         [x.planned[:, min(max(n, 0), PLAN_FRAMES - 1)] for x, n in zip(states, since, strict=True)]
     ).T
-    pace = live_pace(is_new)
-    paces = np.array((pace, pace, gesture_pace)).reshape(3, *frames_s.shape)
+    paces = paces.reshape(-1, *frames_s.shape)
     paces[:, [not 0 <= count < PLAN_FRAMES for count in since], 0] = 1
-    rows = followed(np.reshape(phrased[:3], paces.shape), paces, before[:3])
+    rows = followed(goals.reshape(paces.shape), paces, before[:-1])
     for index, (state, first) in enumerate(zip(states, firsts, strict=True)):
-        state.planned[:3] = rows[:, index]
+        state.planned[:-1] = rows[:, index]
         state.first_frame = first if state.request.wants_plan else -(2**60)
-    level, offset, gesture = rows.reshape(3, -1)
-    return phrased._replace(level=level, offset=offset, gesture=gesture), before[3]
+    return rows.reshape(goals.shape), before[-1]
 
 
 def _asks_to_step(states: list[_TrackState], asked: Asked, before: Floats) -> np.ndarray:
     """Store what each plan asks for, and return whether that moves, or has since the last plan."""
     rows = (asked.pinned + asked.accent + asked.hold).reshape(len(states), -1)
     for state, row in zip(states, rows, strict=True):
-        state.planned[3] = row
+        state.planned[-1] = row
     return np.abs(rows - before[:, None]).max(axis=1) > 1e-3
 
 

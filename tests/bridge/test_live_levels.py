@@ -14,7 +14,7 @@ from hairpin.model.music.notes import Note, end_of
 from hairpin.model.music.settings import Settings
 from hairpin.training.measure.context import cliff_times
 from support.corpus import real_part
-from support.material import chained, heard_moments, line, melody, performer
+from support.material import chained, heard_moments, line, melody, note_messages, performer
 from support.rig import Rig
 
 TUNE = melody(1, 20)
@@ -132,3 +132,37 @@ def test_a_new_pass_forgets_that_the_last_one_had_played_velocities():
     used, fresh = (Performer(*performer().networks) for _ in range(2))
     level(used, 0, [40, 110] * 4)
     assert level(used, 3, [100] * 8) == pytest.approx(level(fresh, 3, [100] * 8), abs=0.05)
+
+
+@pytest.mark.parametrize("idle_s", [0, 0.033, 0.07])
+def test_a_gapless_repeating_run_never_jumps(idle_s):
+    rig, notes = Rig(step_s=0.005, **RANGE), line([60 + abs(i % 48 - 24) for i in range(200)], 0.05)
+    rig.wait(idle_s)
+    began = rig.play(notes, [(second, rig.chores) for second in range(10)])
+    assert np.abs(np.diff(rig.heard(notes, began))).max() <= 6
+
+
+@pytest.mark.parametrize("value", [1, 5])
+def test_a_value_from_a_resting_wheel_is_ignored(value):
+    rig, notes = Rig(step_s=0.01), struck(TUNE[:8], 110)
+    for each in (40, value):
+        rig.send(0xB0, 1, each)
+        rig.leave(70)
+    assert values(rig, notes).mean() > 92 and not rig.core.lone_values()
+
+
+def test_loud_chords_are_loud_from_the_first_though_an_editor_might_use_their_velocities():
+    struck_at = ((100, 93, 98), (97, 99, 94))
+    notes = [
+        Note(2 * bar + 0.01 * voice, 1.9, 50 + 7 * voice + bar, velocity)
+        for bar, chord in enumerate(struck_at)
+        for voice, velocity in enumerate(chord)
+    ]
+    assert values(Rig(), notes).mean() > values(Rig(), struck(notes, 100)).mean() + 15
+
+
+def test_an_ensembles_first_chord_does_not_sag():
+    rig, note = Rig(), [Note(0, 2, 60, 80)]
+    began = rig.play(note, [x for number in (2, 3) for x in note_messages(note, number)])
+    heard = rig.heard(note, began)[:20]
+    assert heard[0] - heard.min() <= 6
