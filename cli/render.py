@@ -217,7 +217,7 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     instrument = {"instrument": values.pop("instrument")} if "instrument" in values else {}
     direction = cue.direction_for(piece)
     if args.steered:
-        known = cue.gestures.versions.with_gone_tracks
+        known = cue.annotations.versions.with_gone_tracks
         direction = with_saved_settings(direction, new_tracks(known, piece, FILE), warn)
     direction = direction.changed(values)
     direction = direction.changed(instrument, sustained if instrument else [])

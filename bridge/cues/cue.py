@@ -8,8 +8,8 @@ from ...model.curves.performance import Performance
 from ...model.music.direction import Direction
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
+from ...model.revision.annotations import Annotations
 from ...model.revision.channels import TrackIdentity, known_tracks, map_to_tracks, matches
-from ...model.revision.gestures import Gestures
 from ...model.revision.music import FILE, SONG, Music
 from ..live.lookahead import Lookahead
 from ..midi.ports import PortChoice
@@ -23,8 +23,8 @@ class Cue:
     The cue of a file or a project has a piece. The live cue has passes instead.
     """
 
-    settings: Direction = field(default_factory=Direction)  # its steering is in `gestures`
-    gestures: Gestures = field(default_factory=Gestures)
+    settings: Direction = field(default_factory=Direction)  # its steering is in `annotations`
+    annotations: Annotations = field(default_factory=Annotations)
     piece: Piece | None = None
     passes: tuple[Pass, ...] = ()
     # By the music's key, as made with this cue's settings, steering and model.
@@ -41,16 +41,16 @@ class Cue:
     def of(cls, piece: Piece, direction: Direction, model: str = "default") -> "Cue":
         """Return the cue of a file's or a project's piece that is played with that direction."""
         music, settings = Music(piece, source=FILE), direction.steered(Steering())
-        gestures = Gestures().steered(music, settings, direction.steering)
-        return cls(settings, gestures, piece, model=model)
+        annotations = Annotations().steered(music, settings, direction.steering)
+        return cls(settings, annotations, piece, model=model)
 
     @cached_property
     def direction(self) -> Direction:
         """Return the settings with the song's steering, or else with the latest steering."""
-        made, music = self.gestures.made, Music(self.gestures.versions.piece)
-        if made and all(gesture.timeline != SONG for gesture in made):
-            music = self.gestures.passes[made[-1].timeline]
-        return self.gestures.direction(music, self.settings)
+        made, music = self.annotations.made, Music(self.annotations.versions.piece)
+        if made and all(annotation.timeline != SONG for annotation in made):
+            music = self.annotations.passes[made[-1].timeline]
+        return self.annotations.direction(music, self.settings)
 
     @property
     def curve_inputs(self) -> object:
@@ -70,10 +70,10 @@ class Cue:
         tracks, and `channels` says where each is routed, from 1, if not to its own channel.
         """
         if self.piece:
-            gestures, _ = self.gestures.revised(Music(self.piece, source=source))
-            gestures, revision = gestures.revised(music := Music(piece, source=source))
+            annotations, _ = self.annotations.revised(Music(self.piece, source=source))
+            annotations, revision = annotations.revised(music := Music(piece, source=source))
             settings = revision.settings(self.settings) if revision else self.settings
-            direction = gestures.direction(music, settings)
+            direction = annotations.direction(music, settings)
             return direction if with_steering else direction.steered(Steering())
         if channels is None:
             channels = {track.id: track.channel + 1 for track in piece.tracks}

@@ -72,7 +72,7 @@ def find_similar_cue(store: CueStore, piece: Piece) -> Cue | None:
 
 def is_version_of(cue: Cue | None, piece: Piece) -> bool:
     """Return whether `piece` is a version of the cue's piece, rather than other music."""
-    return bool(cue and cue.piece and cue.gestures.versions.is_version(piece))
+    return bool(cue and cue.piece and cue.annotations.versions.is_version(piece))
 
 
 def as_now_read(cue: Cue, path: Path, piece: Piece) -> Cue:
@@ -85,10 +85,10 @@ def as_now_read(cue: Cue, path: Path, piece: Piece) -> Cue:
         return cue
     if path.stat().st_mtime > cue.older_saved_at:
         return cue
-    gestures, revision = cue.gestures.revised(Music(piece, source=FILE))
-    olds = dict(cue.gestures.versions.tracks_by_key)
+    annotations, revision = cue.annotations.revised(Music(piece, source=FILE))
+    olds = dict(cue.annotations.versions.tracks_by_key)
     tracks = {}
-    for key, track in gestures.versions.tracks_by_key.items():
+    for key, track in annotations.versions.tracks_by_key.items():
         was = olds.pop(key, None)
         curves = made.tracks.get(was.id if was else "", TrackCurves())
         is_same = was and np.array_equal(was.notes[:, [0, 2]], track.notes[:, [0, 2]])
@@ -99,4 +99,6 @@ def as_now_read(cue: Cue, path: Path, piece: Piece) -> Cue:
         return cue
     curves_by_key = {SONG: replace(made, tracks=tracks)}
     settings = revision.settings(cue.settings)
-    return replace(cue, settings=settings, gestures=gestures, piece=piece, curves=curves_by_key)
+    return replace(
+        cue, settings=settings, annotations=annotations, piece=piece, curves=curves_by_key
+    )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...model.errors import UserError
 from ...model.files import stored as coded
 from ...model.files.stored import Stored
-from ...model.files.stored_gestures import gestures_from, music_from, stored_gestures
+from ...model.files.stored_annotations import annotations_from, music_from, stored_annotations
 from ...model.music.piece import Piece, Track
 from ...model.music.settings import parse_number, parse_switch, parse_whole
 from ...model.music.steering import Steering
@@ -55,7 +55,7 @@ def encoded(cue: Cue) -> bytes:
         "sent_early": cue.is_sent_early,
         "ports": cue.ports._asdict(),
         "settings": coded.stored_strips(cue.settings),
-        "gestures": stored_gestures(cue.gestures, piece),
+        "gestures": stored_annotations(cue.annotations, piece),
         "piece": cue.piece and piece(cue.piece),
         "passes": [_stored_pass(each) | {"piece": piece(each.piece)} for each in cue.passes],
     }
@@ -97,7 +97,7 @@ def read(path: Path) -> DecodedCue:
     cue, version, _ = result
     if version < VERSION:
         cue = replace(cue, older_saved_at=path.stat().st_mtime)
-    if version < 3 and (cue.gestures.made or cue.settings.strips):  # it does not say when
+    if version < 3 and (cue.annotations.made or cue.settings.strips):  # it does not say when
         cue = replace(cue, steered_at=cue.older_saved_at)
     return result._replace(cue=cue)
 
@@ -143,8 +143,10 @@ def _cue_from(stored: Stored, version: int) -> DecodedCue:
             found["curves"] = made
     with contextlib.suppress(*coded.MALFORMED):
         found["steered_at"], found["name"], _ = _heading_from(stored)
-    if "gestures" not in found:
-        found["gestures"] = migration.gestures_of(found.pop("steered", ()), found.get("piece"))
+    if "annotations" not in found:
+        found["annotations"] = migration.annotations_of(
+            found.pop("steered", ()), found.get("piece")
+        )
     return DecodedCue(Cue(**found), version, skipped)
 
 
@@ -169,7 +171,7 @@ def _from_version_3_on(stored: Stored, skipped: list[str]) -> dict[str, Any]:
         found["settings"] = coded.strips_from(stored["settings"], skipped)
     with coded.skipping_damage("the steering", skipped):
         if "gestures" in stored:
-            found["gestures"] = gestures_from(stored["gestures"], piece, skipped)
+            found["annotations"] = annotations_from(stored["gestures"], piece, skipped)
         else:
             found["steered"] = coded.each_from(stored["steering"], steered, "steering", skipped)
     with coded.skipping_damage("the passes", skipped):

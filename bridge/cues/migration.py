@@ -1,4 +1,4 @@
-"""Reads cues of versions 1 and 2, and turns the steering of versions 2 and 3 into gestures."""
+"""Reads cues of versions 1 and 2, and turns the steering of versions 2 and 3 into annotations."""
 
 import base64
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from ...model.music.settings import parse_number, parse_whole
 from ...model.music.steering import Steering
 from ...model.music.strip import Strip
 from ...model.music.tempo import Meter, TempoMap
-from ...model.revision.gestures import Gestures
+from ...model.revision.annotations import Annotations
 from ...model.revision.music import FILE, SONG, Music
 from ..passes.beat_map import BeatMap
 from ..passes.played import Pass
@@ -42,19 +42,19 @@ def checked(played: Pass) -> Pass:
     return played
 
 
-def gestures_of(steered: Sequence[tuple[Music, Steering]], piece: Piece | None) -> Gestures:
-    """Return the gestures for whole copies of the steering, each with its music, the latest first.
+def annotations_of(steered: Sequence[tuple[Music, Steering]], piece: Piece | None) -> Annotations:
+    """Return the annotations for copies of all the steering, each with its music, latest first.
 
     Each copy is taken as an edit of the one before. `piece` is that of a file or a project.
     """
-    gestures, latest = Gestures(), steered[0][1] if steered else Steering()
+    annotations, latest = Annotations(), steered[0][1] if steered else Steering()
     # The latest copy also holds all the steering of the tracks that had gone, under their old ids.
     gone = {x.track for x in latest.items} - {None, *(x.id for x in piece.tracks)} if piece else ()
     for music, steering in reversed(steered):
         items = [x for x in steering.items if x.track not in gone or steering is latest]
         music = music._replace(source=FILE) if piece else music
-        gestures = gestures.revised(music)[0].steered(music, Direction(), Steering.of(items))
-    return gestures.revised(Music(piece, source=FILE))[0] if piece else gestures
+        annotations = annotations.revised(music)[0].steered(music, Direction(), Steering.of(items))
+    return annotations.revised(Music(piece, source=FILE))[0] if piece else annotations
 
 
 def key_of_version_2(stored: Stored) -> str:

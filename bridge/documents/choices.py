@@ -11,7 +11,7 @@ from ...model.music.lanes import FURTHER_LANES
 from ...model.music.piece import Piece
 from ...model.music.steering import Steering
 from ...model.music.strip import Strip
-from ...model.revision.gestures import Gestures
+from ...model.revision.annotations import Annotations
 from ...model.revision.music import SONG, Music
 from .. import limits
 from ..cues.cue import Cue
@@ -41,7 +41,7 @@ class UndoGroup(NamedTuple):
 
     @classmethod
     def of_settings(cls, names: set[str], whose: object) -> "UndoGroup":
-        """Return a gesture that groups a slider's moves on the same tracks, but no other edits."""
+        """Return a key that groups a slider's moves on the same tracks, but no other edits."""
         sliders = frozenset("min" if name == "max" else name for name in names)
         return cls((sliders, whose)) if names <= _SLIDERS else cls()
 
@@ -49,9 +49,9 @@ class UndoGroup(NamedTuple):
 class Choices(NamedTuple):
     """One state in a document's undo history: settings, steering, model and forgotten passes."""
 
-    played: Direction  # the settings in effect. Their steering is in `gestures`.
+    played: Direction  # the settings in effect. Their steering is in `annotations`.
     kept: Direction  # the settings to save: the same, without the command-line flags
-    gestures: Gestures
+    annotations: Annotations
     model: str
     piece: Piece  # the one last on show
     forgotten: frozenset[tuple[str, str]] = frozenset()  # (pass key, track id) pairs
@@ -59,7 +59,7 @@ class Choices(NamedTuple):
     @classmethod
     def of(cls, cue: Cue, flags: Values, piece: Piece) -> "Choices":
         """Return a cue's choices, with the command-line settings applied."""
-        choices = cls(cue.settings, cue.settings, cue.gestures, cue.model, piece)
+        choices = cls(cue.settings, cue.settings, cue.annotations, cue.model, piece)
         return choices.with_settings(cue.settings, flags)
 
     def with_settings(self, kept: Direction, flags: Values) -> "Choices":
@@ -81,15 +81,15 @@ class Choices(NamedTuple):
     def updated_for(self, music: Music) -> "Choices":
         """Return the choices for a later version of the music, whose tracks and bars may move."""
         is_part_of_song = music.timeline == SONG and music.key != SONG  # and so no revision of it
-        gestures, revision = (
-            (self.gestures, None) if is_part_of_song else self.gestures.revised(music)
+        annotations, revision = (
+            (self.annotations, None) if is_part_of_song else self.annotations.revised(music)
         )
-        if music.timeline != SONG and not self.piece.tracks and gestures.made:
-            gestures = gestures.also_for(music)
-        if gestures is self.gestures and music.piece is self.piece:
+        if music.timeline != SONG and not self.piece.tracks and annotations.made:
+            annotations = annotations.also_for(music)
+        if annotations is self.annotations and music.piece is self.piece:
             return self
         played, kept = (revision.settings(x) if revision else x for x in (self.played, self.kept))
-        return self._replace(played=played, kept=kept, gestures=gestures, piece=music.piece)
+        return self._replace(played=played, kept=kept, annotations=annotations, piece=music.piece)
 
 
 def _forced(

@@ -135,7 +135,7 @@ class Document:
             self.music = music
         before, music = self.choices, self.music
         self.history.present = before.updated_for(music)
-        old, new = before.gestures, self.choices.gestures
+        old, new = before.annotations, self.choices.annotations
         if old.versions is new.versions:
             return
         known = old.versions.with_gone_tracks
@@ -145,8 +145,8 @@ class Document:
             for x, choices in ((old, before), (new, self.choices))
         )
         if was.piece.tracks and (words := describe_revision(was, now)):
-            unmoved = self.choices._replace(gestures=new.unmoved_from(old))
-            direction = unmoved.gestures.direction(music, unmoved.played)
+            unmoved = self.choices._replace(annotations=new.unmoved_from(old))
+            direction = unmoved.annotations.direction(music, unmoved.played)
             self.announce(words, unmoved if direction != self.direction_of(music) else None)
 
     def apply_saved_settings(self, names: Mapping[str, str]) -> None:
@@ -202,46 +202,48 @@ class Document:
         choices, known = self.choices, self._directions.get((music.key, is_saved))
         if known and known[0] is choices and known[1] is music.piece:
             return known[2]
-        direction = choices.gestures.direction(music, choices.kept if is_saved else choices.played)
+        direction = choices.annotations.direction(
+            music, choices.kept if is_saved else choices.played
+        )
         direction = known[2] if known and known[2] == direction else direction
         self._directions[music.key, is_saved] = choices, music.piece, direction
         return direction
 
-    def record(self, choices: Choices, gesture: UndoGroup) -> None:
+    def record(self, choices: Choices, group: UndoGroup) -> None:
         """Make `choices` current as an undoable edit, and clear the notice."""
         steered_at = time.time() if choices != self.choices else self._cue.steered_at
         self.notice, self._cue = Notice(), replace(self._cue, steered_at=steered_at)
-        self.history.record(choices, gesture.key, time.monotonic() if gesture.is_timed else 0)
+        self.history.record(choices, group.key, time.monotonic() if group.is_timed else 0)
         self.refresh()
 
     def refresh(self) -> None:
         """Update what depends on the choices, after they have changed."""
         self.show(self.music)
 
-    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
+    def change(self, values: Values, track_ids: Sequence[str] | None, group: UndoGroup) -> None:
         """Change settings on those tracks, or on all, and drop the flags that they replace."""
-        self.record(self.choices.changed(values, track_ids), gesture)
+        self.record(self.choices.changed(values, track_ids), group)
         self.flags.values = {name: x for name, x in self.flags.values.items() if name not in values}
 
-    def use_model(self, name: str, gesture: UndoGroup) -> None:
+    def use_model(self, name: str, group: UndoGroup) -> None:
         """Switch to the named model as an undoable edit, overriding the command line's."""
         file = find_model(name)
         self._model_files[file.reference], self.flags.model = file, None
-        self.record(self.choices._replace(model=file.reference), gesture)
+        self.record(self.choices._replace(model=file.reference), group)
 
-    def steer(self, key: str, edit: Callable[[Steering], Steering], gesture: UndoGroup) -> None:
+    def steer(self, key: str, edit: Callable[[Steering], Steering], group: UndoGroup) -> None:
         """Apply `edit` to the steering of the music with that key, as an undoable edit."""
         old = self.direction_of(music := self.find(key)).steering
         if (new := within_limits(edit(old).tied_to(music.piece), old)) != old:
-            gestures = self.choices.gestures.steered(music, self.choices.played, new)
-            self.record(self.choices._replace(gestures=gestures), gesture)
+            annotations = self.choices.annotations.steered(music, self.choices.played, new)
+            self.record(self.choices._replace(annotations=annotations), group)
 
     def lock(
         self,
         key: str,
         span: Span,
         track_ids: Sequence[str] | None,
-        gesture: UndoGroup,
+        group: UndoGroup,
         is_own: bool = False,
     ) -> None:
         """Lock the current curves in a span. `is_own` marks them as the user's own."""
@@ -249,22 +251,22 @@ class Document:
         if not (locks := locks_of(made.piece, made.performance, span, track_ids)):
             raise UserError("there is no curve to lock there; play it, or choose another track")
         locks = [replace(lock, is_own=is_own) for lock in locks]
-        self.steer(key, lambda steering: steering.locked(locks), gesture)
+        self.steer(key, lambda steering: steering.locked(locks), group)
 
     def imitate(self, key: str, span: Span, track_ids: Sequence[str] | None) -> None:
         """Turn on imitation of a span: of the user's curves there, or else of ours, locked."""
-        made, gesture = self.curves(self.find(key)), UndoGroup(object(), is_timed=False)
+        made, group = self.curves(self.find(key)), UndoGroup(object(), is_timed=False)
         owners = Selection(tuple(track_ids or ())).owners
         marks = tuple(Mark(span[0], EXAMPLE, owner, span[1]) for owner in owners)
         only_these = replace(made.direction.steering, marks=marks)
         theirs = {x.track for x in examples_of(made.piece, made.direction.steered(only_these))}
         if not theirs:
-            self.lock(key, span, track_ids, gesture, is_own=True)
+            self.lock(key, span, track_ids, group, is_own=True)
         if unshaped := [x for x in theirs if not made.performance.tracks[x].lanes]:
-            self.change({"fill": 1}, unshaped, gesture)
+            self.change({"fill": 1}, unshaped, group)
         new = Steering(tuple(x for x in marks if x not in made.direction.steering.marks))
-        self.steer(key, lambda steering: steering + new, gesture)
-        self.change({"imitate": 1}, None, gesture)
+        self.steer(key, lambda steering: steering + new, group)
+        self.change({"imitate": 1}, None, group)
 
     def undo(self) -> None:
         self.history.undo()
@@ -283,10 +285,12 @@ class Document:
         """Put another cue's steering and settings in place of these, even if its music differs."""
         assert cue.piece
         music, taken = self.music, cue.direction_for(self.music.piece, source=FILE)
-        gestures = self.choices.gestures.without(lambda timeline, _: timeline == music.timeline)
+        annotations = self.choices.annotations.without(
+            lambda timeline, _: timeline == music.timeline
+        )
         choices = self.choices.with_settings(taken.steered(Steering()), self.flags.values)
-        gestures = gestures.steered(music, choices.played, taken.steering)
-        self.record(choices._replace(gestures=gestures, model=cue.model), UndoGroup())
+        annotations = annotations.steered(music, choices.played, taken.steering)
+        self.record(choices._replace(annotations=annotations, model=cue.model), UndoGroup())
         self.notice = Notice(f"The steering is that of {cue.name!r}.", True, time.time())
 
     # Curves
@@ -396,7 +400,7 @@ class Document:
         cue = replace(
             self.cue(),
             settings=self.choices.kept,
-            gestures=self.choices.gestures,
+            annotations=self.choices.annotations,
             curves={key: x.performance for key, x in made.items() if x and x.performance.tracks},
             model=self.choices.model,
         )

@@ -88,11 +88,11 @@ class FileDocument(Document):
     def _announce_cue_origin(self, words: str) -> None:
         """Announce where the cue came from, if there is a notice. One undo drops its steering."""
         if words:
-            gestures = self.choices.gestures
-            unsteered = self.choices._replace(gestures=replace(gestures, made=()))
+            annotations = self.choices.annotations
+            unsteered = self.choices._replace(annotations=replace(annotations, made=()))
             self.history.past.clear()
             self.announce(
-                f"{words} {self.notice.words}".strip(), unsteered if gestures.made else None
+                f"{words} {self.notice.words}".strip(), unsteered if annotations.made else None
             )
 
     def _announce_unobeyed_texts(self) -> None:
@@ -154,9 +154,9 @@ class ProjectDocument(Document):
         self._draw, self._drawn = draw, None
         self.show(Music(piece, source=PROJECT))
 
-    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
+    def change(self, values: Values, track_ids: Sequence[str] | None, group: UndoGroup) -> None:
         """Change settings, and say what Shorts needs, since no note is edited unasked."""
-        super().change(values, track_ids, gesture)
+        super().change(values, track_ids, group)
         if "shorts" in values:
             words = "Velocities reach REAPER only when you run Hairpin's Write velocities there."
             self.announce(f"{words} Restore velocities brings the played ones back.", None)

@@ -98,7 +98,7 @@ class LiveDocument(Document):
             self.passes += (replace(played, temporary=self._memory_off([played])),)
             self._chosen = self._chosen if played.is_open else None
         self.refresh()
-        made = self.choices.gestures.made
+        made = self.choices.annotations.made
         locked = {x.timeline.partition("/")[0] for x in made if isinstance(x.item, Lock)}
         kept = choosing.needed(self._in_use) | choosing.needed(choosing.in_use(self.passes, (), ()))
         self.passes = choosing.within_limits(self.passes, kept | locked)
@@ -133,38 +133,38 @@ class LiveDocument(Document):
             self._shared.warn(f"channel {track_id}'s memory is full; forget it, or start a new cue")
         return played.without(full)
 
-    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
+    def change(self, values: Values, track_ids: Sequence[str] | None, group: UndoGroup) -> None:
         """Change settings. Naming an unedited channel also loads that name's saved settings."""
         before = self.choices.kept
-        super().change(values, track_ids, gesture)
+        super().change(values, track_ids, group)
         if name := " ".join(str(values.get("name", "")).split()):
             unset = (x for x in track_ids or () if before.strip(x) == before.defaults)
             self.apply_saved_settings(dict.fromkeys(unset if len(values) == 1 else (), name))
 
-    def forget(self, track_id: str | None, gesture: UndoGroup) -> None:
+    def forget(self, track_id: str | None, group: UndoGroup) -> None:
         """Forget one channel's passes, or all, with any steering made without song position."""
         pairs = {
             (x.key, t.id) for x in self.passes for t in x.piece.tracks if track_id in (None, t.id)
         }
         passes = {}
-        for timeline, music in self.choices.gestures.passes.items():
+        for timeline, music in self.choices.annotations.passes.items():
             if left := tuple(x for x in music.piece.tracks if track_id not in (None, x.id)):
                 passes[timeline] = music._replace(piece=replace(music.piece, tracks=left))
-        gestures = replace(self.choices.gestures, passes=passes).without(
+        annotations = replace(self.choices.annotations, passes=passes).without(
             lambda timeline, key: timeline != SONG and (timeline not in passes or key == track_id)
         )
         forgotten = self.choices.forgotten | pairs
-        self.record(self.choices._replace(forgotten=forgotten, gestures=gestures), gesture)
+        self.record(self.choices._replace(forgotten=forgotten, annotations=annotations), group)
 
-    def remove_channel(self, track_id: str, gesture: UndoGroup) -> None:
+    def remove_channel(self, track_id: str, group: UndoGroup) -> None:
         """Drop a channel's name, settings and steering."""
         choices = self.choices
         played, kept = (
             replace(x, strips={key: strip for key, strip in x.strips.items() if key != track_id})
             for x in (choices.played, choices.kept)
         )
-        gestures = choices.gestures.without(lambda _, key: key == track_id)
-        self.record(choices._replace(played=played, kept=kept, gestures=gestures), gesture)
+        annotations = choices.annotations.without(lambda _, key: key == track_id)
+        self.record(choices._replace(played=played, kept=kept, annotations=annotations), group)
 
     @property
     def played_ids(self) -> frozenset[str]:

@@ -17,7 +17,7 @@ _KINDS = {Nudge: "a drag", Reroll: "a re-roll", Lock: "a lock"}
 
 
 class Played(NamedTuple):
-    """A version of the music, with the gestures that play in it."""
+    """A version of the music, with the annotations that play in it."""
 
     piece: Piece
     parts: list[Placed]
@@ -28,7 +28,7 @@ class Played(NamedTuple):
         return bisect_right(lines, beats + 1e-6, key=lambda line: line.start_beats)
 
     def name(self, part: Placed, span: Span) -> str:
-        """Name a part of a gesture, as in "a lock of Horn in bars 5 to 6"."""
+        """Name a part of an annotation, as in "a lock of Horn in bars 5 to 6"."""
         item, first, last = part.item, self.bar(span[0]), self.bar(span[1] - 1e-4)
         what = f"the marking {item.text!r}" if isinstance(item, Mark) else _KINDS[type(item)]
         whose = (f" of {x.name or 'a track'}" for x in self.piece.tracks if x.id == item.track)
@@ -40,10 +40,10 @@ def describe_revision(old: Played, new: Played) -> str:
     """Describe the steering that a revision moved, left out, overruled or made stale, if any."""
     now = defaultdict(list)
     for part in new.parts:
-        now[id(part.gesture.item), part.key].append(part.run)
+        now[id(part.annotation.item), part.key].append(part.run)
     moves, lost = dict[float, float](), []
     for part in old.parts:
-        runs, (first, last) = now[id(part.gesture.item), part.key], part.run.old_span
+        runs, (first, last) = now[id(part.annotation.item), part.key], part.run.old_span
         for start, end in gaps_in((first, last), [run.old_span for run in runs]):
             span = float(part.run.place(start)), float(part.run.place(end))
             is_noticed = end - start >= min(_SLIGHT_BEATS, last - first)
@@ -58,12 +58,12 @@ def describe_revision(old: Played, new: Played) -> str:
     if lost:
         listed = _listed([old.name(x, span) for span, x in sorted(lost, key=lambda x: x[0])])
         words.append(f"Kept but not played, as that music is gone or unclear: {listed}.")
-    before = {(id(x.gesture.item), x.run.old_span) for x in old.parts if x.is_overruled}
+    before = {(id(x.annotation.item), x.run.old_span) for x in old.parts if x.is_overruled}
     overruled = (x for x in new.parts if x.is_overruled)
     if names := [
         new.name(x, x.run.new_span)
         for x in overruled
-        if (id(x.gesture.item), x.run.old_span) not in before
+        if (id(x.annotation.item), x.run.old_span) not in before
     ]:
         words.append(f"Your edit in the DAW plays in place of {_listed(names)}.")
     if (stale := _count_stale_locks(new)) > _count_stale_locks(old):

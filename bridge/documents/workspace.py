@@ -87,17 +87,17 @@ class Workspace:
         else:
             self.live.see_current_pass(None)
 
-    def forget(self, channel: int | None, gesture: UndoGroup) -> None:
+    def forget(self, channel: int | None, group: UndoGroup) -> None:
         """Forget what was played on one channel, or on all, including the pass in progress."""
         key, gone = self.recording.key, self.recording.split_off(channel)
         self.live.add(gone, in_place_of=key)
         self.add_current_pass()
-        self.live.forget(None if channel is None else str(channel), gesture)
+        self.live.forget(None if channel is None else str(channel), group)
 
     def remove_channel(self, channel: int) -> None:
         """Drop a channel's notes, name, settings and steering, as one step to undo."""
-        self.forget(channel, gesture := UndoGroup(object(), is_timed=False))
-        self.live.remove_channel(str(channel), gesture)
+        self.forget(channel, group := UndoGroup(object(), is_timed=False))
+        self.live.remove_channel(str(channel), group)
 
     def loop(self) -> tuple[str, float] | None:
         """Return the key of the lap that is being looped, and when it last began again."""

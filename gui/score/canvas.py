@@ -11,6 +11,7 @@ from ...model.music.selection import Selection
 from ...model.music.steering import Mark
 from ..theme import colour
 from ..words import counted
+from .drags import LineDrag, owner_of
 from .frame import draw_text, font, paint_name, paint_ruler
 from .geometry import (
     CONDUCTOR,
@@ -21,7 +22,6 @@ from .geometry import (
     RULER_HEIGHT,
     Geometry,
 )
-from .gestures import LineDrag, owner_of
 from .pencil import Stroke
 from .scene import PieceLayout, Scene
 from .steering_painter import SteeringPainter

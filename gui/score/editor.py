@@ -10,8 +10,8 @@ from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.selection import Selection
 from ...model.music.steering import Mark
 from .canvas import Canvas
+from .drags import LineDrag, dragged_selection, owner_of, snapped_beats
 from .geometry import CONDUCTOR, NAMES_WIDTH, RULER_HEIGHT
-from .gestures import LineDrag, dragged_selection, owner_of, snapped_beats
 from .pencil import Stroke
 
 _CLICK_PIXELS = 3  # a press that moves less is a click
@@ -209,7 +209,7 @@ class ScoreEditor(Canvas):
             self.edited.emit(self.line_drag.edit(), self.line_drag.key)
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
-        """End the gesture: emit a stroke's or a moved mark's edit, or select what was clicked."""
+        """End the press: emit a stroke's or a moved mark's edit, or select what was clicked."""
         if not event or event.button() != Qt.MouseButton.LeftButton:
             return
         press = self._press

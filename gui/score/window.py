@@ -98,9 +98,7 @@ class ScoreWindow(DropTarget):
         """Connect the widgets' signals, and set up the keyboard shortcuts."""
         editor, toolbar = self.editor, self.toolbar
         editor.selected.connect(self._show_selection)
-        editor.edited.connect(
-            lambda edit, gesture: self.show_edit(self.source.steer(edit, gesture))
-        )
+        editor.edited.connect(lambda edit, key: self.show_edit(self.source.steer(edit, key)))
         editor.dragged_out.connect(self._drag_tracks)
         self.controls.changed.connect(self._change)
         toolbar.play.clicked.connect(self._play_or_stop)

@@ -1,4 +1,4 @@
-"""Defines a gesture, which is stored as it was made, and works out what it plays in some music."""
+"""Defines an annotation, which is stored as made, and works out what it plays in some music."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,18 +25,18 @@ _FIX_END_BEATS = 0.01  # a fix lasts this long after its last point
 
 
 class Place(NamedTuple):
-    """Some bars of a track, or of the ensemble, to which a gesture belongs."""
+    """Some bars of a track, or of the ensemble, to which an annotation belongs."""
 
     key: TrackIdOrAll
-    run: Run  # from the gesture's own beats to the lasting timeline, or to those of its pass
+    run: Run  # from the annotation's own beats to the lasting timeline, or to those of its pass
     slide: int = 0  # a lock's place after its track's notes moved apart from the rest, by number
 
 
 @dataclass(frozen=True, eq=False)
-class Gesture:
+class Annotation:
     """A mark, drag, re-roll or lock as the user made it, and the music to which it belongs.
 
-    A copy of that music adds a place. Deleting a part of the gesture takes that part's place away.
+    A copy of that music adds a place. Deleting a part of the annotation takes its place away.
     """
 
     item: Item
@@ -46,31 +46,35 @@ class Gesture:
 
 
 class Placed(NamedTuple):
-    """A gesture, or a part of one, as it plays in some music."""
+    """An annotation, or a part of one, as it plays in some music."""
 
-    gesture: Gesture
+    annotation: Annotation
     key: TrackIdOrAll
-    run: Run  # from the gesture's own beats to the music's
+    run: Run  # from the annotation's own beats to the music's
     item: Item
     is_overruled: bool = False  # a later edit in the host has taken the place of one of its lanes
 
     def between(self, span: Span) -> "Placed":
         """Return the part of it in that span of the music."""
         run = self.run.within(*span)
-        return self._replace(run=run, item=on_track(moved(self.gesture.item, run), self.item.track))
+        return self._replace(
+            run=run, item=on_track(moved(self.annotation.item, run), self.item.track)
+        )
 
 
-def placed(gesture: Gesture, layout: Layout) -> list[Placed]:
-    """Return what the gesture plays at those of its places that lie in the layout."""
+def placed(annotation: Annotation, layout: Layout) -> list[Placed]:
+    """Return what the annotation plays at those of its places that lie in the layout."""
     found = []
-    for key in dict.fromkeys(x.key for x in gesture.places if not layout.is_absent(x.key)):
-        places = [x for x in gesture.places if x.key == key and x.slide in (0, *layout.slides)]
+    for key in dict.fromkeys(x.key for x in annotation.places if not layout.is_absent(x.key)):
+        places = [x for x in annotation.places if x.key == key and x.slide in (0, *layout.slides)]
         slide = max((x.slide for x in places), default=0)
         runs = joined(chained((x.run for x in places if x.slide == slide), layout.bars))
-        if isinstance(gesture.item, Mark) and gesture.item.to_beats is not None:
-            runs = _as_spans(gesture.item, runs, layout)
+        if isinstance(annotation.item, Mark) and annotation.item.to_beats is not None:
+            runs = _as_spans(annotation.item, runs, layout)
         track = layout.ids.get(key, key) if key is not None else None
-        found += [Placed(gesture, key, x, on_track(moved(gesture.item, x), track)) for x in runs]
+        found += [
+            Placed(annotation, key, x, on_track(moved(annotation.item, x), track)) for x in runs
+        ]
     return found
 
 
@@ -141,7 +145,7 @@ def under_fixes(lock: Placed, track: Track, settings: Settings) -> list[Placed]:
     edited: dict[str, list[Span]] = defaultdict(list)
     first, last = lock.run.new_span
     for fix in fixes_in((first, last), track):
-        if fix_digest(fix) not in lock.gesture.fixes:
+        if fix_digest(fix) not in lock.annotation.fixes:
             lanes = (name for name, used in settings.lanes.items() if fix.controller in used)
             span = max(fix.points[0][0], first), min(fix.points[-1][0] + _FIX_END_BEATS, last)
             edited[next(lanes, DYNAMICS_LANE)].append(span)

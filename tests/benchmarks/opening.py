@@ -19,8 +19,8 @@ from support.rig import Rig
 _TRACKS = 40
 
 
-def _revised_file(path, revisions, gestures):
-    """Spreads that many gestures over the revisions, which keep the piece at about its size."""
+def _revised_file(path, revisions, annotations):
+    """Spreads that many annotations over the revisions, which keep the piece at about its size."""
     draw, version, other = (
         random.Random(0),
         Version.of(made_up_cue(_TRACKS)),
@@ -28,7 +28,7 @@ def _revised_file(path, revisions, gestures):
     )
     composer, end_beats = Composer(path, version.piece, draw), version.piece.end_beats
     for _ in range(revisions):
-        for _ in range(gestures // revisions):
+        for _ in range(annotations // revisions):
             composer.steer()
         piece = version.piece
         barred = {"insert", "repeat"} if piece.end_beats > end_beats else {"cut"}
@@ -53,7 +53,7 @@ def _opening_s(path):
 
 
 def opening(revisions):
-    """Each cue gets a gesture for each revision of the longer one. A third has only one."""
+    """Each cue gets an annotation for each revision of the longer one. A third has only one."""
     with tempfile.TemporaryDirectory() as folder:
         cues = []
         for counts in ((revisions, revisions), (1, revisions), (1, 1)):
@@ -66,9 +66,9 @@ def opening(revisions):
         many, one, bare = np.median([[_opening_s(x[0]) for x in cues] for _ in range(9)], axis=0)
         sizes = ", ".join(f"{stored.stat().st_size / 1e6:.1f}" for _, _, stored in cues)
     yield BenchmarkRow(
-        f"Opening a file of {_TRACKS} tracks after {revisions} revisions, each with a gesture",
-        f"{many:.2f} s: {many / one:.2f} times that after one with as many gestures,"
-        f" and {many / bare:.2f} times with one gesture; the cues hold {sizes} MB",
+        f"Opening a file of {_TRACKS} tracks after {revisions} revisions, each with an annotation",
+        f"{many:.2f} s: {many / one:.2f} times that after one with as many annotations,"
+        f" and {many / bare:.2f} times with one annotation; the cues hold {sizes} MB",
         "2",
         many <= 2 * min(one, bare),
     )

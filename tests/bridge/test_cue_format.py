@@ -272,10 +272,10 @@ def test_a_cue_with_a_value_of_any_wrong_kind_is_refused_or_can_be_used():
     for cuts in ([(0, 8), (16, 60)], [(0, 8), (16, 32), (24, 60)]):
         pieces.append(spliced(Version.of(cue.piece), cuts).piece)
     steering = cue.direction.steering.marked(2, "<", "Cello", 6)
-    gestures = cue.gestures.steered(Music(cue.piece), cue.settings, steering)
+    annotations = cue.annotations.steered(Music(cue.piece), cue.settings, steering)
     cut = replace(pieces[0], tracks=pieces[0].tracks[:1])
-    gestures, _ = gestures.revised(Music(cut, source=FILE))
-    content = format.encoded(replace(cue, gestures=gestures, piece=cut))
+    annotations, _ = annotations.revised(Music(cut, source=FILE))
+    content = format.encoded(replace(cue, annotations=annotations, piece=cut))
     paths = [x for x in leaves(json.loads(content)) if x[:1] in (("gestures",), ("curves",))]
     for path, value in itertools.product(paths, ([], {}, None, "", -1, [[1]])):
         stored = json.loads(content)

@@ -7,7 +7,7 @@ from hairpin.model.music.direction import Direction
 from hairpin.model.music.locks import Lock
 from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.steering import Mark, Steering
-from hairpin.model.revision.gestures import Gestures
+from hairpin.model.revision.annotations import Annotations
 from hairpin.model.revision.music import FILE, Music
 from support.material import melody
 
@@ -63,7 +63,7 @@ def test_steering_follows_its_track():
     lock = Lock("1", 0, 4, {"dynamics": np.array([[0.0, 50]])})
     cue = Cue(
         CHANNELS.direction,
-        Gestures().steered(Music(Piece()), Direction(), Steering(marks, locks=(lock,))),
+        Annotations().steered(Music(Piece()), Direction(), Steering(marks, locks=(lock,))),
     )
     song = piece(("v", "Скрипка 1", 4), ("a", "Oboe", 3), ("b", "Flute", 3))
     steering = cue.direction_for(song).steering
@@ -76,8 +76,8 @@ def test_a_later_version_of_the_piece_keeps_every_choice():
     first = Piece.of_lines({"Violin": melody(1, 30), "Cello": melody(2, 30), "Horn": melody(3, 30)})
     chosen = direction(Violin={"mood": "sad"}, Cello={"mood": "tense"}, Horn={"mood": "happy"})
     second = Piece.of_lines({"Violin I": melody(1, 30), "Vc": melody(2, 30), "Tuba": melody(4, 30)})
-    gestures, revision = Cue.of(first, chosen).gestures.revised(Music(second, source=FILE))
+    annotations, revision = Cue.of(first, chosen).annotations.revised(Music(second, source=FILE))
     chosen = revision.settings(chosen)
     assert moods(chosen, second) == ["sad", "tense", "peaceful"]
-    _, revision = gestures.revised(Music(first, source=FILE))
+    _, revision = annotations.revised(Music(first, source=FILE))
     assert moods(revision.settings(chosen), first) == ["sad", "tense", "happy"]

@@ -306,7 +306,7 @@ def test_deleting_moving_and_unlocking_hold_in_every_version_and_a_copy_is_steer
     desk.export(CUE)
     assert desk.marks == [(50, "fff")] and desk.values(FIRST, 64, 72) == locked
     assert {(x.from_beats, x.to_beats) for x in desk.rig.direction.steering.locks} == {(64, 72)}
-    locks = [x.item for x in desk.document.choices.gestures.made if not isinstance(x.item, Mark)]
+    locks = [x.item for x in desk.document.choices.annotations.made if not isinstance(x.item, Mark)]
     assert {(x.from_beats, x.to_beats) for x in locks} == {(64, 80)}, (
         "each is stored as it was made"
     )
@@ -339,7 +339,7 @@ def test_only_steering_that_is_really_left_out_is_said_to_be(desk):
     assert desk.marks == [(16, "ppp"), (56, "fff"), (128, "p")]
 
 
-def test_a_cue_does_not_grow_as_versions_alternate_or_a_gesture_is_made_anew(tmp_path):
+def test_a_cue_does_not_grow_as_versions_alternate_or_a_annotation_is_made_anew(tmp_path):
     desk, sizes = Desk(tmp_path / "cue.mid", CUE, None), []
     versions = CUE, spliced(Version.of(CUE), [(0, 16), (32, 96)]).piece
     desk.rig.do("/mark", 20, "ff")

@@ -244,7 +244,7 @@ def test_a_sweep_under_write_stores_only_the_marks_that_are_left():
     rig.do("/write", 1)
     sweep = [(2 + n / 20, lambda n=n: rig.do("/max", 120 - n)) for n in range(61)]
     rig.play_in_song(melody(1, 30), extra=sweep)
-    assert 3 <= len(rig.live.kept.cue.gestures.made) == len(rig.direction.steering.marks) <= 6
+    assert 3 <= len(rig.live.kept.cue.annotations.made) == len(rig.direction.steering.marks) <= 6
 
 
 def test_marks_ahead_of_the_song_stay_at_their_places_though_it_goes_on_with_a_repeat():

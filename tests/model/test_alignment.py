@@ -12,7 +12,7 @@ from hairpin.model.music.steering import Mark, Nudge, Reroll, Steering
 from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.revision.alignment import Run, align
 from hairpin.model.revision.moving import span_of
-from hairpin.model.revision.placing import Gesture, Place, placed
+from hairpin.model.revision.placing import Annotation, Place, placed
 from hairpin.model.revision.runs import in_place, with_rewritten_bars
 from hairpin.model.revision.tracks import match_tracks
 from hairpin.model.revision.versions import Layout
@@ -45,8 +45,8 @@ def run(first, last, to):
 
 
 def moved(steering, *runs):
-    gestures = (Gesture(x, (Place(x.track, in_place(span_of(x))),)) for x in steering.items)
-    return Steering.of([part.item for x in gestures for part in placed(x, Layout(runs))])
+    annotations = (Annotation(x, (Place(x.track, in_place(span_of(x))),)) for x in steering.items)
+    return Steering.of([part.item for x in annotations for part in placed(x, Layout(runs))])
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -33,7 +33,7 @@ def as_a_daw_has_it(piece, draw, beats=160):
 
 
 def label_of(item):
-    """The number by which a gesture is told from the others, in whatever part of it plays."""
+    """The number by which an annotation is told from the others, in whatever part of it plays."""
     if isinstance(item, Mark):
         return int(item.text.rpartition("=")[2])
     if isinstance(item, Lock):
@@ -60,7 +60,7 @@ class Composer:
         self.rig.edit(lambda _: self.rig.workspace.opened.steer("song", edit, UndoGroup()))
 
     def steer(self, kind=None):
-        """Makes one gesture, where it covers no other."""
+        """Makes one annotation, where it covers no other."""
         draw, steering, piece = self.draw, self.rig.direction.steering, self.rig.piece
         self.count = number = self.count + 1
         track, lines = draw.choice(piece.tracks), bar_lines(piece)

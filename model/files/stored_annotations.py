@@ -1,4 +1,4 @@
-"""Converts a cue's gestures, and the versions of its music, to and from JSON values."""
+"""Converts a cue's annotations, and the versions of its music, to and from JSON values."""
 
 import base64
 import json
@@ -11,10 +11,10 @@ import numpy as np
 from ..music.piece import Piece
 from ..music.settings import parse_number, parse_whole
 from ..revision.alignment import Run
-from ..revision.gestures import Gestures
+from ..revision.annotations import Annotations
 from ..revision.moving import span_of
 from ..revision.music import SONG, Music
-from ..revision.placing import Gesture, Place
+from ..revision.placing import Annotation, Place
 from ..revision.versions import Cut, Layout, Versions
 from . import stored as coded
 from .stored import Stored, each_from, skipping_damage
@@ -22,14 +22,14 @@ from .stored import Stored, each_from, skipping_damage
 _FURTHEST_BEATS = 1e9
 
 
-def stored_gestures(gestures: Gestures, piece: Callable[[Piece], Stored]) -> Stored:
-    """Encode gestures as JSON values, using `piece` to encode each piece."""
-    versions = gestures.versions
+def stored_annotations(annotations: Annotations, piece: Callable[[Piece], Stored]) -> Stored:
+    """Encode annotations as JSON values, using `piece` to encode each piece."""
+    versions = annotations.versions
     return {
-        "made": list(map(_stored_gesture, gestures.made)),
+        "made": list(map(_stored_annotation, annotations.made)),
         "passes": [
             {"piece": piece(x.piece), "key": x.key, "timeline": x.timeline, "laps": x.laps}
-            for x in gestures.passes.values()
+            for x in annotations.passes.values()
         ],
         "piece": piece(versions.with_gone_tracks),
         "gone": list(versions.gone),
@@ -41,11 +41,13 @@ def stored_gestures(gestures: Gestures, piece: Callable[[Piece], Stored]) -> Sto
     }
 
 
-def gestures_from(stored: Stored, piece: Callable[[Stored], Piece], skipped: list[str]) -> Gestures:
-    """Decode gestures. Damaged ones are skipped and noted in `skipped`."""
+def annotations_from(
+    stored: Stored, piece: Callable[[Stored], Piece], skipped: list[str]
+) -> Annotations:
+    """Decode annotations. Damaged ones are skipped and noted in `skipped`."""
     read = each_from(stored["passes"], lambda x: music_from(x, piece), "steered pass", skipped)
     passes = {music.timeline: music for music in read}
-    made = each_from(stored["made"], _gesture_from, "marking, drag, re-roll or lock", skipped)
+    made = each_from(stored["made"], _annotation_from, "marking, drag, re-roll or lock", skipped)
     made = tuple(x for x in made if x.timeline == SONG or x.timeline in passes)
     seen, layout = dict[str, Layout](), Layout()
     with skipping_damage("the earlier versions", skipped):
@@ -69,7 +71,7 @@ def gestures_from(stored: Stored, piece: Callable[[Stored], Piece], skipped: lis
         parse_number("a place", stored["lowest_beats"], -_FURTHEST_BEATS, 0),
         parse_whole("a count", stored["count"], 0, 2**31),
     )
-    return Gestures(made, versions, passes)
+    return Annotations(made, versions, passes)
 
 
 def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
@@ -81,17 +83,17 @@ def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
 
 
 @coded.encoded_once
-def _stored_gesture(gesture: Gesture) -> Stored:
-    stored = coded.stored_item(gesture.item)
-    stored["places"] = [(key, _stored_run(run), slide) for key, run, slide in gesture.places]
+def _stored_annotation(annotation: Annotation) -> Stored:
+    stored = coded.stored_item(annotation.item)
+    stored["places"] = [(key, _stored_run(run), slide) for key, run, slide in annotation.places]
     rare = {
-        "timeline": gesture.timeline != SONG and gesture.timeline,
-        "fixes": sorted(gesture.fixes),
+        "timeline": annotation.timeline != SONG and annotation.timeline,
+        "fixes": sorted(annotation.fixes),
     }
     return stored | {name: value for name, value in rare.items() if value}
 
 
-def _gesture_from(stored: Stored) -> Gesture:
+def _annotation_from(stored: Stored) -> Annotation:
     item = coded.item_from(stored)
     first, last = span_of(item)
 
@@ -101,7 +103,7 @@ def _gesture_from(stored: Stored) -> Gesture:
             raise ValueError("it does not lie where it was made")
         return Place(None if key is None else str.strip(key), run, int(slide))
 
-    return Gesture(
+    return Annotation(
         item,
         tuple(place_from(*each) for each in list.copy(stored["places"])),
         str(stored.get("timeline", SONG)),

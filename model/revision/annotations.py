@@ -1,4 +1,4 @@
-"""Holds all the gestures of a cue, and derives from them the steering of any of its music."""
+"""Holds all the annotations of a cue, and derives from them the steering of any of its music."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ from .laps import runs_of_lap
 from .moving import span_of
 from .music import PASSES, SONG, Music
 from .placing import (
-    Gesture,
+    Annotation,
     Place,
     Placed,
     count_locked_notes,
@@ -35,10 +35,10 @@ _SURE_NOTES = 2  # a lock that would still be partly stale must gain more than t
 
 
 @dataclass(frozen=True, eq=False)
-class Gestures:
-    """Each gesture that the user has made and not deleted, with the music that it was made on."""
+class Annotations:
+    """Each annotation that the user has made and not deleted, with the music it was made on."""
 
-    made: tuple[Gesture, ...] = ()  # the oldest first
+    made: tuple[Annotation, ...] = ()  # the oldest first
     versions: Versions = field(default_factory=Versions)  # of the song, the file or the project
     passes: Mapping[str, Music] = field(default_factory=dict)  # those steered, by their timelines
 
@@ -52,7 +52,7 @@ class Gestures:
         return replace(settings, strips=strips, steering=steering)
 
     def placed(self, music: Music, settings: Direction) -> list[Placed]:
-        """Return each part of a gesture that lies in `music`."""
+        """Return each part of an annotation that lies in `music`."""
         if music.timeline == SONG and (revised := self.revised(music)[0]) is not self:
             return revised.placed(music, settings)
         tracks = {track.id: track for track in music.piece.tracks}
@@ -66,18 +66,18 @@ class Gestures:
                 found += under_fixes(part, track, strip.settings) if track else [part]
         return found
 
-    def _parts(self, timeline: str, layout: Layout) -> dict[Gesture, list[Placed]]:
-        """Return the parts of each gesture of a timeline, working out only those that are new."""
+    def _parts(self, timeline: str, layout: Layout) -> dict[Annotation, list[Placed]]:
+        """Return the parts of each of a timeline's annotations, working out only the new ones."""
         known, parts = _known_parts(timeline, layout), {}
-        for gesture in (x for x in self.made if x.timeline == timeline):
-            found = known.get(gesture)  # in one step, as another thread may be here too
-            parts[gesture] = placed(gesture, layout) if found is None else found
+        for annotation in (x for x in self.made if x.timeline == timeline):
+            found = known.get(annotation)  # in one step, as another thread may be here too
+            parts[annotation] = placed(annotation, layout) if found is None else found
         known.clear()
         known.update(parts)
         return parts
 
     def _layouts(self, music: Music) -> dict[str, Layout]:
-        """Return, for each timeline whose gestures may play in `music`, where its bars lie."""
+        """Return, for each timeline whose annotations may play in `music`, where its bars lie."""
         if music.timeline == SONG:
             return {SONG: self.versions.layout}
         layouts = {}
@@ -90,8 +90,8 @@ class Gestures:
 
     # What the user does
 
-    def steered(self, music: Music, settings: Direction, steering: Steering) -> "Gestures":
-        """Return the gestures that give `steering` in `music`. Only the difference is stored."""
+    def steered(self, music: Music, settings: Direction, steering: Steering) -> "Annotations":
+        """Return the annotations that give `steering` in `music`. Only the difference is stored."""
         if music.timeline != SONG:
             return self._edited(music, settings, steering)
         revised, _ = self.revised(music)
@@ -101,45 +101,47 @@ class Gestures:
         # One pass of the song is steered as a version of it, but the song stays the present one.
         return steered if music.key == SONG else steered.revised(Music(self.versions.piece))[0]
 
-    def _edited(self, music: Music, settings: Direction, steering: Steering) -> "Gestures":
-        """Erase what `steering` lacks of the present music's, and add a gesture for what is new."""
+    def _edited(self, music: Music, settings: Direction, steering: Steering) -> "Annotations":
+        """Erase what `steering` lacks of the present music's, and annotate what is new."""
         added, layouts = Counter(steering.tied_to(music.piece).items), self._layouts(music)
         removed = []
         for part in self.placed(music, settings):
             added[part.item] -= 1
             removed += [part] * (added[part.item] < 0)
-        made = {gesture: gesture for gesture in self.made}
+        made = {annotation: annotation for annotation in self.made}
         for part in removed:
             rests = [x for x in +added if _is_part_of(x, part.item)]
             added.subtract(rests)
             spans = list(gaps_in(part.run.new_span, map(span_of, rests)))
-            layout = layouts[part.gesture.timeline]
-            made[part.gesture] = _erased(made[part.gesture], part, spans, layout)
+            layout = layouts[part.annotation.timeline]
+            made[part.annotation] = _erased(made[part.annotation], part, spans, layout)
         layout = self.versions.layout if music.timeline == SONG else _AS_PLAYED
-        new = (_gesture_of(item, music, layout) for item in added.elements())
+        new = (_annotation_of(item, music, layout) for item in added.elements())
         passes = {**self.passes, music.timeline: music}
         return replace(self, passes=passes)._with((*made.values(), *new))
 
-    def _with(self, made: Iterable[Gesture]) -> "Gestures":
-        """Return these gestures instead, but for any with no place, and only their passes."""
-        made = tuple(gesture for gesture in made if gesture.places)
-        timelines = dict.fromkeys(gesture.timeline for gesture in made if gesture.timeline != SONG)
+    def _with(self, made: Iterable[Annotation]) -> "Annotations":
+        """Return these annotations instead, but for any with no place, and only their passes."""
+        made = tuple(annotation for annotation in made if annotation.places)
+        timelines = dict.fromkeys(
+            annotation.timeline for annotation in made if annotation.timeline != SONG
+        )
         return replace(self, made=made, passes={x: self.passes[x] for x in timelines})
 
-    def without(self, is_gone: Callable[[str, TrackIdOrAll], bool]) -> "Gestures":
-        """Return the gestures without the places whose timeline and key `is_gone` accepts."""
+    def without(self, is_gone: Callable[[str, TrackIdOrAll], bool]) -> "Annotations":
+        """Return the annotations without the places whose timeline and key `is_gone` accepts."""
 
-        def left(gesture: Gesture) -> Gesture:
-            places = tuple(x for x in gesture.places if not is_gone(gesture.timeline, x.key))
-            is_whole = len(places) == len(gesture.places)
-            return gesture if is_whole else replace(gesture, places=places)
+        def left(annotation: Annotation) -> Annotation:
+            places = tuple(x for x in annotation.places if not is_gone(annotation.timeline, x.key))
+            is_whole = len(places) == len(annotation.places)
+            return annotation if is_whole else replace(annotation, places=places)
 
         return self._with(map(left, self.made))
 
     # What happens to the music
 
-    def revised(self, music: Music) -> tuple["Gestures", Revision | None]:
-        """Return the gestures with `music` as its timeline's present version, and any revision."""
+    def revised(self, music: Music) -> tuple["Annotations", Revision | None]:
+        """Return a copy with `music` as its timeline's present version, and any revision."""
         before, piece = self.versions, music.piece
         if music.timeline != SONG:
             old = self.passes.get(music.timeline, music)
@@ -148,50 +150,50 @@ class Gestures:
             return replace(self, passes=passes) if is_grown else self, None
         if piece.digest == before.piece.digest or not piece.tracks:
             return self, None
-        song = [gesture for gesture in self.made if gesture.timeline == SONG]
+        song = [annotation for annotation in self.made if annotation.timeline == SONG]
         if music.source == PASSES and not song:  # its tracks are channels, so nothing can move
             return replace(self, versions=Versions()) if before.piece.tracks else self, None
-        steered = [x.run.new_span for gesture in song for x in gesture.places]
+        steered = [x.run.new_span for annotation in song for x in annotation.places]
         revision = Revision(before, piece, music.source, steered)
         made = (_with_copies(x, revision) if x.timeline == SONG else x for x in self.made)
         after = replace(self, made=tuple(made), versions=revision.versions)
         may_slide = song and revision.is_new and len(piece.tracks) > 1
         return self._with_slid_locks(after) if may_slide else after, revision
 
-    def _with_slid_locks(self, after: "Gestures") -> "Gestures":
+    def _with_slid_locks(self, after: "Annotations") -> "Annotations":
         """Let locks follow their own track's notes, where those moved apart from the rest."""
         old, new, slide = self.versions, after.versions, after.versions.count + 1
         slid, made = replace(new.layout, slides=(*new.layout.slides, slide)), []
         were, are = self._parts(SONG, old.layout), after._parts(SONG, new.layout)
-        for was, gesture in zip(self.made, after.made, strict=True):
-            for key in {x.key for x in are.get(gesture, ()) if isinstance(x.item, Lock)}:
+        for was, annotation in zip(self.made, after.made, strict=True):
+            for key in {x.key for x in are.get(annotation, ()) if isinstance(x.item, Lock)}:
                 before, now = old.tracks_by_key.get(key), new.tracks_by_key.get(key)
                 if before and now and before.digest != now.digest:
                     runs = [x.run for x in were[was] if x.key == key]
-                    gesture = _slid(gesture, key, runs, (before, now), (new.layout, slid))
-            made.append(gesture)
+                    annotation = _slid(annotation, key, runs, (before, now), (new.layout, slid))
+            made.append(annotation)
         if tuple(made) == after.made:
             return after
         return replace(
             after, made=tuple(made), versions=replace(new.with_layout(slid), count=slide)
         )
 
-    def unmoved_from(self, before: "Gestures") -> "Gestures":
-        """Return the gestures at the bar numbers that they had in an earlier version."""
+    def unmoved_from(self, before: "Annotations") -> "Annotations":
+        """Return the annotations at the bar numbers that they had in an earlier version."""
         layout = replace(before.versions.layout, keys=self.versions.layout.keys)
         return replace(self, versions=self.versions.with_layout(layout))
 
-    def also_for(self, first: Music) -> "Gestures":
+    def also_for(self, first: Music) -> "Annotations":
         """Give the first pass what was marked before anything was played."""
         if self.versions.piece.tracks or self.passes:
             return self
-        copies = (replace(gesture, timeline=first.timeline) for gesture in self.made)
+        copies = (replace(annotation, timeline=first.timeline) for annotation in self.made)
         return replace(self, passes={first.timeline: first})._with((*self.made, *copies))
 
 
 @lru_cache(maxsize=32)
-def _known_parts(timeline: str, layout: Layout) -> dict[Gesture, list[Placed]]:
-    """Return the cache of the parts that a timeline's gestures last had in a layout."""
+def _known_parts(timeline: str, layout: Layout) -> dict[Annotation, list[Placed]]:
+    """Return the cache of the parts that a timeline's annotations last had in a layout."""
     return {}
 
 
@@ -202,12 +204,12 @@ def _layout_of(old: Piece, laps: tuple[Span, ...], music: Music) -> Layout:
 
 
 def _slid(
-    lock: Gesture,
+    lock: Annotation,
     key: TrackIdOrAll,
     runs: list[Run],
     tracks: tuple[Track, Track],
     layouts: tuple[Layout, Layout],
-) -> Gesture:
+) -> Annotation:
     """Return a lock with places where its track's notes went, if it fits them better there.
 
     `runs` say where it lay on the first of the `tracks`. The second layout has the new slide.
@@ -229,14 +231,14 @@ def _own_runs(old: Track, new: Track) -> list[Run]:
     return align(was, now, ids_are_stable=True).runs
 
 
-def _gesture_of(item: Item, music: Music, layout: Layout) -> Gesture:
+def _annotation_of(item: Item, music: Music, layout: Layout) -> Annotation:
     """Tie an item to the bars and the track that it lies on."""
     span = span_of(item)
     key = None if item.track is None else layout.keys.get(item.track, item.track)
     places = tuple(Place(key, run) for run in chained([in_place(span)], inverse(layout.bars)))
     tracks = (x for x in music.piece.tracks if x.id == item.track and isinstance(item, Lock))
     fixes = frozenset(fix_digest(fix) for track in tracks for fix in fixes_in(span, track))
-    return Gesture(item, places, music.timeline, fixes=fixes)
+    return Annotation(item, places, music.timeline, fixes=fixes)
 
 
 def _is_part_of(part: Item, whole: Item) -> bool:
@@ -249,11 +251,13 @@ def _is_part_of(part: Item, whole: Item) -> bool:
     )
 
 
-def _erased(gesture: Gesture, part: Placed, spans: Sequence[Span], layout: Layout) -> Gesture:
-    """Return the gesture without the places at which one of its parts plays in those spans."""
+def _erased(
+    annotation: Annotation, part: Placed, spans: Sequence[Span], layout: Layout
+) -> Annotation:
+    """Return the annotation without the places at which one of its parts plays in those spans."""
     erased, places = [in_place(span) for span in spans], []
-    has_slid = any(x.slide for x in gesture.places)
-    for place in gesture.places:
+    has_slid = any(x.slide for x in annotation.places)
+    for place in annotation.places:
         if place.key != part.key:
             runs = [place.run]
         elif has_slid:  # that part goes from wherever it has lain
@@ -262,19 +266,23 @@ def _erased(gesture: Gesture, part: Placed, spans: Sequence[Span], layout: Layou
             runs = outside([place.run], [x.old_span for x in chained(layout.bars, erased)])
         places += [place._replace(run=run) for run in runs]
     own = [x.run.old_span for x in places if x.key == part.key]
-    if isinstance(part.item, Mark) and any(gaps_in(span_of(gesture.item), own)):
+    if isinstance(part.item, Mark) and any(gaps_in(span_of(annotation.item), own)):
         # A mark is deleted with any rest of its span that is not on show.
         shown = () if marking_of(part.item).hairpin else layout.bars
         places = [x for x in places if x.key != part.key or chained([x.run], shown)]
-    return replace(gesture, places=tuple(places))
+    return replace(annotation, places=tuple(places))
 
 
-def _with_copies(gesture: Gesture, revision: Revision) -> Gesture:
-    """Return the gesture with a place in each copy that the revision made of its music."""
-    places = list(gesture.places)
+def _with_copies(annotation: Annotation, revision: Revision) -> Annotation:
+    """Return the annotation with a place in each copy that the revision made of its music."""
+    places = list(annotation.places)
     places += [
         x._replace(run=run) for x in places for run in chained([x.run], revision.copied_bars)
     ]
     for copy, original in revision.copied_tracks.items():
         places += [x._replace(key=copy) for x in places if x.key == original]
-    return gesture if len(places) == len(gesture.places) else replace(gesture, places=tuple(places))
+    return (
+        annotation
+        if len(places) == len(annotation.places)
+        else replace(annotation, places=tuple(places))
+    )
