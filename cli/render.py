@@ -150,7 +150,7 @@ def _render(
     from ..model.atomic import write_atomically
     from ..model.files import exports, returned, smf
     from ..model.files.reading import read_song
-    from ..model.files.writing import song_with_curves
+    from ..model.files.writing import Excerpt, song_with_curves
     from .render_report import report
 
     song = read_song(source)
@@ -172,11 +172,12 @@ def _render(
     performance = next(iter(cue.curves.values()), None) if is_same else None
     performance = performance or performer(model).perform(song.piece, direction)
     shorts = [x.id for x in song.piece.tracks if direction.strip(x.id).settings.shorts]
-    written = song_with_curves(song, performance, None, not args.curve_only, keeps_shorts=shorts)
+    excerpt = Excerpt(with_notes=not args.curve_only)
+    written = song_with_curves(song, performance, excerpt, keeps_shorts=shorts)
     write_atomically(target, smf.to_bytes(written))
     if args.curve_only and (words := lost_velocities(song.piece, performance, None)):
         warn(words)
-    exports.record_export(song.piece, performance, None, not args.curve_only, warn=warn)
+    exports.record_export(song.piece, performance, excerpt, warn)
 
     is_drawn = any(curves.lanes for curves in performance.tracks.values())
     print(f"{source} -> {target}" + ("" if is_drawn else ": no curve was added"), flush=True)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.curves.performance import TrackCurves
 from ...model.errors import UserError
 from ...model.music.piece import Piece
 from ...model.revision.figures import figures_of, sketch_matches
@@ -90,12 +89,12 @@ def as_now_read(cue: Cue, path: Path, piece: Piece) -> Cue:
     tracks = {}
     for key, track in annotations.versions.tracks_by_key.items():
         was = olds.pop(key, None)
-        curves = made.tracks.get(was.id if was else "", TrackCurves())
+        curves = made.of(was.id if was else "")
         is_same = was and np.array_equal(was.notes[:, [0, 2]], track.notes[:, [0, 2]])
         if not is_same and (curves.lanes or curves.velocities is not None):
             return cue
         tracks[track.id] = curves
-    if not revision or any(made.tracks.get(x.id, TrackCurves()).lanes for x in olds.values()):
+    if not revision or any(made.of(x.id).lanes for x in olds.values()):
         return cue
     curves_by_key = {SONG: replace(made, tracks=tracks)}
     settings = revision.settings(cue.settings)

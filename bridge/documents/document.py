@@ -12,7 +12,7 @@ from ...model.curves.locking import locks_of
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files import exports, smf
-from ...model.files.writing import export_of
+from ...model.files.writing import Excerpt, file_of
 from ...model.history import History
 from ...model.music.direction import Direction
 from ...model.music.markings import EXAMPLE
@@ -80,14 +80,6 @@ class View(NamedTuple):
     can_redo: bool = False
     is_one_pass: bool = False  # chosen from the list, in place of the default
     notice: Notice = Notice()
-
-
-class Excerpt(NamedTuple):
-    """The tracks and span to export, and whether to include their notes."""
-
-    track_ids: Sequence[str] | None = None  # None is all
-    with_notes: bool = True
-    span_beats: Span | None = None
 
 
 class Document:
@@ -382,8 +374,8 @@ class Document:
         self, piece: Piece, direction: Direction, performance: Performance, excerpt: Excerpt
     ) -> bytes:
         """Record an export, so that its curves are known when they return, and return its file."""
-        exports.record_export(piece, performance, *excerpt, warn=self._shared.warn)
-        return smf.to_bytes(export_of(direction.named(piece), performance, *excerpt))
+        exports.record_export(piece, performance, excerpt, self._shared.warn)
+        return smf.to_bytes(file_of(direction.named(piece), performance, excerpt, is_for_daw=True))
 
     # Saving
 

@@ -12,7 +12,7 @@ from ...model.files import exports, smf
 from ...model.files.reading import unobeyed_texts
 from ...model.files.song import Song
 from ...model.files.watched import WatchedSong
-from ...model.files.writing import song_with_curves
+from ...model.files.writing import Excerpt, song_with_curves
 from ...model.history import History
 from ...model.music.piece import Piece
 from ...model.revision.music import FILE, PROJECT, Music
@@ -22,7 +22,7 @@ from ..cues.finding import find_similar_cue, is_version_of
 from ..cues.open_cue import OpenCue
 from ..cues.store import CueStore
 from .choices import Choices, Flags, UndoGroup, Values
-from .document import Document, Excerpt, Notice, Shared
+from .document import Document, Notice, Shared
 
 Draw = Callable[[Piece, Performance, Cue], None]
 _POLL_S = 0.1
@@ -135,8 +135,8 @@ class FileDocument(Document):
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Return the source file with the curves added. Every event stays at its tick."""
         song, performance = self._song, self.curves(self.music).performance
-        exports.record_export(song.piece, performance, *excerpt, warn=self._shared.warn)
-        return smf.to_bytes(song_with_curves(song, performance, *excerpt))
+        exports.record_export(song.piece, performance, excerpt, self._shared.warn)
+        return smf.to_bytes(song_with_curves(song, performance, excerpt))
 
 
 class ProjectDocument(Document):

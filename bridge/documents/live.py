@@ -9,6 +9,7 @@ from ...model.curves.examples import examples_of
 from ...model.curves.performance import Performance
 from ...model.curves.shorts import lost_velocities
 from ...model.errors import UserError
+from ...model.files.writing import Excerpt
 from ...model.music.direction import Direction
 from ...model.music.examples import Example
 from ...model.music.locks import Lock
@@ -25,7 +26,7 @@ from ..passes.played import Pass
 from ..passes.replay import snapped_to_song
 from ..passes.song import song_of
 from .choices import Flags, UndoGroup, Values
-from .document import Document, Excerpt, Shared, View
+from .document import Document, Shared, View
 
 
 class PassListItem(NamedTuple):

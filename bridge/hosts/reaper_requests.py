@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.curves.performance import Cause, Performance, TrackCurves
+from ...model.curves.performance import Cause, Performance
 from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.notes import VELOCITY
@@ -124,7 +124,7 @@ def _new_velocities(project: Project, performance: Performance) -> dict[object, 
     for track in project.tracks.values():
         notes = track.sounding_notes()
         for channel, part in track.parts.items():
-            made = performance.tracks.get(part.id, TrackCurves()).velocities
+            made = performance.of(part.id).velocities
             notes[notes[:, 2] == channel, 4] = part.notes[:, VELOCITY] if made is None else made
         for index, take in enumerate(track.takes):
             wanted[take.source_id] += notes[notes[:, 5] == index][:, [0, 6, 4]].tolist()

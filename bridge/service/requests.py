@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ...model.errors import UserError
+from ...model.files.writing import Excerpt
 from ...model.music.curve import Floats
 from ...model.music.piece import Span
 from ...model.music.steering import Steering
 from ..cues.finding import CueSummary, steered_cues
 from ..documents.choices import UndoGroup, Values
-from ..documents.document import Document, Excerpt, View
+from ..documents.document import Document, View
 from ..documents.live import LiveDocument, PassListItem
 from ..live.lookahead import Lookahead
 from ..messages import Play

@@ -87,7 +87,9 @@ class LineDrag:
         if index >= len(layout.ids) or not 0 < time_s < layout.end_s:
             return None
         owner, beats = owner_of(layout, index), layout.beats(time_s)
-        is_drawn = owner is None or (scene.lane == DYNAMICS_LANE and scene.curves(owner).lanes)
+        is_drawn = owner is None or (
+            scene.lane == DYNAMICS_LANE and scene.performance.of(owner).lanes
+        )
         if not (curve := scene.row(owner).curve) or not is_drawn:
             return None
         near_s = time_s + np.arange(-3, 4) / view.pixels_per_s

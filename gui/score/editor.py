@@ -65,7 +65,7 @@ class ScoreEditor(Canvas):
             self.has_pencil
             and at.x() >= NAMES_WIDTH
             and owner is not None
-            and self.scene.lane in self.scene.curves(owner).lanes
+            and self.scene.lane in self.scene.performance.of(owner).lanes
         )
 
     def select(self, selection: Selection) -> None:
@@ -120,7 +120,7 @@ class ScoreEditor(Canvas):
         scene, own = self.scene, self.scene.piece_layout.ids[index]
         ids = self.selection.track_ids if own in self.selection.track_ids else (own,)
         return Stroke(
-            index, tuple(x for x in ids if scene.lane in scene.curves(x).lanes), scene.lane
+            index, tuple(x for x in ids if scene.lane in scene.performance.of(x).lanes), scene.lane
         )
 
     def _dragged_mark(self, mark: Mark, press: QPointF, at: QPointF) -> Mark:

@@ -74,7 +74,7 @@ class Inspector(QScrollArea):
         strips = [scene.direction.strip(track_id) for track_id in ids]
         if not selection.track_ids:
             strips.insert(0, scene.direction.defaults)
-        resolved, curves = strips[0].settings, [scene.curves(track_id) for track_id in ids]
+        resolved, curves = strips[0].settings, [scene.performance.of(track_id) for track_id in ids]
         if len(ids) == 1 and resolved.instrument == AUTO:
             resolved = replace(resolved, instrument=curves[0].instrument)
         if len(ids) == 1 and resolved.role == AUTO:

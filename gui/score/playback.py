@@ -13,6 +13,7 @@ from ...model.errors import UserError
 from ...model.files.audition import TimedEvent, flattened, for_synth, playable_events
 from ...model.files.smf import NOTE_ON
 from ...model.files.synth import Synth, find_font
+from ...model.files.writing import Excerpt
 from ...model.music.controllers import ALL_NOTES_OFF, CONTROL, SUSTAIN
 from ...model.music.piece import Piece
 from ...model.music.selection import Selection
@@ -102,7 +103,8 @@ class Playback:
             self._flat = _flat_messages(piece, curves)
         else:
             piece, curves = self._routed(piece), flattened(curves) if self._is_flat else curves
-        return playable_events(piece, curves, self._track_ids or None, (beats, self._span[1]))
+        chosen = Excerpt(self._track_ids or None, span_beats=(beats, self._span[1]))
+        return playable_events(piece, curves, chosen)
 
     def _routed(self, piece: Piece) -> Piece:
         """Return the piece with each track on the channel of the bridge's track that it matches."""

@@ -184,10 +184,6 @@ class Scene:
         later = [edge for edge in edges if edge > beats]
         return max(edge for edge in edges if edge <= beats), min(later, default=edges[-1])
 
-    def curves(self, track_id: str) -> TrackCurves:
-        """Return a track's curves, which are empty if it has not been performed."""
-        return self.performance.tracks.get(track_id) or TrackCurves()
-
     def row(self, owner: TrackIdOrAll) -> Row:
         """Return the cached row for a track id, or for the conductor with None."""
         if owner not in self._rows:
@@ -202,7 +198,7 @@ class Scene:
 
     def _track_row(self, track_id: str) -> Row:
         """Build a track's row: its notes and curves, or the reason that it has no curve."""
-        track, curves = self.piece_layout.tracks[track_id], self.curves(track_id)
+        track, curves = self.piece_layout.tracks[track_id], self.performance.of(track_id)
         strip = self.direction.strip(track_id)
         name = self.direction.name_of(track)
         notes = self.piece_layout.notes(track, name, strip.settings.instrument)
@@ -232,7 +228,7 @@ class Scene:
         if any(track_id in curves.follows for curves in self.performance.tracks.values()):
             return "Your curve leads"
         tracks = self.piece_layout.tracks
-        leaders = (tracks[x] for x in self.curves(track_id).follows if x in tracks)
+        leaders = (tracks[x] for x in self.performance.of(track_id).follows if x in tracks)
         names = [self.direction.name_of(track) for track in leaders]
         return f"Follows {', '.join(names)}" if names else ""
 
@@ -267,7 +263,7 @@ class Scene:
 
     def level_at(self, selection: Selection, beats: float) -> float:
         """Return the selected tracks' mean level at `beats`, or else the ensemble's."""
-        lines = [self.curves(track_id).level for track_id in selection.track_ids]
+        lines = [self.performance.of(track_id).level for track_id in selection.track_ids]
         lines = [line for line in lines or [self.performance.line] if len(line)]
         time_s = self.piece_layout.seconds(beats)
         return float(np.mean([line.at(time_s) for line in lines] or level_of(64)))

@@ -10,10 +10,11 @@ from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QHBoxLayout, QMenu, QVBoxLayout
 
 from ...bridge.cues.finding import CueSummary
-from ...bridge.documents.document import Excerpt, Notice, View
+from ...bridge.documents.document import Notice, View
 from ...bridge.service.client import DocumentClient
 from ...bridge.service.requests import Requests
 from ...model.curves.shorts import lost_velocities
+from ...model.files.writing import Excerpt
 from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget

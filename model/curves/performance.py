@@ -65,3 +65,7 @@ class Performance:
     line: Curve = field(default_factory=lambda: Curve.of([], []))
     obeyed: tuple[Mark, ...] = ()  # the markers and marks that were understood
     warnings: tuple[str, ...] = ()
+
+    def of(self, track_id: str) -> TrackCurves:
+        """Return a track's curves, which are empty if it has not been performed."""
+        return self.tracks.get(track_id) or TrackCurves()

@@ -1,6 +1,5 @@
 """Prepares a performed piece for listening, with a General MIDI sound for each track."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +14,13 @@ from ..music.curve import Curve
 from ..music.instruments import AUTO, program_for, unsustained_kind
 from ..music.lanes import DYNAMICS_LANE
 from ..music.notes import VELOCITY
-from ..music.piece import Piece, Span, Track
+from ..music.piece import Piece, Track
 from ..music.settings import BREATH, EXPRESSION
 from . import smf
 from .sounds import DRUM_CHANNEL
 from .synth import CHANNELS, RATE, Font, render_sound
 from .track_channels import routed_events
-from .writing import TICKS_A_BEAT, file_of, with_set_velocities
+from .writing import EVERYTHING, TICKS_A_BEAT, Excerpt, file_of, with_set_velocities
 
 # A note under a curve gets this velocity. The curve then stands for the velocity that would
 # play its level, and so it keeps its balance with the tracks that have no curve.
@@ -76,7 +75,7 @@ def for_synth(piece: Piece, performance: Performance, font: Font) -> tuple[Piece
     """Give each track its own channel and sound, and move its curve to that sound's controller."""
     tracks, curves = [], {}
     for index, track in enumerate(with_set_velocities(piece, performance).tracks):
-        performed = performance.tracks.get(track.id, TrackCurves())
+        performed = performance.of(track.id)
         curve = _dynamics_curve(piece, track, performed)
         preset = preset_for(font, _program_of(track, performed.instrument), curve is not None)
         notes = track.notes[~keyswitches(track, performed.instrument)]
@@ -131,13 +130,10 @@ def flattened(performance: Performance) -> Performance:
 
 
 def playable_events(
-    piece: Piece,
-    performance: Performance,
-    track_ids: Collection[str] | None = None,
-    span_beats: Span | None = None,
+    piece: Piece, performance: Performance, chosen: Excerpt = EVERYTHING
 ) -> list[TimedEvent]:
     """Return the MIDI messages that play a performance, in order, timed from the span's start."""
-    file = file_of(piece, performance, track_ids, True, span_beats)
+    file, span_beats = file_of(piece, performance, chosen), chosen.span_beats
     events = [
         (tick, route.port, data)
         for index in range(len(file.tracks))

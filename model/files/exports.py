@@ -11,16 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import unwritten
-from ..curves.excerpt import excerpt
-from ..curves.performance import Performance, TrackCurves
+from ..curves.performance import Performance
 from ..folders import data_folder
 from ..music.controllers import CONTROL
 from ..music.curve import Curve, Floats
-from ..music.piece import Piece, Span, Track, digest_of
+from ..music.piece import Piece, Track, digest_of
 from ..revision.figures import figures_of
 from ..revision.points import NO_KEYS, Keys, among, merged
 from .velocities import telling_sequences, window_keys
-from .writing import with_set_velocities
+from .writing import EVERYTHING, Excerpt, with_set_velocities
 
 VERSION = 2  # version 1 does not say so, and holds neither the user's points nor velocities
 SAME_BEATS = 0.011  # a DAW may round to 96 ticks a beat
@@ -51,17 +50,17 @@ class Export(NamedTuple):
 def record_export(
     piece: Piece,
     performance: Performance,
-    track_ids: Collection[str] | None = None,
-    with_notes: bool = True,
-    span_beats: Span | None = None,
+    chosen: Excerpt = EVERYTHING,
     warn: Callable[[str], None] = print,
 ) -> None:
     """Save the curves and velocities of an export. If that fails, warn, and hold the record."""
-    part, performed = excerpt(piece, performance, track_ids, span_beats)
+    part, performed = chosen.cut(piece, performance)
     tables, lanes, ids, velocities = list[Floats](), [], list[tuple[str, int]](), []
-    sent = excerpt(with_set_velocities(piece, performance), performance, track_ids, span_beats)[0]
-    for track, as_sent in zip(part.tracks, (sent if with_notes else part).tracks, strict=True):
-        curves = performed.tracks.get(track.id, TrackCurves())
+    sent = chosen.cut(with_set_velocities(piece, performance), performance)[0]
+    for track, as_sent in zip(
+        part.tracks, (sent if chosen.with_notes else part).tracks, strict=True
+    ):
+        curves = performed.of(track.id)
         for controllers, messages in curves.lanes.values():
             lanes += [(len(ids), len(tables), number) for number in controllers]
             rows = np.column_stack((piece.tempo.beats(messages.times_s), messages.values))

@@ -4,11 +4,12 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ..curves.excerpt import excerpt
-from ..curves.performance import Lane, Performance, TrackCurves
+from ..curves.performance import Lane, Performance
 from ..music.controllers import CONTROL, RESET_CONTROLLERS
 from ..music.curve import Curve, Floats
 from ..music.notes import VELOCITY, Note
@@ -22,28 +23,42 @@ from .velocities import with_velocities
 TICKS_A_BEAT = 960  # in the files that we make
 
 
+class Excerpt(NamedTuple):
+    """The tracks and span to export, and whether to include their notes."""
+
+    track_ids: Collection[str] | None = None  # None is all
+    with_notes: bool = True
+    span_beats: Span | None = None
+
+    def cut(self, piece: Piece, performance: Performance) -> tuple[Piece, Performance]:
+        """Return the piece and its performance, cut to the tracks and the span."""
+        return excerpt(piece, performance, self.track_ids, self.span_beats)
+
+
+EVERYTHING = Excerpt()
+
+
 def song_with_curves(
     song: Song,
     performance: Performance,
-    track_ids: Collection[str] | None = None,
-    with_notes: bool = True,
-    span_beats: Span | None = None,
+    chosen: Excerpt = EVERYTHING,
     keeps_shorts: Collection[str] = (),
 ) -> smf.MidiFile:
     """Return the song's MIDI file with the performance's curves and velocities written in.
 
     Each lane replaces what its track held on those controllers. If tracks or a span are chosen, the
-    result is a new file from `export_of`. Without `with_notes`, only curves and meta events remain.
+    result is a new file from `file_of`. Without the notes, only curves and meta events remain.
     A track with no new velocities gets its played ones, unless its id is in `keeps_shorts`.
     """
+    track_ids, with_notes, span_beats = chosen
     if track_ids is not None or span_beats:
-        return export_of(song.piece, performance, track_ids, with_notes, span_beats)
+        return file_of(song.piece, performance, chosen, is_for_daw=True)
     driven: dict[int, set[object]] = defaultdict(set)
     added: dict[int, smf.Track] = defaultdict(list)
     channels: dict[int, int] = {}  # one for each track of the file
     first_regions = _first_regions(song.piece)
     for track in song.piece.tracks:
-        source, lanes = song.sources[track.id], _lanes(performance, track).values()
+        source, lanes = song.sources[track.id], performance.of(track.id).lanes.values()
         for part in source.playing + source.silent:
             driven[part.track] |= {(part.route, n) for x in lanes for n in x.controllers}
         channels |= {part.track: part.route.channel for part in source.playing}
@@ -55,7 +70,7 @@ def song_with_curves(
     file = song.file
     for track in song.piece.tracks if with_notes else ():
         parts, played = song.sources[track.id].playing, track.notes[:, VELOCITY]
-        velocities = performance.tracks.get(track.id, TrackCurves()).velocities
+        velocities = performance.of(track.id).velocities
         spans = sorted((span for part in parts for span in part.spans), key=lambda span: span[:3])
         # A file that came back may hold Shorts' velocities, though Shorts is now off.
         is_stale = track.id not in keeps_shorts and [x[3] for x in spans] != played.tolist()
@@ -78,17 +93,6 @@ def song_with_curves(
     return dataclasses.replace(song.file, tracks=tracks)
 
 
-def export_of(
-    piece: Piece,
-    performance: Performance,
-    track_ids: Collection[str] | None = None,
-    with_notes: bool = True,
-    span_beats: Span | None = None,
-) -> smf.MidiFile:
-    """Return `file_of` for import into a DAW: every track has an event at bar 1."""
-    return file_of(piece, performance, track_ids, with_notes, span_beats, is_for_daw=True)
-
-
 def _with_event_at_start(events: smf.Track, channel: int) -> smf.Track:
     """Add a centred pitch bend at tick 0 if no channel event is there: Logic strips silence."""
     has_one = any(data[0] < smf.SYSEX for tick, data in events if not tick)
@@ -101,27 +105,21 @@ def _first_regions(piece: Piece) -> set[Track]:
 
 
 def file_of(
-    piece: Piece,
-    performance: Performance,
-    track_ids: Collection[str] | None = None,
-    with_notes: bool = True,
-    span_beats: Span | None = None,
-    is_for_daw: bool = False,
+    piece: Piece, performance: Performance, chosen: Excerpt = EVERYTHING, is_for_daw: bool = False
 ) -> smf.MidiFile:
     """Return a new MIDI file of the piece and its curves: a tempo track, then the chosen tracks.
 
-    A span keeps its position from bar 1. Without `with_notes`, the tracks hold only curves.
+    A span keeps its position from bar 1. For a DAW, every track has an event at bar 1.
     """
-    piece, performance = excerpt(
-        with_set_velocities(piece, performance), performance, track_ids, span_beats
-    )
+    _, with_notes, span_beats = chosen
+    piece, performance = chosen.cut(with_set_velocities(piece, performance), performance)
     tempo_track = _tempo_events(piece.tempo) + _text_events(smf.MARKER, piece.markers)
     if with_notes:
         tempo_track += [(_ticks(np.array([beats]))[0], data) for beats, data in piece.sysex]
     tracks = [sorted(tempo_track, key=lambda event: event[0])]
     opening = _first_regions(piece) if is_for_daw and not span_beats else set()
     for track in piece.tracks:
-        lanes, ours = _lanes(performance, track).values(), []
+        lanes, ours = performance.of(track.id).lanes.values(), []
         for lane in lanes:
             beats, values = _lane_points(lane, track, piece.tempo, with_notes)
             ours += _lane_events(lane, track, _ticks(beats), values, track in opening)
@@ -158,16 +156,11 @@ def with_set_velocities(piece: Piece, performance: Performance) -> Piece:
     """Return the piece with the velocities that the performance gives it."""
     tracks = []
     for track in piece.tracks:
-        if (velocities := performance.tracks.get(track.id, TrackCurves()).velocities) is not None:
+        if (velocities := performance.of(track.id).velocities) is not None:
             notes = np.column_stack((track.notes[:, :VELOCITY], velocities))
             track = dataclasses.replace(track, notes=notes)
         tracks.append(track)
     return dataclasses.replace(piece, tracks=tuple(tracks))
-
-
-def _lanes(performance: Performance, track: Track) -> Mapping[str, Lane]:
-    """Return the performance's lanes for that track by name, which may be none."""
-    return performance.tracks.get(track.id, TrackCurves()).lanes
 
 
 def _ticks(beats: Floats, ticks_a_beat: float = TICKS_A_BEAT) -> list[int]:
@@ -243,9 +236,7 @@ def _played_events(track: Track, driven: list[int]) -> smf.Track:
 
 def _text_events(kind: int, markers: Sequence[tuple[float, str]]) -> smf.Track:
     """Return a text meta event of that kind for each (beats, text) marker."""
-    return [
-        (_ticks(np.array([beats]))[0], smf.meta(kind, text.encode())) for beats, text in markers
-    ]
+    return [(_ticks(np.array([at]))[0], smf.meta(kind, text.encode())) for at, text in markers]
 
 
 def _tempo_events(tempo: TempoMap) -> smf.Track:

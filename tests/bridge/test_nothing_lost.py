@@ -9,13 +9,13 @@ import pytest
 
 from hairpin.bridge.cues import format
 from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.documents.document import Excerpt
 from hairpin.bridge.launch import PrivateBridge
 from hairpin.bridge.service.requests import Requests
 from hairpin.model import unwritten
 from hairpin.model.files import smf
 from hairpin.model.files.returned import without_our_curves
 from hairpin.model.files.song import Song
+from hairpin.model.files.writing import Excerpt
 from hairpin.model.folders import data_folder
 from hairpin.model.music.piece import Piece
 from hairpin.model.runtime.child import Died

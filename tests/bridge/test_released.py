@@ -8,11 +8,11 @@ import pytest
 
 from hairpin.bridge.cues import format
 from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.documents.document import Excerpt
 from hairpin.bridge.hosts.watcher import Watcher
 from hairpin.model.engine import Part, Voice
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
+from hairpin.model.files.writing import Excerpt
 from hairpin.model.folders import data_folder
 from support.material import FIXTURES, engine, melody, performer
 from support.reaper_stand_in.api import Reaper

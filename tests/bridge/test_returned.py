@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 from hairpin.bridge.documents.choices import UndoGroup
-from hairpin.bridge.documents.document import Excerpt
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.files import exports, smf
 from hairpin.model.files.reading import read_song
 from hairpin.model.files.returned import without_our_curves
 from hairpin.model.files.song import Song
-from hairpin.model.files.writing import file_of
+from hairpin.model.files.writing import Excerpt, file_of
 from hairpin.model.folders import data_folder
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.curve import Curve

@@ -17,6 +17,7 @@ from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.model.errors import UserError
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
+from hairpin.model.files.writing import Excerpt
 from hairpin.model.music import edits
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.locks import stale_spans
@@ -181,7 +182,7 @@ def test_other_music_inherits_nothing_by_its_path_or_by_a_shared_ostinato(tmp_pa
 
 
 def test_hairpins_own_curves_are_known_when_they_come_back_and_an_edit_is_the_users(desk, tmp_path):
-    content = desk.rig.edit(lambda _: desk.document.exported(desk.document.music.key, ()))
+    content = desk.rig.edit(lambda _: desk.document.exported(desk.document.music.key, Excerpt()))
     desk.rig.close()
     piece = Song(smf.parse(content, ""), "").piece
     events = piece.tracks[1].events.copy()

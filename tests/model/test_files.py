@@ -12,7 +12,7 @@ from hairpin.model.files import smf
 from hairpin.model.files.audition import for_synth, playable_events
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Font
-from hairpin.model.files.writing import file_of, song_with_curves
+from hairpin.model.files.writing import Excerpt, file_of, song_with_curves
 from hairpin.model.music.notes import Note
 from support.cues import ODE, marker, midi_file, midi_track, pad, perform, song_of, tune
 from support.material import controller_in, line, melody, notes_in
@@ -238,7 +238,7 @@ def test_a_selection_opens_with_the_keyswitch_pedal_and_level_in_force():
         midi_track("Violins", sorted(switches + line([67] * 6, 2.0)), 0, {64: [(0.5, 127)]})
     )
     performance = perform(None, piece=song.piece)
-    events = playable_events(song.piece, performance, span_beats=(6, 12))
+    events = playable_events(song.piece, performance, Excerpt(span_beats=(6, 12)))
     level = int(next(iter(performance.tracks.values())).lanes["dynamics"].messages.held_at(3))
     opening = [data for time_s, _, data in events if time_s == 0]
     assert {b"\xb0\x40\x7f", b"\x90\x1a\x50", b"\x90\x43\x50", bytes((0xB0, 1, level))} == set(
