@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..model.curves.excerpt import keyswitches
 from ..model.curves.levels import value_of
 from ..model.curves.performance import Performance, TrackCurves
 from ..model.engine import FRAME_S
+from ..model.music.keyswitches import keyswitches
 from ..model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ..model.music.markings import LEVELS
 from ..model.music.notes import sounding

@@ -10,7 +10,7 @@ from ...model.errors import UserError
 from ...model.files.stored import MALFORMED, strip_from
 from ...model.folders import data_folder
 from ...model.music.direction import Direction
-from ...model.music.names import plain_words
+from ...model.music.names import name_key
 from ...model.music.piece import Piece
 from ...model.music.strip import Strip
 from ...model.revision.music import FILE
@@ -24,18 +24,13 @@ def _path() -> Path:
     return data_folder() / "track-settings.json"
 
 
-def _key(name: str) -> str:
-    """Normalise a track name into the key under which its settings are saved."""
-    return plain_words(name) or name.strip()
-
-
 def _read() -> dict[str, dict[str, object]]:
     """Return the saved settings by normalised track name, or {} if there is no file."""
     try:
         stored = json.loads(_path().read_bytes())
         if stored["version"] > _VERSION:
             raise ValueError("a newer Hairpin wrote it")
-        return {_key(name): dict(values) for name, values in stored["tracks"].items()}
+        return {name_key(name): dict(values) for name, values in stored["tracks"].items()}
     except FileNotFoundError:
         return {}
     except MALFORMED as error:
@@ -45,7 +40,7 @@ def _read() -> dict[str, dict[str, object]]:
 def keep_for_names(strips: Mapping[str, Strip]) -> None:
     """Save each strip under its track name. A strip with only defaults deletes the entry."""
     tracks = _read() | {
-        _key(name): {**replace(x, name="").as_values()} for name, x in strips.items()
+        name_key(name): replace(x, name="").as_values() for name, x in strips.items()
     }
     tracks = {name: values for name, values in tracks.items() if values != Strip().as_values()}
     stored = {"version": _VERSION, "tracks": tracks}
@@ -63,9 +58,9 @@ def with_saved_settings(
         return direction
     problems: list[str] = []
     strips = {
-        key: replace(strip_from(kept[_key(name)], problems), name=direction.strip(key).name)
+        key: replace(strip_from(kept[name_key(name)], problems), name=direction.strip(key).name)
         for key, name in names.items()
-        if _key(name) in kept
+        if name_key(name) in kept
     }
     for problem in problems:
         warn(f"in {_path()}: {problem}")
@@ -74,7 +69,7 @@ def with_saved_settings(
 
 def new_tracks(old: Piece | None, new: Piece, source: str) -> dict[str, str]:
     """Return id to name for the tracks of `new` that match none of `old`, by name or by notes."""
-    known = {_key(track.name) for track in old.tracks} if old else set()
-    names = {x.id: x.name for x in new.tracks if x.name and _key(x.name) not in known}
+    known = {name_key(track.name) for track in old.tracks} if old else set()
+    names = {x.id: x.name for x in new.tracks if x.name and name_key(x.name) not in known}
     matched = {x.new.id for x in match_tracks(old, new, source != FILE)} if old and names else ()
     return {key: name for key, name in names.items() if key not in matched}

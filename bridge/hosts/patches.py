@@ -112,7 +112,7 @@ class Patcher:
             for name, (controllers, messages) in performance.tracks[part.id].lanes.items():
                 if len(messages):
                     drawn = self._outline((part.id, name), messages, tempo)
-                    found |= {points.lane_of(channel, number): drawn for number in controllers}
+                    found |= {128 * channel + number: drawn for number in controllers}
         return found
 
     def _outline(self, key: tuple[str, str], messages: Curve, tempo: TempoMap) -> Outline:

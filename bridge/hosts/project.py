@@ -13,6 +13,7 @@ from ...model.errors import UserError
 from ...model.music.controllers import CONTROL
 from ...model.music.curve import Floats
 from ...model.music.instruments import is_drums_name
+from ...model.music.notes import in_time_order
 from ...model.music.parts import mpe_zone
 from ...model.music.piece import Fix, Marker, Piece, Repeat, Track
 from ...model.music.tempo import Meter, TempoMap
@@ -60,7 +61,7 @@ class HostTrack:
             for window in take.windows:
                 start, end = window.beats(notes[:, :2].clip(window.first_tick, window.end_tick).T)
                 rows += [np.column_stack((start, end - start, notes[:, 2:], *places))[end > start]]
-        return _in_order(np.concatenate(rows))
+        return in_time_order(np.concatenate(rows))
 
 
 Occurrence = tuple[HostTrack, Take, Window]
@@ -188,10 +189,10 @@ def occurrences(pool: Sequence[tuple[HostTrack, Take]]) -> Iterator[tuple[Occurr
 
     A source has one curve, however often it sounds: each tick gets that of its first occurrence.
     """
-    in_time_order = [(track, take, window) for track, take in pool for window in take.windows]
-    in_time_order.sort(key=lambda each: float(each[2].beats(each[2].first_tick)))
+    sounding = [(track, take, window) for track, take in pool for window in take.windows]
+    sounding.sort(key=lambda each: float(each[2].beats(each[2].first_tick)))
     firsts: list[Occurrence] = []
-    for track, take, window in in_time_order:
+    for track, take, window in sounding:
         tick = window.first_tick
         for first in [*sorted(firsts, key=lambda each: each[2].first_tick), None]:
             from_tick, to_tick = first[2][:2] if first else (window.end_tick, window.end_tick)
@@ -270,7 +271,7 @@ def _parts(track: HostTrack) -> Iterator[Track]:
                 for tick, words in source.texts
                 if window.first_tick <= tick < window.end_tick
             ]
-    all_notes, all_events = track.sounding_notes(), _in_order(np.concatenate(events))
+    all_notes, all_events = track.sounding_notes(), in_time_order(np.concatenate(events))
     channels = sorted(set(all_notes[:, 2].astype(int).tolist()))
     managers = (n for n in (0, 15) if mpe_zone(n, all_events[all_events[:, 1] == CONTROL + n, 2:]))
     channels = sorted({*channels, *managers}) if channels else []
@@ -287,11 +288,6 @@ def _parts(track: HostTrack) -> Iterator[Track]:
             is_bypassed=not track.is_drawn,
             origin=track.id,
         )
-
-
-def _in_order(rows: Floats) -> Floats:
-    """Sort rows by their first column, keeping ties in order."""
-    return rows[rows[:, 0].argsort(kind="stable")]
 
 
 def _as_steps(owner: Ownership) -> Floats:

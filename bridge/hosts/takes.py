@@ -16,6 +16,7 @@ from ...model.music.controllers import CONTROL
 from ...model.music.held import HeldNotes
 from ...model.revision import points
 from ...model.revision.points import Keys
+from ...model.revision.record import Source
 from .mailbox import Cells, text
 
 _SYSTEM = 0xF0
@@ -28,11 +29,10 @@ _THREE_BYTE_EVENT = np.dtype([("gap", "<i4"), ("flags", "u1"), ("size", "<i4"), 
 _EVENTS_AT_ONCE = 512
 
 
-class TakeSource(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class TakeSource(Source):
     """The unmuted events of a take's MIDI source, timed in ticks."""
 
-    notes: Keys  # start, end, channel, pitch, velocity
-    points: Keys  # of every controller
     others: Keys  # tick, status and two data bytes
     texts: list[tuple[int, str]]
     length: int

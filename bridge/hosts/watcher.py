@@ -5,12 +5,12 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import Protocol
 
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.music.piece import Piece
 from ..cues.cue import Cue
+from ..documents.workspace import Workspace
 from . import mailbox, project_cue
 from .mailbox import Cells, Row
 from .opening import find_project_cue
@@ -22,22 +22,6 @@ _PLAYHEAD_S = 1.0  # a playhead that is not renewed has stopped
 _SILENCE_S = 120.0  # a script is paused while REAPER renders or shows a dialog
 
 
-class Host(Protocol):
-    """The part of the workspace that the watcher uses, to open and close a project's document."""
-
-    def host(
-        self,
-        piece: Piece,
-        project: str,
-        done: Callable[[Piece, Performance, Cue], None],
-        cue: Cue | None,
-    ) -> None:
-        """Open or update the project's document, and call `done` with each new performance."""
-
-    def unhost(self) -> None:
-        """Close the project's document."""
-
-
 class Watcher:
     """Reads the resident script's messages, has the project performed, and sends back patches.
 
@@ -45,8 +29,8 @@ class Watcher:
     first message describes the whole project, and the rest what has changed.
     """
 
-    def __init__(self, session: Host, warn: Callable[[str], None], osc_port: int) -> None:
-        self._session, self._warn = session, warn
+    def __init__(self, workspace: Workspace, warn: Callable[[str], None], osc_port: int) -> None:
+        self._workspace, self._warn = workspace, warn
         self._folder = mailbox.mailbox(osc_port)
         self._wake = threading.Event()
         self._connection, self._serial, self._heard_s = b"", 0, 0.0
@@ -160,7 +144,7 @@ class Watcher:
             self._wake.set()
 
         self._hosted = name, piece
-        self._session.host(piece, name, done, cue)
+        self._workspace.host(piece, name, done, cue)
 
     def _send(self) -> None:
         """Post the outbox, unless the script has yet to collect the previous message."""
@@ -172,7 +156,7 @@ class Watcher:
     def _disconnect(self) -> None:
         """Drop the connection, and close the project's document."""
         if self._hosted:
-            self._session.unhost()
+            self._workspace.unhost()
         self._connection, self._serial, self._hosted, self._newest = b"", 0, None, None
         self._project, self._patcher, self._outbox = Project(), Patcher(), []
 

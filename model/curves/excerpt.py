@@ -7,12 +7,11 @@ import numpy as np
 
 from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
-from ..music.keyswitches import keyswitches_in
+from ..music.keyswitches import keyswitches
 from ..music.notes import LENGTH, START
 from ..music.piece import Piece, Span, Track
-from ..music.tempo import TempoMap
 from .messages import ENTRY_LEAD_S
-from .performance import Lane, Performance, TrackCurves
+from .performance import Lane, Performance
 
 _KEYSWITCH_BEATS = 1 / 16
 
@@ -25,19 +24,13 @@ def excerpt(
     if span is None:
         return replace(piece, tracks=tracks), performance
     span_s = piece.tempo.seconds(span).tolist()
-    curves = {track.id: performance.tracks.get(track.id, TrackCurves()) for track in tracks}
+    curves = {track.id: performance.of(track.id) for track in tracks}
     cut = {
         key: replace(found, lanes={name: _cut_lane(x, *span_s) for name, x in found.lanes.items()})
         for key, found in curves.items()
     }
     tracks = tuple(_cut_track(track, curves[track.id].instrument, *span) for track in tracks)
     return replace(piece, tracks=tracks), replace(performance, tracks=cut)
-
-
-def keyswitches(track: Track, instrument: str) -> np.ndarray:
-    """Return which of the track's notes are keyswitches."""
-    found = keyswitches_in(track.notes_s(TempoMap()), instrument, track.name)
-    return found & (track.holds == "notes") | (track.holds == "keyswitches")
 
 
 def _cut_lane(lane: Lane, from_s: float, to_s: float) -> Lane:

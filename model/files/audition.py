@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..curves.excerpt import keyswitches
 from ..curves.levels import VELOCITY_PER_LEVEL, Number, level_of
 from ..curves.performance import Cause, Lane, Performance, TrackCurves
 from ..music.controllers import CONTROL, SUSTAIN
 from ..music.curve import Curve
 from ..music.instruments import AUTO, program_for, unsustained_kind
+from ..music.keyswitches import keyswitches
 from ..music.lanes import DYNAMICS_LANE
 from ..music.notes import VELOCITY
 from ..music.piece import Piece, Track

@@ -15,11 +15,12 @@ import numpy as np
 
 from ..music.controllers import CONTROL
 from ..music.curve import Floats
+from ..music.notes import in_time_order
 from ..music.piece import Fix, Piece, Track
 from ..revision import points
 from ..revision.ownership import claim
 from ..revision.points import NO_KEYS, SQUARE, Keys
-from ..revision.record import Record, note_keys, notes_digest
+from ..revision.record import Record, Source, note_keys, notes_digest
 from .exports import SAME_BEATS, ExportedLane, controller_messages, exports_like, matching_indices
 from .velocities import PlayedVelocities, window_keys
 
@@ -28,11 +29,6 @@ _FEWEST_MOVED = 16  # and this many in all where they were moved, as any two ram
 _MOST_TRIES, _MOST_OCCURRENCES = 24, 64
 _TICKS_A_BEAT = 15_360
 _NUDGE_BEATS = 0.15
-
-
-class _Source(NamedTuple):
-    notes: Keys
-    points: Keys
 
 
 class _Stretch(NamedTuple):
@@ -129,8 +125,7 @@ class _Lane:
             is_known[first : last + 1] = True
         is_other = (track.events[:, 1] != CONTROL) | (track.events[:, 2] != self.controller)
         restored = [(at, CONTROL, self.controller, value) for at, value in replaced.items()]
-        events = np.vstack((track.events[is_other], *restored))
-        events = events[events[:, 0].argsort(kind="stable")]
+        events = in_time_order(np.vstack((track.events[is_other], *restored)))
         return replace(track, events=events, fixes=(*track.fixes, *self._fixes(is_known)))
 
     def _keys(self, rows: Floats) -> Keys:
@@ -141,7 +136,7 @@ class _Lane:
         beats, notes, keys = self.messages[:, 0], self.track.notes, self._keys(self.messages)
         starts, ends = notes[:, 0], notes[:, :2].sum(axis=1)
         ticks = np.rint(np.column_stack((starts, ends)) * _TICKS_A_BEAT)
-        source = _Source(np.column_stack((ticks, 0 * starts, notes[:, 2:])).astype(np.int64), keys)
+        source = Source(np.column_stack((ticks, 0 * starts, notes[:, 2:])).astype(np.int64), keys)
         is_ours, held_until = self._exported_as_ours()
         gone, onsets = self._deleted(is_known)
         drawn = points.merged([keys[is_ours], gone[~points.among(gone, keys)]])

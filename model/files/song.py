@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -155,9 +156,9 @@ class Song:
         spans = (span for x in source.playing for span in original_notes(x, self._originals))
         notes = np.array(sorted(spans, key=lambda span: span[:3]), dtype=float).reshape(-1, 4)
         notes[:, 1] = (notes[:, 1] - notes[:, 0]) / self.ticks_a_beat
-        parts = sorted(source.playing + source.silent, key=_track_index)
-        others = (event for part in parts for event in part.events)
-        rows = [(tick, x[0] & 0xF0, x[1], sum(x[2:])) for tick, x in sorted(others, key=_tick)]
+        parts = sorted(source.playing + source.silent, key=lambda part: part.track)
+        others = sorted((event for part in parts for event in part.events), key=itemgetter(0))
+        rows = [(tick, x[0] & 0xF0, x[1], sum(x[2:])) for tick, x in others]
         events: Floats = np.array(rows, dtype=float).reshape(-1, 4)
         for array in (notes, events):
             array[:, 0] = self.start_beats(lead.track) + array[:, 0] / self.ticks_a_beat
@@ -272,15 +273,6 @@ def _programs_conflict(sharing: list[TrackChannel]) -> bool:
         for x in sharing
     )
     return len({programs[-1] for programs in set_ups if programs}) > 1
-
-
-def _tick(event: smf.Event) -> int:
-    """Return the tick of an event."""
-    return event[0]
-
-
-def _track_index(part: TrackChannel) -> int:
-    return part.track
 
 
 def _has_only_keyswitches(part: TrackChannel) -> bool:

@@ -1,7 +1,7 @@
 """Converts pieces, directions and performances to and from JSON values.
 
 `stored_x` encodes an x. `x_from` decodes and validates it, and raises one of `MALFORMED` if it is
-damaged.
+damaged. Encodings are cached, as a cue may be saved each second.
 """
 
 import base64
@@ -9,9 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import wraps
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,11 +24,11 @@ from ..music.settings import parse_number, parse_whole
 from ..music.steering import Item, Mark, Nudge, Reroll, Steering, TrackIdOrAll
 from ..music.strip import Strip
 from ..music.tempo import Meter, TempoMap
+from ..once import once_for_each
 
 Stored = dict[str, Any]
 Lines = list[str]
 Decoded = TypeVar("Decoded")
-Encoded = TypeVar("Encoded")
 MALFORMED = UserError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 _MAX_ARRAY_BYTES = 2**27
 
@@ -55,17 +53,6 @@ def each_from(
     return tuple(items)
 
 
-def encoded_once(encode: Callable[[Decoded], Encoded]) -> Callable[[Decoded], Encoded]:
-    """Cache an encoder's results while their objects live, as a cue may be saved each second."""
-    known = WeakKeyDictionary[Decoded, Encoded]()
-
-    @wraps(encode)
-    def cached(value: Decoded) -> Encoded:
-        return known[value] if value in known else known.setdefault(value, encode(value))
-
-    return cached
-
-
 def stored_rows(rows: Floats) -> Lines:
     """Encode a 2-D array as base64 lines of deflated little-endian doubles, column by column."""
     content = zlib.compress(np.ascontiguousarray(rows.T, "<f8").ravel().data, 1)
@@ -85,11 +72,13 @@ def inflated(lines: Lines) -> bytes:
     return content
 
 
-def rows_from(lines: Lines, width: int) -> Floats:
+def rows_from(lines: Lines, width: int, midi_columns: slice = slice(0)) -> Floats:
     """Decode `stored_rows` into `width` columns. The first is a time, and must not decrease."""
     rows = np.frombuffer(inflated(lines), "<f8").reshape(width, -1).T.astype(float, order="C")
     if not np.isfinite(rows).all() or (np.diff(rows[:, 0]) < 0).any():
         raise ValueError("a list of notes or values makes no sense")
+    if not np.isin(rows[:, midi_columns], np.arange(128)).all():
+        raise ValueError("a pitch or value lies outside 0 to 127")
     return rows
 
 
@@ -109,15 +98,7 @@ def _track_id_from(value: object) -> TrackIdOrAll:
     return None if value is None else str(value)
 
 
-def _midi_rows_from(lines: Lines, width: int, data_from: int) -> Floats:
-    """Decode rows, checking that the columns from `data_from` on are MIDI data, 0 to 127."""
-    rows = rows_from(lines, width)
-    if not np.isin(rows[:, data_from:], np.arange(128)).all():
-        raise ValueError("a pitch or value lies outside 0 to 127")
-    return rows
-
-
-@encoded_once
+@once_for_each
 def stored_track(track: Track) -> Stored:
     """Return a track in its JSON form."""
     plain = {x.name: vars(track)[x.name] for x in fields(track) if x.name != "without_ours"}
@@ -126,7 +107,7 @@ def stored_track(track: Track) -> Stored:
 
 def track_from(stored: Stored) -> Track:
     """Read a track from its JSON form."""
-    notes, events = (_midi_rows_from(stored[name], 4, 2) for name in ("notes", "events"))
+    notes, events = (rows_from(stored[name], 4, slice(2, 4)) for name in ("notes", "events"))
     if stored["holds"] not in ("notes", "drums", "keyswitches") or (notes[:, 1] < 0).any():
         raise ValueError("a track makes no sense")
     return Track(
@@ -163,12 +144,7 @@ def _markers_from(stored: list[Any]) -> tuple[Marker, ...]:
     return tuple(Marker(place_from(beats), str(text)) for beats, text in stored)
 
 
-def stored_tempo(tempo: TempoMap) -> Stored:
-    """Return a tempo map in its JSON form."""
-    return {"tempos": stored_rows(np.array(tempo.tempos)), "meters": tempo.meters}
-
-
-def tempo_from(stored: Stored) -> TempoMap:
+def _tempo_from(stored: Stored) -> TempoMap:
     """Read a tempo map from its JSON form."""
     tempos = rows_from(stored["tempos"], 2)
     meters = sorted(
@@ -184,7 +160,10 @@ def stored_piece(piece: Piece, store: Callable[[Track], Any] = stored_track) -> 
     """Encode a piece as JSON values, using `store` to encode each track."""
     return {
         "tracks": list(map(store, piece.tracks)),
-        "tempo": stored_tempo(piece.tempo),
+        "tempo": {
+            "tempos": stored_rows(np.array(piece.tempo.tempos)),
+            "meters": piece.tempo.meters,
+        },
         "markers": piece.markers,
         "general_midi": piece.is_general_midi,
         "sysex": [(beats, data.hex()) for beats, data in piece.sysex],
@@ -195,7 +174,7 @@ def piece_from(stored: Stored, tracks: Iterable[Track]) -> Piece:
     """Decode and validate a stored piece, giving it `tracks`, which are already decoded."""
     piece = Piece(
         tuple(tracks),
-        tempo_from(stored["tempo"]),
+        _tempo_from(stored["tempo"]),
         _markers_from(stored.get("markers", [])),
         bool(stored.get("general_midi")),
         tuple((place_from(beats), bytes.fromhex(data)) for beats, data in stored["sysex"]),
@@ -260,7 +239,7 @@ def _lock_from(stored: list[Any]) -> Lock:
         place_from(last),
         values,
         bool(is_own),
-        _midi_rows_from(notes, 3, 2) if notes else None,
+        rows_from(notes, 3, slice(2, 3)) if notes else None,
     )
 
 
@@ -275,7 +254,7 @@ def _nudge_from(stored: list[Any]) -> Nudge:
 
 def _values_from(lines: Lines) -> Floats:
     """Decode a lane's (time, controller value) rows, which must not be empty."""
-    if not len(rows := _midi_rows_from(lines, 2, 1)):
+    if not len(rows := rows_from(lines, 2, slice(1, 2))):
         raise ValueError("a lane is empty")
     return rows
 
@@ -321,7 +300,7 @@ def _curve_of(rows: Floats) -> Curve:
     return Curve(rows[:, 0].copy(), rows[:, 1].copy())
 
 
-@encoded_once
+@once_for_each
 def stored_track_curves(curves: TrackCurves) -> Stored:
     """Encode one track's share of a performance as JSON values."""
     return {
@@ -345,10 +324,7 @@ def _controllers_from(first: object, *others: object) -> tuple[int, ...]:
 def track_curves_from(stored: Stored) -> TrackCurves:
     """Decode and validate one track's share of a stored performance."""
     lanes = {
-        name: Lane(
-            _controllers_from(*controllers),
-            _curve_of(_values_from(messages)),
-        )
+        name: Lane(_controllers_from(*controllers), _curve_of(_values_from(messages)))
         for name, (controllers, messages) in stored["lanes"].items()
     }
     reasons = tuple(Reason(Cause(cause), str(detail)) for cause, detail in stored["reasons"])

@@ -3,13 +3,14 @@
 import base64
 import json
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..music.piece import Piece
 from ..music.settings import parse_number, parse_whole
+from ..once import once_for_each
 from ..revision.alignment import Run
 from ..revision.annotations import Annotations
 from ..revision.moving import span_of
@@ -82,7 +83,7 @@ def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
     )
 
 
-@coded.encoded_once
+@once_for_each
 def _stored_annotation(annotation: Annotation) -> Stored:
     stored = coded.stored_item(annotation.item)
     stored["places"] = [(key, _stored_run(run), slide) for key, run, slide in annotation.places]
@@ -115,10 +116,6 @@ def _stored_run(run: Run) -> list[list[float]]:
     return [run.old.tolist(), run.new.tolist()]
 
 
-def _runs_from(stored: Iterable[Any]) -> tuple[Run, ...]:
-    return tuple(map(_run_from, stored))
-
-
 def _run_from(stored: Any) -> Run:
     """Read a run from its old places and its new ones, each in order."""
     old, new = stored
@@ -140,12 +137,12 @@ def _stored_layout(layout: Layout) -> Stored:
 
 
 def _layout_from(stored: Stored) -> Layout:
-    first, *later = _runs_from(stored["bars"])
+    first, *later = map(_run_from, stored["bars"])
     keys = {track_id: str.strip(key) for track_id, key in stored["keys"].items()}
     return Layout((first, *later), keys, tuple(map(int, stored["slides"])))
 
 
-@coded.encoded_once
+@once_for_each
 def _stored_seen(versions: Versions) -> str:
     """Encode the earlier versions' layouts, each once, as deflated JSON."""
     digests: dict[Layout, list[str]] = {}
@@ -162,14 +159,12 @@ def _seen_from(stored: str) -> dict[str, Layout]:
     }
 
 
-@coded.encoded_once
+@once_for_each
 def _stored_cut(cut: Cut) -> Stored:
     bars = list(map(_stored_run, cut.bars))
     return {"bars": bars, "keys": cut.keys, "notes": coded.stored_rows(cut.notes)}
 
 
 def _cut_from(stored: Stored) -> Cut:
-    notes = coded.rows_from(stored["notes"], 5)
-    if not np.isin(notes[:, 2:4], np.arange(128)).all():
-        raise ValueError("a pitch or velocity lies outside 0 to 127")
-    return Cut(_runs_from(stored["bars"]), tuple(map(str, stored["keys"])), notes)
+    notes = coded.rows_from(stored["notes"], 5, midi_columns=slice(2, 4))
+    return Cut(tuple(map(_run_from, stored["bars"])), tuple(map(str, stored["keys"])), notes)

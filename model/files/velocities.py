@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..music.curve import Floats
+from ..music.notes import in_time_order
 from ..music.piece import MAX_PIECE_BEATS, Piece, Track
 from ..revision import points
 from ..revision.alignment import Run, align, shifted_by
@@ -62,7 +63,7 @@ def original_notes(part: TrackChannel, originals: Originals) -> list[NoteSpan]:
     else:
         return part.spans
     order, played = notes[:, 0].argsort(kind="stable"), np.zeros(len(notes), int)
-    played[order] = _played_velocities(notes[order], sent[sent[:, 0].argsort(kind="stable")])
+    played[order] = _played_velocities(notes[order], in_time_order(sent))
     return [(*x[:3], old or x[3]) for x, old in zip(part.spans, played.tolist(), strict=True)]
 
 

@@ -6,10 +6,10 @@ the bottom of a track are judged by their notes' lengths, leaps and overlaps wit
 
 import math
 from itertools import pairwise
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..once import once_for_each
 from .curve import Floats
 from .instruments import AUTO, identify, playing_range
 from .notes import LENGTH, PITCH, START, VELOCITY
@@ -26,7 +26,6 @@ _SMALL_LEAP, _FIFTH, _WIDE_LEAP, _FAR_LEAP = 3, 7, 12, 19  # semitones
 _SUSPECTS_FOR_MUSIC = 3  # this many in a row, not in one chord, are a melody
 _SUSPECTS_TO_WIDEN = 8
 _SUSPECT_GAP_S = 0.06
-_music_cache: WeakKeyDictionary[Track, Floats] = WeakKeyDictionary()
 
 
 def is_outside(pitches: Floats, instrument: str, name: str = "") -> np.ndarray:
@@ -117,16 +116,17 @@ def _leaps_and_overlaps(notes_s: Floats, others: Floats) -> tuple[Floats, np.nda
     return leap * counts, overlaps & counts
 
 
+def keyswitches(track: Track, instrument: str) -> np.ndarray:
+    """Return which of the track's notes are keyswitches, judged as at 120 bpm."""
+    if track.holds != "notes":
+        return np.full(len(track.notes), track.holds == "keyswitches")
+    return keyswitches_in(track.notes * (0.5, 0.5, 1, 1), instrument, track.name)
+
+
+@once_for_each
 def music_in(track: Track) -> Floats:
     """Return a track's notes without the keyswitches that its name and its notes suggest."""
-    if track not in _music_cache:
-        found = keyswitches_in(
-            track.notes * (0.5, 0.5, 1, 1), identify(track.name, track.program), track.name
-        )
-        _music_cache[track] = track.notes[
-            ~found if track.holds == "notes" else np.full(len(found), track.holds == "drums")
-        ]
-    return _music_cache[track]
+    return track.notes[~keyswitches(track, identify(track.name, track.program))]
 
 
 def _sounding_s(notes_s: Floats) -> float:

@@ -11,7 +11,6 @@ class Library:
     title: str
     aliases: tuple[str, ...]
     values: dict[str, str]  # settings, as users type them
-    checked: bool  # against the maker's own manual
     velocity_picks_legato: bool = False  # so a slurred note's velocity is not its level
 
     def uses(self, controller: int) -> bool:
@@ -30,28 +29,28 @@ _TAPER = "11:90-127"
 # fmt: off
 _LIBRARIES = (
     Library("spitfire", "Spitfire Audio", ("spitfire-audio", "bbcso", "albion"),
-            _lanes("1", _TAPER, "21:0-110"), checked=True),
+            _lanes("1", _TAPER, "21:0-110")),
     Library("orchestral-tools", "Orchestral Tools", ("ot", "berlin", "sine"),
-            _lanes("1", _TAPER), checked=True),
+            _lanes("1", _TAPER)),
     Library("cinematic-studio", "Cinematic Studio Series", ("css", "csb", "csw"),
-            _lanes("1", _TAPER, "2:0-127"), checked=False, velocity_picks_legato=True),
+            _lanes("1", _TAPER, "2:0-127"), velocity_picks_legato=True),
     Library("eastwest", "EastWest Hollywood Brass and Woodwinds", ("east-west", "hollywood"),
-            _lanes("1"), checked=True),
+            _lanes("1")),
     Library("eastwest-strings", "EastWest Hollywood Strings", ("hollywood-strings",),
-            _lanes("11", vibrato="1:0-110"), checked=False),
+            _lanes("11", vibrato="1:0-110")),
     Library("vsl", "VSL Synchron Player", ("synchron", "vienna"),
-            _lanes("1", _TAPER), checked=False),
+            _lanes("1", _TAPER)),
     Library("vsl-synchronized", "VSL SYNCHRON-ized", ("synchronized", "synchron-ized", "syd"),
-            _lanes("2", _TAPER), checked=False),
+            _lanes("2", _TAPER)),
     Library("vienna-instruments", "VSL Vienna Instruments", ("vi-pro",),
-            _lanes("2", _TAPER), checked=False),
+            _lanes("2", _TAPER)),
     Library("swam", "Audio Modeling SWAM", ("audio-modeling",),
-            _lanes("11", vibrato="1:0-80"), checked=True),
+            _lanes("11", vibrato="1:0-80")),
     Library("sample-modeling", "Sample Modeling", ("samplemodeling", "sample-modelling"),
-            _lanes("11", vibrato="1:0-80"), checked=False),
+            _lanes("11", vibrato="1:0-80")),
     # Its vibrato is a plain wobble on top of what was sampled, so it stays off.
     Library("general-midi", "General MIDI", ("gm", "fluidsynth", "soundfont"),
-            _lanes("11"), checked=True),
+            _lanes("11")),
 )
 # fmt: on
 LIBRARIES = {library.key: library for library in _LIBRARIES}

@@ -148,3 +148,8 @@ def named_range(instrument: str, name: str) -> tuple[int, int] | None:
     if not any(ranges):
         return None
     return min(lowest for lowest, _ in ranges), max(highest for _, highest in ranges)
+
+
+def name_key(name: str) -> str:
+    """Return what track names are compared by: their plain words or, with none, their signs."""
+    return plain_words(name) or name.strip()

@@ -55,3 +55,8 @@ def sounding(notes: Sequence[Note] | Floats, times_s: Floats) -> np.ndarray:
     starts_s, lengths_s = np.asarray(notes, dtype=float).T[:2]
     begun = np.sort(starts_s).searchsorted(times_s + 1e-6)
     return begun > np.sort(starts_s + lengths_s).searchsorted(times_s + 1e-6)
+
+
+def in_time_order(rows: Floats) -> Floats:
+    """Sort rows of notes or events by their first column, keeping ties in order."""
+    return rows[rows[:, START].argsort(kind="stable")]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .controllers import CONTROL
 from .names import read_name
-from .notes import LENGTH, START
+from .notes import LENGTH, START, in_time_order
 from .piece import Track
 
 _RPN_HIGH, _RPN_LOW, _DATA_ENTRY = 101, 100, 6
@@ -91,5 +91,4 @@ def merged(tracks: Sequence[Track]) -> Track:
         return tracks[0]
     notes = np.concatenate([track.notes for track in tracks])
     events = np.concatenate([track.events for track in tracks])
-    notes, events = (rows[rows[:, START].argsort(kind="stable")] for rows in (notes, events))
-    return replace(tracks[0], notes=notes, events=events)
+    return replace(tracks[0], notes=in_time_order(notes), events=in_time_order(events))

@@ -68,7 +68,7 @@ def parse_switch(what: str, value: object) -> bool:
 
 
 def _parse_choice(
-    what: str, value: object, names: tuple[str, ...], alias: Callable[[str], str | None]
+    what: str, names: tuple[str, ...], alias: Callable[[str], str | None], value: object
 ) -> str:
     """Return `auto`, or which of `names` a value or its alias means; else raise UserError."""
     key = plain_words(str(value)).replace(" ", "_")
@@ -81,30 +81,11 @@ def _parse_choice(
     raise UserError(f"unknown {what} {value!r:.40}; {advice}")
 
 
-def parse_instrument(value: object) -> str:
+def _instrument_meant(key: str) -> str | None:
+    """Return the instrument that another word for it means, or None."""
     aliases = dict.fromkeys(("generic", "strings", "string_ensemble", "string_section"), AUTO)
     aliases |= {"bass": "string_double_bass"}
-    return _parse_choice(
-        "instrument", value, INSTRUMENT_NAMES, lambda k: aliases.get(k) or instrument_named(k)
-    )
-
-
-def parse_role(value: object) -> str:
-    return _parse_choice("role", value, ROLE_NAMES, ROLE_ALIASES.get)
-
-
-def parse_mood(value: object) -> str:
-    return _parse_choice("mood", value, MOOD_NAMES, {"neutral": AUTO}.get)
-
-
-def _parse_limit(what: str, value: object) -> int | None:
-    """Parse a min or a max: 0 to 127, or None for `auto`."""
-    return None if str(value).strip().lower() == AUTO else parse_whole(what, value, 0, 127)
-
-
-def _parse_amount(what: str, highest: int, value: object) -> float:
-    """Parse a number from 0 to `highest`, rounded to four decimals."""
-    return round(parse_number(what, value, 0, highest), 4)
+    return aliases.get(key) or instrument_named(key)
 
 
 def _parse_controllers(value: object) -> tuple[int, ...] | None:
@@ -188,24 +169,28 @@ def _switch(name: str, help: str) -> Any:
 
 def _amount(default: float, name: str, highest: int, help: str) -> Any:
     """Return a field for a number from 0 to `highest`."""
-    parse = partial(_parse_amount, name, highest)
+
+    def parse(value: object) -> float:
+        return round(parse_number(name, value, 0, highest), 4)
+
     return _setting(default, name, f"0-{highest}", parse, f"{help} (default {default:g})")
 
 
 def _limit(name: str, which: str) -> Any:
     """Return the field for the min or the max."""
+
+    def parse(value: object) -> int | None:
+        return None if str(value).strip().lower() == AUTO else parse_whole(name, value, 0, 127)
+
     help = f"the {which} value, on a scale from ppp to fff (auto: no limit)"
-    return _setting(None, name, "0-127", partial(_parse_limit, name), help)
+    return _setting(None, name, "0-127", parse, help)
 
 
 def _lane(name: str) -> Any:
     """Return the field for a further lane."""
     purpose, usual_range, (usual, *_), _ = FURTHER_LANES[name]
-    parse, help = (
-        partial(_parse_lane, name, usual_range),
-        f"add {purpose}, as in {usual}:{usual_range}",
-    )
-    return _setting(None, name, "CC[:MIN-MAX]", parse, help, OFF)
+    help = f"add {purpose}, as in {usual}:{usual_range}"
+    return _setting(None, name, "CC[:MIN-MAX]", partial(_parse_lane, name, usual_range), help, OFF)
 
 
 @dataclass(frozen=True)
@@ -214,12 +199,15 @@ class Settings:
 
     # fmt: off
     instrument: str = _setting(
-        AUTO, "instrument", "NAME", parse_instrument,
+        AUTO, "instrument", "NAME",
+        partial(_parse_choice, "instrument", INSTRUMENT_NAMES, _instrument_meant),
         "violin, horn, flute... (auto: from the track's name or program)")
     role: str = _setting(
-        AUTO, "role", "NAME", parse_role, f"{', '.join(ROLE_NAMES)} (auto: from the notes)")
+        AUTO, "role", "NAME", partial(_parse_choice, "role", ROLE_NAMES, ROLE_ALIASES.get),
+        f"{', '.join(ROLE_NAMES)} (auto: from the notes)")
     mood: str = _setting(
-        AUTO, "mood", "NAME", parse_mood, f"{', '.join(MOOD_NAMES)} (auto: neutral)")
+        AUTO, "mood", "NAME", partial(_parse_choice, "mood", MOOD_NAMES, {"neutral": AUTO}.get),
+        f"{', '.join(MOOD_NAMES)} (auto: neutral)")
     minimum: int | None = _limit("min", "lowest")
     maximum: int | None = _limit("max", "highest")
     variation: float = _amount(0.35, "variation", 1, "0 is the usual player, 1 the take's own")
@@ -351,10 +339,10 @@ class Settings:
         values = {s.name: _plain_value(vars(self)[s.field], s.unset) for s in SETTINGS}
         return values | {"guide-cc": values["guide-cc"] or OFF}
 
-    def for_track(self, name: str = "", program: int | None = None) -> "Settings":
-        """Return the settings with an `auto` instrument guessed from a track's name or program."""
+    def for_track(self, name: str) -> "Settings":
+        """Return the settings with an `auto` instrument guessed from a track's name."""
         is_auto = self.instrument == AUTO
-        return self.for_instrument(identify(name, program) if is_auto else self.instrument, name)
+        return self.for_instrument(identify(name) if is_auto else self.instrument, name)
 
     def for_instrument(self, instrument: str, name: str) -> "Settings":
         """Return the settings for that instrument, with a library's vibrato only if it is used."""

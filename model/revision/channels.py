@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..music.direction import Direction
-from ..music.names import plain_words
+from ..music.names import name_key
 from ..music.steering import Steering, TrackIdOrAll
 from .moving import on_track
 
@@ -17,10 +17,6 @@ class TrackIdentity(NamedTuple):
     id: str
     name: str = ""
     channel: int | None = None  # from 1
-
-    @property
-    def plain_name(self) -> str:
-        return plain_words(self.name) or self.name.strip()
 
 
 class Match(NamedTuple):
@@ -35,11 +31,11 @@ def matches(olds: Sequence[TrackIdentity], news: Sequence[TrackIdentity]) -> lis
     """Pair new tracks with old ones by name, or else by channel where no name conflicts."""
     by_name: dict[str, list[TrackIdentity]] = defaultdict(list)
     for old in olds:
-        by_name[old.plain_name].append(old)
+        by_name[name_key(old.name)].append(old)
     found: dict[TrackIdentity, TrackIdentity] = {}
     taken = set[TrackIdentity]()
     for new in news:
-        if new.plain_name and (same_name := by_name[new.plain_name]):
+        if (key := name_key(new.name)) and (same_name := by_name[key]):
             found[new] = min(same_name, key=lambda old: (old in taken, old.channel != new.channel))
             taken.add(found[new])
     result = [Match(old, new) for new, old in found.items()]

@@ -1,7 +1,6 @@
 """Fingerprints tracks by their figures: runs of four melodic intervals, one from each onset."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,11 +8,11 @@ from ..music.curve import Floats
 from ..music.keyswitches import music_in
 from ..music.notes import PITCH, START, VELOCITY
 from ..music.piece import Piece, Track
+from ..once import once_for_each
 
 FIGURE_INTERVALS = 4  # consecutive intervals compared as a unit, since single notes match by chance
 _CHORD_BEATS = 0.07
 _SKETCH_SIZE = 48
-_cache: WeakKeyDictionary[Track, "OnsetSequence"] = WeakKeyDictionary()
 
 
 class OnsetSequence(NamedTuple):
@@ -26,25 +25,18 @@ class OnsetSequence(NamedTuple):
     velocities: Floats
 
 
+@once_for_each
 def onset_sequence(track: Track) -> OnsetSequence:
-    """Return the track's `OnsetSequence`, without keyswitches. The result is cached."""
-    if track not in _cache:
-        notes = music_in(track)
-        firsts = np.flatnonzero(np.diff(notes[:, START], prepend=-np.inf) > _CHORD_BEATS)
-        tops = np.maximum.reduceat(notes[:, PITCH], firsts) if len(notes) else notes[:, PITCH]
-        intervals = np.diff(tops.astype(np.int64), prepend=0, append=[0] * FIGURE_INTERVALS) + 128
-        figures = sum(
-            intervals[1 + n : len(tops) + 1 + n] * 256**n for n in range(FIGURE_INTERVALS)
-        )
-        turns = 256 * intervals[: len(tops)] + intervals[1 : len(tops) + 1]
-        _cache[track] = OnsetSequence(
-            notes[firsts, START],
-            tops.astype(np.int64),
-            np.asarray(figures),
-            turns,
-            notes[firsts, VELOCITY],
-        )
-    return _cache[track]
+    """Return the track's `OnsetSequence`, without keyswitches."""
+    notes = music_in(track)
+    firsts = np.flatnonzero(np.diff(notes[:, START], prepend=-np.inf) > _CHORD_BEATS)
+    pitches = notes[:, PITCH].astype(np.int64)
+    tops = np.maximum.reduceat(pitches, firsts) if len(notes) else pitches
+    intervals = np.diff(tops, prepend=0, append=[0] * FIGURE_INTERVALS) + 128
+    figures = sum(intervals[1 + n : len(tops) + 1 + n] * 256**n for n in range(FIGURE_INTERVALS))
+    turns = 256 * intervals[: len(tops)] + intervals[1 : len(tops) + 1]
+    beats, velocities = notes[firsts, START], notes[firsts, VELOCITY]
+    return OnsetSequence(beats, tops, np.asarray(figures), turns, velocities)
 
 
 def figures_of(piece: Piece) -> np.ndarray:

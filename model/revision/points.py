@@ -24,11 +24,6 @@ def keys_of(lane: ArrayLike, tick: ArrayLike, value: ArrayLike, shape: ArrayLike
     return lanes << _LANE_SHIFT | (ticks + _TICK_ZERO) * ONE_TICK | values << 3 | shapes
 
 
-def lane_of(channel: int, controller: int) -> int:
-    """Return one number for a channel and a controller."""
-    return 128 * channel + controller
-
-
 def lanes(keys: Keys) -> Keys:
     """Unpack each point's channel and controller, as one number."""
     return keys >> _LANE_SHIFT

@@ -4,11 +4,9 @@ Undo, copying and saving treat the record and the points alike, so the two stay 
 """
 
 import base64
-import binascii
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Protocol
 
 import numpy as np
 
@@ -21,15 +19,12 @@ _MOST_BYTES = 2**26
 _MOST_SHIFTS = 32
 
 
-class Source(Protocol):
+@dataclass(frozen=True, eq=False)
+class Source:
     """The notes and controller points of a take, or of a file's track, timed in ticks."""
 
-    @property
-    def notes(self) -> Keys:
-        """Rows of start, end, channel, pitch and velocity."""
-
-    @property
-    def points(self) -> Keys: ...
+    notes: Keys  # start, end, channel, pitch, velocity
+    points: Keys  # of every controller
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +67,7 @@ def read_record(stored: bytes) -> Record | None:
         count, arrays = _LAYOUTS[stored[:2]]
         packed = zlib.decompressobj().decompress(base64.b64decode(stored[2:]), _MOST_BYTES)
         heading, gaps = np.split(np.frombuffer(packed, "<i8"), [count + arrays])
-    except (KeyError, binascii.Error, zlib.error, ValueError):
+    except (KeyError, zlib.error, ValueError):
         return None
     digests, sizes = [*heading[:count].tolist(), 0], heading[count:].tolist()
     if len(sizes) != arrays or sum(sizes) != len(gaps) or sizes[3] != sizes[4] or min(sizes) < 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.instruments import AUTO, identify
-from ..music.names import plain_words
+from ..music.names import name_key
 from ..music.piece import Piece, Track
 from .figures import onset_sequence
 
@@ -42,7 +42,7 @@ def match_tracks(old: Piece, new: Piece, ids_are_stable: bool) -> list[TrackMatc
         return matches
     likeness = _figure_similarity(list(old.tracks), unmatched)
     taken = {match.old for match in matches}
-    names = {track: plain_words(track.name) or track.name for track in (*old.tracks, *unmatched)}
+    names = {track: name_key(track.name) for track in (*old.tracks, *unmatched)}
     # A file numbers the tracks of one name, so their ids shift when one of them comes or goes.
     counts = [Counter(track.name for track in piece.tracks) for piece in (old, new)]
     candidates = []

@@ -15,6 +15,7 @@ import numpy as np
 from ..music.curve import Floats
 from ..music.direction import Direction
 from ..music.keyswitches import music_in
+from ..music.notes import in_time_order
 from ..music.piece import MAX_PIECE_BEATS, Piece, Span, Track, digest_of, no_rows
 from .alignment import Alignment, Run, align
 from .figures import figures_of, onset_sequence
@@ -81,7 +82,7 @@ class Cut:
             notes = notes[edges.searchsorted(notes[:, 0], side="right") % 2 == 1]
             rows.append(np.column_stack((notes, np.full(len(notes), index))))
         notes, names = np.concatenate(rows), tuple(keys.get(x.id, x.id) for x in piece.tracks)
-        return cls(bars, names, notes[notes[:, 0].argsort(kind="stable")])
+        return cls(bars, names, in_time_order(notes))
 
     @cached_property
     def piece(self) -> Piece:

@@ -49,11 +49,6 @@ class WrittenPart:
     new_sounds: list[tuple[Place, str]] = field(default_factory=list)
 
 
-def read_bars(bars: list[Element], measures: list[Measure]) -> WrittenPart:
-    """Read one part's bars, and fill in `measures`, which all parts share."""
-    return _PartReader(measures).read(bars)
-
-
 def _pitch_of(written: Element) -> int:
     """Return the MIDI note number of a <pitch> element, before transposition."""
     step = _SEMITONES[(written.findtext("step") or "").strip()]
@@ -91,8 +86,8 @@ class _LineEnd(NamedTuple):
     is_niente: bool
 
 
-class _PartReader:
-    """Reads one part, and fills in the bars that all parts share."""
+class PartReader:
+    """Reads one part, and fills in the `measures` that all parts share."""
 
     def __init__(self, measures: list[Measure]) -> None:
         self.part, self.measures = WrittenPart(), measures

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import UserError
 from ..music.piece import MAX_PIECE_BEATS, MAX_PIECE_S
 from ..music.tempo import TempoMap
-from .bars import Place, WrittenPart, read_bars
+from .bars import PartReader, Place, WrittenPart
 from .instruments import name_apart, parts_of
 from .repeats import playing_order, times_through
 from .score import (
@@ -46,7 +46,9 @@ def read_score(path: Path, movement_gap_beats: float = 0) -> Score:
     unlisted = next(iter(listed.values())) if len(listed) == 1 else Element("score-part")
     try:
         measures: list[Measure] = []
-        written = [(listed.get(key, unlisted), read_bars(x, measures)) for key, x in bars.items()]
+        written = [
+            (listed.get(key, unlisted), PartReader(measures).read(x)) for key, x in bars.items()
+        ]
         _lay_out(measures, movement_gap_beats)
         return _score_of(written, measures, path) if measures else Score([], [], TempoMap(), [])
     except (LookupError, ValueError, ArithmeticError) as error:

@@ -32,18 +32,14 @@ def repeated_notes(part: WrittenPart, measures: list[Measure]) -> Iterator[Score
             period = sign.beats or lines[bar] - lines[min(max(bar - sign.bars, 0), bar)]
             first, stop = (bisect_left(starts, x - _NEAR_BEATS) for x in (start - period, start))
             end = min([beats_of(following.place, measures), *starts[stop : stop + 1]])
-            copied = bisect_left(copies, start - period - _NEAR_BEATS, key=_start)
-            pattern = sorted(notes[first:stop] + copies[copied:], key=_start)
+            copied = bisect_left(copies, start - period - _NEAR_BEATS, key=lambda x: x.start)
+            pattern = sorted(notes[first:stop] + copies[copied:], key=lambda note: note.start)
             for count in range(1, round((end - start) / period) + 1) if pattern and period else ():
                 for note in pattern:
                     if (at := note.start + count * period) < end - _NEAR_BEATS:
                         own_bar = bisect_right(lines, at + _NEAR_BEATS) - 1
                         copies.append(replace(note, start=at, bar=own_bar))
                         yield copies[-1]
-
-
-def _start(note: ScoreNote) -> float:
-    return note.start
 
 
 def _sign_order(sign: RepeatSign) -> tuple[Place, bool]:

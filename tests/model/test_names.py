@@ -103,7 +103,6 @@ def test_the_manual_lists_each_library_as_it_is():
     for key, library in LIBRARIES.items():
         row = re.search(rf"^\| `{key}` \|(.*)", page, re.MULTILINE)[1].split("|")
         assert [cell.strip() for cell in row[:3]] == list(library.values.values())
-        assert ("Not checked" in row[3]) != library.checked
 
 
 def test_a_name_outranks_a_program_and_pizzicato_outranks_both():
