@@ -76,11 +76,17 @@ def label(text: str = "", style: str = "") -> QLabel:
     return made
 
 
-def button(text: str, tip: str, style: str = "", checkable: bool = False) -> QPushButton:
-    """Return a button that takes focus only by Tab. `style` is its style sheet id."""
+def button(
+    text: str, tip: str, style: str = "", checkable: bool = False, key: str = ""
+) -> QPushButton:
+    """Return a button that takes focus only by Tab. `style` is its style sheet id.
+
+    `key` is its keyboard shortcut, which the tip then names.
+    """
     made = QPushButton(text)
     made.setObjectName(style)
-    made.setToolTip(tip)
+    made.setToolTip(f"{tip} ({key})" if key else tip)
+    made.setShortcut(key)
     made.setCheckable(checkable)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return made

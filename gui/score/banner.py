@@ -1,9 +1,10 @@
 """The banner above the score."""
 
-from PyQt6.QtWidgets import QFrame, QHBoxLayout
+from PyQt6.QtWidgets import QFrame
 
 from ...bridge.documents.document import Notice
 from ..theme import button, label
+from ..widgets.layouts import ROW, laid_out
 
 
 class Banner(QFrame):
@@ -16,11 +17,8 @@ class Banner(QFrame):
         self.undo = button("Undo that", "Take back what Hairpin did")
         close = button("OK", "Hide this")
         close.clicked.connect(self.hide)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(13, 5, 12, 5)
-        row.addWidget(self.words, 1)
-        row.addWidget(self.undo)
-        row.addWidget(close)
+        widgets = self.words, self.undo, close
+        self.setLayout(laid_out(ROW, *widgets, spacing=6, margins=(13, 5, 12, 5), grows=self.words))
         self.setObjectName("banner")
         self.hide()
 

@@ -63,6 +63,10 @@ class Canvas(QAbstractScrollArea):
         self.setObjectName("canvas")
         self.setAccessibleName("The score")
 
+    @property
+    def piece_layout(self) -> PieceLayout:
+        return self.scene.piece_layout
+
     def show_music(self, piece: Piece, direction: Direction, performance: Performance) -> bool:
         """Show this piece, direction and performance. Return whether any of them is new."""
         old = self.scene
@@ -90,7 +94,7 @@ class Canvas(QAbstractScrollArea):
 
     def fold(self, is_on: bool) -> None:
         """Hide the tracks that rest throughout the selected bars, or else the bars in view."""
-        layout, bars = self.scene.piece_layout, self.selection.bars
+        layout, bars = self.piece_layout, self.selection.bars
         span_s = (layout.seconds(bars[0]), layout.seconds(bars[1])) if bars else self.view.times_s
         if (folded_s := span_s if is_on else None) != self._folded_s:
             self._folded_s = folded_s
@@ -98,7 +102,7 @@ class Canvas(QAbstractScrollArea):
 
     def _choose_rows(self, before: list[str]) -> None:
         """Give a row to each track that is not folded away. `before` are those that had one."""
-        layout = self.scene.piece_layout
+        layout = self.piece_layout
         sounding = self.scene.sounding_tracks(*self._folded_s) if self._folded_s else []
         kept = {*sounding, *self.selection.track_ids} if sounding else layout.tracks
         layout.ids = [key for key in layout.tracks if key in kept]
@@ -126,7 +130,7 @@ class Canvas(QAbstractScrollArea):
 
     def zoom(self, factor: float, about_x: float | None = None) -> None:
         """Scale time by `factor` around `about_x`, or the selection or centre. 0 fits the piece."""
-        view, layout = self.view, self.scene.piece_layout
+        view, layout = self.view, self.piece_layout
         if about_x is None:
             middle = (NAMES_WIDTH + view.width) / 2
             start = view.x_of(layout.seconds(self.selection.span[0])) if self.selection.span else 0
@@ -149,7 +153,7 @@ class Canvas(QAbstractScrollArea):
 
     def _fit_scroll_bars(self) -> None:
         """Update the view's size, a fitted row's height and the scroll bars, and repaint."""
-        view, layout = self.view, self.scene.piece_layout
+        view, layout = self.view, self.piece_layout
         view.width, view.height = self.surface.width(), self.surface.height()
         if self._are_rows_fitted:
             room = (view.height - ROWS_TOP) // max(len(layout.ids), 1)
@@ -188,7 +192,7 @@ class Canvas(QAbstractScrollArea):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         assert event
-        view, layout = self.view, self.scene.piece_layout
+        view, layout = self.view, self.piece_layout
         with QPainter(self.surface) as painter:
             if not layout.ids:
                 painter.fillRect(self.surface.rect(), colour("well"))
@@ -217,7 +221,7 @@ class Canvas(QAbstractScrollArea):
 
     def _paint_row(self, painter: QPainter, steering_painter: SteeringPainter, index: int) -> None:
         """Paint one row: its name, notes, curves, selection, steering and any drag or stroke."""
-        layout, box = self.scene.piece_layout, self.view.box(index)
+        layout, box = self.piece_layout, self.view.box(index)
         row = self.scene.row(owner_of(layout, index))
         painter.setClipping(False)
         paint_name(painter, row, box, row.owner in self.selection.track_ids)
@@ -241,7 +245,7 @@ class Canvas(QAbstractScrollArea):
         for label_box, mark in self.labels:
             if mark == self.chosen_mark and label_box.width():
                 places = [(x.beats, x.to_beats or x.beats) for x in (mark, self.moved_mark or mark)]
-                before_s, now_s = self.scene.piece_layout.tempo.seconds(places)
+                before_s, now_s = self.piece_layout.tempo.seconds(places)
                 left, right = (now_s - before_s) * self.view.pixels_per_s
                 painter.drawRoundedRect(label_box.adjusted(left, 0, right, 0), 3, 3)
 
@@ -257,7 +261,7 @@ class Canvas(QAbstractScrollArea):
 
     def _paint_line_drag(self, painter: QPainter, line_drag: LineDrag, box: QRectF) -> None:
         """Paint a drag's preview curve, its handle, and the dynamic that it has reached."""
-        xs, ys = line_drag.outline(self.scene.piece_layout, self.view)
+        xs, ys = line_drag.outline(self.piece_layout, self.view)
         if len(xs) < 2:
             return
         painter.setPen(QPen(colour("text", 0.9), 1.5))
@@ -273,7 +277,7 @@ class Canvas(QAbstractScrollArea):
         """Paint the top left corner with the piece's track count, bar count and duration."""
         corner = QRectF(0, 0, NAMES_WIDTH, RULER_HEIGHT)
         painter.fillRect(corner, colour("window"))
-        layout = self.scene.piece_layout
+        layout = self.piece_layout
         minutes, seconds = divmod(round(layout.end_s), 60)
         tracks, bars = counted(len(layout.tracks), "track"), counted(len(layout.bars) - 1, "bar")
         if len(layout.ids) < len(layout.tracks):

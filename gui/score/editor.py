@@ -8,7 +8,7 @@ from PyQt6.QtGui import QMouseEvent
 from ...model.music.edits import marking_of, with_mark_moved, without_mark
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.selection import Selection
-from ...model.music.steering import Mark
+from ...model.music.steering import Mark, TrackIdOrAll
 from .canvas import Canvas
 from .drags import LineDrag, dragged_selection, owner_of, snapped_beats
 from .geometry import CONDUCTOR, NAMES_WIDTH, RULER_HEIGHT
@@ -43,9 +43,13 @@ class ScoreEditor(Canvas):
             self.edited.emit(partial(without_mark, mark=mark), "")
         return is_there
 
+    def _owner_at(self, at: QPointF) -> TrackIdOrAll:
+        """Return the id of the track under that point, or None for the conductor."""
+        return owner_of(self.piece_layout, self.view.index_at(at.y()))
+
     def _mark_at(self, at: QPointF) -> Mark | None:
         """Return the mark under that point, if any. Of several, it is the shortest."""
-        owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
+        owner = self._owner_at(at)
 
         def is_hit(box: QRectF, mark: Mark) -> bool:
             """Between its ends, a mark that holds for some bars is only a thin line."""
@@ -60,7 +64,7 @@ class ScoreEditor(Canvas):
 
     def _can_draw_at(self, at: QPointF) -> bool:
         """Return whether the pencil is on and the point is over a track that has a curve."""
-        owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
+        owner = self._owner_at(at)
         return (
             self.has_pencil
             and at.x() >= NAMES_WIDTH
@@ -83,15 +87,14 @@ class ScoreEditor(Canvas):
 
     def _is_on_music(self, at: QPointF) -> bool:
         """Return whether the piece has tracks and the point is not below the last one."""
-        rows = len(self.scene.piece_layout.ids)
+        rows = len(self.piece_layout.ids)
         return rows > 0 and self.view.index_at(at.y()) < rows
 
     def _place_at(self, at: QPointF) -> tuple[float, int]:
         """Return the snapped time in beats, and the row index, under that point."""
         index = self.view.index_at(at.y())
-        return snapped_beats(
-            self.scene.piece_layout, self.view, at.x(), to_bars=index == CONDUCTOR
-        ), index
+        beats = snapped_beats(self.piece_layout, self.view, at.x(), to_bars=index == CONDUCTOR)
+        return beats, index
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         """Begin a pencil stroke, a mark's move or a drag, or extend or clear the selection."""
@@ -103,7 +106,7 @@ class ScoreEditor(Canvas):
             self.select(Selection())
         elif self._can_draw_at(at):
             self.stroke = self._stroke_at(self.view.index_at(at.y()))
-            self.stroke.move_to(self.scene.piece_layout, self.view, at)
+            self.stroke.move_to(self.piece_layout, self.view, at)
         elif mark := self._mark_at(at):
             self.chosen_mark, self._press, self.line_drag = mark, at, None
             self.surface.update()
@@ -117,7 +120,7 @@ class ScoreEditor(Canvas):
 
     def _stroke_at(self, index: int) -> Stroke:
         """Return a new stroke on that row's track, or on all selected ones if it is among them."""
-        scene, own = self.scene, self.scene.piece_layout.ids[index]
+        scene, own = self.scene, self.piece_layout.ids[index]
         ids = self.selection.track_ids if own in self.selection.track_ids else (own,)
         return Stroke(
             index, tuple(x for x in ids if scene.lane in scene.performance.of(x).lanes), scene.lane
@@ -125,7 +128,7 @@ class ScoreEditor(Canvas):
 
     def _dragged_mark(self, mark: Mark, press: QPointF, at: QPointF) -> Mark:
         """Return the mark moved by a drag, or stretched if the drag began on one of its ends."""
-        layout, ends = self.scene.piece_layout, [mark.beats, mark.to_beats or mark.beats]
+        layout, ends = self.piece_layout, [mark.beats, mark.to_beats or mark.beats]
         xs = [self.view.x_of(layout.seconds(beats)) for beats in ends]
         first, last = (snapped_beats(layout, self.view, x + at.x() - press.x(), False) for x in xs)
         if mark.to_beats is None:
@@ -141,7 +144,7 @@ class ScoreEditor(Canvas):
 
     def _extend_track_selection(self, index: int, modifiers: Qt.KeyboardModifier) -> None:
         """Select all the tracks up to this row with Shift, or else toggle this row's track."""
-        ids = self.scene.piece_layout.ids
+        ids = self.piece_layout.ids
         chosen = {ids.index(track_id) for track_id in self.selection.track_ids if track_id in ids}
         if index == CONDUCTOR:
             chosen = set()
@@ -153,7 +156,7 @@ class ScoreEditor(Canvas):
 
     def _select_track_at(self, at: QPointF) -> None:
         """Select only the track at that point, or all for the conductor, keeping the time span."""
-        owner = owner_of(self.scene.piece_layout, self.view.index_at(at.y()))
+        owner = self._owner_at(at)
         self.select(self.selection._replace(track_ids=() if owner is None else (owner,)))
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
@@ -161,7 +164,7 @@ class ScoreEditor(Canvas):
         assert event
         at, press = event.position(), self._press
         if self.stroke:
-            self.stroke.move_to(self.scene.piece_layout, self.view, at)
+            self.stroke.move_to(self.piece_layout, self.view, at)
             self.surface.update()
         elif press is not None and self.chosen_mark:
             if self.moved_mark or abs(at.x() - press.x()) >= _CLICK_PIXELS:
@@ -178,10 +181,7 @@ class ScoreEditor(Canvas):
     def _drag_out(self, press: QPointF) -> None:
         """Select the pressed track unless it is selected already, and emit `dragged_out`."""
         self._press = None
-        if (
-            owner_of(self.scene.piece_layout, self.view.index_at(press.y()))
-            not in self.selection.owners
-        ):
+        if self._owner_at(press) not in self.selection.owners:
             self._select_track_at(press)
         self.dragged_out.emit()
 
@@ -200,9 +200,7 @@ class ScoreEditor(Canvas):
         if self._selection_start:
             beyond = at.x() - min(max(at.x(), NAMES_WIDTH), self.view.width)
             self.h_scroll.setValue(self.h_scroll.value() + round(beyond / 2))
-            self.select(
-                dragged_selection(self.scene.piece_layout, self.view, self._selection_start, at)
-            )
+            self.select(dragged_selection(self.piece_layout, self.view, self._selection_start, at))
         elif self.line_drag:
             self.line_drag.move_to(self.view, at.y())
             self.surface.update(self.view.box(self.line_drag.index).toAlignedRect())
@@ -214,7 +212,7 @@ class ScoreEditor(Canvas):
             return
         press = self._press
         was_click = not (self._selection_start or self._is_dragging_line or self.chosen_mark)
-        if self.stroke and (edit := self.stroke.edit(self.scene.piece_layout)):
+        if self.stroke and (edit := self.stroke.edit(self.piece_layout)):
             self.edited.emit(edit, "")
         if (mark := self.chosen_mark) and (moved := self.moved_mark) and moved != mark:
             edit = partial(with_mark_moved, mark=mark, beats=moved.beats, to_beats=moved.to_beats)
@@ -229,16 +227,16 @@ class ScoreEditor(Canvas):
                 self._select_track_at(press)
             else:
                 start = self._place_at(press)
-                self.select(dragged_selection(self.scene.piece_layout, self.view, start, press))
+                self.select(dragged_selection(self.piece_layout, self.view, start, press))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
         """Select the phrase under the mouse, or on the conductor's row the section."""
         assert event
-        at, layout = event.position(), self.scene.piece_layout
+        at, layout = event.position(), self.piece_layout
         if at.x() < NAMES_WIDTH or not self._is_on_music(at):
             self.mousePressEvent(event)
             return
-        owner, time_s = owner_of(layout, self.view.index_at(at.y())), self.view.time_at(at.x())
+        owner, time_s = self._owner_at(at), self.view.time_at(at.x())
         if owner is None:
             self.select(Selection((), self.scene.section_at(layout.beats(time_s))))
         elif phrase := self.scene.phrase_at(owner, time_s):
@@ -276,8 +274,8 @@ class ScoreEditor(Canvas):
 
     def _tip_at(self, at: QPointF) -> str:
         """Return the status line's hint about what the mouse can do at that point."""
-        row = self.scene.row(owner_of(self.scene.piece_layout, self.view.index_at(at.y())))
-        beats = self.scene.piece_layout.beats(self.view.time_at(at.x()))
+        row = self.scene.row(self._owner_at(at))
+        beats = self.piece_layout.beats(self.view.time_at(at.x()))
         if mark := self._mark_at(at):
             ends = ", or an end to stretch it" * (mark.to_beats is not None)
             return f"{mark.text}: drag it to move it{ends}. A click and Delete remove it."

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QScrollArea, QVBoxLayout, QWidget
+from PyQt6.QtWidgets import QScrollArea, QWidget
 
 from ...model.music.instruments import AUTO
 from ...model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ...model.music.selection import Selection
 from ..theme import button, label
 from ..widgets.controls import Controls
+from ..widgets.layouts import COLUMN, STRETCH, Entry, laid_out
 from .scene import Scene
 
 _WIDTH = 250
@@ -29,35 +30,22 @@ class Inspector(QScrollArea):
         super().__init__()
         self._controls = controls
         self.who = label(style="brand")
-        page = QWidget()
-        column = QVBoxLayout(page)
-        column.setContentsMargins(6, 0, 8, 0)
-        column.setSpacing(5)
-        column.addWidget(self.who)
-        for name in _FIRST:
-            column.addWidget(controls.fields[name])
         self.more, seldom = button("More", "Show the other settings", checkable=True), QWidget()
         self.more.toggled.connect(seldom.setVisible)
         seldom.hide()
-        column.addSpacing(8)
-        column.addWidget(self.more)
-        column.addWidget(seldom)
-        column.addStretch()
-        column = QVBoxLayout(seldom)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(5)
-        for names in _MORE:
-            column.addSpacing(5)
-            for name in names:
-                column.addWidget(controls.fields[name])
         self.take_steering = button(
             "Take steering from…", "Use another cue's steering and settings"
         )
         tip = "Give these settings to every new track of this name, in any file or project"
         self.keep_for_name = button("Use for tracks of this name", tip)
-        column.addSpacing(8)
-        column.addWidget(self.keep_for_name)
-        column.addWidget(self.take_steering)
+        first, page = (controls.fields[name] for name in _FIRST), QWidget()
+        entries = self.who, *first, 8, self.more, seldom, STRETCH
+        page.setLayout(laid_out(COLUMN, *entries, spacing=5, margins=(6, 0, 8, 0)))
+        more: list[Entry] = []
+        for names in _MORE:
+            more += [5, *(controls.fields[name] for name in names)]
+        buttons = self.keep_for_name, self.take_steering
+        seldom.setLayout(laid_out(COLUMN, *more, 8, *buttons, spacing=5))
         page.setFixedWidth(_WIDTH - 4)
         self.setWidget(page)
         self.setWidgetResizable(True)

@@ -127,16 +127,12 @@ class Scene:
         self._rows: dict[TrackIdOrAll, Row] = {}
 
     @cached_property
-    def written(self) -> list[Mark]:
-        """Return the piece's own markers that are understood and have not been erased."""
-        erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
-        return [mark for mark, _ in parse_marks(self.piece_layout.piece, erasers)[0]]
-
-    @cached_property
     def obeyed(self) -> list[Mark]:
         """Return the piece's markings and the user's marks in order, even before curves follow."""
+        erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
+        written = (mark for mark, _ in parse_marks(self.piece_layout.piece, erasers)[0])
         marks = (mark for mark in self.steering.marks if mark.text != ERASE)
-        return sorted(dict.fromkeys([*self.written, *marks]), key=lambda mark: mark.beats)
+        return sorted(dict.fromkeys([*written, *marks]), key=lambda mark: mark.beats)
 
     @cached_property
     def marks(self) -> dict[TrackIdOrAll, list[Mark]]:

@@ -81,8 +81,7 @@ def _tile_times(index: int, pixels_per_s: float) -> tuple[Floats, Floats]:
 def _cropped(curve: Curve, ends_s: Floats) -> Curve:
     """Return the part of a curve between two times, with one more point on each side."""
     first, last = curve.times_s.searchsorted(ends_s).tolist()
-    inside = slice(max(first - 1, 0), last + 1)
-    return Curve(curve.times_s[inside], curve.values[inside])
+    return curve[max(first - 1, 0) : last + 1]
 
 
 class _Tile:

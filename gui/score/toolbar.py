@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QSize, Qt
-from PyQt6.QtWidgets import QHBoxLayout, QPushButton, QWidget
+from PyQt6.QtWidgets import QPushButton, QWidget
 
 from ...bridge.documents.document import View
 from ...model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ..theme import button, icon, label
 from ..widgets.chooser import Chooser
 from ..widgets.export import Export, ExportButton
+from ..widgets.layouts import ROW, STRETCH, laid_out
 from ..widgets.notice import ErrorLog
 from .editor import ScoreEditor
 
@@ -34,15 +35,12 @@ class Toolbar(QWidget):
         self.title, self.origin = label(style="brand"), label(style="hint")
         self.play = button("▶  Play", "Play the selected bars (Space)")
         self.play.setFixedWidth(72)
-        self.flat = button("Flat", "Hear a flat line in place of each curve (F)", checkable=True)
-        self.flat.setShortcut("F")
-        self.solo = button("Solo", "Play only the selected tracks (S)", checkable=True)
-        self.solo.setShortcut("S")
-        self.loop = button("Loop", "Play the bars again and again (O)", checkable=True)
-        self.loop.setShortcut("O")
-        tip = "Draw the shown lane by hand, on all selected tracks (P)"
-        self.pencil = button("Pencil", tip, checkable=True)
-        self.pencil.setShortcut("P")
+        tip = "Hear a flat line in place of each curve"
+        self.flat = button("Flat", tip, checkable=True, key="F")
+        self.solo = button("Solo", "Play only the selected tracks", checkable=True, key="S")
+        self.loop = button("Loop", "Play the bars again and again", checkable=True, key="O")
+        tip = "Draw the shown lane by hand, on all selected tracks"
+        self.pencil = button("Pencil", tip, checkable=True, key="P")
         self.pencil.toggled.connect(editor.use_pencil)
         self.lane = Chooser({"": {x: x.capitalize() for x in (DYNAMICS_LANE, *FURTHER_LANES)}})
         self.lane.setAccessibleName("The lane on show")
@@ -60,27 +58,14 @@ class Toolbar(QWidget):
         self.output.setFixedWidth(104)
         self.lane.setFixedWidth(104)
         self.content.setFixedWidth(126)
-        self._lay_out()
-
-    def _lay_out(self) -> None:
         logo = label()
         logo.setPixmap(icon().pixmap(QSize(22, 22), self.devicePixelRatioF()))
-        row = QHBoxLayout(self)
-        row.setContentsMargins(12, 0, 12, 0)
-        row.setSpacing(3)
-        for widget in (logo, self.title, self.origin):
-            row.addWidget(widget)
-            row.addSpacing(5)
-        row.addStretch()
-        for group in (
-            (self.play, self.loop, self.solo, self.flat, self.output),
-            (self.undo, self.redo),
-            (self.pencil, self.lane),
-            (self.content, self.selected, self.whole),
-        ):
-            row.addSpacing(11)
-            for each in group:
-                row.addWidget(each)
+        title = logo, 5, self.title, 5, self.origin, 5
+        playing = self.play, self.loop, self.solo, self.flat, self.output
+        editing = self.undo, self.redo, 11, self.pencil, self.lane
+        exporting = self.content, self.selected, self.whole
+        entries = *title, STRETCH, 11, *playing, 11, *editing, 11, *exporting
+        self.setLayout(laid_out(ROW, *entries, spacing=3, margins=(12, 0, 12, 0)))
 
     def refresh(self, shown: View, is_playing: bool, is_working: bool) -> None:
         """Update the title, status and buttons. `is_working` means that curves are being made."""
@@ -99,24 +84,20 @@ class ZoomBar(QWidget):
 
     def __init__(self, editor: ScoreEditor) -> None:
         super().__init__()
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.setSpacing(3)
 
-        def add(text: str, tip: str, callback: Callable[[], None]) -> QPushButton:
-            row.addWidget(made := button(text, tip, "small"))
+        def small(text: str, tip: str, callback: Callable[[], None]) -> QPushButton:
+            made = button(text, tip, "small")
             made.clicked.connect(lambda: callback())
             return made
 
-        tip = "Hide the tracks that rest in the selected bars, or in those on show (H)"
-        self.fold = button("Fold", tip, "small", checkable=True)
-        self.fold.setShortcut("H")
+        tip = "Hide the tracks that rest in the selected bars, or in those on show"
+        self.fold = button("Fold", tip, "small", checkable=True, key="H")
         self.fold.toggled.connect(editor.fold)
-        row.addWidget(self.fold)
-        self.shorter = add("▴", "Lower rows (Alt and the wheel)", partial(editor.grow_rows, -1))
-        self.taller = add("▾", "Taller rows", partial(editor.grow_rows, 1))
-        row.addSpacing(11)
+        shorter = small("▴", "Lower rows (Alt and the wheel)", partial(editor.grow_rows, -1))
+        taller = small("▾", "Taller rows", partial(editor.grow_rows, 1))
         tip = "Zoom out (-, or Ctrl and the wheel)"
-        self.zoom_out = add("\N{MINUS SIGN}", tip, partial(editor.zoom, 1 / 1.5))
-        self.fit = add("Fit", "Show the whole piece and all its rows (0)", editor.fit)
-        self.zoom_in = add("+", "Zoom in (+)", partial(editor.zoom, 1.5))
+        self.zoom_out = small("\N{MINUS SIGN}", tip, partial(editor.zoom, 1 / 1.5))
+        self.fit = small("Fit", "Show the whole piece and all its rows (0)", editor.fit)
+        self.zoom_in = small("+", "Zoom in (+)", partial(editor.zoom, 1.5))
+        zooms = self.zoom_out, self.fit, self.zoom_in
+        self.setLayout(laid_out(ROW, self.fold, shorter, taller, 11, *zooms, spacing=3))

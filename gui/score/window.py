@@ -7,7 +7,7 @@ from functools import partial
 
 from PyQt6.QtCore import QSettings, QTimer, pyqtSignal
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PyQt6.QtWidgets import QHBoxLayout, QMenu, QVBoxLayout
+from PyQt6.QtWidgets import QMenu
 
 from ...bridge.cues.finding import CueSummary
 from ...bridge.documents.document import Notice, View
@@ -19,6 +19,7 @@ from ...model.music.selection import Selection
 from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
 from ..widgets.export import Export, drag_out
+from ..widgets.layouts import COLUMN, ROW, laid_out
 from ..widgets.long_menus import in_pages
 from ..widgets.menus import add_item, attach_menu
 from ..widgets.notice import ErrorLog, StatusLine
@@ -69,25 +70,12 @@ class ScoreWindow(DropTarget):
         self.refresh()
 
     def _lay_out(self) -> None:
-        middle, column = QHBoxLayout(), QVBoxLayout(self)
-        middle.addWidget(self.editor, 1)
-        middle.addWidget(self.inspector)
-        middle.setSpacing(0)
-        bottom = QHBoxLayout()
-        bottom.setContentsMargins(13, 0, 12, 0)
         self.notice.setFixedHeight(28)  # two lines, so that a long tip does not move the rows
-        bottom.addWidget(self.notice, 1)
-        bottom.addWidget(self.zoom_bar)
-        column.setContentsMargins(0, 8, 0, 0)
-        column.setSpacing(0)
-        column.addWidget(self.toolbar)
-        column.addSpacing(8)
-        column.addWidget(self.action_bar)
-        column.addSpacing(8)
-        column.addWidget(self.banner)
-        column.addWidget(self.export_banner)
-        column.addLayout(middle, 1)
-        column.addLayout(bottom)
+        top = self.toolbar, 8, self.action_bar, 8, self.banner, self.export_banner
+        middle = laid_out(ROW, self.editor, self.inspector, grows=self.editor)
+        status = self.notice, self.zoom_bar
+        bottom = laid_out(ROW, *status, margins=(13, 0, 12, 0), grows=self.notice)
+        self.setLayout(laid_out(COLUMN, *top, middle, bottom, margins=(0, 8, 0, 0), grows=middle))
         self.resize(1280, 800)
         self.restoreGeometry(self._preferences.value("score-geometry", b""))
         self.toolbar.output.show_value(self._preferences.value("output", SYNTH))
@@ -119,9 +107,7 @@ class ScoreWindow(DropTarget):
             "Ctrl+Z": toolbar.undo.clicked.emit,
             "Ctrl+Shift+Z Ctrl+Y": toolbar.redo.clicked.emit,
             "Backspace Delete": self.action_bar.clear,
-            "Ctrl+A": lambda: editor.select(
-                Selection((), (0.0, editor.scene.piece_layout.end_beats))
-            ),
+            "Ctrl+A": lambda: editor.select(Selection((), (0.0, editor.piece_layout.end_beats))),
             "- Ctrl+-": self.zoom_bar.zoom_out.click,
             "0 Ctrl+0": self.zoom_bar.fit.click,
             "+ = Ctrl++ Ctrl+=": self.zoom_bar.zoom_in.click,
@@ -154,13 +140,13 @@ class ScoreWindow(DropTarget):
             self._show_lost_velocities()
         if self.zoom_bar.fold.isChecked():
             editor.refold()
-        if not self._has_initial_zoom and editor.scene.piece_layout.ids and self.isVisible():
+        if not self._has_initial_zoom and editor.piece_layout.ids and self.isVisible():
             self._zoom_to_opening()
         self.playback.follow(shown, self._heard.track_ids)
         position_s = self.playback.position_s
         self.toolbar.refresh(shown, position_s is not None, is_slow and bool(shown.piece.tracks))
         if position_s is None and (beats := self.source.position_beats) is not None:
-            position_s = editor.scene.piece_layout.seconds(beats)
+            position_s = editor.piece_layout.seconds(beats)
         editor.show_playhead(position_s)
         self.banner.show_notice(shown.notice)
         self.setWindowTitle(f"{shown.title} - Hairpin")
@@ -169,7 +155,7 @@ class ScoreWindow(DropTarget):
     def _zoom_to_opening(self) -> None:
         """Show a short piece whole, or else a minute from the first note if that comes late."""
         self._has_initial_zoom, editor = True, self.editor
-        layout = editor.scene.piece_layout
+        layout = editor.piece_layout
         editor.fit()
         if layout.end_s > 2 * _FIRST_VIEW_S:
             editor.zoom(layout.end_s / _FIRST_VIEW_S, NAMES_WIDTH)
