@@ -35,7 +35,8 @@ class OpenCue:
         self._saved: Cue = self.cue
         self.has_file = False  # also true once its first save is queued
         self._backup_suffix = ""  # set while the file holds something that saving would lose
-        self._is_closed = self._has_ended = False
+        self._is_closed = False
+        self.has_ended = False  # it is closed and unlocked, with nothing left to save
         self._state, self._writing = threading.Condition(), threading.Lock()
         try:
             self._read()
@@ -83,14 +84,9 @@ class OpenCue:
     def reopen(self) -> bool:
         """Cancel a pending close. Return False if it is too late, and the file must be reread."""
         with self._state:
-            if not self._has_ended:
+            if not self.has_ended:
                 self._is_closed = self.is_new = False
-            return not self._has_ended
-
-    @property
-    def has_ended(self) -> bool:
-        """Whether it is closed and unlocked, with nothing left to save."""
-        return self._has_ended
+            return not self.has_ended
 
     def move(self, name: str, path: Path) -> None:
         """Rename the cue and its file, and move the lock to the new path."""
@@ -107,11 +103,6 @@ class OpenCue:
                 if new_lock and not only_case:
                     new_lock.close()
 
-    def finish(self) -> None:
-        """Try once more to save, and then unlock. `problem` says whether the save failed."""
-        self.save_now()
-        self.abandon()
-
     def abandon(self) -> None:
         """Unlock the cue, and save nothing more."""
         with self._writing, self._state:
@@ -120,7 +111,7 @@ class OpenCue:
 
     def _end(self) -> None:
         """Mark the cue as fully closed, and release its lock."""
-        self._has_ended = True
+        self.has_ended = True
         if self._lock:
             self._lock.close()
 
@@ -130,9 +121,9 @@ class OpenCue:
         while True:
             with self._state:
                 self._state.wait_for(
-                    lambda: self.cue is not self._saved or self._is_closed or self._has_ended
+                    lambda: self.cue is not self._saved or self._is_closed or self.has_ended
                 )
-                if self._has_ended or self.cue is self._saved:
+                if self.has_ended or self.cue is self._saved:
                     self._end()
                     return
                 self._wait_for_a_pause(rest_s)
@@ -153,22 +144,19 @@ class OpenCue:
     def save_now(self) -> None:
         """Write any unsaved change on this thread. A failure sets `problem`, and warns once."""
         with self._writing:
-            if (cue := self.cue) is self._saved or self._has_ended:
+            if (cue := self.cue) is self._saved or self.has_ended:
                 return
             try:
                 self._write(format.encoded(cue))
             except Exception as error:  # whatever the cause, the user must hear of it
-                was_known, self.problem = self.problem, problem_text(self._title, error)
+                title = f"the cue {self.name!r}" if self.name else "the work under no cue"
+                was_known, self.problem = self.problem, problem_text(title, error)
                 if not was_known:
                     self._warn(f"{self.problem}; {ADVICE}")
             else:
                 self._saved, self.problem = cue, ""
                 while self.replaces:
                     unwritten.remove(self.replaces.pop())
-
-    @property
-    def _title(self) -> str:
-        return f"the cue {self.name!r}" if self.name else "the work under no cue"
 
     def _write(self, content: bytes) -> None:
         """Write the file, after any backup. What fails is held, so that it outlives this object."""

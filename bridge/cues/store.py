@@ -57,8 +57,8 @@ class CueStore:
 
     def _paths(self) -> dict[str, Path]:
         """Map each named cue to its file, including open ones that are not yet written."""
-        ours = (kept for kept in self._kept if kept.path.parent == self.folder)
-        paths = {kept.name: kept.path for kept in ours if kept.name and not kept.has_ended}
+        ours = (kept for kept in self.open_cues() if kept.path.parent == self.folder)
+        paths = {kept.name: kept.path for kept in ours if kept.name}
         known = set(paths.values())
         for path in sorted(unwritten.files_in(self.folder), key=lambda path: " " in path.name):
             is_cue = path.name.lower().endswith(_SUFFIX) and not path.name.startswith("._")
@@ -223,7 +223,7 @@ class CueStore:
 
     def read_at(self, path: Path) -> Cue | None:
         """Return the cue at `path`, from memory if it is open, or None if missing or damaged."""
-        if held := [kept for kept in self._kept if kept.path == path and not kept.has_ended]:
+        if held := [kept for kept in self.open_cues() if kept.path == path]:
             return held[0].cue
         try:
             return format.read(path).cue
@@ -254,14 +254,15 @@ class CueStore:
                     return kept
             _remove_stale_drafts(path.parent)
             kept = OpenCue(name, path, self.tell)
-            self._kept = [*(other for other in self._kept if not other.has_ended), kept]
+            self._kept = [*self.open_cues(), kept]
             return kept
 
     def close(self) -> list[str]:
         """Save and unlock every open cue. Return a warning for each that could not be saved."""
         closing, self._kept = self._kept, []
         for kept in closing:
-            kept.finish()
+            kept.save_now()
+            kept.abandon()
         self.set_last_name(self._last_name)
         if any(not kept.name and kept.path.parent == self.folder for kept in closing):
             self._drop_old_unsaved()

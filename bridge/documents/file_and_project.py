@@ -193,11 +193,3 @@ def _edited_track_ids(old: Piece, new: Piece) -> list[str]:
         return []
     edited = [b.id for a, b in zip(old.tracks, new.tracks, strict=True) if a.digest != b.digest]
     return edited if len(edited) <= len(new.tracks) // _TRACKS_PER_EDITED_TRACK else []
-
-
-def with_curves_of(cue: Cue, stored: Cue) -> Cue:
-    """Return `cue` with the curves of `stored`, if both have the same music and choices.
-
-    The cue inside a project holds no curves.
-    """
-    return replace(cue, curves=stored.curves) if cue.curve_inputs == stored.curve_inputs else cue

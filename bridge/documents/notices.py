@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...model.music.locks import Lock
-from ...model.music.piece import Piece, Span
+from ...model.music.piece import Piece, Span, gaps_in
 from ...model.music.steering import Mark, Nudge, Reroll
 from ...model.revision.placing import Placed, is_stale
-from ...model.revision.runs import gaps_in
 
 _MOST_NAMED = 3
 _SLIGHT_BEATS = 0.5

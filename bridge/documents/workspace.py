@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ...model.files.watched import WatchedSong
@@ -15,14 +16,7 @@ from ..cues.store import CueStore
 from ..passes.recording import Recording
 from .choices import Flags, UndoGroup
 from .document import Document, Shared
-from .file_and_project import (
-    Draw,
-    FileDocument,
-    ProjectDocument,
-    cue_for_file,
-    new_piece_cue,
-    with_curves_of,
-)
+from .file_and_project import Draw, FileDocument, ProjectDocument, cue_for_file, new_piece_cue
 from .live import LiveDocument
 
 _OTHER_STEERING = (
@@ -214,11 +208,10 @@ class Workspace:
         with self._shared.lock:
             if not self.project:
                 kept = self.store.for_project(project)
-                cue = (
-                    with_curves_of(cue, kept.cue)
-                    if cue
-                    else new_piece_cue(self._template_cue(), piece, self._shared.warn)
-                )
+                if not cue:
+                    cue = new_piece_cue(self._template_cue(), piece, self._shared.warn)
+                elif cue.curve_inputs == kept.cue.curve_inputs:  # the project's holds no curves
+                    cue = replace(cue, curves=kept.cue.curves)
                 self.project = ProjectDocument(self._shared, kept, cue, piece)
                 is_other = kept.cue.steered_at not in (0, cue.steered_at)
                 if is_other and kept.cue.piece and kept.cue.direction != cue.direction:

@@ -1,6 +1,7 @@
 """Turns a performance into the points that each of a project's takes must lose and gain."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ _HOLD_S = 0.05  # a jump after a wait this long is a step, not a ramp
 _FIX_MARGIN_BEATS, _FOUND_MARGIN_BEATS = 1 / 4, 1 / 64
 
 
-class Outline(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Outline:
     """A lane's curve, thinned to the few points that are drawn in REAPER."""
 
     beats: Floats
@@ -95,9 +97,8 @@ class Patcher:
                 if track not in lanes:
                     lanes[track] = self.outlines(track, project.piece.tempo, performance)
             copies = [TakeOutlines(track, take, lanes[track]) for track, take in sources[key]]
-            inputs = [x for c in copies for x in (c.take, *c.outlines.values())]
-            inputs.append(str([list(copy.outlines) for copy in copies]))
-            if not _are_the_same(inputs, patched[key]):
+            inputs = [x for copy in copies for x in (copy.take, *copy.outlines.items())]
+            if inputs != patched[key]:
                 patched[key] = inputs
                 is_skipped = _is_left_alone(sources[key], copies[0].outlines)
                 if not is_skipped and (patch := patch_for(copies)):
@@ -126,11 +127,6 @@ class Patcher:
         ):
             self._outlines[key] = messages, tempo, outline(messages, tempo)
         return self._outlines[key][2]
-
-
-def _are_the_same(new: list[object], old: list[object]) -> bool:
-    """Compare two lists by identity, except their last items, which are compared by value."""
-    return [*map(id, new[:-1])] == [*map(id, old[:-1])] and new[-1:] == old[-1:]
 
 
 def patch_for(copies: list[TakeOutlines], owner: Ownership | None = None) -> Patch | None:

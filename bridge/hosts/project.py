@@ -11,7 +11,7 @@ import numpy as np
 
 from ...model.errors import UserError
 from ...model.music.controllers import CONTROL
-from ...model.music.curve import Floats
+from ...model.music.curve import Floats, index_ranges
 from ...model.music.instruments import is_drums_name
 from ...model.music.notes import in_time_order
 from ...model.music.parts import mpe_zone
@@ -300,8 +300,7 @@ def _as_steps(owner: Ownership) -> Floats:
     is_ramp = owner.is_joined & (points.shapes(keys) != SQUARE)
     rise, length = (np.diff(each, append=0) * is_ramp for each in (values, ticks))
     counts = np.maximum(np.abs(rise), 1)
-    point = np.repeat(np.arange(len(keys)), counts)
-    step = np.arange(len(point)) - (counts.cumsum() - counts)[point]
+    point, step = index_ranges(0, counts)
     fix = np.where(owner.is_fix, (~owner.is_joined).cumsum() - ~owner.is_joined, -1)
     return np.column_stack(
         (

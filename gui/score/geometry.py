@@ -1,11 +1,10 @@
 """Converts between the view's pixels and times, rows and controller values."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 from PyQt6.QtCore import QRectF
 
-from ...model.music.curve import Floats
+from ...model.music.lanes import Number
 
 NAMES_WIDTH, RULER_HEIGHT, CONDUCTOR_HEIGHT = 204, 38, 124
 ROWS_TOP = RULER_HEIGHT + CONDUCTOR_HEIGHT
@@ -13,7 +12,6 @@ CONDUCTOR = -1  # in place of a row's index
 MARGIN = 10  # before bar 1
 ROW_HEIGHTS = (14, 24, 36, 48, 62, 88, 124, 180)
 LOW_ROW = 32  # a lower row has room for one curve and one line of text
-Number = TypeVar("Number", float, Floats)
 
 
 @dataclass

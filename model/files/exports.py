@@ -14,7 +14,7 @@ from .. import unwritten
 from ..curves.performance import Performance
 from ..folders import data_folder
 from ..music.controllers import CONTROL
-from ..music.curve import Curve, Floats
+from ..music.curve import Curve, Floats, true_stretches
 from ..music.piece import Piece, Track, digest_of
 from ..revision.figures import figures_of
 from ..revision.points import NO_KEYS, Keys, among, merged
@@ -108,7 +108,7 @@ def _lane_tables(rows: Floats, track: Track, controllers: tuple[int, ...]) -> li
         inside = slice(*rows[:, 0].searchsorted(fix.times_s[[0, -1]] + (-1e-6, 1e-6)))
         is_users[inside] |= fix.held_at(rows[inside, 0] + 1e-6) == rows[inside, 1]
         held_until[inside] = np.minimum(following[inside], fix.times_s[-1]).clip(rows[inside, 0])
-    first, stop = np.flatnonzero(np.diff(is_users, prepend=False, append=False)).reshape(-1, 2).T
+    first, stop = true_stretches(is_users).T
     edges = np.column_stack((rows[first, 0], held_until[stop - 1])).ravel()
     replaced = own[matching_indices(own, rows, 0) < 0]
     return [without_repeats(rows), replaced, np.column_stack((edges, 0 * edges))]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..curves.instructions import markers_of, parse_marks
 from ..curves.performance import Performance
-from ..music.markings import holds_a_dynamic
 from ..music.steering import Steering
+from ..music.words import holds_a_dynamic
 from ..scores.musicxml import SCORE_SUFFIXES, read_score
 from ..scores.playing import piece_of, unobeyed_markers
 from .song import MIDI_SUFFIXES, Song

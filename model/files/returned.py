@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.controllers import CONTROL
-from ..music.curve import Floats
+from ..music.curve import Floats, index_ranges, true_stretches
 from ..music.notes import in_time_order
 from ..music.piece import Fix, Piece, Track
 from ..revision import points
@@ -91,7 +91,7 @@ class _Lane:
         if matches[1] == 1 and messages[0, 1] == drawn[0, 1]:  # an export opens at bar 1
             matches[0], skipped[0] = 0, 0
         goes_on = (matches[:-1] >= 0) & (matches[1:] > matches[:-1]) & (skipped < 2 * SAME_BEATS)
-        edges = np.flatnonzero(np.diff(goes_on, prepend=False, append=False)).reshape(-1, 2)
+        edges = true_stretches(goes_on)
         is_moved, onsets, found = abs(shift) > SAME_BEATS, lane.onsets + shift, []
         for first, last in edges[edges[:, 1] - edges[:, 0] >= _WINDOW - 1].tolist():
             # A curve that was moved without its notes counts as the user's edit.
@@ -158,10 +158,8 @@ class _Lane:
 
     def _exported_as_ours(self) -> tuple[np.ndarray, Floats]:
         """Return which messages an export drew, and where those of its fixes ceased to hold."""
-        is_drawn, held_until = (
-            np.zeros(len(self.messages), bool),
-            np.full(len(self.messages), np.inf),
-        )
+        is_drawn = np.zeros(len(self.messages), bool)
+        held_until = np.full(len(self.messages), np.inf)
         for first, last, lane, shift, exported in self.stretches:
             spans = np.vstack((lane.fixed, (np.inf, np.inf)))
             starts, stops = lane.messages[:, 0].searchsorted(np.add(spans, (-1e-3, 1e-3))).T
@@ -229,8 +227,8 @@ class _Index:
         wanted, rows = _windows([x.messages for x in exported])
         first, stop = (self._keys.searchsorted(wanted, side) for side in ("left", "right"))
         counts = np.where(stop - first <= _MOST_OCCURRENCES, stop - first, 0)
-        at = np.repeat(np.arange(len(counts)), counts)
-        was, now = rows[at], self._rows[np.arange(len(at)) + (stop - counts.cumsum())[at]]
+        at, found = index_ranges(first, counts)
+        was, now = rows[at], self._rows[found]
         fits = np.abs((now - was) @ (0, -1, 1)) < SAME_BEATS
         shifts = (now - was)[fits, 1]
         pairs = (was[fits, 0] * len(self._lanes) + now[fits, 0]).astype(np.int64)

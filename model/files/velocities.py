@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..music.curve import Floats
+from ..music.curve import Floats, index_ranges
 from ..music.notes import in_time_order
 from ..music.piece import MAX_PIECE_BEATS, Piece, Track
 from ..revision import points
@@ -165,8 +165,7 @@ def _pairs(
     rows = np.flatnonzero(inside & is_wanted)
     places = run.place(sent[rows, 0])
     first, stop = notes[:, 0].searchsorted((places - _DRAG_BEATS, places + _DRAG_BEATS))
-    at = np.repeat(np.arange(len(rows)), stop - first)
-    now = np.arange(len(at)) + np.repeat(stop - (stop - first).cumsum(), stop - first)
+    at, now = index_ranges(first, stop - first)
     fits = is_free[now] & (notes[now, 3] == sent[rows[at], 3])
     was, now, apart = rows[at][fits], now[fits], np.abs(notes[now, 0] - places[at])[fits]
     intervals = (notes[now, 2] - sent[was, 1]).astype(int) + 128

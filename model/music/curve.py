@@ -84,3 +84,14 @@ def blurred(values: Floats, spread: float) -> Floats:
     reach = int(3 * spread) + 1
     bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / spread) ** 2)
     return np.convolve(np.pad(values, reach, "edge"), bell / bell.sum(), "valid")
+
+
+def index_ranges(first: np.ndarray | int, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lay ranges of indices end to end. Return the range that each index is from, and the index."""
+    ranges = np.repeat(np.arange(len(counts)), counts)
+    return ranges, np.arange(len(ranges)) + (first + counts - counts.cumsum())[ranges]
+
+
+def true_stretches(flags: np.ndarray) -> np.ndarray:
+    """Return [stretches, 2]: the first index of each row of set flags, and the one after it."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from .markings import ERASE, SWELL, Marking, read_marking
-from .piece import Span
+from .piece import Span, gaps_in
 from .selection import Selection
 from .steering import Mark, Nudge, Reroll, Steering, TrackIdOrAll
 
@@ -75,8 +75,7 @@ def _mark_outside(mark: Mark, span: Span) -> list[Mark]:
 
 def _parts_outside(whole: Span, span: Span) -> list[Span]:
     """Return the parts of `whole` that lie before and after the span."""
-    parts = (whole[0], min(whole[1], span[0])), (max(whole[0], span[1]), whole[1])
-    return [x for x in parts if x[0] < x[1] - _NEAR_BEATS] if span[0] < span[1] else [whole]
+    return list(gaps_in(whole, [span])) if span[0] < span[1] else [whole]
 
 
 def erases(eraser: Mark, mark: Mark) -> bool:

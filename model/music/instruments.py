@@ -4,7 +4,6 @@ import functools
 from typing import NamedTuple
 
 from .names import named_range, read_name
-from .names import plain_words as plain_words
 
 AUTO = "auto"
 

@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .curve import Floats
+from .curve import Floats, index_ranges
 from .instruments import identify
 from .keyswitches import is_outside, music_in
 from .notes import LENGTH, PITCH, START
-from .piece import Piece, Span, Track, digest_of
+from .piece import Piece, Span, Track, digest_of, gaps_in
 
 VELOCITIES = "velocities"  # beside a lock's lanes: the start and the velocity of each note
 NUDGE_BEATS = 0.3  # a note that has moved less than this is the same note
@@ -90,9 +90,9 @@ def unchanged_parts(locks: Iterable[Lock], track: Track) -> list[Lock]:
     """Return the parts of that track's locks whose notes have not changed."""
     parts = []
     for lock in (each for each in locks if each.track == track.id):
-        edges = [lock.from_beats, *np.ravel(stale_spans(lock, track)).tolist(), lock.to_beats]
-        spans = [x for x in zip(edges[::2], edges[1::2], strict=True) if x[0] < x[1]]
-        parts += [lock] if len(edges) == 2 else [lock.between(*span) for span in spans]
+        stale = stale_spans(lock, track)
+        left = gaps_in((lock.from_beats, lock.to_beats), stale)
+        parts += [lock.between(*span) for span in left] if stale else [lock]
     return parts
 
 
@@ -104,8 +104,7 @@ def _unmatched_notes(old: Floats, new: Floats) -> Floats:
     first, stop = new[:, START].searchsorted(
         (old[:, START] - NUDGE_BEATS, old[:, START] + NUDGE_BEATS)
     )
-    rows = np.repeat(np.arange(len(old)), stop - first)
-    columns = np.arange(len(rows)) + np.repeat(stop - (stop - first).cumsum(), stop - first)
+    rows, columns = index_ranges(first, stop - first)
     slack = np.maximum(1.5 * NUDGE_BEATS, old[rows, LENGTH] / 4)
     fits = np.abs(old[rows, LENGTH] - new[columns, LENGTH]) <= slack
     rows, columns = rows[fits], columns[fits]

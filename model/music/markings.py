@@ -9,7 +9,6 @@ from .instruments import AUTO
 from .settings import SETTING_NAMED
 from .words import ALL_LEVELS, LONGEST_TEXT, read_words
 from .words import LEVELS as LEVELS
-from .words import holds_a_dynamic as holds_a_dynamic
 
 LEVEL_NAMES = {level: name for name, level in ALL_LEVELS.items()}
 MARKED_SETTINGS = ("mood", "min", "max", "seed", "depth", "variation", "together", "velocity")

@@ -1,7 +1,7 @@
 """Defines tracks and pieces. A file, a REAPER project, a phrase and memory each fill a piece."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -40,6 +40,15 @@ class Repeat(NamedTuple):
     first_to_beats: float
     from_beats: float
     to_beats: float
+
+
+def gaps_in(span: Span, covered: Iterable[Span]) -> Iterator[Span]:
+    """Yield the parts of a span that lie in none of the `covered` spans."""
+    first, last = span
+    for start, end in [*sorted(covered), (last, last)]:
+        if first < (stop := min(start, last)) - 1e-6:
+            yield first, stop
+        first = max(first, end)
 
 
 def digest_of(parts: Iterable[object]) -> bytes:

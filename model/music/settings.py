@@ -10,17 +10,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..errors import UserError
-from .instruments import (
-    AUTO,
-    INSTRUMENT_NAMES,
-    identify,
-    instrument_named,
-    plain_words,
-    uses_vibrato,
-)
+from .instruments import AUTO, INSTRUMENT_NAMES, identify, instrument_named, uses_vibrato
 from .lanes import DYNAMICS_LANE, EXPRESSION_LANE, FURTHER_LANES, VIBRATO_LANE, LaneChoice
 from .libraries import LIBRARIES
 from .moods import MOOD_NAMES
+from .names import plain_words
 from .roles import ROLE_ALIASES, ROLE_NAMES
 
 OFF = "off"

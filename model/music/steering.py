@@ -10,7 +10,7 @@ from ..errors import UserError
 from .curve import Floats
 from .locks import Lock
 from .markings import read_marking
-from .piece import Piece
+from .piece import Piece, gaps_in
 
 # A track's id, or None for the whole ensemble.
 TrackIdOrAll = str | None
@@ -142,8 +142,8 @@ class Steering:
             if not overlaps or track not in (None, lock.track):
                 locks.append(lock)
                 continue
-            parts = (lock.from_beats, from_beats), (to_beats, lock.to_beats)
-            locks += [lock.between(*span) for span in parts if span[0] < span[1]]
+            parts = gaps_in((lock.from_beats, lock.to_beats), [(from_beats, to_beats)])
+            locks += [lock.between(*span) for span in parts]
         return replace(self, locks=tuple(locks))
 
     def tied_to(self, piece: Piece) -> "Steering":

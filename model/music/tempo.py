@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .curve import Floats
+from .curve import Floats, index_ranges
 
 _MOST_BARS = 50_000
 
@@ -124,9 +124,8 @@ class TempoMap:
         # Where a beat is much shorter than a gap, only some beats get a time.
         is_used = np.arange(len(beats_a_gap)) % np.maximum(np.rint(beats_a_gap), 1) == 0
         counts = np.maximum(np.rint(1 / beats_a_gap + 1e-6), 1).astype(int) * is_used
-        within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        gaps_s = np.diff(lines_s) / np.maximum(counts, 1)
-        return np.repeat(lines_s[:-1], counts) + within * np.repeat(gaps_s, counts)
+        beat, within = index_ranges(0, counts)
+        return lines_s[beat] + within * (np.diff(lines_s)[beat] / counts[beat])
 
 
 def bar_lines_s(bars: Sequence[Bar]) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..music.curve import Floats
+from ..music.curve import Floats, index_ranges
 from ..music.piece import MAX_PIECE_BEATS, Piece, Span
 from .figures import FIGURE_INTERVALS, OnsetSequence, onset_sequence
 from .tracks import TrackMatch, match_tracks
@@ -153,8 +153,8 @@ def _candidate_maps(old: _Onsets, new: _Onsets) -> list[Run]:
     order = old.figures.argsort(kind="stable")
     first, stop = (old.figures[order].searchsorted(new.figures, side) for side in ("left", "right"))
     counts = np.where(stop - first <= _MAX_OCCURRENCES, stop - first, 0)
-    after = np.repeat(np.arange(len(counts)), counts)
-    before = order[first[after] + np.arange(len(after)) - (counts.cumsum() - counts)[after]]
+    after, places = index_ranges(first, counts)
+    before = order[places]
     shifts = new.beats[after] - old.beats[before]
     ends = np.minimum(FIGURE_INTERVALS, len(new.beats) - 1 - after)
     last_shifts = new.beats[after + ends] - old.beats[np.minimum(before + ends, len(old.beats) - 1)]
@@ -219,9 +219,8 @@ def _warped_maps(old: _Onsets, new: _Onsets, before: np.ndarray, after: np.ndarr
 def _beat_edges(piece: Piece, last_beats: float) -> tuple[Floats, np.ndarray]:
     """Return the piece's beat boundaries to past `last_beats`, and which beats begin a bar."""
     lines = np.array([bar.start_beats for bar in piece.tempo.bar_lines(last_beats + _NEAR_BEATS)])
-    counts = np.ceil(np.diff(lines) - 1e-6).astype(int)
-    within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    return np.append(np.repeat(lines[:-1], counts) + within, lines[-1]), within == 0
+    bar, within = index_ranges(0, np.ceil(np.diff(lines) - 1e-6).astype(int))
+    return np.append(lines[bar] + within, lines[-1]), within == 0
 
 
 def _matching_onsets(old: _Onsets, new: _Onsets, run: Run) -> np.ndarray:

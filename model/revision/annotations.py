@@ -9,7 +9,7 @@ from itertools import chain
 from ..music.direction import Direction
 from ..music.edits import marking_of
 from ..music.locks import Lock
-from ..music.piece import Piece, Span, Track
+from ..music.piece import Piece, Span, Track, gaps_in
 from ..music.steering import Item, Mark, Reroll, Steering, TrackIdOrAll
 from .alignment import Run, align
 from .laps import runs_of_lap
@@ -27,7 +27,7 @@ from .placing import (
     under_fixes,
     without_overlaps,
 )
-from .runs import chained, gaps_in, in_place, inverse, outside, without_old
+from .runs import chained, in_place, inverse, outside, without_old
 from .versions import Layout, Revision, Versions
 
 _AS_PLAYED = Layout()

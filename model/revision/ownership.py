@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..curves.own_values import RESUMING_STEP
+from ..music.curve import true_stretches
 from . import points
 from .points import ONE_TICK, SQUARE, Flags, Keys
 from .record import Record, Source, note_keys, notes_digest, notes_under, origins, starts_among
@@ -122,9 +123,7 @@ def _beside_deleted(record: Record, source: Source, origin: Keys, ticks_a_beat: 
     shifts = dict(zip(origin[is_ours].tolist(), moved_ticks.tolist(), strict=True))
     is_gone, beside = ~np.isin(np.arange(len(drawn)), origin), []
     for lane in np.unique(points.lanes(drawn[is_gone])):
-        is_open = is_gone & (points.lanes(drawn) == lane)
-        edges = np.flatnonzero(np.diff(is_open, prepend=False, append=False))
-        for first, stop in edges.reshape(-1, 2).tolist():
+        for first, stop in true_stretches(is_gone & (points.lanes(drawn) == lane)).tolist():
             for index in (
                 x for x in (first - 1, stop) if x in shifts and points.lanes(drawn[x]) == lane
             ):

@@ -11,13 +11,13 @@ import numpy as np
 from ..music.edits import marking_of
 from ..music.lanes import DYNAMICS_LANE
 from ..music.locks import Lock, stale_spans, unchanged_parts
-from ..music.piece import Fix, Span, Track, digest_of
+from ..music.piece import Fix, Span, Track, digest_of, gaps_in
 from ..music.settings import Settings
 from ..music.steering import Item, Mark, TrackIdOrAll
 from .alignment import Run
 from .moving import moved, on_track, span_of
 from .music import SONG
-from .runs import NEAR, chained, gaps_in, joined
+from .runs import NEAR, chained, joined
 from .versions import Layout
 
 _EDGE_BEATS = 0.02  # a fix that reaches no further into a lock only borders on it

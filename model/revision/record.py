@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from ..music.curve import true_stretches
 from . import points
 from .points import NO_KEYS, ONE_TICK, Flags, Keys
 
@@ -109,8 +110,7 @@ def origins(record: Record, source: Source) -> Keys:
             break
         move = int(moves[votes.argmax()])
         matches = points.among(present - move, record.drawn) & ~is_tried
-        edges = np.flatnonzero(np.diff(matches, prepend=False, append=False))
-        for first, stop in edges.reshape(-1, 2):
+        for first, stop in true_stretches(matches):
             run = present[first:stop] - move
             if (stop - first > 1 or votes.max() > 4) and _notes_moved_too(
                 record, source, run, move // ONE_TICK

@@ -1,10 +1,10 @@
 """Cuts, chains and joins runs, which map the places of one timeline to those of another."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..music.piece import Span
+from ..music.piece import Span, gaps_in
 from .alignment import Run
 
 NEAR = 1e-6
@@ -13,15 +13,6 @@ NEAR = 1e-6
 def in_place(span: Span) -> Run:
     """Return a run that leaves the span where it is."""
     return Run(np.array(span, float), np.array(span, float))
-
-
-def gaps_in(span: Span, covered: Iterable[Span]) -> Iterator[Span]:
-    """Yield the parts of a span that lie in none of the `covered` spans."""
-    first, last = span
-    for start, end in [*sorted(covered), (last, last)]:
-        if first < (stop := min(start, last)) - NEAR:
-            yield first, stop
-        first = max(first, end)
 
 
 def outside(runs: Iterable[Run], covered: Sequence[Span]) -> list[Run]:

@@ -16,21 +16,12 @@ from ..music.curve import Floats
 from ..music.direction import Direction
 from ..music.keyswitches import music_in
 from ..music.notes import in_time_order
-from ..music.piece import MAX_PIECE_BEATS, Piece, Span, Track, digest_of, no_rows
+from ..music.piece import MAX_PIECE_BEATS, Piece, Span, Track, digest_of, gaps_in, no_rows
 from .alignment import Alignment, Run, align
 from .figures import figures_of, onset_sequence
 from .likeness import are_related
 from .music import FILE, PASSES
-from .runs import (
-    chained,
-    gaps_in,
-    in_place,
-    inverse,
-    joined,
-    outside,
-    with_rewritten_bars,
-    without_old,
-)
+from .runs import chained, in_place, inverse, joined, outside, with_rewritten_bars, without_old
 from .tracks import match_tracks
 
 _FOR_EVER = 2.0 * MAX_PIECE_BEATS

@@ -10,13 +10,14 @@ from hairpin.model.curves.hearing import hear
 from hairpin.model.curves.levels import value_of
 from hairpin.model.music import edits
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.markings import LEVELS, holds_a_dynamic, read_marking
+from hairpin.model.music.markings import LEVELS, read_marking
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import Note, notes_from, shifted, split_at_rests
 from hairpin.model.music.piece import Piece
 from hairpin.model.music.selection import Selection
 from hairpin.model.music.steering import Steering
 from hairpin.model.music.steps import steps_of
+from hairpin.model.music.words import holds_a_dynamic
 from hairpin.training.measure.playing import dynamics_curves
 from hairpin.training.measure.replay import live_curves
 from support.corpus import excerpt

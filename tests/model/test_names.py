@@ -10,11 +10,11 @@ from hairpin.model.music.instruments import (
     INSTRUMENT_NAMES,
     identify,
     is_drums_name,
-    plain_words,
     unsustained_kind,
 )
 from hairpin.model.music.keyswitches import is_outside
 from hairpin.model.music.libraries import LIBRARIES
+from hairpin.model.music.names import plain_words
 from hairpin.model.music.settings import Settings
 
 ROOT = Path(__file__).parents[2]

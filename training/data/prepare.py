@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 from ...model.errors import UserError
 from ...model.files.returned import without_our_curves
 from ...model.files.song import MIDI_SUFFIXES, Song, files_in
-from ...model.music.instruments import plain_words
+from ...model.music.names import plain_words
 from ...model.music.settings import Settings
 from ...model.scores.musicxml import SCORE_SUFFIXES, read_score
 from ...model.scores.score import MOVEMENT_GAP_BEATS
