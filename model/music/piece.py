@@ -1,7 +1,7 @@
 """Defines tracks and pieces. A file, a REAPER project, a phrase and memory each fill a piece."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import UserError
 from .controllers import CONTROL
 from .curve import Curve, Floats
-from .notes import LENGTH, START, Note
+from .notes import LENGTH, START
 from .tempo import TempoMap
 
 MAX_PIECE_S = 4 * 3600
@@ -140,15 +140,6 @@ class Piece:
     markers: tuple[Marker, ...] = ()  # those that hold for every track
     is_general_midi: bool = False  # one synthesizer plays it, and hears dynamics on CC 11
     sysex: tuple[tuple[float, bytes], ...] = ()  # beats, and the whole message
-
-    @classmethod
-    def of_lines(cls, lines: dict[str, Sequence[Note]]) -> "Piece":
-        """Build a piece at 120 bpm from notes in seconds. Each key is a track's id and name."""
-        tracks = (
-            Track(name, name, np.reshape(sorted(notes), (-1, 4)) * (2.0, 2, 1, 1), channel=index)
-            for index, (name, notes) in enumerate(lines.items())
-        )
-        return cls(tuple(tracks))
 
     @cached_property
     def digest(self) -> str:

@@ -97,10 +97,6 @@ class Steering:
         marks += [Mark(beats, text, track, to_beats)] if text else []
         return replace(self, marks=tuple(sorted(marks, key=lambda mark: mark.beats)))
 
-    def nudged(self, nudge: Nudge) -> "Steering":
-        """Return a copy with the nudge added."""
-        return replace(self, nudges=(*self.nudges, nudge))
-
     def rerolled(
         self, from_beats: float, to_beats: float, track: TrackIdOrAll = None
     ) -> "Steering":

@@ -21,10 +21,10 @@ from hairpin.model.files import stored as stored_forms
 from hairpin.model.files.writing import file_of
 from hairpin.model.music.curve import Curve
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.piece import Marker, Piece
+from hairpin.model.music.piece import Marker
 from hairpin.model.music.steering import Nudge, Steering
 from hairpin.model.revision.music import FILE, Music
-from support.material import FIXTURES, melody
+from support.material import FIXTURES, melody, piece_of_lines
 from support.revisions import Version, spliced
 from support.rig import Rig
 
@@ -33,13 +33,15 @@ PLAYED = FIXTURES / "version-1-played.cue.json"
 
 
 def steered_cue():
-    piece = Piece.of_lines({"Violin": melody(1, 60), "Cello": melody(2, 60)})
+    piece = piece_of_lines({"Violin": melody(1, 60), "Cello": melody(2, 60)})
     piece = replace(piece, markers=(Marker(4, "Verse"),))
     lane = Lane((1,), Curve.of(np.arange(300) / 7, np.arange(300) % 90))
     performance = Performance(
         {"Violin": TrackCurves(lanes={"dynamics": lane}), "Cello": TrackCurves()}
     )
-    steering = Steering().marked(4, "ff").nudged(Nudge(((0, 0), (2, 1.5), (4, 0)), "Cello"))
+    steering = Steering().marked(4, "ff") + Steering.of(
+        [Nudge(((0, 0), (2, 1.5), (4, 0)), "Cello")]
+    )
     steering = steering.rerolled(0, 8).locked(locks_of(piece, performance, (8, 16))).tied_to(piece)
     direction = (
         Direction(steering=steering).changed({"mood": "sad"}).changed({"max": 99}, ["Cello"])

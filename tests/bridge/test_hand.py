@@ -137,7 +137,7 @@ def test_level_conducts_live_and_from_memory():
 def test_marks_and_drags_apply_by_song_position():
     rig = Rig()
     drag = Nudge(((21.0, 0), (21.5, -3.0), (40.0, -3.0), (41.0, 0)))
-    rig.steer(Steering().marked(8, "pp").marked(14, "ff").nudged(drag))
+    rig.steer(Steering().marked(8, "pp").marked(14, "ff") + Steering.of([drag]))
     for _ in range(2):
         curve = rig.curve(rig.play_in_song(TUNE, position=8))
         assert curve.held_at(0) < 45 and abs(mean(curve, 0, 2.5) - value_of(2.0)) < 12

@@ -9,7 +9,7 @@ from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.steering import Mark, Steering
 from hairpin.model.revision.annotations import Annotations
 from hairpin.model.revision.music import FILE, Music
-from support.material import melody
+from support.material import melody, piece_of_lines
 
 
 def piece(*tracks):
@@ -73,9 +73,9 @@ def test_steering_follows_its_track():
 
 
 def test_a_later_version_of_the_piece_keeps_every_choice():
-    first = Piece.of_lines({"Violin": melody(1, 30), "Cello": melody(2, 30), "Horn": melody(3, 30)})
+    first = piece_of_lines({"Violin": melody(1, 30), "Cello": melody(2, 30), "Horn": melody(3, 30)})
     chosen = direction(Violin={"mood": "sad"}, Cello={"mood": "tense"}, Horn={"mood": "happy"})
-    second = Piece.of_lines({"Violin I": melody(1, 30), "Vc": melody(2, 30), "Tuba": melody(4, 30)})
+    second = piece_of_lines({"Violin I": melody(1, 30), "Vc": melody(2, 30), "Tuba": melody(4, 30)})
     annotations, revision = Cue.of(first, chosen).annotations.revised(Music(second, source=FILE))
     chosen = revision.settings(chosen)
     assert moods(chosen, second) == ["sad", "tense", "peaceful"]

@@ -17,11 +17,10 @@ from hairpin.model.files.returned import without_our_curves
 from hairpin.model.files.song import Song
 from hairpin.model.files.writing import Excerpt
 from hairpin.model.folders import data_folder
-from hairpin.model.music.piece import Piece
 from hairpin.model.runtime.child import Died
 from support.cues import made_up_cue, write_cue
 from support.live_bridge import eventually
-from support.material import melody
+from support.material import melody, piece_of_lines
 from support.rig import Rig
 
 
@@ -164,7 +163,7 @@ def test_an_exports_record_and_replaced_steering_outlast_a_full_disk(disk, tmp_p
     rig.do("/mark", 8, "ff")
     disk.is_full = True
     content = rig.edit(lambda _: rig.workspace.opened.exported("song", Excerpt()))
-    write_cue(path, Piece.of_lines({"Oboe": melody(5, 40)}))
+    write_cue(path, piece_of_lines({"Oboe": melody(5, 40)}))
     rig.edit(lambda _: rig.workspace.opened.take_up(Song.read(path)))
     assert not rig.direction.steering.marks
     for words in ("record of this export cannot", "earlier steering of 'cue' cannot"):

@@ -18,12 +18,11 @@ from hairpin.model.folders import data_folder
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.curve import Curve
 from hairpin.model.music.locks import Lock
-from hairpin.model.music.piece import Piece
 from support.cues import ostinato, write_cue
-from support.material import melody
+from support.material import melody, piece_of_lines
 from support.rig import Rig
 
-TUNES = Piece.of_lines({"Violin": melody(1, 50, rests=0.1), "Cello": melody(2, 12, rests=0.1)})
+TUNES = piece_of_lines({"Violin": melody(1, 50, rests=0.1), "Cello": melody(2, 12, rests=0.1)})
 VIOLIN = "Violin/1/1"
 
 
@@ -280,7 +279,7 @@ def with_shorts(path):
     lines = {"Violin": melody(6, 40), "Celli spiccato": ostinato(20, -1), "Harp": melody(7, 40)}
     lines["Timpani"] = melody(8, 40)[3::15]
     played = {k: [n._replace(velocity=dice.randint(55, 95)) for n in x] for k, x in lines.items()}
-    daw = Daw(path, Piece.of_lines(played))
+    daw = Daw(path, piece_of_lines(played))
     daw.set(shorts=1)
     daw.rig.do("/mark", 0, "pp")
     daw.rig.do("/mark", 20, "ff")

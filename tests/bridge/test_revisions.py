@@ -27,13 +27,13 @@ from hairpin.model.music.strip import Strip
 from support import going_back
 from support.corpus import movements
 from support.cues import dynamics, made_up_cue, ostinato, write_cue
-from support.material import FIXTURES, melody, needs_data, songs
+from support.material import FIXTURES, melody, needs_data, piece_of_lines, songs
 from support.revisions import Version, spliced
 from support.rig import Rig
 from support.steering_trials import trial
 
 CUE = made_up_cue(4, 24)
-OTHER = Piece.of_lines({track.name: melody(n, 70) for n, track in enumerate(CUE.tracks)})
+OTHER = piece_of_lines({track.name: melody(n, 70) for n, track in enumerate(CUE.tracks)})
 FIRST, SECOND = (f"{track.name}/1/1" for track in CUE.tracks[:2])
 
 
@@ -167,7 +167,7 @@ def test_a_second_version_starts_with_a_copy_and_leaves_the_first_alone(desk, tm
 
 def test_other_music_inherits_nothing_by_its_path_or_by_a_shared_ostinato(tmp_path):
     def with_ostinato(piece):
-        (figure,) = Piece.of_lines({"Celli": ostinato(48)}).tracks
+        (figure,) = piece_of_lines({"Celli": ostinato(48)}).tracks
         return replace(piece, tracks=(*piece.tracks[:2], figure))
 
     Desk(tmp_path / "cue.mid", with_ostinato(CUE)).steered().rig.close()

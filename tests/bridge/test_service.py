@@ -20,15 +20,14 @@ from hairpin.model.files.song import Song
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.edits import with_nudges
 from hairpin.model.music.notes import shifted
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.steering import Mark, Nudge, Steering
 from hairpin.model.runtime import sockets
 from support.cues import made_up_cue, write_cue
 from support.live_bridge import eventually
-from support.material import melody
+from support.material import melody, piece_of_lines
 from support.rig import Rig, still_sounding
 
-PIECE = Piece.of_lines({"Violin": melody(1, 200), "Viola": melody(2, 40), "Horn": melody(3, 40)})
+PIECE = piece_of_lines({"Violin": melody(1, 200), "Viola": melody(2, 40), "Horn": melody(3, 40)})
 PROJECT = "/songs/Chase.rpp"
 
 

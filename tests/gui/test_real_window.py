@@ -14,9 +14,8 @@ import pytest
 from PyQt6.QtGui import QImage
 
 from hairpin.model.files.song import Song
-from hairpin.model.music.piece import Piece
 from support.cues import made_up_cue, scored_cue, write_cue
-from support.material import DATA, melody, needs_data, silent_fluidsynth
+from support.material import DATA, melody, needs_data, piece_of_lines, silent_fluidsynth
 from support.revisions import Version, spliced
 
 
@@ -44,7 +43,7 @@ def sit(display, serve, tmp_path):
 
 def test_a_second_version_that_is_dropped_keeps_the_steering_on_its_notes(sit, tmp_path):
     write_cue(tmp_path / "cue.mid", piece := made_up_cue(26, 32))
-    new_bars = Piece.of_lines({track.id: melody(n, 30) for n, track in enumerate(piece.tracks)})
+    new_bars = piece_of_lines({track.id: melody(n, 30) for n, track in enumerate(piece.tracks)})
     second = spliced(Version.of(piece), [(0, 8), (new_bars, 16), (8, 68), (76, 128)]).piece
     tracks = replace(second.tracks[0], name="Piccolo"), *second.tracks[1:]
     write_cue(tmp_path / "cue v2.mid", replace(second, tracks=tracks))

@@ -19,11 +19,10 @@ from hairpin.gui.widgets.long_menus import in_pages
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Synth
 from hairpin.model.music.controllers import CONTROL
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.tempo import Meter, TempoMap
 from hairpin.model.runtime.catalog import add_model, find_model
 from support.cues import made_up_cue, write_cue
-from support.material import melody, silent_fluidsynth
+from support.material import melody, piece_of_lines, silent_fluidsynth
 from support.qt import (
     LEFT,
     Places,
@@ -428,7 +427,7 @@ def test_shorts_are_shown_and_settings_are_kept_for_a_tracks_name(panel, qtbot, 
     assert window.editor.surface.grab().toImage() != before
     window.inspector.keep_for_name.click()
     until(lambda: "New tracks named 'Harp'" in window.banner.words.text())
-    other = Piece.of_lines({"harp": melody(8, 40), "Oboe": melody(9, 40)})
+    other = piece_of_lines({"harp": melody(8, 40), "Oboe": melody(9, 40)})
     window, _ = opened(panel, write_cue(tmp_path / "other.mid", other))
     assert strip(window, "harp").settings.shorts and not strip(window, "Oboe").settings.shorts
 
@@ -438,7 +437,7 @@ def test_flat_is_switched_on_and_off_while_it_plays(panel, tmp_path, monkeypatch
     monkeypatch.setattr(Synth, "send", lambda *given: (sent.append(given[2]), send(*given)))
     monkeypatch.setenv("PATH", silent_fluidsynth(tmp_path))
     window, _ = opened(
-        panel, write_cue(tmp_path / "cue.mid", Piece.of_lines({"Horn": melody(1, 400)}))
+        panel, write_cue(tmp_path / "cue.mid", piece_of_lines({"Horn": melody(1, 400)}))
     )
 
     def next_values(count):

@@ -13,14 +13,13 @@ from hairpin.gui.theme import colour
 from hairpin.model.files.synth import Synth
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.notes import Note
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.steering import Mark
 from hairpin.model.music.tempo import TempoMap
 from support.cues import pad, scored_cue, write_cue
-from support.material import line, silent_fluidsynth
+from support.material import line, piece_of_lines, silent_fluidsynth
 from support.qt import LEFT, choose, drag, exported, from_menu, opened, settle, until, values
 
-PADS = Piece.of_lines({"Violas": pad(16), "Celli": pad(16, -1), "Horns": pad(16), "Harp": pad(16)})
+PADS = piece_of_lines({"Violas": pad(16), "Celli": pad(16, -1), "Horns": pad(16), "Harp": pad(16)})
 
 
 def marks(window):
@@ -38,7 +37,7 @@ def sent(monkeypatch, tmp_path):
 
 
 def test_all_tracks_play_until_solo_is_on(panel, qtbot, tmp_path, sent):
-    piece = Piece.of_lines({"Oboe": line([72] * 600, 0.1), "Horn": line([55] * 600, 0.1)})
+    piece = piece_of_lines({"Oboe": line([72] * 600, 0.1), "Horn": line([55] * 600, 0.1)})
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", piece))
 
     def next_pitches():
@@ -65,7 +64,7 @@ def test_a_loop_keeps_time_through_a_rest_and_plays_an_edit(panel, tmp_path, sen
     monkeypatch.setattr(
         playback.Playback, "_play_on_synth", lambda *x: (starts_s.append(x[2]), play(*x))[1]
     )
-    piece = Piece.of_lines({"Horn": [Note(2 * bar, 1, 55, 80) for bar in range(8)]})
+    piece = piece_of_lines({"Horn": [Note(2 * bar, 1, 55, 80) for bar in range(8)]})
     piece = replace(piece, tempo=TempoMap(((0.0, 400.0),)))
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", piece))
     drag(window.editor, at.ruler(2), at.ruler(3))
@@ -199,7 +198,7 @@ def test_the_pencil_draws_the_shown_lane_on_all_selected_tracks(panel, qtbot, tm
 
 
 def test_a_lock_keeps_its_padlock_beside_a_resting_track_with_shorts(panel, tmp_path):
-    piece = Piece.of_lines({"Horns": pad(16), "Harp": pad(2)})
+    piece = piece_of_lines({"Horns": pad(16), "Harp": pad(2)})
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", piece))
     window.controls.shorts.click()
     drag(window.editor, at.ruler(5), at.ruler(9))

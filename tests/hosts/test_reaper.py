@@ -18,7 +18,7 @@ from hairpin.model.music.notes import shifted
 from hairpin.model.music.piece import Marker, Piece
 from hairpin.model.music.tempo import Meter, TempoMap
 from support.live_bridge import eventually
-from support.material import melody, performer
+from support.material import melody, performer, piece_of_lines
 from support.reaper import AWKWARD, item, lane, miss, played
 from support.reaper_stand_in.api import Reaper
 from support.reaper_stand_in.session import Control, Item, Project, Track
@@ -104,7 +104,7 @@ def test_drawing_follows_render_and_leaves_all_else_alone(open_reaper, serve):
     assert not unselected.source.controls and not piano.items[0].source.controls
 
     tune = [*shifted(melody(1), 3), *shifted(melody(2), 20)]
-    piece = Piece.of_lines({AWKWARD: tune, "Horn": melody(3), "Piano": melody(4)})
+    piece = piece_of_lines({AWKWARD: tune, "Horn": melody(3), "Piano": melody(4)})
     piece = Piece(piece.tracks, markers=(Marker(40, "ff"),))
     expected = performer().perform(piece, Direction().changed({"mood": "sad"}))
     assert max(miss(each, piece, expected, AWKWARD, channel=2) for each in (first, second)) < 4

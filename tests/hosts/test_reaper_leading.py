@@ -8,9 +8,8 @@ import pytest
 from hairpin.model.files.song import Song
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import shifted
-from hairpin.model.music.piece import Piece
 from support.cues import pad, write_cue
-from support.material import line
+from support.material import line, piece_of_lines
 from support.reaper import item, lane, played
 from support.reaper_stand_in.session import Control, Track
 
@@ -81,9 +80,9 @@ def test_hairpins_own_points_lead_nothing_when_they_are_read_again(studio):
 
 def test_an_export_that_returns_leads_nothing_unless_a_phrase_was_ridden(hairpin, tmp_path):
     first, back, again = (tmp_path / f"{name}.mid" for name in ("first", "back", "again"))
-    hairpin("render", write_cue(first, Piece.of_lines(LINES)), "-o", back)
+    hairpin("render", write_cue(first, piece_of_lines(LINES)), "-o", back)
     violin, flute, horns = (piece := Song.read(back).piece).tracks
-    notes = Piece.of_lines(LINES).tracks
+    notes = piece_of_lines(LINES).tracks
 
     def rendered(events):
         tracks = replace(violin, events=events), replace(flute, events=notes[1].events), horns

@@ -6,10 +6,9 @@ import pytest
 from hairpin.model.curves.balance import conductor_trust, melody_share
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import Note
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.steering import Steering
 from support.cues import film_cue, heard, ostinato, pad, perform, tune
-from support.material import line, performer
+from support.material import line, performer, piece_of_lines
 
 BARE = {"variation": 0, "depth": 0}
 
@@ -39,7 +38,7 @@ def test_a_track_with_a_supporting_role_does_not_take_the_tune_from_another(role
 
     def oboe(flute_role):
         direction = Direction().changed(BARE).changed({"role": flute_role}, ["Flute"])
-        return heard(performer().perform(Piece.of_lines(lines), direction), "Oboe", lines["Oboe"])
+        return heard(performer().perform(piece_of_lines(lines), direction), "Oboe", lines["Oboe"])
 
     alone = oboe(role).mean()
     assert alone > oboe("auto").mean() + 1 and alone > oboe("main_melody").mean() + 6
@@ -61,7 +60,7 @@ def test_each_track_is_told_its_main_role():
 
 def test_a_doubling_takes_the_level_of_played_velocities_as_far_as_they_count():
     played = [n._replace(velocity=110 + n.pitch % 7) for n in tune(16)]
-    piece = Piece.of_lines(film_cue(16) | {"Oboe": played, "Flute": tune(16, by=12)})
+    piece = piece_of_lines(film_cue(16) | {"Oboe": played, "Flute": tune(16, by=12)})
 
     def levels(share):
         direction = Direction().changed(BARE).changed({"velocity": share}, ["Oboe"])

@@ -70,7 +70,7 @@ def test_clearing_takes_back_any_action_on_those_bars(seed):
         lambda now: edits.with_swells(now, selection, "<>", [4, 12, 20]),
         lambda now: edits.with_accent(now, selection, "sfz"),
         lambda now: edits.rerolled(now, selection),
-        lambda now: now.nudged(edits.swell((8, 16), (10, 14), 2, selection.owners[0])),
+        lambda now: now + Steering.of([edits.swell((8, 16), (10, 14), 2, selection.owners[0])]),
     ]
     for index in sorted(draw.sample(range(len(actions)), draw.randint(1, 4))):
         steering = actions[index](steering)
@@ -82,7 +82,7 @@ def test_clearing_changes_nothing_outside_the_selection(seed):
     draw, before = random.Random(seed), Steering()
     for whose in (None, "oboe", "tuba") * 3:
         first, *peak, last = sorted(draw.uniform(0, 24) for _ in range(4))
-        before = before.nudged(edits.swell((first, last), peak, draw.uniform(1, 2), whose))
+        before += Steering.of([edits.swell((first, last), peak, draw.uniform(1, 2), whose)])
         before = before.rerolled(first, last, whose)
     after, beats = edits.cleared(before, Selection(("oboe",), (8, 16))), np.arange(0, 24, 0.1)
     inside, away = (beats >= 8) & (beats < 16), (beats < 7) | (beats > 17)

@@ -24,7 +24,7 @@ from support.cues import (
     song_of,
     tune,
 )
-from support.material import dynamics, line, melody, performer, sounding
+from support.material import dynamics, line, melody, performer, piece_of_lines, sounding
 
 
 def mean(performance, lines, name, from_s=0.0, to_s=np.inf):
@@ -153,7 +153,7 @@ def test_an_edit_leaves_the_bars_half_a_minute_away_alone(edit, bpm):
         }
     tempo = TempoMap(((0.0, bpm),))
     before, after = (
-        perform(None, piece=Piece(Piece.of_lines(x).tracks, tempo)) for x in (lines, edited)
+        perform(None, piece=Piece(piece_of_lines(x).tracks, tempo)) for x in (lines, edited)
     )
     far_s = (
         np.arange(0, 103 * 120 / bpm - 30, 0.037)
@@ -258,7 +258,7 @@ def test_a_track_at_a_default_velocity_follows_the_tracks_that_were_played():
 
 @pytest.mark.parametrize("given", [{}, {"min": 20, "max": 110}, {"expression": 11, "shorts": 1}])
 def test_one_track_alone_gets_the_curve_that_it_has_in_the_whole(given):
-    piece, direction = Piece.of_lines(ODE), Direction().changed(given)
+    piece, direction = piece_of_lines(ODE), Direction().changed(given)
     (alone,) = performer().perform(piece, direction, only=["Celli"]).tracks.values()
     whole = performer().perform(piece, direction).tracks["Celli"]
     for name, lane in whole.lanes.items():
@@ -273,10 +273,10 @@ def test_curves_after_a_series_of_drags_are_those_of_a_fresh_start(seed):
     for whose in (None, "Oboe", None, "Horn"):
         start = draw.uniform(0, 50)
         nudge = swell((start, start + 9), (start + 4, start + 5), draw.uniform(-2, 2), whose)
-        steering = steering.nudged(nudge)
+        steering += Steering.of([nudge])
         direction = Direction(steering=steering).changed({"expression": 11})
         after, fresh = (
-            x.perform(Piece.of_lines(lines), direction).tracks
+            x.perform(piece_of_lines(lines), direction).tracks
             for x in (used, Performer(*used.networks))
         )
         for name in lines:

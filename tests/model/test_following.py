@@ -25,7 +25,15 @@ from hairpin.training.measure.context import cliff_times
 from hairpin.training.measure.following import evaluate_following
 from hairpin.training.measure.metrics import correlation
 from support.cues import film_cue, heard, midi_track, ostinato, pad, perform, song_of, tune
-from support.material import chained, dynamics, heard_moments, line, melody, performer
+from support.material import (
+    chained,
+    dynamics,
+    heard_moments,
+    line,
+    melody,
+    performer,
+    piece_of_lines,
+)
 
 TUNE = line([67, 69, 71, 74, 72, 71, 69, 66, 67, 64, 62, 64, 66, 67, 71, 69], 1.0)
 CHORDS = pad(4, -1, bar_s=4.0)
@@ -43,7 +51,7 @@ def moved(notes, semitones):
 def piece_of(lines, **rides):
     """Each track's id is its name, and `rides` lie on CC 1."""
     tracks = []
-    for track in Piece.of_lines(lines).tracks:
+    for track in piece_of_lines(lines).tracks:
         if curve := rides.get(track.id):
             events = np.broadcast_arrays(2 * curve.times_s, 0xB0, 1, curve.values)
             track = replace(track, events=np.column_stack(events).astype(float))
@@ -127,7 +135,7 @@ def test_in_general_midi_they_take_only_the_movement():
 
 @pytest.mark.parametrize(("to_s", "leads"), [(16, True), (4, False)])
 def test_a_fix_of_a_whole_phrase_is_a_ride_and_less_is_a_repair(to_s, leads):
-    first, *others = Piece.of_lines(SECTION).tracks
+    first, *others = piece_of_lines(SECTION).tracks
     curve = ride(times_s=RIDE_S[to_s > RIDE_S])
     fix = Fix(1, tuple(zip((2 * curve.times_s).tolist(), map(int, curve.values), strict=True)))
     made = perform(None, piece=Piece((replace(first, fixes=(fix,)), *others)))
@@ -238,7 +246,7 @@ def test_shorts_are_right_from_the_first_note_and_stabs_follow_too():
 
 
 def test_a_lock_holds_velocities():
-    piece, loud = Piece.of_lines({"Timpani": line([43] * 16, 1.0)}), Steering().marked(0, "ff")
+    piece, loud = piece_of_lines({"Timpani": line([43] * 16, 1.0)}), Steering().marked(0, "ff")
     before = perform(None, loud, piece, shorts=1)
     soft = loud.locked(locks_of(piece, before, (0, 16), None)).marked(0, "p")
     after = perform(None, soft, piece, shorts=1).tracks["Timpani"].velocities

@@ -14,12 +14,19 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.settings import Settings
 from hairpin.model.music.steering import Steering
 from hairpin.training.measure.replay import live_curves
 from support.cues import film_cue, midi_track, ostinato, perform, song_of, tune
-from support.material import FIXTURES, TUNE, heard_moments, melody, performer, rendered
+from support.material import (
+    FIXTURES,
+    TUNE,
+    heard_moments,
+    melody,
+    performer,
+    piece_of_lines,
+    rendered,
+)
 
 GOLDEN = FIXTURES / "golden-curves.json"
 GOLDEN_ENSEMBLE = FIXTURES / "golden-ensemble.json"
@@ -82,7 +89,7 @@ def ensemble_levels():
         "live and marked": Direction(steering=marks),
         "live and deep": Direction(steering=loud).changed({"depth": 2, "together": 0}),
     }.items():
-        found = live_curves(performer(), Piece.of_lines(lines), direction)
+        found = live_curves(performer(), piece_of_lines(lines), direction)
         curves |= {(way, name, "dynamics"): curve for name, curve in found.items()}
     return {
         ", ".join(key): x.held_at(heard_moments(lines[key[1]])[::6]) for key, x in curves.items()

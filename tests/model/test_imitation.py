@@ -13,7 +13,7 @@ from hairpin.model.music.piece import Fix, Piece
 from hairpin.model.music.steering import Steering
 from hairpin.training.measure.metrics import correlation
 from support.cues import heard, midi_track, perform, song_of, write_song
-from support.material import dynamics, heard_moments, melody, performer
+from support.material import dynamics, heard_moments, melody, performer, piece_of_lines
 from support.rig import Rig
 
 PHRASES = [
@@ -91,7 +91,7 @@ def test_a_track_drawn_first_imitates_another_as_it_does_in_the_whole():
 
 
 def test_a_fix_in_the_host_is_an_example():
-    (track,) = Piece.of_lines({"Violin": NOTES}).tracks
+    (track,) = piece_of_lines({"Violin": NOTES}).tracks
     fix = Fix(1, tuple((2 * time_s, value) for time_s, value in points(PHRASES[0], "leaning")))
     performance = perform(None, piece=Piece((replace(track, fixes=(fix,)),)), imitate=1)
     assert likeness(performance, PHRASES[5], "leaning", "Violin") > 0.9

@@ -13,7 +13,6 @@ from hairpin.model.music.direction import Direction
 from hairpin.model.music.markings import LEVELS, read_marking
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import Note, notes_from, shifted, split_at_rests
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.selection import Selection
 from hairpin.model.music.steering import Steering
 from hairpin.model.music.steps import steps_of
@@ -22,7 +21,7 @@ from hairpin.training.measure.playing import dynamics_curves
 from hairpin.training.measure.replay import live_curves
 from support.corpus import excerpt
 from support.cues import ODE, heard, midi_track, perform, song_of
-from support.material import dynamics, heard_moments, line, performer, rendered
+from support.material import dynamics, heard_moments, line, performer, piece_of_lines, rendered
 
 A_LEVEL = 14
 both_ways = pytest.mark.parametrize(
@@ -187,7 +186,7 @@ def test_fp_with_a_crescendo_drops_and_then_rises():
 def test_the_goal_of_a_hairpin_on_a_selection_holds_for_its_phrase_alone(before, live):
 
     notes = [*line([67, 69, 71, 72] * 6, 1.0), *shifted(line([67, 69] * 4, 1.0), 26)]
-    piece, plain = Piece.of_lines({"Oboe": notes}), marked((0, before))
+    piece, plain = piece_of_lines({"Oboe": notes}), marked((0, before))
     steering = edits.with_hairpin(plain, Selection((), (4.0, 12.0)), "cresc.", "fff")
     with_it, without = (
         (

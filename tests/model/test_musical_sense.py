@@ -8,7 +8,6 @@ import pytest
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.moods import MOOD_NAMES, MOODS
 from hairpin.model.music.notes import Note, end_of, shifted
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.settings import Settings
 from hairpin.training.measure.metrics import correlation
 from hairpin.training.measure.replay import live_curves
@@ -21,6 +20,7 @@ from support.material import (
     line,
     melody,
     performer,
+    piece_of_lines,
     rendered,
 )
 
@@ -29,7 +29,7 @@ LINES = [melody(seed) for seed in range(6)]
 
 
 def first_pass(lines, horizon_s=0.0, **values):
-    curves = live_curves(performer(), Piece.of_lines(lines), Direction().changed(values), horizon_s)
+    curves = live_curves(performer(), piece_of_lines(lines), Direction().changed(values), horizon_s)
     return {name: curves[name].at(heard_moments(notes)) for name, notes in lines.items()}
 
 

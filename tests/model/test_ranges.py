@@ -4,11 +4,18 @@ import numpy as np
 import pytest
 
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.steering import Steering
 from hairpin.training.measure.replay import live_curves
 from support.cues import heard, midi_track, ostinato, perform, song_of
-from support.material import TUNE, chained, dynamics, heard_moments, melody, performer
+from support.material import (
+    TUNE,
+    chained,
+    dynamics,
+    heard_moments,
+    melody,
+    performer,
+    piece_of_lines,
+)
 
 RANGE = {"min": 30, "max": 110}
 TUNES = [TUNE, *(melody(seed, 24, rests=0.1) for seed in range(5))]
@@ -18,7 +25,7 @@ def values(notes, is_live=False, steering=None, **given):
     if not is_live:
         return heard(perform({"Oboe": notes}, steering, **given), "Oboe", notes)
     direction = Direction(steering=steering or Steering()).changed(given)
-    curves = live_curves(performer(), Piece.of_lines({"Oboe": notes}), direction)
+    curves = live_curves(performer(), piece_of_lines({"Oboe": notes}), direction)
     return curves["Oboe"].at(heard_moments(notes))
 
 

@@ -24,7 +24,15 @@ from hairpin.model.music.settings import Settings
 from hairpin.model.music.steering import Nudge, Steering
 from hairpin.model.music.tempo import TempoMap
 from support.cues import ODE, film_cue, heard, midi_track, ostinato, perform, song_of, tune
-from support.material import assert_well_behaved, controller_in, dynamics, line, melody, performer
+from support.material import (
+    assert_well_behaved,
+    controller_in,
+    dynamics,
+    line,
+    melody,
+    performer,
+    piece_of_lines,
+)
 
 CUE = film_cue(48)
 LINE = line([67, 69, 71, 72, 71, 69] * 8, 1.0)
@@ -133,7 +141,7 @@ def test_a_marker_changes_a_setting_from_there_on(change):
 def test_a_drag_moves_the_ensemble_or_one_track_and_only_there():
     bump, plain = ((20.0, 0.0), (24.0, -2.0), (28.0, 0.0)), perform(CUE)
     for whose, moved in ((None, set(CUE)), ("Horns", {"Horns"})):
-        dragged = perform(CUE, Steering().nudged(Nudge(bump, whose)))
+        dragged = perform(CUE, Steering.of([Nudge(bump, whose)]))
         for name in CUE:
             at_12, *outside = dynamics(dragged, name).held_at([12, 9.8, 16]) - dynamics(
                 plain, name
@@ -157,7 +165,7 @@ def test_a_reroll_changes_its_span_alone_and_again_each_time():
 
 @pytest.mark.parametrize("seed", range(12))
 def test_locked_bars_stay_value_for_value_and_are_joined_smoothly(seed):
-    draw, piece = random.Random(seed), Piece.of_lines(CUE)
+    draw, piece = random.Random(seed), piece_of_lines(CUE)
     from_beats = draw.choice([0, 8, 16, draw.uniform(0, 40)])
     to_beats = from_beats + draw.choice([4, 16, draw.uniform(1, 30)])
     first = perform(CUE, **LANES)
@@ -180,7 +188,7 @@ def test_locked_bars_stay_value_for_value_and_are_joined_smoothly(seed):
 
 def test_locking_by_itself_changes_nothing_even_where_a_track_rests():
     lines = ODE | {"Oboes": [*line([72], 1.0), *ODE["Oboes"]]}
-    piece, first = Piece.of_lines(lines), perform(lines)
+    piece, first = piece_of_lines(lines), perform(lines)
     second = perform(lines, Steering().locked(locks_of(piece, first, (8, 24))))
     for name in lines:
         old, new = dynamics(first, name), dynamics(second, name)
@@ -189,7 +197,7 @@ def test_locking_by_itself_changes_nothing_even_where_a_track_rests():
 
 
 def test_unlocking_the_middle_keeps_both_ends():
-    piece, first = Piece.of_lines(CUE), perform(CUE)
+    piece, first = piece_of_lines(CUE), perform(CUE)
     steering = (
         marked((0, "ppp")).locked(locks_of(piece, first, (8, 72), ["Horns"])).unlocked(24, 56)
     )
@@ -199,7 +207,7 @@ def test_unlocking_the_middle_keeps_both_ends():
 
 
 def test_a_lock_follows_its_bars_through_a_change_of_tempo():
-    piece, first = Piece.of_lines(CUE), perform(CUE)
+    piece, first = piece_of_lines(CUE), perform(CUE)
     steering = Steering().locked(locks_of(piece, first, (16, 32)))
     slower = Piece(piece.tracks, TempoMap(((0.0, 60.0),)))
     times_s = np.arange(8.001, 16, 0.01)
@@ -249,7 +257,7 @@ def test_fill_never_overwrites_a_second_curve_with_the_first():
 
 
 def test_a_fix_from_the_host_is_kept_and_joined():
-    (track,) = Piece.of_lines({"Oboe": LINE}).tracks
+    (track,) = piece_of_lines({"Oboe": LINE}).tracks
     fixed = dataclasses.replace(track, fixes=(Fix(1, ((20.0, 110), (21.0, 114))),))
     curve = dynamics(perform(None, piece=Piece((fixed,))), "Oboe")
     assert curve.held_at([10.2, 10.5]).tolist() == [110, 114]
@@ -346,7 +354,7 @@ def test_a_library_sets_the_lanes_and_a_flag_beside_it_wins():
 
 
 def test_the_cache_never_changes_a_result():
-    draw, piece, direction = random.Random(0), Piece.of_lines(film_cue(12)), Direction()
+    draw, piece, direction = random.Random(0), piece_of_lines(film_cue(12)), Direction()
     edits = [
         lambda: direction.changed({"mood": draw.choice(MOOD_NAMES)}, ["Oboe"]),
         lambda: direction.changed(

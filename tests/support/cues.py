@@ -14,7 +14,7 @@ from hairpin.model.music.notes import Note, shifted
 from hairpin.model.music.piece import Marker, Piece, Track
 from hairpin.model.music.steering import Steering
 
-from .material import dynamics, heard_moments, line, melody, performer
+from .material import dynamics, heard_moments, line, melody, performer, piece_of_lines
 
 TICKS_A_SECOND = 2 * TICKS_A_BEAT
 ODE = ode.parts()
@@ -60,7 +60,7 @@ def repeated(lines, times, every_s):
 
 def perform(lines, steering=None, piece=None, model="default", **values):
     direction = Direction(steering=steering or Steering()).changed(values)
-    return performer(model).perform(piece or Piece.of_lines(lines), direction)
+    return performer(model).perform(piece or piece_of_lines(lines), direction)
 
 
 def heard(performance, name, notes, from_s=0.0, to_s=np.inf):
@@ -165,7 +165,7 @@ def scored_cue() -> Piece:
         lines[name] = [note._replace(pitch=note.pitch + int(pitch)) for note in notes]
     sections = {1: "Intro", 9: "Theme", 17: "Build", 25: "Climax", 33: "Hit", 37: "Coda"}
     markers = tuple(Marker(4.0 * bar - 4, text) for bar, text in sections.items())
-    return Piece(Piece.of_lines(lines).tracks, markers=markers)
+    return Piece(piece_of_lines(lines).tracks, markers=markers)
 
 
 def write_cue(path: Path, piece: Piece) -> Path:

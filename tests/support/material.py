@@ -17,7 +17,7 @@ from hairpin.model.files.writing import compose
 from hairpin.model.music.curve import Curve
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import Note, end_of, notes_from, shifted, sounding
-from hairpin.model.music.piece import Piece
+from hairpin.model.music.piece import Piece, Track
 from hairpin.model.music.settings import Settings
 from hairpin.model.music.steering import Steering
 from hairpin.model.music.strip import Strip
@@ -54,7 +54,7 @@ def rendered(notes, settings=None, marks=(), model="default"):
     for time_s, text in marks:
         steering = steering.marked(2 * time_s, text)
     direction = Direction(Strip(settings or Settings()), steering=steering)
-    return dynamics(performer(model).perform(Piece.of_lines({"": notes}), direction), "")
+    return dynamics(performer(model).perform(piece_of_lines({"": notes}), direction), "")
 
 
 def dynamics(performance, track_id):
@@ -89,6 +89,15 @@ def assert_well_behaved(curve, notes, low=0, high=127):
     assert steps.min(initial=1) > 0, "no repeats"
     assert steps[sounding(notes, times_s - 0.002) & sounding(notes, times_s)].max(initial=0) <= 8
     assert (curve.times_s[100:] - curve.times_s[:-100] >= 1).all(), "100 a second at most"
+
+
+def piece_of_lines(lines):
+    """A piece at 120 bpm from notes in seconds. Each key is a track's id and name."""
+    tracks = (
+        Track(name, name, np.reshape(sorted(notes), (-1, 4)) * (2.0, 2, 1, 1), channel=index)
+        for index, (name, notes) in enumerate(lines.items())
+    )
+    return Piece(tuple(tracks))
 
 
 def melody(seed, count=16, pace=1.0, rests=0.0):

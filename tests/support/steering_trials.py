@@ -29,7 +29,7 @@ def steered_at_random(piece, draw):
         if number % 3 == 0:
             steering += Steering((Mark(round(4 * at) / 4, f"sfz seed={number}", whose),))
         elif number % 3 == 1:
-            steering = steering.nudged(Nudge(((first, number), (last, number)), whose))
+            steering += Steering.of([Nudge(((first, number), (last, number)), whose)])
         else:
             beats = np.arange(first, last, 0.25)
             lanes = {"dynamics": np.column_stack((beats, (4 * beats + number) % 128))}
