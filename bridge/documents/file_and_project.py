@@ -12,7 +12,7 @@ from ...model.files import exports, smf
 from ...model.files.reading import unobeyed_texts
 from ...model.files.song import Song
 from ...model.files.watched import WatchedSong
-from ...model.files.writing import song_with_curves
+from ...model.files.writing import Excerpt, song_with_curves
 from ...model.history import History
 from ...model.music.piece import Piece
 from ...model.revision.music import FILE, PROJECT, Music
@@ -22,7 +22,7 @@ from ..cues.finding import find_similar_cue, is_version_of
 from ..cues.open_cue import OpenCue
 from ..cues.store import CueStore
 from .choices import Choices, Flags, UndoGroup, Values
-from .document import Document, Excerpt, Notice, Shared
+from .document import Document, Notice, Shared
 
 Draw = Callable[[Piece, Performance, Cue], None]
 _POLL_S = 0.1
@@ -88,11 +88,11 @@ class FileDocument(Document):
     def _announce_cue_origin(self, words: str) -> None:
         """Announce where the cue came from, if there is a notice. One undo drops its steering."""
         if words:
-            gestures = self.choices.gestures
-            unsteered = self.choices._replace(gestures=replace(gestures, made=()))
+            annotations = self.choices.annotations
+            unsteered = self.choices._replace(annotations=replace(annotations, made=()))
             self.history.past.clear()
             self.announce(
-                f"{words} {self.notice.words}".strip(), unsteered if gestures.made else None
+                f"{words} {self.notice.words}".strip(), unsteered if annotations.made else None
             )
 
     def _announce_unobeyed_texts(self) -> None:
@@ -135,8 +135,8 @@ class FileDocument(Document):
     def exported(self, key: str, excerpt: Excerpt) -> bytes:
         """Return the source file with the curves added. Every event stays at its tick."""
         song, performance = self._song, self.curves(self.music).performance
-        exports.record_export(song.piece, performance, *excerpt, warn=self._shared.warn)
-        return smf.to_bytes(song_with_curves(song, performance, *excerpt))
+        exports.record_export(song.piece, performance, excerpt, self._shared.warn)
+        return smf.to_bytes(song_with_curves(song, performance, excerpt))
 
 
 class ProjectDocument(Document):
@@ -154,9 +154,9 @@ class ProjectDocument(Document):
         self._draw, self._drawn = draw, None
         self.show(Music(piece, source=PROJECT))
 
-    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
+    def change(self, values: Values, track_ids: Sequence[str] | None, group: UndoGroup) -> None:
         """Change settings, and say what Shorts needs, since no note is edited unasked."""
-        super().change(values, track_ids, gesture)
+        super().change(values, track_ids, group)
         if "shorts" in values:
             words = "Velocities reach REAPER only when you run Hairpin's Write velocities there."
             self.announce(f"{words} Restore velocities brings the played ones back.", None)
@@ -193,11 +193,3 @@ def _edited_track_ids(old: Piece, new: Piece) -> list[str]:
         return []
     edited = [b.id for a, b in zip(old.tracks, new.tracks, strict=True) if a.digest != b.digest]
     return edited if len(edited) <= len(new.tracks) // _TRACKS_PER_EDITED_TRACK else []
-
-
-def with_curves_of(cue: Cue, stored: Cue) -> Cue:
-    """Return `cue` with the curves of `stored`, if both have the same music and choices.
-
-    The cue inside a project holds no curves.
-    """
-    return replace(cue, curves=stored.curves) if cue.curve_inputs == stored.curve_inputs else cue

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ...model.files.watched import WatchedSong
@@ -15,14 +16,7 @@ from ..cues.store import CueStore
 from ..passes.recording import Recording
 from .choices import Flags, UndoGroup
 from .document import Document, Shared
-from .file_and_project import (
-    Draw,
-    FileDocument,
-    ProjectDocument,
-    cue_for_file,
-    new_piece_cue,
-    with_curves_of,
-)
+from .file_and_project import Draw, FileDocument, ProjectDocument, cue_for_file, new_piece_cue
 from .live import LiveDocument
 
 _OTHER_STEERING = (
@@ -87,17 +81,17 @@ class Workspace:
         else:
             self.live.see_current_pass(None)
 
-    def forget(self, channel: int | None, gesture: UndoGroup) -> None:
+    def forget(self, channel: int | None, group: UndoGroup) -> None:
         """Forget what was played on one channel, or on all, including the pass in progress."""
         key, gone = self.recording.key, self.recording.split_off(channel)
         self.live.add(gone, in_place_of=key)
         self.add_current_pass()
-        self.live.forget(None if channel is None else str(channel), gesture)
+        self.live.forget(None if channel is None else str(channel), group)
 
     def remove_channel(self, channel: int) -> None:
         """Drop a channel's notes, name, settings and steering, as one step to undo."""
-        self.forget(channel, gesture := UndoGroup(object(), is_timed=False))
-        self.live.remove_channel(str(channel), gesture)
+        self.forget(channel, group := UndoGroup(object(), is_timed=False))
+        self.live.remove_channel(str(channel), group)
 
     def loop(self) -> tuple[str, float] | None:
         """Return the key of the lap that is being looped, and when it last began again."""
@@ -214,11 +208,10 @@ class Workspace:
         with self._shared.lock:
             if not self.project:
                 kept = self.store.for_project(project)
-                cue = (
-                    with_curves_of(cue, kept.cue)
-                    if cue
-                    else new_piece_cue(self._template_cue(), piece, self._shared.warn)
-                )
+                if not cue:
+                    cue = new_piece_cue(self._template_cue(), piece, self._shared.warn)
+                elif cue.curve_inputs == kept.cue.curve_inputs:  # the project's holds no curves
+                    cue = replace(cue, curves=kept.cue.curves)
                 self.project = ProjectDocument(self._shared, kept, cue, piece)
                 is_other = kept.cue.steered_at not in (0, cue.steered_at)
                 if is_other and kept.cue.piece and kept.cue.direction != cue.direction:

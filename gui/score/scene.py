@@ -127,16 +127,12 @@ class Scene:
         self._rows: dict[TrackIdOrAll, Row] = {}
 
     @cached_property
-    def written(self) -> list[Mark]:
-        """Return the piece's own markers that are understood and have not been erased."""
-        erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
-        return [mark for mark, _ in parse_marks(self.piece_layout.piece, erasers)[0]]
-
-    @cached_property
     def obeyed(self) -> list[Mark]:
         """Return the piece's markings and the user's marks in order, even before curves follow."""
+        erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
+        written = (mark for mark, _ in parse_marks(self.piece_layout.piece, erasers)[0])
         marks = (mark for mark in self.steering.marks if mark.text != ERASE)
-        return sorted(dict.fromkeys([*self.written, *marks]), key=lambda mark: mark.beats)
+        return sorted(dict.fromkeys([*written, *marks]), key=lambda mark: mark.beats)
 
     @cached_property
     def marks(self) -> dict[TrackIdOrAll, list[Mark]]:
@@ -184,10 +180,6 @@ class Scene:
         later = [edge for edge in edges if edge > beats]
         return max(edge for edge in edges if edge <= beats), min(later, default=edges[-1])
 
-    def curves(self, track_id: str) -> TrackCurves:
-        """Return a track's curves, which are empty if it has not been performed."""
-        return self.performance.tracks.get(track_id) or TrackCurves()
-
     def row(self, owner: TrackIdOrAll) -> Row:
         """Return the cached row for a track id, or for the conductor with None."""
         if owner not in self._rows:
@@ -202,7 +194,7 @@ class Scene:
 
     def _track_row(self, track_id: str) -> Row:
         """Build a track's row: its notes and curves, or the reason that it has no curve."""
-        track, curves = self.piece_layout.tracks[track_id], self.curves(track_id)
+        track, curves = self.piece_layout.tracks[track_id], self.performance.of(track_id)
         strip = self.direction.strip(track_id)
         name = self.direction.name_of(track)
         notes = self.piece_layout.notes(track, name, strip.settings.instrument)
@@ -232,7 +224,7 @@ class Scene:
         if any(track_id in curves.follows for curves in self.performance.tracks.values()):
             return "Your curve leads"
         tracks = self.piece_layout.tracks
-        leaders = (tracks[x] for x in self.curves(track_id).follows if x in tracks)
+        leaders = (tracks[x] for x in self.performance.of(track_id).follows if x in tracks)
         names = [self.direction.name_of(track) for track in leaders]
         return f"Follows {', '.join(names)}" if names else ""
 
@@ -267,7 +259,7 @@ class Scene:
 
     def level_at(self, selection: Selection, beats: float) -> float:
         """Return the selected tracks' mean level at `beats`, or else the ensemble's."""
-        lines = [self.curves(track_id).level for track_id in selection.track_ids]
+        lines = [self.performance.of(track_id).level for track_id in selection.track_ids]
         lines = [line for line in lines or [self.performance.line] if len(line)]
         time_s = self.piece_layout.seconds(beats)
         return float(np.mean([line.at(time_s) for line in lines] or level_of(64)))

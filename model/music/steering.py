@@ -10,7 +10,7 @@ from ..errors import UserError
 from .curve import Floats
 from .locks import Lock
 from .markings import read_marking
-from .piece import Piece
+from .piece import Piece, gaps_in
 
 # A track's id, or None for the whole ensemble.
 TrackIdOrAll = str | None
@@ -97,10 +97,6 @@ class Steering:
         marks += [Mark(beats, text, track, to_beats)] if text else []
         return replace(self, marks=tuple(sorted(marks, key=lambda mark: mark.beats)))
 
-    def nudged(self, nudge: Nudge) -> "Steering":
-        """Return a copy with the nudge added."""
-        return replace(self, nudges=(*self.nudges, nudge))
-
     def rerolled(
         self, from_beats: float, to_beats: float, track: TrackIdOrAll = None
     ) -> "Steering":
@@ -142,8 +138,8 @@ class Steering:
             if not overlaps or track not in (None, lock.track):
                 locks.append(lock)
                 continue
-            parts = (lock.from_beats, from_beats), (to_beats, lock.to_beats)
-            locks += [lock.between(*span) for span in parts if span[0] < span[1]]
+            parts = gaps_in((lock.from_beats, lock.to_beats), [(from_beats, to_beats)])
+            locks += [lock.between(*span) for span in parts]
         return replace(self, locks=tuple(locks))
 
     def tied_to(self, piece: Piece) -> "Steering":

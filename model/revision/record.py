@@ -4,14 +4,13 @@ Undo, copying and saving treat the record and the points alike, so the two stay 
 """
 
 import base64
-import binascii
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Protocol
 
 import numpy as np
 
+from ..music.curve import true_stretches
 from . import points
 from .points import NO_KEYS, ONE_TICK, Flags, Keys
 
@@ -21,15 +20,12 @@ _MOST_BYTES = 2**26
 _MOST_SHIFTS = 32
 
 
-class Source(Protocol):
+@dataclass(frozen=True, eq=False)
+class Source:
     """The notes and controller points of a take, or of a file's track, timed in ticks."""
 
-    @property
-    def notes(self) -> Keys:
-        """Rows of start, end, channel, pitch and velocity."""
-
-    @property
-    def points(self) -> Keys: ...
+    notes: Keys  # start, end, channel, pitch, velocity
+    points: Keys  # of every controller
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +68,7 @@ def read_record(stored: bytes) -> Record | None:
         count, arrays = _LAYOUTS[stored[:2]]
         packed = zlib.decompressobj().decompress(base64.b64decode(stored[2:]), _MOST_BYTES)
         heading, gaps = np.split(np.frombuffer(packed, "<i8"), [count + arrays])
-    except (KeyError, binascii.Error, zlib.error, ValueError):
+    except (KeyError, zlib.error, ValueError):
         return None
     digests, sizes = [*heading[:count].tolist(), 0], heading[count:].tolist()
     if len(sizes) != arrays or sum(sizes) != len(gaps) or sizes[3] != sizes[4] or min(sizes) < 0:
@@ -114,8 +110,7 @@ def origins(record: Record, source: Source) -> Keys:
             break
         move = int(moves[votes.argmax()])
         matches = points.among(present - move, record.drawn) & ~is_tried
-        edges = np.flatnonzero(np.diff(matches, prepend=False, append=False))
-        for first, stop in edges.reshape(-1, 2):
+        for first, stop in true_stretches(matches):
             run = present[first:stop] - move
             if (stop - first > 1 or votes.max() > 4) and _notes_moved_too(
                 record, source, run, move // ONE_TICK

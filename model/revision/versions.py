@@ -15,21 +15,13 @@ import numpy as np
 from ..music.curve import Floats
 from ..music.direction import Direction
 from ..music.keyswitches import music_in
-from ..music.piece import MAX_PIECE_BEATS, Piece, Span, Track, digest_of, no_rows
+from ..music.notes import in_time_order
+from ..music.piece import MAX_PIECE_BEATS, Piece, Span, Track, digest_of, gaps_in, no_rows
 from .alignment import Alignment, Run, align
 from .figures import figures_of, onset_sequence
 from .likeness import are_related
 from .music import FILE, PASSES
-from .runs import (
-    chained,
-    gaps_in,
-    in_place,
-    inverse,
-    joined,
-    outside,
-    with_rewritten_bars,
-    without_old,
-)
+from .runs import chained, in_place, inverse, joined, outside, with_rewritten_bars, without_old
 from .tracks import match_tracks
 
 _FOR_EVER = 2.0 * MAX_PIECE_BEATS
@@ -81,7 +73,7 @@ class Cut:
             notes = notes[edges.searchsorted(notes[:, 0], side="right") % 2 == 1]
             rows.append(np.column_stack((notes, np.full(len(notes), index))))
         notes, names = np.concatenate(rows), tuple(keys.get(x.id, x.id) for x in piece.tracks)
-        return cls(bars, names, notes[notes[:, 0].argsort(kind="stable")])
+        return cls(bars, names, in_time_order(notes))
 
     @cached_property
     def piece(self) -> Piece:

@@ -21,10 +21,10 @@ from hairpin.model.files import stored as stored_forms
 from hairpin.model.files.writing import file_of
 from hairpin.model.music.curve import Curve
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.piece import Marker, Piece
+from hairpin.model.music.piece import Marker
 from hairpin.model.music.steering import Nudge, Steering
 from hairpin.model.revision.music import FILE, Music
-from support.material import FIXTURES, melody
+from support.material import FIXTURES, melody, piece_of_lines
 from support.revisions import Version, spliced
 from support.rig import Rig
 
@@ -33,13 +33,15 @@ PLAYED = FIXTURES / "version-1-played.cue.json"
 
 
 def steered_cue():
-    piece = Piece.of_lines({"Violin": melody(1, 60), "Cello": melody(2, 60)})
+    piece = piece_of_lines({"Violin": melody(1, 60), "Cello": melody(2, 60)})
     piece = replace(piece, markers=(Marker(4, "Verse"),))
     lane = Lane((1,), Curve.of(np.arange(300) / 7, np.arange(300) % 90))
     performance = Performance(
         {"Violin": TrackCurves(lanes={"dynamics": lane}), "Cello": TrackCurves()}
     )
-    steering = Steering().marked(4, "ff").nudged(Nudge(((0, 0), (2, 1.5), (4, 0)), "Cello"))
+    steering = Steering().marked(4, "ff") + Steering.of(
+        [Nudge(((0, 0), (2, 1.5), (4, 0)), "Cello")]
+    )
     steering = steering.rerolled(0, 8).locked(locks_of(piece, performance, (8, 16))).tied_to(piece)
     direction = (
         Direction(steering=steering).changed({"mood": "sad"}).changed({"max": 99}, ["Cello"])
@@ -272,10 +274,10 @@ def test_a_cue_with_a_value_of_any_wrong_kind_is_refused_or_can_be_used():
     for cuts in ([(0, 8), (16, 60)], [(0, 8), (16, 32), (24, 60)]):
         pieces.append(spliced(Version.of(cue.piece), cuts).piece)
     steering = cue.direction.steering.marked(2, "<", "Cello", 6)
-    gestures = cue.gestures.steered(Music(cue.piece), cue.settings, steering)
+    annotations = cue.annotations.steered(Music(cue.piece), cue.settings, steering)
     cut = replace(pieces[0], tracks=pieces[0].tracks[:1])
-    gestures, _ = gestures.revised(Music(cut, source=FILE))
-    content = format.encoded(replace(cue, gestures=gestures, piece=cut))
+    annotations, _ = annotations.revised(Music(cut, source=FILE))
+    content = format.encoded(replace(cue, annotations=annotations, piece=cut))
     paths = [x for x in leaves(json.loads(content)) if x[:1] in (("gestures",), ("curves",))]
     for path, value in itertools.product(paths, ([], {}, None, "", -1, [[1]])):
         stored = json.loads(content)

@@ -8,23 +8,21 @@ import numpy as np
 import pytest
 
 from hairpin.bridge.documents.choices import UndoGroup
-from hairpin.bridge.documents.document import Excerpt
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.files import exports, smf
 from hairpin.model.files.reading import read_song
 from hairpin.model.files.returned import without_our_curves
 from hairpin.model.files.song import Song
-from hairpin.model.files.writing import file_of
+from hairpin.model.files.writing import Excerpt, file_of
 from hairpin.model.folders import data_folder
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.curve import Curve
 from hairpin.model.music.locks import Lock
-from hairpin.model.music.piece import Piece
 from support.cues import ostinato, write_cue
-from support.material import melody
+from support.material import melody, piece_of_lines
 from support.rig import Rig
 
-TUNES = Piece.of_lines({"Violin": melody(1, 50, rests=0.1), "Cello": melody(2, 12, rests=0.1)})
+TUNES = piece_of_lines({"Violin": melody(1, 50, rests=0.1), "Cello": melody(2, 12, rests=0.1)})
 VIOLIN = "Violin/1/1"
 
 
@@ -281,7 +279,7 @@ def with_shorts(path):
     lines = {"Violin": melody(6, 40), "Celli spiccato": ostinato(20, -1), "Harp": melody(7, 40)}
     lines["Timpani"] = melody(8, 40)[3::15]
     played = {k: [n._replace(velocity=dice.randint(55, 95)) for n in x] for k, x in lines.items()}
-    daw = Daw(path, Piece.of_lines(played))
+    daw = Daw(path, piece_of_lines(played))
     daw.set(shorts=1)
     daw.rig.do("/mark", 0, "pp")
     daw.rig.do("/mark", 20, "ff")

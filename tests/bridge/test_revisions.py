@@ -17,6 +17,7 @@ from hairpin.bridge.documents.choices import UndoGroup
 from hairpin.model.errors import UserError
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
+from hairpin.model.files.writing import Excerpt
 from hairpin.model.music import edits
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.locks import stale_spans
@@ -26,13 +27,13 @@ from hairpin.model.music.strip import Strip
 from support import going_back
 from support.corpus import movements
 from support.cues import dynamics, made_up_cue, ostinato, write_cue
-from support.material import FIXTURES, melody, needs_data, songs
+from support.material import FIXTURES, melody, needs_data, piece_of_lines, songs
 from support.revisions import Version, spliced
 from support.rig import Rig
 from support.steering_trials import trial
 
 CUE = made_up_cue(4, 24)
-OTHER = Piece.of_lines({track.name: melody(n, 70) for n, track in enumerate(CUE.tracks)})
+OTHER = piece_of_lines({track.name: melody(n, 70) for n, track in enumerate(CUE.tracks)})
 FIRST, SECOND = (f"{track.name}/1/1" for track in CUE.tracks[:2])
 
 
@@ -166,7 +167,7 @@ def test_a_second_version_starts_with_a_copy_and_leaves_the_first_alone(desk, tm
 
 def test_other_music_inherits_nothing_by_its_path_or_by_a_shared_ostinato(tmp_path):
     def with_ostinato(piece):
-        (figure,) = Piece.of_lines({"Celli": ostinato(48)}).tracks
+        (figure,) = piece_of_lines({"Celli": ostinato(48)}).tracks
         return replace(piece, tracks=(*piece.tracks[:2], figure))
 
     Desk(tmp_path / "cue.mid", with_ostinato(CUE)).steered().rig.close()
@@ -181,7 +182,7 @@ def test_other_music_inherits_nothing_by_its_path_or_by_a_shared_ostinato(tmp_pa
 
 
 def test_hairpins_own_curves_are_known_when_they_come_back_and_an_edit_is_the_users(desk, tmp_path):
-    content = desk.rig.edit(lambda _: desk.document.exported(desk.document.music.key, ()))
+    content = desk.rig.edit(lambda _: desk.document.exported(desk.document.music.key, Excerpt()))
     desk.rig.close()
     piece = Song(smf.parse(content, ""), "").piece
     events = piece.tracks[1].events.copy()
@@ -306,7 +307,7 @@ def test_deleting_moving_and_unlocking_hold_in_every_version_and_a_copy_is_steer
     desk.export(CUE)
     assert desk.marks == [(50, "fff")] and desk.values(FIRST, 64, 72) == locked
     assert {(x.from_beats, x.to_beats) for x in desk.rig.direction.steering.locks} == {(64, 72)}
-    locks = [x.item for x in desk.document.choices.gestures.made if not isinstance(x.item, Mark)]
+    locks = [x.item for x in desk.document.choices.annotations.made if not isinstance(x.item, Mark)]
     assert {(x.from_beats, x.to_beats) for x in locks} == {(64, 80)}, (
         "each is stored as it was made"
     )
@@ -339,7 +340,7 @@ def test_only_steering_that_is_really_left_out_is_said_to_be(desk):
     assert desk.marks == [(16, "ppp"), (56, "fff"), (128, "p")]
 
 
-def test_a_cue_does_not_grow_as_versions_alternate_or_a_gesture_is_made_anew(tmp_path):
+def test_a_cue_does_not_grow_as_versions_alternate_or_a_annotation_is_made_anew(tmp_path):
     desk, sizes = Desk(tmp_path / "cue.mid", CUE, None), []
     versions = CUE, spliced(Version.of(CUE), [(0, 16), (32, 96)]).piece
     desk.rig.do("/mark", 20, "ff")

@@ -20,15 +20,14 @@ from hairpin.model.files.song import Song
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.edits import with_nudges
 from hairpin.model.music.notes import shifted
-from hairpin.model.music.piece import Piece
 from hairpin.model.music.steering import Mark, Nudge, Steering
 from hairpin.model.runtime import sockets
 from support.cues import made_up_cue, write_cue
 from support.live_bridge import eventually
-from support.material import melody
+from support.material import melody, piece_of_lines
 from support.rig import Rig, still_sounding
 
-PIECE = Piece.of_lines({"Violin": melody(1, 200), "Viola": melody(2, 40), "Horn": melody(3, 40)})
+PIECE = piece_of_lines({"Violin": melody(1, 200), "Viola": melody(2, 40), "Horn": melody(3, 40)})
 PROJECT = "/songs/Chase.rpp"
 
 
@@ -244,7 +243,7 @@ def test_a_sweep_under_write_stores_only_the_marks_that_are_left():
     rig.do("/write", 1)
     sweep = [(2 + n / 20, lambda n=n: rig.do("/max", 120 - n)) for n in range(61)]
     rig.play_in_song(melody(1, 30), extra=sweep)
-    assert 3 <= len(rig.live.kept.cue.gestures.made) == len(rig.direction.steering.marks) <= 6
+    assert 3 <= len(rig.live.kept.cue.annotations.made) == len(rig.direction.steering.marks) <= 6
 
 
 def test_marks_ahead_of_the_song_stay_at_their_places_though_it_goes_on_with_a_repeat():

@@ -1,20 +1,21 @@
-"""Converts a cue's gestures, and the versions of its music, to and from JSON values."""
+"""Converts a cue's annotations, and the versions of its music, to and from JSON values."""
 
 import base64
 import json
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..music.piece import Piece
 from ..music.settings import parse_number, parse_whole
+from ..once import once_for_each
 from ..revision.alignment import Run
-from ..revision.gestures import Gestures
+from ..revision.annotations import Annotations
 from ..revision.moving import span_of
 from ..revision.music import SONG, Music
-from ..revision.placing import Gesture, Place
+from ..revision.placing import Annotation, Place
 from ..revision.versions import Cut, Layout, Versions
 from . import stored as coded
 from .stored import Stored, each_from, skipping_damage
@@ -22,14 +23,14 @@ from .stored import Stored, each_from, skipping_damage
 _FURTHEST_BEATS = 1e9
 
 
-def stored_gestures(gestures: Gestures, piece: Callable[[Piece], Stored]) -> Stored:
-    """Encode gestures as JSON values, using `piece` to encode each piece."""
-    versions = gestures.versions
+def stored_annotations(annotations: Annotations, piece: Callable[[Piece], Stored]) -> Stored:
+    """Encode annotations as JSON values, using `piece` to encode each piece."""
+    versions = annotations.versions
     return {
-        "made": list(map(_stored_gesture, gestures.made)),
+        "made": list(map(_stored_annotation, annotations.made)),
         "passes": [
             {"piece": piece(x.piece), "key": x.key, "timeline": x.timeline, "laps": x.laps}
-            for x in gestures.passes.values()
+            for x in annotations.passes.values()
         ],
         "piece": piece(versions.with_gone_tracks),
         "gone": list(versions.gone),
@@ -41,11 +42,13 @@ def stored_gestures(gestures: Gestures, piece: Callable[[Piece], Stored]) -> Sto
     }
 
 
-def gestures_from(stored: Stored, piece: Callable[[Stored], Piece], skipped: list[str]) -> Gestures:
-    """Decode gestures. Damaged ones are skipped and noted in `skipped`."""
+def annotations_from(
+    stored: Stored, piece: Callable[[Stored], Piece], skipped: list[str]
+) -> Annotations:
+    """Decode annotations. Damaged ones are skipped and noted in `skipped`."""
     read = each_from(stored["passes"], lambda x: music_from(x, piece), "steered pass", skipped)
     passes = {music.timeline: music for music in read}
-    made = each_from(stored["made"], _gesture_from, "marking, drag, re-roll or lock", skipped)
+    made = each_from(stored["made"], _annotation_from, "marking, drag, re-roll or lock", skipped)
     made = tuple(x for x in made if x.timeline == SONG or x.timeline in passes)
     seen, layout = dict[str, Layout](), Layout()
     with skipping_damage("the earlier versions", skipped):
@@ -69,7 +72,7 @@ def gestures_from(stored: Stored, piece: Callable[[Stored], Piece], skipped: lis
         parse_number("a place", stored["lowest_beats"], -_FURTHEST_BEATS, 0),
         parse_whole("a count", stored["count"], 0, 2**31),
     )
-    return Gestures(made, versions, passes)
+    return Annotations(made, versions, passes)
 
 
 def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
@@ -80,18 +83,18 @@ def music_from(stored: Stored, piece: Callable[[Stored], Piece]) -> Music:
     )
 
 
-@coded.encoded_once
-def _stored_gesture(gesture: Gesture) -> Stored:
-    stored = coded.stored_item(gesture.item)
-    stored["places"] = [(key, _stored_run(run), slide) for key, run, slide in gesture.places]
+@once_for_each
+def _stored_annotation(annotation: Annotation) -> Stored:
+    stored = coded.stored_item(annotation.item)
+    stored["places"] = [(key, _stored_run(run), slide) for key, run, slide in annotation.places]
     rare = {
-        "timeline": gesture.timeline != SONG and gesture.timeline,
-        "fixes": sorted(gesture.fixes),
+        "timeline": annotation.timeline != SONG and annotation.timeline,
+        "fixes": sorted(annotation.fixes),
     }
     return stored | {name: value for name, value in rare.items() if value}
 
 
-def _gesture_from(stored: Stored) -> Gesture:
+def _annotation_from(stored: Stored) -> Annotation:
     item = coded.item_from(stored)
     first, last = span_of(item)
 
@@ -101,7 +104,7 @@ def _gesture_from(stored: Stored) -> Gesture:
             raise ValueError("it does not lie where it was made")
         return Place(None if key is None else str.strip(key), run, int(slide))
 
-    return Gesture(
+    return Annotation(
         item,
         tuple(place_from(*each) for each in list.copy(stored["places"])),
         str(stored.get("timeline", SONG)),
@@ -111,10 +114,6 @@ def _gesture_from(stored: Stored) -> Gesture:
 
 def _stored_run(run: Run) -> list[list[float]]:
     return [run.old.tolist(), run.new.tolist()]
-
-
-def _runs_from(stored: Iterable[Any]) -> tuple[Run, ...]:
-    return tuple(map(_run_from, stored))
 
 
 def _run_from(stored: Any) -> Run:
@@ -138,12 +137,12 @@ def _stored_layout(layout: Layout) -> Stored:
 
 
 def _layout_from(stored: Stored) -> Layout:
-    first, *later = _runs_from(stored["bars"])
+    first, *later = map(_run_from, stored["bars"])
     keys = {track_id: str.strip(key) for track_id, key in stored["keys"].items()}
     return Layout((first, *later), keys, tuple(map(int, stored["slides"])))
 
 
-@coded.encoded_once
+@once_for_each
 def _stored_seen(versions: Versions) -> str:
     """Encode the earlier versions' layouts, each once, as deflated JSON."""
     digests: dict[Layout, list[str]] = {}
@@ -160,14 +159,12 @@ def _seen_from(stored: str) -> dict[str, Layout]:
     }
 
 
-@coded.encoded_once
+@once_for_each
 def _stored_cut(cut: Cut) -> Stored:
     bars = list(map(_stored_run, cut.bars))
     return {"bars": bars, "keys": cut.keys, "notes": coded.stored_rows(cut.notes)}
 
 
 def _cut_from(stored: Stored) -> Cut:
-    notes = coded.rows_from(stored["notes"], 5)
-    if not np.isin(notes[:, 2:4], np.arange(128)).all():
-        raise ValueError("a pitch or velocity lies outside 0 to 127")
-    return Cut(_runs_from(stored["bars"]), tuple(map(str, stored["keys"])), notes)
+    notes = coded.rows_from(stored["notes"], 5, midi_columns=slice(2, 4))
+    return Cut(tuple(map(_run_from, stored["bars"])), tuple(map(str, stored["keys"])), notes)
