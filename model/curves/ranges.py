@@ -43,7 +43,8 @@ def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floa
             values = _deepened(track, results[index], share, depths)
             usual = values if track is plain else _deepened(plain, plain.values, share, depths)
             # The middle of the range gives way, so that a louder mood stays louder.
-            shift = weights @ (usual - plain.values) / (weights @ _middle(plain, usual) + 1e-9)
+            room = weights @ _middle(plain, usual)
+            shift = weights @ (usual - plain.values) / room if room else 0
             most = np.nan_to_num(track.high - track.low) / 5
             results[index] = values - share * np.clip(shift, -most, most) * _middle(track, values)
     return results

@@ -97,7 +97,7 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
     # Families differ by less, or tracks that double each other would not move as one.
     for family, instrument in {x.family: name for name, x in INSTRUMENTS.items()}.items():
         mood = _BRASS if family == "brass" else NEUTRAL
-        labelled[family] = departure((fitted(instrument, mood=mood) - plain) * 3 / 4, 1)
+        labelled[family] = departure((fitted(instrument, mood=mood) - plain) * 2 / 3, 1)
     return labelled
 
 
