@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ..model.errors import UserError
 from .flags import add_device, number
 
-_PARTS = "passing", "planning", "orchestra", "lateness", "render", "idle", "start"
+_PARTS = "passing", "packets", "planning", "orchestra", "lateness", "render", "idle", "start"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> None:
     devices = ["cpu", *filter(None, [visible_gpu()])]
     parts: dict[str, list[Iterable[BenchmarkRow]]] = {
         "passing": [through_bridge.note_latency(flags, seconds)],
+        "packets": [through_bridge.behind_large_packets(flags, seconds)],
         "planning": [through_bridge.planning(flags, seconds)],
         "orchestra": [through_bridge.whole_orchestra(flags, seconds)],
         "lateness": [through_bridge.lateness(flags, seconds)],

@@ -92,13 +92,14 @@ class RoundTrip:
         self._trips_ms: dict[str, list[float]] = defaultdict(list)
 
     @classmethod
-    def by_osc(cls, client: Client) -> "RoundTrip":
-        """Return a connection that sends and receives through an OSC client."""
+    def by_osc(cls, client: Client, before: Callable[[], object] = tuple) -> "RoundTrip":
+        """Return a connection through an OSC client, which calls `before` ahead of each message."""
         packets: dict[bytes, Message] = {}
 
         def send(message: Message) -> None:
             packet = osc.encode(JUMP[0], 0) if message == JUMP else osc.encode(*message)
             packets[packet] = message
+            before()
             client.send_packet(packet)
 
         return cls(

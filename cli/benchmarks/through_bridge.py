@@ -3,16 +3,21 @@
 import contextlib
 import math
 import os
+import socket
 import subprocess
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import psutil
+from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
+from pythonosc.osc_message import OscMessage
 
 from ...bridge.client import Client
 from ...bridge.launch import PrivateBridge, free_port, hairpin_command
 from ...bridge.midi import ports
+from ...bridge.osc import packets as osc
 from ...model.errors import UserError
 from . import echo
 from .report import BenchmarkRow
@@ -66,6 +71,29 @@ def note_latency(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
         yield BenchmarkRow(
             f"The first note after a jump, {transport}", result, "+1 ms", ours[0] - bare[0] <= 1
         )
+
+
+def behind_large_packets(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
+    """Yield rows with the latency, over an echo, of notes that each follow a packet of 60 kB."""
+    phrase = osc.encode("/phrase", 1, 1, *[0.0, 1.0, 60, 80] * 2990)  # read whole, then refused
+    bundle = OscBundleBuilder(IMMEDIATELY)
+    for _ in range(2140):
+        bundle.add_content(OscMessage(osc.encode("/undo", 0)))
+    with (
+        PrivateBridge(*flags, *ALL_LANES, "--no-midi") as bridge,
+        running(echo_command(echo_port := free_port())),
+    ):
+        for what, sender, packet in (
+            ("its sender's phrase", bridge.client, phrase),
+            ("another sender's bundle", Client(bridge.port), bundle.build().dgram),
+        ):
+            sender.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**17)  # for macOS
+            path = RoundTrip.by_osc(bridge.client, partial(sender.send_packet, packet))
+            play(orchestra(1, seconds), [bare := RoundTrip.by_osc(Client(echo_port)), path])
+            added = path.percentiles_ms(50, 99) - bare.percentiles_ms(50, 99)
+            result = "{:+.2f} ms median, {:+.2f} ms p99".format(*added)
+            is_met = added[0] <= 0.5 and not path.lost
+            yield BenchmarkRow(f"A note right behind {what} of 60 kB", result, "+0.5 ms", is_met)
 
 
 def planning(
