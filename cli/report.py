@@ -12,7 +12,9 @@ from pathlib import Path
 from ..bridge.launch import log_path
 from ..model.atomic import write_atomically
 
-_PACKAGES = "hairpin torch numpy PyQt6 python-rtmidi supriya-midi safetensors chardet"
+_PACKAGES = (
+    "hairpin torch numpy PyQt6 python-rtmidi supriya-midi mido python-osc safetensors chardet"
+)
 _LOG_LINES, _LONGEST_LINE = 200, 1000
 _SHORTEST_STRING = 10
 _TRACEBACK_FRAME = re.compile(r'\s*File ".*?(\w+\.py)", line (\d+), in ([\w<>]+)')

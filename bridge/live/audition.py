@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ...model.errors import UserError
+from ...model.files.smf import data_bytes
 from ...model.music.curve import Floats
 from .. import limits
 from ..midi.messages import SYSEX, Event, Origin, is_well_formed
@@ -65,7 +66,7 @@ class Audition:
             if row[0] > now_s - self._began_s:
                 return
             _, port, *numbers = map(int, row.tolist())
-            data = bytes(numbers[: 2 if 0xC0 <= numbers[0] < 0xE0 else 3])
+            data = bytes(numbers[: 1 + data_bytes(numbers[0])])
             event = Event(Origin.MIDI, min(port, limits.PORT_PAIRS - 1), data)
             self._next += 1
             self._sounding.see(event)

@@ -3,10 +3,14 @@
 from enum import Enum
 from typing import NamedTuple
 
-from ...model.files.smf import NOTE_OFF, NOTE_ON
+from mido.messages.specs import SPEC_BY_TYPE
+
+from ...model.files.smf import NOTE_OFF, NOTE_ON, SYSEX, data_bytes
 from ...model.music.controllers import ALL_NOTES_OFF, ALL_SOUND_OFF, CONTROL, SOSTENUTO, SUSTAIN
 
-SYSEX, POSITION, CLOCK, START, CONTINUE, STOP = 0xF0, 0xF2, 0xF8, 0xFA, 0xFB, 0xFC
+POSITION, CLOCK, START, CONTINUE, STOP = (
+    SPEC_BY_TYPE[kind]["status_byte"] for kind in ("songpos", "clock", "start", "continue", "stop")
+)
 
 
 class Origin(Enum):
@@ -42,11 +46,10 @@ def on_channel(origin: Origin, channel: int, kind: int, first: int, second: int)
 
 def is_well_formed(data: bytes) -> bool:
     """Return whether the bytes are a valid MIDI message. JACK passes on whatever was written."""
-    if not data or data[0] < 0x80:
+    if not data or data[0] < NOTE_OFF:
         return False
-    if data[0] >= SYSEX:
-        return data[0] != POSITION or len(data) == 3
-    return len(data) == (2 if 0xC0 <= data[0] < 0xE0 else 3) and max(data[1:]) < 0x80
+    # A back end may hand over a long sysex message in pieces.
+    return data[0] == SYSEX or (len(data) == 1 + data_bytes(data[0]) and data[1:].isascii())
 
 
 def starts_note(data: bytes) -> bool:

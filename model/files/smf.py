@@ -9,6 +9,8 @@ from functools import cached_property, lru_cache
 from operator import itemgetter
 from pathlib import Path
 
+from mido.messages.specs import SPEC_BY_STATUS
+
 from ..errors import UserError
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -23,7 +25,7 @@ END_OF_TRACK, TEMPO, TIME_SIGNATURE, SEQUENCER_DATA = 0x2F, 0x51, 0x58, 0x7F
 Event = tuple[int, bytes]
 Track = list[Event]
 
-_DATA_BYTES = {0xC0: 1, 0xD0: 1, 0xF1: 1, 0xF2: 2, 0xF3: 1}
+_DATA_BYTES = {key: x["length"] - 1 for key, x in SPEC_BY_STATUS.items() if key != SYSEX}
 _ENCODINGS = "utf-8", "cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5"
 _LONGEST_DELTA = 2**28 - 1
 
@@ -56,7 +58,7 @@ class MidiFile:
 
 def data_bytes(status: int) -> int:
     """Return how many data bytes follow that status byte."""
-    return _DATA_BYTES.get(status & 0xF0, 2) if status < SYSEX else _DATA_BYTES.get(status, 0)
+    return _DATA_BYTES.get(status, 0)
 
 
 def meta(kind: int, payload: bytes = b"") -> bytes:
