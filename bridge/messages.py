@@ -60,7 +60,7 @@ class Position(NamedTuple):
 class Commands(NamedTuple):
     """The commands of one OSC packet, for the service to run in order."""
 
-    messages: list[tuple[str, list[Any]]]
+    messages: list[bytes]  # undecoded
     sender: Address
     reply_to: Address  # where questions are answered
     patch: Address  # where changes are announced

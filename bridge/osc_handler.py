@@ -1,11 +1,11 @@
 """Handles OSC packets in the note process."""
 
-import difflib
 import math
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..model.errors import UserError
 from ..model.files import smf
@@ -17,7 +17,7 @@ from .clock.transport import parse_meter, parse_tempo
 from .live.core import Core
 from .midi.messages import Origin, on_channel
 from .osc import packets as osc
-from .osc.addresses import ADDRESSES, ANSWERS
+from .osc.addresses import ADDRESSES, ANSWERS, QUESTIONS, read_message
 from .osc.answers import OscOutput, in_packets, level_packet
 from .osc.packets import Address, Value
 from .planner import Planner
@@ -26,6 +26,10 @@ from .service_link import ServiceLink
 # A patch that opens a cue and then plays expects that order, so its notes wait for its commands:
 # this long while nothing sounds, and this long while something does.
 _COMMAND_WAIT_S, _COMMAND_WAIT_IN_MUSIC_S = 0.05, 0.005
+# A longer bundle is read a slice at a time, between other senders' notes.
+_SHORT_BYTES, _SLICE_S = 1000, 0.00005
+_MAX_BACKLOG = 256  # packets
+_STATUS = osc.encode("/status")
 
 
 class Call(NamedTuple):
@@ -46,8 +50,9 @@ class OscHandler:
         self.turns_s: list[float] | None = None  # the longest loop turn's CPU time, and the count
         self._core, self._planner, self._service = core, planner, service
         self._answers, self._own_port, self._version = answers, own_port, version("hairpin")
-        # (number of the command that it waits for, address, call, arguments)
-        self._waiting: deque[tuple[int, str, Call, list[Any]]] = deque()
+        # (number of the command that it waits for, call, message)
+        self._waiting: deque[tuple[int, Call, bytes]] = deque()
+        self._backlog: deque[tuple[Address, Iterator[None]]] = deque()  # packets half handled
         self._last_command: dict[Address, int] = {}
         self._warned_s = -math.inf
         self._written_s: dict[int | None, float] = {}  # when each Level fader moved, under Write
@@ -69,36 +74,58 @@ class OscHandler:
             "/quit": self.quit,
         }
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a packet is still being read."""
+        return bool(self._backlog)
+
     def handle(self, now_s: float, packet: bytes, sender: Address) -> None:
-        """Decode a packet, then play, queue or forward each message. A bad one gets an /error."""
-        found: list[tuple[str, list[Any]]] = []
+        """Play, queue or forward each message of a packet. A bad one gets an /error."""
+        steps = self._handling(Call(now_s, sender), packet)
+        is_long = len(packet) > _SHORT_BYTES and packet.startswith(osc.BUNDLE)
+        if is_long or any(sender == earlier for earlier, _ in self._backlog):
+            self._backlog.append((sender, steps))
+            if len(self._backlog) <= _MAX_BACKLOG:
+                return
+            steps = self._backlog.popleft()[1]
+        for _ in steps:
+            pass
+
+    def _handling(self, call: Call, packet: bytes) -> Iterator[None]:
+        """Handle a packet, with a pause after each message.
+
+        Commands go to the service undecoded, since a long one takes milliseconds to decode.
+        """
+        sender, own, commands, is_change = call.sender, list[bytes](), list[bytes](), False
         try:
             for element in osc.elements(packet):
-                try:
-                    found += _validated(*osc.decode(element))
-                except UserError as error:  # the rest of a bundle may hold note-offs
-                    self._send_error(sender, error)
+                if (name := osc.name_of(element)) in self._handlers:
+                    own.append(element)
+                elif name not in ANSWERS:
+                    own += [b""] * (not commands)  # they all go where the first one stands
+                    commands.append(element)
+                    is_change |= name in ADDRESSES and name not in QUESTIONS
+                yield
         except UserError as error:
             self._send_error(sender, error)
-        if found == [("/status", [])] and sender in self._answers.subscribers:
+        if packet == _STATUS and sender in self._answers.subscribers:
             # A panel only checks that we are alive. A patch's /status waits for its commands.
             ready = self._planner.ready or ("", "loading")
             self._answers.send(sender, osc.encode("/status", self._version, *ready))
             return
-        commands = [each for each in found if each[0] not in self._handlers]
-        call = Call(now_s, sender)
-        for name, values in found:
-            if name in self._handlers:
-                after = self._last_command.get(sender, 0)
-                if self._waiting or after > self._service.done:
-                    self._waiting.append((after, name, call, values))
-                else:
-                    self._run_handler(name, call, values)
-            elif commands:
+        for element in own:
+            after = self._last_command.get(sender, 0)
+            if not element:
                 self._send_to_service(call, commands)
-                self._last_command[sender], commands = self._service.asked, []
+                if is_change:
+                    self._last_command[sender] = self._service.asked
+            elif self._waiting or after > self._service.done:
+                self._waiting.append((after, call, element))
+            else:
+                self._run_handler(call, element)
+            yield
 
-    def _send_to_service(self, call: Call, commands: list[tuple[str, list[Any]]]) -> None:
+    def _send_to_service(self, call: Call, commands: list[bytes]) -> None:
         """Send commands to the service, or drop them with an error if too many are pending."""
         answers, sender = self._answers, call.sender
         if self._service.asked - self._service.done < limits.WAITING_COMMANDS:
@@ -109,24 +136,31 @@ class OscHandler:
             self._send_error(sender, UserError("too many commands are waiting; send more slowly"))
 
     def advance(self, now_s: float) -> None:
-        """Play the queued messages whose earlier commands are done, or have taken too long."""
+        """Read on in the backlog, and play the messages whose commands are done or too slow."""
+        until_s = time.perf_counter() + _SLICE_S
+        while self._backlog and time.perf_counter() < until_s:
+            if next(self._backlog[0][1], "done"):
+                self._backlog.popleft()
         self._let_marks_take_over(now_s)
         timeout_s = _COMMAND_WAIT_IN_MUSIC_S if self._core.is_busy else _COMMAND_WAIT_S
         while self._waiting:
-            after, name, call, values = self._waiting[0]
+            after, call, element = self._waiting[0]
             if after > self._service.done and now_s - call.now_s < timeout_s:
                 return
             if after > self._service.done:  # the rest need not wait for that command again
                 self._last_command.pop(call.sender, None)
             self._waiting.popleft()
-            self._run_handler(name, call._replace(now_s=max(now_s, self._core.now_s)), values)
+            self._run_handler(call._replace(now_s=now_s), element)
         if self._service.done == self._service.asked:
             self._last_command.clear()
 
-    def _run_handler(self, name: str, call: Call, values: list[Any]) -> None:
-        """Run the handler for an address, and reply with /error if it raises UserError."""
+    def _run_handler(self, call: Call, element: bytes) -> None:
+        """Decode a message and run its handler, and reply with /error if it is refused."""
         try:
-            self._handlers[name](call, *values)
+            if len(element) > _SHORT_BYTES:
+                raise UserError(f"that {osc.name_of(element)} is far too long; see docs/osc.md")
+            name, values = read_message(element)
+            self._handlers[name](call._replace(now_s=max(call.now_s, self._core.now_s)), *values)
         except UserError as error:
             self._send_error(call.sender, error)
 
@@ -192,7 +226,7 @@ class OscHandler:
             raise UserError("that is the bridge's own port; subscribe with the one you listen on")
         if self._answers.subscribe(call.now_s, address):
             self._answers.send_series([osc.encode("/error", x) for x in self.notices], (address,))
-        self._send_to_service(call, [("/subscribe", [address])])
+        self._send_to_service(call, [osc.encode("/subscribe", address[1])])
 
     def _timing(self, call: Call) -> None:
         """Handle /timing: reply with the plan latencies and longest loop turn, and reset them."""
@@ -209,21 +243,3 @@ class OscHandler:
     def quit(self, *_: object) -> None:
         """Ask the server's loop to end. It also serves as a signal handler."""
         self.is_quitting = True
-
-
-def _validated(address: str, values: list[Any]) -> list[tuple[str, list[Any]]]:
-    """Return [(address without prefix, values)], or [] for one of our own replies.
-
-    Raise UserError for an unknown address or a wrong number of values.
-    """
-    name = address.removeprefix(osc.PREFIX) if address.startswith(osc.PREFIX) else ""
-    if name not in ADDRESSES:
-        if name in ANSWERS:
-            return []
-        close = difflib.get_close_matches(address.removeprefix(osc.PREFIX)[:40], ADDRESSES, 1)
-        cure = f"did you mean {osc.PREFIX}{close[0]}?" if close else "see docs/osc.md"
-        raise UserError(f"unknown address {address!r:.60}; {cure}")
-    if len(values) not in ADDRESSES[name].counts:
-        usage = ADDRESSES[name].usage or "no arguments"
-        raise UserError(f"{address} takes {usage}, not {len(values)} values")
-    return [(name, values)]

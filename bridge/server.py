@@ -184,9 +184,8 @@ class Server:
             self._is_work_overdue, is_left = False, True  # what came before the signal is read
             while is_left and time.perf_counter() < until_s:
                 self._guarded_turn()
-                is_left = (
-                    service.asked > service.done or bool(self._packets) or self._has_unread_midi
-                )
+                is_left = service.asked > service.done or handler.is_busy
+                is_left |= bool(self._packets) or self._has_unread_midi
 
     def _guarded_turn(self) -> None:
         """Wait for input and run one turn. After an internal error, release all notes and go on."""
@@ -213,6 +212,7 @@ class Server:
             self._packets
             or self._has_unread_midi
             or self._planner.is_busy
+            or self._handler.is_busy
             or service.process.received
         ):
             return 0
@@ -288,7 +288,9 @@ class Server:
             self._input_count += notes
             if time.perf_counter() > until_s:
                 return
-        if self._has_stalled and not select.select([self._udp], [], [], 0)[0]:
+        if self._has_stalled and not (
+            self._handler.is_busy or select.select([self._udp], [], [], 0)[0]
+        ):
             self._has_stalled = False
             self._core.recorder.skip_notes(self._core.now_s, False)
 

@@ -1,20 +1,23 @@
-"""Encodes and decodes OSC. python-osc would delay a note by milliseconds on a long list."""
+"""Encodes and decodes OSC with python-osc, and adds the bounds and the checks that it lacks."""
 
+import contextlib
 import math
 import re
 import socket
-import struct
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pythonosc.osc_message import OscMessage, ParseError
+from pythonosc.osc_message_builder import OscMessageBuilder
 
 from ...model.errors import UserError
 from .. import limits
 
 PREFIX = "/hairpin"
 HOST, PORT, REPLY_PORT = "127.0.0.1", 7430, 7431
-_BUNDLE, _BUNDLE_HEADER = b"#bundle\0", 16
-_HEAD = re.compile(rb"(/[^\0]*)\0{1,4}(?:,([^\0]*)\0|\Z)")
-_RUNS = re.compile(rb"[ifdh]+|[sTF]")
+BUNDLE, _BUNDLE_HEADER = b"#bundle\0", 16
+_NAME = re.compile(PREFIX.encode() + rb"([ -~]{1,40})\0")
+_HEAD = re.compile(rb"/[^\0]*+\0{1,4}(?:,([ifdhsTF]*+)\0|\Z)")
 
 Value = int | float | str
 Address = tuple[str, int]
@@ -27,34 +30,20 @@ class Message(NamedTuple):
 
 def encode(address: str, *values: Value) -> bytes:
     """Return an OSC message, with /hairpin put before the address."""
-    tags, body = [","], []
+    builder = OscMessageBuilder(PREFIX + address)
     for value in values:
-        if isinstance(value, str):
-            tags.append("s")
-            body.append(_padded(value))
+        if isinstance(value, str):  # a file's name may not be Unicode
+            builder.add_arg(value.replace("\0", " ").encode(errors="replace").decode())
         else:
-            tags.append("f" if isinstance(value, float) else "i")
-            body.append(struct.pack(">" + tags[-1], value))
-    return b"".join((_padded(PREFIX + address), _padded("".join(tags)), *body))
-
-
-def _padded(text: str) -> bytes:
-    """Return text as an OSC string: null-terminated, and padded to a multiple of four bytes."""
-    data = text.replace("\0", " ").encode(errors="replace")  # a file's name may not be Unicode
-    return data + bytes(4 - len(data) % 4)
-
-
-def bundle(messages: Iterable[bytes]) -> bytes:
-    """Return an OSC bundle. The bridge handles its messages with no note or value in between."""
-    at_once = (1).to_bytes(8)
-    return _BUNDLE + at_once + b"".join(len(each).to_bytes(4) + each for each in messages)
+            builder.add_arg(value, "f" if isinstance(value, float) else "i")
+    return builder.build().dgram
 
 
 def elements(packet: bytes, depth: int = 0) -> Iterator[bytes]:
     """Yield a packet's undecoded messages in order, flattening bundles and ignoring time tags."""
     if len(packet) > limits.PACKET_BYTES:
         raise UserError(f"a packet is over {limits.PACKET_BYTES} bytes; send less at a time")
-    if not packet.startswith(_BUNDLE):
+    if not packet.startswith(BUNDLE):
         yield packet
         return
     if depth >= limits.BUNDLE_DEPTH:
@@ -68,41 +57,36 @@ def elements(packet: bytes, depth: int = 0) -> Iterator[bytes]:
         at += 4 + size
 
 
+def name_of(element: bytes) -> str:
+    """Return a message's address after /hairpin, or else "", without reading its values."""
+    return found[1].decode() if (found := _NAME.match(element)) else ""
+
+
 def decode(element: bytes) -> Message:
     """Return one OSC message's address and values, or raise UserError if it is malformed."""
-    head = _HEAD.match(element)
-    runs = _RUNS.findall(head[2] or b"") if head else []
-    if not head or sum(map(len, runs)) != len(head[2] or b""):
+    if not (head := _HEAD.match(element)):
         raise UserError("a packet is not an OSC message of numbers and text; check the sender")
-    values: list[Any] = []
-    at, is_finite = head.end(), True
     try:
-        address = head[1].decode()
-        for run in runs:
-            at += -at % 4
-            if run in (b"T", b"F"):
-                values.append(int(run == b"T"))
-            elif run == b"s":
-                values.append(element[at : (end := element.index(0, at))].decode())
-                at = end + 1
-            else:
-                layout = struct.Struct(b">" + run.replace(b"h", b"q"))
-                values += (numbers := layout.unpack_from(element, at))
-                at, is_finite = at + layout.size, is_finite and math.isfinite(sum(numbers))
-        if len(element) % 4:
-            raise ValueError
-    except (ValueError, struct.error):
+        message, tags = OscMessage(element), head[1] or b""
+        values = [x if isinstance(x, str | float) else int(x) for x in message]
+        # python-osc would take a float that is missing for 0.
+        texts = (x.encode() for x in (message.address, *values) if isinstance(x, str))
+        words = sum(len(x) // 4 + 1 for x in (*texts, *[b"," + tags] * bool(tags)))
+        if 4 * (words + sum(map(tags.count, b"ifddhh"))) > len(element):
+            raise ParseError
+    except (ParseError, UnicodeError):
         raise UserError("an OSC message is cut short or not UTF-8; check the sender") from None
-    if not is_finite:
-        raise UserError(f"{address[:60]} holds NaN or infinity; send ordinary numbers")
-    return Message(address, values)
+    if not math.isfinite(sum(x for x in values if isinstance(x, float))):
+        raise UserError(f"{message.address[:60]} holds NaN or infinity; send ordinary numbers")
+    return Message(message.address, values)
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Return a bound, non-blocking UDP socket with a buffer large enough for a burst."""
     udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    try:
+    with contextlib.suppress(OSError):  # macOS may refuse so much, where Linux grants less
         udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 * 2**20)
+    try:
         udp.bind((host, port))
     except OSError:
         udp.close()

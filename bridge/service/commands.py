@@ -1,18 +1,23 @@
 """Runs the OSC commands, one at a time and in the order in which they came."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
+from itertools import product
 from typing import Any
 
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
-from ...model.music.instruments import AUTO
+from ...model.music.instruments import AUTO, INSTRUMENT_NAMES
+from ...model.music.libraries import LIBRARIES
+from ...model.music.moods import MOOD_NAMES
 from ...model.music.names import plain_words
 from ...model.music.piece import MAX_PIECE_BEATS
-from ...model.music.settings import parse_number, parse_switch, parse_whole
+from ...model.music.roles import ROLE_NAMES
+from ...model.music.settings import OFF, parse_number, parse_switch, parse_whole
 from ...model.music.steering import Steering, TrackIdOrAll
 from ...model.music.strip import NAME_CHARACTERS, STRIP_NAMES
 from ...model.runtime.catalog import model_names
@@ -23,10 +28,19 @@ from ..documents.workspace import Workspace
 from ..live.lookahead import Lookahead
 from ..messages import Answer, Commands
 from ..osc import packets as osc
-from ..osc.packets import Address, Value
+from ..osc.addresses import read_message
+from ..osc.packets import Value
 from . import phrases
 from .state import State
 from .writer import Writer
+
+_CHOICES: dict[str, Callable[[], Sequence[str]]] = {
+    "mood": lambda: (AUTO, *MOOD_NAMES),
+    "instrument": lambda: (AUTO, *INSTRUMENT_NAMES),
+    "role": lambda: (AUTO, *ROLE_NAMES),
+    "library": lambda: (OFF, *LIBRARIES),
+    "model": model_names,
+}
 
 
 class CommandRunner:
@@ -48,6 +62,9 @@ class CommandRunner:
         self._version = version("hairpin")
         self._handlers: dict[str, Callable[..., None]] = {
             **{f"/{name}": partial(self._setting, name) for name in STRIP_NAMES},
+            "/range": self._range,
+            "/get": self._get,
+            "/choices": self._choices,
             "/mark": self._mark,
             "/lock": self._lock,
             "/unlock": partial(self._steer, Steering.unlocked),
@@ -79,28 +96,65 @@ class CommandRunner:
 
         A packet is one undo step, and so are all the packets of a slider's sweep.
         """
-        names, whose = zip(*((name[1:], str(x[1:2])) for name, x in packet.messages), strict=True)
-        sweep = UndoGroup.of_settings(set(names), set(whose))
-        self._gesture = sweep if sweep.key else UndoGroup(object(), is_timed=False)
         self._packet, self._asked, self._answers = packet, set[tuple[str, int]](), list[Answer]()
-        for name, values in packet.messages:
-            try:
+        commands = []
+        for element in packet.messages:
+            with self._refusing():
+                commands.append(read_message(element))
+        names = {"min" if name == "/range" else name[1:] for name, _ in commands}
+        whose = {str(values[1 + (name == "/range") :][:1]) for name, values in commands}
+        sweep = UndoGroup.of_settings(names, whose)
+        self._gesture = sweep if sweep.key else UndoGroup(object(), is_timed=False)
+        for name, values in commands:
+            with self._refusing():
                 self._handlers[name](*values)
-            except (UserError, OSError) as error:
-                refusal = osc.encode("/error", str(error)[:1000])
-                self._answers.append(Answer([refusal], (packet.reply_to,), to_subscribers=True))
         return self._asked, self._answers
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        """Answer a user's error in the `with` block with /error."""
+        try:
+            yield
+        except (UserError, OSError) as error:
+            refusal = osc.encode("/error", str(error)[:1000])
+            self._answers.append(Answer([refusal], (self._packet.reply_to,), to_subscribers=True))
+
+    def _reply(self, *packets: bytes) -> None:
+        """Answer the sender alone."""
+        self._answers.append(Answer([*packets], (self._packet.reply_to,)))
 
     def _parse_channel(self, value: Value) -> int:
         """Parse a channel number, or raise UserError if the bridge has no such channel."""
         return parse_whole("the channel", value, 1, len(self._state.channels))
 
     def _setting(self, name: str, value: Value, channel: Value | None = None) -> None:
-        """Change one setting of the live document, on one channel or on all."""
+        self._change({name: _chosen(name, value)}, channel)
+
+    def _range(self, low: Value, high: Value, channel: Value | None = None) -> None:
+        self._change({"min": low, "max": high}, channel)
+
+    def _change(self, values: dict[str, Value], channel: Value | None) -> None:
+        """Change settings of the live document, on one channel or on all."""
         numbers = self._state.channels if channel is None else [self._parse_channel(channel)]
         track_ids = None if channel is None else [str(numbers[0])]
-        self._writer.change({name: value}, track_ids, self._gesture)
-        self._asked |= {(name, number) for number in numbers}
+        self._writer.change(values, track_ids, self._gesture)
+        self._asked |= set(product(values, numbers))
+
+    def _get(self, name: Value, channel: Value | None = None) -> None:
+        """Handle /get: answer with one value of the state, for one channel or for each."""
+        self._state.refresh_file_lists()
+        # 0 is the bridge's own channel, and what is the bridge's holds on every channel.
+        numbers = {0, self._parse_channel(channel)} if channel else {0, *self._state.channels}
+        found = [x for n in sorted(numbers) for x in self._state.packets(n, str(name))]
+        if not found:
+            raise UserError(f"the state holds no {name!r:.40}; see docs/osc.md")
+        self._reply(*found[-1:] if channel else found)
+
+    def _choices(self, name: Value) -> None:
+        """Handle /choices: answer with the values that a menu for that setting offers."""
+        if name not in _CHOICES:
+            raise UserError(f"{name!r:.40} has no list of choices; use {', '.join(_CHOICES)}")
+        self._reply(osc.encode("/choices", name, *_CHOICES[str(name)]()))
 
     def _target(self, channel: Value | None) -> tuple[Document, str, list[TrackIdOrAll]]:
         """Return the document, its music's key and the tracks that a steering command is for.
@@ -169,7 +223,7 @@ class CommandRunner:
 
     def _model(self, name: Value) -> None:
         """Handle /model: switch the live and the shown document to the named model."""
-        if name not in (names := model_names()):
+        if (name := _chosen("model", name)) not in (names := model_names()):
             raise UserError(f"no model is called {name!r:.40}; use {', '.join(names)}")
         for document in {self._workspace.live, self._workspace.shown}:
             document.use_model(str(name), self._gesture)
@@ -200,13 +254,12 @@ class CommandRunner:
     def _status(self) -> None:
         """Handle /status: answer with the version, the model and the device."""
         state = self._state.of_bridge()
-        packet = osc.encode("/status", self._version, state.model, state.status.device)
-        self._answers.append(Answer([packet], (self._packet.reply_to,)))
+        self._reply(osc.encode("/status", self._version, state.model, state.status.device))
 
-    def _subscribe(self, address: Address) -> None:
+    def _subscribe(self, port: int) -> None:
         """Send the whole state to a new subscriber."""
         self._state.refresh_file_lists()
-        self._answers.append(Answer(self._state.whole(), (address,)))
+        self._answers.append(Answer(self._state.whole(), ((self._packet.sender[0], port),)))
 
     def _phrase_part(self, label: Value, *values: Value) -> None:
         """Handle /phrase/add: buffer some notes of a long phrase."""
@@ -236,8 +289,15 @@ class CommandRunner:
         number, live = self._parse_channel(channel), self._workspace.live
         self._workspace.add_current_pass()
         made = live.curves(live.last_played(str(number)))
-        packets = list(phrases.pass_answer(number, made.piece, made.performance))
-        self._answers.append(Answer(packets, (self._packet.reply_to,)))
+        self._reply(*phrases.pass_answer(number, made.piece, made.performance))
+
+
+def _chosen(name: str, value: Value) -> Value:
+    """Return the choice that a number stands for, if the setting has choices, or else the value."""
+    if name not in _CHOICES or isinstance(value, str):
+        return value
+    choices = _CHOICES[name]()
+    return choices[parse_whole(f"the {name}", value, 0, len(choices) - 1)]
 
 
 def _parse_beats(value: Value) -> float:

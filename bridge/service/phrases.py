@@ -66,6 +66,7 @@ class PartialPhrases:
         if len(values) % 4 or str in set(map(type, values)):
             raise UserError("each note of a phrase is four numbers: start, length, pitch, velocity")
         rows = np.vstack((earlier, np.array(values, dtype=float).reshape(-1, 4)))
+        rows[:, 2:] = np.where(rows[:, 2:] < 1, rows[:, 2:], np.floor(rows[:, 2:] + 0.5))
         is_valid = (rows >= (0, 1e-4, 0, 1)).all(1) & (rows[:, :2].sum(1) <= limits.PHRASE_S)
         is_valid &= ((rows[:, 2:] <= 127) & (rows[:, 2:] % 1 == 0)).all(1)
         if not is_valid.all():

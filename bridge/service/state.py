@@ -150,16 +150,16 @@ class State:
             if packets:
                 self._send(Answer(packets, addresses, to_subscribers=True))
 
+    def packets(self, channel: int, only: str | None = None) -> list[bytes]:
+        """Return /state for each of a channel's values, or for the one named. 0 is the bridge."""
+        strip = self._workspace.live.choices.played.strip(str(channel))
+        values = _values_of(strip) if channel else self._values_of_bridge()
+        named = {"level": level_packet(self.status.levels, channel or None)}
+        named |= {name: _packet("/state", name, x, channel) for name, x in values.items()}
+        return [packet for name, packet in named.items() if only in (None, name)]
+
     def whole(self) -> list[bytes]:
         """Return OSC packets for the entire state: the bridge, the defaults and every channel."""
-        settings, levels = self._workspace.live.choices.played, self.status.levels
-        packets = [
-            osc.encode("/state", name, value, 0) for name, value in self._values_of_bridge().items()
-        ]
-        packets.append(level_packet(levels, None))
-        packets += (_packet("/defaults", *pair) for pair in _values_of(settings.defaults).items())
-        for channel in self.channels:
-            values = _values_of(settings.strip(str(channel)))
-            packets.append(level_packet(levels, channel))
-            packets += (_packet("/state", name, value, channel) for name, value in values.items())
-        return packets
+        defaults = _values_of(self._workspace.live.choices.played.defaults)
+        packets = [*self.packets(0), *(_packet("/defaults", *pair) for pair in defaults.items())]
+        return packets + [packet for number in self.channels for packet in self.packets(number)]

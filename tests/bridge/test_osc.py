@@ -15,9 +15,11 @@ from hairpin.bridge.launch import hairpin_command
 from hairpin.bridge.osc import packets as osc
 from hairpin.bridge.osc.addresses import ADDRESSES, ANSWERS
 from hairpin.model.errors import UserError
+from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.settings import Settings
 from support.live_bridge import Ear, LiveBridge, bundle, eventually, packet
 from support.material import ROOT, melody, rendered
+from support.rig import Rig
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +105,14 @@ BAD = {
     "pattern": packet("/*", 1),
     "pitch": packet("/note", 128, 80),
     "channel": packet("/note", 60, 80, 17),
-    "half a pitch": packet("/note", 60.5, 80),
+    "a velocity from 0 to 1": packet("/note", 60, 0.8),
+    "a mood past the last": packet("/mood", 20),
+    "a range upside down": packet("/range", 90, 20),
+    "no such value": packet("/get", "colour"),
+    "no such list": packet("/choices", "min"),
+    "a missing float": packet("/variation", 0.5)[:-4],
+    "a missing float after text": packet("/mood", "sad", 1.0)[:-4],
+    "a long note": packet("/note", *[60] * 5000),
     "too few": packet("/note", 60),
     "mood": packet("/mood", "angry"),
     "look-ahead": packet("/lookahead", "99bars"),
@@ -163,11 +172,77 @@ def test_a_long_phrase_comes_in_parts_that_macos_can_send(bridge):
     assert "earlier part" in bridge.all("/error")[1][0]
 
 
-def test_our_packets_are_those_of_python_osc():
-    values = ["", "abc", "Скрипка", -7, 0.5, "four", 2**31 - 1]
-    assert osc.encode("/name", *values) == packet("/name", *values)
-    values += [True, False, 2**40]
-    assert osc.decode(packet("/name", *values)) == ("/hairpin/name", values)
+def test_every_kind_of_value_survives_a_packet():
+    values = ["", "abc", "Скрипка", np.int64(-7), np.float64(0.5), "four", 2**31 - 1]
+    assert osc.decode(osc.encode("/name", *values)) == ("/hairpin/name", values)
+    assert osc.decode(osc.encode("/name", "a\0\udcff")).values == ["a ?"]
+    assert str(osc.decode(packet("/name", True, False, 2**40)).values) == f"[1, 0, {2**40}]"
+
+
+def test_floats_are_rounded_where_whole_numbers_are_wanted():
+    rig = Rig()
+    assert not rig.do("/min", 20.4, 1.2) + rig.do("/max", 127.3) + rig.do("/controller", 10.6)
+    assert not rig.do("/variation", 0.25) + rig.do("/depth", 1.5) + rig.do("/meter", 3.1, 3.9)
+    assert not rig.do("/note", 60.5, 79.6, 2.0) + rig.do("/phrase", 1, 1.2, 0.5, 1.5, 60.4, 80.5)
+    settings = rig.direction.strip("1").settings
+    assert (settings.limits, settings.controllers) == ((20, 127), (11,))
+    assert (settings.variation, settings.depth) == (0.25, 1.5)
+    assert rig.passed()[-1][1] == bytes((0x91, 61, 80))
+    for address, scale in (("/min", "0 to 127"), ("/mood", "0 to 19"), ("/seed", "0 to 2")):
+        assert scale in str(rig.do(address, 0.5))
+
+
+@pytest.mark.parametrize("name", ["mood", "instrument", "role", "library", "model"])
+def test_a_menu_is_filled_from_choices_and_sends_a_place_or_a_name(name):
+    rig = Rig()
+    rig.do("/choices", name)
+    ((named, *choices),) = rig.all("/choices")
+    assert named == name and len(choices) > 1 and (name != "mood" or choices[1:] == [*MOOD_NAMES])
+    for place, choice in enumerate(choices[:1] if name == "model" else choices):
+        for value in (float(place), choice):
+            assert not rig.do(f"/{name}", value)
+            rig.answers.clear()
+            rig.do("/get", name, 3)
+            assert rig.all("/state") == [[name, choice, 0 if name == "model" else 3]]
+
+
+def test_a_range_moves_past_its_old_place_and_a_sweep_is_one_undo_step():
+    rig = Rig()
+    for low in (10, 60, 100, 20):
+        assert not rig.do("/range", low, low + 20, 2)
+    assert [rig.direction.strip(x).settings.limits for x in "12"] == [(0, 127), (20, 40)]
+    rig.answers.clear()
+    rig.do("/get", "max")
+    assert rig.all("/state") == [["max", 40 if n == 2 else "auto", n] for n in range(1, 17)]
+    rig.do("/undo")
+    assert rig.direction.strip("2").settings.limits == (0, 127)
+
+
+def test_no_large_packet_is_read_ahead_of_a_note(monkeypatch):
+    rig, sizes, decode = Rig(), [], osc.OscMessage
+    monkeypatch.setattr(osc, "OscMessage", lambda data: sizes.append(len(data)) or decode(data))
+    monkeypatch.setattr(rig.link.process, "send", lambda message: None)  # a service that is slow
+    other = osc.HOST, 4
+    rig.playing.handle(rig.now, bundle(*[packet("/cc", 5, 7, 2)] * 1500), other)
+    rig.playing.handle(rig.now, packet("/note", 50, 80, 2), other)
+    rig.post(packet("/phrase", 1, 1, *[0.0, 1.0, 60, 80] * 2500))
+    rig.post(packet("/note", 60, 80))
+    rig.core.advance(rig.now)
+    assert [x for _, x in rig.passed()] == [bytes((0x90, 60, 80))] and max(sizes) < 100
+    while rig.playing.is_busy:
+        rig.playing.advance(rig.now)
+    rig.core.advance(rig.now)
+    passed = [x for _, x in rig.passed()]
+    assert passed[1:] == [bytes((0xB1, 7, 5))] * 1500 + [bytes((0x91, 50, 80))]
+
+
+def test_a_refused_buffer_size_is_no_fault(monkeypatch):
+    def refuse(*_):
+        raise OSError("No buffer space available")
+
+    monkeypatch.setattr(socket.socket, "setsockopt", refuse)
+    with osc.listen(osc.HOST, 0) as udp:
+        assert udp.getsockname()[1]
 
 
 def test_damaged_packets_raise_only_our_error():
