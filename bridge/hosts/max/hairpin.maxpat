@@ -2,17 +2,17 @@
  "patcher": {
   "fileversion": 1,
   "appversion": {"major": 8, "minor": 0, "revision": 0, "architecture": "x64", "modernui": 1},
-  "rect": [60, 80, 1220, 700],
+  "rect": [60, 80, 1220, 740],
   "boxes": [
    {"box": {"id": "obj-1", "maxclass": "comment", "text": "Hairpin over OSC. See the help patch.", "numinlets": 1, "numoutlets": 0, "patching_rect": [20, 10, 400, 20]}},
    {"box": {"id": "obj-2", "maxclass": "inlet", "comment": "pitch velocity [channel], or a setting", "index": 1, "numinlets": 0, "numoutlets": 1, "patching_rect": [20, 40, 30, 30], "outlettype": [""]}},
-   {"box": {"id": "obj-3", "maxclass": "newobj", "text": "udpsend 127.0.0.1 7430", "numinlets": 1, "numoutlets": 0, "patching_rect": [20, 640, 150, 22]}},
+   {"box": {"id": "obj-3", "maxclass": "newobj", "text": "udpsend 127.0.0.1 7430", "numinlets": 1, "numoutlets": 0, "patching_rect": [20, 680, 150, 22]}},
    {"box": {"id": "obj-27", "maxclass": "newobj", "text": "udpreceive 7431", "numinlets": 1, "numoutlets": 1, "patching_rect": [940, 490, 107, 22], "outlettype": [""]}},
    {"box": {"id": "obj-28", "maxclass": "newobj", "text": "route /hairpin/note /hairpin/cc", "numinlets": 3, "numoutlets": 3, "patching_rect": [940, 525, 206, 22], "outlettype": ["", "", ""]}},
    {"box": {"id": "obj-29", "maxclass": "outlet", "comment": "pitch velocity channel", "index": 1, "numinlets": 1, "numoutlets": 0, "patching_rect": [940, 570, 30, 30]}},
    {"box": {"id": "obj-30", "maxclass": "outlet", "comment": "value controller channel", "index": 2, "numinlets": 1, "numoutlets": 0, "patching_rect": [1020, 570, 30, 30]}},
    {"box": {"id": "obj-31", "maxclass": "outlet", "comment": "every other answer", "index": 3, "numinlets": 1, "numoutlets": 0, "patching_rect": [1100, 570, 30, 30]}},
-   {"box": {"id": "obj-32", "maxclass": "newobj", "text": "route list instrument role mood min max variation seed together velocity depth library controller expression vibrato replace guide fill name bypass memory lookahead tempo meter position phrase level mark lock unlock reroll play stop forget panic status undo redo imitate guide-cc shorts", "numinlets": 42, "numoutlets": 42, "patching_rect": [20, 85, 1160, 22], "outlettype": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""]}},
+   {"box": {"id": "obj-32", "maxclass": "newobj", "text": "route list instrument role mood min max variation seed together velocity depth library controller expression vibrato replace guide fill name bypass memory lookahead tempo meter position phrase level mark lock unlock reroll play stop forget panic status undo redo imitate guide-cc shorts range get choices model write sent-early", "numinlets": 48, "numoutlets": 48, "patching_rect": [20, 85, 1160, 22], "outlettype": ["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "", ""]}},
    {"box": {"id": "obj-82", "maxclass": "newobj", "text": "prepend /hairpin/guide-cc", "numinlets": 1, "numoutlets": 1, "patching_rect": [670, 578, 170, 22], "outlettype": [""]}},
    {"box": {"id": "obj-83", "maxclass": "newobj", "text": "prepend /hairpin/shorts", "numinlets": 1, "numoutlets": 1, "patching_rect": [670, 606, 170, 22], "outlettype": [""]}},
    {"box": {"id": "obj-33", "maxclass": "newobj", "text": "prepend /hairpin/note", "numinlets": 1, "numoutlets": 1, "patching_rect": [20, 150, 144, 22], "outlettype": [""]}},
@@ -63,7 +63,13 @@
    {"box": {"id": "obj-78", "maxclass": "newobj", "text": "prepend /hairpin/undo", "numinlets": 1, "numoutlets": 1, "patching_rect": [290, 550, 144, 22], "outlettype": [""]}},
    {"box": {"id": "obj-79", "maxclass": "newobj", "text": "route bang", "numinlets": 2, "numoutlets": 2, "patching_rect": [465, 520, 76, 22], "outlettype": ["", ""]}},
    {"box": {"id": "obj-81", "maxclass": "newobj", "text": "prepend /hairpin/imitate", "numinlets": 1, "numoutlets": 1, "patching_rect": [670, 550, 156, 22], "outlettype": [""]}},
-   {"box": {"id": "obj-80", "maxclass": "newobj", "text": "prepend /hairpin/redo", "numinlets": 1, "numoutlets": 1, "patching_rect": [515, 550, 144, 22], "outlettype": [""]}}
+   {"box": {"id": "obj-80", "maxclass": "newobj", "text": "prepend /hairpin/redo", "numinlets": 1, "numoutlets": 1, "patching_rect": [515, 550, 144, 22], "outlettype": [""]}},
+   {"box": {"id": "obj-84", "maxclass": "newobj", "text": "prepend /hairpin/range", "numinlets": 1, "numoutlets": 1, "patching_rect": [20, 636, 150, 22], "outlettype": [""]}},
+   {"box": {"id": "obj-85", "maxclass": "newobj", "text": "prepend /hairpin/get", "numinlets": 1, "numoutlets": 1, "patching_rect": [200, 636, 138, 22], "outlettype": [""]}},
+   {"box": {"id": "obj-86", "maxclass": "newobj", "text": "prepend /hairpin/choices", "numinlets": 1, "numoutlets": 1, "patching_rect": [380, 636, 163, 22], "outlettype": [""]}},
+   {"box": {"id": "obj-87", "maxclass": "newobj", "text": "prepend /hairpin/model", "numinlets": 1, "numoutlets": 1, "patching_rect": [560, 636, 150, 22], "outlettype": [""]}},
+   {"box": {"id": "obj-88", "maxclass": "newobj", "text": "prepend /hairpin/write", "numinlets": 1, "numoutlets": 1, "patching_rect": [740, 636, 150, 22], "outlettype": [""]}},
+   {"box": {"id": "obj-89", "maxclass": "newobj", "text": "prepend /hairpin/sent-early", "numinlets": 1, "numoutlets": 1, "patching_rect": [920, 636, 181, 22], "outlettype": [""]}}
   ],
   "lines": [
    {"patchline": {"source": ["obj-32", 39], "destination": ["obj-82", 0]}},
@@ -162,13 +168,25 @@
    {"patchline": {"source": ["obj-76", 0], "destination": ["obj-3", 0]}},
    {"patchline": {"source": ["obj-32", 38], "destination": ["obj-81", 0]}},
    {"patchline": {"source": ["obj-81", 0], "destination": ["obj-3", 0]}},
-   {"patchline": {"source": ["obj-32", 41], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 47], "destination": ["obj-3", 0]}},
    {"patchline": {"source": ["obj-77", 0], "destination": ["obj-75", 0]}},
    {"patchline": {"source": ["obj-77", 1], "destination": ["obj-78", 0]}},
    {"patchline": {"source": ["obj-78", 0], "destination": ["obj-3", 0]}},
    {"patchline": {"source": ["obj-79", 0], "destination": ["obj-76", 0]}},
    {"patchline": {"source": ["obj-79", 1], "destination": ["obj-80", 0]}},
-   {"patchline": {"source": ["obj-80", 0], "destination": ["obj-3", 0]}}
+   {"patchline": {"source": ["obj-80", 0], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 41], "destination": ["obj-84", 0]}},
+   {"patchline": {"source": ["obj-84", 0], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 42], "destination": ["obj-85", 0]}},
+   {"patchline": {"source": ["obj-85", 0], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 43], "destination": ["obj-86", 0]}},
+   {"patchline": {"source": ["obj-86", 0], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 44], "destination": ["obj-87", 0]}},
+   {"patchline": {"source": ["obj-87", 0], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 45], "destination": ["obj-88", 0]}},
+   {"patchline": {"source": ["obj-88", 0], "destination": ["obj-3", 0]}},
+   {"patchline": {"source": ["obj-32", 46], "destination": ["obj-89", 0]}},
+   {"patchline": {"source": ["obj-89", 0], "destination": ["obj-3", 0]}}
   ]
  }
 }
