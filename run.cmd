@@ -5,7 +5,7 @@ setlocal
 set HAIRPIN_PYTHON=
 for %%P in ("py -3.12" "py -3.11" "py -3.13" "py -3.14" "python") do call :find %%P
 if not defined HAIRPIN_PYTHON (
-    echo hairpin: this needs a 64-bit Python 3.11 to 3.14; install 3.12 from python.org 1>&2
+    echo hairpin: this needs an x64 Python 3.11 to 3.14, on Arm too; install 3.12 from python.org 1>&2
     exit /b 1
 )
 %HAIRPIN_PYTHON% "%~dp0cli\bootstrap.py" --run %*

@@ -5,6 +5,7 @@ import platform
 import signal
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -20,6 +21,8 @@ STAMP = VENV / "hairpin-stamp"
 def is_suitable() -> bool:
     """Whether every dependency has a wheel for this Python. torch left Intel Macs at 3.12."""
     is_intel_mac = sys.platform == "darwin" and platform.machine() == "x86_64"
+    if sysconfig.get_platform() == "win-arm64":  # it has no torch, and an x64 Python runs there
+        return False
     newest = (3, 12) if is_intel_mac else (3, 14)
     return (3, 11) <= sys.version_info[:2] <= newest and sys.maxsize > 2**32
 

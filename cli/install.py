@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from ..model.atomic import write_atomically
+from ..model.folders import data_folder
 from .flags import add_osc_port, warn
 
 _HOSTS = Path(__file__).parents[1] / "bridge" / "hosts"
@@ -30,6 +31,8 @@ def default_folder(host: str) -> Path:
     """Return the folder in which that host looks for Hairpin's files on this platform."""
     import platformdirs
 
+    if host == "reaper" and sys.platform == "darwin":  # where it pays no heed to XDG_CONFIG_HOME
+        return Path.home() / "Library/Application Support/REAPER/Scripts/Hairpin"
     if host == "reaper":
         return platformdirs.user_config_path("REAPER", False, roaming=True) / "Scripts" / "Hairpin"
     if host == "max":
@@ -67,6 +70,7 @@ def run(args: argparse.Namespace) -> None:
             f'{"/usr/bin/arch -arm64 " * is_arm}"{sys.executable}"',
             str(args.osc_port),
             str(mailbox(args.osc_port).resolve()),
+            str(data_folder().resolve()),
         )
         write_atomically(folder / "setup.txt", b"\n".join(map(os.fsencode, lines)))
     # The Microsoft Store's Python puts what it writes under AppData somewhere else.

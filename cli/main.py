@@ -62,6 +62,7 @@ def main(argv: list[str] | None = None) -> int:
         words = ["panel", *words]
     # Set before numpy loads. On arrays this small, more threads only spin on the DAW's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name may not fit the terminal's encoding
     try:

@@ -1,6 +1,7 @@
 """`hairpin reaper` answers the requests of the REAPER scripts, which run it themselves."""
 
 import argparse
+import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ _TIMEOUT_S = 25
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", choices=("route", "draw", "write", "restore", "start"))
     parser.add_argument("mailbox", type=Path, help="the folder of the scripts' messages")
+    parser.add_argument("--home", help="Hairpin's folder, as it was when they were installed")
     add_osc_port(parser)
 
 
@@ -25,6 +27,8 @@ def run(args: argparse.Namespace) -> None:
     from ..bridge.client import Client
     from ..bridge.hosts import mailbox, reaper_requests
 
+    if args.home:
+        os.environ["HAIRPIN_HOME"] = args.home  # for the bridge that this may start, too
     try:
         if args.job == "start":
             return _start_bridge(args.osc_port, args.mailbox / mailbox.TO_BRIDGE)

@@ -55,7 +55,8 @@ def find_font(given: Path | None = None) -> Font:
         for path in sorted(glob.glob(os.path.expanduser(f"{folder}/*.sf[23]"))):  # noqa: PTH111, PTH207
             with contextlib.suppress(OSError, UserError):
                 fonts.append(_read_font(Path(path)))
-    if not fonts:
+    # Homebrew's FluidSynth brings a font of synthesizer sounds, in which an oboe is a xylophone.
+    if not (fonts := [x for x in fonts if not x.path.name.startswith("VintageDreams")]):
         raise UserError(f"no SoundFont was found; {_INSTALL_HINT}")
     return max(fonts, key=lambda font: font.is_expressive)
 

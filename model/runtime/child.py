@@ -10,6 +10,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -32,12 +33,12 @@ class Child:
 
     def __init__(self, module: str) -> None:
         # One thread each: a pool would spin on cores that the DAW wants.
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+        pools = "OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "VECLIB_MAXIMUM"
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | threads,
+            env=os.environ | {f"{pool}_THREADS": "1" for pool in pools},
             process_group=0,  # Keeps Ctrl-C away. With start_new_session, Linux would ignore nice.
             creationflags=creation_flags(),
         )
@@ -87,6 +88,10 @@ class Parent:
     def __init__(self) -> None:
         self._pipe, self._send_lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
         os.dup2(2, 1)  # a library that prints must not write into the messages
+        # On Windows, torch's libraries hang as they load if another thread is reading stdin.
+        self._input = os.fdopen(os.dup(0), "rb")
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
         # A logout signals every process at once. The parent then ends this one, when all is saved.
         if sys.platform != "win32":
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -101,7 +106,7 @@ class Parent:
 
     def messages(self) -> Iterator[Any]:
         """Yield the parent's messages, blocking for each, until it closes the pipe."""
-        return _messages_in(sys.stdin.buffer)
+        return _messages_in(self._input)
 
 
 def _messages_in(pipe: Any) -> Iterator[Any]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from hairpin.cli import bootstrap
 from support.material import ROOT
 
 PROJECT = '[build-system]\nrequires = []\nbuild-backend = "stub"\nbackend-path = ["."]\n'
@@ -57,3 +58,9 @@ def test_run_installs_once_and_mends_a_stale_venv(tmp_path):
         python.unlink()
         python.symlink_to(tmp_path / "a python that was removed")
     assert installs() and not installs()
+
+
+def test_an_arm_python_on_windows_is_passed_over(monkeypatch):
+    assert bootstrap.is_suitable()
+    monkeypatch.setattr("sysconfig.get_platform", lambda: "win-arm64")
+    assert not bootstrap.is_suitable()

@@ -78,7 +78,8 @@ def test_with_no_synthesizer_or_font_one_line_says_what_to_install(
         "-o",
         tmp_path / "b.mid",
     )
-    monkeypatch.setattr(synth, "_FONT_FOLDERS", ())
+    (tmp_path / "VintageDreamsWaves-v2.sf2").write_bytes(b"RIFF\4\0\0\0sfbk")  # not General MIDI
+    monkeypatch.setattr(synth, "_FONT_FOLDERS", (tmp_path,))
     hairpin(
         *words, "--audio", tmp_path / "a.wav", fails="no SoundFont was found; install the packages"
     )

@@ -1,9 +1,11 @@
 """The installed scripts in real Lua, calling the real command and a real bridge."""
 
 import copy
+import pickle
 import subprocess
 from dataclasses import replace
 from operator import methodcaller
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +15,8 @@ from hairpin.bridge.client import Client
 from hairpin.bridge.launch import free_port
 from hairpin.bridge.service.client import DocumentClient
 from hairpin.bridge.service.panels import Hello
+from hairpin.cli.install import default_folder
+from hairpin.model.folders import data_folder
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import shifted
 from hairpin.model.music.piece import Marker, Piece
@@ -184,6 +188,35 @@ def test_the_self_test_reports_from_a_tab_of_its_own_and_names_nothing_of_the_us
     assert "end to end: FAILED: Hairpin did not answer" in reaper.console and reaper.tabs == [
         project
     ]
+
+
+def test_the_self_test_notices_texts_that_saving_cuts_short(open_reaper, monkeypatch):
+    reaper, load = open_reaper(free_port()), pickle.loads
+    reaper.launch = lambda _: None
+
+    def cut_short(content):
+        project = load(content)
+        for texts in (project.extensions, *(x.items[0].texts for x in project.tracks)):
+            texts |= {key: text[:4096] for key, text in texts.items()}
+        return project
+
+    monkeypatch.setattr(pickle, "loads", cut_short)
+    reaper.run("Self-test")
+    assert reaper.console.count("saved and reopened: FAILED\n") == 2
+
+
+def test_a_reaper_without_the_terminals_variables_uses_the_folder_of_the_install(
+    open_reaper, monkeypatch, tmp_path
+):
+    reaper, home = open_reaper(free_port(), Track("Horn", [item(melody(1))])), data_folder()
+    monkeypatch.setenv("HAIRPIN_HOME", str(tmp_path / "another"))
+    reaper.launch = in_this_process
+    reaper.run(DRAW)
+    assert data_folder() == home.resolve() and reaper.written
+
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert default_folder("reaper").is_relative_to(Path.home() / "Library")
 
 
 def test_a_command_that_fails_has_its_last_line_shown(open_reaper):

@@ -7,6 +7,7 @@ local events = dofile(folder .. "hairpin_events.lua")
 local project = loadfile(folder .. "hairpin_project.lua")(link)
 local NEW_EMPTY_TAB, CLOSE_TAB, GLUE, AS_ITS_FILE = 41929, 40860, 40362, 8
 local KEY, LINEAR = "P_EXT:hairpin_test", 1
+local scratch -- the tab in which all is tried
 
 -- Runs an edit as one undo step, and returns its results.
 local function edit(act)
@@ -17,7 +18,7 @@ local function edit(act)
   return table.unpack(results, 2, results.n)
 end
 
--- Creates a selected item of eight notes on a new track, and its take. Two notes of one pitch overlap.
+-- Creates a selected item of eight notes on a new track, and its take. Two of one pitch are made to overlap.
 local function new_part()
   return edit(function()
     reaper.SelectAllMediaItems(0, false)
@@ -31,6 +32,7 @@ local function new_part()
       local start, stop = reaper.MIDI_GetPPQPosFromProjQN(take, first), reaper.MIDI_GetPPQPosFromProjQN(take, last)
       reaper.MIDI_InsertNote(take, false, false, start, stop, 0, pitch, 80, true)
     end
+    reaper.MIDI_Sort(take)
     reaper.SetMediaItemSelected(item, true)
     return item, take
   end)
@@ -48,19 +50,27 @@ local function notes_of(take)
   return events.notes_in(select(2, reaper.MIDI_GetAllEvts(take, "")))
 end
 
+-- Saves the tab and opens it again, which may give it another identity.
+local function reopen()
+  reaper.Main_SaveProjectEx(scratch, link.path("self-test.rpp"), AS_ITS_FILE)
+  reaper.Main_openProject("noprompt:" .. link.path("self-test.rpp"))
+  scratch = reaper.EnumProjects(-1, "")
+end
+
 local function first_take()
   return reaper.GetActiveTake(reaper.GetTrackMediaItem(reaper.GetTrack(0, 0), 0))
 end
 
 -- Each is a name and a function. It returns true where REAPER does what Hairpin needs, or else a finding.
 local checks = {
-  {"A take keeps a text of 1 MB", function()
-    local _, take = new_part()
-    set_text(take, ("x"):rep(1 << 20))
-    return #text_of(take) == 1 << 20
+  {"A take keeps a text of 1 MB, saved and reopened", function()
+    set_text(select(2, new_part()), ("x"):rep(1 << 20))
+    reopen()
+    return #text_of(first_take()) == 1 << 20
   end},
-  {"A project keeps a text of 3 MB", function()
+  {"A project keeps a text of 3 MB, saved and reopened", function()
     reaper.SetProjExtState(0, "hairpin", "test", ("x"):rep(3 << 20))
+    reopen()
     local length = #select(2, reaper.GetProjExtState(0, "hairpin", "test"))
     reaper.SetProjExtState(0, "hairpin", "test", "")
     return length == 3 << 20
@@ -85,9 +95,7 @@ local checks = {
   end},
   {"Sorting notes that overlap", function()
     local _, take = new_part()
-    local before = notes_of(take)
-    edit(function() reaper.MIDI_Sort(take) end)
-    return notes_of(take) == before and "leaves them" or "changes them"
+    return select(5, reaper.MIDI_GetNote(take, 0)) == reaper.MIDI_GetPPQPosFromProjQN(take, 2.5) and "leaves them" or "changes them"
   end},
   {"Writing 5,000 points", function()
     local _, take = new_part()
@@ -125,7 +133,7 @@ local checks = {
 if not link.mailbox then return link.say(link.NO_ANSWER) end
 local own_tab = reaper.EnumProjects(-1, "")
 reaper.Main_OnCommand(NEW_EMPTY_TAB, 0)
-local scratch = reaper.EnumProjects(-1, "")
+scratch = reaper.EnumProjects(-1, "")
 if scratch == own_tab or reaper.CountTracks(0) > 0 then return link.say("No empty project tab opened, so nothing was tried.") end
 
 local lines = {("Hairpin's self-test, in REAPER %s on %s"):format(reaper.GetAppVersion(), reaper.GetOS())}

@@ -21,14 +21,14 @@ local function read(path)
   return content
 end
 
--- 'hairpin install' writes these three lines, since REAPER does not search the PATH.
-local python, port
-python, port, link.mailbox = (read(folder .. "setup.txt") or ""):match("^(.-)\r?\n(%d+)\r?\n([^\r\n]+)")
+-- 'hairpin install' writes these four lines, since REAPER lacks the terminal's PATH and variables.
+local python, port, home
+python, port, link.mailbox, home = (read(folder .. "setup.txt") or ""):match("^(.-)\r?\n(%d+)\r?\n([^\r\n]+)\r?\n([^\r\n]+)")
 
 -- Runs 'hairpin reaper JOB'. Returns the exit code and the output, or nil where it failed or took too long.
 function link.run(job, wait_ms)
-  local command = '%s -P -m hairpin.cli reaper %s "%s" --osc-port %s'
-  return reaper.ExecProcess(command:format(python, job, link.mailbox, port), wait_ms)
+  local command = '%s -P -m hairpin.cli reaper %s "%s" --osc-port %s --home "%s"'
+  return reaper.ExecProcess(command:format(python, job, link.mailbox, port, home), wait_ms)
 end
 
 function link.path(name)

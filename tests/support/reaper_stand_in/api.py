@@ -4,6 +4,7 @@ Names, arguments and results follow the ReaScript reference. Lua's strings are b
 through here as Latin-1.
 """
 
+import pickle
 import shlex
 import subprocess
 import time
@@ -156,8 +157,13 @@ class Reaper(MidiApi):
 
     def Main_SaveProjectEx(self, proj: int, filename: str, options: int) -> None:
         assert proj == id(self.project)
-        Path(_from_lua(filename)).write_text("<REAPER_PROJECT>")
         self.project.path = _from_lua(filename)
+        Path(self.project.path).write_bytes(pickle.dumps(self.project))
+
+    def Main_openProject(self, name: str) -> None:
+        assert name.startswith("noprompt:"), "REAPER would ask whether to save this one"
+        opened = pickle.loads(Path(_from_lua(name).removeprefix("noprompt:")).read_bytes())
+        self.tabs[self.tabs.index(self.project)] = self.project = opened
 
     def SelectProjectInstance(self, proj: int) -> None:
         self.project = next(tab for tab in self.tabs if id(tab) == proj)

@@ -125,12 +125,14 @@ class MidiApi:
     def MIDI_InsertNote(self, take: Item, selected, muted, start, end, *message) -> bool:
         self.changing()
         _midi(take).notes.append(Note(round(start), round(end), *message[:3]))
-        _midi(take).changed()
+        _midi(take).is_sorted = False
+        if not any(message[3:]):  # noSort
+            self.MIDI_Sort(take)
         return True
 
     def MIDI_Sort(self, take: Item) -> None:
         """It is suspected of trimming notes that overlap, so here it does."""
-        notes = _midi(take).notes
+        notes, _midi(take).is_sorted = _midi(take).notes, True
         for index, (note, later) in enumerate(itertools.pairwise(notes[:])):
             if note[2:4] == later[2:4]:
                 notes[index] = note._replace(end=min(note.end, later.start))

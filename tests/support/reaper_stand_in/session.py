@@ -46,6 +46,7 @@ class Source:
     notes: list[Note] = field(default_factory=list)
     controls: list[Control] = field(default_factory=list)
     texts: list[tuple[int, bytes]] = field(default_factory=list)  # whole meta events
+    is_sorted: bool = True  # or else it may not be read yet
     _packed: tuple[bytes, str] | None = None
 
     def changed(self) -> None:
@@ -77,6 +78,7 @@ class Source:
 
     def packed(self) -> tuple[bytes, str]:
         """What MIDI_GetAllEvts gives, and a hash of it."""
+        assert self.is_sorted, "notes that were inserted with noSort need MIDI_Sort"
         if self._packed is None:
             events = [(tick, 1, 0, message) for tick, message in self.texts]
             for tick, channel, number, value, shape, kind in self.controls:
