@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     from ..training.measure.evaluate import HEADINGS, table
 
     schedule = schedule_for("paper", args.epochs, args.seed)
-    device, phrases = training_device(args.device), read_dataset(args.dataset)
+    device, phrases = training_device(args.device, "paper"), read_dataset(args.dataset)
     results = ablate(phrases, args.output, schedule, device, partial(print, flush=True))
     tests = significance(results)
     text = f"{table(results, list(HEADINGS)[:-3])}\n\n{significance_table(tests)}\n"

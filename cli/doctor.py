@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # The note is on channel 16 and above every instrument's range, so it is silent.
 _TEST_NOTE = [0x8F, 127, 0]  # a note-off, which neither sounds nor is remembered
 _TIMEOUT_S = 60
+_LARGEST_GAP = 0.01  # between two devices' basis curves
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -104,16 +105,32 @@ def _models() -> Iterator[str]:
 
 
 def _devices() -> Iterator[str]:
-    """Yield the devices that torch sees. Raise if there is an NVIDIA card that it cannot use."""
+    """Yield the devices that torch sees, and try a GPU. Raise if one cannot be used."""
     import torch
 
-    from ..model.runtime.devices import visible_gpu
+    from ..model.runtime.devices import verdicts_folder, visible_gpu
+    from .benchmarks.inference import cached_step
 
+    shutil.rmtree(verdicts_folder(), ignore_errors=True)  # a card or its driver may have changed
     yield f"torch {torch.__version__} sees cpu{f' and {gpu}' if (gpu := visible_gpu()) else ''}"
-    if not gpu and (tool := shutil.which("nvidia-smi")):
+    if gpu:
+        try:
+            (wanted, cpu_ms), (found, gpu_ms) = cached_step("cpu"), cached_step(gpu)
+        except RuntimeError as error:
+            raise UserError(f"{gpu} fails ({error!r:.120}); use --device cpu") from None
+        if not (gap := abs(found - wanted).max()) < _LARGEST_GAP:
+            raise UserError(f"{gpu} differs from the CPU by {gap:.2g}; use --device cpu")
+        times = f"{gpu_ms:.2f} ms on {gpu} and {cpu_ms:.2f} ms on the CPU"
+        yield f"the cached step takes {times}, and they agree within {gap:.0e}"
+    elif tool := shutil.which("nvidia-smi"):
         cards = subprocess.run([tool, "-L"], capture_output=True, text=True, check=False).stdout
         if cards.startswith("GPU"):
-            remedy = "update the NVIDIA driver" if torch.version.cuda else "install its CUDA build"
+            remedy = "update the NVIDIA driver"
+            if not torch.version.cuda:
+                build = f"torch=={torch.__version__.partition('+')[0]} --torch-backend auto"
+                run = f'"{sys.executable}" -m' if " " in sys.executable else f"{sys.executable} -m"
+                remedy = f"run: {run} pip install uv, and then: {run} uv pip install"
+                remedy += f" --reinstall-package torch {build}"
             card = cards.partition(" (UUID")[0].strip()
             raise MissingOptional(
                 f"torch cannot see {card}, so the CPU plays; to use the card, {remedy}"

@@ -45,10 +45,8 @@ def run(args: argparse.Namespace) -> None:
     from ..model.runtime.devices import performer_on, training_device
     from ..training.data.dataset import is_dataset
 
-    # Phrases are performed one at a time, which is faster on the CPU than on a GPU.
-    device = "cpu" if args.device == "auto" else training_device(args.device)
     rules = Rules(**dict.fromkeys(args.without, 0))
-    performer = Performer(*performer_on(file, device).networks, rules)
+    performer = Performer(*performer_on(file, training_device(args.device)).networks, rules)
     if args.dataset.is_dir() and not is_dataset(args.dataset):
         _evaluate_pieces(args, performer)
     else:

@@ -40,7 +40,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
         "--device",
         choices=("auto", "cpu", "cuda", "mps"),
         default="auto",
-        help="where the model runs (auto: the GPU, unless the CPU measures faster)",
+        help="where the model runs (auto: the faster of the CPU and the GPU)",
     )
 
 

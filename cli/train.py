@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     from ..training.data.dataset import read_dataset, read_ensembles
     from ..training.fit.train import schedule_for, train_default, train_paper
 
-    device = training_device(args.device)
+    device = training_device(args.device, args.arch)
     schedule = schedule_for(args.arch, args.epochs, args.seed)
     splits, say = ("train", "val"), partial(print, flush=True)
     phrases = [phrase for path in args.datasets for phrase in read_dataset(path, splits)]

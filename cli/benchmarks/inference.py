@@ -8,7 +8,7 @@ import numpy as np
 
 from ...model.curves.performance import Performance
 from ...model.curves.performer import Performer
-from ...model.engine import FRAME_S, HISTORY_S, REPLAN_S, LiveRequest
+from ...model.engine import FRAME_S, HISTORY_S, PLAN_FRAMES, REPLAN_S, LiveRequest
 from ...model.files import smf
 from ...model.files.song import Song
 from ...model.files.writing import file_of, song_with_curves
@@ -17,7 +17,7 @@ from ...model.music.direction import Direction
 from ...model.music.piece import Piece, Track
 from ...model.music.settings import Settings
 from ...model.runtime.catalog import find_model
-from ...model.runtime.devices import performer_on, visible_gpu
+from ...model.runtime.devices import engine_on, performer_on, visible_gpu
 from .report import BenchmarkRow
 
 _LANES = {"expression": 11, "vibrato": 21}
@@ -38,6 +38,18 @@ def _requests(stream: int, seconds: float) -> Iterator[LiveRequest]:
     for index, start_s in enumerate(notes[:, 0].tolist()):
         recent = notes[max(index - round(HISTORY_S / REPLAN_S), 0) : index + 1]
         yield LiveRequest(stream, 0.0, start_s, 0.0, recent, settings)
+
+
+def cached_step(device: str) -> tuple[Floats, float]:
+    """Return the player's live outputs for 16 channels, and the median milliseconds of a step."""
+    (engine := engine_on(find_model("default"), device)).warm_up()
+    outputs, times_s = [], []
+    for batch in zip(*(_requests(stream, 10) for stream in range(16)), strict=True):
+        frames_s = FRAME_S * (batch[0].now_s // FRAME_S + np.arange(PLAN_FRAMES))
+        began = time.perf_counter()
+        outputs.append(engine.live_bases(batch, np.tile(frames_s, (len(batch), 1))))
+        times_s.append(time.perf_counter() - began)
+    return np.array(outputs), 1000 * float(np.median(times_s))
 
 
 def _random_piece(tracks: int, seconds: float) -> Piece:

@@ -3,13 +3,16 @@
 The networks are so small that numpy is quicker than torch on a CPU, and it starts a second sooner.
 """
 
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 Array = Any  # numpy's or torch's
+_MPS_LOCK = threading.RLock()
 
 
 class Backend(NamedTuple):
@@ -21,6 +24,11 @@ class Backend(NamedTuple):
     get: Callable[[Array], np.ndarray]  # back from it
     permute: Callable[[Array, tuple[int, ...]], Array]
     windows: Callable[[Array, int, int, int], Array]  # views along an axis, of a size and a step
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        """What all work on the device must hold. Two threads on MPS at once abort the process."""
+        return _MPS_LOCK if self.device == "mps" else nullcontext()
 
 
 def _windows(array: np.ndarray, axis: int, size: int, step: int) -> np.ndarray:

@@ -29,11 +29,12 @@ class Cache:
         self._stepper, self._backend = stepper, stepper.backend
         self._ring = config.window - 1 + 2 * STEP_FRAMES  # a step may begin before the last one did
         self._offsets = np.arange(1 - config.window, STEP_FRAMES)
-        self._bias = stepper.bias(STEP_FRAMES, config.window - 1)
         # One more stream, for the rows that pad a batch to the size of a CUDA graph.
         row_count = (STREAMS + 1) * self._ring
         shape = (config.layers, row_count, 2, config.heads, config.width // config.heads)
-        self._rows = self._backend.put(np.zeros(shape, np.float32))
+        with self._backend.lock:
+            self._bias = stepper.bias(STEP_FRAMES, config.window - 1)
+            self._rows = self._backend.put(np.zeros(shape, np.float32))
         self._graphs: dict[int, tuple[list[Array], Work]] = {}  # their inputs, by batch size
 
     def step(self, inputs: Array, rows: Array, unseen: Array) -> Array:
@@ -64,7 +65,8 @@ class Cache:
             inputs = np.pad(inputs, ((0, size - batch), (0, 0), (0, 0)))
         arguments = inputs, *self._indices(places)
         if size not in self._graphs:
-            return self._backend.get(self.step(*map(self._backend.put, arguments)))
+            with self._backend.lock:
+                return self._backend.get(self.step(*map(self._backend.put, arguments)))
         fixed, replay = self._graphs[size]
         for place, argument in zip(fixed, arguments, strict=True):
             place.copy_(self._backend.library.from_numpy(argument))

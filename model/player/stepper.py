@@ -44,18 +44,19 @@ class Stepper:
         self.config = config = weights.config
         self.backend = backend
         self.bias = lru_cache(256)(lambda *sizes: backend.put(config.attention_bias(*sizes)))
-        self._embed, self._head = layer("embed"), layer("head", "norm")
-        self._averages = backend.put(np.full((config.width, 1), 1 / config.width, np.float32))
-        self._ones = backend.put(np.ones((1024, 1), np.float32))
-        self._layers = [
-            (
-                layer(f"layers.{n}.qkv", f"layers.{n}.attention_norm"),
-                layer(f"layers.{n}.out"),
-                layer(f"layers.{n}.up", f"layers.{n}.feed_norm"),
-                layer(f"layers.{n}.down"),
-            )
-            for n in range(config.layers)
-        ]
+        with backend.lock:
+            self._embed, self._head = layer("embed"), layer("head", "norm")
+            self._averages = backend.put(np.full((config.width, 1), 1 / config.width, np.float32))
+            self._ones = backend.put(np.ones((1024, 1), np.float32))
+            self._layers = [
+                (
+                    layer(f"layers.{n}.qkv", f"layers.{n}.attention_norm"),
+                    layer(f"layers.{n}.out"),
+                    layer(f"layers.{n}.up", f"layers.{n}.feed_norm"),
+                    layer(f"layers.{n}.down"),
+                )
+                for n in range(config.layers)
+            ]
 
     def blocks(self, inputs: np.ndarray, opening: np.ndarray) -> np.ndarray:
         """Run consecutive blocks, [blocks, BLOCK_FRAMES, inputs], and return their outputs.
@@ -63,12 +64,9 @@ class Stepper:
         `opening` gives for each block the first block of its passage. It attends to none before
         that.
         """
-        backend, before = self.backend, self.config.window - 1
+        backend, before, heads = self.backend, self.config.window - 1, self.config.heads
         seen = BLOCK_FRAMES * np.arange(len(inputs))[:, None] + np.arange(-before, BLOCK_FRAMES)
         unseen = (seen < BLOCK_FRAMES * opening.clip(0)[:, None]) * np.float32(MASKED)
-        bias = self.bias(BLOCK_FRAMES, before) + backend.put(unseen)[:, None, None]
-        heads = self.config.heads
-        front = backend.put(np.zeros((2, heads, before, self.config.width // heads), np.float32))
 
         def with_earlier_blocks(new: Array) -> Array:
             """Return each block's keys and values, after those of its attention window."""
@@ -78,7 +76,11 @@ class Stepper:
             windows = backend.windows(flat, 2, before + BLOCK_FRAMES, BLOCK_FRAMES)
             return backend.permute(windows, (0, 2, 1, 4, 3))
 
-        return backend.get(self.run(backend.put(inputs), bias, with_earlier_blocks))
+        with backend.lock:
+            bias = self.bias(BLOCK_FRAMES, before) + backend.put(unseen)[:, None, None]
+            shape = 2, heads, before, self.config.width // heads
+            front = backend.put(np.zeros(shape, np.float32))
+            return backend.get(self.run(backend.put(inputs), bias, with_earlier_blocks))
 
     def run(self, inputs: Array, bias: Array, with_past: Callable[[Array], Array]) -> Array:
         """Run the network on [batch, frames, inputs] with that attention bias, and return outputs.
@@ -111,24 +113,27 @@ class Stepper:
     def empty_cache(self) -> Array:
         config = self.config
         shape = config.layers, 2, 1, config.heads, 0, config.width // config.heads
-        return self.backend.put(np.zeros(shape, np.float32))
+        with self.backend.lock:
+            return self.backend.put(np.zeros(shape, np.float32))
 
     def run_stream(self, inputs: np.ndarray, past: Array, settled: int) -> tuple[np.ndarray, Array]:
         """Run one stream's new frames after the cache `past`. Return outputs and the new cache.
 
         Only the first `settled` frames are added to the cache, since the rest may still change.
         """
-        library, bias, written = self.backend.library, self.bias(len(inputs), past.shape[4]), []
+        library, written = self.backend.library, []
 
         def with_cached(new: Array) -> Array:
             """Record a layer's new keys and values, and return them after the cached ones."""
             written.append(new)
             return library.concatenate((past[len(written) - 1], new), 3)
 
-        outputs = self.run(self.backend.put(inputs)[None], bias, with_cached)
-        if settled:
-            past = library.concatenate((past, library.stack(written)[..., :settled, :]), 4)
-        return self.backend.get(outputs)[0], past[..., 1 - self.config.window :, :]
+        with self.backend.lock:
+            bias = self.bias(len(inputs), past.shape[4])
+            outputs = self.run(self.backend.put(inputs)[None], bias, with_cached)
+            if settled:
+                past = library.concatenate((past, library.stack(written)[..., :settled, :]), 4)
+            return self.backend.get(outputs)[0], past[..., 1 - self.config.window :, :]
 
 
 def _linear(x: Array, layer: tuple[Array, ...]) -> Array:

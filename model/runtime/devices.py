@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ..atomic import write_atomically
 from ..conductor.conductor import NetworkConductor
 from ..conductor.learned import LearnedConductor
 from ..curves.performer import Performer
@@ -26,6 +27,7 @@ from ..engine import (
     Voice,
 )
 from ..errors import UserError
+from ..folders import data_folder
 from ..music.curve import Curve, Floats
 from ..music.settings import Settings
 from ..player.backend import backend_on
@@ -34,17 +36,24 @@ from .catalog import ModelFile, find_model
 from .reading import conductor_weights, player_styles, player_weights
 
 Result = TypeVar("Result")
-_DEVICE_LOCK = threading.Lock()
 _TRIAL_NOTES = np.array([(0.4 * index, 0.4, 60 + index % 7, 80) for index in range(40)])
+
+
+def _has_driver() -> bool:
+    """Return whether the machine seems to have a GPU, without importing torch."""
+    has_tool = any(map(shutil.which, ("nvidia-smi", "rocm-smi")))
+    is_apple_silicon = (sys.platform, platform.machine()) == ("darwin", "arm64")
+    return has_tool or is_apple_silicon or Path("/dev/nvidiactl").exists()
+
+
+def verdicts_folder() -> Path:
+    """Return the folder with an empty file for each kind of work that the CPU won."""
+    return data_folder() / "cpu-is-faster"
 
 
 def visible_gpu() -> str | None:
     """Return `cuda`, `mps` or None. torch is slow to import, so a driver is looked for first."""
-    is_apple_silicon = (sys.platform, platform.machine()) == ("darwin", "arm64")
-    has_driver = (
-        any(map(shutil.which, ("nvidia-smi", "rocm-smi"))) or Path("/dev/nvidiactl").exists()
-    )
-    if not (is_apple_silicon or has_driver):
+    if not _has_driver():
         return None
     import torch
 
@@ -53,11 +62,17 @@ def visible_gpu() -> str | None:
     return "mps" if torch.backends.mps.is_available() else None
 
 
-def training_device(wanted: str) -> str:
-    """Return the device to train on. `auto` takes any GPU. A missing device raises UserError."""
-    if wanted not in ("auto", "cpu", visible_gpu()):
+def training_device(wanted: str, architecture: str = "default") -> str:
+    """Return the device to train or measure on. A missing one raises UserError.
+
+    `auto` takes CUDA for the paper's model alone. The default model's steps are too small to gain
+    from it, and MPS keeps a graph for each of hundreds of batch shapes.
+    """
+    if wanted == "auto":
+        return "cuda" if architecture == "paper" and visible_gpu() == "cuda" else "cpu"
+    if wanted not in ("cpu", visible_gpu()):
         raise UserError(f"torch sees no {wanted} device; run 'hairpin doctor', or use --device cpu")
-    return (visible_gpu() or "cpu") if wanted == "auto" else wanted
+    return wanted
 
 
 def conductor_on(file: ModelFile, device: str) -> NetworkConductor | LearnedConductor:
@@ -78,7 +93,8 @@ def engine_on(file: ModelFile, device: str) -> Engine:
     from ..paper.engine import PaperEngine  # it needs torch on any device
     from .checkpoint import load_paper
 
-    return PaperEngine(load_paper(file).to(device), file.name)
+    with backend_on(device).lock:
+        return PaperEngine(load_paper(file).to(device), file.name)
 
 
 def performer_on(file: ModelFile, device: str) -> Performer:
@@ -106,23 +122,35 @@ class ChosenNetworks:
     def __init__(
         self, file: ModelFile, wanted: str, warn: Callable[[str], None], live: bool = False
     ) -> None:
-        self._warn = warn
+        self._warn, self._failure_lock = warn, threading.Lock()
         self._chosen = self._cpu = performer_on(file, "cpu")
         engine, _, imitator = self._cpu.networks
         self.name, self.styles = file.name, engine.styles
         self.makes_takes, self.hears_labels = engine.makes_takes, engine.hears_labels
         self.imitator: Engine = self if imitator is engine else imitator
-        gpu: str | None = wanted
         try:
-            if (gpu := visible_gpu() if wanted == "auto" else wanted) in (None, "cpu"):
-                return
-            on_gpu = performer_on(file, str(gpu))
-            # The trial runs in any case: a broken driver should show now, not in mid-phrase.
-            gpu_s = _trial_s(on_gpu, live)
-            if wanted != "auto" or gpu_s <= _trial_s(self._cpu, live):
+            if wanted == "auto" and _has_driver():
+                self._choose(file, live)
+            elif wanted not in ("auto", "cpu"):
+                # The trial runs in any case: a broken driver should show now, not in mid-phrase.
+                _trial_s(on_gpu := performer_on(file, wanted), live)
                 self._chosen = on_gpu
         except (RuntimeError, AssertionError, OSError) as error:  # a build without CUDA asserts
-            self._fall_back(str(gpu), error)
+            self._fall_back("the GPU" if wanted == "auto" else wanted, error)
+
+    def _choose(self, file: ModelFile, live: bool) -> None:
+        """Take the faster device. That the CPU won is remembered, as a trial costs seconds."""
+        from importlib.metadata import version
+
+        work = f"{file.architecture}-{'live' if live else 'whole'}-torch-{version('torch')}"
+        if (verdict := verdicts_folder() / work).exists():
+            return
+        on_gpu = performer_on(file, gpu) if (gpu := visible_gpu()) else None
+        if on_gpu and _trial_s(on_gpu, live) <= _trial_s(self._cpu, live):
+            self._chosen = on_gpu
+        else:
+            with suppress(OSError):
+                write_atomically(verdict, b"")
 
     @property
     def device(self) -> str:
@@ -157,11 +185,9 @@ class ChosenNetworks:
         if chosen is self._cpu:
             return call(chosen)
         try:
-            # Two threads on MPS at once can abort the process.
-            with _DEVICE_LOCK if chosen.engine.device == "mps" else nullcontext():
-                return call(chosen)
+            return call(chosen)
         except RuntimeError as error:
-            with _DEVICE_LOCK:
+            with self._failure_lock:
                 if self._chosen is chosen:
                     self._fall_back(chosen.engine.device, error)
             return call(self._cpu)

@@ -1,17 +1,21 @@
+import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import numpy as np
 import pytest
 import torch
 
 from hairpin.cli import doctor
+from hairpin.cli.benchmarks import inference
 from hairpin.model.curves.performer import Performer
 from hairpin.model.engine import Part, Voice
 from hairpin.model.errors import UserError
+from hairpin.model.player import backend
 from hairpin.model.runtime import devices
 from hairpin.model.runtime.catalog import find_model
+from hairpin.model.runtime.child import Child
 from support.material import melody, performer
 
 NOTES, TIMES_S = np.array(melody(1), dtype=float), np.arange(0, 9, 0.25)
@@ -38,6 +42,7 @@ class PretendGpu:
 def gpu(monkeypatch):
     pretend, cpu = PretendGpu(), performer()
     on_gpu = Performer(pretend, pretend, None)
+    monkeypatch.setattr(devices, "_has_driver", lambda: True)
     monkeypatch.setattr(devices, "visible_gpu", lambda: pretend.device)
     monkeypatch.setattr(
         devices, "performer_on", lambda _, device: cpu if device == "cpu" else on_gpu
@@ -73,20 +78,66 @@ def test_a_gpu_that_fails_on_both_threads_gives_way_to_the_cpu(gpu):
     assert networks.device == "cpu" and len(warnings) == 1 and "out of memory" in warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("device", "patience_s", "meet"), [("mps", 0.3, False), ("cuda", 20, True)]
-)
-def test_two_threads_never_use_mps_at_once(gpu, device, patience_s, meet):
-    gpu.device, both = device, threading.Barrier(2, timeout=patience_s)
-    networks = devices.ChosenNetworks(find_model("default"), device, print)
+def test_that_the_cpu_won_is_remembered_until_the_doctor_calls(gpu, monkeypatch):
+    trials = []
+    monkeypatch.setattr(devices, "_trial_s", lambda on, _: trials.append(on) or on.engine is gpu)
 
-    def wait_for_the_other():
-        with suppress(threading.BrokenBarrierError):
-            both.wait()
+    def tries(live):
+        trials.clear()
+        assert devices.ChosenNetworks(find_model("default"), "auto", print, live).device == "cpu"
+        return bool(trials)
 
-    gpu.on_call = wait_for_the_other
-    on_two_threads(networks)
-    assert networks.device == device and both.broken != meet
+    assert [tries(False), tries(False), tries(True), tries(True)] == [True, False, True, False]
+    next(doctor._devices())
+    assert tries(False)
+
+
+def test_training_takes_a_gpu_unasked_only_where_it_pays(gpu):
+    assert [devices.training_device("auto", x) for x in ("default", "paper")] == ["cpu", "cuda"]
+    gpu.device = "mps"
+    assert [devices.training_device(x, "paper") for x in ("auto", "mps")] == ["cpu", "mps"]
+
+
+def pretend_backend(monkeypatch, **fields):
+    """Every device but the CPU is then numpy under another name."""
+    monkeypatch.setattr(
+        backend, "torch_backend", lambda name: backend.NUMPY._replace(device=name, **fields)
+    )
+
+
+def test_all_work_on_mps_holds_its_one_lock(monkeypatch):
+    held = []
+
+    def move(array):
+        held.append(backend._MPS_LOCK._is_owned())
+        return array
+
+    pretend_backend(monkeypatch, put=move, get=move)
+    on_mps = devices.performer_on(find_model("default"), "mps")
+    on_mps.warm_up()
+    on_mps.perform(inference._random_piece(3, 5))
+    assert len(held) > 50 and all(held)
+
+
+def test_doctor_runs_the_cached_step_on_a_gpu_and_compares_it(monkeypatch):
+    monkeypatch.setattr(devices, "visible_gpu", lambda: "mps")
+    pretend_backend(monkeypatch)
+    assert "ms on mps and" in list(doctor._devices())[1]
+    pretend_backend(monkeypatch, get=lambda array: array * np.nan)
+    with pytest.raises(UserError, match="mps differs from the CPU"):
+        list(doctor._devices())
+
+
+def test_a_child_has_one_thread_and_reads_its_parent_elsewhere_than_on_stdin(tmp_path, monkeypatch):
+    (tmp_path / "probe.py").write_text(
+        "import os\nfrom hairpin.model.runtime.child import Parent\nparent = Parent()\n"
+        "parent.send((os.read(0, 9), next(parent.messages()), os.getenv('VECLIB_MAXIMUM_THREADS')))"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.delenv("VECLIB_MAXIMUM_THREADS", raising=False)
+    (child := Child("probe")).send("hello")
+    child.stop(30)
+    assert child.last_messages()[0] == (b"", "hello", "1")
 
 
 def test_a_device_that_is_absent_gives_way_to_the_cpu():
@@ -102,6 +153,9 @@ def test_doctor_notices_a_gpu_that_torch_cannot_see(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(devices, "visible_gpu", lambda: None)
     with pytest.raises(UserError, match="cannot see GPU 0: RTX 4060, so the CPU plays"):
+        list(doctor._devices())
+    monkeypatch.setattr(torch.version, "cuda", None)
+    with pytest.raises(UserError, match=f"{sys.executable}.* install .*torch==2.* auto$"):
         list(doctor._devices())
 
 

@@ -77,7 +77,6 @@ def fit(
     Progress is saved to `checkpoint`, and a resumed run ends as an uninterrupted one would.
     """
     network = task.network
-    device = next(network.parameters()).device
     optimizer = torch.optim.AdamW(
         network.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay
     )
@@ -111,8 +110,7 @@ def fit(
                 torch.manual_seed(int(rng.integers(2**31)))
                 factor = _pace(state["step"], total)
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate * factor
-                with _mixed_precision(device):
-                    loss = task.loss(batch, rng)
+                loss = task.loss(batch, rng)
                 optimizer.zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0)
@@ -135,12 +133,6 @@ def _pace(step: int, total: int) -> float:
     """Return the learning rate's factor at `step`: a linear warm-up, then a cosine decay."""
     warmed = min((step + 1) / (_WARM_UP_SHARE * total + 1), 1)
     return warmed * (0.02 + 0.49 * (1 + math.cos(math.pi * step / total)))
-
-
-def _mixed_precision(device: torch.device) -> torch.autocast:
-    """Return a context that uses bfloat16 only on GPUs with native support. Emulation is slower."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda" if native else "cpu", torch.bfloat16, enabled=native)
 
 
 def _validation_loss(task: Task) -> float:

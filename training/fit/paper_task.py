@@ -71,7 +71,7 @@ class PaperTask:
         logits = self.network(notes, written[:, :-1])[:, tokens.METADATA_TOKENS - 1 :]
         wanted = written[:, tokens.METADATA_TOKENS :]  # the loss starts at the sixth token
         return functional.cross_entropy(
-            logits.flatten(0, 1).float(), wanted.flatten(), ignore_index=tokens.PAD, reduction="sum"
+            logits.flatten(0, 1), wanted.flatten(), ignore_index=tokens.PAD, reduction="sum"
         )
 
 
