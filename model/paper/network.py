@@ -23,7 +23,7 @@ class PaperConfig:
     # For instrument, role and mood: the labels met in training, the commonest first.
     labels: dict[str, list[str]] = field(default_factory=dict)
     sees_limits: bool = True
-    phrase_bars: int = 4  # how long its training phrases were; longer parts are cut to this
+    phrase_bars: int = 4  # how long its training phrases were
 
     def __post_init__(self) -> None:
         check_sizes(self, phrase_bars=10_000)

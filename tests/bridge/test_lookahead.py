@@ -3,7 +3,7 @@ import pytest
 
 from hairpin.bridge.live.lookahead import Lookahead
 from hairpin.model.errors import UserError
-from hairpin.model.music.notes import Note, shifted
+from hairpin.model.music.notes import Note, end_of, shifted
 from support.material import (
     assert_well_behaved,
     heard_moments,
@@ -147,3 +147,16 @@ def test_the_papers_model_plays_whole_bars():
     began = rig.play(notes, rest_s=3) + 2
     assert_well_behaved(rig.curve(began), shifted(notes, 0.003), 30, 110)
     assert np.ptp(rig.heard(notes, began)) > 15
+
+
+@pytest.mark.parametrize("values", [{}, {"min": 30, "max": 110, "mood": "sad"}])
+def test_the_papers_model_plays_on_over_bar_lines_and_its_passes_agree(values):
+    rig, notes = Rig("1bar", model="paper", step_s=0.01, **values), melody(2, 30)
+    starts = [rig.play_in_song(notes, extra=[(end_of(notes) + 2, lambda: None)]) for _ in range(2)]
+    first, second = (rig.heard(notes, began + 2) for began in starts)
+    assert np.corrcoef(first, second)[0, 1] > 0.9 and np.ptp(first) > 20
+    # Once it is known whole, a curve is stretched to its range, as in the paper.
+    assert np.ptp(second) >= 78 if values else np.abs(first - second).mean() < 5
+    lines_s = np.arange(2, end_of(notes) - 1, 2)
+    for curve in (rig.curve(began + 2) for began in starts):
+        assert np.mean(curve.held_at(lines_s - 0.1) - curve.held_at(lines_s + 0.5)) < 5
