@@ -27,15 +27,18 @@ def run(args: argparse.Namespace) -> None:
     require_research()
     from ..model.runtime.devices import training_device
     from ..training.data.dataset import read_dataset
+    from ..training.data.mid_fild import is_mid_fild, resolved
     from ..training.fit.ablate import ablate, significance, significance_table
     from ..training.fit.train import schedule_for
     from ..training.measure.evaluate import HEADINGS, table
+    from ..training.measure.published import beside_published
 
     schedule = schedule_for("paper", args.epochs, args.seed)
-    device, phrases = training_device(args.device, "paper"), read_dataset(args.dataset)
-    results = ablate(phrases, args.output, schedule, device, partial(print, flush=True))
+    device, path = training_device(args.device, "paper"), resolved(args.dataset)
+    results = ablate(read_dataset(path), args.output, schedule, device, partial(print, flush=True))
     tests = significance(results)
-    text = f"{table(results, list(HEADINGS)[:-3])}\n\n{significance_table(tests)}\n"
+    rows = beside_published(results) if is_mid_fild(path) else table(results, list(HEADINGS)[:-3])
+    text = f"{rows}\n\n{significance_table(tests)}\n"
     figures = {
         "rows": {name: result.summary() for name, result in results.items()},
         "p": {" / ".join(pair): values for pair, values in tests.items()},

@@ -16,9 +16,10 @@ def run(args: argparse.Namespace) -> None:
     """Write the dataset's two figures and statistics.json, and print the statistics."""
     require_research()
     from ..training.data.dataset import read_dataset
+    from ..training.data.mid_fild import resolved
     from ..training.measure import analyze
 
-    frame = analyze.frame_of(read_dataset(args.dataset))
+    frame = analyze.frame_of(read_dataset(resolved(args.dataset)))
     args.output.mkdir(parents=True, exist_ok=True)
     analyze.draw_distributions(frame, args.output / "figure3.png")
     analyze.draw_pairs(frame, args.output / "figure4.png")

@@ -44,7 +44,9 @@ def run(args: argparse.Namespace) -> None:
     from ..model.curves.performer import Performer
     from ..model.runtime.devices import performer_on, training_device
     from ..training.data.dataset import is_dataset
+    from ..training.data.mid_fild import resolved
 
+    args.dataset = resolved(args.dataset)
     rules = Rules(**dict.fromkeys(args.without, 0))
     performer = Performer(*performer_on(file, training_device(args.device)).networks, rules)
     if args.dataset.is_dir() and not is_dataset(args.dataset):

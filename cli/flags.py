@@ -71,7 +71,9 @@ def add_osc_port(parser: argparse.ArgumentParser) -> None:
 
 
 def add_dataset(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", type=Path, metavar="DATASET", help="a folder, or MID-FiLD's zip")
+    parser.add_argument(
+        "dataset", type=Path, metavar="DATASET", help="a folder, a zip, or mid-fild"
+    )
 
 
 def require_research() -> None:
@@ -95,12 +97,12 @@ def add_output_folder(parser: argparse.ArgumentParser, default: str, purpose: st
     )
 
 
-def add_model_output(parser: argparse.ArgumentParser) -> None:
-    """Add the required -o flag, for a model file that does not exist yet."""
-    parser.add_argument("-o", "--output", type=_unused_path, required=True, metavar="MODEL")
+def add_model_output(parser: argparse.ArgumentParser, help_text: str) -> None:
+    """Add the -o flag, for a model file that does not exist yet."""
+    parser.add_argument("-o", "--output", type=unused_path, metavar="MODEL", help=help_text)
 
 
-def _unused_path(text: str) -> Path:
+def unused_path(text: str) -> Path:
     """Return `text` as a path, or raise if it exists: a model may be hours of training."""
     path = Path(text)
     if path.exists():

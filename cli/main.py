@@ -18,7 +18,7 @@ COMMANDS = {
     "render": "add curves to MIDI files and MusicXML scores",
     "doctor": "check the set-up and say what is wrong with it",
     "install": "put the scripts or patches for a host in place",
-    "learn": "fine-tune the model on your own curves",
+    "learn": "fine-tune the model on your own curves, or on MID-FiLD's",
     "prepare": "cut scores or MIDI files into a dataset",
     "train": "train a model from nothing",
     "evaluate": "score a model and the rule baselines on a dataset",

@@ -23,10 +23,11 @@ from ..model.music.strip import Strip
 from ..model.runtime.catalog import add_model
 from .connection.link import ALL, Link
 from .connection.trace import Picture
+from .learning import LearningDialog
 from .score.window import ScoreWindow
 from .scores import Scores
 from .theme import button
-from .widgets.controls import ADD_MODEL, Controls
+from .widgets.controls import ADD_MODEL, LEARN_MODEL, Controls
 from .widgets.drop_target import DropTarget
 from .widgets.export import Export, ExportButton
 from .widgets.form import Form
@@ -60,6 +61,7 @@ class Panel(DropTarget):
         self._exit_message: str | None = None  # of the bridge, read once each time that it ends
         self._preferences = QSettings(str(data_folder() / "panel.ini"), QSettings.Format.IniFormat)
         self._has_chosen_track, self._polls = False, 0
+        self.learning: LearningDialog | None = None
         self.errors = ErrorLog()
         self.state = BridgeState()
         self.client = DocumentClient(port, Hello(is_panel=True))
@@ -324,6 +326,15 @@ class Panel(DropTarget):
         if name == ADD_MODEL:
             if path := self._ask_for_file("Hairpin models (*.safetensors)"):
                 self._add_model(path, window)
+        elif name == LEARN_MODEL:
+            if not (self.learning and self.learning.isVisible()):
+                self.learning = LearningDialog(self)
+                self.learning.chosen.connect(
+                    lambda x: self._choose_model(
+                        x, window if window in self.scores.windows else None
+                    )
+                )
+            self.learning.show()
         elif window:
             window.show_edit(window.source.ask(Requests.use_model, name))
         else:
@@ -360,6 +371,8 @@ class Panel(DropTarget):
         if not self._timer.isActive():
             return
         self._timer.stop()
+        if self.learning:
+            self.learning.reject()
         self.scores.close()
         self.client.close()
         self._preferences.setValue("geometry", self.saveGeometry())

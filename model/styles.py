@@ -8,6 +8,7 @@ import numpy as np
 
 from .music.curve import Floats
 from .music.instruments import INSTRUMENTS
+from .music.moods import mood_named
 from .music.settings import Settings
 
 
@@ -19,6 +20,7 @@ class Styles:
     players: Floats  # [players, bases]: one for each take, in turn
     covariance: Floats  # [bases, bases], within phrases
     labelled: Mapping[str, Floats] = field(default_factory=dict)
+    learned: frozenset[str] = frozenset()  # the labels that were fitted to people's curves
 
     @classmethod
     def only(cls, usual: Floats) -> "Styles":
@@ -28,6 +30,10 @@ class Styles:
     def spread(self, style: Floats) -> float:
         """Return the standard deviation of a style's gesture over typical phrases, in levels."""
         return float(style @ self.covariance @ style + 1e-12) ** 0.5
+
+    def stillness(self, mood: str) -> float:
+        """Return how much a mood's gesture is slowed. A learned one has its pace in its style."""
+        return 0.0 if mood in self.learned else mood_named(mood).stillness
 
     @cached_property
     def _known(self) -> dict[tuple[object, ...], Floats]:

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from hairpin.cli.main import main
+from hairpin.training.data import mid_fild
 from support.jack import Jack
 from support.live_bridge import LiveBridge
 from support.rig import Rig
@@ -15,11 +16,12 @@ torch.set_num_threads(1)
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
-    """No test reads the developer's cues, or finds the developer's JACK server."""
+    """No test reads the developer's cues, finds the developer's JACK server, or downloads."""
     monkeypatch.setenv("HAIRPIN_HOME", str(tmp_path / "hairpin-home"))
     monkeypatch.setenv("JACK_NO_START_SERVER", "1")
     monkeypatch.setenv("JACK_NO_AUDIO_RESERVATION", "1")
     monkeypatch.setenv("JACK_DEFAULT_SERVER", f"hairpin-test-{os.getpid()}")
+    monkeypatch.setattr(mid_fild, "URL", "nowhere:")
     yield
     while Rig.open:
         Rig.open[0].close()

@@ -26,7 +26,7 @@ from .chooser import Chooser
 from .field import Field, Slider
 from .range_slider import RangeSlider
 
-ADD_MODEL = "/add"  # no file has a slash in its name
+ADD_MODEL, LEARN_MODEL = "/add", "/learn"  # no file has a slash in its name
 _KEEP = "keep"
 _QUADRANT_HEADINGS = {
     4: "Warm and calm",
@@ -219,7 +219,8 @@ class Controls(QObject):
     def show_model(self, model: str, models: list[str], device: str = "") -> None:
         """Show the list of models, the one in use, and the device that it runs on."""
         named = {name: name.capitalize() if name in models[:2] else name for name in models}
-        self.model.set_options({"": named | {ADD_MODEL: "Add a model…"}})
+        named |= {ADD_MODEL: "Add a model…", LEARN_MODEL: "Learn from MID-FiLD…"}
+        self.model.set_options({"": named})
         self.model.show_value(model)
         self.fields["model"].reading.setText("loading…" if device == "loading" else device.upper())
 

@@ -57,6 +57,8 @@ def gesture_of(
 
     def played(own: Settings) -> Floats:
         gesture = bases @ styles.of(own)
+        if own.mood in styles.learned:  # its pace and its slow shapes were learned too
+            return rounded(frames_s, gesture)
         gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
         gesture += is_held * (usual - gesture) / 2
         unhurried = min(2 * (1 - mood_named(own.mood).movement), 1)

@@ -12,7 +12,6 @@ from ..music.articulation import with_tremolos_held
 from ..music.curve import Curve, Floats, ramp
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
-from ..music.moods import mood_named
 from ..music.notes import PHRASE_REST_S, VELOCITY
 from ..music.settings import Settings
 from ..music.steering import Steering
@@ -117,7 +116,10 @@ class LivePerformer:
         is_new = times_s - played.settled_s < FRAME_S
         is_sudden = is_new & (texture.timing.entered_s >= FRAME_S) & (phrased.played > 0)
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
-        phrased, gesture_pace = _paced(texture.timing, phrased, settings, is_new)
+        stillness = np.repeat(
+            [self._engine.styles.stillness(x.mood) for x in settings], PLAN_FRAMES
+        )
+        phrased, gesture_pace = _paced(texture.timing, phrased, stillness, is_new)
         phrased, before = _slowed(states, frames_s, phrased, is_new, gesture_pace)
         if any(x.level is not None and x.level_kind == "average" for x in requests):
             phrased = phrased._replace(level=_shifted_to_averages(states, phrased, elapsed_s))
@@ -311,14 +313,13 @@ def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.
 
 
 def _paced(
-    timing: Timing, phrased: Phrased, settings: list[Settings], is_new: np.ndarray
+    timing: Timing, phrased: Phrased, stillness: Floats, is_new: np.ndarray
 ) -> tuple[Phrased, Floats]:
     """Return the gesture held up in long notes, and the share of the way to it for each frame.
 
     It stands in a gap, and lags in a still mood. It lags in a long note too, whose lift grows
     with its age, and would swell it again.
     """
-    stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
     held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-phrased.gesture, 0)
     may_be_last = held * (1 - ramp(timing.age_s, *_BREATHES_S))
     lag = 4 * stillness + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)

@@ -31,6 +31,7 @@ class ModelFile:
     centre: float = 0.0  # the level around which its player's first output lies
     # The one style of a player of versions 1 to 3, which gives a line and a gesture.
     gains: tuple[float, float] | None = None
+    learned: frozenset[str] = frozenset()  # as in `Styles`
 
     @property
     def name(self) -> str:
@@ -90,6 +91,7 @@ def find_model(name_or_file: str | None) -> ModelFile:
             header.get("conductor"),
             float(header.get("centre", 0)),
             header.get("gains"),
+            frozenset(header.get("learned", ())),
         )
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise UserError(f"{path} is damaged or not a Hairpin model; {advice}") from None

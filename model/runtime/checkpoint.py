@@ -51,6 +51,7 @@ def save_model(
         }
         tensors |= conductor.state_dict(prefix=CONDUCTOR)
     if styles:
+        header["learned"] = sorted(styles.learned)
         arrays = {"usual": styles.usual, "players": styles.players, "covariance": styles.covariance}
         arrays |= {input_names.LABEL + name: style for name, style in styles.labelled.items()}
         tensors |= {STYLES + name: torch.tensor(x).float() for name, x in arrays.items()}

@@ -57,7 +57,7 @@ def player_styles(file: ModelFile) -> Styles:
         (usual,), players = rows.pop("usual"), rows.pop("players")
         covariance = rows.pop("covariance").reshape(count, count)
         labelled = {name.removeprefix(input_names.LABEL): x for name, (x,) in rows.items()}
-        return Styles(usual, players, covariance, labelled)
+        return Styles(usual, players, covariance, labelled, file.learned)
 
 
 @contextmanager

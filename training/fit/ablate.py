@@ -10,12 +10,9 @@ from scipy import stats
 
 from ...model.atomic import write_atomically
 from ...model.errors import UserError
-from ...model.paper.engine import PaperEngine
-from ...model.runtime.catalog import find_model
-from ...model.runtime.checkpoint import load_paper
 from ...model.tables import markdown
 from ..data.dataset import Phrase
-from ..measure.evaluate import HEADINGS, IN_STEPS, Result, ground_truth, paper_result
+from ..measure.evaluate import HEADINGS, IN_STEPS, Result, ground_truth, saved_paper_result
 from .loop import Schedule, fingerprint_of
 from .train import train_paper
 
@@ -47,8 +44,7 @@ def ablate(
         report(f"{name}: {'trained already' if path.exists() else 'training'}")
         if not path.exists():
             train_paper(phrases, path, schedule, device, report, without)
-        engine = PaperEngine(load_paper(find_model(str(path))).to(device), name)
-        results[name] = paper_result(engine, test, 0, schedule.seed)[0]
+        results[name] = saved_paper_result(path, test, device, schedule.seed)
     return results | {"ground truth": ground_truth(test)}
 
 

@@ -21,7 +21,7 @@ from ..data.prepare import Item, Material, gather, hold_out
 from ..measure import metrics
 from ..measure.arcs import MovementScorer, piece_of
 from ..measure.playing import dynamics_curves, settings_of, whole_phrases
-from ..progress import Say
+from ..progress import Say, progress
 from .arranging import arranged
 from .conductor_task import ConductorTask
 from .examples import framed
@@ -32,7 +32,7 @@ FEWEST_PHRASES, FEWEST_CUES = 12, 3
 _LONGEST_PHRASE_S = 20.0
 _HELD_BACK_SHARE = 0.15
 _CONDUCTOR_EPOCHS, _CONDUCTOR_STEPS = 6, 25
-_MOST_LEARNED, _MOST_MEASURED, _MOST_CUES, _MOST_CUES_MEASURED = 3000, 600, 200, 8
+_MOST_LEARNED, _MOST_MEASURED, _MOST_CUES, _MOST_CUES_MEASURED = 5000, 600, 200, 8
 
 
 class Gain(NamedTuple):
@@ -75,7 +75,9 @@ def learn(
     shapes, arcs = _scores(performer_on(shipped, device), phrases, cues)
     say(f"learning from {len(training)} phrases; {len(phrases)} are held back")
     player, conductor, shown = load_player(shipped).to(device), None, None
-    examples = [framed(phrase) for phrase in _sample(training, _MOST_LEARNED, seed)]
+    examples = [
+        framed(phrase) for phrase in progress(_sample(training, _MOST_LEARNED, seed), "framing")
+    ]
     styles = learned_styles(player, player_styles(shipped), examples)
     if len(training_cues) >= FEWEST_CUES:
         say(f"learning the ensemble's line from {len(training_cues)} whole cues")

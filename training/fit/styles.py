@@ -15,7 +15,9 @@ from ...model.music.roles import ROLE_NAMES
 from ...model.player.network import Network
 from ...model.styles import Styles
 from ..data.gesture import depth_of, gesture
+from ..progress import progress
 from .examples import FramedPhrase
+from .labels import with_labels
 from .player_task import Player, bases_of
 
 _BATCH = 96
@@ -25,13 +27,12 @@ _BRASS = NEUTRAL._replace(attack=0.52, peak=0.3)  # it speaks sooner, and leans 
 _TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
-_FEWEST_LABELLED = 8  # phrases
 
 
 def shown_by(network: Network, phrases: Sequence[FramedPhrase], is_live: bool) -> list[Shown]:
     """Return each phrase's basis curves and curve, where its notes sound."""
     shown = []
-    for start in range(0, len(phrases), _BATCH):
+    for start in progress(range(0, len(phrases), _BATCH), "listening"):
         batch = phrases[start : start + _BATCH]
         with torch.no_grad():
             bases = bases_of(network, batch, [is_live] * len(batch)).cpu().numpy()
@@ -56,8 +57,10 @@ def styles_of(
     departures[1:] = [x * max(least / styles.spread(x), 1) for x in departures[1:]]
     labelled = _ruled(player.network, styles, [*phrases[::3], *held])
     styles = replace(styles, players=usual + np.array(departures), labelled=labelled)
-    people = [(x, y) for x, y in zip(phrases, shown, strict=True) if not x.is_written]
-    return _with_labels(_with_moods_apart(styles), people)
+    people = [x.phrase for x in phrases if not x.is_written]
+    shown = [y for x, y in zip(phrases, shown, strict=True) if not x.is_written]
+    # Instruments keep their family's style, so that doublings move as one.
+    return with_labels(_with_moods_apart(styles), people, shown, {*MOODS, *ROLE_NAMES})
 
 
 def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> dict[str, Floats]:
@@ -117,40 +120,6 @@ def _with_moods_apart(styles: Styles) -> Styles:
     return replace(styles, labelled=labelled)
 
 
-def _with_labels(styles: Styles, people: Sequence[tuple[FramedPhrase, Shown]]) -> Styles:
-    """Return the styles with each role's and mood's turned towards the curves labelled so.
-
-    It turns as far as two halves of those curves agree on the way, so chance turns none.
-    """
-
-    def unit(style: Floats) -> Floats:
-        return style / styles.spread(style)
-
-    def manner(own: Sequence[tuple[FramedPhrase, Shown]]) -> Floats:
-        return unit(fitted_style([x for _, x in own], [1] * len(own), 0 * styles.usual, styles))
-
-    def way(own: Sequence[tuple[FramedPhrase, Shown]]) -> Floats:
-        """Return what their curves have, and neither the styles so far nor everyone's curves."""
-        played = [unit(styles.of(replace(x.phrase.row.settings, variation=0))) for x, _ in own]
-        return manner(own) - everyone - np.mean(played, axis=0) + unit(styles.usual)
-
-    everyone = manner(people) if people else styles.usual
-    people = sorted(people, key=lambda x: x[0].phrase.piece)
-    settings = [x.phrase.row.settings for x, _ in people]
-    for column in ([x.role for x in settings], [x.mood for x in settings]):
-        for label in sorted(set(column) - {"", AUTO}):
-            own = [x for x, other in zip(people, column, strict=True) if other == label]
-            if len(own) >= _FEWEST_LABELLED:
-                first, second = way(own[: len(own) // 2]), way(own[len(own) // 2 :])
-                turn, style = (first + second) / 2, styles.labelled.get(label, styles.usual)
-                agreed = (
-                    max(float(first @ styles.covariance @ second), 0) / styles.spread(turn) ** 2
-                )
-                turned = unit(unit(style) + agreed * turn) * styles.spread(style)
-                styles = replace(styles, labelled={**styles.labelled, label: turned})
-    return styles
-
-
 def learned_styles(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> Styles:
     """Return the styles with the usual one fitted to the phrases. The others move along with it."""
     whole, live = (shown_by(network, phrases, is_live) for is_live in (False, True))
@@ -166,4 +135,5 @@ def learned_styles(network: Network, styles: Styles, phrases: Sequence[FramedPhr
     players = np.array([moved(style) for style in styles.players])
     labelled = {label: moved(style) for label, style in styles.labelled.items()}
     learned = Styles(usual, players, styles.covariance, labelled)
-    return _with_labels(learned, [*zip(phrases, whole, strict=True)])
+    names = {*MOODS, *ROLE_NAMES, *INSTRUMENTS}
+    return with_labels(learned, [x.phrase for x in phrases], whole, names)

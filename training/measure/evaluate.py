@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from ...model.curves.performer import Performer
 from ...model.music.curve import Curve, Floats
 from ...model.music.settings import Settings
 from ...model.paper.engine import Bars, PaperEngine
+from ...model.runtime.catalog import find_model
+from ...model.runtime.checkpoint import load_paper
 from ...model.tables import markdown
 from ..data.dataset import Phrase
 from ..progress import progress
@@ -89,6 +92,12 @@ def paper_result(
 
     curves = decoded(variation)
     return score_curves(phrases, curves, decoded(1.0)), curves
+
+
+def saved_paper_result(path: Path, phrases: Sequence[Phrase], device: str, seed: int) -> Result:
+    """Return the paper's scores for the model in that file."""
+    network = load_paper(find_model(str(path.resolve()))).to(device)
+    return paper_result(PaperEngine(network, path.stem), phrases, 0, seed)[0]
 
 
 def evaluate(
