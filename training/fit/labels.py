@@ -46,7 +46,8 @@ def with_labels(
     )
     bears = torch.tensor([[label in labels for label in before] for labels in own]).double()
     centred = [(x.bases - x.bases.mean(axis=0), x.gesture - x.gesture.mean()) for x in shown]
-    grams = torch.tensor(np.array([x.T @ x for x, _ in centred]))
+    # Its mean counts against a gesture, so that no label moves a phrase's level.
+    grams = torch.tensor(np.array([x.bases.T @ x.bases for x in shown]))
     matches = torch.tensor(np.array([y @ x / (np.linalg.norm(y) + 1e-9) for x, y in centred]))
 
     def shapes(moves: Tensor) -> Tensor:
