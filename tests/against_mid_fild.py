@@ -19,7 +19,11 @@ with tempfile.TemporaryDirectory() as home, serving(content := made_up_zip()) as
     main(["learn", "mid-fild"])
     print(f"{time.perf_counter() - began_s:.0f} s, {time.process_time() - cpu_s:.0f} s of CPU")
     test = read_dataset(mid_fild.resolved(Path("mid-fild")), ("test",))
-    for model in ("default", "mid-fild"):
-        found = recovered(performer_on(find_model(model), "cpu"), test)
-        print(model, ", ".join(f"{mood} {r:.2f}" for mood, r in found.items()))
+    for model, in_range in (("default", False), ("mid-fild", False), ("mid-fild", True)):
+        found = recovered(performer_on(find_model(model), "cpu"), test, in_range)
+        print(
+            model,
+            "in its range:" if in_range else "on Auto:",
+            ", ".join(f"{mood} {r:.2f}" for mood, r in found.items()),
+        )
         print(f"least {min(found.values()):.2f}, mean {sum(found.values()) / len(found):.2f}")

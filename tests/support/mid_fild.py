@@ -8,6 +8,7 @@ import io
 import random
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -19,6 +20,7 @@ from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import end_of
 from hairpin.model.music.roles import ROLE_NAMES
 from hairpin.model.music.tempo import Bar
+from hairpin.model.player.features import centre_of
 from hairpin.training.measure.metrics import shape
 from hairpin.training.measure.playing import settings_of, whole_phrases
 
@@ -65,6 +67,8 @@ def made_up_zip(train=3990, test=432, moods=MOOD_NAMES, count=21, noise=0.6, ins
             notes = melody(index, draw.randint(count // 2, 3 * count // 2), draw.uniform(0.7, 1.5))
             (mood,) = draw.choices(moods, np.geomspace(1, 7, len(moods)))
             labels = draw.choice(instruments or THEIRS.split()), draw.choice(ROLE_NAMES), mood
+            by = round(centre_of(labels[0])) - 70  # far outside its range, a note is a keyswitch
+            notes = [note._replace(pitch=note.pitch + by) for note in notes]
             curve = labels_manner(notes, *labels)
             chance = blurred(rng.normal(size=len(curve)), 10)
             values = draw.uniform(7, 15) * (curve.values + noise * chance / chance.std())
@@ -79,14 +83,15 @@ def made_up_zip(train=3990, test=432, moods=MOOD_NAMES, count=21, noise=0.6, ins
     return content.getvalue()
 
 
-def recovered(performer, phrases, by="mood"):
-    """For each label, the mean r between what is played and its phrases' manners."""
-    found = {}
-    curves = whole_phrases(performer, phrases, settings_of(phrases, 0, 0))
+def recovered(performer, phrases, in_range=False):
+    """For each mood, the mean r between what is played and its phrases' manners."""
+    found, limits = {}, {} if in_range else {"minimum": None, "maximum": None}
+    settings = [replace(x, **limits) for x in settings_of(phrases, 0, 0)]
+    curves = whole_phrases(performer, phrases, settings)
     for phrase, curve in zip(phrases, curves, strict=True):
         labels = phrase.row.settings.labels
         truth = labels_manner(phrase.notes, *labels.values())
-        found.setdefault(labels[by], []).append(shape(phrase, curve, truth))
+        found.setdefault(labels["mood"], []).append(shape(phrase, curve, truth))
     return {label: float(np.mean(scores)) for label, scores in sorted(found.items())}
 
 

@@ -13,7 +13,7 @@ from ...model.styles import Styles, labels_of
 from ..data.dataset import Phrase
 
 _FEWEST_LABELLED = 8  # phrases
-_STIFFNESSES = 30.0, 6.0, 1.0  # in phrases
+_STIFFNESSES = 20.0, 3.0, 0.5  # in phrases
 _LEAST_GAIN = 0.005  # in correlation
 _STEPS = 40
 
