@@ -15,7 +15,7 @@ from ..data.dataset import Phrase
 _FEWEST_LABELLED = 8  # phrases
 _STIFFNESSES = 20.0, 3.0, 0.5  # in phrases
 _LEAST_GAIN = 0.005  # in correlation
-_STEPS = 40
+_STEPS = 150
 
 
 def with_labels(
@@ -71,7 +71,8 @@ def with_labels(
         optimizer.step(loss)
         return moves.detach()
 
-    is_held, unmoved = pieces % 4 == 3, shapes(0 * prior[: len(free)])
+    is_held = np.random.default_rng(0).permutation(pieces.max() + 1)[pieces] % 4 == 3
+    unmoved = shapes(0 * prior[: len(free)])
     gains = {x: (shapes(fitted(x, ~is_held)) - unmoved)[is_held].numpy() for x in _STIFFNESSES}
     best = max(gains, key=lambda x: gains[x].mean())
     if gains[best].mean() < max(_LEAST_GAIN, 2 * gains[best].std() / np.sqrt(is_held.sum())):
