@@ -18,7 +18,7 @@ COMMANDS = {
     "render": "add curves to MIDI files and MusicXML scores",
     "doctor": "check the set-up and say what is wrong with it",
     "install": "put the scripts or patches for a host in place",
-    "learn": "fine-tune the model on your own curves",
+    "learn": "fine-tune the model on your own curves, or on MID-FiLD's",
     "prepare": "cut scores or MIDI files into a dataset",
     "train": "train a model from nothing",
     "evaluate": "score a model and the rule baselines on a dataset",
@@ -62,6 +62,7 @@ def main(argv: list[str] | None = None) -> int:
         words = ["panel", *words]
     # Set before numpy loads. On arrays this small, more threads only spin on the DAW's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name may not fit the terminal's encoding
     try:

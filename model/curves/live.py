@@ -12,7 +12,6 @@ from ..music.articulation import with_tremolos_held
 from ..music.curve import Curve, Floats, ramp
 from ..music.examples import Example
 from ..music.lanes import DYNAMICS_LANE
-from ..music.moods import mood_named
 from ..music.notes import PHRASE_REST_S, START, VELOCITY
 from ..music.settings import Settings
 from ..music.steering import Steering
@@ -139,7 +138,10 @@ class LivePerformer:
         is_sudden = (times_s - played.settled_s < FRAME_S) & (phrased.played > 0)
         is_sudden &= played.settled_s > steps.phrase_start_s[texture.timing.step]
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
-        phrased, gesture_pace = _paced(texture.timing, phrased, settings, is_new)
+        stillness = np.repeat(
+            [self._engine.styles.stillness(x.mood) for x in settings], PLAN_FRAMES
+        )
+        phrased, gesture_pace = _paced(texture.timing, phrased, stillness, is_new)
         led, led_paces = self._following(states)
         level_pace = live_pace(is_new)
         paces = level_pace, level_pace, gesture_pace, *np.maximum(led_paces, is_new)
@@ -359,7 +361,7 @@ def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.
 
 
 def _paced(
-    timing: Timing, phrased: Phrased, settings: list[Settings], is_new: np.ndarray
+    timing: Timing, phrased: Phrased, stillness: Floats, is_new: np.ndarray
 ) -> tuple[Phrased, Floats]:
     """Return the gesture to head for, and the share of the way to it that each frame goes.
 
@@ -372,7 +374,6 @@ def _paced(
         x.reshape(-1, PLAN_FRAMES)[:, ahead].ravel() for x in (phrased.gesture, timing.sounds)
     )
     gesture = phrased.gesture + is_slowed * sounds * (later - phrased.gesture)
-    stillness = np.repeat([mood_named(x.mood).stillness for x in settings], PLAN_FRAMES)
     held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-gesture, 0)
     may_be_last = held * (1 - ramp(timing.age_s, *_BREATHES_S))
     lag = _ROUNDING_FRAMES + _STILL_FRAMES * stillness
