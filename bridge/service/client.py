@@ -59,9 +59,9 @@ class DocumentClient:
             self._changed.notify_all()
         return answer
 
-    def steer(self, edit: Callable[[Steering], Steering], gesture: str = "") -> Future[None]:
-        """Send a steering edit. Consecutive edits with the same `gesture` are one undo step."""
-        step = UndoGroup(gesture or None, is_timed=False)
+    def steer(self, edit: Callable[[Steering], Steering], group: str = "") -> Future[None]:
+        """Send a steering edit. Consecutive edits with the same `group` are one undo step."""
+        step = UndoGroup(group or None, is_timed=False)
         return self.ask(
             Requests.steer, self.view.key, edit, step, effect=lambda x: x.steered(edit(x.steering))
         )

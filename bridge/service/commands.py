@@ -104,7 +104,7 @@ class CommandRunner:
         names = {"min" if name == "/range" else name[1:] for name, _ in commands}
         whose = {str(values[1 + (name == "/range") :][:1]) for name, values in commands}
         sweep = UndoGroup.of_settings(names, whose)
-        self._gesture = sweep if sweep.key else UndoGroup(object(), is_timed=False)
+        self._group = sweep if sweep.key else UndoGroup(object(), is_timed=False)
         for name, values in commands:
             with self._refusing():
                 self._handlers[name](*values)
@@ -137,7 +137,7 @@ class CommandRunner:
         """Change settings of the live document, on one channel or on all."""
         numbers = self._state.channels if channel is None else [self._parse_channel(channel)]
         track_ids = None if channel is None else [str(numbers[0])]
-        self._writer.change(values, track_ids, self._gesture)
+        self._writer.change(values, track_ids, self._group)
         self._asked |= set(product(values, numbers))
 
     def _get(self, name: Value, channel: Value | None = None) -> None:
@@ -193,17 +193,17 @@ class CommandRunner:
                 steering = how(steering, *arguments, track)
             return steering
 
-        document.steer(key, edit, self._gesture)
+        document.steer(key, edit, self._group)
 
     def _lock(self, start: Value, end: Value, channel: Value | None = None) -> None:
         """Handle /lock: lock the current curves in a span of beats."""
         span, (document, key, tracks) = _parse_span(start, end), self._target(channel)
-        document.lock(key, span, [x for x in tracks if x] or None, self._gesture)
+        document.lock(key, span, [x for x in tracks if x] or None, self._group)
 
     def _forget(self, channel: Value | None = None) -> None:
         """Handle /forget: drop the remembered notes of one channel, or of all."""
         self._workspace.forget(
-            None if channel is None else self._parse_channel(channel), self._gesture
+            None if channel is None else self._parse_channel(channel), self._group
         )
 
     def _lookahead(self, value: Value) -> None:
@@ -226,7 +226,7 @@ class CommandRunner:
         if (name := _chosen("model", name)) not in (names := model_names()):
             raise UserError(f"no model is called {name!r:.40}; use {', '.join(names)}")
         for document in {self._workspace.live, self._workspace.shown}:
-            document.use_model(str(name), self._gesture)
+            document.use_model(str(name), self._group)
         self._state.refresh_file_lists()
         self._asked.add(("model", 0))
 

@@ -47,15 +47,15 @@ class Requests:
 
     # The window's document
 
-    def change(self, values: Values, track_ids: TrackIds, gesture: UndoGroup) -> None:
+    def change(self, values: Values, track_ids: TrackIds, group: UndoGroup) -> None:
         """Change settings on those tracks. Under Write, some become marks."""
         if self._document is self._service.workspace.live:
-            self._service.writer.change(values, track_ids, gesture)
+            self._service.writer.change(values, track_ids, group)
         else:
-            self._document.change(values, track_ids, gesture)
+            self._document.change(values, track_ids, group)
 
-    def steer(self, key: str, edit: Callable[[Steering], Steering], gesture: UndoGroup) -> None:
-        self._document.steer(key, edit, gesture)
+    def steer(self, key: str, edit: Callable[[Steering], Steering], group: UndoGroup) -> None:
+        self._document.steer(key, edit, group)
 
     def lock(self, key: str, span: Span, track_ids: TrackIds) -> None:
         self._with_current_pass().lock(key, span, track_ids, UndoGroup())

@@ -51,12 +51,12 @@ class Writer:
         """The place at which a change would be written, or None if it would be a setting."""
         return self._position() if self.is_on else None
 
-    def change(self, values: Values, track_ids: Sequence[str] | None, gesture: UndoGroup) -> None:
+    def change(self, values: Values, track_ids: Sequence[str] | None, group: UndoGroup) -> None:
         """Change settings on those channels, or on all."""
         live, beats = self._workspace.live, self.place
         written = {n: x for n, x in values.items() if n in _WRITTEN_SETTINGS and beats is not None}
         if rest := {name: x for name, x in values.items() if name not in written}:
-            live.change(rest, track_ids, gesture)
+            live.change(rest, track_ids, group)
         tracks: Sequence[TrackIdOrAll] = track_ids or (None,)
         for track in tracks:
             before = self.in_force().strip(track or "").as_values()

@@ -239,7 +239,8 @@ class _Index:
             return_counts=True,
         )
         means, tries, is_news = np.bincount(inverse, shifts) / votes, Counter[int](), False
-        for each in np.argsort(-votes, kind="stable").tolist():
+        is_on_a_beat = np.abs(means - means.round()) < SAME_BEATS  # as bars that were moved are
+        for each in np.argsort(-votes * (1 + 3 * is_on_a_beat), kind="stable").tolist():
             source, number = divmod(int(pairs[firsts[each]]), len(self._lanes))
             lane = self._lanes[number]
             is_likely = abs(means[each]) < SAME_BEATS or votes[each] > 2
