@@ -26,10 +26,10 @@ from .teaching import Again
 
 LEAST_MOVE = 6  # controller steps within a phrase. Less is a value at rest.
 TOGETHER_S = 0.08  # between two onsets that are heard as one
-TAPER_S = 1.5  # the most of a phrase's end that may be its taper
+TAPER_S = 1.2  # the most of a phrase's end that may be its taper
 GLIDE_S = 1.2  # from following to not following
 _DOUBLED_STEPS = 3
-_HELD_S = 8.0  # so near a move, a held value is part of the ride
+_HELD_S = 12.0  # so near a move, a held value is part of the ride
 _FOLLOWED_S = 0.5  # a follower moves with what lasts this long
 _OWN_PHRASING = 0.45  # the share of its gesture that a follower keeps
 _AVERAGED_S = 40.0  # in General MIDI, a follower keeps its own level over this time
