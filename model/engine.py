@@ -124,3 +124,11 @@ class Conductor(Protocol):
 
         A new `origin_s` empties the cache.
         """
+
+
+class Networks(NamedTuple):
+    """A model's player and conductor, and the player whose basis curves imitate."""
+
+    engine: Engine
+    conductor: Conductor
+    imitator: Engine  # the same as `engine`, unless that has too few basis curves

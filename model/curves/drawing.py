@@ -18,9 +18,9 @@ from .hearing import HeardTrack
 from .instructions import Instructions, kept_spans, stepped_levels
 from .leading import Following, kept_phrasing
 from .levels import Scale
-from .messages import ENTRY_LEAD_S, at_hand_speed, gap_s, messages_of
+from .messages import at_hand_speed, gap_s, messages_of
 from .own_values import AT_ONCE_S
-from .performance import Lane
+from .performance import ENTRY_LEAD_S, Lane
 from .phrasing import Phrased
 from .ranges import Ranged
 from .realise import further_values, realise

@@ -17,8 +17,8 @@ from ..music.steps import PASSAGE_REST_S
 from .hearing import HeardTrack, heard_track, hearing_choices
 from .instructions import fixed_spans, locked_spans, user_move_spans
 from .levels import level_of
-from .messages import ENTRY_LEAD_S, KeptSpan
-from .own_values import AT_ONCE_S, own_values
+from .own_values import AT_ONCE_S, KeptSpan, own_values
+from .performance import ENTRY_LEAD_S
 
 _LONGEST_S, _FEWEST_FRAMES = 30.0, 5
 

@@ -10,8 +10,7 @@ from ..music.curve import Curve
 from ..music.keyswitches import keyswitches
 from ..music.notes import LENGTH, START
 from ..music.piece import Piece, Span, Track
-from .messages import ENTRY_LEAD_S
-from .performance import Lane, Performance
+from .performance import ENTRY_LEAD_S, Lane, Performance
 
 _KEYSWITCH_BEATS = 1 / 16
 

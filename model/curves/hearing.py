@@ -25,8 +25,8 @@ from ..music.settings import Settings
 from ..music.steps import CHORD_SPREAD_S, Steps, steps_of
 from ..music.strip import Strip
 from ..music.tempo import TempoMap, bar_lines_s
-from .messages import Points, points_of
 from .performance import Cause, Reason
+from .points import Points, points_of
 from .texture import Texture, Timing, texture_of, timing_of
 from .velocities import VelocityLevels, velocity_levels
 

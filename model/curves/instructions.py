@@ -21,8 +21,7 @@ from ..music.tempo import TempoMap
 from .asked import TimedMarking
 from .guides import Guide, guide_of
 from .levels import Scale
-from .messages import KeptSpan
-from .own_values import AT_ONCE_S, RESTING_VALUE, OwnValues, own_values
+from .own_values import AT_ONCE_S, RESTING_VALUE, KeptSpan, OwnValues, own_values
 from .performance import Cause, Reason
 
 

@@ -19,8 +19,7 @@ from .examples import values_at
 from .hearing import HeardTrack
 from .instructions import fixed_spans, user_move_spans
 from .levels import Number, scale_of
-from .messages import KeptSpan
-from .own_values import RESTING_VALUE, own_values
+from .own_values import RESTING_VALUE, KeptSpan, own_values
 from .setting_arrays import setting_arrays
 from .teaching import Again
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..engine import FRAME_S, HISTORY_S, PLAN_FRAMES, Engine, LiveRequest, Plan, Voice
+from ..engine import FRAME_S, HISTORY_S, PLAN_FRAMES, Engine, LiveRequest, Networks, Plan, Voice
 from ..music.articulation import with_tremolos_held
 from ..music.curve import Curve, Floats, ramp
 from ..music.examples import Example
@@ -38,7 +38,6 @@ from .setting_arrays import setting_arrays
 from .slowing import followed, live_pace
 from .texture import Texture, Timing, texture_of
 from .velocities import VelocityLevels, seems_played, velocity_levels
-from .whole_piece import Networks
 
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble

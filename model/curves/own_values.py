@@ -15,6 +15,14 @@ AT_ONCE_S = 0.05  # values that come this close together, or to a note, belong t
 RESTING_VALUE = 5  # a lone value up to this is a reset or a wheel at rest, and asks for no level
 
 
+class KeptSpan(NamedTuple):
+    """A span whose messages stay as they are: a lock's, or the user's own."""
+
+    from_s: float
+    to_s: float
+    messages: Curve  # the first may lie before `from_s`, as the value in force
+
+
 class OwnValues(NamedTuple):
     """The user's messages on one controller, and the spans in which they form a moving curve."""
 

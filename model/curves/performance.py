@@ -11,6 +11,8 @@ from ..music.curve import Curve
 from ..music.instruments import AUTO
 from ..music.steering import Mark
 
+ENTRY_LEAD_S = 0.02  # how long before a phrase its entry level is written in a file
+
 
 class Cause(Enum):
     """A kind of reason for drawing no curve."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ..engine import FRAME_S, Conductor, Engine, LiveRequest, Plan
+from ..engine import FRAME_S, Conductor, Engine, LiveRequest, Networks, Plan
 from ..music.curve import Curve
 from ..music.direction import Direction
 from ..music.examples import Example
@@ -26,7 +26,7 @@ from .recent import RecentResults
 from .repeats import with_repeats
 from .rules import Rules
 from .shorts import with_shorts
-from .whole_piece import Networks, PiecePerformer
+from .whole_piece import PiecePerformer
 
 _for_instrument = lru_cache(1024)(Settings.for_instrument)
 

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Conductor, Engine
+from ..engine import Engine, Networks
 from ..music.curve import Curve, Floats
 from ..music.direction import Direction
 from ..music.examples import Example
@@ -26,14 +25,6 @@ from .recent import RecentResults
 from .rolls import roll_hairpins
 from .rules import Rules
 from .teaching import Again, Taught
-
-
-class Networks(NamedTuple):
-    """A model's player and conductor, and the player whose basis curves imitate."""
-
-    engine: Engine
-    conductor: Conductor
-    imitator: Engine  # the same as `engine`, unless that has too few basis curves
 
 
 class PiecePerformer:
