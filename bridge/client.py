@@ -8,8 +8,8 @@ from typing import Any
 
 from ..model.errors import UserError
 from ..model.music.strip import STRIP_NAMES
-from .osc import packets as osc
-from .osc.packets import Message, Value
+from .common.osc import packets as osc
+from .common.osc.packets import Message, Value
 
 _FIRST_REPLY_S, _NEXT_REPLY_S = 0.6, 3.0
 

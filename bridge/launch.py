@@ -12,8 +12,8 @@ from ..model.errors import UserError
 from ..model.folders import data_folder
 from ..model.runtime.child import creation_flags
 from .client import Client
-from .cues.store import CueStore
-from .osc import packets as osc
+from .common.osc import packets as osc
+from .service.cues.store import CueStore
 
 
 def free_port() -> int:

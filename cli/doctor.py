@@ -85,8 +85,8 @@ def _findings(check: Callable[[], Iterator[str]]) -> Iterator[tuple[str, str]]:
 
 def _midi() -> Iterator[str]:
     """Yield lines that name the working MIDI back end and its ports."""
-    from ..bridge.midi.backends import compiled_apis, working_backend
-    from ..bridge.midi.ports import stable_name
+    from ..bridge.common.midi.backends import compiled_apis, working_backend
+    from ..bridge.common.midi.ports import stable_name
 
     backend, listed = working_backend()
     yield f"back end {backend.name} (of {', '.join(compiled_apis())})"
@@ -140,8 +140,8 @@ def _devices() -> Iterator[str]:
 def _bridge(port: int) -> Iterator[str]:
     """Test the bridge on `port`, or a temporary one if none is running, and yield the results."""
     from ..bridge.client import Client
+    from ..bridge.common.osc import packets as osc
     from ..bridge.launch import PrivateBridge
-    from ..bridge.osc import packets as osc
 
     client = Client(port)
     if client.whole_state():
@@ -173,7 +173,7 @@ def _round_trips(client: "Client") -> Iterator[str]:
     if state["midi-in"] or state["midi-out"] or not state["midi-open"]:
         yield "it does not use its own MIDI ports, so no test note is sent"
         return
-    from ..bridge.midi.ports import IN_NAME, OUT_NAME, connected
+    from ..bridge.common.midi.ports import IN_NAME, OUT_NAME, connected
 
     with connected(IN_NAME, OUT_NAME) as (midi_out, midi_in):
         began = time.perf_counter()

@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         else:
             write_atomically(target, content)
     if args.host == "reaper":  # REAPER does not search the PATH
-        from ..bridge.hosts.mailbox import mailbox
+        from ..bridge.service.reaper.mailbox import mailbox
 
         # A REAPER under Rosetta would start Python as x86, where this one's libraries do not load.
         is_arm = (sys.platform, platform.machine()) == ("darwin", "arm64")

@@ -32,8 +32,8 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{args.file} does not exist; check the path")
     require_qt()
     from ..bridge.client import Client
-    from ..bridge.documents.choices import Flags
     from ..bridge.launch import Launcher
+    from ..bridge.service.documents.choices import Flags
     from ..gui.app import run_panel, start_qt
     from ..gui.panel import Panel
 

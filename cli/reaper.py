@@ -10,7 +10,7 @@ from ..model.errors import UserError
 from .flags import add_osc_port, warn
 
 if TYPE_CHECKING:
-    from ..bridge.hosts.reaper_requests import Perform
+    from ..bridge.service.reaper.reaper_requests import Perform
 
 _TIMEOUT_S = 25
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Do a script's job, and write any answer or error to its mailbox."""
     from ..bridge.client import Client
-    from ..bridge.hosts import mailbox, reaper_requests
+    from ..bridge.service.reaper import mailbox, reaper_requests
 
     if args.home:
         os.environ["HAIRPIN_HOME"] = args.home  # for the bridge that this may start, too

@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..model.curves.shorts import lost_velocities
+from ..model.curves.realise.shorts import lost_velocities
 from ..model.errors import UserError
 from .flags import add_cue, add_model, add_settings, given_settings, settings_from, warn
 
 if TYPE_CHECKING:
-    from ..bridge.cues.cue import Cue
-    from ..bridge.cues.store import CueStore
+    from ..bridge.service.cues.cue import Cue
+    from ..bridge.service.cues.store import CueStore
     from ..model.curves.performer import Performer
     from ..model.files.song import Song
     from ..model.music.direction import Direction
@@ -50,8 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Render each input file. Return 1 if any of them failed, and otherwise 0."""
-    from ..bridge.cues.cue import Cue
-    from ..bridge.cues.store import CueStore
+    from ..bridge.service.cues.cue import Cue
+    from ..bridge.service.cues.store import CueStore
     from ..model.runtime.catalog import find_model
 
     settings_from(args)
@@ -146,7 +146,7 @@ def _render(
     target: Path,
 ) -> None:
     """Write `source` with curves to `target`, print a report, and make any plot or audio."""
-    from ..bridge.cues.finding import as_now_read, find_similar_cue, is_version_of
+    from ..bridge.service.cues.finding import as_now_read, find_similar_cue, is_version_of
     from ..model.atomic import write_atomically
     from ..model.files import exports, returned, smf
     from ..model.files.reading import read_song
@@ -202,8 +202,8 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     """Return the cue's direction for this song, with the settings flags and --track applied."""
     from dataclasses import replace
 
-    from ..bridge.cues.by_name import new_tracks, with_saved_settings
-    from ..model.curves.hearing import hear
+    from ..bridge.service.cues.by_name import new_tracks, with_saved_settings
+    from ..model.curves.hear.hearing import hear
     from ..model.revision.music import FILE
 
     values, piece = given_settings(args), song.piece

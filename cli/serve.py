@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..bridge.limits import PORT_PAIRS
+from ..bridge.common.limits import PORT_PAIRS
 from ..model.errors import UserError
 from ..model.music.settings import parse_switch
 from .flags import (
@@ -20,7 +20,7 @@ from .flags import (
 )
 
 if TYPE_CHECKING:
-    from ..bridge.server import Options
+    from ..bridge.notes.server import Options
 
 
 _MODEL, _SERVICE = "hairpin.model.runtime.worker", "hairpin.bridge.service"
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
 
     try:
         options = options_from(args)
-        from ..bridge.server import Server
+        from ..bridge.notes.server import Server
 
         say = partial(print, flush=True)
         Server(options, partial(start, _MODEL), partial(start, _SERVICE), say, warn).run()
@@ -83,9 +83,9 @@ def run(args: argparse.Namespace) -> None:
 
 def options_from(args: argparse.Namespace) -> "Options":
     """Check the command line's arguments, and return them as the server's options."""
-    from ..bridge.clock.transport import parse_meter, parse_tempo
-    from ..bridge.live.lookahead import Lookahead
-    from ..bridge.server import Options
+    from ..bridge.common.clock.lookahead import Lookahead
+    from ..bridge.common.clock.transport import parse_meter, parse_tempo
+    from ..bridge.notes.server import Options
     from ..model.runtime.catalog import find_model
 
     if max(len(args.midi_in), len(args.midi_out)) > PORT_PAIRS:

@@ -10,9 +10,9 @@ from PyQt6.QtCore import QSettings, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QVBoxLayout
 
+from ..bridge.common.clock.lookahead import Lookahead
+from ..bridge.common.midi.ports import IN_NAME, OUT_NAME
 from ..bridge.launch import Launcher
-from ..bridge.live.lookahead import Lookahead
-from ..bridge.midi.ports import IN_NAME, OUT_NAME
 from ..bridge.service.client import DocumentClient
 from ..bridge.service.panels import Hello
 from ..bridge.service.requests import Requests

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from PyQt6.QtCore import QObject, QSettings, pyqtSignal
 
-from ..bridge.documents.choices import Flags
 from ..bridge.service.client import DocumentClient
+from ..bridge.service.documents.choices import Flags
 from ..bridge.service.panels import Hello
 from .score.playback import Playback
 from .score.window import ScoreWindow

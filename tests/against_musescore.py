@@ -17,7 +17,7 @@ from xml.etree.ElementTree import ElementTree
 
 import numpy as np
 
-from hairpin.model.curves.guides import _with_velocities
+from hairpin.model.curves.ask.guides import _with_velocities
 from hairpin.model.files.reading import read_song
 from hairpin.model.files.song import Song
 from hairpin.model.music.notes import sounding

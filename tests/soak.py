@@ -25,11 +25,11 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import psutil
 
-from hairpin.bridge.cues.store import CueStore
+from hairpin.bridge.common.midi import messages as midi
+from hairpin.bridge.common.midi.ports import IN_NAME, OUT_NAME, virtual_name
 from hairpin.bridge.launch import hairpin_command
-from hairpin.bridge.midi import messages as midi
-from hairpin.bridge.midi.ports import IN_NAME, OUT_NAME, virtual_name
-from hairpin.bridge.passes.song import song_of
+from hairpin.bridge.service.cues.store import CueStore
+from hairpin.bridge.service.passes.song import song_of
 from support.jack import Jack
 from support.live_bridge import LiveBridge, eventually
 from support.material import melody, note_messages

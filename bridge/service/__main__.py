@@ -10,10 +10,10 @@ from ...model.runtime import sockets
 from ...model.runtime.child import Parent
 from ...model.runtime.client import ModelClient
 from ...model.runtime.wakefulness import enable_precise_timing
-from .. import messages
-from ..documents.workspace import in_background
-from ..hosts.watcher import Watcher
+from ..common import messages
+from .documents.workspace import in_background
 from .panels import PANEL_SOCKET, serve_panel
+from .reaper.watcher import Watcher
 from .service import Service
 
 _CHORES_EVERY_S = 1.0

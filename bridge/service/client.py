@@ -12,10 +12,10 @@ from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.steering import Steering
 from ...model.runtime import sockets
-from ..documents.choices import UndoGroup, Values
-from ..documents.document import View
-from ..live.audition import TimedMessage, pack_events
-from ..messages import Position
+from ..common.messages import Position
+from ..common.midi.audition import TimedMessage, pack_events
+from .documents.choices import UndoGroup, Values
+from .documents.document import View
 from .panels import PANEL_SOCKET, Hello, Request, Update
 from .requests import Requests
 from .state import BridgeState

@@ -21,16 +21,16 @@ from ...model.music.settings import OFF, parse_number, parse_switch, parse_whole
 from ...model.music.steering import Steering, TrackIdOrAll
 from ...model.music.strip import NAME_CHARACTERS, STRIP_NAMES
 from ...model.runtime.catalog import model_names
-from .. import limits
-from ..documents.choices import UndoGroup
-from ..documents.document import Document, Shared
-from ..documents.workspace import Workspace
-from ..live.lookahead import Lookahead
-from ..messages import Answer, Commands
-from ..osc import packets as osc
-from ..osc.addresses import read_message
-from ..osc.packets import Value
+from ..common import limits
+from ..common.clock.lookahead import Lookahead
+from ..common.messages import Answer, Commands
+from ..common.osc import packets as osc
+from ..common.osc.addresses import read_message
+from ..common.osc.packets import Value
 from . import phrases
+from .documents.choices import UndoGroup
+from .documents.document import Document, Shared
+from .documents.workspace import Workspace
 from .state import State
 from .writer import Writer
 

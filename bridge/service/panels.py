@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from ...model.errors import UserError
 from ...model.runtime import sockets
-from ..documents.choices import Flags
-from ..documents.document import Document, View
-from ..documents.file_and_project import FileDocument
-from ..messages import Play, Position
+from ..common.messages import Play, Position
+from .documents.choices import Flags
+from .documents.document import Document, View
+from .documents.file_and_project import FileDocument
 from .requests import Requests
 from .service import Service
 from .state import BridgeState

@@ -14,10 +14,10 @@ from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.notes import START
 from ...model.music.piece import Piece, Track
 from ...model.music.strip import Strip
-from .. import limits
-from ..osc import packets as osc
-from ..osc.answers import VALUES_PER_PACKET
-from ..osc.packets import Address, Value
+from ..common import limits
+from ..common.osc import packets as osc
+from ..common.osc.answers import VALUES_PER_PACKET
+from ..common.osc.packets import Address, Value
 
 _TRACK = "phrase"
 _PARTS_EXPIRE_S = 10.0

@@ -8,13 +8,13 @@ from ...model.files.writing import Excerpt
 from ...model.music.curve import Floats
 from ...model.music.piece import Span
 from ...model.music.steering import Steering
-from ..cues.finding import CueSummary, steered_cues
-from ..documents.choices import UndoGroup, Values
-from ..documents.document import Document, View
-from ..documents.live import LiveDocument, PassListItem
-from ..live.lookahead import Lookahead
-from ..messages import Play
-from ..midi.ports import PortChoice
+from ..common.clock.lookahead import Lookahead
+from ..common.messages import Play
+from ..common.midi.ports import PortChoice
+from .cues.finding import CueSummary, steered_cues
+from .documents.choices import UndoGroup, Values
+from .documents.document import Document, View
+from .documents.live import LiveDocument, PassListItem
 from .service import Service
 
 TrackIds = Sequence[str] | None  # None is all

@@ -12,16 +12,16 @@ from ...model.music.piece import Piece, Span
 from ...model.revision.music import SONG, Music
 from ...model.runtime.client import ModelClient
 from ...model.runtime.sockets import private_folder
-from .. import messages
-from ..cues.store import CueStore
-from ..documents.choices import Flags
-from ..documents.document import Shared
-from ..documents.live import music_of
-from ..documents.workspace import Workspace, in_background
-from ..follow.remembered import Reference, Remembered
-from ..osc.packets import Address
-from ..passes.recording import Recording
+from ..common import messages
+from ..common.memory.remembered import Reference, Remembered
+from ..common.osc.packets import Address
 from .commands import CommandRunner
+from .cues.store import CueStore
+from .documents.choices import Flags
+from .documents.document import Shared
+from .documents.live import music_of
+from .documents.workspace import Workspace, in_background
+from .passes.recording import Recording
 from .state import Asked, State
 from .writer import Writer
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from ...model.music.direction import Direction
 from ...model.music.strip import Strip
 from ...model.runtime.catalog import model_names
-from ..documents.workspace import Workspace
-from ..live.lookahead import Lookahead
-from ..messages import Answer, Status
-from ..midi.ports import PortChoice
-from ..osc import packets as osc
-from ..osc.answers import level_packet
-from ..osc.packets import Address, Value
+from ..common.clock.lookahead import Lookahead
+from ..common.messages import Answer, Status
+from ..common.midi.ports import PortChoice
+from ..common.osc import packets as osc
+from ..common.osc.answers import level_packet
+from ..common.osc.packets import Address, Value
+from .documents.workspace import Workspace
 from .writer import Writer
 
 Asked = Collection[tuple[str, int]]  # names and channels that are answered even where unchanged

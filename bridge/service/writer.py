@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import floor
 
-from ...model.curves.live_steering import LiveSteering
+from ...model.curves.live.steering import LiveSteering
 from ...model.music.curve import Curve, thinned
 from ...model.music.direction import Direction
 from ...model.music.instruments import AUTO
@@ -14,9 +14,9 @@ from ...model.music.markings import LEVEL_NAMES, read_marking
 from ...model.music.settings import SETTING_NAMED
 from ...model.music.steering import Mark, Steering, TrackIdOrAll
 from ...model.revision.music import SONG
-from ..documents.choices import UndoGroup, Values
-from ..documents.workspace import Workspace
-from ..limits import SWEEP_ENDS_S
+from ..common.limits import SWEEP_ENDS_S
+from .documents.choices import UndoGroup, Values
+from .documents.workspace import Workspace
 
 _WRITTEN_SETTINGS = "mood", "min", "max"
 _LEVEL = "level"

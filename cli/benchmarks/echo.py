@@ -4,9 +4,9 @@ import socket
 import sys
 import time
 
-from ...bridge.midi.backends import working_backend
-from ...bridge.osc import packets as osc
-from ...bridge.server import POLL_S
+from ...bridge.common.midi.backends import working_backend
+from ...bridge.common.osc import packets as osc
+from ...bridge.notes.server import POLL_S
 
 IN_NAME, OUT_NAME = "Bare echo in", "Bare echo out"
 

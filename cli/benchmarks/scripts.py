@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...bridge.client import Client
-from ...bridge.midi.messages import POSITION, port_and_nibble
-from ...bridge.osc import packets as osc
+from ...bridge.common.midi.messages import POSITION, port_and_nibble
+from ...bridge.common.osc import packets as osc
 from ...model.errors import UserError
 from ...model.music.curve import Floats
 

@@ -15,9 +15,9 @@ from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
 from pythonosc.osc_message import OscMessage
 
 from ...bridge.client import Client
+from ...bridge.common.midi import ports
+from ...bridge.common.osc import packets as osc
 from ...bridge.launch import PrivateBridge, free_port, hairpin_command
-from ...bridge.midi import ports
-from ...bridge.osc import packets as osc
 from ...model.errors import UserError
 from . import echo
 from .report import BenchmarkRow

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...bridge.client import Client
-from ...bridge.limits import SUBSCRIPTION_S
+from ...bridge.common.limits import SUBSCRIPTION_S
 from ...model.music.instruments import AUTO
 from .trace import Trace
 

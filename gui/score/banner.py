@@ -2,7 +2,7 @@
 
 from PyQt6.QtWidgets import QFrame
 
-from ...bridge.documents.document import Notice
+from ...bridge.service.documents.document import Notice
 from ..theme import button, label
 from ..widgets.layouts import ROW, laid_out
 

@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 from PyQt6.QtCore import QPointF, QRectF
 
-from ...model.curves.messages import MAX_STEP, MESSAGES_A_SECOND
+from ...model.curves.realise.messages import MAX_STEP, MESSAGES_A_SECOND
 from ...model.music.curve import Floats
 from ...model.music.locks import Lock
 from ...model.music.steering import Steering

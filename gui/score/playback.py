@@ -6,8 +6,8 @@ import time
 from dataclasses import replace
 from itertools import takewhile
 
-from ...bridge.documents.document import View
 from ...bridge.service.client import DocumentClient
+from ...bridge.service.documents.document import View
 from ...model.curves.performance import Performance
 from ...model.errors import UserError
 from ...model.files.audition import TimedEvent, flattened, for_synth, playable_events

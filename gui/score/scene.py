@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.curves.hearing import hear
-from ...model.curves.instructions import parse_marks
+from ...model.curves.ask.instructions import parse_marks
+from ...model.curves.hear.hearing import hear
 from ...model.curves.levels import level_of, value_of
 from ...model.curves.performance import Cause, Performance, TrackCurves
 from ...model.music.curve import Curve, Floats

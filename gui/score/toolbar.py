@@ -7,7 +7,7 @@ from pathlib import Path
 from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtWidgets import QPushButton, QWidget
 
-from ...bridge.documents.document import View
+from ...bridge.service.documents.document import View
 from ...model.music.lanes import DYNAMICS_LANE, FURTHER_LANES
 from ..theme import button, icon, label
 from ..widgets.chooser import Chooser

@@ -9,11 +9,11 @@ from PyQt6.QtCore import QSettings, QTimer, pyqtSignal
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
 from PyQt6.QtWidgets import QMenu
 
-from ...bridge.cues.finding import CueSummary
-from ...bridge.documents.document import Notice, View
 from ...bridge.service.client import DocumentClient
+from ...bridge.service.cues.finding import CueSummary
+from ...bridge.service.documents.document import Notice, View
 from ...bridge.service.requests import Requests
-from ...model.curves.shorts import lost_velocities
+from ...model.curves.realise.shorts import lost_velocities
 from ...model.files.writing import Excerpt
 from ...model.music.selection import Selection
 from ..widgets.controls import Controls

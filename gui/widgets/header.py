@@ -8,8 +8,8 @@ from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtGui import QIcon, QPainter, QPixmap
 from PyQt6.QtWidgets import QHBoxLayout, QInputDialog, QMenu, QWidget
 
-from ...bridge.limits import PORT_PAIRS
-from ...bridge.midi.ports import PortChoice
+from ...bridge.common.limits import PORT_PAIRS
+from ...bridge.common.midi.ports import PortChoice
 from ...bridge.service.client import DocumentClient
 from ...bridge.service.requests import Requests
 from ...bridge.service.state import BridgeState

@@ -5,8 +5,8 @@ from functools import partial
 
 from PyQt6.QtWidgets import QMenu, QPushButton
 
-from ...bridge.documents.live import PassListItem
 from ...bridge.service.client import DocumentClient
+from ...bridge.service.documents.live import PassListItem
 from ...bridge.service.requests import Requests
 from ..theme import escape_ampersands
 from .long_menus import in_pages

@@ -14,18 +14,18 @@ from ..music.piece import Piece
 from ..music.settings import Settings
 from ..music.steering import Mark, Steering
 from ..music.tempo import TempoMap
-from .asked import AskedLine, TimedMarking
-from .drawing import Drawing, drawn_with
-from .hearing import HeardTrack, heard_track, hearing_choices
-from .instructions import Instructions, instructions_of, parse_marks
-from .joining import Joined, join_parts
-from .live import LivePerformer
+from .ask.asked import AskedLine, TimedMarking
+from .ask.instructions import Instructions, instructions_of, parse_marks
+from .ask.joining import Joined, join_parts
+from .hear.hearing import HeardTrack, heard_track, hearing_choices
+from .live.planning import LivePerformer
 from .performance import Cause, Performance, Reason, TrackCurves
-from .ranges import Ranged, deepened, stretched
+from .realise.drawing import Drawing, drawn_with
+from .realise.ranges import Ranged, deepened, stretched
+from .realise.repeats import with_repeats
+from .realise.shorts import with_shorts
 from .recent import RecentResults
-from .repeats import with_repeats
 from .rules import Rules
-from .shorts import with_shorts
 from .whole_piece import PiecePerformer
 
 _for_instrument = lru_cache(1024)(Settings.for_instrument)

@@ -11,20 +11,20 @@ from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.instruments import AUTO
 from ..music.piece import Piece
-from . import stages, teaching
-from .asked import TimedMarking
-from .balance import EnsembleBalance, Member, conductor_trust
-from .drawing import Drawing
-from .examples import chosen_spans, examples_in
-from .hearing import HeardTrack
-from .instructions import Instructions
-from .leading import Following, Ride, following, own_balance, ride_of, under_own_curve
+from .ask.asked import TimedMarking
+from .ask.examples import chosen_spans, examples_in
+from .ask.instructions import Instructions
+from .ask.leading import Following, Ride, following, own_balance, ride_of, under_own_curve
+from .hear.hearing import HeardTrack
 from .levels import resting_level
-from .phrasing import Phrased
+from .phrase import stages, teaching
+from .phrase.balance import EnsembleBalance, Member, conductor_trust
+from .phrase.phrasing import Phrased
+from .phrase.teaching import Again, Taught
+from .realise.drawing import Drawing
+from .realise.rolls import roll_hairpins
 from .recent import RecentResults
-from .rolls import roll_hairpins
 from .rules import Rules
-from .teaching import Again, Taught
 
 
 class PiecePerformer:

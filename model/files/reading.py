@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from ..curves.instructions import markers_of, parse_marks
+from ..curves.ask.instructions import markers_of, parse_marks
 from ..curves.performance import Performance
 from ..music.steering import Steering
 from ..music.words import holds_a_dynamic

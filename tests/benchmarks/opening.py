@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.documents.choices import UndoGroup
+from hairpin.bridge.service.cues.store import CueStore
+from hairpin.bridge.service.documents.choices import UndoGroup
 from hairpin.cli.benchmarks.report import BenchmarkRow
 from support.cues import made_up_cue
 from support.going_back import Composer

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.cues.format import encoded
-from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.midi.ports import PortChoice
-from hairpin.bridge.passes.played import Pass
-from hairpin.bridge.passes.recording import channel_track
+from hairpin.bridge.common.midi.ports import PortChoice
+from hairpin.bridge.service.cues.cue import Cue
+from hairpin.bridge.service.cues.format import encoded
+from hairpin.bridge.service.cues.store import CueStore
+from hairpin.bridge.service.passes.played import Pass
+from hairpin.bridge.service.passes.recording import channel_track
 from hairpin.model.atomic import write_atomically
 from hairpin.model.music.controllers import CONTROL
 from hairpin.model.music.piece import Piece

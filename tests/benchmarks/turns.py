@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hairpin.bridge import limits
 from hairpin.bridge.client import Client
+from hairpin.bridge.common import limits
 from hairpin.bridge.launch import PrivateBridge
-from hairpin.bridge.passes.recording import channel_track
+from hairpin.bridge.service.passes.recording import channel_track
 from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.cli.benchmarks.scripts import ALL_LANES, JUMP, Message, RoundTrip, Script, play, timing
 from hairpin.model.errors import UserError

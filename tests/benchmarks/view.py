@@ -11,8 +11,8 @@ from PyQt6.QtCore import QEvent, QEventLoop, QPointF, Qt
 from PyQt6.QtGui import QMouseEvent, QPixmapCache
 from PyQt6.QtWidgets import QApplication
 
-from hairpin.bridge.documents.choices import Flags
 from hairpin.bridge.launch import PrivateBridge
+from hairpin.bridge.service.documents.choices import Flags
 from hairpin.cli.benchmarks.report import BenchmarkRow
 from hairpin.gui.panel import Panel
 from hairpin.gui.score.geometry import CONDUCTOR, ROW_HEIGHTS, y_of

@@ -7,9 +7,9 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from hairpin.bridge.midi import ports as ports_module
-from hairpin.bridge.midi.messages import Event, Origin
-from hairpin.bridge.midi.ports import PortChoice, Ports, find_port
+from hairpin.bridge.common.midi import ports as ports_module
+from hairpin.bridge.common.midi.messages import Event, Origin
+from hairpin.bridge.common.midi.ports import PortChoice, Ports, find_port
 
 NOTE_ON, NOTE_OFF = Event(Origin.MIDI, 0, b"\x90\x3c\x50"), Event(Origin.MIDI, 0, b"\x80\x3c\0")
 

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues.store import CueStore
+from hairpin.bridge.service.cues.store import CueStore
 from hairpin.model.music.notes import Note, notes_from
 from hairpin.model.music.settings import Settings
 from support.material import FIXTURES, chained, dynamics, line, melody, note_messages, rendered

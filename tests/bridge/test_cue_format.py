@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues import format
-from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.cues.store import CueStore
+from hairpin.bridge.service.cues import format
+from hairpin.bridge.service.cues.cue import Cue
+from hairpin.bridge.service.cues.store import CueStore
 from hairpin.model.curves.locking import locks_of
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.errors import UserError

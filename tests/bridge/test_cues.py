@@ -12,8 +12,8 @@ import pytest
 
 from hairpin.bridge import launch
 from hairpin.bridge.client import Client
-from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.live.lookahead import Lookahead
+from hairpin.bridge.common.clock.lookahead import Lookahead
+from hairpin.bridge.service.cues.store import CueStore
 from hairpin.model.curves.performance import Lane
 from hairpin.model.errors import UserError
 from hairpin.model.folders import data_folder

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from hairpin.bridge.midi import inlets
-from hairpin.bridge.midi.inlets import Inlets
+from hairpin.bridge.common.midi import inlets
+from hairpin.bridge.common.midi.inlets import Inlets
 
 
 class Queue:

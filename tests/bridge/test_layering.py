@@ -6,11 +6,11 @@ from itertools import count
 import numpy as np
 import pytest
 
-from hairpin.bridge import limits
-from hairpin.bridge.passes import choosing
-from hairpin.bridge.passes.played import Pass
-from hairpin.bridge.passes.recording import channel_track
-from hairpin.bridge.passes.song import matching_rows, song_of
+from hairpin.bridge.common import limits
+from hairpin.bridge.service.passes import choosing
+from hairpin.bridge.service.passes.played import Pass
+from hairpin.bridge.service.passes.recording import channel_track
+from hairpin.bridge.service.passes.song import matching_rows, song_of
 from hairpin.model.music.piece import Piece
 from hairpin.model.music.tempo import Meter, TempoMap
 

@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from hairpin.bridge.live.lane import LaneSender, PlannedLane
-from hairpin.bridge.live.lookahead import Lookahead
+from hairpin.bridge.common.clock.lookahead import Lookahead
+from hairpin.bridge.notes.live.lane import LaneSender, PlannedLane
 from hairpin.model.curves.performer import Performer
 from hairpin.model.engine import LiveRequest
 from hairpin.model.music.moods import MOOD_NAMES

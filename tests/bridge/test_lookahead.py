@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hairpin.bridge.live.lookahead import Lookahead
+from hairpin.bridge.common.clock.lookahead import Lookahead
 from hairpin.model.errors import UserError
 from hairpin.model.music.notes import Note, end_of, shifted
 from support.material import (

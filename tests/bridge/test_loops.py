@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from hairpin.bridge.midi import messages as midi
-from hairpin.bridge.midi.loop_guard import is_probe
+from hairpin.bridge.common.midi import messages as midi
+from hairpin.bridge.common.midi.loop_guard import is_probe
 from support.live_bridge import eventually
 from support.material import line, note_messages
 

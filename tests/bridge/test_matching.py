@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hairpin.bridge.cues.cue import Cue
+from hairpin.bridge.service.cues.cue import Cue
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.locks import Lock
 from hairpin.model.music.piece import Piece, Track

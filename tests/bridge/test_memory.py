@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from hairpin.bridge import limits
+from hairpin.bridge.common import limits
 from hairpin.model.music.notes import Note, end_of, shifted
 from hairpin.model.music.settings import Settings
 from support.material import (

@@ -7,9 +7,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from hairpin.bridge.cues import format
-from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.launch import PrivateBridge
+from hairpin.bridge.service.cues import format
+from hairpin.bridge.service.cues.store import CueStore
 from hairpin.bridge.service.requests import Requests
 from hairpin.model import unwritten
 from hairpin.model.files import smf

@@ -10,10 +10,10 @@ import numpy as np
 import psutil
 import pytest
 
-from hairpin.bridge import limits
+from hairpin.bridge.common import limits
+from hairpin.bridge.common.osc import packets as osc
+from hairpin.bridge.common.osc.addresses import ADDRESSES, ANSWERS
 from hairpin.bridge.launch import hairpin_command
-from hairpin.bridge.osc import packets as osc
-from hairpin.bridge.osc.addresses import ADDRESSES, ANSWERS
 from hairpin.model.errors import UserError
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.settings import Settings

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from hairpin.bridge import limits
+from hairpin.bridge.common import limits
 from hairpin.model.files.song import Song
 from hairpin.model.music.notes import Note, end_of, notes_from, shifted
 from hairpin.model.music.steering import Nudge, Steering

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues.store import CueStore
 from hairpin.bridge.launch import free_port, hairpin_command
-from hairpin.bridge.passes.song import song_of
+from hairpin.bridge.service.cues.store import CueStore
+from hairpin.bridge.service.passes.song import song_of
 from support.live_bridge import eventually
 from support.material import ROOT, note_messages, song_part
 from support.rig import curve_in, still_sounding
@@ -144,7 +144,7 @@ def test_with_no_back_end_the_cure_is_named_and_osc_works(serve):
 ECHO = """
 import sys, time
 sys.modules["rtmidi"] = None
-from hairpin.bridge.midi.ports import Ports
+from hairpin.bridge.common.midi.ports import Ports
 ports = Ports(lambda text: print(text, flush=True))
 ports.start()
 print("open", flush=True)

@@ -7,11 +7,11 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues import format
-from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.midi import messages as midi
-from hairpin.bridge.midi.loop_guard import is_probe
-from hairpin.bridge.passes.song import song_of
+from hairpin.bridge.common.clock.lookahead import Lookahead
+from hairpin.bridge.common.midi import messages as midi
+from hairpin.bridge.common.midi.loop_guard import is_probe
+from hairpin.bridge.service.cues import format
+from hairpin.bridge.service.passes.song import song_of
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
 from hairpin.model.files.writing import file_of

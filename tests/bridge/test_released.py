@@ -6,9 +6,9 @@ import shutil
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues import format
-from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.hosts.watcher import Watcher
+from hairpin.bridge.service.cues import format
+from hairpin.bridge.service.cues.store import CueStore
+from hairpin.bridge.service.reaper.watcher import Watcher
 from hairpin.model.engine import Part, Voice
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song

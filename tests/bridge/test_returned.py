@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hairpin.bridge.documents.choices import UndoGroup
+from hairpin.bridge.service.documents.choices import UndoGroup
 from hairpin.model.curves.performance import Lane, Performance, TrackCurves
 from hairpin.model.files import exports, smf
 from hairpin.model.files.reading import read_song

@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hairpin.bridge.cues import by_name, format
-from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.documents.choices import UndoGroup
+from hairpin.bridge.service.cues import by_name, format
+from hairpin.bridge.service.cues.store import CueStore
+from hairpin.bridge.service.documents.choices import UndoGroup
 from hairpin.model.errors import UserError
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song

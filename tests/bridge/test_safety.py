@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from hairpin.bridge import limits
-from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.midi import messages as midi
-from hairpin.bridge.midi.loop_guard import is_probe
+from hairpin.bridge.common import limits
+from hairpin.bridge.common.clock.lookahead import Lookahead
+from hairpin.bridge.common.midi import messages as midi
+from hairpin.bridge.common.midi.loop_guard import is_probe
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import Note
 from hairpin.model.runtime.child import Died

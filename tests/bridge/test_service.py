@@ -8,11 +8,11 @@ from functools import partial
 import psutil
 import pytest
 
-from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.live.audition import pack_events
-from hairpin.bridge.messages import Play
+from hairpin.bridge.common.messages import Play
+from hairpin.bridge.common.midi.audition import pack_events
 from hairpin.bridge.service.client import DocumentClient
+from hairpin.bridge.service.cues.cue import Cue
+from hairpin.bridge.service.cues.store import CueStore
 from hairpin.bridge.service.panels import Hello, Request
 from hairpin.bridge.service.requests import Requests
 from hairpin.model.errors import UserError

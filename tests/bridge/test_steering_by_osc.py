@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from hairpin.bridge import limits
-from hairpin.bridge.cues.store import CueStore
-from hairpin.bridge.live.lookahead import Lookahead
+from hairpin.bridge.common import limits
+from hairpin.bridge.common.clock.lookahead import Lookahead
+from hairpin.bridge.service.cues.store import CueStore
 from hairpin.model.music.steering import Mark, Reroll
 from support.live_bridge import bundle, packet
 from support.material import FIXTURES

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import os
 import re
 import shlex
 import shutil
@@ -11,6 +12,7 @@ import sys
 import venv
 import zipfile
 from collections import defaultdict
+from itertools import combinations
 
 import pytest
 
@@ -96,21 +98,36 @@ def test_the_developers_benchmarks_run():
     assert all(words in printed for words in ("longest turn", "cached", "idle tick", " MB"))
 
 
-def test_no_two_rooms_import_each_other():
-    """A room is a folder within a top-level one, or a module that lies directly in one."""
-    imports = defaultdict(set)
-    for path in (
-        x
-        for top in ("bridge", "cli", "gui", "model", "training")
-        for x in (ROOT / top).rglob("*.py")
-    ):
-        parts = path.relative_to(ROOT).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text())):
-            for name in node.names if isinstance(node, ast.ImportFrom) and node.level else ():
-                within = (node.module or "").split(".") * bool(node.module)
-                imports[parts[:2]].add((*parts[: -node.level], *within, name.name)[:2])
-    graph = {room: others - {room} for room, others in imports.items()}
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 40
+def imports():
+    """Yields each module of the source, and a name that it imports from it, as paths."""
+    for top in ("bridge", "cli", "gui", "model", "training"):
+        for path in (ROOT / top).rglob("*.py"):
+            parts = path.relative_to(ROOT).with_suffix("").parts
+            for node in ast.walk(ast.parse(path.read_text())):
+                for name in node.names if isinstance(node, ast.ImportFrom) and node.level else ():
+                    within = (node.module or "").split(".") * bool(node.module)
+                    yield parts, (*parts[: -node.level], *within, name.name)
+
+
+def test_imports_point_down_the_manuals_table_of_folders():
+    page = (ROOT / "docs/architecture.md").read_text()
+    table = page[page.index("## Folders") : page.index("| Rule |")]
+    order = [tuple(x.split("/")) for x in re.findall(r"^\| `([a-z/]+)/` \|", table, re.MULTILINE)]
+    assert len(order) > 12 and all(ROOT.joinpath(*folder).is_dir() for folder in order)
+    for module, imported in imports():
+        for upper, lower in combinations(order, 2):
+            points_up = module[: len(lower)] == lower and imported[: len(upper)] == upper
+            assert not points_up or upper[:-1] != lower[:-1], (module, imported)
+        processes = {x[1] for x in (module, imported) if x[0] == "bridge"}
+        assert processes != {"notes", "service"}, (module, imported)
+
+
+def test_no_two_parts_of_a_folder_import_each_other():
+    graph = defaultdict(set)
+    for module, imported in imports():
+        depth = len(os.path.commonprefix([module, imported])) + 1
+        graph[module[:depth]].add(imported[:depth])
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 200
 
 
 def test_a_peer_that_lacks_a_dependency_is_not_measured(tmp_path, monkeypatch):

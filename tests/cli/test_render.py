@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from hairpin.bridge.cues.by_name import keep_for_names
 from hairpin.bridge.launch import hairpin_command
+from hairpin.bridge.service.cues.by_name import keep_for_names
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
 from hairpin.model.music.notes import Note, end_of, shifted

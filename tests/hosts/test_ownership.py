@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hairpin.bridge.hosts.takes import TakeSource
+from hairpin.bridge.service.reaper.takes import TakeSource
 from hairpin.model.revision import points
 from hairpin.model.revision.ownership import claim
 from hairpin.model.revision.points import LINEAR, NO_KEYS, SQUARE

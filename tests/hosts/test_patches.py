@@ -7,10 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 
+from hairpin.bridge.common.clock.lookahead import Lookahead
+from hairpin.bridge.common.osc import packets as osc
+from hairpin.bridge.common.osc.addresses import ADDRESSES, ANSWERS
 from hairpin.bridge.launch import free_port
-from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.osc import packets as osc
-from hairpin.bridge.osc.addresses import ADDRESSES, ANSWERS
 from hairpin.model.music.libraries import LIBRARIES
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.strip import STRIP_NAMES, Strip

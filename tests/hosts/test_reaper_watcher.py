@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hairpin.bridge.hosts import mailbox
-from hairpin.bridge.hosts.project import Project as HostProject
+from hairpin.bridge.service.reaper import mailbox
+from hairpin.bridge.service.reaper.project import Project as HostProject
 from hairpin.model.curves.performance import Cause
 from hairpin.model.errors import UserError
 from hairpin.model.music.direction import Direction

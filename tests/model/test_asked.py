@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hairpin.model.curves.asked import Asked, AskedLine, TimedMarking, snapped_to_notes
+from hairpin.model.curves.ask.asked import Asked, AskedLine, TimedMarking, snapped_to_notes
 from hairpin.model.music.markings import LEVEL_NAMES, read_marking
 from hairpin.model.music.steps import FOREVER_S, steps_of
 

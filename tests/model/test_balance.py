@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hairpin.model.curves.balance import conductor_trust, melody_share
+from hairpin.model.curves.phrase.balance import conductor_trust, melody_share
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.notes import Note
 from hairpin.model.music.steering import Steering

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from hairpin.model.curves.hearing import hear
+from hairpin.model.curves.hear.hearing import hear
 from hairpin.model.curves.levels import value_of
 from hairpin.model.music import edits
 from hairpin.model.music.direction import Direction

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from hairpin.model.curves.hearing import hear
+from hairpin.model.curves.hear.hearing import hear
 from hairpin.model.errors import UserError
 from hairpin.model.files.reading import read_song, unobeyed_texts
 from hairpin.model.scores.score import MAX_TRACKS

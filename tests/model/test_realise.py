@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from hairpin.model.curves.asked import Asked
+from hairpin.model.curves.ask.asked import Asked
+from hairpin.model.curves.hear.texture import Timing
 from hairpin.model.curves.levels import STEPS_PER_LEVEL, value_of
-from hairpin.model.curves.phrasing import Phrased
-from hairpin.model.curves.realise import realise
+from hairpin.model.curves.phrase.phrasing import Phrased
+from hairpin.model.curves.phrase.setting_arrays import setting_arrays
+from hairpin.model.curves.realise.values import realise
 from hairpin.model.curves.rules import Rules
-from hairpin.model.curves.setting_arrays import setting_arrays
-from hairpin.model.curves.texture import Timing
 from hairpin.model.music.settings import Settings
 
 MP = 4.0

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
+from hairpin.bridge.common.midi import messages as midi
 from hairpin.bridge.launch import free_port
-from hairpin.bridge.midi import messages as midi
 from hairpin.model.files.song import Song
 from hairpin.model.music.notes import Note, end_of
 

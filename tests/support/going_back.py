@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hairpin.bridge.documents.choices import UndoGroup
+from hairpin.bridge.service.documents.choices import UndoGroup
 from hairpin.model.files.song import Song
 from hairpin.model.music import edits
 from hairpin.model.music.keyswitches import music_in

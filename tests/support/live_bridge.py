@@ -14,8 +14,8 @@ import psutil
 from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import OscMessageBuilder
 
+from hairpin.bridge.common.osc import packets as osc
 from hairpin.bridge.launch import free_port, hairpin_command
-from hairpin.bridge.osc import packets as osc
 
 INSTALLED = str(Path(sysconfig.get_path("scripts"), "hairpin"))
 

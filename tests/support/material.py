@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from hairpin.cli.demo.piece import notes_of
-from hairpin.model.curves.hearing import hear
+from hairpin.model.curves.hear.hearing import hear
 from hairpin.model.files import smf
 from hairpin.model.files.song import Song
 from hairpin.model.files.writing import compose

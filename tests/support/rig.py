@@ -8,21 +8,21 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from hairpin.bridge.clock.transport import Transport
-from hairpin.bridge.documents.choices import UndoGroup
-from hairpin.bridge.live.core import Core
-from hairpin.bridge.live.lookahead import Lookahead
-from hairpin.bridge.messages import ServiceStart, Status
-from hairpin.bridge.midi import messages as midi
-from hairpin.bridge.midi.loop_guard import is_probe
-from hairpin.bridge.midi.messages import Event, Origin
-from hairpin.bridge.midi.ports import Ports
-from hairpin.bridge.osc import packets as osc
-from hairpin.bridge.osc.answers import OscOutput
-from hairpin.bridge.osc_handler import OscHandler
-from hairpin.bridge.planner import Planner
+from hairpin.bridge.common.clock.lookahead import Lookahead
+from hairpin.bridge.common.clock.transport import Transport
+from hairpin.bridge.common.messages import ServiceStart, Status
+from hairpin.bridge.common.midi import messages as midi
+from hairpin.bridge.common.midi.loop_guard import is_probe
+from hairpin.bridge.common.midi.messages import Event, Origin
+from hairpin.bridge.common.midi.ports import Ports
+from hairpin.bridge.common.osc import packets as osc
+from hairpin.bridge.common.osc.answers import OscOutput
+from hairpin.bridge.notes.live.core import Core
+from hairpin.bridge.notes.osc_handler import OscHandler
+from hairpin.bridge.notes.planner import Planner
+from hairpin.bridge.notes.service_link import ServiceLink
+from hairpin.bridge.service.documents.choices import UndoGroup
 from hairpin.bridge.service.service import Service
-from hairpin.bridge.service_link import ServiceLink
 from hairpin.model.curves.performance import Performance, TrackCurves
 from hairpin.model.curves.performer import Performer
 from hairpin.model.engine import Plan

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hairpin.bridge.cues.cue import Cue
+from hairpin.bridge.service.cues.cue import Cue
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.keyswitches import music_in
 from hairpin.model.music.locks import Lock, unchanged_parts

@@ -1,8 +1,8 @@
 """The resident script in real Lua, and the real watcher and model, taking turns on one thread."""
 
-from hairpin.bridge.cues.cue import Cue
-from hairpin.bridge.hosts import mailbox
-from hairpin.bridge.hosts.watcher import Watcher
+from hairpin.bridge.service.cues.cue import Cue
+from hairpin.bridge.service.reaper import mailbox
+from hairpin.bridge.service.reaper.watcher import Watcher
 from hairpin.cli.main import main
 from hairpin.model.music.direction import Direction
 from support.material import melody, performer

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.curves.hearing import hear
+from ...model.curves.hear.hearing import hear
 from ...model.curves.levels import level_of
 from ...model.engine import CONDUCTOR_FRAME_S, Voice
 from ...model.music.curve import Curve, Floats, smoothed

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.curves.examples import values_at
+from ...model.curves.ask.examples import values_at
 from ...model.curves.levels import STEPS_PER_LEVEL
 from ...model.engine import FRAME_S
 from ...model.music.curve import Floats, blurred

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...model.curves.imitation import Shown
+from ...model.curves.phrase.imitation import Shown
 from ...model.styles import Styles, labels_of
 from ..data.dataset import Phrase
 

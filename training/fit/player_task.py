@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...model.curves.imitation import STIFFNESS
+from ...model.curves.phrase.imitation import STIFFNESS
 from ...model.music.curve import Floats
 from ...model.player.features import NOTE_FEATURES, UNUSED_COLUMNS
 from ...model.player.network import Network

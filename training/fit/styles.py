@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import torch
 
-from ...model.curves.imitation import Shown, fitted_style
+from ...model.curves.phrase.imitation import Shown, fitted_style
 from ...model.music.curve import Floats, blurred
 from ...model.music.instruments import AUTO, INSTRUMENTS
 from ...model.music.moods import MOODS, NEUTRAL, Mood

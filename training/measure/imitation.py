@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...model.curves.instructions import user_move_spans
+from ...model.curves.ask.instructions import user_move_spans
 from ...model.curves.own_values import own_values
 from ...model.curves.performer import Performer
 from ...model.music.controllers import CONTROL

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.curves.hearing import hear
+from ...model.curves.hear.hearing import hear
 from ...model.curves.performer import Performer
 from ...model.engine import HISTORY_S, REPLAN_S, LiveRequest
 from ...model.music.curve import Curve, Floats

@@ -1,0 +1,1 @@
+"""Stage 1: what a track plays, as its instrument would sound it."""

@@ -1,0 +1,1 @@
+"""Takes live tracks through the stages, half a second at a time."""

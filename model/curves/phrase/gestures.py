@@ -1,0 +1,115 @@
+"""Weights a whole track's basis curves by its styles, as moods change and bars are re-rolled."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...music.curve import Floats, ramp, smoothed
+from ...music.moods import mood_named
+from ...music.sections import Section, in_force
+from ...music.settings import Settings
+from ...music.steering import Reroll
+from ...styles import Styles
+from ..hear.hearing import HeardTrack
+
+_CROSSFADE_S = 0.4
+_LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
+_HELD_S = 3.0, 6.0  # a note this old breathes half as usual, since a still mood would lie flat
+_SWELL_S, _LED_SHARE, _PARKED_S = 2.5, 0.5, 0.65
+_REGAINED = 1.17  # the depth that grouping and parking take away
+_ROUNDING_S = 0.25  # a hand makes no corners
+_SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
+
+
+def rerolled(settings: Settings, count: int) -> Settings:
+    """Return the settings of a span that was re-rolled so many times: wholly a later take."""
+    return replace(settings, seed=settings.seed + count, variation=1) if count else settings
+
+
+def rerolls_at(rerolls: Iterable[Reroll], beats: Floats) -> np.ndarray:
+    """Return how many re-rolls cover each place."""
+    counts = np.zeros(len(beats), int)
+    for from_beats, to_beats, _ in rerolls:
+        counts[slice(*beats.searchsorted((from_beats, to_beats)))] += 1
+    return counts
+
+
+def rounded(frames_s: Floats, gesture: Floats, stillness: float = 0.0) -> Floats:
+    """Return a gesture without corners. A mood's stillness slows it further."""
+    return smoothed(frames_s, gesture, _ROUNDING_S + stillness)
+
+
+def gesture_of(
+    bases: np.ndarray,
+    heard: HeardTrack,
+    styles: Styles,
+    settings: Settings,
+    sections: Sequence[Section],
+    rerolls: np.ndarray,
+) -> Floats:
+    """Return the gesture at each frame. `rerolls` counts those there.
+
+    Another style fades in and out inside its own span, so that the other bars do not change.
+    """
+    frames_s, usual = heard.frames_s, bases @ styles.usual
+    is_held = ramp(heard.texture.timing.age_s, *_HELD_S)
+
+    def played(own: Settings) -> Floats:
+        gesture = bases @ styles.of(own)
+        if own.mood in styles.learned:  # its pace and its slow shapes were learned too
+            return rounded(frames_s, gesture)
+        gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
+        gesture += is_held * (usual - gesture) / 2
+        unhurried = min(2 * (1 - mood_named(own.mood).movement), 1)
+        gesture += unhurried * (
+            _REGAINED * _parked(_led_upwards(gesture, heard), frames_s) - gesture
+        )
+        return rounded(frames_s, gesture, mood_named(own.mood).stillness)
+
+    gesture = played(settings)
+    table = [settings, *(section.applied_to(settings) for section in sections)]
+    begun = in_force(sections, frames_s)
+    for count in range(rerolls.max() + 1) if sections or rerolls.any() else ():
+        alike: dict[tuple[object, ...], list[int]] = {}
+        for index, each in enumerate(table):
+            alike.setdefault((each.mood, each.seed, each.variation), []).append(index)
+        for indices in alike.values():
+            inside = (np.isin(begun, indices) & (rerolls >= count)).astype(float)
+            share = inside * ramp(2 * smoothed(frames_s, inside, _CROSSFADE_S), 1, 2)
+            gesture += share * (played(rerolled(table[indices[0]], count)) - gesture)
+    return gesture
+
+
+def _led_upwards(gesture: Floats, heard: HeardTrack) -> Floats:
+    """Return the gesture with shallower dips where a line rises, so that its swells form groups."""
+    steps, frames_s = heard.steps, heard.frames_s
+    rises = (np.diff(steps.pitch, prepend=np.inf) > 0) & (steps.start_s > steps.phrase_start_s)
+    rises &= ~np.append(False, rises[:-1])  # or a rising line would have no swells left
+    dip = np.maximum(smoothed(frames_s, gesture, _SWELL_S) - gesture, 0)
+    return gesture + _LED_SHARE * np.interp(frames_s, steps.start_s, rises) * dip
+
+
+def _parked(gesture: Floats, frames_s: Floats) -> Floats:
+    """Return the gesture with flat tops, since a hand rests a moment before it turns back."""
+    first, stop = frames_s.searchsorted((frames_s - _PARKED_S / 2, frames_s + _PARKED_S / 2))
+    near = np.minimum(first + np.arange((stop - first).max())[:, None], stop - 1)
+    return gesture[near].min(axis=0)[near].max(axis=0)
+
+
+def with_articulation(gesture: Floats, heard: HeardTrack) -> Floats:
+    """Return the gesture with an arch over each of a score's slurs, and its accents lifted."""
+    frames_s, slurs_s = heard.frames_s, heard.tempo.seconds(heard.track.slurs).reshape(-1, 2)
+    accents_s = heard.tempo.seconds(heard.track.accents)
+    if len(slurs_s):
+        from_s, to_s = slurs_s[np.maximum(slurs_s[:, 0].searchsorted(frames_s + 1e-6) - 1, 0)].T
+        place = (frames_s - from_s) / (to_s - from_s)
+        share = ((place >= 0) & (place < 1)) * ramp(to_s - from_s, _CROSSFADE_S, 1)
+        arch = _SLUR_LEVELS * (np.sin(np.pi * place.clip(0, 1)) - 1 / 2)
+        smooth = smoothed(frames_s, gesture, 2 * _CROSSFADE_S)
+        gesture = gesture + smoothed(frames_s, share * (arch + smooth - gesture), _CROSSFADE_S / 2)
+    if len(accents_s):
+        age_s = frames_s - accents_s[np.maximum(accents_s.searchsorted(frames_s + 1e-3) - 1, 0)]
+        accent = (age_s > -1e-3) * np.exp(-np.maximum(age_s, 0) / _CROSSFADE_S)
+        gesture = gesture + accent * (_ACCENT_LEVELS - np.minimum(gesture, 0))
+    return gesture

@@ -1,0 +1,1 @@
+"""Stage 4: controller values and messages that obey what was asked."""

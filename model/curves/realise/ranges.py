@@ -1,0 +1,140 @@
+"""Deepens a whole piece's phrasing until it reaches the min and the max that the user set."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...music.curve import Floats
+
+# Steps by which deepening may move a track's average, with one limit and with two. Between two, the
+# middle gives most of it back.
+_MOST_SHIFT, _MOST_SHIFT_BETWEEN = 7, 12
+_SHORTEST_RANGE_S = 2.0  # a limit that holds for no longer is on its way to another
+
+
+class Ranged(NamedTuple):
+    """One track's controller values at its points, with the min and max at each."""
+
+    times_s: Floats
+    lasting_s: Floats  # 0 in a rest
+    base: Floats  # the level's value
+    values: Floats
+    is_free: Floats  # the share in which no promise of a marking holds the gesture
+    is_guessed: Floats  # the share in which the level is Hairpin's own, under no ostinato
+    low: Floats  # NaN is auto
+    high: Floats
+
+
+def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floats]:
+    """Return each track's values with its highest swell at the max, and its deepest dip at the min.
+
+    Tracks that share a range are deepened together, so that they keep their balance. By how much is
+    taken from `unsteered`, the same tracks without the edits of some bars.
+    """
+    results = [track.values for track in tracks]
+    for sharing in _by_range(unsteered).values():
+        group = [(unsteered[index], chosen) for index, chosen in sharing]
+        depths = {sign: _depth(group, sign) for sign in (1, -1)}
+        for index, chosen in sharing:
+            track, plain = tracks[index], unsteered[index]
+            share, weights = _share(plain, chosen), plain.lasting_s * chosen
+            values = _deepened(track, results[index], share, depths)
+            usual = values if track is plain else _deepened(plain, plain.values, share, depths)
+            # The middle of the range gives way, so that a louder mood stays louder.
+            room = weights @ _middle(plain, usual)
+            shift = weights @ (usual - plain.values) / room if room else 0
+            most = np.nan_to_num(track.high - track.low) / 5
+            results[index] = values - share * np.clip(shift, -most, most) * _middle(track, values)
+    return results
+
+
+def _deepened(
+    track: Ranged, values: Floats, share: Floats, depths: dict[int, tuple[float, float, int]]
+) -> Floats:
+    """Return the values with their swells and their dips deepened, within the limits."""
+    for sign, depth in depths.items():
+        reach, room = _reaches(track, sign)
+        values = values + sign * share * _added_steps(reach, room, *depth)
+        values = np.fmin(values, track.high) if sign > 0 else np.fmax(values, track.low)
+    return values
+
+
+def _middle(track: Ranged, values: Floats) -> Floats:
+    """Return 1 where a free value lies midway between two limits, falling to 0 at each."""
+    place = (values - track.low) / (track.high - track.low + 1e-9)
+    return track.is_free * np.nan_to_num(4 * place * (1 - place))
+
+
+def stretched(tracks: Sequence[Ranged]) -> list[Floats]:
+    """Return each track's values stretched in a straight line to its range, as in the paper."""
+    results = [track.values.copy() for track in tracks]
+    for sharing in _by_range(tracks).values():
+        heard = np.concatenate(
+            [tracks[i].values[at & (tracks[i].lasting_s > 0)] for i, at in sharing]
+        )
+        for index, chosen in sharing if len(heard) and np.ptp(heard) else ():
+            low = np.nan_to_num(tracks[index].low, nan=heard.min())[chosen]
+            high = np.nan_to_num(tracks[index].high, nan=heard.max())[chosen]
+            unit = ((tracks[index].values[chosen] - heard.min()) / np.ptp(heard)).clip(0, 1)
+            results[index][chosen] = low + (high - low) * unit
+    return results
+
+
+def _by_range(tracks: Sequence[Ranged]) -> dict[int, list[tuple[int, np.ndarray]]]:
+    """Group the points by their limits: for each pair, the tracks' indices and their points."""
+    sharing: dict[int, list[tuple[int, np.ndarray]]] = defaultdict(list)
+    for index, track in enumerate(tracks):
+        keys = _range_keys(track)
+        totals_s = np.bincount(keys, track.lasting_s) if keys.any() else np.zeros(1)
+        for key in np.flatnonzero(totals_s >= min(_SHORTEST_RANGE_S, totals_s.sum())).tolist():
+            sharing[key] += [(index, keys == key)] * bool(key and totals_s[key])
+    return {key: found for key, found in sharing.items() if found}
+
+
+def _range_keys(track: Ranged) -> np.ndarray:
+    """Return one whole number for each point's pair of limits, which is 0 on Auto."""
+    low, high = (np.nan_to_num(limit + 1).astype(int) for limit in (track.low, track.high))
+    return 256 * low + high
+
+
+def _share(track: Ranged, chosen: np.ndarray) -> Floats:
+    """Return 1 at the chosen points, fading to 0 over a ramp of the limits beside them."""
+    keys = _range_keys(track)
+    is_settled = (np.bincount(keys, track.lasting_s)[keys] >= _SHORTEST_RANGE_S) | chosen
+    return np.interp(track.times_s, track.times_s[is_settled], chosen[is_settled])
+
+
+def _reaches(track: Ranged, sign: int) -> tuple[Floats, Floats]:
+    """Return how much of the way from its base to a limit each point goes, and that whole way."""
+    room = np.nan_to_num(sign * ((track.high if sign > 0 else track.low) - track.base))
+    moved = np.maximum(sign * (track.values - track.base), 0)
+    return track.is_free * moved / (room + 1e-9) * (room > 0), room
+
+
+def _added_steps(reach: Floats, room: Floats, furthest: float, added: float, power: int) -> Floats:
+    """Return the steps by which points of that reach are deepened."""
+    return added * room * np.minimum(reach / furthest, 1) ** power
+
+
+def _depth(sharing: Sequence[tuple[Ranged, np.ndarray]], sign: int) -> tuple[float, float, int]:
+    """Return the furthest reach, the share of the room that takes it to the limit, and a power.
+
+    The power leaves the middle of the curve, and so its average, nearly where it was. A level that
+    was played or marked has its phrasing doubled at most, so that a soft part stays soft.
+    """
+    reaches = [_reaches(track, sign) for track, _ in sharing]
+    weights = [x.lasting_s * chosen / (x.lasting_s @ chosen) for x, chosen in sharing]
+    furthest = max(float(x[w > 0].max()) for (x, _), w in zip(reaches, weights, strict=True))
+    if furthest < 1e-6:  # that end is on Auto
+        return 1, 0, 1
+    is_guessed = max(w @ x.is_guessed for (x, _), w in zip(sharing, weights, strict=True))
+    added = min(1 - furthest, 1 if 2 * is_guessed > 1 else furthest)
+    is_between = all(np.isfinite((x.low + x.high)[chosen]).all() for x, chosen in sharing)
+    most = _MOST_SHIFT_BETWEEN if is_between else _MOST_SHIFT
+    for power in (3, 6, 12):
+        steps = (_added_steps(*x, furthest, added, power) for x in reaches)
+        if (shift := max(w @ x for x, w in zip(steps, weights, strict=True))) < _MOST_SHIFT:
+            break
+    return furthest, added * min(most / (shift + 1e-9), 1), power
