@@ -2,7 +2,6 @@
 
 import ast
 import graphlib
-import os
 import re
 import shlex
 import shutil
@@ -111,7 +110,7 @@ def imports():
 
 def test_imports_point_down_the_manuals_table_of_folders():
     page = (ROOT / "docs/architecture.md").read_text()
-    table = page[page.index("## Folders") : page.index("| Rule |")]
+    table = page.split("## Folders")[1].split("| Rule |")[0]
     order = [tuple(x.split("/")) for x in re.findall(r"^\| `([a-z/]+)/` \|", table, re.MULTILINE)]
     assert len(order) > 12 and all(ROOT.joinpath(*folder).is_dir() for folder in order)
     for module, imported in imports():
@@ -125,7 +124,7 @@ def test_imports_point_down_the_manuals_table_of_folders():
 def test_no_two_parts_of_a_folder_import_each_other():
     graph = defaultdict(set)
     for module, imported in imports():
-        depth = len(os.path.commonprefix([module, imported])) + 1
+        depth = next(n for n in range(1, 9) if module[:n] != imported[:n])
         graph[module[:depth]].add(imported[:depth])
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 200
 
