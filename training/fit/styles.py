@@ -23,6 +23,7 @@ from .player_task import Player, bases_of
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
+_TURNED_DEPTH = 1.1
 _BRASS = NEUTRAL._replace(attack=0.52, peak=0.3)  # it speaks sooner, and leans on the start
 _TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
@@ -52,6 +53,8 @@ def styles_of(
     styles = Styles(usual, players, bases.T @ bases / len(bases))
     # The first take is the default, so it is the most usual. Later ones blend two players.
     departures = sorted(players - usual, key=styles.spread)
+    usual = _nearer_to_people(player.network, styles, phrases)
+    styles = replace(styles, usual=usual)
     departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures[1:], 2)]
     least = _TAKES_APART * styles.spread(usual)
     departures[1:] = [x * max(least / styles.spread(x), 1) for x in departures[1:]]
@@ -61,6 +64,26 @@ def styles_of(
     shown = [y for x, y in zip(phrases, shown, strict=True) if not x.is_written]
     # Instruments keep their family's style, so that doublings move as one.
     return with_labels(_with_moods_apart(styles), people, shown, {*MOODS, *ROLE_NAMES})
+
+
+def _nearer_to_people(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> Floats:
+    """Return the usual style, turned halfway to the one that fits the phrases best.
+
+    That one agrees with more people, but its swells are too shallow. A little depth makes up for
+    what the turn takes from them.
+    """
+    depth, fitted = styles.spread(styles.usual), _fitted_usual(network, styles, phrases)[0]
+    turned = styles.usual + fitted * depth / styles.spread(fitted)
+    return turned * _TURNED_DEPTH * depth / styles.spread(turned)
+
+
+def _fitted_usual(
+    network: Network, styles: Styles, phrases: Sequence[FramedPhrase]
+) -> tuple[Floats, list[Shown]]:
+    """Return the style that plays the phrases best, whole and live, and the whole phrases."""
+    whole, live = (shown_by(network, phrases, is_live) for is_live in (False, True))
+    counts = [1.0] * len(whole) + [0.25] * len(live)
+    return fitted_style(whole + live, counts, styles.usual, styles), whole
 
 
 def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> dict[str, Floats]:
@@ -122,10 +145,7 @@ def _with_moods_apart(styles: Styles) -> Styles:
 
 def learned_styles(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> Styles:
     """Return the styles with the usual one fitted to the phrases. The others move along with it."""
-    whole, live = (shown_by(network, phrases, is_live) for is_live in (False, True))
-    usual = fitted_style(
-        whole + live, [1.0] * len(whole) + [0.25] * len(live), styles.usual, styles
-    )
+    usual, whole = _fitted_usual(network, styles, phrases)
     depth = styles.spread(usual) / styles.spread(styles.usual)
 
     def moved(style: Floats) -> Floats:
