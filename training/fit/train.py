@@ -100,6 +100,8 @@ def train_default(
     Where the data cannot train a conductor, the shipped one is used when playing.
     """
     stages = _Stages(output, say)
+    if all(x.written for x in phrases):  # with no people's curves, those by rule teach the gesture
+        phrases = [dataclasses.replace(x, written=None) for x in phrases]
     moving = [x for x in phrases if x.written or np.ptp(x.curve.values) >= _MIN_CURVE_RANGE]
     phrases = moving or phrases
     player, styles = train_player(phrases, stages, schedule, device)
