@@ -23,7 +23,7 @@ from .player_task import Player, bases_of
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
-_TURNED_DEPTH = 1.1
+_TURNED_DEPTH = 1.03
 _BRASS = NEUTRAL._replace(attack=0.52, peak=0.3)  # it speaks sooner, and leans on the start
 _TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape

@@ -15,7 +15,7 @@ from ..hear.hearing import HeardTrack
 
 _CROSSFADE_S = 0.4
 _LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
-_HELD_S = 3.0, 6.0  # a note this old breathes half as usual, since a still mood would lie flat
+_HELD_S = 3.0, 6.0  # a note this old breathes mostly as usual, since a still mood would lie flat
 _SWELL_S, _LED_SHARE, _PARKED_S = 2.5, 0.5, 0.65
 _REGAINED = 1.17  # the depth that grouping and parking take away
 _ROUNDING_S = 0.25  # a hand makes no corners
@@ -60,7 +60,7 @@ def gesture_of(
         if own.mood in styles.learned:  # its pace and its slow shapes were learned too
             return rounded(frames_s, gesture)
         gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
-        gesture += is_held * (usual - gesture) / 2
+        gesture += is_held * (usual - gesture) * 3 / 4
         unhurried = min(2 * (1 - mood_named(own.mood).movement), 1)
         gesture += unhurried * (
             _REGAINED * _parked(_led_upwards(gesture, heard), frames_s) - gesture

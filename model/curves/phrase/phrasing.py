@@ -16,12 +16,12 @@ from ..rules import Rules
 from .balance import EnsembleContext, balance_of
 from .setting_arrays import SettingArrays
 
-CONTRAST = 1.15  # on the conductor's line, which deep swells would otherwise hide
+CONTRAST = 1.3  # on the conductor's line, which deep swells would otherwise hide
 _OSTINATO_CALM = 0.8  # the share of its gesture that an ostinato loses
 _DEEPEST = 3.6  # levels: a tune that climbs far would otherwise enter too softly to be heard
 _WIDEST_LEVELS = 4.2  # from the middle
 _BALANCE_KEPT = 0.6  # under velocities, which hold a balance of their own, and under a marking
-_ARC_LEVELS = 0.35  # the most that remains of the conductor's line under a marking
+_ARC_LEVELS = 0.28  # the most that remains of the conductor's line under a marking
 
 
 class Phrased(NamedTuple):
