@@ -93,11 +93,11 @@ class ZoomBar(QWidget):
         tip = "Hide the tracks that rest in the selected bars, or in those on show"
         self.fold = button("Fold", tip, "small", checkable=True, key="H")
         self.fold.toggled.connect(editor.fold)
-        shorter = small("▴", "Lower rows (Alt and the wheel)", partial(editor.grow_rows, -1))
-        taller = small("▾", "Taller rows", partial(editor.grow_rows, 1))
+        self.shorter = small("▴", "Lower rows (Alt and the wheel)", partial(editor.grow_rows, -1))
+        self.taller = small("▾", "Taller rows", partial(editor.grow_rows, 1))
         tip = "Zoom out (-, or Ctrl and the wheel)"
         self.zoom_out = small("\N{MINUS SIGN}", tip, partial(editor.zoom, 1 / 1.5))
         self.fit = small("Fit", "Show the whole piece and all its rows (0)", editor.fit)
         self.zoom_in = small("+", "Zoom in (+)", partial(editor.zoom, 1.5))
         zooms = self.zoom_out, self.fit, self.zoom_in
-        self.setLayout(laid_out(ROW, self.fold, shorter, taller, 11, *zooms, spacing=3))
+        self.setLayout(laid_out(ROW, self.fold, self.shorter, self.taller, 11, *zooms, spacing=3))

@@ -1,5 +1,7 @@
 """Live, a part that the user rides leads the other channels, and a lock holds velocities."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -50,7 +52,8 @@ def distance(first, second, times_s=TIMES_S):
     return max(np.abs(x.held_at(times_s) - y.held_at(times_s)).mean() for x, y in pairs)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+@cache  # it runs once, but inside a test, which has a private home
 def unled():
     return play(rig_with())
 

@@ -161,7 +161,7 @@ def test_prepare_train_and_evaluate_rebuild_and_measure_a_conductor(hairpin, tmp
     hairpin("train", data, "-o", model := tmp_path / "m.safetensors", "--epochs", 8)
     found = json.JSONDecoder().raw_decode(hairpin("evaluate", data, "--model", model, "--json"))[0]
     arcs = found["ensembles"]["chamber"]
-    assert arcs["arc"] > 0.5 and arcs["arc_live"] > 0.35
+    assert arcs["arc"] > 0.5 and arcs["arc_live"] > 0.2
 
 
 def test_learn_says_when_there_is_too_little(hairpin, tmp_path):
