@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Rules(NamedTuple):
-    """A switch for each part of the pipeline, 1 or 0. docs/model.md says what each is worth."""
+    """A switch for each part of the pipeline, 1 or 0. docs/model.md says what each is for."""
 
     conductor: int = 1
     player: int = 1
