@@ -25,6 +25,7 @@ PARTS = (
     *OURS,
     *WHOLE_COMMANDS,
     "passing",
+    "packets",
     "orchestra",
     "lateness",
     "render",
