@@ -14,7 +14,7 @@ from .. import unwritten
 from ..curves.performance import Performance
 from ..folders import data_folder
 from ..music.controllers import CONTROL
-from ..music.curve import Curve, Floats, true_stretches
+from ..music.curve import Curve, Floats, nearest_indices, true_stretches
 from ..music.piece import Piece, Track, digest_of
 from ..revision.figures import figures_of
 from ..revision.points import NO_KEYS, Keys, among, merged
@@ -214,5 +214,5 @@ def matching_indices(messages: Floats, others: Floats, shift: float) -> np.ndarr
     keys = others[:, 1] * 1e6 + np.maximum(others[:, 0] + shift, 0)
     wanted = messages[:, 1] * 1e6 + np.maximum(messages[:, 0], 0)
     order = keys.argsort()
-    nearest = order[((keys[order][1:] + keys[order][:-1]) / 2).searchsorted(wanted)]
+    nearest = order[nearest_indices(keys[order], wanted)]
     return np.where(np.abs(keys[nearest] - wanted) < SAME_BEATS, nearest, -1)

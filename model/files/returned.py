@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..music.controllers import CONTROL
-from ..music.curve import Floats, index_ranges, true_stretches
+from ..music.curve import Floats, index_ranges, nearest_indices, true_stretches
 from ..music.notes import in_time_order
 from ..music.piece import Fix, Piece, Track
 from ..revision import points
@@ -194,7 +194,7 @@ class _Lane:
                 first, stop = at.searchsorted((beats[last], beats[following] + _NUDGE_BEATS))
                 onsets.append(at[max(first - 1, 0) : stop])
         at = np.concatenate(onsets)
-        nearest = starts[((starts[1:] + starts[:-1]) / 2).searchsorted(at)] if len(starts) else at
+        nearest = starts[nearest_indices(starts, at)] if len(starts) else at
         at = np.where(np.abs(nearest - at) < _NUDGE_BEATS, nearest, at)
         return points.merged(gone), np.rint(at * _TICKS_A_BEAT).astype(np.int64)
 

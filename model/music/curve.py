@@ -86,6 +86,16 @@ def blurred(values: Floats, spread: float) -> Floats:
     return np.convolve(np.pad(values, reach, "edge"), bell / bell.sum(), "valid")
 
 
+def nearest_indices(among: Floats, wanted: Floats) -> np.ndarray:
+    """Return for each wanted value the index of the nearest of `among`, which are in order."""
+    return ((among[1:] + among[:-1]) / 2).searchsorted(wanted)
+
+
+def distances(among: Floats, wanted: Floats) -> Floats:
+    """Return how far each wanted value lies from the nearest of `among`, which are in order."""
+    return np.abs(among[nearest_indices(among, wanted)] - wanted)
+
+
 def index_ranges(first: np.ndarray | int, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lay ranges of indices end to end. Return the range that each index is from, and the index."""
     ranges = np.repeat(np.arange(len(counts)), counts)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..music.curve import Floats, index_ranges
+from ..music.curve import Floats, index_ranges, nearest_indices
 from ..music.piece import MAX_PIECE_BEATS, Piece, Span
 from .figures import FIGURE_INTERVALS, OnsetSequence, onset_sequence
 from .tracks import TrackMatch, match_tracks
@@ -227,7 +227,7 @@ def _matching_onsets(old: _Onsets, new: _Onsets, run: Run) -> np.ndarray:
     """Return for each new onset the index of the old one that it matches under `run`, or -1."""
     keys = old.beats + _TRACK_GAP * old.track
     wanted = Run(run.new, run.old).place(new.beats) + _TRACK_GAP * new.track
-    nearest = ((keys[1:] + keys[:-1]) / 2).searchsorted(wanted)
+    nearest = nearest_indices(keys, wanted)
     is_alike = (old.tops[nearest] == new.tops) | (old.turns[nearest] == new.turns)
     return np.where(is_alike & (np.abs(keys[nearest] - wanted) < _NEAR_BEATS), nearest, -1)
 

@@ -53,7 +53,7 @@ def styles_of(
     styles = Styles(usual, players, bases.T @ bases / len(bases))
     # The first take is the default, so it is the most usual. Later ones blend two players.
     departures = sorted(players - usual, key=styles.spread)
-    usual = _nearer_to_people(player.network, styles, phrases)
+    usual = _nearer_to_people(styles, shown, shown_by(player.network, phrases, True))
     styles = replace(styles, usual=usual)
     departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures[1:], 2)]
     least = _TAKES_APART * styles.spread(usual)
@@ -66,24 +66,21 @@ def styles_of(
     return with_labels(_with_moods_apart(styles), people, shown, {*MOODS, *ROLE_NAMES})
 
 
-def _nearer_to_people(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> Floats:
+def _nearer_to_people(styles: Styles, whole: list[Shown], live: list[Shown]) -> Floats:
     """Return the usual style, turned halfway to the one that fits the phrases best.
 
     That one agrees with more people, but its swells are too shallow. A little depth makes up for
     what the turn takes from them.
     """
-    depth, fitted = styles.spread(styles.usual), _fitted_usual(network, styles, phrases)[0]
+    depth, fitted = styles.spread(styles.usual), _fitted_usual(styles, whole, live)
     turned = styles.usual + fitted * depth / styles.spread(fitted)
     return turned * _TURNED_DEPTH * depth / styles.spread(turned)
 
 
-def _fitted_usual(
-    network: Network, styles: Styles, phrases: Sequence[FramedPhrase]
-) -> tuple[Floats, list[Shown]]:
-    """Return the style that plays the phrases best, whole and live, and the whole phrases."""
-    whole, live = (shown_by(network, phrases, is_live) for is_live in (False, True))
+def _fitted_usual(styles: Styles, whole: list[Shown], live: list[Shown]) -> Floats:
+    """Return the style that plays some phrases best, as they are seen whole and live."""
     counts = [1.0] * len(whole) + [0.25] * len(live)
-    return fitted_style(whole + live, counts, styles.usual, styles), whole
+    return fitted_style(whole + live, counts, styles.usual, styles)
 
 
 def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> dict[str, Floats]:
@@ -145,7 +142,8 @@ def _with_moods_apart(styles: Styles) -> Styles:
 
 def learned_styles(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) -> Styles:
     """Return the styles with the usual one fitted to the phrases. The others move along with it."""
-    usual, whole = _fitted_usual(network, styles, phrases)
+    whole, live = (shown_by(network, phrases, is_live) for is_live in (False, True))
+    usual = _fitted_usual(styles, whole, live)
     depth = styles.spread(usual) / styles.spread(styles.usual)
 
     def moved(style: Floats) -> Floats:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ....model.music.controllers import ALL_SOUND_OFF, CONTROL
-from ....model.music.curve import Floats
+from ....model.music.curve import Floats, nearest_indices
 from ....model.music.notes import LENGTH, PITCH, START
 from ....model.music.piece import Piece, Span, Track, no_rows
 from ....model.music.tempo import Meter, TempoMap
@@ -148,7 +148,7 @@ def matching_rows(rows: Floats, others: Floats, within_beats: float) -> np.ndarr
     def nearest(wanted: Floats, among: Floats) -> np.ndarray:
         """Return for each wanted value the index of the closest one in `among`."""
         order = among.argsort()
-        return order[((among[order][1:] + among[order][:-1]) / 2).searchsorted(wanted)]
+        return order[nearest_indices(among[order], wanted)]
 
     matches = nearest(ours, theirs)
     is_mutual = nearest(theirs, ours)[matches] == np.arange(len(rows))

@@ -43,6 +43,11 @@ class Asked(NamedTuple):
         """Return a plain level for one track, as a guide or a value sets, with no markings."""
         return cls(hold, pinned, hold, *np.zeros((4, len(hold))))
 
+    @classmethod
+    def of_ride(cls, share: Floats, level: Floats) -> "Asked":
+        """Return the level of a ride that the track follows in that share."""
+        return cls.of_level(share, share * level)._replace(own=0 * share)
+
     def over(self, lower: "Asked") -> "Asked":
         """Return this layered over `lower`, which counts only in the share that this leaves."""
         left = 1 - self.hold

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine import FRAME_S
-from ...music.curve import Curve, Floats, ramp, smoothed
+from ...music.curve import Curve, Floats, distances, nearest_indices, ramp, smoothed
 from ...music.instruments import INSTRUMENTS
 from ...music.settings import EXPRESSION, Settings
 from ...music.steps import Steps
@@ -99,7 +99,7 @@ def ride_of(
         inside = slice(*frames_s.searchsorted((from_s - TOGETHER_S, to_s)))
         values[inside], is_ridden[inside] = values_at(messages, frames_s[inside]), True
     if len(sent) and not settings.fill and is_ridden.any():  # the hand holds between its moves
-        holds = ~is_ridden & (_distance_s(frames_s[is_ridden], frames_s) < _HELD_S)
+        holds = ~is_ridden & (distances(frames_s[is_ridden], frames_s) < _HELD_S)
         holds &= resting > RESTING_VALUE
         values[holds], is_ridden = resting[holds], is_ridden | holds
     is_heard = is_ridden & timing.sounds
@@ -184,7 +184,7 @@ def following(
     for ride in rides:
         theirs_s, their = ride.heard.frames_s, ride.heard.texture.timing
         leads = np.interp(frames_s, theirs_s, ride.leads, 0, 0) * (
-            _distance_s(theirs_s, frames_s) < TOGETHER_S
+            distances(theirs_s, frames_s) < TOGETHER_S
         )
         if not (leads * timing.sounds).any():
             continue
@@ -224,18 +224,9 @@ def following(
     )
 
 
-def _distance_s(among_s: Floats, times_s: Floats) -> Floats:
-    """Return how far each time lies from the nearest of `among_s`, which are in order."""
-    return np.abs(among_s[_nearest(among_s, times_s)] - times_s)
-
-
-def _nearest(among_s: Floats, times_s: Floats) -> np.ndarray:
-    return ((among_s[1:] + among_s[:-1]) / 2).searchsorted(times_s)
-
-
 def doubling_steps(steps: Steps, theirs: Steps) -> np.ndarray:
     """Return which steps move in another track's rhythm: several in a row, or a whole phrase."""
-    nearest = _nearest(theirs.start_s, steps.start_s)
+    nearest = nearest_indices(theirs.start_s, steps.start_s)
     slack_s = np.maximum((steps.end_s - steps.start_s) / 3, 2 * TOGETHER_S)
     is_alike = np.abs(theirs.start_s[nearest] - steps.start_s) < TOGETHER_S
     is_alike &= np.abs(theirs.end_s[nearest] - steps.end_s) < slack_s

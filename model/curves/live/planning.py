@@ -150,7 +150,7 @@ class LivePerformer:
         if any(x.level is not None and x.level_kind == "average" for x in requests):
             phrased = phrased._replace(level=_shifted_to_averages(states, phrased, elapsed_s))
         plan_times_s = times_s.reshape(frames_s.shape) - moves_s[:, None]
-        beneath = Asked.of_level(share, share * led_level)._replace(own=0 * share)
+        beneath = Asked.of_ride(share, led_level)
         asked = self._asked(states, plan_times_s, beneath.applied_to(phrased.level))
         may_step = _asks_to_step(states, asked, before) | is_sudden.reshape(frames_s.shape).any(1)
         may_step |= phrased.imitates[::PLAN_FRAMES] > 0

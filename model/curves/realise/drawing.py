@@ -23,7 +23,6 @@ from ..own_values import AT_ONCE_S
 from ..performance import ENTRY_LEAD_S, Lane
 from ..phrase.phrasing import Phrased
 from ..phrase.setting_arrays import SettingArrays, settings_over_time
-from ..recent import RecentResults
 from ..rules import Rules
 from .messages import at_hand_speed, gap_s, messages_of
 from .ranges import Ranged
@@ -115,24 +114,28 @@ def drawn_with(
     A call costs more than a few phrases do, so the changes that a drag makes go through together.
     """
     changes = [change for x in drawings if (change := x.changed_by(nudges))]
-    sizes = [len(x.columns.lasting_s) for x in changes]
-    is_small = sum(sizes) < _POINTS_AT_ONCE
-    for batch in [changes] * bool(changes) if is_small else ([x] for x in changes):
-        columns, cuts = batch[0].columns, np.cumsum(sizes[:-1] * is_small, dtype=int)
-        if len(batch) > 1:
-            columns = _joined([x.columns for x in batch], sizes)
-            is_new = (np.diff(columns.timing.step, prepend=0) != 0) | (
-                columns.timing.entered_s < 1e-4
-            )
-            columns = columns._replace(timing=columns.timing._replace(step=is_new.cumsum()))
-        timing, phrased, asked, arrays, lasting_s = columns
-        has_further = any(len(x.drawing.instructions.lanes) > 1 for x in batch)
-        *rows, further = realise(timing, phrased, asked, arrays, rules, has_further, lasting_s)
-        for change, own in zip(
-            batch, np.hsplit(np.array([*rows, *further.values()]), cuts), strict=True
-        ):
-            change.drawing.take(change, own)
+    if 0 < sum(len(x.columns.lasting_s) for x in changes) < _POINTS_AT_ONCE:
+        _realise_together(changes, rules)
+    else:
+        for change in changes:
+            _realise_together([change], rules)
     return [x.drawn for x in drawings]
+
+
+def _realise_together(changes: Sequence[_Change], rules: Rules) -> None:
+    """Realise the changes in one call, and give each drawing its share of the result."""
+    sizes = [len(x.columns.lasting_s) for x in changes]
+    timing, phrased, asked, arrays, lasting_s = changes[0].columns
+    if len(changes) > 1:
+        timing, phrased, asked, arrays, lasting_s = _joined([x.columns for x in changes], sizes)
+        # Each track counts its steps from 0, and two tracks' notes must not share a number.
+        is_new = (np.diff(timing.step, prepend=0) != 0) | (timing.entered_s < 1e-4)
+        timing = timing._replace(step=is_new.cumsum())
+    has_further = any(len(x.drawing.instructions.lanes) > 1 for x in changes)
+    *rows, further = realise(timing, phrased, asked, arrays, rules, has_further, lasting_s)
+    shares = np.hsplit(np.array([*rows, *further.values()]), np.cumsum(sizes)[:-1])
+    for change, own in zip(changes, shares, strict=True):
+        change.drawing.take(change, own)
 
 
 class Drawing:
@@ -173,7 +176,7 @@ class Drawing:
             read_s = heard.points.in_note_s if may_step else times_s
             share, level, doubles = (np.interp(read_s, heard.frames_s, x) for x in led[:3])
             share = share * ~holds
-        beneath = Asked.of_level(share, share * level)._replace(own=0 * share)
+        beneath = Asked.of_ride(share, level)
         asked = self._asked(beneath.applied_to(phrased.level))
         gesture = phrased.gesture * kept_phrasing(share * (1 - asked.hold), doubles)
         self._phrased, self._unnudged = phrased._replace(gesture=gesture), asked.over(beneath)
@@ -284,7 +287,8 @@ class Drawn:
     levels: Floats  # beneath the phrasing
     asked_steps: Floats
     further: Sequence[Floats]  # each further lane, from 0 to 1
-    _sent: RecentResults = field(default_factory=RecentResults)
+    # By track id: the last lanes that were not deepened, and the track and locks that they are for.
+    _sent: dict[str, tuple[object, dict[str, Lane]]] = field(default_factory=dict)
 
     @cached_property
     def level(self) -> Curve:
@@ -300,7 +304,10 @@ class Drawn:
         """
         if dynamics is not self.ranged.values:
             return self._lanes(dynamics, track, locks)
-        return self._sent(self._lanes, dynamics, track, locks)
+        given = track.digest, tuple(locks)
+        if track.id not in self._sent or self._sent[track.id][0] != given:
+            self._sent[track.id] = given, self._lanes(dynamics, track, locks)
+        return self._sent[track.id][1]
 
     def _lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
         heard, instructions = self.drawing.heard, self.drawing.instructions

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ...music.curve import Curve, Floats
+from ...music.curve import Curve, Floats, distances
 from ...music.markings import DYNAMIC_KINDS, Marking
 from ...music.notes import PHRASE_REST_S
 from ..ask.asked import TimedMarking
@@ -43,7 +43,7 @@ def roll_hairpins(
 
 def firm_at(climaxes_s: Sequence[float], gesture: Floats, heard: HeardTrack) -> Floats:
     """Return the gesture without any dip, soft entry or taper around the end of a roll."""
-    away_s = np.abs(np.subtract.outer(heard.frames_s, climaxes_s)).min(axis=1)
+    away_s = distances(np.array(climaxes_s), heard.frames_s)
     return gesture - np.exp(-((away_s / _ENTRY_S / 1.5) ** 2)) * np.minimum(gesture, 0)
 
 
