@@ -12,6 +12,8 @@ from ...music.curve import Floats
 # middle gives most of it back.
 _MOST_SHIFT, _MOST_SHIFT_BETWEEN = 7, 12
 _SHORTEST_RANGE_S = 2.0  # a limit that holds for no longer is on its way to another
+# Powers, with the steepest slope in steps a second. The first that keeps the average is taken.
+_SHAPES = (3, 12), (6, 12), (12, 12), (12, 30), (12, 1000)
 
 
 class Ranged(NamedTuple):
@@ -27,6 +29,15 @@ class Ranged(NamedTuple):
     high: Floats
 
 
+class _Depth(NamedTuple):
+    """How the tracks that share a range are deepened towards one of its ends."""
+
+    furthest: float  # the furthest reach of any point
+    added: float  # the share of the room that is added there
+    power: int = 1  # which leaves the middle of the curve, and so its average, nearly where it was
+    steps_a_second: float = 1000
+
+
 def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floats]:
     """Return each track's values with its highest swell at the max, and its deepest dip at the min.
 
@@ -40,8 +51,10 @@ def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floa
         for index, chosen in sharing:
             track, plain = tracks[index], unsteered[index]
             share, weights = _share(plain, chosen), plain.lasting_s * chosen
-            values = _deepened(track, results[index], share, depths)
-            usual = values if track is plain else _deepened(plain, plain.values, share, depths)
+            values = _deepened(track, plain, results[index], share, depths)
+            usual = (
+                values if track is plain else _deepened(plain, plain, plain.values, share, depths)
+            )
             # The middle of the range gives way, so that a louder mood stays louder.
             room = weights @ _middle(plain, usual)
             shift = weights @ (usual - plain.values) / room if room else 0
@@ -51,14 +64,27 @@ def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floa
 
 
 def _deepened(
-    track: Ranged, values: Floats, share: Floats, depths: dict[int, tuple[float, float, int]]
+    track: Ranged, plain: Ranged, values: Floats, share: Floats, depths: dict[int, _Depth]
 ) -> Floats:
-    """Return the values with their swells and their dips deepened, within the limits."""
+    """Return the values with their swells and their dips deepened, within the limits.
+
+    The way up to a peak comes from `plain`, so that an edit changes nothing beside it.
+    """
     for sign, depth in depths.items():
-        reach, room = _reaches(track, sign)
-        values = values + sign * share * _added_steps(reach, room, *depth)
+        spared = np.minimum(_reaches(plain, -sign)[0] / depths[-sign].furthest, 1)
+        slopes = _sloped(plain, _added_steps(plain, sign, depth), depth) * (1 - spared)
+        edited = np.maximum(sign * (plain.values - track.values), 0)
+        added = np.maximum(_added_steps(track, sign, depth), slopes * track.is_free - edited)
+        values = values + sign * share * added
         values = np.fmin(values, track.high) if sign > 0 else np.fmax(values, track.low)
     return values
+
+
+def _sloped(track: Ranged, steps: Floats, depth: _Depth) -> Floats:
+    """Return the steps with a slope to either side of each peak, which would else be a spike."""
+    fall = depth.steps_a_second * track.times_s
+    after = np.maximum.accumulate(steps + fall) - fall
+    return np.maximum(after, np.maximum.accumulate((steps - fall)[::-1])[::-1] + fall)
 
 
 def _middle(track: Ranged, values: Floats) -> Floats:
@@ -113,28 +139,30 @@ def _reaches(track: Ranged, sign: int) -> tuple[Floats, Floats]:
     return track.is_free * moved / (room + 1e-9) * (room > 0), room
 
 
-def _added_steps(reach: Floats, room: Floats, furthest: float, added: float, power: int) -> Floats:
-    """Return the steps by which points of that reach are deepened."""
-    return added * room * np.minimum(reach / furthest, 1) ** power
+def _added_steps(track: Ranged, sign: int, depth: _Depth) -> Floats:
+    """Return the steps by which each point is deepened for its own reach."""
+    reach, room = _reaches(track, sign)
+    return depth.added * room * np.minimum(reach / depth.furthest, 1) ** depth.power
 
 
-def _depth(sharing: Sequence[tuple[Ranged, np.ndarray]], sign: int) -> tuple[float, float, int]:
-    """Return the furthest reach, the share of the room that takes it to the limit, and a power.
+def _depth(sharing: Sequence[tuple[Ranged, np.ndarray]], sign: int) -> _Depth:
+    """Return the gentlest depth that takes the furthest point to the limit.
 
-    The power leaves the middle of the curve, and so its average, nearly where it was. A level that
-    was played or marked has its phrasing doubled at most, so that a soft part stays soft.
+    A level that was played or marked has its phrasing doubled at most, so a soft part stays soft.
     """
-    reaches = [_reaches(track, sign) for track, _ in sharing]
-    weights = [x.lasting_s * chosen / (x.lasting_s @ chosen) for x, chosen in sharing]
-    furthest = max(float(x[w > 0].max()) for (x, _), w in zip(reaches, weights, strict=True))
+    weighted = [(x, x.lasting_s * chosen / (x.lasting_s @ chosen)) for x, chosen in sharing]
+    furthest = max(float(_reaches(x, sign)[0][w > 0].max()) for x, w in weighted)
     if furthest < 1e-6:  # that end is on Auto
-        return 1, 0, 1
-    is_guessed = max(w @ x.is_guessed for (x, _), w in zip(sharing, weights, strict=True))
+        return _Depth(1, 0)
+    is_guessed = max(w @ x.is_guessed for x, w in weighted)
     added = min(1 - furthest, 1 if 2 * is_guessed > 1 else furthest)
     is_between = all(np.isfinite((x.low + x.high)[chosen]).all() for x, chosen in sharing)
     most = _MOST_SHIFT_BETWEEN if is_between else _MOST_SHIFT
-    for power in (3, 6, 12):
-        steps = (_added_steps(*x, furthest, added, power) for x in reaches)
-        if (shift := max(w @ x for x, w in zip(steps, weights, strict=True))) < _MOST_SHIFT:
-            break
-    return furthest, added * min(most / (shift + 1e-9), 1), power
+    for shape in _SHAPES:
+        depth = _Depth(furthest, added, *shape)
+        shift = max(
+            w @ _sloped(x, _added_steps(x, sign, depth) * (w > 0), depth) for x, w in weighted
+        )
+        if shift < most:
+            return depth
+    return depth._replace(added=added * most / shift)
