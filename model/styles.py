@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from .music.curve import Floats
-from .music.instruments import INSTRUMENTS
-from .music.moods import mood_named
+from .music.instruments import AUTO, INSTRUMENTS
+from .music.moods import MOODS, mood_named
 from .music.settings import Settings
 
 
@@ -24,8 +24,8 @@ class Styles:
 
     @classmethod
     def only(cls, usual: Floats) -> "Styles":
-        """Return the styles of a network that knows one way to play, at any take."""
-        return cls(usual, usual[None], np.eye(len(usual)))
+        """Return the styles of a network that plays each mood and take by itself."""
+        return cls(usual, usual[None], np.eye(len(usual)), learned=frozenset((AUTO, *MOODS)))
 
     def spread(self, style: Floats) -> float:
         """Return the standard deviation of a style's gesture over typical phrases, in levels."""
@@ -34,6 +34,11 @@ class Styles:
     def stillness(self, mood: str) -> float:
         """Return how much a mood's gesture is slowed. A learned one has its pace in its style."""
         return 0.0 if mood in self.learned else mood_named(mood).stillness
+
+    def held_levels(self, settings: Settings) -> float:
+        """Return how far a long note swells. A learned mood has that in its style."""
+        is_ruled = settings.mood not in self.learned
+        return is_ruled * self.spread(self.of(settings)) * (1 - self.stillness(settings.mood) / 2)
 
     @cached_property
     def _known(self) -> dict[tuple[object, ...], Floats]:

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from hairpin.model.music.direction import Direction
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import Note, end_of, shifted
 from hairpin.model.music.settings import Settings
@@ -14,16 +15,19 @@ from hairpin.model.music.steering import Steering
 from hairpin.training.measure.context import cliff_times
 from hairpin.training.measure.metrics import correlation
 from hairpin.training.measure.playing import dynamics_curves
+from hairpin.training.measure.replay import live_curves
 from support.corpus import excerpt
 from support.cues import heard, pad, perform, tune
 from support.material import (
     FIXTURES,
     TUNE,
+    chained,
     dynamics,
     heard_moments,
     line,
     melody,
     performer,
+    piece_of_lines,
     rendered,
 )
 
@@ -141,6 +145,24 @@ def test_a_pad_swells_with_its_chords(bar_s):
     bars = curve.held_at(bar_s * (np.arange(2, 9)[:, None] + np.linspace(0, 1, 41)))
     assert np.ptp(bars, axis=1).min() >= 5 * bar_s
     assert (np.abs(bars.argmax(axis=1) - 20) < 14).all()
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+@pytest.mark.parametrize("length_s", [12, 28])
+def test_the_body_of_a_long_note_swells(length_s, is_live):
+    notes = chained([melody(1, 6), [Note(0, length_s, 67, 80)], melody(2, 6)], 0)
+    piece = piece_of_lines({"": notes})
+    curve = live_curves(performer(), piece, Direction())[""] if is_live else rendered(notes)
+    for from_s in notes[6].start_s + np.arange(3, length_s - 8):
+        assert np.ptp(curve.held_at(from_s + np.arange(0, 7, 0.1))) >= 12
+
+
+@pytest.mark.parametrize("mood", ["sad", "mysterious", "calm"])
+def test_a_quiet_mood_reaches_its_max_by_a_swell_and_not_by_a_spike(mood):
+    for notes in TUNES:
+        curve = rendered(notes, Settings(mood=mood, minimum=32, maximum=108))
+        around_s = curve.times_s[curve.values.argmax()] + np.array([-0.6, 0.6])
+        assert curve.values.max() == 108 and curve.held_at(around_s).max() >= 92
 
 
 def test_a_dying_note_is_not_lifted_by_the_marking_that_it_overlaps():

@@ -33,7 +33,7 @@ from support.corpus import scores
 from support.material import performer
 
 PLAYER, CONDUCTOR = load_player(find_model("default")), load_conductor(find_model("default"))
-SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.11, 0.045, 0.48
+SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.13, 0.09, 0.48
 
 
 @cache
@@ -75,8 +75,8 @@ def arc(conductor):
     )
 
 
-def untrained(network):
-    torch.manual_seed(0)
+def untrained(network, seed=0):
+    torch.manual_seed(seed)
     return Network(network.config, network.embed.in_features).eval()
 
 
@@ -103,5 +103,7 @@ def test_the_conductor_follows_real_markings():
 def test_random_weights_and_negated_pitches_fall_under_the_floors(is_trained):
     player = upside_down(PLAYER, INPUT_NAMES[:NOTE_FEATURES], "interval", "next interval", "pitch ")
     conductor = upside_down(CONDUCTOR, conductor_features.INPUT_NAMES, "top", "height", "strain")
-    assert shape(player if is_trained else untrained(PLAYER)) < SHAPE_FLOOR - 0.05
+    # One random network's shape lies anywhere from -0.2 to 0.1.
+    players = [player] if is_trained else [untrained(PLAYER, seed) for seed in range(4)]
+    assert np.mean([shape(x) for x in players]) < SHAPE_FLOOR - 0.05
     assert arc(conductor if is_trained else untrained(CONDUCTOR)) < ARC_FLOOR - 0.05

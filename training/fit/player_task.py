@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...model.curves.phrase.imitation import STIFFNESS
 from ...model.music.curve import Floats
 from ...model.player.features import NOTE_FEATURES, UNUSED_COLUMNS
 from ...model.player.network import Network
@@ -30,6 +29,7 @@ PLAYERS = 6
 _PLAYERS_APART = 0.58  # as a share of their depth
 _PEOPLE_A_STEP, _WRITTEN_A_STEP, _HELD_A_STEP = 8, 8, 2
 _EXAMPLES, _TARGETS = (1, 2, 4), 2
+_STIFFNESS = 30.0  # imitation is stiffer in use, since its people are new to the network
 _DATASET_POWER = 0.4  # a small dataset is drawn more often than its size would have it
 _LIVE_SHARE, _FEATURE_DROPOUT = 0.35, 0.1
 _LENGTH_GROUPS = 3  # a step's phrases run in so many batches, to save padding
@@ -223,7 +223,7 @@ class PlayerTask:
         centred, usual = frames.centred(bases), self.network.usual / 2
         counts = (owners * is_example.to(owners)[:, None])[frames.phrase] * frames.heard
         counted = (counts.T[:, :, None] * centred).mT  # [people, bases, frames]
-        stiffness = STIFFNESS * torch.eye(len(usual), device=usual.device)
+        stiffness = _STIFFNESS * torch.eye(len(usual), device=usual.device)
         left = counted @ (goal - centred @ usual[:, None])
         styles = usual + torch.linalg.solve(counted @ centred + stiffness, left)[..., 0]
         return (bases * (owners @ styles)[frames.phrase]).sum(1, keepdim=True)

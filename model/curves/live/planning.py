@@ -31,10 +31,11 @@ from ..phrase.balance import (
     with_doubling,
 )
 from ..phrase.imitation import Manner, Shown, bases_of
+from ..phrase.long_notes import held_share, held_up
 from ..phrase.phrasing import CONTRAST, Phrased, phrase
 from ..phrase.setting_arrays import setting_arrays
 from ..phrase.slowing import followed, live_pace
-from ..realise.values import HELD_UP, Realised, further_values, held_share, realise
+from ..realise.values import Realised, further_values, realise
 from ..rules import Rules
 from .leading import Player, following_now
 from .steering import LiveSteering
@@ -137,10 +138,10 @@ class LivePerformer:
         is_sudden = (times_s - played.settled_s < FRAME_S) & (phrased.played > 0)
         is_sudden &= played.settled_s > steps.phrase_start_s[texture.timing.step]
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
-        stillness = np.repeat(
-            [self._engine.styles.stillness(x.mood) for x in settings], PLAN_FRAMES
-        )
-        phrased, gesture_pace = _paced(texture.timing, phrased, stillness, is_new)
+        known = self._engine.styles
+        manners = [(known.stillness(x.mood), known.held_levels(x)) for x in settings]
+        stillness, held_levels = np.repeat(manners, PLAN_FRAMES, axis=0).T
+        phrased, gesture_pace = _paced(texture.timing, phrased, stillness, held_levels, is_new)
         led, led_paces = self._following(states)
         level_pace = live_pace(is_new)
         paces = level_pace, level_pace, gesture_pace, *np.maximum(led_paces, is_new)
@@ -360,7 +361,7 @@ def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.
 
 
 def _paced(
-    timing: Timing, phrased: Phrased, stillness: Floats, is_new: np.ndarray
+    timing: Timing, phrased: Phrased, stillness: Floats, held_levels: Floats, is_new: np.ndarray
 ) -> tuple[Phrased, Floats]:
     """Return the gesture to head for, and the share of the way to it that each frame goes.
 
@@ -378,7 +379,8 @@ def _paced(
     lag = _ROUNDING_FRAMES + _STILL_FRAMES * stillness
     lag = lag + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
     pace = timing.sounds / (1 + is_slowed * lag)
-    return phrased._replace(gesture=gesture + HELD_UP * held * dip), pace
+    gesture += (1 - phrased.imitates) * (held_up(gesture, timing, held_levels) - gesture)
+    return phrased._replace(gesture=gesture), pace
 
 
 def _slowed(

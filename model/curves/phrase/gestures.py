@@ -12,12 +12,13 @@ from ...music.settings import Settings
 from ...music.steering import Reroll
 from ...styles import Styles
 from ..hear.hearing import HeardTrack
+from .long_notes import held_up
 
 _CROSSFADE_S = 0.4
 _LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
-_HELD_S = 3.0, 6.0  # a note this old breathes mostly as usual, since a still mood would lie flat
-_SWELL_S, _LED_SHARE, _PARKED_S = 2.5, 0.5, 0.65
-_REGAINED = 1.17  # the depth that grouping and parking take away
+_SWELL_S, _LED_SHARE = 2.5, 0.5
+_TAKES_PEAKS = 0.5, 1, 0, 0.8, 0.2  # where in a long note each take peaks, in turn
+_REGAINED = 1.05  # the depth that grouping takes away
 _ROUNDING_S = 0.25  # a hand makes no corners
 _SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
 
@@ -52,20 +53,19 @@ def gesture_of(
 
     Another style fades in and out inside its own span, so that the other bars do not change.
     """
-    frames_s, usual = heard.frames_s, bases @ styles.usual
-    is_held = ramp(heard.texture.timing.age_s, *_HELD_S)
+    frames_s, timing, usual = heard.frames_s, heard.texture.timing, bases @ styles.usual
 
     def played(own: Settings) -> Floats:
         gesture = bases @ styles.of(own)
         if own.mood in styles.learned:  # its pace and its slow shapes were learned too
-            return rounded(frames_s, gesture)
+            return held_up(rounded(frames_s, gesture), timing, 0)
         gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
-        gesture += is_held * (usual - gesture) * 3 / 4
-        unhurried = min(2 * (1 - mood_named(own.mood).movement), 1)
-        gesture += unhurried * (
-            _REGAINED * _parked(_led_upwards(gesture, heard), frames_s) - gesture
-        )
-        return rounded(frames_s, gesture, mood_named(own.mood).stillness)
+        mood = mood_named(own.mood)
+        unhurried = min(2 * (1 - mood.movement), 1)
+        gesture += unhurried * (_REGAINED * _led_upwards(gesture, heard) - gesture)
+        peak = mood.peak + own.variation * (_TAKES_PEAKS[own.seed % 5] - mood.peak)
+        gesture = held_up(gesture, timing, styles.held_levels(own), peak)
+        return rounded(frames_s, gesture, mood.stillness)
 
     gesture = played(settings)
     table = [settings, *(section.applied_to(settings) for section in sections)]
@@ -88,13 +88,6 @@ def _led_upwards(gesture: Floats, heard: HeardTrack) -> Floats:
     rises &= ~np.append(False, rises[:-1])  # or a rising line would have no swells left
     dip = np.maximum(smoothed(frames_s, gesture, _SWELL_S) - gesture, 0)
     return gesture + _LED_SHARE * np.interp(frames_s, steps.start_s, rises) * dip
-
-
-def _parked(gesture: Floats, frames_s: Floats) -> Floats:
-    """Return the gesture with flat tops, since a hand rests a moment before it turns back."""
-    first, stop = frames_s.searchsorted((frames_s - _PARKED_S / 2, frames_s + _PARKED_S / 2))
-    near = np.minimum(first + np.arange((stop - first).max())[:, None], stop - 1)
-    return gesture[near].min(axis=0)[near].max(axis=0)
 
 
 def with_articulation(gesture: Floats, heard: HeardTrack) -> Floats:

@@ -16,7 +16,7 @@ from ...music.settings import Settings
 from ...styles import Styles
 from .phrasing import Phrased, calmed
 
-STIFFNESS = 30.0  # of the regression, in frames
+_STIFFNESS = 80.0  # of the regression, in frames
 _OTHERS_SHARE = 0.7  # how far a track with no example of its own takes the others' manner
 _LIKE_DISTANCE = 0.004  # between two frames' bases, as a share of the typical one, squared
 _TRUST = 0.012  # the weight of like frames at which they are half believed
@@ -55,7 +55,7 @@ def fitted_style(
     spreads = np.repeat([x.gesture.std() + 1e-1 for x in shown], [len(x.gesture) for x in shown])
     goal, prior = gesture / spreads * styles.spread(styles.usual), prior / 2
     counted = (weights[:, None] * bases).T
-    stiffness = STIFFNESS * np.eye(len(prior))
+    stiffness = _STIFFNESS * np.eye(len(prior))
     style = prior + np.linalg.solve(counted @ bases + stiffness, counted @ (goal - bases @ prior))
     return style * np.sqrt((weights @ gesture**2) / (weights @ (bases @ style) ** 2 + 1e-9))
 

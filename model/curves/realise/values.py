@@ -17,13 +17,13 @@ from ...music.words import NIENTE
 from ..ask.asked import Asked
 from ..hear.texture import Timing
 from ..levels import Number
+from ..phrase.long_notes import LONG_S, held_share
 from ..phrase.phrasing import Phrased
 from ..phrase.setting_arrays import SettingArrays
 from ..rules import Rules
 
 _EDGE_S = 0.55  # the time constant of a phrase's entry and ending, and of a note's attack
-_LOUD_LEVEL, _LONG_S = 6.4, 3.0
-HELD_UP = 0.75  # the share of a dip that the body of a long note is spared
+_LOUD_LEVEL = 6.4
 RESTING_EXPRESSION, ENTRY_EXPRESSION = 0.88, 0.7  # of that lane's range: its place, and its dip
 _KEPT_VIBRATO, _BLOOM_S = 0.45, 1.4
 # How many levels the curve may lie from a marked one:
@@ -32,7 +32,7 @@ LIVE_ROOM = 0.9  # at any moment, where the phrase's mean cannot be known
 _SAG_ROOM = 1.3  # below a loud one
 _LOUD_ROOM = 0.45  # in a loud last note
 _HAIRPIN_ROOM = 0.25  # for a whole note under a hairpin, which also starts this far behind
-_LIVE_GAIN_POWER = 1.35  # a live range is not deepened, and its phrases have no taper to use it
+_LIVE_GAIN_POWER = 1.4  # a live range is not deepened, and its phrases have no taper to use it
 _RELEASE_SHARE = 0.93  # of a loud last note, after which it may fall away
 
 
@@ -68,11 +68,9 @@ def realise(
     loud, wide = loudness_at(target, asked.marked), np.maximum(depth, 1)
     # The user's examples overrule the rules for entries and endings, except under a marking.
     obeys_rules = 1 - phrased.imitates * (1 - asked.marked)
-    # Live, the planner has lifted long notes already, and slowed the result.
-    is_held = held_share(timing) * obeys_rules * (phrased.gesture < 0) * (lasting_s is not None)
     is_firm = _firm_share(timing, asked, loud, rules.entries * obeys_rules)
     # The gesture is lifted where a dip would swallow a note.
-    gesture = phrased.gesture - np.maximum(is_firm, is_held * HELD_UP) * phrased.gesture.clip(max=0)
+    gesture = phrased.gesture - is_firm * phrased.gesture.clip(max=0)
     further, swells = {}, gesture
     if has_further_lanes:
         fades = (1 - loud) * (1 - asked.in_hairpin)
@@ -103,6 +101,7 @@ def realise(
     if has_further_lanes:
         further[EXPRESSION_LANE] *= _audible(level)
         further[VIBRATO_LANE] = _vibrato(timing, phrased, level + deviation)
+    is_held = held_share(timing) * obeys_rules * (phrased.gesture < 0)
     is_free = (1 - asked.in_hairpin) * (1 - holds * asked.marked) * (1 - is_held)
     return Realised(level + offset, base, scale.phrased(base, deviation), is_free, further)
 
@@ -125,14 +124,6 @@ def _firm_share(timing: Timing, asked: Asked, loud: Floats, obeys: Floats) -> Fl
     speaks = np.maximum(loud, 1 - ramp(opening_s / _EDGE_S, 1 / 2, 1))
     is_firm = obeys * speaks * np.exp(-timing.entered_s / _EDGE_S)
     return np.maximum(is_firm, np.minimum(asked.accent, 1))
-
-
-def held_share(timing: Timing) -> Floats:
-    """Return how far each point lies in the body of a very long note."""
-    # Live, a note is taken to last as long again as it has.
-    left_s = np.where(timing.note_left_s < FOREVER_S / 2, timing.note_left_s, timing.age_s)
-    is_long = ramp((timing.age_s + left_s) / _LONG_S, 1 / 2, 3 / 2)
-    return is_long * ramp(timing.note_left_s, 1, _LONG_S) * ramp(timing.age_s, 0, 1)
 
 
 def _phrase_excess(
@@ -173,7 +164,7 @@ def _expression(
     has_time = ramp(np.minimum(timing.entered_s + timing.left_s, timing.breath_s) / _EDGE_S, 1, 2)
     near_start, near_end = np.exp(-np.array((timing.entered_s, timing.left_s)) / _EDGE_S)
     fade = fades * np.maximum(near_start * is_soft, near_end * has_time)
-    goes_on = ramp(timing.left_s / _LONG_S, 1 / 2, 1)
+    goes_on = ramp(timing.left_s / LONG_S, 1 / 2, 1)
     swell = (1 - RESTING_EXPRESSION) * np.tanh(gesture) * goes_on * (1 - fade)
     swell = swell * (1 - asked.in_hairpin)
     return RESTING_EXPRESSION + swell - ENTRY_EXPRESSION * fade, fades * has_time * (1 - goes_on)
