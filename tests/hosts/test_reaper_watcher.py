@@ -3,6 +3,7 @@
 import copy
 import random
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from hairpin.model.curves.performance import Cause
 from hairpin.model.errors import UserError
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.tempo import Meter, TempoMap
-from support.material import melody
+from support.material import dynamics, melody
 from support.reaper import AWKWARD, item, lane, miss, played
 from support.reaper_stand_in.session import Control, Item, Project, Source, Track, new_guid
 from support.studio import CLOSE, move_point, transpose, violin
@@ -64,6 +65,25 @@ def test_an_edit_rewrites_only_the_points_near_it_and_undo_takes_it_back(studio)
         at.settle()
         assert at.miss(at.project.tracks[0]) < CLOSE and not at.piece.tracks[0].fixes
     assert lane(at.project.tracks[0].items[0]) == before and len(at.project.undo_points) == 1
+
+
+def test_another_track_follows_edits_once_they_add_up_to_two_steps_and_steering_at_once(studio):
+    at, times_s, seen = studio(edited := violin(), other := violin(2)), np.arange(0, 20, 0.001), []
+
+    def curve():
+        return dynamics(at.performance, other.guid).held_at(times_s)
+
+    drawn = curve()
+    for index in range(12):
+        written = at.edit(edited.items[0], partial(transpose, index=index % 4))
+        steps = np.abs(curve() - drawn).max()
+        assert any(take is other.items[0] for take, _ in written) == (steps > 1)
+        drawn = curve() if steps > 1 else drawn
+        seen.append(steps)
+    assert 1 in seen and max(seen) > 1
+    at.steer(Direction().changed({"depth": 1.01}))
+    assert np.abs(curve() - drawn).max() == 1
+    assert any(take is other.items[0] for take, _ in at.settle())
 
 
 def test_steering_redraws_and_a_lane_that_is_turned_off_goes(studio):

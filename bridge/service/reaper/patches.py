@@ -8,6 +8,7 @@ import numpy as np
 
 from ....model.curves.performance import Performance
 from ....model.music.curve import Curve, Floats
+from ....model.music.piece import Piece, Track
 from ....model.music.tempo import TempoMap
 from ....model.revision import points
 from ....model.revision.ownership import Ownership
@@ -82,8 +83,13 @@ class Patcher:
     """Computes patches, with caching so that an edit costs only what it changed."""
 
     def __init__(self) -> None:
-        self._outlines: dict[tuple[str, str], tuple[Curve, TempoMap, Outline]] = {}
+        self._outlines: dict[tuple[str, str], tuple[object, Curve, Outline]] = {}
         self._patched: dict[object, list[object]] = {}  # by source: what its last patch came from
+        self._piece, self._spared_steps = Piece(), 0
+
+    def begin_change(self, piece: Piece) -> None:
+        """Note a change of the piece, or else of its steering, which is drawn exactly."""
+        self._piece, self._spared_steps = piece, int(piece is not self._piece)
 
     def patches(self, project: Project, performance: Performance) -> Iterator[Patch]:
         """Yield a patch for each source that needs one, with newly edited takes first."""
@@ -112,21 +118,25 @@ class Patcher:
         for channel, part in track.parts.items():
             for name, (controllers, messages) in performance.tracks[part.id].lanes.items():
                 if len(messages):
-                    drawn = self._outline((part.id, name), messages, tempo)
+                    drawn = self._outline(part, name, messages, tempo)
                     found |= {128 * channel + number: drawn for number in controllers}
         return found
 
-    def _outline(self, key: tuple[str, str], messages: Curve, tempo: TempoMap) -> Outline:
-        """Return a curve's outline, from the cache if the curve and tempo are unchanged."""
-        old = self._outlines.get(key)
-        if not (
-            old
-            and old[1] is tempo
-            and np.array_equal(old[0].times_s, messages.times_s)
-            and np.array_equal(old[0].values, messages.values)
-        ):
-            self._outlines[key] = messages, tempo, outline(messages, tempo)
-        return self._outlines[key][2]
+    def _outline(self, part: Track, lane: str, messages: Curve, tempo: TempoMap) -> Outline:
+        """Return a curve's outline: the last one, if the curve is near enough to what it shows.
+
+        An edited note moves most other tracks by one step here and there, which nobody hears.
+        """
+        old, key = self._outlines.get((part.id, lane)), (part.digest, tempo)
+        if not old or old[0] != key or _furthest_apart(old[1], messages) > self._spared_steps:
+            self._outlines[part.id, lane] = key, messages, outline(messages, tempo)
+        return self._outlines[part.id, lane][2]
+
+
+def _furthest_apart(one: Curve, other: Curve) -> float:
+    """Return the most steps by which two curves of messages ever differ."""
+    times_s = np.concatenate((one.times_s, other.times_s))
+    return np.abs(one.held_at(times_s) - other.held_at(times_s)).max()
 
 
 def patch_for(copies: list[TakeOutlines], owner: Ownership | None = None) -> Patch | None:

@@ -93,6 +93,8 @@ class Watcher:
         """
         now = cue.curve_inputs
         self._as_saved = self._as_saved if now == self._as_saved else None
+        if now != self._in_project:
+            self._patcher.begin_change(self._project.piece)
         for patch in () if self._as_saved else self._patcher.patches(self._project, performance):
             self._outbox.append(patch.row())
             self._send()
