@@ -11,12 +11,12 @@ from ..engine import CONDUCTOR_FRAME_S as FRAME_S
 from ..engine import Voice
 from ..music.curve import Curve, Floats
 from ..player.backend import NUMPY, Backend
+from ..player.cache import Cache
 from ..player.stepper import Stepper
 from ..player.weights import Weights
 from .features import AHEAD_S, PAST_S, inputs
 from .signals import signals
 
-_CHUNK_FRAMES = 128
 _PAST_FRAMES = round(PAST_S / FRAME_S)
 _PLANNED_FRAMES = 3
 _MAX_CATCH_UP = 8  # frames; after a longer stall the cache starts again
@@ -28,8 +28,8 @@ class NetworkConductor:
     def __init__(self, weights: Weights, backend: Backend = NUMPY) -> None:
         self._stepper = Stepper(weights, backend)
         self._origin_s = math.nan
-        self._past = self._stepper.empty_cache()
-        self._settled = 0  # frames before this one are in the cache
+        self._cache = Cache(self._stepper, 1, _MAX_CATCH_UP + 1 + _PLANNED_FRAMES)
+        self._oldest = self._settled = 0  # the first frame in the cache, and the first not final
 
     def conduct(self, voices: Sequence[Voice], times_s: Floats, bar_lines_s: ArrayLike) -> Floats:
         """Return a whole piece's level at each of `times_s`, which are about `FRAME_S` apart."""
@@ -37,11 +37,8 @@ class NetworkConductor:
             return np.zeros(0)
         values, heard = signals(voices, times_s)
         frames = inputs(values, heard, times_s, bar_lines_s, AHEAD_S)
-        outputs, past = [], self._stepper.empty_cache()
-        for chunk in np.split(frames, range(_CHUNK_FRAMES, len(frames), _CHUNK_FRAMES)):
-            output, past = self._stepper.run_stream(chunk, past, len(chunk))
-            outputs.append(output)
-        levels, sounds = _levels(np.concatenate(outputs)), values[:, 0] > 0
+        levels = _levels(self._stepper.outputs(frames, np.zeros(len(frames))))
+        sounds = values[:, 0] > 0
         # Levels are interpolated, so hold each into a rest, or a loud chord would fade early.
         last = np.flatnonzero(sounds[:-1] & ~sounds[1:])
         levels[last + 1] = levels[last]
@@ -62,8 +59,8 @@ class NetworkConductor:
         """
         current = max(int((now_s - origin_s) / FRAME_S + 1e-6), 0)
         if origin_s != self._origin_s or not 0 <= current - self._settled <= _MAX_CATCH_UP:
-            self._origin_s, self._past = origin_s, self._stepper.empty_cache()
-            self._settled = max(current - _MAX_CATCH_UP, 0)
+            self._origin_s = origin_s
+            self._oldest = self._settled = max(current - _MAX_CATCH_UP, 0)
         behind = current - self._settled
         known = int(min(horizon_s, AHEAD_S + _PLANNED_FRAMES * FRAME_S) / FRAME_S + 1e-6)
         offsets_s = FRAME_S * np.arange(-_PAST_FRAMES - behind, known + 1)
@@ -71,7 +68,7 @@ class NetworkConductor:
         times_s, horizons_s = now_s + offsets_s, horizon_s - np.maximum(offsets_s[wanted], 0)
         frames = inputs(*signals(voices, times_s), times_s, bar_lines_s, horizons_s, wanted)
 
-        outputs, self._past = self._stepper.run_stream(frames, self._past, behind)
+        (outputs,) = self._cache.extend([(0, self._settled, self._oldest)], frames[None])
         self._settled = current
         # The level holds beyond what is known.
         ends_s = times_s[wanted.start] - FRAME_S, now_s + (_PLANNED_FRAMES + 1) * FRAME_S

@@ -14,6 +14,7 @@ from ..engine import Voice
 from ..music.curve import Floats
 from ..music.instruments import INSTRUMENTS
 from ..music.steps import CHORD_SPREAD_S
+from ..player.features import centre_of
 
 _SECTIONS = (
     *("strings", "basses", "flutes", "reeds", "horns", "trumpets", "low brass", "others"),
@@ -60,7 +61,7 @@ def _section_and_centre(instrument: str, kind: str) -> tuple[int, float]:
         section = _SECTION_OF_INSTRUMENT.get(instrument) or _SECTION_OF_FAMILY[known.family]
     else:
         section = "others"
-    return _SECTIONS.index(section), 0.6 * known.lowest + 0.4 * known.highest if known else 0
+    return _SECTIONS.index(section), centre_of(instrument) if known else 0
 
 
 def signals(voices: Sequence[Voice], times_s: Floats) -> tuple[Floats, np.ndarray]:

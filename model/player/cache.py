@@ -1,4 +1,4 @@
-"""Caches the attention keys and values of every live stream, and extends them in fixed steps."""
+"""Caches the attention keys and values of every live stream, and extends them in steps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,21 +24,21 @@ class Cache:
     Frames planned ahead are written like any other, and overwritten when their time comes.
     """
 
-    def __init__(self, stepper: Stepper) -> None:
+    def __init__(self, stepper: Stepper, streams: int = STREAMS, frames: int = STEP_FRAMES) -> None:
+        """`frames` is the most that one step runs."""
         config = stepper.config
         self._stepper, self._backend = stepper, stepper.backend
-        self._ring = config.window - 1 + 2 * STEP_FRAMES  # a step may begin before the last one did
-        self._offsets = np.arange(1 - config.window, STEP_FRAMES)
+        self._past = config.window - 1
+        self._ring = self._past + 2 * frames  # a step may begin before the last one did
         # One more stream, for the rows that pad a batch to the size of a CUDA graph.
-        row_count = (STREAMS + 1) * self._ring
+        row_count = (streams + 1) * self._ring
         shape = (config.layers, row_count, 2, config.heads, config.width // config.heads)
         with self._backend.lock:
-            self._bias = stepper.bias(STEP_FRAMES, config.window - 1)
             self._rows = self._backend.put(np.zeros(shape, np.float32))
         self._graphs: dict[int, tuple[list[Array], Work]] = {}  # their inputs, by batch size
 
     def step(self, inputs: Array, rows: Array, unseen: Array) -> Array:
-        """Run the network on `STEP_FRAMES` new frames for each stream, and cache them.
+        """Run the network on some new frames for each stream, and cache them.
 
         `rows` and `unseen` come from `_indices`. Shapes are fixed and nothing is read back, so a
         CUDA graph can capture it.
@@ -48,10 +48,11 @@ class Cache:
         def with_cached(new: Array) -> Array:
             """Store the next layer's new keys and values, and return them after the cached ones."""
             ring = next(layers)
-            ring[rows[:, -STEP_FRAMES:]] = permute(new, (1, 3, 0, 2, 4))
+            ring[rows[:, self._past :]] = permute(new, (1, 3, 0, 2, 4))
             return permute(ring[rows], (2, 0, 3, 1, 4))
 
-        return self._stepper.run(inputs, self._bias + unseen[:, None, None], with_cached)
+        bias = self._stepper.bias(inputs.shape[1], self._past) + unseen[:, None, None]
+        return self._stepper.run(inputs, bias, with_cached)
 
     def extend(self, places: list[tuple[int, int, int]], inputs: Frames) -> Frames:
         """Run one step for a batch of streams, by CUDA graph if there is one, and return outputs.
@@ -63,7 +64,7 @@ class Cache:
         if size > batch:
             places = places + [(STREAMS, 0, 0)] * (size - batch)
             inputs = np.pad(inputs, ((0, size - batch), (0, 0), (0, 0)))
-        arguments = inputs, *self._indices(places)
+        arguments = inputs, *self._indices(places, inputs.shape[1])
         if size not in self._graphs:
             with self._backend.lock:
                 return self._backend.get(self.step(*map(self._backend.put, arguments)))
@@ -72,17 +73,18 @@ class Cache:
             place.copy_(self._backend.library.from_numpy(argument))
         return self._backend.get(replay())[:batch]
 
-    def _indices(self, places: list[tuple[int, int, int]]) -> tuple[np.ndarray, np.ndarray]:
+    def _indices(self, places: list[tuple[int, int, int]], count: int) -> tuple[np.ndarray, ...]:
         """Return the cache row of each frame that a step sees, and a mask for those too old."""
         slot, first, oldest = np.array(places, dtype=np.int64).T[:, :, None]
-        frames = first + self._offsets
+        frames = first + np.arange(-self._past, count)
         return slot * self._ring + frames % self._ring, (frames < oldest) * np.float32(MASKED)
 
     def capture(self, record: Callable[[Work], Work]) -> None:
         """Have `record` turn the step, for each batch size, into something that replays it."""
         for size in sorted(set(_GRAPH_BATCHES) - set(self._graphs)):
             blank = np.zeros((size, STEP_FRAMES, INPUTS), dtype=np.float32)
-            fixed = [*map(self._backend.put, (blank, *self._indices([(STREAMS, 0, 0)] * size)))]
+            indices = self._indices([(STREAMS, 0, 0)] * size, STEP_FRAMES)
+            fixed = [*map(self._backend.put, (blank, *indices))]
             self._graphs[size] = fixed, record(partial(self.step, *fixed))
 
 

@@ -16,10 +16,8 @@ from .backend import NUMPY, Backend
 from .cache import cuda_graph
 from .features import INPUTS, NOTE_FEATURES, Frames
 from .live import CachedPlayer
-from .stepper import BLOCK_FRAMES, Stepper
+from .stepper import Stepper
 from .weights import Weights
-
-_BLOCKS_AT_ONCE = 96  # so that memory does not grow with the length of a part
 
 
 class PlayerEngine:
@@ -53,28 +51,7 @@ class PlayerEngine:
 
     def bases(self, parts: Sequence[Part]) -> list[Frames]:
         """Return the basis curves of each whole part, at its frames."""
-        return [self.outputs(*_inputs(part)) for part in parts]
-
-    def outputs(self, inputs: Frames, passage: np.ndarray) -> Frames:
-        """Run the network on a whole part's [frames, inputs], and return its [frames, outputs].
-
-        Frames with the same number in `passage` are consecutive, and attend to no others.
-        """
-        _, firsts, counts = np.unique(passage, return_index=True, return_counts=True)
-        block_counts = -(-counts // BLOCK_FRAMES)
-        openings = block_counts.cumsum() - block_counts
-        rows = np.arange(len(inputs)) + np.repeat(openings * BLOCK_FRAMES - firsts, counts)
-        padded = np.zeros((block_counts.sum() * BLOCK_FRAMES, INPUTS), dtype=np.float32)
-        padded[rows] = inputs
-        blocks = padded.reshape(-1, BLOCK_FRAMES, INPUTS)
-        opening = np.repeat(openings, block_counts)
-        chunks = []
-        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
-            first = max(start - self.stepper.config.reach // BLOCK_FRAMES - 1, 0)
-            stop = start + _BLOCKS_AT_ONCE
-            outputs = self.stepper.blocks(blocks[first:stop], opening[first:stop] - first)
-            chunks.append(outputs[start - first :])
-        return np.concatenate(chunks).reshape(len(padded), -1)[rows]
+        return [self.stepper.outputs(*_inputs(part)) for part in parts]
 
 
 def _inputs(part: Part) -> tuple[Frames, np.ndarray]:

@@ -13,6 +13,7 @@ from .backend import Array, Backend
 from .weights import MASKED, Weights
 
 BLOCK_FRAMES = 16
+_BLOCKS_AT_ONCE = 96  # so that memory does not grow with the length of a part
 _WIDEST_SCORE = 60.0  # a trained network's lie far inside, and float32 holds e to the 88
 _EPSILON = 1e-5  # torch's, in a layer normalisation
 
@@ -58,7 +59,28 @@ class Stepper:
                 for n in range(config.layers)
             ]
 
-    def blocks(self, inputs: np.ndarray, opening: np.ndarray) -> np.ndarray:
+    def outputs(self, inputs: np.ndarray, passage: np.ndarray) -> np.ndarray:
+        """Run the network on a whole [frames, inputs], and return its [frames, outputs].
+
+        Frames with the same number in `passage` are consecutive, and attend to no others.
+        """
+        _, firsts, counts = np.unique(passage, return_index=True, return_counts=True)
+        block_counts = -(-counts // BLOCK_FRAMES)
+        openings = block_counts.cumsum() - block_counts
+        rows = np.arange(len(inputs)) + np.repeat(openings * BLOCK_FRAMES - firsts, counts)
+        padded = np.zeros((block_counts.sum() * BLOCK_FRAMES, inputs.shape[1]), dtype=np.float32)
+        padded[rows] = inputs
+        blocks = padded.reshape(-1, BLOCK_FRAMES, inputs.shape[1])
+        opening = np.repeat(openings, block_counts)
+        chunks = []
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            first = max(start - self.config.reach // BLOCK_FRAMES - 1, 0)
+            stop = start + _BLOCKS_AT_ONCE
+            outputs = self._run_blocks(blocks[first:stop], opening[first:stop] - first)
+            chunks.append(outputs[start - first :])
+        return np.concatenate(chunks).reshape(len(padded), -1)[rows]
+
+    def _run_blocks(self, inputs: np.ndarray, opening: np.ndarray) -> np.ndarray:
         """Run consecutive blocks, [blocks, BLOCK_FRAMES, inputs], and return their outputs.
 
         `opening` gives for each block the first block of its passage. It attends to none before
@@ -109,31 +131,6 @@ class Stepper:
     def _normalised(self, centred: Array) -> Array:
         """Divide zero-mean rows by their standard deviation, which completes a layer norm."""
         return centred / self.backend.library.sqrt((centred * centred) @ self._averages + _EPSILON)
-
-    def empty_cache(self) -> Array:
-        config = self.config
-        shape = config.layers, 2, 1, config.heads, 0, config.width // config.heads
-        with self.backend.lock:
-            return self.backend.put(np.zeros(shape, np.float32))
-
-    def run_stream(self, inputs: np.ndarray, past: Array, settled: int) -> tuple[np.ndarray, Array]:
-        """Run one stream's new frames after the cache `past`. Return outputs and the new cache.
-
-        Only the first `settled` frames are added to the cache, since the rest may still change.
-        """
-        library, written = self.backend.library, []
-
-        def with_cached(new: Array) -> Array:
-            """Record a layer's new keys and values, and return them after the cached ones."""
-            written.append(new)
-            return library.concatenate((past[len(written) - 1], new), 3)
-
-        with self.backend.lock:
-            bias = self.bias(len(inputs), past.shape[4])
-            outputs = self.run(self.backend.put(inputs)[None], bias, with_cached)
-            if settled:
-                past = library.concatenate((past, library.stack(written)[..., :settled, :]), 4)
-            return self.backend.get(outputs)[0], past[..., 1 - self.config.window :, :]
 
 
 def _linear(x: Array, layer: tuple[Array, ...]) -> Array:

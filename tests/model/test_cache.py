@@ -107,11 +107,11 @@ def test_after_a_long_rest_the_cache_starts_afresh(network, engine):
 
 
 def test_whole_parts_agree_too_and_passages_do_not_hear_each_other(network, engine, monkeypatch):
-    monkeypatch.setattr("hairpin.model.player.engine._BLOCKS_AT_ONCE", 20)
+    monkeypatch.setattr("hairpin.model.player.stepper._BLOCKS_AT_ONCE", 20)
     inputs = np.random.default_rng(0).normal(0, 0.3, (1500, INPUTS)).astype(np.float32)
     passage = np.searchsorted([7, 1000], np.arange(1500), side="right")
     expected = np.concatenate([uncached(network, x) for x in np.split(inputs, [7, 1000])])
-    assert np.abs(engine.outputs(inputs, passage) - expected).max() < 1e-3
+    assert np.abs(engine.stepper.outputs(inputs, passage) - expected).max() < 1e-3
 
 
 def test_a_recorded_step_replays_on_new_inputs_in_padded_batches():

@@ -11,6 +11,7 @@ from ..levels import VELOCITY_PER_LEVEL
 
 _DEFAULTS = 64, 70, 72, 75, 80, 85, 90, 95, 96, 100, 127  # editors' usual ones
 _NEIGHBOURS = np.arange(-8, 9)[:, None]
+_NEARNESS = 9.0 - np.abs(_NEIGHBOURS[:, 0])
 _NEAR_S = 20.0  # velocities further apart in time say nothing of each other
 # Two velocities this close differ by uneven playing, and this far apart on purpose.
 _UNEVEN, _DELIBERATE = 26, 42
@@ -54,11 +55,11 @@ def velocity_levels(notes: Floats, steps: Steps) -> VelocityLevels:
     medians = np.sort(steps.velocity[five], axis=0)[2]
     velocity = np.where(is_slurred | is_quick, medians, steps.velocity)
 
-    near = np.minimum(np.maximum(index + _NEIGHBOURS, 0), index[-1])
-    weights = np.maximum(1 - np.abs(starts_s[near] - starts_s) * (2 / _NEAR_S), 0)
-    weights *= 1 + _NEIGHBOURS.max() - np.abs(_NEIGHBOURS)
-    weights *= ramp(-np.abs(velocity[near] - velocity), -_DELIBERATE, -_UNEVEN)
-    level = (weights * velocity[near]).sum(axis=0) / weights.sum(axis=0)
+    near = index + _NEIGHBOURS
+    near_s, near_velocity = starts_s.take(near, mode="clip"), velocity.take(near, mode="clip")
+    weights = np.maximum(_NEAR_S / 2 - np.abs(near_s - starts_s), 0)
+    weights *= (_DELIBERATE - np.abs(near_velocity - velocity)).clip(0, _DELIBERATE - _UNEVEN)
+    level = _NEARNESS @ (weights * near_velocity) / (_NEARNESS @ weights)
 
     since, until = starts_s.searchsorted((starts_s - _NEAR_S, starts_s + _NEAR_S))
     sums = np.zeros((2, len(velocity) + 1))

@@ -10,7 +10,8 @@ from ...music.curve import Floats
 from ...music.steps import steps_of
 from ..ask.leading import GLIDE_S, TAPER_S, doubling_steps, preference, same_family
 
-_JOINING_PACE, _LEAVING_PACE = 0.3, 2 * FRAME_S / GLIDE_S
+_JOINING_PACE = 0.3
+GLIDING_BACK = np.zeros(3), np.array((2 * FRAME_S / GLIDE_S, 0, 0))  # with no leader to follow
 _LONG_NOTE_S = 0.5  # once a note has lasted so long, a fall in it may be its phrase's taper
 
 
@@ -25,10 +26,8 @@ class Player(NamedTuple):
 def following_now(own: Player, leaders: Sequence[tuple[Player, float]]) -> tuple[Floats, Floats]:
     """Return how a track follows those leaders, each with its level, and the paces to get there.
 
-    Both hold the share, the level and the share of doubling. With no leader, it glides back.
+    Both hold the share, the level and the share of doubling.
     """
-    if not leaders:
-        return np.zeros(3), np.array((_LEAVING_PACE, 0, 0))
     request, steps, rows = own.request, steps_of(own.request.notes), []
     step = steps.index_at(now_s := np.array([request.now_s + 1e-5]))[0]
     for (theirs, _, balance), level in leaders:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
@@ -36,9 +37,10 @@ from ..phrase.setting_arrays import setting_arrays
 from ..phrase.slowing import followed, live_pace
 from ..realise.values import HELD_UP, Realised, further_values, held_share, realise
 from ..rules import Rules
-from .leading import Player, following_now
+from .leading import GLIDING_BACK, Player, following_now
 from .steering import LiveSteering
 
+_WORKING_BYTES = 2**22
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
 _WAKING_S = 2.0  # after a silence this long, the conductor's line comes in over as long
@@ -66,7 +68,7 @@ class _TrackState:
     claim: float = -math.inf
     signature: int = 0
     velocity_level: float = 0.0
-    deliberate: float = 0.0
+    played: float = 0.0  # how far its velocities set its level
     balance: float = MIDDLE_LEVEL
 
     @property
@@ -91,6 +93,9 @@ class LivePerformer:
 
     def warm_up(self) -> None:
         """Plan a few dummy requests, to pay the one-off costs of a first call."""
+        # glibc keeps as much free memory as its largest freed block. With less, a chord's plan
+        # would spend a fifth of its time on fetching pages from the system again.
+        np.empty(_WORKING_BYTES, np.uint8)
         notes = np.array([[0.0, 1, 60, 80]])
         for now_s in (0.0, _PRESENT_S / 3, _PRESENT_S):
             requests = [LiveRequest(-n, 0.0, now_s, 0.0, notes, Settings()) for n in (1, 2)]
@@ -198,13 +203,8 @@ class LivePerformer:
         signature = texture.signatures[step]
         columns = texture.tuneful, signature, varies, level, deliberate
         for state, *row in zip(states, *(x[1::PLAN_FRAMES].tolist() for x in columns), strict=True):
-            (
-                tuneful,
-                state.signature,
-                state.velocity_varies,
-                state.velocity_level,
-                state.deliberate,
-            ) = row
+            tuneful, state.signature, state.velocity_varies, state.velocity_level, trust = row
+            state.played = trust * state.request.settings.velocity
             state.claim = melody_claim(tuneful, state.request.kind, state.request.settings.role)
         return VelocityLevels(level, varies, deliberate, settled_s)
 
@@ -230,10 +230,10 @@ class LivePerformer:
         share, level, rows = weight / max(len(pitched), 1), total / (weight + 1e-9), []
         for state in asking:
             doubles = state, *alike[state.signature][:8]
-            best = max(doubles, key=lambda x: x.deliberate * x.request.settings.velocity)
-            doubled = self._rules.doublings * best.deliberate * best.request.settings.velocity
+            best = max(doubles, key=lambda x: x.played)
+            doubled = self._rules.doublings * best.played
             both = with_doubling(share, level, doubled, best.velocity_level)
-            rows.append((*both, max(x.claim for x in doubles)))
+            rows.append((*both, max([x.claim for x in doubles])))
         played, levels, claims = np.array(rows).T
         leads = melody_share(claims, max((x.claim for x in pitched), default=0))
         columns = np.repeat((played, levels, leads), PLAN_FRAMES, axis=1)
@@ -246,7 +246,7 @@ class LivePerformer:
             # A track's own value ranks higher, and so do its markings, which are laid over this.
             rides = () if state.request.level is not None else state.request.rides
             leaders = [(x.player, y) for n, y in rides if (x := known.get(n))]
-            found.append(following_now(state.player, leaders))
+            found.append(following_now(state.player, leaders) if leaders else GLIDING_BACK)
         return np.repeat(np.array(found).transpose(1, 2, 0), PLAN_FRAMES, axis=2)
 
     def _asked(self, states: list[_TrackState], frames_s: Floats, auto: Floats) -> Asked:
@@ -344,7 +344,7 @@ class LivePerformer:
 
 def _opens_as_played(notes: Floats) -> bool:
     """Return whether a track has had only a few notes or chords, whose velocities seem played."""
-    is_opening = np.count_nonzero(np.diff(notes[:, START]) > CHORD_SPREAD_S) < 3
+    is_opening = np.count_nonzero(notes[1:, START] - notes[:-1, START] > CHORD_SPREAD_S) < 3
     return bool(is_opening) and seems_played(notes[:, VELOCITY].tolist())
 
 
@@ -447,16 +447,22 @@ def _plans(
     may_step: np.ndarray,
 ) -> list[Plan | None]:
     """Split a batch's results into a plan for each request, or None where it wants none."""
-    columns = frames_s.ravel(), realised.level, realised.dynamics, *realised.further.values()
+    shape, dynamics = frames_s.shape, realised.dynamics.reshape(frames_s.shape).tolist()
+
+    @cache
+    def further_lanes(settings: Settings) -> dict[str, Floats]:
+        """Return the whole batch's further lanes under those settings, which many tracks share."""
+        return {
+            name: further_values(settings, name, realised.further[name], realised.level).reshape(
+                shape
+            )
+            for name in settings.further_lanes
+        }
+
     plans: list[Plan | None] = []
-    rows = np.array(columns).reshape(-1, *frames_s.shape).swapaxes(0, 1)
-    for request, steps, (times_s, level, dynamics, *further) in zip(
-        requests, may_step.tolist(), rows, strict=True
-    ):
-        lanes = {DYNAMICS_LANE: dynamics.tolist()}
-        units = dict(zip(realised.further, further, strict=True))
-        for name in request.settings.further_lanes:
-            lanes[name] = further_values(request.settings, name, units[name], level).tolist()
-        plan = Plan(times_s.tolist(), lanes, float(level[1]), lift, steps)
+    rows = frames_s.tolist(), realised.level[1::PLAN_FRAMES].tolist(), may_step.tolist()
+    for index, (request, times_s, level, steps) in enumerate(zip(requests, *rows, strict=True)):
+        further = {name: x[index].tolist() for name, x in further_lanes(request.settings).items()}
+        plan = Plan(times_s, {DYNAMICS_LANE: dynamics[index], **further}, level, lift, steps)
         plans.append(plan if request.wants_plan else None)
     return plans
