@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ _COMMAND_WAIT_S, _COMMAND_WAIT_IN_MUSIC_S = 0.05, 0.005
 _SHORT_BYTES, _SLICE_S = 1000, 0.00005
 _MAX_BACKLOG = 256  # packets
 _STATUS = osc.encode("/status")
+_read_message = lru_cache(8192)(read_message)  # the same notes come again and again
 
 
 class Call(NamedTuple):
@@ -81,7 +83,14 @@ class OscHandler:
 
     def handle(self, now_s: float, packet: bytes, sender: Address) -> None:
         """Play, queue or forward each message of a packet. A bad one gets an /error."""
-        steps = self._handling(Call(now_s, sender), packet)
+        call, is_clear = (
+            Call(now_s, sender),
+            not (self._backlog or self._waiting or self._last_command),
+        )
+        if is_clear and osc.name_of(packet) in self._handlers:
+            self._run_handler(call, packet)
+            return
+        steps = self._handling(call, packet)
         is_long = len(packet) > _SHORT_BYTES and packet.startswith(osc.BUNDLE)
         if is_long or any(sender == earlier for earlier, _ in self._backlog):
             self._backlog.append((sender, steps))
@@ -159,8 +168,8 @@ class OscHandler:
         try:
             if len(element) > _SHORT_BYTES:
                 raise UserError(f"that {osc.name_of(element)} is far too long; see docs/osc.md")
-            name, values = read_message(element)
-            self._handlers[name](call._replace(now_s=max(call.now_s, self._core.now_s)), *values)
+            name, values = _read_message(element)
+            self._handlers[name](Call(max(call.now_s, self._core.now_s), call.sender), *values)
         except UserError as error:
             self._send_error(call.sender, error)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ...model.music.piece import Piece, Track
 from ...model.music.strip import Strip
 from ..common import limits
 from ..common.osc import packets as osc
-from ..common.osc.answers import VALUES_PER_PACKET
+from ..common.osc.answers import in_packets
 from ..common.osc.packets import Address, Value
 
 _TRACK = "phrase"
@@ -115,11 +116,7 @@ def _dynamics(curves: TrackCurves) -> Curve:
 
 
 def _in_packets(address: str, label: Value, *columns: Floats) -> Iterator[bytes]:
-    """Yield the columns row by row in OSC packets: the first half as floats, the rest as ints."""
+    """Return the columns row by row in OSC packets: the first half as floats, the rest as ints."""
     kinds = [float, int] if len(columns) == 2 else [float, float, int, int]
-    step = VALUES_PER_PACKET // len(columns)
-    for start in range(0, len(columns[0]), step):
-        parts = (
-            x[start : start + step].astype(k).tolist() for x, k in zip(columns, kinds, strict=True)
-        )
-        yield osc.encode(address, label, *(x for row in zip(*parts, strict=True) for x in row))
+    rows = zip(*(x.astype(k).tolist() for x, k in zip(columns, kinds, strict=True)), strict=True)
+    return in_packets(address, label, chain.from_iterable(rows))

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from hairpin.bridge.common.midi import messages as midi
-from hairpin.bridge.common.midi.loop_guard import is_probe
 from support.live_bridge import eventually
 from support.material import line, note_messages
+from support.rig import is_probe
 
 
 @pytest.mark.parametrize("flags", [(), ("--lookahead", "500ms")])

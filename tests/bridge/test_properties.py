@@ -9,7 +9,6 @@ import pytest
 
 from hairpin.bridge.common.clock.lookahead import Lookahead
 from hairpin.bridge.common.midi import messages as midi
-from hairpin.bridge.common.midi.loop_guard import is_probe
 from hairpin.bridge.service.cues import format
 from hairpin.bridge.service.passes.song import song_of
 from hairpin.model.files import smf
@@ -19,7 +18,7 @@ from hairpin.model.folders import data_folder
 from hairpin.model.music.notes import Note
 from hairpin.model.music.steering import Steering
 from support.material import TUNE, line, melody, needs_data, note_messages, reference_phrases
-from support.rig import Rig, still_sounding
+from support.rig import Rig, is_probe, still_sounding
 
 LOOKAHEADS = ["0", "0", "20ms", "250ms", "500ms", "1beat", "1bar"]
 BEATS = 16

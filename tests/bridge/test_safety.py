@@ -8,12 +8,11 @@ import pytest
 from hairpin.bridge.common import limits
 from hairpin.bridge.common.clock.lookahead import Lookahead
 from hairpin.bridge.common.midi import messages as midi
-from hairpin.bridge.common.midi.loop_guard import is_probe
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import Note
 from hairpin.model.runtime.child import Died
 from support.material import line, melody, note_messages
-from support.rig import Rig, still_sounding
+from support.rig import Rig, is_probe, still_sounding
 
 
 @pytest.mark.parametrize("bypass", [0, 1])

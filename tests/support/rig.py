@@ -12,7 +12,7 @@ from hairpin.bridge.common.clock.lookahead import Lookahead
 from hairpin.bridge.common.clock.transport import Transport
 from hairpin.bridge.common.messages import ServiceStart, Status
 from hairpin.bridge.common.midi import messages as midi
-from hairpin.bridge.common.midi.loop_guard import is_probe
+from hairpin.bridge.common.midi.loop_guard import KEY_PRESSURE, PROBE_CONTROLLER, PROBE_KEYS
 from hairpin.bridge.common.midi.messages import Event, Origin
 from hairpin.bridge.common.midi.ports import Ports
 from hairpin.bridge.common.osc import packets as osc
@@ -324,6 +324,13 @@ class Rig:
             for time_s, data in self.out
             if (data[0] & 0xF0, data[1:2]) != (0xB0, b"\x01") and not is_probe(data)
         ]
+
+
+def is_probe(data: bytes) -> bool:
+    """Return whether a message is of a kind that the guard sends as a probe."""
+    kind = data[0] & 0xF0
+    is_pressure = kind == KEY_PRESSURE and data[1] in PROBE_KEYS
+    return is_pressure or (kind == 0xB0 and data[1] == PROBE_CONTROLLER)
 
 
 def curve_in(events, controller=1, channel=1):

@@ -40,13 +40,6 @@ class Verdict(Enum):
     PROOF = "proof"  # the last part: there is a loop
 
 
-def is_probe(data: bytes) -> bool:
-    """Return whether a message is of a kind that the guard sends as a probe."""
-    kind = data[0] & 0xF0
-    is_pressure = kind == KEY_PRESSURE and data[1] in PROBE_KEYS
-    return is_pressure or (kind == CONTROL and data[1] == PROBE_CONTROLLER)
-
-
 class _Route:
     """The guard's state for one channel of one port, since a host routes each on its own."""
 

@@ -1,6 +1,6 @@
 """The MIDI messages that the bridge reads, and where they come from."""
 
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 from mido.messages.specs import SPEC_BY_TYPE
@@ -13,7 +13,7 @@ POSITION, CLOCK, START, CONTINUE, STOP = (
 )
 
 
-class Origin(Enum):
+class Origin(StrEnum):
     """The kind of connection that an event came in by, and that its output goes out by."""
 
     MIDI = "midi"

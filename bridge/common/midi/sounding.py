@@ -34,7 +34,7 @@ class Sounding:
             return
         if starts_note(data):
             key = _key(event)
-            self.down[key] = min(self.down[key] + 1, _MAX_STACKED)
+            self.down[key] = min(self.down.get(key, 0) + 1, _MAX_STACKED)
         elif is_pedal(data) and data[2] >= 64:
             self.down[_key(event)] = 1
         elif ends_note(data) or is_pedal(data):

@@ -18,12 +18,12 @@ from .packets import Address, Value
 
 _MAX_WAITING_BYTES = 16 * 2**20
 _BYTES_PER_TURN, _PACKETS_PER_TURN = 1000, 4
-VALUES_PER_PACKET = 200  # five bytes each, which keeps a packet under 1,400
+_VALUES_PER_PACKET = 200  # five bytes each, which keeps a packet under 1,400
 
 
 def in_packets(address: str, label: Value, values: Iterator[Value]) -> Iterator[bytes]:
     """Yield the values split over OSC packets, each of which starts with `label`."""
-    while part := list(islice(values, VALUES_PER_PACKET)):
+    while part := list(islice(values, _VALUES_PER_PACKET)):
         yield osc.encode(address, label, *part)
 
 

@@ -102,11 +102,11 @@ class LaneSender:
     @property
     def wheel(self) -> ControllerInput | None:
         """Return the input of a controller of the lane that the user has taken over, if any."""
-        return next((x for x in self.inputs.values() if x.is_moving), None)
+        return next((x for x in self.inputs.values() if x.is_moving), None) if self.inputs else None
 
     @property
     def is_manual(self) -> bool:
-        return bool(self.inputs) and self.wheel is not None
+        return self.wheel is not None
 
     @property
     def is_all_manual(self) -> bool:
