@@ -1,7 +1,8 @@
 import os
 
+os.environ["OMP_NUM_THREADS"] = "1"  # numpy and torch read it as they load
+
 import pytest
-import torch
 
 from hairpin.cli.main import main
 from hairpin.training.data import mid_fild
@@ -10,8 +11,6 @@ from support.live_bridge import LiveBridge
 from support.rig import Rig
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-os.environ["OMP_NUM_THREADS"] = "1"
-torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)

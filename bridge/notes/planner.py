@@ -21,6 +21,7 @@ _LOAD_STALL_S = 180.0
 _LONGEST_BACK_OFF_S = 30.0
 _MAX_REQUESTS = 128  # in one batch
 _PLANS_PER_POLL = 16
+_CHORD_S = 0.0004  # a batch waits so long for more of a chord, which would else wait for two plans
 
 
 class Planner:
@@ -43,7 +44,7 @@ class Planner:
         self._examples: object = None
         self._pieces = self._failures = 0
         self._was_ready = False
-        self._start_at_s = -math.inf
+        self._start_at_s = self._gathered_s = -math.inf
         self._due_s: dict[str, float] = {}  # for each kind of work
 
     def use(self, now_s: float, file: ModelFile) -> None:
@@ -100,7 +101,10 @@ class Planner:
         core, batch = self._core, self._batch
         if core.has_requests:
             batch.update((request.stream, request) for request in core.requests())
+            self._gathered_s = now_s
         if not batch or (core.has_requests and len(batch) < _MAX_REQUESTS):
+            return
+        if len(batch) < core.active_channels and now_s - self._gathered_s < _CHORD_S:
             return
         job = messages.PlanJob(list(batch.values()))
         if (place := core.place()) and place[0].steering is not self._steering:

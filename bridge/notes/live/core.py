@@ -378,6 +378,10 @@ class Core:
 
     # What the planner and the panel ask
 
+    @property
+    def active_channels(self) -> int:
+        return len(self._scheduler.awake)
+
     def requests(self) -> list[LiveRequest]:
         """Take a few of the pending model requests. `has_requests` says whether more remain."""
         return self._scheduler.requests(self.now_s, self.delay.heard_s)
