@@ -1,6 +1,9 @@
+import gc
 import os
 
 os.environ["OMP_NUM_THREADS"] = "1"  # numpy and torch read it as they load
+# The tests start Hairpin's processes some hundreds of times, and each would compile it anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import pytest
 
@@ -11,6 +14,13 @@ from support.live_bridge import LiveBridge
 from support.rig import Rig
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def fewer_collections():
+    """Each full collection would else look at every object of torch, Qt and the other tests."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import torch
-
 from hairpin.cli.benchmarks import through_bridge
 from hairpin.cli.benchmarks.report import BenchmarkRow, table_of
 from hairpin.model.runtime.devices import visible_gpu
@@ -17,7 +15,7 @@ from support.cues import made_up_cue, write_cue
 from support.material import ROOT
 from support.scores import symphony
 
-from . import aligning, cache, opening, peers, reaper, teaching, turns
+from . import aligning, opening, reaper, teaching, turns
 
 OURS = "turns", "planning", "cache", "peers", "view", "reaper", "aligning", "opening"
 WHOLE_COMMANDS = "command", "score"
@@ -36,8 +34,9 @@ PARTS = (
 
 
 def measure(part, seconds):
-    torch.set_num_threads(1)
     if part == "planning":
+        from . import peers
+
         peer_ms = peers.notochord_ms()
         yield BenchmarkRow(
             "Notochord, one event", f"{peer_ms:.1f} ms median" if peer_ms else "not measured"
@@ -48,6 +47,8 @@ def measure(part, seconds):
 
         yield from view.viewing()
     elif part == "cache":
+        from . import cache
+
         for device in ("cpu", *filter(None, [visible_gpu()])):
             yield from cache.caching(device, 180 * seconds)
     elif part == "aligning":
@@ -55,6 +56,8 @@ def measure(part, seconds):
     elif part == "opening":
         yield from opening.opening(round(15 * seconds))
     elif part == "peers":
+        from . import peers
+
         yield from peers.paper_decoding()
     elif part == "turns":
         yield from turns.longest_turns(["--imitate"], seconds)
@@ -79,6 +82,8 @@ def rows_of(part, seconds, folder, package=None):
     env = os.environ | {"PYTHONPATH": paths}
     if not package:
         env["OPENBLAS_NUM_THREADS"] = "1"  # as the `hairpin` command sets it
+    if "--measure" in words:
+        env["OMP_NUM_THREADS"] = "1"  # for torch
     printed = subprocess.check_output([sys.executable, "-P", *words], env=env, text=True)
     rows = [[x.strip() for x in line.split("|")[1:-1]] for line in printed.splitlines()]
     return {
@@ -99,8 +104,9 @@ def main():
     table = [["Measure", "Result", "Target", "Met", *[f"At {args.beside}"] * bool(args.beside)]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_cue(folder / "sixty.mid", teaching.taught(made_up_cue(60)))
-        (folder / "symphony.musicxml").write_text(symphony())
+        if {*WHOLE_COMMANDS} & {*(args.only or PARTS)}:
+            write_cue(folder / "sixty.mid", teaching.taught(made_up_cue(60)))
+            (folder / "symphony.musicxml").write_text(symphony())
         if args.beside:
             subprocess.run(["git", "clone", "-q", ROOT, folder / "hairpin"], check=True)
             subprocess.run(

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import io
+import math
 import random
 import tempfile
 import time
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 
 _TICK_S = 1 / 30  # REAPER's own pace
 _QUIET_S, _PATIENCE_S = 1.5, 120
-_EDITS = 9
 _CENTRES = {"Flute": 79, "Oboe": 72, "Clarinet": 65, "Bassoon": 50, "Horn": 58, "Trumpet": 70}
 _CENTRES |= {"Trombone": 52, "Violin": 74, "Viola": 62, "Cello": 50}
 _REDRAW, _IDLE = "REAPER: an edited note to its new curve", "REAPER: an idle tick of the script"
@@ -61,6 +61,7 @@ def orchestra(tracks: int, beats: int) -> Project:
 
 
 def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator[BenchmarkRow]:
+    edits, idle_ticks = math.ceil(1.8 * minutes), round(30 * minutes)
     if not find_spec("lupa"):
         yield BenchmarkRow(_REDRAW, "not measured: it needs lupa")
         return
@@ -75,8 +76,8 @@ def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator
         _tick_until(reaper, lambda: bool(reaper.written))
         _come_to_rest(reaper)
         dice = random.Random(1)
-        own_ms, all_ms = 1000 * np.array([_edit(reaper, dice) for _ in range(_EDITS)]).T
-        idle_ms = 1000 * np.array([_tick(reaper) for _ in range(150)])
+        own_ms, all_ms = 1000 * np.array([_edit(reaper, dice) for _ in range(edits)]).T
+        idle_ms = 1000 * np.array([_tick(reaper) for _ in range(idle_ticks)])
         reaper.stop()
     result = (
         f"{np.median(own_ms):.0f} ms median, {own_ms.max():.0f} at worst;"

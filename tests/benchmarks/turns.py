@@ -18,7 +18,6 @@ from .teaching import RIDE, store_pass
 
 _CHANNELS = 16 * limits.PORT_PAIRS
 _GAP_S = 0.25  # between two notes of a channel
-_SONG_NOTES = 720  # three minutes
 _TARGET_MS = 2
 
 
@@ -57,8 +56,9 @@ def _open(client: Client, name: str) -> None:
 
 def longest_turns(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
     count = max(round(seconds / 3 / _GAP_S), 8)
+    song_s = 9 * seconds
     full = min(round(600 * seconds), limits.REMEMBERED_NOTES)
-    _store("song", _SONG_NOTES, in_song=True)
+    _store("song", round(song_s / _GAP_S), in_song=True)
     _store("full", full, in_song=False)
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--cue", "song") as bridge:
         client = bridge.client
@@ -81,7 +81,7 @@ def longest_turns(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
             for lap in range(3)
             for time_s, message in [(0.0, JUMP), *_chords(0, count, edited=lap + 3)]
         ]
-        yield row("jumps and edits in a three-minute song", laps)
+        yield row(f"jumps and edits in a song of {song_s:.0f} s", laps)
         client.send("/stop")
         _open(client, "full")
         client.send("/mood", "tense")

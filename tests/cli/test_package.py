@@ -85,8 +85,9 @@ def test_the_manual_names_every_flag(command, capsys):
         ("render", "ten times the tracks"),
     ],
 )
-def test_the_benchmark_runs(hairpin, part, words):
+def test_the_benchmark_runs(hairpin, part, words, monkeypatch):
     """Its figures are not judged here: a test machine may be busy."""
+    monkeypatch.setattr("hairpin.cli.benchmarks.inference._TRACKS", 6)
     assert words in hairpin("benchmark", "--seconds", 1, "--only", part)
 
 

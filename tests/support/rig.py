@@ -43,16 +43,13 @@ def _networks(reference):
     return performer_on(find_model(reference), "cpu")
 
 
-def _performer(file):
-    return Performer(*_networks(file.reference).networks)
-
-
 class InlineModel:
     """Answers as the model process does."""
 
     def __init__(self):
         self.received, self.stalled, self.requests, self.steering = deque(), False, [], None
         self.performed, self.examples = 0, ()
+        self._performer = cache(lambda reference: Performer(*_networks(reference).networks))
 
     def send(self, job):
         if isinstance(job, messages.UseModel):
@@ -68,7 +65,7 @@ class InlineModel:
 
     def perform(self, file, piece, direction, only=()):
         self.performed += 1
-        return _performer(file).perform(piece, direction, only)
+        return self._performer(file.reference).perform(piece, direction, only)
 
     def stop(self):
         self.stalled = True
