@@ -68,13 +68,12 @@ def _before(values: Floats) -> Floats:
     return np.concatenate((values[:1], values[:-1]))
 
 
-def _signatures(steps: Steps, horizon_s: float) -> np.ndarray:
+def _signatures(steps: Steps, first: np.ndarray, last: np.ndarray, horizon_s: float) -> np.ndarray:
     """Return, for each step, its last three pitch classes as one number, or 0 if it has fewer.
 
-    A passage's first two steps take those of its third, where that is known.
+    A passage runs from step `first` to `last`. Its first two take those of its third, if known.
     """
     index = np.arange(len(steps.pitch))
-    first, last = steps.passage_at(steps.start_s)
     third = np.maximum(index, first + 2)
     is_known = third <= last
     third = np.minimum(third, last)
@@ -107,13 +106,15 @@ def texture_of(notes: Floats, steps: Steps, times_s: Floats, horizon_s: float) -
     sums = totals[:, 1] - totals[:, 0]
     sounded_s = np.maximum(sums[0], 1e-4)
     pitch, moves, chordal, steady, stepwise, repeats, sung = sums[1:] / sounded_s
-    passage_start_s = steps.start_s[steps.passage_at(now)[0]]
+    first, last = steps.passage_at(steps.start_s)
+    passage_start_s = steps.start_s[first[timing.step]]
     presence = sounded_s / (until_s - np.maximum(since_s, passage_start_s - 1))
     moving = ramp(3 * moves, 1, 3) * (1 - steady)
     height = _SEMITONE_CLAIM * (np.minimum(pitch, 84) - 48)
     traits = moving * stepwise + np.tanh(moves / 3) - steady - chordal - repeats
     tuneful = moving * (_TUNE_CLAIM + height) + _TRAIT_CLAIM * traits + (presence - 1) / 2
-    return Texture(timing, steady, chordal, sung, pitch, tuneful, _signatures(steps, horizon_s))
+    signatures = _signatures(steps, first, last, horizon_s)
+    return Texture(timing, steady, chordal, sung, pitch, tuneful, signatures)
 
 
 def _sounding_at(notes: Floats, times_s: Floats) -> np.ndarray:
