@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine import FRAME_S, PLAN_FRAMES, LiveRequest, Part
+from ..engine import LiveRequest, Part
 from ..music.curve import Floats
 from ..music.sections import in_force
-from ..music.settings import Settings
 from ..music.steps import steps_of
 from ..styles import Styles
 from . import features
@@ -42,12 +41,9 @@ class PlayerEngine:
         return self.live.outputs(requests, frames_s)
 
     def warm_up(self) -> None:
-        """Capture any CUDA graphs and run dummy requests, so the first note is not slow."""
+        """Capture any CUDA graphs, so the first note is not slow."""
         if self.device == "cuda":
             self.live.cache.capture(cuda_graph)
-        request = LiveRequest(-1, 0.0, 0.0, 0.0, np.array([[0.0, 1, 60, 80]]), Settings())
-        for _ in range(3):
-            self.live_bases([request], FRAME_S * np.arange(PLAN_FRAMES, dtype=float)[None])
 
     def bases(self, parts: Sequence[Part]) -> list[Frames]:
         """Return the basis curves of each whole part, at its frames."""

@@ -113,13 +113,10 @@ class Ticks:
         changes_s = [0.0, *(later_s - gap_s for gap_s, later_s in pairwise(gaps_s))]
         return min(max(changes_s), -min(changes_s), MOST_JITTER_S)
 
-    def is_on_clock_port(self, channel: int) -> bool:
-        """Return whether a channel shares the clock's port, so is in order with the ticks."""
-        return port_and_nibble(channel)[0] == self.port
-
     def see_message(self, now_s: float, channel: int) -> None:
         """Note a message that arrives while a tick is overdue, to tell what a stall delayed."""
-        if self._overdue_s < now_s < self._other_message_s and self.is_on_clock_port(channel):
+        is_overdue = self._overdue_s < now_s < self._other_message_s
+        if is_overdue and port_and_nibble(channel)[0] == self.port:  # so in order with the ticks
             self._other_message_s = now_s
 
     def reset(self) -> None:

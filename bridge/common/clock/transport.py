@@ -38,7 +38,7 @@ class Transport:
         self.playing = False
         # Called at each tick, tempo or position with the time, and whether the tempo just changed.
         self.on_move: Callable[[float, bool], None] = lambda now_s, is_corner: None
-        self._meter = meter
+        self.meter = meter
         self._bar_line = 0.0  # a song position at which a bar of this metre begins
         # (since when, song position minus `beats`), for as far back as the look-ahead reaches
         self._offsets: deque[tuple[float, float | None]] = deque([(-math.inf, None)])
@@ -54,14 +54,10 @@ class Transport:
     def bpm(self) -> float:
         return 60 * self._rate
 
-    @property
-    def meter(self) -> tuple[int, int]:
-        return self._meter
-
     def set_meter(self, now_s: float, meter: tuple[int, int]) -> None:
         """Change the metre. If the song is playing, a bar begins at the nearest half beat."""
-        if meter != self._meter:
-            self._meter, self._bar_line = meter, round(2 * (self.position(now_s) or 0)) / 2
+        if meter != self.meter:
+            self.meter, self._bar_line = meter, round(2 * (self.position(now_s) or 0)) / 2
 
     @property
     def bar_beats(self) -> float:
