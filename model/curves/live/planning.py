@@ -447,22 +447,19 @@ def _plans(
     may_step: np.ndarray,
 ) -> list[Plan | None]:
     """Split a batch's results into a plan for each request, or None where it wants none."""
-    shape, dynamics = frames_s.shape, realised.dynamics.reshape(frames_s.shape).tolist()
 
     @cache
-    def further_lanes(settings: Settings) -> dict[str, Floats]:
-        """Return the whole batch's further lanes under those settings, which many tracks share."""
-        return {
-            name: further_values(settings, name, realised.further[name], realised.level).reshape(
-                shape
-            )
-            for name in settings.further_lanes
-        }
+    def lanes_under(settings: Settings) -> dict[str, Floats]:
+        """Return the whole batch's lanes under those settings, which many tracks may share."""
+        lanes = {DYNAMICS_LANE: realised.dynamics}
+        for name in settings.further_lanes:
+            lanes[name] = further_values(settings, name, realised.further[name], realised.level)
+        return {name: values.reshape(frames_s.shape) for name, values in lanes.items()}
 
     plans: list[Plan | None] = []
-    rows = frames_s.tolist(), realised.level[1::PLAN_FRAMES].tolist(), may_step.tolist()
-    for index, (request, times_s, level, steps) in enumerate(zip(requests, *rows, strict=True)):
-        further = {name: x[index].tolist() for name, x in further_lanes(request.settings).items()}
-        plan = Plan(times_s, {DYNAMICS_LANE: dynamics[index], **further}, level, lift, steps)
+    for index, request in enumerate(requests):
+        lanes = {name: x[index].tolist() for name, x in lanes_under(request.settings).items()}
+        level = float(realised.level[index * PLAN_FRAMES + 1])
+        plan = Plan(frames_s[index].tolist(), lanes, level, lift, bool(may_step[index]))
         plans.append(plan if request.wants_plan else None)
     return plans
