@@ -12,7 +12,7 @@ from hairpin.bridge.common.clock.lookahead import Lookahead
 from hairpin.bridge.common.clock.transport import Transport
 from hairpin.bridge.common.messages import ServiceStart, Status
 from hairpin.bridge.common.midi import messages as midi
-from hairpin.bridge.common.midi.loop_guard import is_probe
+from hairpin.bridge.common.midi.loop_guard import KEY_PRESSURE, PROBE_CONTROLLER, PROBE_KEYS
 from hairpin.bridge.common.midi.messages import Event, Origin
 from hairpin.bridge.common.midi.ports import Ports
 from hairpin.bridge.common.osc import packets as osc
@@ -43,16 +43,13 @@ def _networks(reference):
     return performer_on(find_model(reference), "cpu")
 
 
-def _performer(file):
-    return Performer(*_networks(file.reference).networks)
-
-
 class InlineModel:
     """Answers as the model process does."""
 
     def __init__(self):
         self.received, self.stalled, self.requests, self.steering = deque(), False, [], None
         self.performed, self.examples = 0, ()
+        self._performer = cache(lambda reference: Performer(*_networks(reference).networks))
 
     def send(self, job):
         if isinstance(job, messages.UseModel):
@@ -68,7 +65,7 @@ class InlineModel:
 
     def perform(self, file, piece, direction, only=()):
         self.performed += 1
-        return _performer(file).perform(piece, direction, only)
+        return self._performer(file.reference).perform(piece, direction, only)
 
     def stop(self):
         self.stalled = True
@@ -324,6 +321,13 @@ class Rig:
             for time_s, data in self.out
             if (data[0] & 0xF0, data[1:2]) != (0xB0, b"\x01") and not is_probe(data)
         ]
+
+
+def is_probe(data: bytes) -> bool:
+    """Return whether a message is of a kind that the guard sends as a probe."""
+    kind = data[0] & 0xF0
+    is_pressure = kind == KEY_PRESSURE and data[1] in PROBE_KEYS
+    return is_pressure or (kind == 0xB0 and data[1] == PROBE_CONTROLLER)
 
 
 def curve_in(events, controller=1, channel=1):
