@@ -139,8 +139,10 @@ def test_live_it_imitates_within_the_first_pass_and_from_memory_in_another():
     notes = shifted(PHRASES[4], -64)
     wanted = ridden(notes, "leaning").values
     plain = Rig(step_s=0.01)
-    found = [correlation(x.heard(notes, x.play(notes, rest_s=1)), wanted) for x in (rig, plain)]
+    curves = [x.heard(notes, x.play(notes, rest_s=1)) for x in (rig, plain)]
+    found = [correlation(x, wanted) for x in curves]
     assert found[0] > max(found[1] + 0.3, 0.2)
+    assert curves[0][0] > curves[0].mean()  # as the examples enter, though no plan exists yet
     notes = shifted(PHRASES[3], -48)
     for _ in range(2):
         rig.do("/stop")

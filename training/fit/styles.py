@@ -28,7 +28,7 @@ _USUAL_TURN, _FIRST_TAKE_TURN, _TURNED_DEPTH = 0.8, 0.47, 1.03
 _WHOLE_SHARES, _LIVE_SHARES = (0.3, 0.1), (2.5, 0.4)
 _NOTE_FRAMES, _ENTRY_FRAMES, _LINE_FRAMES = 3, 6, 60
 _STILLEST = 0.25  # the least depth of a mood's rule that counts
-_BRASS = NEUTRAL._replace(attack=0.48, peak=0.3)  # it speaks sooner, and leans on the start
+_BRASS = NEUTRAL._replace(attack=0.44, peak=0.15)  # it speaks sooner, and leans on the start
 _TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth

@@ -121,7 +121,10 @@ class CurveSelector:
     def entry(self) -> dict[str, float]:
         """Return each lane's first value for a phrase that has no plan yet."""
         level, phrasing = self._entry_level, self._entry_phrasing
-        return entry_values(self._state.current, level, self._is_entry_asked, phrasing)
+        settings = self._state.current
+        examples = self._controls.direction.examples if settings.imitate else ()
+        own = [x for x in examples if x.track == str(self.channel)]
+        return entry_values(settings, level, self._is_entry_asked, phrasing, own or examples)
 
     def _known_level(self, heard_s: float, keeps_level: bool) -> tuple[float | None, bool]:
         """Return the level without waiting for a plan, and whether the user asked for it."""

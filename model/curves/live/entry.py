@@ -1,9 +1,12 @@
 """Gives the values on which a live phrase enters before any plan exists, so no note waits."""
 
+from collections.abc import Sequence
 from functools import cache
+from statistics import fmean
 
 import numpy as np
 
+from ...music.examples import Example
 from ...music.lanes import DYNAMICS_LANE, EXPRESSION_LANE, VIBRATO_LANE
 from ...music.moods import mood_named
 from ...music.settings import Settings
@@ -30,16 +33,18 @@ def first_level(settings: Settings, velocity: int, lift: float) -> float:
 
 
 def entry_values(
-    settings: Settings, level: float, is_asked: bool, phrasing: float
+    settings: Settings, level: float, is_asked: bool, phrasing: float, examples: Sequence[Example]
 ) -> dict[str, float]:
     """Return each lane's value for a live phrase's first note, at a guessed or an asked level.
 
-    `phrasing` is the share of its own phrasing that the track keeps.
+    `phrasing` is the share of its own phrasing that the track keeps. It enters as `examples` do.
     """
     scale, softness = scale_of(settings.minimum, settings.maximum), 1 - loudness_at(level, is_asked)
     depth = phrasing * settings.depth * scale.gain
     below = _SOFT_ENTRY_LEVELS * (1 - mood_named(settings.mood).attack) * depth
-    below = softness * (min(below, LIVE_ROOM) if is_asked else below)
+    if shown := [x.entry_levels for x in examples if x.entry_levels is not None]:
+        below = fmean(shown) * depth
+    below = softness * (max(min(below, LIVE_ROOM), 0) if is_asked else below)
     dynamics = scale.phrased(scale.base(level, min(settings.depth, 1)), -below)
     units = {EXPRESSION_LANE: RESTING_EXPRESSION - ENTRY_EXPRESSION * softness / 2, VIBRATO_LANE: 0}
     further = {name: lane.value_of(units[name]) for name, lane in settings.further_lanes.items()}

@@ -8,7 +8,7 @@ from ..hear.texture import Timing
 
 LONG_S = 3.0
 _BOW_S = 4.8  # how long one swell or one dip lasts
-_REPLACED = 0.75  # the share of the network's gesture that gives way
+_REPLACED = 0.8  # the share of the network's gesture that gives way
 
 
 def _length_s(timing: Timing) -> Floats:
@@ -36,5 +36,5 @@ def held_up(gesture: Floats, timing: Timing, levels: Floats | float, peak: float
     wave = np.sin(np.pi * np.where(is_known, (2 * swells - 1) * place, age_s / _BOW_S + 1 / 2))
     swelled, held = levels * ramp(length_s, LONG_S, 2 * LONG_S), held_share(timing)
     replaced = _REPLACED * held * np.where(gesture < 0, 1, np.minimum(swelled, 1))
-    swell = (wave * (2 + wave) - held / 3) / 2.4  # about the level, with tops narrower than dips
+    swell = (wave * (2 + wave) - held / 5) / 2.4  # about the level, with tops narrower than dips
     return gesture * (1 - replaced) + swelled * swell
