@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..music.controllers import CONTROL, SUSTAIN
-from ..music.curve import Curve
 from ..music.keyswitches import keyswitches
 from ..music.notes import LENGTH, START
 from ..music.piece import Piece, Span, Track
@@ -33,12 +32,7 @@ def excerpt(
 
 
 def _cut_lane(lane: Lane, from_s: float, to_s: float) -> Lane:
-    """Return the lane cut to a span, opening with the value that was in force."""
-    times_s, values = lane.messages.times_s, lane.messages.values
-    first = max(int(times_s.searchsorted(from_s, side="right")) - 1, 0)
-    inside = slice(first, max(times_s.searchsorted(to_s), first + 1))
-    times_s = times_s[inside].clip(from_s - ENTRY_LEAD_S, to_s)
-    return Lane(lane.controllers, Curve(times_s, values[inside]))
+    return Lane(lane.controllers, lane.messages.between(from_s, to_s, ENTRY_LEAD_S))
 
 
 def _cut_track(track: Track, instrument: str, from_beats: float, to_beats: float) -> Track:

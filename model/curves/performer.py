@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..engine import FRAME_S, Conductor, Engine, LiveRequest, Networks, Plan
-from ..music.curve import Curve
+from ..music.curve import Curve, Floats
 from ..music.direction import Direction
 from ..music.examples import Example
 from ..music.instruments import AUTO
@@ -126,9 +126,11 @@ class Performer:
         prepared.drafts = self._draft(joined, sounding, instructions, keys)
         if any(instructions[key].has_range for key in keys) and not self.engine.makes_takes:
             # What is done to some bars must not deepen the others, or any other track.
-            lasting = joined.without_local_edits()
-            unedited = self._draft(lasting, *self._hear(lasting)[:2], keys).drawings
-            prepared.unedited = [x.ranged for x in drawn_with(unedited.values(), (), self.rules)]
+            lasting, drafts = joined.without_local_edits(), prepared.drafts
+            if lasting is not joined:
+                drafts = self._draft(lasting, *self._hear(lasting)[:2], keys)
+            unedited = drawn_with(drafts.drawings.values(), (), self.rules)
+            prepared.unedited = [x.ranged for x in unedited]
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=prepared.drafts.whole.role(key))
         return prepared
@@ -141,16 +143,14 @@ class Performer:
             return curves, Performance().line
         whole, line, marked, drawings = prepared.drafts
         drawn = drawn_with(drawings.values(), steering.nudges, self.rules)
-        ranged = [x.ranged for x in drawn]
-        in_range = [x.values for x in ranged]
-        if self.engine.makes_takes:
-            in_range = stretched(ranged)
-        elif prepared.unedited:
-            in_range = deepened(ranged, prepared.unedited)
+        in_range: Sequence[Floats | None] = [None] * len(drawn)
+        if any(x.has_range for x in drawings.values()):
+            ranged, unedited = [x.ranged for x in drawn], prepared.unedited
+            in_range = deepened(ranged, unedited) if unedited else stretched(ranged)
         for key, own, dynamics in zip(drawings, drawn, in_range, strict=True):
             for track in members[key]:
                 locks = tuple(x for x in steering.locks if x.track == track.id)
-                lanes = own.lanes(dynamics, track, locks)
+                lanes = own.lanes(dynamics if own.drawing.has_range else None, track, locks)
                 curves[track.id] = replace(
                     parts[key], lanes=lanes, level=own.level, follows=own.drawing.leaders
                 )

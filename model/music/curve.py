@@ -31,7 +31,7 @@ class Curve:
     def __len__(self) -> int:
         return len(self.times_s)
 
-    def __getitem__(self, chosen: slice | NDArray[np.bool_]) -> "Curve":
+    def __getitem__(self, chosen: slice | np.ndarray) -> "Curve":
         return Curve(self.times_s[chosen], self.values[chosen])
 
     def at(self, times_s: ArrayLike) -> Floats:
@@ -48,6 +48,12 @@ class Curve:
 
     def shifted(self, by_s: float) -> "Curve":
         return Curve(self.times_s + by_s, self.values)
+
+    def between(self, from_s: float, to_s: float, lead_s: float) -> "Curve":
+        """Return the messages in a span. The one in force opens it, by at most `lead_s` early."""
+        first, stop = self.times_s.searchsorted((from_s + 1e-6, to_s)).tolist()
+        inside = self[max(first - 1, 0) : max(stop, first, 1)]
+        return Curve(inside.times_s.clip(from_s - lead_s, to_s), inside.values)
 
 
 def thinned(curve: Curve, tolerance: float) -> Curve:

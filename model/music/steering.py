@@ -162,8 +162,8 @@ class Steering:
     def nudge_at(self, beats: Floats, track: TrackIdOrAll) -> Floats:
         """Return the levels that the ensemble's drags, and that track's, add at each place."""
         levels = np.zeros(len(beats))
-        for points, owner in self.nudges:
-            if owner in (None, track):
+        for points, owner in self.nudges if len(beats) else ():
+            if owner in (None, track) and points[0][0] <= beats[-1] and beats[0] <= points[-1][0]:
                 places, amounts = np.array(points).T
                 inside = slice(*beats.searchsorted(places[[0, -1]]))
                 levels[inside] += np.interp(beats[inside], places, amounts)

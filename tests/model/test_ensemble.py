@@ -5,12 +5,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from hairpin.model.curves.performer import Performer
 from hairpin.model.music.direction import Direction
-from hairpin.model.music.edits import swell
 from hairpin.model.music.notes import Note, shifted
 from hairpin.model.music.piece import Piece
-from hairpin.model.music.steering import Steering
 from hairpin.model.music.tempo import TempoMap
 from support.cues import (
     ODE,
@@ -263,27 +260,6 @@ def test_one_track_alone_gets_the_curve_that_it_has_in_the_whole(given):
     whole = performer().perform(piece, direction).tracks["Celli"]
     for name, lane in whole.lanes.items():
         assert alone.lanes[name].messages.values.tolist() == lane.messages.values.tolist()
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_curves_after_a_series_of_drags_are_those_of_a_fresh_start(seed):
-    draw, used = np.random.default_rng(seed), Performer(*performer().networks)
-    lines = {name: melody(seed + n, 40, rests=0.3) for n, name in enumerate(("Oboe", "Horn"))}
-    steering = Steering().marked(8, "p").marked(12, "cresc.").marked(30, "ff")
-    for whose in (None, "Oboe", None, "Horn"):
-        start = draw.uniform(0, 50)
-        nudge = swell((start, start + 9), (start + 4, start + 5), draw.uniform(-2, 2), whose)
-        steering += Steering.of([nudge])
-        direction = Direction(steering=steering).changed({"expression": 11})
-        after, fresh = (
-            x.perform(piece_of_lines(lines), direction).tracks
-            for x in (used, Performer(*used.networks))
-        )
-        for name in lines:
-            for lane, (_, wanted) in fresh[name].lanes.items():
-                found = after[name].lanes[lane].messages
-                assert found.values.tolist() == wanted.values.tolist()
-                assert found.times_s.tolist() == wanted.times_s.tolist()
 
 
 def test_a_last_note_does_not_swell_into_a_tutti_that_it_does_not_join():

@@ -40,6 +40,8 @@ class Joined(NamedTuple):
         lasting: dict[TrackIdOrAll, list[TimedMarking]] = defaultdict(list)
         for key, markings in self.markings.items():
             lasting[key] = [x for x in markings if x.until_s is None and not x.marking.accent]
+        if steering == self.direction.steering and lasting == self.markings:
+            return self
         return self._replace(direction=self.direction.steered(steering), markings=lasting)
 
 

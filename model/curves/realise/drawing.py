@@ -1,8 +1,11 @@
 """Draws one track of a whole piece: gathers what `realise` needs, and makes its lanes."""
 
+from bisect import bisect
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import groupby, zip_longest
+from operator import ne
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +20,7 @@ from ..ask.asked import Asked, AskedLine, TimedMarking, snapped_to_notes
 from ..ask.instructions import Instructions, kept_spans, stepped_levels
 from ..ask.leading import Following, kept_phrasing
 from ..hear.hearing import HeardTrack
+from ..hear.points import Points
 from ..hear.texture import Timing
 from ..levels import Scale
 from ..own_values import AT_ONCE_S
@@ -24,12 +28,13 @@ from ..performance import ENTRY_LEAD_S, Lane
 from ..phrase.phrasing import Phrased
 from ..phrase.setting_arrays import SettingArrays, settings_over_time
 from ..rules import Rules
-from .messages import at_hand_speed, gap_s, messages_of
+from .messages import at_hand_speed, gap_s, messages_of, with_phrases
 from .ranges import Ranged
 from .rolls import firm_at
 from .values import further_values, realise
 
 Columns = TypeVar("Columns", bound=tuple[Any, ...])
+Sent = dict[str, tuple[object, dict[str, Lane]]]  # by track id: what else made them, and the lanes
 _LEVEL_PRECISION, _GLIDE_S = 0.1, 2.0
 _POINTS_AT_ONCE = 20_000
 
@@ -97,13 +102,12 @@ class _Columns(NamedTuple):
     lasting_s: Floats
 
 
-class _Change(NamedTuple):
-    """Whole phrases of a drawing, which must be realised anew."""
+class _Phrases(NamedTuple):
+    """Whole phrases of a drawing: its points from `first` up to `stop`."""
 
     drawing: "Drawing"
-    nudged: Floats  # the levels that drags add at each of its points
-    span: slice
-    columns: _Columns  # of that span
+    first: int
+    stop: int
 
 
 def drawn_with(
@@ -113,35 +117,45 @@ def drawn_with(
 
     A call costs more than a few phrases do, so the changes that a drag makes go through together.
     """
-    changes = [change for x in drawings if (change := x.changed_by(nudges))]
-    if 0 < sum(len(x.columns.lasting_s) for x in changes) < _POINTS_AT_ONCE:
-        _realise_together(changes, rules)
-    else:
-        for change in changes:
-            _realise_together([change], rules)
+    changed: list[_Phrases] = []
+    for last, alike in groupby(drawings, lambda x: x.nudges):
+        differing = [x for pair in zip_longest(last or (), nudges) if ne(*pair) for x in pair if x]
+        changed += filter(None, (x.phrases_under(differing) for x in alike))
+    are_few = 0 < sum(x.stop - x.first for x in changed) < _POINTS_AT_ONCE
+    for together in [tuple(changed)] if are_few else zip(changed):
+        _realise_together(together, Steering(nudges=nudges), rules)
+    for drawing in drawings:  # also those that the new drags do not reach
+        drawing.nudges = nudges
     return [x.drawn for x in drawings]
 
 
-def _realise_together(changes: Sequence[_Change], rules: Rules) -> None:
-    """Realise the changes in one call, and give each drawing its share of the result."""
-    sizes = [len(x.columns.lasting_s) for x in changes]
-    timing, phrased, asked, arrays, lasting_s = changes[0].columns
-    if len(changes) > 1:
-        timing, phrased, asked, arrays, lasting_s = _joined([x.columns for x in changes], sizes)
-        # Each track counts its steps from 0, and two tracks' notes must not share a number.
-        is_new = (np.diff(timing.step, prepend=0) != 0) | (timing.entered_s < 1e-4)
-        timing = timing._replace(step=is_new.cumsum())
-    has_further = any(len(x.drawing.instructions.lanes) > 1 for x in changes)
+@lru_cache(1)  # each move of a drag changes the same phrases
+def _columns_of(phrases: tuple[_Phrases, ...]) -> _Columns:
+    """Return the columns of the phrases, one track's after another's."""
+    each = [_sliced(x.columns, slice(first, stop)) for x, first, stop in phrases]
+    if len(each) == 1:
+        return each[0]
+    joined = _joined(each, [x.stop - x.first for x in phrases])
+    # Each track counts its steps from 0, and two tracks' notes must not share a number.
+    is_new = (np.diff(joined.timing.step, prepend=0) != 0) | (joined.timing.entered_s < 1e-4)
+    return joined._replace(timing=joined.timing._replace(step=is_new.cumsum()))
+
+
+def _realise_together(phrases: tuple[_Phrases, ...], drags: Steering, rules: Rules) -> None:
+    """Realise the phrases in one call, and give each drawing its share of the result."""
+    timing, phrased, asked, arrays, lasting_s = _columns_of(phrases)
+    nudged = [drags.nudge_at(x.beats[first:stop], x.heard.track.id) for x, first, stop in phrases]
+    asked = asked._replace(pinned=asked.pinned + np.concatenate(nudged))
+    has_further = any(len(x.drawing.instructions.lanes) > 1 for x in phrases)
     *rows, further = realise(timing, phrased, asked, arrays, rules, has_further, lasting_s)
-    shares = np.hsplit(np.array([*rows, *further.values()]), np.cumsum(sizes)[:-1])
-    for change, own in zip(changes, shares, strict=True):
-        change.drawing.take(change, own)
+    left = np.array([asked.pinned, *rows, *further.values()])
+    for drawing, first, stop in phrases:
+        drawing.take(first, stop, left[:, : stop - first], drags.nudges)
+        left = left[:, stop - first :]
 
 
 class Drawing:
     """One track's level and gesture at its points, with all that the user asked but for drags."""
-
-    drawn: "Drawn"  # with the last drags, once `drawn_with` has realised it
 
     def __init__(
         self,
@@ -157,6 +171,7 @@ class Drawing:
         markings = tuple(sorted(instructions.markings + rolls, key=lambda x: x.time_s))
         self.heard, self.instructions = heard, instructions._replace(markings=markings)
         self.leaders, self._may_step = led.leaders if led else (), may_step
+        self.has_range = instructions.has_range
         if climaxes_s:
             phrased = phrased._replace(gesture=firm_at(climaxes_s, phrased.gesture, heard))
         phrased = _at_points(phrased, heard, may_step)
@@ -179,60 +194,50 @@ class Drawing:
         beneath = Asked.of_ride(share, level)
         asked = self._asked(beneath.applied_to(phrased.level))
         gesture = phrased.gesture * kept_phrasing(share * (1 - asked.hold), doubles)
-        self._phrased, self._unnudged = phrased._replace(gesture=gesture), asked.over(beneath)
-        self._beats = heard.tempo.beats(times_s)
-        self._nudged = np.full(len(times_s), np.nan)  # the levels that the last drags added
+        phrased, asked = phrased._replace(gesture=gesture), asked.over(beneath)
+        self.columns = _Columns(heard.timing, phrased, asked, self._arrays, heard.lasting_s)
+        self.beats, self.gaps_s = heard.tempo.beats(times_s), gap_s(instructions.settings.lanes)
+        self._edges = [*np.flatnonzero(heard.points.opens).tolist(), len(times_s)]  # of phrases
+        self.nudges: tuple[Nudge, ...] | None = None  # the drags in `drawn`, once it is realised
         further = len(FURTHER_LANES) * (len(instructions.lanes) > 1)
-        self._rows = np.empty((4 + further, len(times_s)))  # of `Realised`, with those drags
-        self._edges = np.append(np.flatnonzero(heard.points.opens), len(times_s))  # of phrases
+        self.drawn = Drawn(self, np.empty((5 + further, len(times_s))), slice(0), {})
 
-    def changed_by(self, nudges: tuple[Nudge, ...]) -> "_Change | None":
-        """Return the phrases in which those drags differ from the last, ready to be realised."""
-        heard = self.heard
-        nudged = Steering(nudges=nudges).nudge_at(self._beats, heard.track.id)
-        if not len(changed := np.flatnonzero(nudged != self._nudged)):
-            return None
-        before, after = self._edges.searchsorted(changed[[0, -1]], side="right")
-        span = slice(self._edges[before - 1], self._edges[after])
-        asked = self._unnudged._replace(pinned=self._unnudged.pinned + nudged)
-        columns = _Columns(heard.timing, self._phrased, asked, self._arrays, heard.lasting_s)
-        return _Change(self, nudged, span, _sliced(columns, span))
+    def phrases_under(self, nudges: Sequence[Nudge]) -> _Phrases | None:
+        """Return the phrases that those drags reach. Until it is realised, that is all of them."""
+        first, stop = 0, len(self.beats)
+        if self.nudges is not None:
+            own = (x.points for x in nudges if x.track in (None, self.heard.track.id))
+            ends = [x[end][0] for x in own for end in (0, -1)] or [0]
+            first, stop = self.beats.searchsorted((min(ends), max(ends))).tolist()
+        return _Phrases(self, *self._whole_phrases(first, stop)) if first < stop else None
 
-    def take(self, change: "_Change", rows: Floats) -> None:
-        """Keep what was realised for a change, and make `drawn` anew."""
-        self._nudged, self._rows = change.nudged, self._rows.copy()  # earlier results hold the old
-        self._rows[:, change.span] = rows[: len(self._rows)]
-        level, base, values, is_free, *further = self._rows
-        ranged = self._ranged._replace(base=base, values=values, is_free=is_free)
-        self.drawn = Drawn(self, ranged, level, self._asked_steps(), further)
+    def _whole_phrases(self, first: int, stop: int) -> tuple[int, int]:
+        """Widen a span of points to the edges of the phrases that it touches."""
+        edges = self._edges
+        return edges[bisect(edges, max(first, 0)) - 1], edges[bisect(edges[:-1], stop - 1)]
 
-    @cached_property
-    def _ranged(self) -> Ranged:
-        """What is known of its range before it is realised."""
-        heard, arrays, phrased = self.heard, self._arrays, self._phrased
-        times_s, lasting_s = heard.points.times_s, heard.lasting_s * heard.points.heard
-        low, high = (np.broadcast_to(x, times_s.shape) for x in (arrays.minimum, arrays.maximum))
-        is_guessed = (1 - phrased.played) * (1 - self._unnudged.hold) * (1 - phrased.steady)
-        return Ranged(times_s, lasting_s, low, low, low, is_guessed, low, high)
-
-    def _asked_steps(self) -> Floats:
-        """Return how far the curve may move between points because the user asked for that."""
-        moves = np.abs(np.diff(self._unnudged.pinned + self._nudged))
-        return self._arrays.scale.steps.max() * moves + self._other_steps
+    def take(self, first: int, stop: int, realised: Floats, nudges: tuple[Nudge, ...]) -> None:
+        """Make `drawn` anew, with what was realised for those points with those drags."""
+        rows = self.drawn.rows.copy()  # earlier results hold the old
+        rows[:, first:stop] = realised[: len(rows)]
+        # With a phrase more on each side, since an entry is not sent if it repeats a value.
+        changed = slice(*self._whole_phrases(first - 1, stop + 1))
+        self.drawn, self.nudges = Drawn(self, rows, changed, self.drawn.sent), nudges
 
     @cached_property
-    def _other_steps(self) -> Floats:
-        """The part of those steps that no drag changes."""
-        heard, asked, scale = self.heard, self._unnudged, self._arrays.scale
+    def asked_steps(self) -> tuple[float, Floats]:
+        """The steps by which the curve may move for each pinned level, and else to each point."""
+        heard, (_, phrased, asked, arrays, _) = self.heard, self.columns
+        scale = arrays.scale
         levels = np.abs(np.diff((asked.accent, asked.in_hairpin)))
         settled_s = Curve(heard.frames_s, heard.played.settled_s).held_at(heard.points.in_note_s)
-        is_played = self._phrased.played[1:] > 0
+        is_played = phrased.played[1:] > 0
         is_new = (np.diff(settled_s) != 0) * is_played + np.abs(np.diff(asked.hold))
         is_new += asked.in_hairpin[1:] * np.diff(heard.timing.step)
-        is_new += self._may_step * self._phrased.imitates[1:]
+        is_new += self._may_step * phrased.imitates[1:]
         if len(scale.low) > 1:
             is_new += (np.diff(scale.low) != 0) | (np.diff(scale.high) != 0)
-        return scale.steps.max() * levels.sum(axis=0) + 127 * is_new
+        return scale.steps.max(), scale.steps.max() * levels.sum(axis=0) + 127 * is_new
 
     def _asked(self, auto: Floats) -> Asked:
         """Return what the user asked for at each point, with all its sources layered.
@@ -280,60 +285,86 @@ class Drawing:
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    """A drawing as realised, at its points. Deepen `ranged`, and then call `lanes`."""
+    """A drawing as realised with some drags. Deepen any `ranged`, and then call `lanes`."""
 
     drawing: Drawing
-    ranged: Ranged  # the dynamics, with the range that they are to reach
-    levels: Floats  # beneath the phrasing
-    asked_steps: Floats
-    further: Sequence[Floats]  # each further lane, from 0 to 1
-    # By track id: the last lanes that were not deepened, and the track and locks that they are for.
-    _sent: dict[str, tuple[object, dict[str, Lane]]] = field(default_factory=dict)
+    rows: Floats  # at its points: the pinned level, and then each of `Realised`
+    changed: slice  # the points in which it may differ from the last
+    earlier: Sent  # by the last
+    sent: Sent = field(default_factory=dict)
+
+    @cached_property
+    def ranged(self) -> Ranged:
+        """The dynamics, with the range that they are to reach."""
+        _, phrased, asked, arrays, lasting_s = self.drawing.columns
+        _, _, base, values, is_free, *_ = self.rows
+        low, high = (np.broadcast_to(x, lasting_s.shape) for x in (arrays.minimum, arrays.maximum))
+        is_guessed = (1 - phrased.played) * (1 - asked.hold) * (1 - phrased.steady)
+        times_s, _, is_heard, *_ = self.drawing.heard.points
+        return Ranged(times_s, lasting_s * is_heard, base, values, is_free, is_guessed, low, high)
 
     @cached_property
     def level(self) -> Curve:
         """The level beneath the phrasing, thinned so that it is quick to send and store."""
-        moves = np.diff(np.floor(self.levels / _LEVEL_PRECISION)) != 0
-        is_kept = np.concatenate(([True], moves[:-1] | moves[1:], [True]))[: len(self.levels)]
-        return Curve(self.ranged.times_s[is_kept], self.levels[is_kept])
+        _, levels, *_ = self.rows
+        steps = np.floor(levels / _LEVEL_PRECISION)
+        moves, is_kept = steps[1:] != steps[:-1], np.ones(len(steps), bool)
+        is_kept[1:-1] = moves[:-1] | moves[1:]
+        return Curve(self.drawing.heard.points.times_s, levels)[is_kept.nonzero()[0]]
 
-    def lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
+    def lanes(
+        self, in_range: Floats | None, track: Track, locks: Sequence[Lock]
+    ) -> dict[str, Lane]:
         """Return the messages of each lane for one track of the part, with its locks applied.
 
-        `dynamics` are the values of `ranged`, after any deepening.
+        `in_range` are the values of `ranged` after deepening, if it has a range.
         """
-        if dynamics is not self.ranged.values:
-            return self._lanes(dynamics, track, locks)
-        given = track.digest, tuple(locks)
-        if track.id not in self._sent or self._sent[track.id][0] != given:
-            self._sent[track.id] = given, self._lanes(dynamics, track, locks)
-        return self._sent[track.id][1]
+        given = track.digest, tuple(locks), None if in_range is None else in_range.tobytes()
+        if self.sent.get(track.id, (None, {}))[0] != given:
+            last_given, before = self.earlier.get(track.id, (None, {}))
+            before, lanes = before if last_given == given else {}, {}
+            for name, controllers in self.drawing.instructions.lanes.items():
+                messages = self._messages(name, in_range, track, locks, before.get(name))
+                lanes[name] = Lane(controllers, messages)
+            self.sent[track.id] = given, lanes
+        return self.sent[track.id][1]
 
-    def _lanes(self, dynamics: Floats, track: Track, locks: Sequence[Lock]) -> dict[str, Lane]:
-        heard, instructions = self.drawing.heard, self.drawing.instructions
-        settings, points, has_range = instructions.settings, heard.points, instructions.has_range
-        further = dict(zip(FURTHER_LANES, self.further, strict=False))
-        values = {DYNAMICS_LANE: at_hand_speed(points, dynamics, self.asked_steps, has_range)}
-        for name in settings.further_lanes:
-            if name in instructions.lanes:
-                values[name] = further_values(settings, name, further[name], self.levels)
-                if name in instructions.own and len(steps := instructions.own[name].steps()):
-                    is_set = points.times_s >= steps.times_s[0] - 1e-6
-                    values[name] *= lane_scale_factor(steps.held_at(points.times_s + 1e-6) * is_set)
-        limits = {DYNAMICS_LANE: self.ranged[-2:]} if has_range else {}
-        gaps_s, lanes = gap_s(settings.lanes), {}
-        for name, wanted in values.items():
-            kept = kept_spans(instructions, name, heard.steps, locks, track, heard.tempo)
-            messages = messages_of(points, wanted, limits.get(name), gaps_s[name], kept)
-            if track.digest != heard.track.digest and len(track.notes):
-                messages = _cut_to_notes(messages, track.notes_s(heard.tempo))
-            lanes[name] = Lane(instructions.lanes[name], messages)
-        return lanes
+    def _messages(
+        self,
+        name: str,
+        in_range: Floats | None,
+        track: Track,
+        locks: Sequence[Lock],
+        before: Lane | None,
+    ) -> Curve:
+        """Return one lane's messages. Where it can, it redoes only what differs from `before`."""
+        heard, gap_s = self.drawing.heard, self.drawing.gaps_s[name]
+        kept = kept_spans(self.drawing.instructions, name, heard.steps, locks, track, heard.tempo)
+        limits = self.ranged[-2:] if in_range is not None and name == DYNAMICS_LANE else None
+        is_cut = track.digest != heard.track.digest and len(track.notes)
+        if before and not (kept or limits or is_cut):
+            points = _sliced(heard.points, self.changed)
+            values = self._values(name, None, points, self.changed)
+            new = messages_of(points, values, None, gap_s, ())
+            return with_phrases(before.messages, new, points, not self.changed.start)
+        values = self._values(name, in_range, heard.points, slice(None))
+        messages = messages_of(heard.points, values, limits, gap_s, kept)
+        if is_cut:  # to its own notes, as one of several tracks of a part
+            from_s, to_s = heard.tempo.seconds((track.notes[0, 0], track.end_beats)).tolist()
+            return messages.between(from_s, to_s, ENTRY_LEAD_S)
+        return messages
 
-
-def _cut_to_notes(messages: Curve, notes_s: Floats) -> Curve:
-    """Return the messages from the first note to the end of the last, with the opening value."""
-    from_s, to_s = notes_s[0, 0], notes_s[:, :2].sum(axis=1).max()
-    first, stop = messages.times_s.searchsorted((from_s + 1e-6, to_s))
-    inside = messages[max(first - 1, 0) : max(stop, 1)]
-    return Curve(np.maximum(inside.times_s, from_s - ENTRY_LEAD_S), inside.values)
+    def _values(self, name: str, in_range: Floats | None, points: Points, span: slice) -> Floats:
+        """Return a lane's values at `points`, which are that span of its own."""
+        pinned, levels, _, dynamics, _, *further = self.rows[:, span]
+        if name == DYNAMICS_LANE:
+            per_level, others = self.drawing.asked_steps
+            steps = per_level * np.abs(pinned[1:] - pinned[:-1]) + others[span][: len(pinned) - 1]
+            values = dynamics if in_range is None else in_range
+            return at_hand_speed(points, values, steps, in_range is not None)
+        instructions, units = self.drawing.instructions, further[[*FURTHER_LANES].index(name)]
+        values = further_values(instructions.settings, name, units, levels)
+        if name in instructions.own and len(own := instructions.own[name].steps()):
+            is_set = points.times_s >= own.times_s[0] - 1e-6
+            values *= lane_scale_factor(own.held_at(points.times_s + 1e-6) * is_set)
+        return values

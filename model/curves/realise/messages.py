@@ -29,8 +29,16 @@ def gap_s(lanes: Mapping[str, Sequence[int]]) -> dict[str, float]:
 
 def at_hand_speed(points: Points, values: Floats, asked_steps: Floats, has_range: bool) -> Floats:
     """Return the values eased to what a hand can do, beyond the steps that the user asked for."""
-    reach = HAND_SPEED * np.diff(points.times_s) + asked_steps + 127 * points.opens[1:]
-    return _slope_limited(values, reach, points.heard, has_range)
+    spans_s = points.times_s[1:] - points.times_s[:-1]
+    reach = HAND_SPEED * spans_s + asked_steps + 127 * points.opens[1:]
+    # Rounded, so that the float error of other phrases cannot tip a value that lies on a half.
+    return _slope_limited(values, reach, points.heard, has_range).round(8)
+
+
+def with_phrases(sent: Curve, new: Curve, points: Points, are_first: bool) -> Curve:
+    """Return `sent` with `new` for the phrases of `points`. Only a track's first entry is new."""
+    first, stop = sent.times_s.searchsorted((points.times_s[0] - 1e-6, points.times_s[-1] + 1e-6))
+    return Curve.joined([new, sent[stop:]] if are_first else [sent[:first], new[1:], sent[stop:]])
 
 
 def messages_of(
@@ -112,7 +120,7 @@ def _slope_limited(
     A rise ends later and a fall begins earlier, so a soft note is never lifted by a loud one beside
     it. With `keeps_extremes`, the highest value is still reached.
     """
-    if (np.abs(np.diff(values)) <= reach).all():
+    if (np.abs(values[1:] - values[:-1]) <= reach).all():
         return values
     climbed = np.concatenate(([0], reach.cumsum()))
     lowest, top = np.where(heard, values, np.inf).argmin(), values[heard].max(initial=0)

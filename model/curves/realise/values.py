@@ -132,9 +132,10 @@ def _phrase_excess(
     """Return by how much each phrase's mean lies too far from the level that was asked for."""
     if not asked.hold.any():
         return 0.0
-    moves = np.abs(np.diff(target, prepend=0))
+    # An entry counts as a leap, so that no phrase depends on the one before it.
+    moves = np.abs(np.diff(target, prepend=0)) + (timing.entered_s < 1e-4)
     begins_to_move = np.diff((moves > 1e-6).astype(int), prepend=0) * asked.own > 0
-    is_new = (timing.entered_s < 1e-4) | (moves > _HAIRPIN_ROOM) | begins_to_move
+    is_new = (moves > _HAIRPIN_ROOM) | begins_to_move
     mean = _group_means(is_new.cumsum(), deviation, lasting_s * asked.hold * (1 - asked.in_hairpin))
     room = _MEAN_ROOM + asked.own * (_HAIRPIN_ROOM / 2 - _MEAN_ROOM)
     return asked.hold * (mean - mean.clip(-room, room))
