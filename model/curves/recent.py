@@ -1,7 +1,7 @@
 """Caches the work of the last few performances, so that an edit redoes only what it changed."""
 
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -36,21 +36,19 @@ class RecentResults:
                 break
         else:  # the arguments are kept alive, so that no other object can take their identity
             found = function(*arguments, **named), (arguments, named)
+        if isinstance(found[0], Future):
+            found = found[0].result(), found[1]
         self._generations[0][key] = found
         return found[0]
 
-    def side_by_side(self, calls: Sequence[partial[Any]]) -> list[Any]:
-        """Return the result of each call, running those that are new on several threads."""
-        keys = ((x.func, *map(_key_of, x.args)) for x in calls)
-        missing = [
-            call
-            for call, key in zip(calls, keys, strict=True)
-            if not any(key in kept for kept in self._generations)
-        ]
-        if len(missing) > 1:
-            with ThreadPoolExecutor(_THREADS) as pool:
-                list(pool.map(lambda x: self(x.func, *x.args), missing))
-        return [self(x.func, *x.args) for x in calls]
+    def start(self, calls: Sequence[partial[Any]]) -> None:
+        """Begin the calls that are new on other threads. Asking for a result then waits for it."""
+        pool = ThreadPoolExecutor(_THREADS)
+        for call in calls:
+            key = call.func, *map(_key_of, call.args)
+            if not any(key in kept for kept in self._generations):
+                self._generations[0][key] = pool.submit(call), call
+        pool.shutdown(wait=False)
 
     def begin_performance(self) -> None:
         """Start a new generation of the cache, and drop the oldest."""

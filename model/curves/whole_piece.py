@@ -48,13 +48,9 @@ class PiecePerformer:
         chosen = {heard: direction.strip(key).settings for key, heard in self._pitched.items()}
         members = tuple(Member(heard, x.role, x.velocity) for heard, x in chosen.items())
         frame_count = max(len(heard.grid_s) for heard in self._all_tracks)
-        calls = [partial(stages.conducted, conductor, self._all_tracks)]
-        balances = [partial(EnsembleBalance, frame_count, members)] if members else []
-        players = [self._player(key, self._engine) for key in instructions]
-        results = cached.side_by_side([*calls, *balances, *players])
-        self._conducted: Curve = results[0]
-        self._ensemble: EnsembleBalance | None = results[1] if members else None
-        self._bases = dict(zip(instructions, results[2:], strict=True))
+        cached.start([self._player(key, self._engine) for key in instructions])
+        self._conducted = cached(stages.conducted, conductor, self._all_tracks)
+        self._ensemble = cached(EnsembleBalance, frame_count, members) if members else None
 
     def line(self) -> Curve:
         """Return the ensemble's level, from the conductor and velocities, before any steering."""
@@ -99,13 +95,17 @@ class PiecePerformer:
         heard = self._cached(stages.heard_by, engine, own.settings, own.sections)
         return partial(stages.basis_curves, engine, self._pitched[key], *heard)
 
+    def _bases(self, key: str, engine: Engine) -> np.ndarray:
+        player = self._player(key, engine)
+        return self._cached(player.func, *player.args)
+
     def _phrased(self, key: str) -> Phrased:
         """Return a track's phrasing before any imitation."""
         assert self._ensemble
         heard, own, rules = self._pitched[key], self._instructions[key], self._rules
         others = self._conducted, self._trust, self._ensemble
         context = self._cached(stages.context_of, heard, *others, rules)
-        played = self._bases[key], self._engine.styles, own.settings, own.sections
+        played = self._bases(key, self._engine), self._engine.styles, own.settings, own.sections
         rerolls = self._direction.steering.for_track(key).rerolls
         return self._cached(stages.phrased_track, heard, *played, rerolls, context, rules)
 
@@ -176,6 +176,5 @@ class PiecePerformer:
         own = key if any(x.example.track == key for x in taught) else None
         prior = imitator.styles.of(replace(settings, variation=0))
         manner = self._cached(teaching.manner_of, taught, own, prior, imitator.styles)
-        player = self._player(key, imitator)
-        given = self._pitched[key], phrased, self._cached(player.func, *player.args)
+        given = self._pitched[key], phrased, self._bases(key, imitator)
         return self._cached(teaching.imitating, manner, *given, imitator is self._engine)
