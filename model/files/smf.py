@@ -6,7 +6,7 @@ mido drops the delay before an unknown meta event and refuses odd key signatures
 import struct
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from operator import itemgetter
+from operator import itemgetter, sub
 from pathlib import Path
 
 from mido.messages.specs import SPEC_BY_STATUS
@@ -158,20 +158,26 @@ def _encode_varint(value: int) -> bytes:
     return bytes(reversed(digits))
 
 
+def _with_length(data: bytes) -> bytes:
+    """Return a system or meta event as a file holds it."""
+    head = 2 if data[0] == META else 1
+    has_length = data[0] in (META, SYSEX, 0xF7)
+    return data[:head] + _encode_varint(len(data) - head) + data[head:] if has_length else data
+
+
 def to_bytes(file: MidiFile) -> bytes:
     """Encode a MIDI file. Each track is stably sorted by tick and gets one end-of-track event."""
     chunks = [struct.pack(">4sIHHH", b"MThd", 6, file.format, len(file.tracks), file.division)]
     end = meta(END_OF_TRACK)
     for track in file.tracks:
-        events = sorted((event for event in track if event[1] != end), key=itemgetter(0))
-        events.append((max(map(itemgetter(0), track), default=0), end))
-        body, previous = bytearray(), 0
-        for tick, data in events:
-            if data[0] in (META, SYSEX, 0xF7):
-                head = 2 if data[0] == META else 1
-                data = data[:head] + _encode_varint(len(data) - head) + data[head:]
-            body += _encode_varint(tick - previous)
-            body += data
-            previous = tick
+        events = sorted(track, key=itemgetter(0))
+        events = [event for event in events if event[1] != end] + [
+            (events[-1][0] if events else 0, end)
+        ]
+        ticks = list(map(itemgetter(0), events))
+        parts = [b""] * (2 * len(events))  # each event's delay, and then its bytes
+        parts[::2] = map(_encode_varint, map(sub, ticks, [0, *ticks]))
+        parts[1::2] = [data if data[0] < SYSEX else _with_length(data) for _, data in events]
+        body = b"".join(parts)
         chunks.append(struct.pack(">4sI", b"MTrk", len(body)) + body)
     return b"".join(chunks) + file.other_chunks

@@ -7,6 +7,7 @@ mistakes its own velocities for the user's playing, and a second run changes not
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -133,7 +134,7 @@ def _sequences(values: np.ndarray) -> Keys:
 def window_keys(values: np.ndarray, size: int) -> np.ndarray:
     """Return one integer for each `size` consecutive values of 0 to 127."""
     whole, count = values.astype(np.int64), max(len(values) - size + 1, 0)
-    return np.sum([whole[at : at + count] << 7 * at for at in range(size)], axis=0)
+    return reduce(np.add, (whole[at : at + count] << 7 * at for at in range(size)))
 
 
 def _played_velocities(notes: Floats, sent: Floats) -> np.ndarray:

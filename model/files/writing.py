@@ -4,6 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -203,14 +204,16 @@ def _merged(track: smf.Track, ours: smf.Track) -> smf.Track:
     """Merge our events into a track by tick, each just before its channel's note-ons there."""
     if not ours:
         return track
-    first_note: dict[int, int] = {}
+    first_note: dict[tuple[int, int], int] = {}  # by tick and channel
     for index, (tick, data) in enumerate(track):
         if data[0] & 0xF0 == smf.NOTE_ON and data[2]:
-            first_note.setdefault(16 * tick + (data[0] & 0x0F), index)
+            first_note.setdefault((tick, data[0] & 0x0F), index)
     events, last = track + ours, len(track)
-    places = [first_note.get(16 * tick + (data[0] & 0x0F), last) - 0.5 for tick, data in ours]
-    order = np.lexsort((np.append(np.arange(last), places), np.array([tick for tick, _ in events])))
-    return [events[index] for index in order.tolist()]
+    ticks, places = np.fromiter(map(itemgetter(0), events), int), np.arange(len(events)) * 1.0
+    for index in (last + np.flatnonzero(np.isin(ticks[last:], ticks[:last]))).tolist():
+        tick, data = events[index]
+        places[index] = first_note.get((tick, data[0] & 0x0F), index) - 0.5
+    return [events[index] for index in np.lexsort((places, ticks)).tolist()]
 
 
 def _played_events(track: Track, driven: list[int]) -> smf.Track:
