@@ -1,7 +1,9 @@
 """Paints the score, and scrolls and zooms it."""
 
-from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent, QWheelEvent
+from dataclasses import replace
+
+from PyQt6.QtCore import QPointF, QRect, QRectF, Qt
+from PyQt6.QtGui import QPainter, QPaintEvent, QPen, QRegion, QResizeEvent, QWheelEvent
 from PyQt6.QtWidgets import QAbstractScrollArea, QScrollBar, QWidget
 
 from ...model.curves.performance import Performance
@@ -25,7 +27,7 @@ from .geometry import (
 from .pencil import Stroke
 from .scene import PieceLayout, Scene
 from .steering_painter import SteeringPainter
-from .tiles import paint_row, polygon
+from .tiles import changed_span_s, paint_row, polygon
 
 _MAX_PIXELS_PER_S = 600.0
 _HIGHEST_FITTED = 88
@@ -68,7 +70,7 @@ class Canvas(QAbstractScrollArea):
         return self.scene.piece_layout
 
     def show_music(self, piece: Piece, direction: Direction, performance: Performance) -> bool:
-        """Show this piece, direction and performance. Return whether any of them is new."""
+        """Show this piece, direction and performance. Return whether more than a nudge is new."""
         old = self.scene
         is_same_piece = piece is old.piece_layout.piece
         if is_same_piece and direction is old.direction and performance is old.performance:
@@ -81,9 +83,22 @@ class Canvas(QAbstractScrollArea):
             is_lost = self.selection.track_ids and not ids
             self.selection = Selection() if is_lost else self.selection._replace(track_ids=ids)
             self._choose_rows(old.piece_layout.ids)
-        # Until its curves come, a drag shows only in its own row.
-        if not (self.line_drag and self.line_drag.levels and performance is old.performance):
+        drag, before = self.line_drag, old.direction
+        undragged = direction.steered(replace(direction.steering, nudges=before.steering.nudges))
+        if not (drag and drag.levels and is_same_piece and undragged == before):
             self.surface.update()
+            return True
+        if performance is old.performance:  # until its curves come, a drag shows in its own row
+            self.scene.rows = old.rows
+            return False
+        # Only those columns are painted in which the drag has changed something.
+        for index in (CONDUCTOR, *self.view.visible(len(layout.ids))):
+            owner = owner_of(layout, index)
+            curves = (scene.row(owner).every_curve for scene in (old, self.scene))
+            for span_s in filter(None, map(changed_span_s, *curves)):
+                self.surface.update(self.view.columns(index, *span_s))
+            if owner in drag.owners:  # its row also shows where the drag lies
+                self.surface.update(self.view.box(index).toRect())
         return True
 
     def show_lane(self, lane: str) -> None:
@@ -203,10 +218,11 @@ class Canvas(QAbstractScrollArea):
             painter.fillRect(below, colour("window"))
             steering_painter = SteeringPainter(painter, view, self.scene)
             for index in (*view.visible(len(layout.ids)), CONDUCTOR):  # last, so it is on top
-                if view.box(index).intersects(QRectF(event.rect())):
-                    self._paint_row(painter, steering_painter, index)
+                whole = view.box(index).toRect().adjusted(-NAMES_WIDTH, 0, 0, 0)
+                if not (due := event.region().intersected(whole).boundingRect()).isEmpty():
+                    self._paint_row(painter, steering_painter, index, due)
             painter.setClipRect(QRectF(NAMES_WIDTH, 0, view.width, view.height))
-            if event.rect() == self.surface.rect():
+            if event.region() == QRegion(self.surface.rect()):
                 self.labels = steering_painter.labels
             self._paint_chosen_mark(painter)
             if event.rect().top() < RULER_HEIGHT:
@@ -219,14 +235,17 @@ class Canvas(QAbstractScrollArea):
             painter.fillRect(QRectF(0, ROWS_TOP - 1, view.width, 1), colour("edge"))
             self._paint_corner(painter)
 
-    def _paint_row(self, painter: QPainter, steering_painter: SteeringPainter, index: int) -> None:
+    def _paint_row(
+        self, painter: QPainter, steering_painter: SteeringPainter, index: int, due: QRect
+    ) -> None:
         """Paint one row: its name, notes, curves, selection, steering and any drag or stroke."""
         layout, box = self.piece_layout, self.view.box(index)
         row = self.scene.row(owner_of(layout, index))
         painter.setClipping(False)
-        paint_name(painter, row, box, row.owner in self.selection.track_ids)
+        if due.left() < NAMES_WIDTH:
+            paint_name(painter, row, box, row.owner in self.selection.track_ids)
         painter.setClipRect(box)
-        paint_row(painter, self.view, layout, row, box)
+        paint_row(painter, self.view, layout, row, box, due)
         if self.selection.covers(row.owner):
             self._paint_selection(painter, steering_painter, box, 0.06)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -50,7 +50,7 @@ def paint_ruler(painter: QPainter, view: Geometry, scene: Scene) -> None:
         x, is_numbered = round(view.x_of(float(layout.bars_s[index]))), index % numbered == 0
         painter.setPen(colour("faint"))
         painter.drawLine(
-            QLineF(x, middle + 2 if is_numbered else RULER_HEIGHT - 5, x, RULER_HEIGHT)
+            QLineF(x, middle + 2 if is_numbered else RULER_HEIGHT - 5, x, RULER_HEIGHT - 1)
         )
         if is_numbered and index < len(layout.bars) - 1:
             painter.setPen(colour("text"))

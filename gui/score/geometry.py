@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from PyQt6.QtCore import QRectF
+from PyQt6.QtCore import QRect, QRectF
 
 from ...model.music.lanes import Number
 
@@ -25,18 +25,13 @@ class Geometry:
     pixels_per_s: float = 16.0
     row_height: int = 62
 
-    @property
-    def origin_x(self) -> int:
-        """Return the x at which time 0 lies, which may be scrolled out of view."""
-        return NAMES_WIDTH + MARGIN - self.left
-
     def x_of(self, time_s: Number) -> Number:
         """Convert seconds to a horizontal pixel."""
-        return self.origin_x + time_s * self.pixels_per_s
+        return NAMES_WIDTH + MARGIN - self.left + time_s * self.pixels_per_s
 
     def time_at(self, x: float) -> float:
         """Convert a horizontal pixel to seconds."""
-        return (x - self.origin_x) / self.pixels_per_s
+        return (x - self.x_of(0.0)) / self.pixels_per_s
 
     @property
     def times_s(self) -> tuple[float, float]:
@@ -50,6 +45,13 @@ class Geometry:
             return QRectF(NAMES_WIDTH, RULER_HEIGHT, width, CONDUCTOR_HEIGHT)
         top = ROWS_TOP + index * self.row_height - self.top
         return QRectF(NAMES_WIDTH, top, width, self.row_height)
+
+    def columns(self, index: int, from_s: float, to_s: float) -> QRect:
+        """Return the part of a row between two times, with room for a line's width."""
+        box = self.box(index)
+        box.setLeft(max(self.x_of(from_s) - 4, NAMES_WIDTH))
+        box.setRight(max(min(self.x_of(to_s) + 4, self.width), box.left()))
+        return box.toAlignedRect()
 
     def index_at(self, y: float) -> int:
         """Return the index of the row at `y`, or CONDUCTOR anywhere above the tracks."""

@@ -17,10 +17,11 @@ from ...model.music.instruments import AUTO, INSTRUMENTS
 from ...model.music.lanes import DYNAMICS_LANE
 from ...model.music.locks import stale_spans
 from ...model.music.markings import ERASE
-from ...model.music.notes import LENGTH, PHRASE_REST_S, PITCH, START, VELOCITY
+from ...model.music.notes import LENGTH, PITCH, START, VELOCITY
 from ...model.music.piece import Piece, Span, Track
 from ...model.music.selection import Selection
 from ...model.music.steering import Mark, Steering, TrackIdOrAll
+from ...model.music.steps import steps_of
 from ..words import display_name
 
 _REMEDIES = {
@@ -55,6 +56,10 @@ class Row(NamedTuple):
     remedy: str = ""  # how the user can give it one
     velocities: Curve | None = None  # those that Hairpin has set
     lead: str = ""  # that it leads, or which track it follows
+
+    @property
+    def every_curve(self) -> list[Curve]:
+        return [x for x in (self.curve, *self.further.values(), self.velocities) if x]
 
 
 class PieceLayout:
@@ -105,11 +110,10 @@ class PieceLayout:
         low, high = notes[:, PITCH].min(), notes[:, PITCH].max()
         pitch_range = max(high - low, _FEWEST_SEMITONES)
         heights = 0.5 + (notes[:, PITCH] - (low + high) / 2) / pitch_range
-        until_s = np.maximum.accumulate(ends_s)
-        rests = np.flatnonzero(starts_s[1:] - until_s[:-1] >= PHRASE_REST_S)
-        phrases_s = starts_s[np.append(0, rests + 1)], until_s[np.append(rests, -1)]
+        steps = steps_of(notes)
+        phrases_s = np.column_stack((steps.phrase_start_s, steps.phrase_end_s))
         key = hash((track.digest, instrument))
-        return Notes(key, starts_s, ends_s, heights, np.stack(phrases_s, axis=1))
+        return Notes(key, starts_s, ends_s, heights, phrases_s[steps.start_s == phrases_s[:, 0]])
 
 
 class Scene:
@@ -124,7 +128,7 @@ class Scene:
     ) -> None:
         self.piece_layout, self.direction, self.performance = layout, direction, performance
         self.steering, self.lane = direction.steering, lane  # the one that is each main curve
-        self._rows: dict[TrackIdOrAll, Row] = {}
+        self.rows: dict[TrackIdOrAll, Row] = {}  # those that have been built
 
     @cached_property
     def obeyed(self) -> list[Mark]:
@@ -182,9 +186,9 @@ class Scene:
 
     def row(self, owner: TrackIdOrAll) -> Row:
         """Return the cached row for a track id, or for the conductor with None."""
-        if owner not in self._rows:
-            self._rows[owner] = self._conductor_row() if owner is None else self._track_row(owner)
-        return self._rows[owner]
+        if owner not in self.rows:
+            self.rows[owner] = self._conductor_row() if owner is None else self._track_row(owner)
+        return self.rows[owner]
 
     def _conductor_row(self) -> Row:
         """Build the conductor's row, which shows the ensemble's line."""
@@ -252,9 +256,8 @@ class Scene:
         notes = self.row(track_id).notes
         for start_s, end_s in notes.phrases_s if notes else ():
             if start_s <= time_s <= end_s:
-                return round(self.piece_layout.beats(start_s), 6), round(
-                    self.piece_layout.beats(end_s), 6
-                )
+                beats = self.piece_layout.beats
+                return round(beats(start_s), 6), round(beats(end_s), 6)
         return None
 
     def level_at(self, selection: Selection, beats: float) -> float:
