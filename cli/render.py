@@ -1,22 +1,31 @@
 """`hairpin render` adds curves to MIDI files and scores."""
 
 import argparse
+import atexit
+import gc
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ..bridge.service.cues.cue import Cue
+from ..model.atomic import write_atomically
+from ..model.curves.hear.hearing import hear
+from ..model.curves.performer import Performer
 from ..model.curves.realise.shorts import lost_velocities
 from ..model.errors import UserError
+from ..model.files import exports, returned, smf
+from ..model.files.reading import MUSIC_SUFFIXES, is_score, read_song
+from ..model.files.song import Song, files_in
+from ..model.files.writing import Excerpt, song_with_curves
+from ..model.music.direction import Direction
+from ..model.revision.music import FILE
+from ..model.runtime.catalog import find_model
+from ..model.runtime.devices import chosen_performer
 from .flags import add_cue, add_model, add_settings, given_settings, settings_from, warn
+from .render_report import report
 
-if TYPE_CHECKING:
-    from ..bridge.service.cues.cue import Cue
-    from ..bridge.service.cues.store import CueStore
-    from ..model.curves.performer import Performer
-    from ..model.files.song import Song
-    from ..model.music.direction import Direction
-
+# What only a flag needs is imported where it is used, so that the command starts sooner.
 _IMAGE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _AUDIO_SUFFIXES = (".wav", ".flac", ".aiff")
 
@@ -50,27 +59,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Render each input file. Return 1 if any of them failed, and otherwise 0."""
-    from ..bridge.service.cues.cue import Cue
-    from ..bridge.service.cues.store import CueStore
-    from ..model.runtime.catalog import find_model
-
+    gc.set_threshold(100_000)  # a large file is a million events, which need no collecting
+    atexit.register(gc.freeze)  # nor does anything as the process ends
     settings_from(args)
-    store = CueStore(warn)
-    cue = store.read(args.cue) if args.cue else Cue()
+    cue = Cue()
+    if args.cue:
+        from ..bridge.service.cues.store import CueStore
+
+        cue = CueStore(warn).read(args.cue)
     find_model(args.model or cue.model)
     jobs = _jobs(args)
-
-    @cache
-    def performer(model: str) -> "Performer":
-        """Load the named model, once, on the chosen device."""
-        from ..model.runtime.devices import chosen_performer
-
-        return chosen_performer(find_model(model), args.device, warn)
-
+    performer = cache(lambda model: chosen_performer(find_model(model), args.device, warn))
     failures = 0
     for source, target in jobs:
         try:
-            _render(args, store, cue, performer, source, target)
+            _render(args, cue, performer, source, target)
         except UserError as error:  # one bad file does not hold up the rest
             warn(str(error))
             failures += 1
@@ -79,11 +82,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
     """Return (input, output) paths for every file, all checked before anything is written."""
-    from ..model.files.audition import flat_audio_path
-    from ..model.files.reading import MUSIC_SUFFIXES, is_score
-    from ..model.files.song import files_in
-    from ..model.files.synth import find_font
-
     output, named = Path(args.output), {}
     for given in args.inputs:
         if not given.exists():
@@ -115,6 +113,9 @@ def _jobs(args: argparse.Namespace) -> list[tuple[Path, Path]]:
             raise UserError(f"{flag} cannot write {path}; end it in one of {', '.join(suffixes)}")
         targets += [path] if path else []
     if args.audio:
+        from ..model.files.audition import flat_audio_path
+        from ..model.files.synth import find_font
+
         find_font(args.soundfont)
         targets.append(flat_audio_path(args.audio))
     _refuse_clashes(list(named), targets)
@@ -137,34 +138,34 @@ def _refuse_clashes(inputs: list[Path], targets: list[Path]) -> None:
         seen.add(name)
 
 
+def _steered_cue(source: Path, song: Song) -> Cue | None:
+    """Return the cue in which that music was steered: the file's own, or else a similar one."""
+    from ..bridge.service.cues.finding import as_now_read, find_similar_cue, is_version_of
+    from ..bridge.service.cues.store import CueStore
+
+    own = (store := CueStore(warn)).read_file(source)
+    own = own and as_now_read(own, source, song.piece)
+    if own and own.steered_at and is_version_of(own, song.piece):
+        return own
+    if steered := find_similar_cue(store, song.piece):
+        warn(f"{source} takes the steering of {steered.name!r}")
+    else:
+        warn(f"nothing was steered on {source} in the score view")
+    return steered
+
+
 def _render(
     args: argparse.Namespace,
-    store: "CueStore",
-    cue: "Cue",
-    performer: Callable[[str], "Performer"],
+    cue: Cue,
+    performer: Callable[[str], Performer],
     source: Path,
     target: Path,
 ) -> None:
     """Write `source` with curves to `target`, print a report, and make any plot or audio."""
-    from ..bridge.service.cues.finding import as_now_read, find_similar_cue, is_version_of
-    from ..model.atomic import write_atomically
-    from ..model.files import exports, returned, smf
-    from ..model.files.reading import read_song
-    from ..model.files.writing import Excerpt, song_with_curves
-    from .render_report import report
-
     song = read_song(source)
     song.piece = returned.without_our_curves(song.piece, keeps_curves=not args.steered)
     if args.steered:
-        own = store.read_file(source)
-        own = own and as_now_read(own, source, song.piece)
-        is_own_valid = own and own.steered_at and is_version_of(own, song.piece)
-        steered = own if is_own_valid else find_similar_cue(store, song.piece)
-        if not steered:
-            warn(f"nothing was steered on {source} in the score view")
-        elif steered is not own:
-            warn(f"{source} takes the steering of {steered.name!r}")
-        cue = steered or cue
+        cue = _steered_cue(source, song) or cue
     direction, model = _direction(args, cue, song), args.model or cue.model
     # Reuse the curves that the user saw in the score view, unless something has changed.
     has_same_music = cue.piece and cue.piece.digest == song.piece.digest
@@ -175,7 +176,7 @@ def _render(
     excerpt = Excerpt(with_notes=not args.curve_only)
     written = song_with_curves(song, performance, excerpt, keeps_shorts=shorts)
     write_atomically(target, smf.to_bytes(written))
-    if args.curve_only and (words := lost_velocities(song.piece, performance, None)):
+    if args.curve_only and (words := lost_velocities(song.piece, performance)):
         warn(words)
     exports.record_export(song.piece, performance, excerpt, warn)
 
@@ -198,14 +199,8 @@ def _render(
         write_audio(args.audio, song.piece, performance, find_font(args.soundfont))
 
 
-def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction":
+def _direction(args: argparse.Namespace, cue: Cue, song: Song) -> Direction:
     """Return the cue's direction for this song, with the settings flags and --track applied."""
-    from dataclasses import replace
-
-    from ..bridge.service.cues.by_name import new_tracks, with_saved_settings
-    from ..model.curves.hear.hearing import hear
-    from ..model.revision.music import FILE
-
     values, piece = given_settings(args), song.piece
     picked = _picked_track_ids(song, args.track) if args.track else None
     # --instrument applies only to sustained tracks, or it would give a piano a curve.
@@ -218,6 +213,8 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     instrument = {"instrument": values.pop("instrument")} if "instrument" in values else {}
     direction = cue.direction_for(piece)
     if args.steered:
+        from ..bridge.service.cues.by_name import new_tracks, with_saved_settings
+
         known = cue.annotations.versions.with_gone_tracks
         direction = with_saved_settings(direction, new_tracks(known, piece, FILE), warn)
     direction = direction.changed(values)
@@ -231,7 +228,7 @@ def _direction(args: argparse.Namespace, cue: "Cue", song: "Song") -> "Direction
     return replace(direction, strips=strips)
 
 
-def _picked_track_ids(song: "Song", wanted: list[str]) -> list[str]:
+def _picked_track_ids(song: Song, wanted: list[str]) -> list[str]:
     """Return the ids of the tracks that the --track values name. Raise if one matches nothing."""
     picked = []
     for value in wanted:
@@ -243,7 +240,7 @@ def _picked_track_ids(song: "Song", wanted: list[str]) -> list[str]:
     return picked
 
 
-def _matching_track_ids(song: "Song", number_or_name: str) -> list[str]:
+def _matching_track_ids(song: Song, number_or_name: str) -> list[str]:
     """Return the ids of the tracks with that number (from 1) or name, ignoring case."""
     key = " ".join(number_or_name.split()).casefold()
     return [

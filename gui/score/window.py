@@ -20,8 +20,7 @@ from ..widgets.controls import Controls
 from ..widgets.drop_target import DropTarget
 from ..widgets.export import Export, drag_out
 from ..widgets.layouts import COLUMN, ROW, laid_out
-from ..widgets.long_menus import in_pages
-from ..widgets.menus import add_item, attach_menu
+from ..widgets.menus import add_item, attach_menu, in_pages
 from ..widgets.notice import ErrorLog, StatusLine
 from .actions import Actions
 from .banner import Banner
@@ -175,7 +174,7 @@ class ScoreWindow(DropTarget):
         scene, words = self.editor.scene, ""
         if self.toolbar.content.currentData() != WITH_NOTES:
             named = scene.direction.named(scene.piece_layout.piece)
-            words = lost_velocities(named, scene.performance, None)
+            words = lost_velocities(named, scene.performance)
         self.export_banner.show_notice(Notice(words and f"{words[0].upper()}{words[1:]}."))
 
     def _change(self, values: dict[str, object]) -> None:

@@ -9,8 +9,7 @@ from ...bridge.service.client import DocumentClient
 from ...bridge.service.documents.live import PassListItem
 from ...bridge.service.requests import Requests
 from ..theme import escape_ampersands
-from .long_menus import in_pages
-from .menus import add_item, attach_menu
+from .menus import add_item, attach_menu, in_pages
 
 _TIMEOUT_S = 3.0
 

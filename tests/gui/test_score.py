@@ -15,7 +15,7 @@ from PyQt6.QtWidgets import QFileDialog, QMenu, QPushButton
 
 from hairpin.bridge.service.requests import Requests
 from hairpin.gui.score.geometry import NAMES_WIDTH
-from hairpin.gui.widgets.long_menus import in_pages
+from hairpin.gui.widgets.menus import in_pages
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Synth
 from hairpin.model.music.controllers import CONTROL
@@ -95,6 +95,33 @@ def test_lines_are_dragged_tracks_are_set_and_all_is_undone(panel, qtbot, tmp_pa
     assert all((values(window, name) == first[name]).all() for name in NAMES)
     window.toolbar.redo.click()
     assert lifted() == NAMES
+
+
+@pytest.mark.parametrize("name", [None, HORN])
+def test_what_a_drag_repaints_leaves_the_picture_of_a_whole_repaint(panel, qtbot, tmp_path, name):
+    window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
+    surface, grip = window.editor.surface, at.line(name, 6 if name is None else 2)
+    window.source.change({"library": "spitfire", "shorts": 1}, [at.id_of(FLUTE)]).result(60)
+
+    def picture():
+        settle(window)
+        qtbot.wait(5)
+        image = window.screen().grabWindow(window.winId()).toImage()
+        pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint8)
+        top = surface.mapTo(window, QPoint()).y()
+        shown = pixels.reshape(image.height(), -1, 4)[
+            top : top + surface.height(), : surface.width()
+        ]
+        return shown.astype(int)
+
+    first = picture()
+    qtbot.mousePress(surface, LEFT, pos=grip)
+    for lift in (6, 25, -14):
+        qtbot.mouseMove(surface, grip - QPoint(0, lift))
+        dragged = picture()
+    surface.update()
+    assert np.abs(dragged - picture()).max() < 24 < np.abs(dragged - first).max()
+    qtbot.mouseRelease(surface, LEFT, pos=grip)
 
 
 def test_a_track_that_is_left_alone_says_why_and_the_cure_works(panel, qtbot, tmp_path):

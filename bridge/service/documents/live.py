@@ -292,7 +292,7 @@ class LiveDocument(Document):
         if not piece.tracks:
             raise UserError("nothing is remembered there; play it, with Remember passes on")
         named = self.choices.played.named(piece)
-        if not with_notes and (words := lost_velocities(named, performance, None)):
+        if not with_notes and (words := lost_velocities(named, performance)):
             self._shared.warn(words)
         return self._export(piece, self.choices.played, performance, Excerpt(None, with_notes))
 

@@ -1,6 +1,5 @@
 """Sets the velocities of the notes that the mod wheel cannot shape, to follow the level."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -62,19 +61,15 @@ def with_shorts(
     return replace(curves, level=level, velocities=velocities.astype(np.uint8))
 
 
-def lost_velocities(
-    piece: Piece, performance: Performance, track_ids: Collection[str] | None
-) -> str:
+def lost_velocities(piece: Piece, performance: Performance) -> str:
     """Return a warning that names the tracks whose new velocities need their notes, or else ""."""
     names = []
-    for track in (x for x in piece.tracks if track_ids is None or x.id in track_ids):
-        velocities = performance.tracks.get(track.id, TrackCurves()).velocities
+    for track in piece.tracks:
+        velocities = performance.of(track.id).velocities
         if velocities is not None and (velocities != track.notes[:, VELOCITY]).any():
             names.append(track.name or f"channel {track.channel + 1}")
-    advice = "export those with their notes"
-    return f"a curve alone cannot carry the velocities of {', '.join(names)}; {advice}" * bool(
-        names
-    )
+    words = f"a curve alone cannot carry the velocities of {', '.join(names)}"
+    return f"{words}; export those with their notes" if names else ""
 
 
 def _usual_velocities(notes: Floats) -> Floats:
