@@ -3,10 +3,11 @@
 import re
 
 from PyQt6.QtCore import QProcess, QProcessEnvironment, Qt, pyqtSignal
-from PyQt6.QtWidgets import QDialog, QHBoxLayout, QLabel, QProgressBar, QVBoxLayout, QWidget
+from PyQt6.QtWidgets import QDialog, QProgressBar, QWidget
 
 from ..bridge.launch import hairpin_command
-from .theme import button
+from .theme import button, label
+from .widgets.layouts import COLUMN, ROW, STRETCH, laid_out
 
 _ABOUT = (
     "MID-FiLD holds 4,422 phrases whose curves composers drew, each with its mood, role and"
@@ -24,19 +25,14 @@ class LearningDialog(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Learn from MID-FiLD")
-        self.text, self.bar, self.process = QLabel(_ABOUT), QProgressBar(), QProcess(self)
+        self.text, self.bar, self.process = label(_ABOUT), QProgressBar(), QProcess(self)
         self.use, self.leave = button("Use this model", ""), button("Cancel", "")
         self._output, self._model = b"", ""
         self.text.setWordWrap(True)
-        self.text.setTextFormat(Qt.TextFormat.PlainText)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        column, buttons = QVBoxLayout(self), QHBoxLayout()
-        column.addWidget(self.text, 1)
-        column.addWidget(self.bar)
-        column.addLayout(buttons)
-        buttons.addStretch()
-        buttons.addWidget(self.leave)
-        buttons.addWidget(self.use)
+        buttons = laid_out(ROW, STRETCH, self.leave, self.use, spacing=6)
+        entries = self.text, self.bar, buttons
+        self.setLayout(laid_out(COLUMN, *entries, spacing=6, margins=(11,) * 4, grows=self.text))
         self.use.hide()
         self.bar.setRange(0, 0)
         self.resize(460, 170)

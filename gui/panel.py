@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PyQt6.QtCore import QSettings, Qt, QTimer
 from PyQt6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PyQt6.QtWidgets import QFileDialog, QHBoxLayout, QMenu, QVBoxLayout
+from PyQt6.QtWidgets import QFileDialog, QMenu
 
 from ..bridge.common.clock.lookahead import Lookahead
 from ..bridge.common.midi.ports import IN_NAME, OUT_NAME
@@ -32,6 +32,7 @@ from .widgets.drop_target import DropTarget
 from .widgets.export import Export, ExportButton
 from .widgets.form import Form
 from .widgets.header import Header
+from .widgets.layouts import COLUMN, ROW, laid_out
 from .widgets.menus import add_item, attach_menu
 from .widgets.notice import ErrorLog, StatusLine
 from .widgets.passes import PassChooser
@@ -68,11 +69,8 @@ class Panel(DropTarget):
         self.link = Link(port, lambda n: self._strip(n).settings.controllers[0], self.errors.add)
         self.passes = PassChooser(self.client)
         self.scores = Scores(port, self.client, self._preferences, self.errors)
-        self.header, self.tracks, self.roll = (
-            Header(self.client, self._show_edit),
-            TrackList(),
-            Roll(),
-        )
+        self.header = Header(self.client, self._show_edit)
+        self.tracks, self.roll = TrackList(), Roll()
         self.controls, self.notice = Controls(), StatusLine(self.errors)
         self.form = Form(self.controls)
         self.with_notes = ExportButton(
@@ -92,17 +90,10 @@ class Panel(DropTarget):
         self.setWindowTitle("Hairpin")
         for small in (self.passes, self.with_notes, self.curve_only, self.restart):
             self.roll.corner.addWidget(small)
-        self._column = column = QVBoxLayout(self)
-        column.setContentsMargins(12, 10, 12, 8)
-        column.setSpacing(0)
-        for widget, gap in ((self.header, 9), (self.tracks, 1), (self.roll, 9), (self.form, 7)):
-            column.addWidget(widget, int(widget is self.roll))
-            column.addSpacing(gap)
-        column.addWidget(self.form.more)
-        bottom = QHBoxLayout()
-        bottom.addWidget(self.notice, 1)
-        bottom.addWidget(self.fold)
-        column.addLayout(bottom)
+        bottom = laid_out(ROW, self.notice, self.fold, grows=self.notice)
+        rows = self.header, 9, self.tracks, 1, self.roll, 9, self.form, 7, self.form.more, bottom
+        self._column = laid_out(COLUMN, *rows, margins=(12, 10, 12, 8), grows=self.roll)
+        self.setLayout(self._column)
         self.resize(560, 420)
         if self._preferences.value("more", False, bool):
             self._toggle_more()
@@ -327,7 +318,7 @@ class Panel(DropTarget):
         """Switch the model of `window`, or else of the bridge. ADD_MODEL asks for a file first."""
         if name == ADD_MODEL:
             if path := self._ask_for_file("Hairpin models (*.safetensors)"):
-                self._add_model(path, window)
+                self._choose_model(add_model(path), window)
         elif name == LEARN_MODEL:
             if not (self.learning and self.learning.isVisible()):
                 self.learning = LearningDialog(self)
@@ -342,10 +333,6 @@ class Panel(DropTarget):
         else:
             self._show_edit(self.client.ask(Requests.use_model, name))
 
-    def _add_model(self, path: Path, window: ScoreWindow | None) -> None:
-        """Install a model file, and select it for `window` or else for the bridge."""
-        self._choose_model(add_model(path), window)
-
     def _ask_for_file(self, name_filter: str) -> Path | None:
         """Show an Open dialog, and return the chosen path, or None if it is cancelled."""
         chosen = QFileDialog.getOpenFileName(self, "Open", "", name_filter)[0]
@@ -359,7 +346,7 @@ class Panel(DropTarget):
     def open_file(self, path: Path) -> None:
         """Open a MIDI file or a score in a score window, or install a .safetensors model."""
         if path.suffix.lower() == ".safetensors":
-            self._add_model(path, self.scores.of_file)
+            self._choose_model(add_model(path), self.scores.of_file)
         else:
             self.scores.open_file(path)
 

@@ -64,8 +64,8 @@ def apply_theme(app: QApplication) -> None:
     app.setStyle("Fusion")
     app.setPalette(QPalette(colour("raised"), colour("window")))
     app.setWindowIcon(icon())
-    piece_layout = Template((ASSETS / "panel.qss").read_text("utf-8"))
-    app.setStyleSheet(piece_layout.substitute(COLOURS, chevron=(ASSETS / "chevron.svg").as_posix()))
+    sheet = Template((ASSETS / "panel.qss").read_text("utf-8"))
+    app.setStyleSheet(sheet.substitute(COLOURS, chevron=(ASSETS / "chevron.svg").as_posix()))
 
 
 def label(text: str = "", style: str = "") -> QLabel:

@@ -100,10 +100,8 @@ class Controls(QObject):
         )
         self.model = Chooser({})
         self.auto = button("Auto", "No limits: soft parts stay soft", checkable=True)
-        self.new_take = button("New take", "Play the same notes another way (Ctrl+T)")
-        self.new_take.setShortcut("Ctrl+T")
-        self.bypass = button("Bypass", "Pass the notes with no curve (Ctrl+B)", checkable=True)
-        self.bypass.setShortcut("Ctrl+B")
+        self.new_take = button("New take", "Play the same notes another way", key="Ctrl+T")
+        self.bypass = button("Bypass", "Pass the notes with no curve", checkable=True, key="Ctrl+B")
         self.imitate = button("Imitate", "Phrase in the manner of your own curves", checkable=True)
         tip = "Set the velocities of short, plucked and struck notes from the level"
         self.shorts = button("Shorts", tip, checkable=True)

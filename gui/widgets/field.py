@@ -2,9 +2,10 @@
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QWheelEvent
-from PyQt6.QtWidgets import QHBoxLayout, QSlider, QVBoxLayout, QWidget
+from PyQt6.QtWidgets import QSlider, QWidget
 
 from ..theme import label
+from .layouts import COLUMN, ROW, laid_out
 
 
 class Field(QWidget):
@@ -14,22 +15,12 @@ class Field(QWidget):
         super().__init__()
         control.setAccessibleName(name)
         self.reading = label(style="caption")
-        heading, column = QHBoxLayout(), QVBoxLayout(self)
-        self._row = row = QHBoxLayout()
-        heading.addWidget(label(name.upper(), "caption"), 1)
-        heading.addWidget(self.reading)
-        heading.setContentsMargins(2, 0, 2, 0)
-        row.setSpacing(8)
-        row.addWidget(control, 1)
-        if beside:
-            row.addWidget(beside)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(2)
-        column.addLayout(heading)
-        column.addLayout(row)
-
-    def add_beside(self, widget: QWidget) -> None:
-        self._row.addWidget(widget)
+        caption = label(name.upper(), "caption")
+        heading = laid_out(
+            ROW, caption, self.reading, spacing=2, margins=(2, 0, 2, 0), grows=caption
+        )
+        self.row = laid_out(ROW, control, *[beside] if beside else (), spacing=8, grows=control)
+        self.setLayout(laid_out(COLUMN, heading, self.row, spacing=2))
 
 
 class Slider(QSlider):
@@ -52,12 +43,3 @@ class Slider(QSlider):
             super().wheelEvent(event)
         elif event:
             event.ignore()
-
-
-def side_by_side(*fields: QWidget) -> QHBoxLayout:
-    """Return a row layout that gives the widgets equal widths."""
-    row = QHBoxLayout()
-    row.setSpacing(12)
-    for field in fields:
-        row.addWidget(field, 1)
-    return row

@@ -1,14 +1,15 @@
 """Lays out the panel's controls."""
 
 from PyQt6.QtCore import pyqtSignal
-from PyQt6.QtWidgets import QVBoxLayout, QWidget
+from PyQt6.QtWidgets import QWidget
 
 from ...bridge.service.state import BridgeState
 from ..theme import button
 from ..words import display_lookahead, level_name
 from .chooser import Chooser
 from .controls import Controls
-from .field import Field, Slider, side_by_side
+from .field import Field, Slider
+from .layouts import COLUMN, ROW, laid_out
 
 _LOOKAHEADS = ("0", "250ms", "500ms", "1000ms", "2000ms", "1beat", "2beats", "1bar", "2bars")
 
@@ -35,7 +36,7 @@ class Form(QWidget):
         self._level = Field("Level", self.level, self.conducts)
         fields = controls.fields | {"level": self._level}
         fields["lookahead"] = Field("Look-ahead", self.lookahead, self.sent_early)
-        fields["mood"].add_beside(self.write)
+        fields["mood"].row.addWidget(self.write)
         rows = {
             self: ("mood instrument role", "range variation", "lookahead model controller"),
             self.more: (
@@ -46,11 +47,9 @@ class Form(QWidget):
             ),
         }
         for owner, lines in rows.items():
-            column = QVBoxLayout(owner)
-            column.setContentsMargins(0, 0, 0, 0)
-            column.setSpacing(7)
-            for line in lines:
-                column.addLayout(side_by_side(*(fields[name] for name in line.split())))
+            named = ([fields[name] for name in line.split()] for line in lines)
+            even = (laid_out(ROW, *each, spacing=12, is_even=True) for each in named)
+            owner.setLayout(laid_out(COLUMN, *even, spacing=7))
         self.more.setContentsMargins(0, 0, 0, 7)
         self.more.hide()
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtGui import QIcon, QPainter, QPixmap
-from PyQt6.QtWidgets import QHBoxLayout, QInputDialog, QMenu, QWidget
+from PyQt6.QtWidgets import QInputDialog, QMenu, QWidget
 
 from ...bridge.common.limits import PORT_PAIRS
 from ...bridge.common.midi.ports import PortChoice
@@ -14,6 +14,7 @@ from ...bridge.service.client import DocumentClient
 from ...bridge.service.requests import Requests
 from ...bridge.service.state import BridgeState
 from ..theme import button, colour, escape_ampersands, icon, label
+from .layouts import ROW, STRETCH, laid_out
 from .menus import add_item, attach_menu
 
 
@@ -46,31 +47,19 @@ class Header(QWidget):
         self.panic = button("Panic", "Release every sounding note (Ctrl+.)")
         self.clock = label(style="caption")
         self.clock.setToolTip("With MIDI clock from the host, Hairpin knows the place in the song")
-        self.score = button("Score", "See and steer the whole piece (Ctrl+E)")
-        self.score.setShortcut("Ctrl+E")
+        self.score = button("Score", "See and steer the whole piece", key="Ctrl+E")
         self.more = button("⋯", "Files, memory, always on top, quit")
         self.more.setAccessibleName("More")
         attach_menu(self.cue, self._fill_cues)
         logo = label()
         logo.setPixmap(icon().pixmap(QSize(22, 22), self.devicePixelRatioF()))
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.setSpacing(4)
-        row.addWidget(logo)
-        row.addSpacing(3)
-        row.addWidget(label("Hairpin", "brand"))
-        row.addSpacing(10)
-        row.addWidget(self.cue)
-        row.addWidget(self.score)
-        row.addStretch()
-        row.addWidget(self.clock)
         for side, port in self.ports.items():
             port.setFlat(True)
             port.setIconSize(QSize(12, 8))
             attach_menu(port, partial(self._fill_ports, side))
-            row.addWidget(port)
-        row.addWidget(self.panic)
-        row.addWidget(self.more)
+        left = logo, 3, label("Hairpin", "brand"), 10, self.cue, self.score
+        right = self.clock, *self.ports.values(), self.panic, self.more
+        self.setLayout(laid_out(ROW, *left, STRETCH, *right, spacing=4))
 
     def refresh(self, state: BridgeState, lights: tuple[bool, bool]) -> None:
         """Update the cue's name, the clock's tempo and the ports' activity lights."""

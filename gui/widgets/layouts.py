@@ -15,16 +15,17 @@ def laid_out(
     spacing: int = 0,
     margins: tuple[int, int, int, int] = (0, 0, 0, 0),
     grows: Entry = None,
+    is_even: bool = False,
 ) -> QBoxLayout:
-    """Return a ROW or a COLUMN of the entries. The one that `grows` takes any room that is left."""
+    """Return a ROW or a COLUMN of the entries. Room that is left goes to `grows`, or evenly."""
     layout = QBoxLayout(direction)
     layout.setSpacing(spacing)
     layout.setContentsMargins(*margins)
     for entry in entries:
         if isinstance(entry, QWidget):
-            layout.addWidget(entry, entry is grows)
+            layout.addWidget(entry, entry is grows or is_even)
         elif isinstance(entry, QLayout):
-            layout.addLayout(entry, entry is grows)
+            layout.addLayout(entry, entry is grows or is_even)
         elif entry is STRETCH:
             layout.addStretch()
         else:

@@ -4,11 +4,12 @@ import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QRectF, Qt
 from PyQt6.QtGui import QBrush, QLinearGradient, QPainterPath, QRegion, QResizeEvent
-from PyQt6.QtWidgets import QGridLayout, QHBoxLayout
+from PyQt6.QtWidgets import QGridLayout
 
 from ...model.music.curve import Curve
 from ..connection.trace import FUTURE_S, PAST_S, Picture
 from ..theme import SOURCES, button, colour, label
+from .layouts import ROW, laid_out
 
 _TOP = 160  # above 127, to leave room for the badge and the buttons
 _FEWEST_SEMITONES = 22
@@ -58,8 +59,7 @@ class Roll(pg.PlotWidget):
         self.hint.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.hint.setContentsMargins(24, 0, 24, 14)
         self.lone_value = button("", "Give the level back to the conductor", "small")
-        self.corner = QHBoxLayout()
-        self.corner.setSpacing(4)
+        self.corner = laid_out(ROW, spacing=4)
         overlay = QGridLayout(self)
         overlay.setContentsMargins(10, 6, 6, 6)
         overlay.addWidget(self.badge, 0, 0)
