@@ -3,15 +3,12 @@
 import argparse
 import json
 import random
-from typing import TYPE_CHECKING
 
+from ..model.curves.performer import Performer
 from ..model.curves.rules import Rules
 from ..model.errors import UserError
 from ..model.runtime.catalog import ModelFile, find_model
 from .flags import add_dataset, add_model, add_seed, number, warn
-
-if TYPE_CHECKING:
-    from ..model.curves.performer import Performer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Load the model, and score it on a dataset, or on a folder of whole pieces with curves."""
     file = find_model(args.model)
-    from ..model.curves.performer import Performer
     from ..model.runtime.devices import performer_on, training_device
     from ..training.data.dataset import is_dataset
     from ..training.data.mid_fild import resolved
@@ -55,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
         _evaluate_dataset(args, file, performer)
 
 
-def _evaluate_pieces(args: argparse.Namespace, performer: "Performer") -> None:
+def _evaluate_pieces(args: argparse.Namespace, performer: Performer) -> None:
     """Score the phrases of whole MIDI files in their context, and print a table or JSON."""
     from ..model.files.song import MIDI_SUFFIXES, Song, files_in
     from ..model.music.direction import Direction
@@ -84,7 +80,7 @@ def _evaluate_pieces(args: argparse.Namespace, performer: "Performer") -> None:
     print(json.dumps(results, indent=1) if args.json else text)
 
 
-def _evaluate_dataset(args: argparse.Namespace, file: ModelFile, performer: "Performer") -> None:
+def _evaluate_dataset(args: argparse.Namespace, file: ModelFile, performer: Performer) -> None:
     """Score the model on phrases, whole movements and imitation, and print tables or JSON."""
     from ..training.data.dataset import read_dataset, read_ensembles
     from ..training.measure.arcs import SHORTEST_S, arcs_table, evaluate_arcs

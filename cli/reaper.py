@@ -4,13 +4,12 @@ import argparse
 import os
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ..bridge.client import Client
+from ..bridge.launch import Launcher
+from ..bridge.service.reaper import mailbox, reaper_requests
 from ..model.errors import UserError
 from .flags import add_osc_port, warn
-
-if TYPE_CHECKING:
-    from ..bridge.service.reaper.reaper_requests import Perform
 
 _TIMEOUT_S = 25
 
@@ -24,9 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Do a script's job, and write any answer or error to its mailbox."""
-    from ..bridge.client import Client
-    from ..bridge.service.reaper import mailbox, reaper_requests
-
     if args.home:
         os.environ["HAIRPIN_HOME"] = args.home  # for the bridge that this may start, too
     try:
@@ -47,9 +43,6 @@ def run(args: argparse.Namespace) -> None:
 
 def _start_bridge(port: int, message_file: Path) -> None:
     """Start a bridge if none runs, and wait until it collects the script's message, or time out."""
-    from ..bridge.client import Client
-    from ..bridge.launch import Launcher
-
     launcher = Launcher(["--osc-port", str(port)])
     if not Client(port).whole_state():
         launcher.start()
@@ -64,7 +57,7 @@ def _start_bridge(port: int, message_file: Path) -> None:
         time.sleep(0.05)
 
 
-def _load_performer(model: str) -> "Perform":
+def _load_performer(model: str) -> reaper_requests.Perform:
     """Load the named model on the CPU, and return its `perform` function."""
     from ..model.runtime.catalog import find_model
     from ..model.runtime.devices import chosen_performer

@@ -1,6 +1,5 @@
 """Words `render`'s report: what it did to each track, and which texts it obeyed or did not."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 
 from ..model.curves.own_values import own_values
@@ -43,12 +42,11 @@ def report(
                 remedy = _REMEDIES.get(reason.cause, "")
                 yield f"{song.sources[key].label}: left alone: {reason}{remedy}"
     yield from _unused_guides(song, direction, drawn)
-    lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
 
     def located(mark: Mark) -> str:
         """Return a mark as text, with its bar number and any track."""
         whose = f" for {song.sources[mark.track].label}" if mark.track in song.sources else ""
-        return f"in bar {max(bisect_right(lines, mark.beats + 1e-6), 1)}{whose}: {mark.text}"
+        return f"in bar {piece.bar_at(mark.beats)}{whose}: {mark.text}"
 
     yield from (f"obeyed {located(mark)}" for mark in performance.obeyed[:_LISTED_MARKINGS])
     if performance.obeyed[_LISTED_MARKINGS:]:

@@ -63,9 +63,9 @@ def timing(client: Client) -> BridgeTiming:
     return BridgeTiming(np.array(found["/waits"]), found["/turns"][0])
 
 
-def orchestra(channels: int, seconds: float, notes_a_second: float = 4) -> Script:
-    """Return a script of random notes on each channel, with the channels' onsets staggered."""
-    rng, script, gap_s = random.Random(0), [], 1 / notes_a_second
+def orchestra(channels: int, seconds: float) -> Script:
+    """Return a script of four random notes a second on each channel, with staggered onsets."""
+    rng, script, gap_s = random.Random(0), [], 1 / 4
     for channel in range(1, channels + 1):
         for start_s in np.arange(gap_s * channel / channels, seconds, gap_s).tolist():
             # Off any grid, or the notes would keep one phase against JACK's periods.

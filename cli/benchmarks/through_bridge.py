@@ -96,19 +96,11 @@ def behind_large_packets(flags: list[str], seconds: float) -> Iterator[Benchmark
             yield BenchmarkRow(f"A note right behind {what} of 60 kB", result, "+0.5 ms", is_met)
 
 
-def planning(
-    flags: list[str], seconds: float, peer_ms: float | None = None
-) -> Iterator[BenchmarkRow]:
-    """Yield rows with the median time from a note to its plan, on 1 and on 16 channels.
-
-    `peer_ms` is Notochord's time, from which the targets are set.
-    """
+def planning(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:
+    """Yield rows with the median time from a note to its plan, on 1 and on 16 channels."""
     rng = np.random.default_rng(0)
     with PrivateBridge(*flags, *ALL_LANES, "--no-midi", "--no-memory") as bridge:
-        for channels, share, what in (
-            (1, 0.25, "one channel"),
-            (16, 0.8, "a chord on 16 channels"),
-        ):
+        for channels, what in ((1, "one channel"), (16, "a chord on 16 channels")):
             waits_ms = []
             for pitch in rng.integers(55, 80, round(seconds / _CHORD_GAP_S)).tolist():
                 for velocity in (80, 0):
@@ -116,12 +108,8 @@ def planning(
                         bridge.client.send("/note", pitch, velocity, channel)
                     time.sleep(_CHORD_GAP_S / 2)
                 waits_ms.append(timing(bridge.client).plan_waits_ms.max(initial=0))
-            wait_ms = float(np.median(waits_ms))
-            beside = f", {wait_ms / peer_ms:.2f} of Notochord's" if peer_ms else ""
-            is_met = wait_ms <= share * peer_ms if peer_ms else None
-            result = f"{wait_ms:.1f} ms median{beside}"
-            target = f"{share} of Notochord's" if peer_ms else ""
-            yield BenchmarkRow(f"Note in to plan ready, {what}", result, target, is_met)
+            result = f"{np.median(waits_ms):.1f} ms median"
+            yield BenchmarkRow(f"Note in to plan ready, {what}", result)
 
 
 def whole_orchestra(flags: list[str], seconds: float) -> Iterator[BenchmarkRow]:

@@ -215,8 +215,7 @@ class ScoreEditor(Canvas):
         if self.stroke and (edit := self.stroke.edit(self.piece_layout)):
             self.edited.emit(edit, "")
         if (mark := self.chosen_mark) and (moved := self.moved_mark) and moved != mark:
-            edit = partial(with_mark_moved, mark=mark, beats=moved.beats, to_beats=moved.to_beats)
-            self.edited.emit(edit, "")
+            self.edited.emit(partial(with_mark_moved, mark=mark, moved=moved), "")
             self.chosen_mark = None
         self.stroke = self.moved_mark = None
         self._press = self._selection_start = self.line_drag = None

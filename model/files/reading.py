@@ -1,7 +1,6 @@
 """Opens a MIDI file or a MusicXML score as a song."""
 
 import gc
-from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -55,12 +54,11 @@ def _song_of_score(path: Path) -> Song:
 def unobeyed_texts(song: Song) -> dict[str, str]:
     """Return the texts that look like instructions and are not obeyed, each with its bars."""
     piece = song.piece
-    lines = [line.start_beats for line in piece.tempo.bar_lines(piece.end_beats)]
     understood = {mark for mark, _ in parse_marks(piece, Steering())[0]}
     marks = (x for x in markers_of(piece) if x not in understood and holds_a_dynamic(x.text))
     bars: dict[str, set[int]] = defaultdict(set)
     for beats, text in (*song.unobeyed, *((mark.beats, mark.text) for mark in marks)):
-        bars[text].add(max(bisect_right(lines, beats + 1e-6), 1))
+        bars[text].add(piece.bar_at(beats))
     return {text: _in_words(sorted(numbers)) for text, numbers in bars.items()}
 
 

@@ -203,12 +203,11 @@ def item_from(stored: Stored) -> Item:
 
 def steering_from(stored: Stored, skipped: list[str]) -> Steering:
     """Decode the steering of a cue of version 2 or 3. Damaged items go to `skipped`."""
-    marks = each_from(stored["marks"], _mark_from, "mark", skipped)
-    return Steering(
-        tuple(sorted(marks, key=lambda mark: mark.beats)),
-        each_from(stored["nudges"], _nudge_from, "drag", skipped),
-        each_from(stored["rerolls"], _reroll_from, "re-roll", skipped),
-        each_from(stored["locks"], _lock_from, "lock", skipped),
+    return Steering.of(
+        each_from(stored["marks"], _mark_from, "mark", skipped)
+        + each_from(stored["nudges"], _nudge_from, "drag", skipped)
+        + each_from(stored["rerolls"], _reroll_from, "re-roll", skipped)
+        + each_from(stored["locks"], _lock_from, "lock", skipped)
     )
 
 

@@ -206,10 +206,6 @@ def without_mark(steering: Steering, mark: Mark) -> Steering:
     return replace(steering, marks=tuple(each for each in steering.marks if each != mark))
 
 
-def with_mark_moved(
-    steering: Steering, mark: Mark, beats: float, to_beats: float | None = None
-) -> Steering:
-    """Move a mark to `beats`. One that was made on bars keeps its length, or ends at `to_beats`."""
-    if mark.to_beats is not None and to_beats is None:
-        to_beats = mark.to_beats + beats - mark.beats
-    return without_mark(steering, mark).marked(beats, mark.text, mark.track, to_beats)
+def with_mark_moved(steering: Steering, mark: Mark, moved: Mark) -> Steering:
+    """Put a mark at the place of `moved`."""
+    return without_mark(steering, mark).marked(*moved)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 class Library:
     """A sample library's preset of lanes and controllers."""
 
-    key: str
     title: str
     aliases: tuple[str, ...]
     values: dict[str, str]  # settings, as users type them
@@ -27,30 +26,29 @@ def _lanes(dynamics: str, expression: str = "off", vibrato: str = "off") -> dict
 _TAPER = "11:90-127"
 
 # fmt: off
-_LIBRARIES = (
-    Library("spitfire", "Spitfire Audio", ("spitfire-audio", "bbcso", "albion"),
-            _lanes("1", _TAPER, "21:0-110")),
-    Library("orchestral-tools", "Orchestral Tools", ("ot", "berlin", "sine"),
-            _lanes("1", _TAPER)),
-    Library("cinematic-studio", "Cinematic Studio Series", ("css", "csb", "csw"),
-            _lanes("1", _TAPER, "2:0-127"), velocity_picks_legato=True),
-    Library("eastwest", "EastWest Hollywood Brass and Woodwinds", ("east-west", "hollywood"),
-            _lanes("1")),
-    Library("eastwest-strings", "EastWest Hollywood Strings", ("hollywood-strings",),
-            _lanes("11", vibrato="1:0-110")),
-    Library("vsl", "VSL Synchron Player", ("synchron", "vienna"),
-            _lanes("1", _TAPER)),
-    Library("vsl-synchronized", "VSL SYNCHRON-ized", ("synchronized", "synchron-ized", "syd"),
-            _lanes("2", _TAPER)),
-    Library("vienna-instruments", "VSL Vienna Instruments", ("vi-pro",),
-            _lanes("2", _TAPER)),
-    Library("swam", "Audio Modeling SWAM", ("audio-modeling",),
-            _lanes("11", vibrato="1:0-80")),
-    Library("sample-modeling", "Sample Modeling", ("samplemodeling", "sample-modelling"),
-            _lanes("11", vibrato="1:0-80")),
+LIBRARIES = {
+    "spitfire": Library("Spitfire Audio", ("spitfire-audio", "bbcso", "albion"),
+        _lanes("1", _TAPER, "21:0-110")),
+    "orchestral-tools": Library("Orchestral Tools", ("ot", "berlin", "sine"),
+        _lanes("1", _TAPER)),
+    "cinematic-studio": Library("Cinematic Studio Series", ("css", "csb", "csw"),
+        _lanes("1", _TAPER, "2:0-127"), velocity_picks_legato=True),
+    "eastwest": Library("EastWest Hollywood Brass and Woodwinds", ("east-west", "hollywood"),
+        _lanes("1")),
+    "eastwest-strings": Library("EastWest Hollywood Strings", ("hollywood-strings",),
+        _lanes("11", vibrato="1:0-110")),
+    "vsl": Library("VSL Synchron Player", ("synchron", "vienna"),
+        _lanes("1", _TAPER)),
+    "vsl-synchronized": Library("VSL SYNCHRON-ized", ("synchronized", "synchron-ized", "syd"),
+        _lanes("2", _TAPER)),
+    "vienna-instruments": Library("VSL Vienna Instruments", ("vi-pro",),
+        _lanes("2", _TAPER)),
+    "swam": Library("Audio Modeling SWAM", ("audio-modeling",),
+        _lanes("11", vibrato="1:0-80")),
+    "sample-modeling": Library("Sample Modeling", ("samplemodeling", "sample-modelling"),
+        _lanes("11", vibrato="1:0-80")),
     # Its vibrato is a plain wobble on top of what was sampled, so it stays off.
-    Library("general-midi", "General MIDI", ("gm", "fluidsynth", "soundfont"),
-            _lanes("11")),
-)
+    "general-midi": Library("General MIDI", ("gm", "fluidsynth", "soundfont"),
+        _lanes("11")),
+}
 # fmt: on
-LIBRARIES = {library.key: library for library in _LIBRARIES}

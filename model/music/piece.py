@@ -1,6 +1,7 @@
 """Defines tracks and pieces. A file, a REAPER project, a phrase and memory each fill a piece."""
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -151,6 +152,14 @@ class Piece:
     @cached_property
     def end_beats(self) -> float:
         return max((track.end_beats for track in self.tracks), default=0.0)
+
+    @cached_property
+    def _bar_lines(self) -> list[float]:
+        return [line.start_beats for line in self.tempo.bar_lines(self.end_beats + 1)]
+
+    def bar_at(self, beats: float) -> int:
+        """Return the number of the bar that holds a place."""
+        return max(bisect_right(self._bar_lines, beats + 1e-6), 1)
 
     def track(self, track_id: str) -> Track:
         return next(track for track in self.tracks if track.id == track_id)

@@ -281,8 +281,5 @@ def _with_copies(annotation: Annotation, revision: Revision) -> Annotation:
     ]
     for copy, original in revision.copied_tracks.items():
         places += [x._replace(key=copy) for x in places if x.key == original]
-    return (
-        annotation
-        if len(places) == len(annotation.places)
-        else replace(annotation, places=tuple(places))
-    )
+    has_copies = len(places) > len(annotation.places)
+    return replace(annotation, places=tuple(places)) if has_copies else annotation

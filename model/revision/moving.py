@@ -11,9 +11,8 @@ from ..music.steering import Item, Mark, Nudge, Reroll, TrackIdOrAll
 from .alignment import Run
 from .runs import NEAR
 
-_POINT_BEATS = (
-    1e-3  # a mark with no end takes up this much, and so belongs to the bar that it opens
-)
+# A mark with no end takes up this much, and so belongs to the bar that it opens.
+_POINT_BEATS = 1e-3
 
 
 def span_of(item: Item) -> Span:

@@ -95,7 +95,5 @@ def _note_similarity(old: Track, new: Track) -> float:
 
 def _is_a_copy(match: TrackMatch) -> bool:
     """Return whether the new track is a duplicate of the old, not a doubling instrument."""
-    return match.likeness >= _COPIED and identify(match.new.name) in (
-        AUTO,
-        identify(match.old.name),
-    )
+    instrument = identify(match.new.name)
+    return match.likeness >= _COPIED and instrument in (AUTO, identify(match.old.name))

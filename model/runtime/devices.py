@@ -17,15 +17,7 @@ from ..atomic import write_atomically
 from ..conductor.conductor import NetworkConductor
 from ..conductor.learned import LearnedConductor
 from ..curves.performer import Performer
-from ..engine import (
-    CONDUCTOR_FRAME_S,
-    FRAME_S,
-    PLAN_FRAMES,
-    Engine,
-    LiveRequest,
-    Part,
-    Voice,
-)
+from ..engine import CONDUCTOR_FRAME_S, FRAME_S, PLAN_FRAMES, Engine, LiveRequest, Part, Voice
 from ..errors import UserError
 from ..folders import data_folder
 from ..music.curve import Curve, Floats
@@ -105,11 +97,9 @@ def performer_on(file: ModelFile, device: str) -> Performer:
     return Performer(engine, conductor_on(file, device), imitator)
 
 
-def chosen_performer(
-    file: ModelFile, wanted: str, warn: Callable[[str], None], live: bool = False
-) -> Performer:
+def chosen_performer(file: ModelFile, wanted: str, warn: Callable[[str], None]) -> Performer:
     """Return a performer on the `wanted` device, or the faster for `auto`, with a CPU fallback."""
-    networks = ChosenNetworks(file, wanted, warn, live)
+    networks = ChosenNetworks(file, wanted, warn)
     return Performer(networks, networks, networks.imitator)
 
 

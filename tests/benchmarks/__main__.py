@@ -41,7 +41,13 @@ def measure(part, seconds):
         yield BenchmarkRow(
             "Notochord, one event", f"{peer_ms:.1f} ms median" if peer_ms else "not measured"
         )
-        yield from through_bridge.planning(teaching.live_flags(), seconds, peer_ms)
+        rows = through_bridge.planning(teaching.live_flags(), seconds)
+        for row, most in zip(rows, (0.25, 0.8), strict=True):
+            if peer_ms:
+                share = float(row.result.split()[0]) / peer_ms
+                result = f"{row.result}, {share:.2f} of Notochord's"
+                row = BenchmarkRow(row.measure, result, f"{most} of Notochord's", share <= most)
+            yield row
     elif part == "view":
         from . import view
 

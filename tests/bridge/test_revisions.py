@@ -302,7 +302,7 @@ def test_deleting_moving_and_unlocking_hold_in_every_version_and_a_copy_is_steer
     assert desk.marks == [(48, "fff"), (64, "ppp"), (96, "fff")]
     edit(lambda now: edits.without_mark(now, Mark(64, "ppp")))
     for at in (48, 96):
-        edit(lambda now, at=at: edits.with_mark_moved(now, Mark(at, "fff"), at + 2))
+        edit(lambda now, at=at: edits.with_mark_moved(now, Mark(at, "fff"), Mark(at + 2, "fff")))
     desk.rig.do("/unlock", 120, 128)
     desk.export(CUE)
     assert desk.marks == [(50, "fff")] and desk.values(FIRST, 64, 72) == locked

@@ -1,6 +1,5 @@
 """Says in a few words what a revision did to the steering."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,14 +20,10 @@ class Played(NamedTuple):
     piece: Piece
     parts: list[Placed]
 
-    def bar(self, beats: float) -> int:
-        """Return the number of the bar that holds a place."""
-        lines = self.piece.tempo.bar_lines(min(beats, self.piece.end_beats) + 1)
-        return bisect_right(lines, beats + 1e-6, key=lambda line: line.start_beats)
-
     def name(self, part: Placed, span: Span) -> str:
         """Name a part of an annotation, as in "a lock of Horn in bars 5 to 6"."""
-        item, first, last = part.item, self.bar(span[0]), self.bar(span[1] - 1e-4)
+        item, bar_at = part.item, self.piece.bar_at
+        first, last = bar_at(span[0]), bar_at(span[1] - 1e-4)
         what = f"the marking {item.text!r}" if isinstance(item, Mark) else _KINDS[type(item)]
         whose = (f" of {x.name or 'a track'}" for x in self.piece.tracks if x.id == item.track)
         bars = f"bars {first} to {last}" if last > first else f"bar {first}"
@@ -51,7 +46,9 @@ def describe_revision(old: Played, new: Played) -> str:
         if shifts and abs(shift := round(min(shifts, key=abs), 2)) > 0.1:
             moves[shift] = min(moves.get(shift, part.run.new[0]), part.run.new[0])
     words = []
-    if bars := sorted((old.bar(at), new.bar(at + shift)) for shift, at in moves.items()):
+    if bars := sorted(
+        (old.piece.bar_at(at), new.piece.bar_at(at + by)) for by, at in moves.items()
+    ):
         listed = _listed([f"from bar {first} to bar {then}" for first, then in bars])
         words.append(f"Steering moved with its notes {listed}.")
     if lost:
