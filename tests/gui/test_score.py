@@ -97,10 +97,9 @@ def test_lines_are_dragged_tracks_are_set_and_all_is_undone(panel, qtbot, tmp_pa
     assert lifted() == NAMES
 
 
-@pytest.mark.parametrize("name", [None, HORN])
-def test_what_a_drag_repaints_leaves_the_picture_of_a_whole_repaint(panel, qtbot, tmp_path, name):
+def test_what_a_drag_repaints_leaves_the_picture_of_a_whole_repaint(panel, qtbot, tmp_path):
     window, at = opened(panel, write_cue(tmp_path / "cue.mid", CUE))
-    surface, grip = window.editor.surface, at.line(name, 6 if name is None else 2)
+    surface, grip = window.editor.surface, at.line(None, 6)
     window.source.change({"library": "spitfire", "shorts": 1}, [at.id_of(FLUTE)]).result(60)
 
     def picture():

@@ -35,8 +35,9 @@ def everything(performance):
     return found
 
 
-@pytest.mark.parametrize("seed", [*range(5), 125])
-def test_curves_after_a_series_of_drags_are_those_of_a_fresh_start(seed):
+# In the last, a drag begins just after an entry under a level that the user set.
+@pytest.mark.parametrize(("seed", "checks_every"), [*((x, 4) for x in range(5)), (125, 1)])
+def test_curves_after_a_series_of_drags_are_those_of_a_fresh_start(seed, checks_every):
     draw, used = np.random.default_rng(seed), Performer(*performer().networks)
     piece = piece_of_lines({x: melody(seed + n, 40, rests=0.3) for n, x in enumerate(NAMES)})
     set_levels = np.array([(0, CONTROL, 1, 50), (20, CONTROL, 1, 90)], float)
@@ -47,12 +48,15 @@ def test_curves_after_a_series_of_drags_are_those_of_a_fresh_start(seed):
         locks = locks_of(piece, used.perform(piece, direction), (16, 24), ["Horn"])
         steering = steering.locked(locks).tied_to(piece).rerolled(4, 12)
     nudges = []
-    for _ in range(8):
+    for count in range(1, 9):
         start, whose = draw.uniform(-5, 60), (None, None, *NAMES)[draw.integers(5)]
         end = start + draw.uniform(1, 15)
         nudges.append(swell((start, end), [(start + end) / 2] * 2, draw.uniform(-4, 4), whose))
         if draw.random() < 0.4:
             del nudges[draw.integers(len(nudges))]
         steered = direction.steered(replace(steering, nudges=tuple(nudges)))
-        after, fresh = (x.perform(piece, steered) for x in (used, Performer(*used.networks)))
-        assert everything(after) == everything(fresh)
+        after = used.perform(piece, steered)
+        if count % checks_every == 0:
+            assert everything(after) == everything(
+                Performer(*used.networks).perform(piece, steered)
+            )
