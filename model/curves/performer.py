@@ -21,7 +21,7 @@ from .hear.hearing import HeardTrack, heard_track, hearing_choices
 from .live.planning import LivePerformer
 from .performance import Cause, Performance, Reason, TrackCurves
 from .realise.drawing import Drawing, drawn_with
-from .realise.ranges import Ranged, deepened, stretched
+from .realise.ranges import Deepening, deepened, deepenings, stretched
 from .realise.repeats import with_repeats
 from .realise.shorts import with_shorts
 from .recent import RecentResults
@@ -50,7 +50,7 @@ class _Prepared:
     parts: dict[str, TrackCurves]  # without their lanes
     sounding: dict[str, HeardTrack]
     drafts: _Drafts | None = None
-    unedited: Sequence[Ranged] = ()  # what a range is deepened from
+    deepenings: Sequence[Sequence[Deepening]] = ()  # of each drawing
 
 
 class Performer:
@@ -130,7 +130,7 @@ class Performer:
             if lasting is not joined:
                 drafts = self._draft(lasting, *self._hear(lasting)[:2], keys)
             unedited = drawn_with(drafts.drawings.values(), (), self.rules)
-            prepared.unedited = [x.ranged for x in unedited]
+            prepared.deepenings = deepenings([x.ranged for x in unedited])
         for key in (key for key in wanted if parts[key].role == AUTO):
             parts[key] = replace(parts[key], role=prepared.drafts.whole.role(key))
         return prepared
@@ -145,8 +145,8 @@ class Performer:
         drawn = drawn_with(drawings.values(), steering.nudges, self.rules)
         in_range: Sequence[Floats | None] = [None] * len(drawn)
         if any(x.has_range for x in drawings.values()):
-            ranged, unedited = [x.ranged for x in drawn], prepared.unedited
-            in_range = deepened(ranged, unedited) if unedited else stretched(ranged)
+            ranged, each = [x.ranged for x in drawn], prepared.deepenings
+            in_range = deepened(ranged, each) if each else stretched(ranged)
         for key, own, dynamics in zip(drawings, drawn, in_range, strict=True):
             for track in members[key]:
                 locks = tuple(x for x in steering.locks if x.track == track.id)

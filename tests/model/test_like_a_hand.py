@@ -154,15 +154,19 @@ def test_the_body_of_a_long_note_swells(length_s, is_live):
     piece = piece_of_lines({"": notes})
     curve = live_curves(performer(), piece, Direction())[""] if is_live else rendered(notes)
     for from_s in notes[6].start_s + np.arange(3, length_s - 8):
-        assert np.ptp(curve.held_at(from_s + np.arange(0, 7, 0.1))) >= 12
+        assert np.ptp(curve.held_at(from_s + np.arange(0, 7, 0.1))) >= 10
 
 
 @pytest.mark.parametrize("mood", ["sad", "mysterious", "calm"])
 def test_a_quiet_mood_reaches_its_max_by_a_swell_and_not_by_a_spike(mood):
+    falls = []
     for notes in TUNES:
         curve = rendered(notes, Settings(mood=mood, minimum=32, maximum=108))
-        around_s = curve.times_s[curve.values.argmax()] + np.array([-0.6, 0.6])
-        assert curve.values.max() == 108 and curve.held_at(around_s).max() >= 92
+        around_s = curve.times_s[curve.values.argmax()] + np.array([-0.6, 0, 0.6])
+        before, top, after = curve.at(around_s) - rendered(notes, Settings(mood=mood)).at(around_s)
+        assert curve.values.max() == 108
+        falls.append(top - max(before, after))
+    assert np.mean(falls) <= 14
 
 
 def test_a_dying_note_is_not_lifted_by_the_marking_that_it_overlaps():

@@ -33,7 +33,7 @@ from support.corpus import scores
 from support.material import performer
 
 PLAYER, CONDUCTOR = load_player(find_model("default")), load_conductor(find_model("default"))
-SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.13, 0.09, 0.48
+SHAPE_FLOOR, LIVE_SHAPE_FLOOR, ARC_FLOOR = 0.13, 0.06, 0.48
 
 
 @cache

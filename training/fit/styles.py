@@ -23,13 +23,10 @@ from .player_task import Player, bases_of
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
-_USUAL_TURN, _FIRST_TAKE_TURN, _TURNED_DEPTH = 0.8, 0.47, 1.03
-# Of the entry and the tune's height. Live they are larger, as there is no taper to use the range.
-_WHOLE_SHARES, _LIVE_SHARES = (0.3, 0.1), (2.5, 0.4)
-_NOTE_FRAMES, _ENTRY_FRAMES, _LINE_FRAMES = 3, 6, 60
-_STILLEST = 0.25  # the least depth of a mood's rule that counts
-_BRASS = NEUTRAL._replace(attack=0.44, peak=0.15)  # it speaks sooner, and leans on the start
+_TURNED_DEPTH = 1.03
+_BRASS = NEUTRAL._replace(attack=0.44, peak=0.3)  # it speaks sooner, and leans on the start
 _TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
+_FIRST_TAKE_SHARE = 0.65  # of its player's departure: the whole agrees with fewer people
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
 
@@ -55,44 +52,30 @@ def styles_of(
     bases = np.concatenate([x.bases - x.bases.mean(axis=0) for x in shown]).astype(float)
     usual, players = (x.numpy(force=True).astype(float) for x in (player.usual, player.players))
     styles = Styles(usual, players, bases.T @ bases / len(bases))
-    # The later takes are the players, and then blends of two.
+    # The first take is the default, so it is the most usual. Later ones blend two players.
     departures = sorted(players - usual, key=styles.spread)
-    departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures, 2)]
-    live = shown_by(player.network, phrases, True)
-    whole = [_composed(*x, *_WHOLE_SHARES) for x in zip(shown, phrases, strict=True)]
-    live = [_composed(*x, *_LIVE_SHARES) for x in zip(live, phrases, strict=True)]
-    fitted = _fitted_usual(styles, whole, live)
-    # The first take is the default. It keeps more of the trained swells than the usual style does.
-    usual, first = (_turned(styles, fitted, share) for share in (_USUAL_TURN, _FIRST_TAKE_TURN))
+    usual = _nearer_to_people(styles, shown, shown_by(player.network, phrases, True))
+    styles = replace(styles, usual=usual)
+    departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures[1:], 2)]
+    departures[0] = _FIRST_TAKE_SHARE * departures[0]
     least = _TAKES_APART * styles.spread(usual)
-    takes = [first, *(usual + x * max(least / styles.spread(x), 1) for x in departures)]
-    styles = replace(styles, usual=usual, players=np.array(takes))
-    styles = replace(styles, labelled=_ruled(player.network, styles, [*phrases[::3], *held]))
+    departures[1:] = [x * max(least / styles.spread(x), 1) for x in departures[1:]]
+    labelled = _ruled(player.network, styles, [*phrases[::3], *held])
+    styles = replace(styles, players=usual + np.array(departures), labelled=labelled)
     people = [x.phrase for x in phrases if not x.is_written]
     shown = [y for x, y in zip(phrases, shown, strict=True) if not x.is_written]
     # Instruments keep their family's style, so that doublings move as one.
     return with_labels(_with_moods_apart(styles), people, shown, {*MOODS, *ROLE_NAMES})
 
 
-def _composed(shown: Shown, phrase: FramedPhrase, entry: float, height: float) -> Shown:
-    """Return a person's curve with shares of two habits of composers, which pop songs lack.
-
-    It enters softly, and it rises with the tune.
-    """
-    pitch = phrase.steps.pitch[phrase.steps.index_at(phrase.times_s)]
-    line = np.tanh((blurred(pitch, _NOTE_FRAMES) - blurred(pitch, _LINE_FRAMES)) / 5)
-    habits = height * line - entry * np.exp(-np.arange(len(line)) / _ENTRY_FRAMES)
-    return shown._replace(gesture=shown.gesture + shown.gesture.std() * habits[phrase.weight == 1])
-
-
-def _turned(styles: Styles, fitted: Floats, share: float) -> Floats:
-    """Return the usual style, turned that share of the way to the one that fits people best.
+def _nearer_to_people(styles: Styles, whole: list[Shown], live: list[Shown]) -> Floats:
+    """Return the usual style, turned halfway to the one that fits the phrases best.
 
     That one agrees with more people, but its swells are too shallow. A little depth makes up for
     what the turn takes from them.
     """
-    depth = styles.spread(styles.usual)
-    turned = styles.usual + share * (fitted * depth / styles.spread(fitted) - styles.usual)
+    depth, fitted = styles.spread(styles.usual), _fitted_usual(styles, whole, live)
+    turned = styles.usual + fitted * depth / styles.spread(fitted)
     return turned * _TURNED_DEPTH * depth / styles.spread(turned)
 
 
@@ -133,7 +116,7 @@ def _ruled(network: Network, styles: Styles, phrases: Sequence[FramedPhrase]) ->
 
     plain, labelled = fitted(), {}
     for name, mood in MOODS.items():  # a still mood is slowed when it plays, and so is shallower
-        labelled[name] = departure(fitted(mood=mood) - plain, max(depth_of(mood), _STILLEST))
+        labelled[name] = departure(fitted(mood=mood) - plain, max(depth_of(mood), 0.5))
     for role in ROLE_NAMES:
         labelled[role] = departure(fitted(role=role) - plain, depth_of(NEUTRAL, role) ** 1.5)
     # Families differ by less, or tracks that double each other would not move as one.

@@ -20,7 +20,7 @@ def _length_s(timing: Timing) -> Floats:
 def held_share(timing: Timing) -> Floats:
     """Return how far each point lies in the body of a very long note."""
     is_long = ramp(_length_s(timing) / LONG_S, 1 / 2, 3 / 2)
-    return is_long * ramp(timing.note_left_s, 1, LONG_S) * ramp(timing.age_s, 0, 1)
+    return is_long * ramp(timing.note_left_s, 0, LONG_S + 1) * ramp(timing.age_s, 0, 1)
 
 
 def held_up(gesture: Floats, timing: Timing, levels: Floats | float, peak: float = 0.5) -> Floats:

@@ -13,7 +13,7 @@ from ...music.curve import Floats
 _MOST_SHIFT, _MOST_SHIFT_BETWEEN = 7, 12
 _SHORTEST_RANGE_S = 2.0  # a limit that holds for no longer is on its way to another
 # Powers, with the steepest slope in steps a second. The first that keeps the average is taken.
-_SHAPES = (3, 12), (6, 12), (12, 12), (12, 30), (12, 1000)
+_SHAPES = (3, 6), (6, 6), (12, 6), (12, 12), (12, 30), (12, 1000)
 
 
 class Ranged(NamedTuple):
@@ -38,46 +38,59 @@ class _Depth(NamedTuple):
     steps_a_second: float = 1000
 
 
-def deepened(tracks: Sequence[Ranged], unsteered: Sequence[Ranged]) -> list[Floats]:
-    """Return each track's values with its highest swell at the max, and its deepest dip at the min.
+class Deepening:
+    """How one track is deepened where it has one range. No edit of some bars changes that."""
 
-    Tracks that share a range are deepened together, so that they keep their balance. By how much is
-    taken from `unsteered`, the same tracks without the edits of some bars.
+    def __init__(self, plain: Ranged, chosen: np.ndarray, depths: dict[int, _Depth]) -> None:
+        """`plain` is the track without such edits, and `chosen` its points in that range."""
+        self._plain, self._share, self._depths = plain, _share(plain, chosen), depths
+        self._slopes = {}
+        for sign, depth in depths.items():
+            spared = np.minimum(_reaches(plain, -sign)[0] / depths[-sign].furthest, 1)
+            slopes = _sloped(plain, _added_steps(plain, sign, depth), depth)
+            self._slopes[sign] = slopes * (1 - spared)
+        # The middle of the range gives way, so that a louder mood stays louder.
+        usual, weights = self._to_the_ends(plain, plain.values), plain.lasting_s * chosen
+        room = weights @ _middle(plain, usual)
+        self._shift = weights @ (usual - plain.values) / room if room else 0
+
+    def applied(self, track: Ranged, values: Floats) -> Floats:
+        """Return the edited track's values, deepened."""
+        values, most = self._to_the_ends(track, values), np.nan_to_num(track.high - track.low) / 5
+        return values - self._share * np.clip(self._shift, -most, most) * _middle(track, values)
+
+    def _to_the_ends(self, track: Ranged, values: Floats) -> Floats:
+        """Return the values with their swells and their dips deepened, within the limits."""
+        for sign, depth in self._depths.items():
+            edited = np.maximum(sign * (self._plain.values - track.values), 0)
+            slopes = self._slopes[sign] * track.is_free - edited
+            added = np.maximum(_added_steps(track, sign, depth), slopes)
+            values = values + sign * self._share * added
+            values = np.fmin(values, track.high) if sign > 0 else np.fmax(values, track.low)
+        return values
+
+
+def deepenings(unedited: Sequence[Ranged]) -> list[list[Deepening]]:
+    """Return what takes each track's highest swell to the max, and its deepest dip to the min.
+
+    Tracks that share a range are deepened together, so that they keep their balance.
     """
-    results = [track.values for track in tracks]
-    for sharing in _by_range(unsteered).values():
-        group = [(unsteered[index], chosen) for index, chosen in sharing]
+    found: list[list[Deepening]] = [[] for _ in unedited]
+    for sharing in _by_range(unedited).values():
+        group = [(unedited[index], chosen) for index, chosen in sharing]
         depths = {sign: _depth(group, sign) for sign in (1, -1)}
         for index, chosen in sharing:
-            track, plain = tracks[index], unsteered[index]
-            share, weights = _share(plain, chosen), plain.lasting_s * chosen
-            values = _deepened(track, plain, results[index], share, depths)
-            usual = (
-                values if track is plain else _deepened(plain, plain, plain.values, share, depths)
-            )
-            # The middle of the range gives way, so that a louder mood stays louder.
-            room = weights @ _middle(plain, usual)
-            shift = weights @ (usual - plain.values) / room if room else 0
-            most = np.nan_to_num(track.high - track.low) / 5
-            results[index] = values - share * np.clip(shift, -most, most) * _middle(track, values)
+            found[index].append(Deepening(unedited[index], chosen, depths))
+    return found
+
+
+def deepened(tracks: Sequence[Ranged], each: Sequence[Sequence[Deepening]]) -> list[Floats]:
+    """Return each track's values, with its own deepenings applied."""
+    results = [track.values for track in tracks]
+    for index, track in enumerate(tracks):
+        for deepening in each[index]:
+            results[index] = deepening.applied(track, results[index])
     return results
-
-
-def _deepened(
-    track: Ranged, plain: Ranged, values: Floats, share: Floats, depths: dict[int, _Depth]
-) -> Floats:
-    """Return the values with their swells and their dips deepened, within the limits.
-
-    The way up to a peak comes from `plain`, so that an edit changes nothing beside it.
-    """
-    for sign, depth in depths.items():
-        spared = np.minimum(_reaches(plain, -sign)[0] / depths[-sign].furthest, 1)
-        slopes = _sloped(plain, _added_steps(plain, sign, depth), depth) * (1 - spared)
-        edited = np.maximum(sign * (plain.values - track.values), 0)
-        added = np.maximum(_added_steps(track, sign, depth), slopes * track.is_free - edited)
-        values = values + sign * share * added
-        values = np.fmin(values, track.high) if sign > 0 else np.fmax(values, track.low)
-    return values
 
 
 def _sloped(track: Ranged, steps: Floats, depth: _Depth) -> Floats:
