@@ -23,10 +23,9 @@ from .player_task import Player, bases_of
 _BATCH = 96
 _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
-_TURNED_DEPTH = 1.03
-_BRASS = NEUTRAL._replace(attack=0.44, peak=0.3)  # it speaks sooner, and leans on the start
+_USUAL_TURN, _TAKES_TURN, _TURNED_DEPTH = 0.8, 0.45, 1.03
+_BRASS = NEUTRAL._replace(attack=0.52, peak=0.3)  # it speaks sooner, and leans on the start
 _TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
-_FIRST_TAKE_SHARE = 0.65  # of its player's departure: the whole agrees with fewer people
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
 
@@ -54,28 +53,27 @@ def styles_of(
     styles = Styles(usual, players, bases.T @ bases / len(bases))
     # The first take is the default, so it is the most usual. Later ones blend two players.
     departures = sorted(players - usual, key=styles.spread)
-    usual = _nearer_to_people(styles, shown, shown_by(player.network, phrases, True))
-    styles = replace(styles, usual=usual)
+    fitted = _fitted_usual(styles, shown, shown_by(player.network, phrases, True))
+    usual, middle = (_turned(styles, fitted, share) for share in (_USUAL_TURN, _TAKES_TURN))
     departures += [(a + b) / np.sqrt(2) for a, b in combinations(departures[1:], 2)]
-    departures[0] = _FIRST_TAKE_SHARE * departures[0]
     least = _TAKES_APART * styles.spread(usual)
     departures[1:] = [x * max(least / styles.spread(x), 1) for x in departures[1:]]
-    labelled = _ruled(player.network, styles, [*phrases[::3], *held])
-    styles = replace(styles, players=usual + np.array(departures), labelled=labelled)
+    styles = replace(styles, usual=usual, players=middle + np.array(departures))
+    styles = replace(styles, labelled=_ruled(player.network, styles, [*phrases[::3], *held]))
     people = [x.phrase for x in phrases if not x.is_written]
     shown = [y for x, y in zip(phrases, shown, strict=True) if not x.is_written]
     # Instruments keep their family's style, so that doublings move as one.
     return with_labels(_with_moods_apart(styles), people, shown, {*MOODS, *ROLE_NAMES})
 
 
-def _nearer_to_people(styles: Styles, whole: list[Shown], live: list[Shown]) -> Floats:
-    """Return the usual style, turned halfway to the one that fits the phrases best.
+def _turned(styles: Styles, fitted: Floats, share: float) -> Floats:
+    """Return the usual style, turned that share of the way to the one that fits people best.
 
-    That one agrees with more people, but its swells are too shallow. A little depth makes up for
-    what the turn takes from them.
+    That one agrees with more people, but its swells and entries are too shallow. A little depth
+    makes up for what the turn takes from them.
     """
-    depth, fitted = styles.spread(styles.usual), _fitted_usual(styles, whole, live)
-    turned = styles.usual + fitted * depth / styles.spread(fitted)
+    depth = styles.spread(styles.usual)
+    turned = styles.usual + share * (fitted * depth / styles.spread(fitted) - styles.usual)
     return turned * _TURNED_DEPTH * depth / styles.spread(turned)
 
 

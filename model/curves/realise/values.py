@@ -32,7 +32,7 @@ LIVE_ROOM = 0.9  # at any moment, where the phrase's mean cannot be known
 _SAG_ROOM = 1.3  # below a loud one
 _LOUD_ROOM = 0.45  # in a loud last note
 _HAIRPIN_ROOM = 0.25  # for a whole note under a hairpin, which also starts this far behind
-_LIVE_GAIN_POWER = 1.42  # a live range is not deepened, and its phrases have no taper to use it
+_LIVE_GAIN_POWER = 1.37  # a live range is not deepened, and its phrases have no taper to use it
 _RELEASE_SHARE = 0.93  # of a loud last note, after which it may fall away
 
 
