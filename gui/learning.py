@@ -62,7 +62,8 @@ class LearningDialog(QDialog):
         return [x.strip() for x in self._output.decode(errors="replace").splitlines() if x.strip()]
 
     def _show_progress(self) -> None:
-        if found := _PROGRESS.match("".join(self._lines()[-1:])):
+        """Show the latest progress, even if other lines came with it."""
+        if found := next(filter(None, map(_PROGRESS.match, reversed(self._lines()))), None):
             self.bar.setRange(0, 100)
             self.bar.setValue(int(found[2] or 0))
             self.bar.setFormat(f"{found[1]}: %p%")

@@ -121,7 +121,8 @@ def test_sections_change_the_range(hairpin, tmp_path, out, by):
     source = ensemble(tmp_path / "in.mid", ("Horn", 0, None, controls), conductor=markers)
     hairpin("render", source, "-o", out, "--min", 10, "--max", 95)
     curve = curve_of(out)
-    before, after = curve.values[curve.times_s < 5], curve.values[curve.times_s >= 5]
+    before = curve.values[curve.times_s < 5]
+    after = np.append(curve.held_at([5]), curve.values[curve.times_s >= 5])
     assert (before.min(), after.min(), after.max()) == (10, 90, 120) and before.max() <= 95
 
 
