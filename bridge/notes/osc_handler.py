@@ -83,10 +83,8 @@ class OscHandler:
 
     def handle(self, now_s: float, packet: bytes, sender: Address) -> None:
         """Play, queue or forward each message of a packet. A bad one gets an /error."""
-        call, is_clear = (
-            Call(now_s, sender),
-            not (self._backlog or self._waiting or self._last_command),
-        )
+        call = Call(now_s, sender)
+        is_clear = not (self._backlog or self._waiting or self._last_command)
         if is_clear and osc.name_of(packet) in self._handlers:
             self._run_handler(call, packet)
             return

@@ -5,7 +5,6 @@ import math
 import re
 import socket
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from pythonosc.osc_message import OscMessage, ParseError
@@ -17,7 +16,6 @@ from .. import limits
 PREFIX = "/hairpin"
 HOST, PORT, REPLY_PORT = "127.0.0.1", 7430, 7431
 BUNDLE, _BUNDLE_HEADER = b"#bundle\0", 16
-_EVENTS_KEPT, _EVENT_BYTES = 8192, 36
 _NAME = re.compile(PREFIX.encode() + rb"([ -~]{1,40})\0")
 _HEAD = re.compile(rb"/[^\0]*+\0{1,4}(?:,([ifdhsTF]*+)\0|\Z)")
 
@@ -66,11 +64,6 @@ def name_of(element: bytes) -> str:
 
 def decode(element: bytes) -> Message:
     """Return one OSC message's address and values, or raise UserError if it is malformed."""
-    address, values = (_decoded_event if len(element) <= _EVENT_BYTES else _decoded)(element)
-    return Message(address, values.copy())
-
-
-def _decoded(element: bytes) -> Message:
     if not (head := _HEAD.match(element)):
         raise UserError("a packet is not an OSC message of numbers and text; check the sender")
     try:
@@ -86,10 +79,6 @@ def _decoded(element: bytes) -> Message:
     if not math.isfinite(sum(x for x in values if isinstance(x, float))):
         raise UserError(f"{message.address[:60]} holds NaN or infinity; send ordinary numbers")
     return Message(message.address, values)
-
-
-# python-osc would hold up every note a little, and the same notes come again and again.
-_decoded_event = lru_cache(_EVENTS_KEPT)(_decoded)
 
 
 def listen(host: str, port: int) -> socket.socket:

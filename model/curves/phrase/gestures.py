@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -55,6 +56,7 @@ def gesture_of(
     """
     frames_s, timing, usual = heard.frames_s, heard.texture.timing, bases @ styles.usual
 
+    @cache
     def played(own: Settings) -> Floats:
         gesture = bases @ styles.of(own)
         if own.mood in styles.learned:  # its pace and its slow shapes were learned too
@@ -67,7 +69,7 @@ def gesture_of(
         gesture = held_up(gesture, timing, styles.held_levels(own), peak)
         return rounded(frames_s, gesture, mood.stillness)
 
-    gesture = played(settings)
+    gesture = played(settings).copy()
     table = [settings, *(section.applied_to(settings) for section in sections)]
     begun = in_force(sections, frames_s)
     for count in range(rerolls.max() + 1) if sections or rerolls.any() else ():
