@@ -7,6 +7,7 @@ import numpy as np
 
 from ..music.curve import Floats
 from ..music.instruments import INSTRUMENTS
+from ..music.markings import LEVELS
 from ..music.moods import NEUTRAL, mood_named
 from ..music.settings import Settings
 
@@ -97,8 +98,8 @@ class Scale(NamedTuple):
 def scale_of(minimum: int | None, maximum: int | None) -> Scale:
     """Lay the levels over a range. An end that is on Auto keeps the margin that it has there."""
     low, high = minimum or 0, 127 if maximum is None else maximum
-    first = value_of(1.0) / 127 if minimum is None else _MARGIN
-    last = value_of(8.0) / 127 if maximum is None else 1 - _MARGIN
+    first = value_of(LEVELS["ppp"]) / 127 if minimum is None else _MARGIN
+    last = value_of(LEVELS["fff"]) / 127 if maximum is None else 1 - _MARGIN
     gain = 1 if minimum is None or maximum is None else _RANGE_GAIN
     floor, span = _AUDIBLE if minimum is None else low, high - low
     return Scale(low, high, floor, low + span * first, span * (last - first) / 7, gain)

@@ -10,6 +10,7 @@ from .notes import PHRASE_REST_S, PITCH, START
 from .tempo import TempoMap
 
 CHORD_SPREAD_S = 0.035
+TOGETHER_S = 0.08  # between two players' onsets that are heard as one
 PASSAGE_REST_S = 2.5  # after this much silence a player starts afresh
 FOREVER_S = 1e5  # stands in for infinity, which does not survive subtraction
 _TRACK_GAP_S = 10 * FOREVER_S
@@ -119,3 +120,8 @@ def bow(age_s: Floats) -> Floats:
     """Return the rise and fall, -1 to 1, of a note that outlasts its first swell."""
     turns = age_s / _BOW_PERIOD_S + 0.08 * np.sin(age_s * 0.37)  # uneven, so that it is no LFO
     return np.minimum(np.maximum(age_s - 1, 0) / 2, 1) * np.cos(2 * np.pi * (turns - 0.33))
+
+
+def are_as_long(lengths_s: Floats, theirs_s: Floats) -> np.ndarray:
+    """Return whether other notes would be heard as having those lengths."""
+    return np.abs(theirs_s - lengths_s) < np.maximum(lengths_s / 3, 2 * TOGETHER_S)

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from hairpin.model.curves.hand import without_wavers
 from hairpin.model.music.direction import Direction
 from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.notes import Note, end_of, shifted
@@ -167,6 +168,18 @@ def test_a_quiet_mood_reaches_its_max_by_a_swell_and_not_by_a_spike(mood):
         assert curve.values.max() == 108
         falls.append(top - max(before, after))
     assert np.mean(falls) <= 14
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_waver_is_held_out_and_a_swell_keeps_its_depth_and_its_place(seed):
+    frames_s, period_s = np.arange(0, 30, 0.1), random.Random(seed).uniform(1, 4)
+    wave = np.sin(2 * np.pi * frames_s / period_s)
+    assert np.ptp(without_wavers(frames_s, 1 + 0.15 * wave)[40:-40]) < 0.03
+    swells = without_wavers(frames_s, 1.5 * wave)
+    assert np.ptp(swells) > 2.7 and correlation(swells, wave) > 0.99
+    frames_s[150:] += 5  # nothing is carried over a long rest
+    moved = without_wavers(frames_s, wave + (frames_s < 16)) - without_wavers(frames_s, wave)
+    assert not moved[150:].any()
 
 
 def test_a_dying_note_is_not_lifted_by_the_marking_that_it_overlaps():

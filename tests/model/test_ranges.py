@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hairpin.model.music.direction import Direction
+from hairpin.model.music.moods import MOOD_NAMES
 from hairpin.model.music.steering import Steering
 from hairpin.training.measure.replay import live_curves
 from support.cues import heard, midi_track, ostinato, perform, song_of
@@ -66,6 +67,11 @@ def test_an_unmarked_tune_covers_most_of_its_range_live_and_all_of_it_whole(note
     for given in ((notes, {}), (struck(notes, 30), {"velocity": 0})):
         found = dynamics(perform({"Oboe": given[0]}, **RANGE, **given[1]), "Oboe").values
         assert (found.min(), found.max()) == (30, 110)
+
+
+@pytest.mark.parametrize("mood", MOOD_NAMES)
+def test_a_first_pass_covers_most_of_its_range_in_any_mood(mood):
+    assert min(np.ptp(values(notes, True, mood=mood, **RANGE)) for notes in TUNES) >= 0.6 * 80
 
 
 @pytest.mark.parametrize("velocity", [25, 45, 80, 118])

@@ -25,7 +25,7 @@ _RULE_STIFFNESS = 0.2  # for each frame
 _DEPTH_POWER = 0.3
 _USUAL_TURN, _TAKES_TURN, _TURNED_DEPTH = 0.8, 0.45, 1.03
 _BRASS = NEUTRAL._replace(attack=0.52, peak=0.3)  # it speaks sooner, and leans on the start
-_TAKES_APART = 0.95  # the least that a later take departs from the usual style, as a share of it
+_TAKES_APART = 0.8  # the least that a later take departs from the usual style, as a share of it
 _MEAN_WEIGHT = 6  # of a phrase's mean, against its shape
 _MOODS_APART = 0.62  # as a share of the usual depth
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ....model.curves.ask.leading import GLIDE_S
+from ....model.curves.hand import GLIDE_S
 from ....model.music.direction import Direction
 
 _LIFT_LASTS_S = 2.0  # long enough to span the rest between two short chords

@@ -5,8 +5,9 @@ from bisect import bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ....model.curves.hand import HAND_SPEED
 from ....model.curves.levels import Scale
-from ....model.curves.realise.messages import HAND_SPEED, MAX_STEP
+from ....model.curves.realise.messages import MAX_STEP
 from ....model.music.curve import Curve
 from .controller_input import ControllerInput
 

@@ -11,14 +11,15 @@ from ...music.curve import Floats
 from ...music.markings import DYNAMIC_KINDS, LEVEL_NAMES, LEVELS, SWELL_EACH_NOTE, Marking
 from ...music.steps import FOREVER_S, Steps
 from ...music.words import NIENTE
+from ..hand import GLIDE_S
+from ..own_values import AT_ONCE_S
 
 HAIRPIN_REACH_S = 60.0  # a hairpin leads to the next level if that comes within this time
 HAIRPIN_LEAD_IN_S = 0.4  # the phrasing fades out over this time before a hairpin
 _DEFAULT_HAIRPIN_LEVELS, _DEFAULT_HAIRPIN_S = 1.5, 6.0  # for a hairpin with no goal
 _SWELL_LEVELS = 2.0
-_SUDDEN_S, _RELEASE_S = 2e-4, 1.0
+_SUDDEN_S = 2e-4
 _EARLY_S = 0.25  # a note that starts this long before a marking may belong to it
-_SAME_S = 0.04  # markings this close are at one place
 _ACCENT_LEVELS, _ACCENT_S = {"sfz": 2.0, "fp": LEVELS["f"] - LEVELS["p"]}, 0.3
 
 LevelAt = Callable[[float], float]
@@ -135,11 +136,11 @@ class AskedLine:
         self._moves = [x for x in points if x.marking.sets_level or x.marking.hairpin]
         self._moves_s = [x.time_s for x in self._moves]
         for timed in points:
-            self._add_marking(timed, self._coming(timed.time_s + _SAME_S))
+            self._add_marking(timed, self._coming(timed.time_s + AT_ONCE_S))
         spans = (x for x in markings if x.until_s and (x.marking.sets_level or x.marking.hairpin))
         ends_s: list[float] = []
         for timed in sorted(spans, key=lambda x: (x.is_own, x.time_s, x.marking.hairpin != 0)):
-            self._lay_over(timed, any(abs(x - timed.time_s) <= _SAME_S for x in ends_s[-8:]))
+            self._lay_over(timed, any(abs(x - timed.time_s) <= AT_ONCE_S for x in ends_s[-8:]))
             ends_s.append(timed.until_s or 0)
 
     def at(self, times_s: Floats) -> Asked:
@@ -156,7 +157,7 @@ class AskedLine:
             pinned[near] += _SWELL_LEVELS * np.sin(np.pi * place) ** (3 / 2)
             # The phrasing gives way beforehand, but not in another phrase.
             first_s = max(from_s - _EARLY_S, self._phrase_start_s(from_s))
-            last_s = min(to_s + _EARLY_S, self._next_phrase_s(to_s - _SAME_S) - _SUDDEN_S)
+            last_s = min(to_s + _EARLY_S, self._next_phrase_s(to_s - AT_ONCE_S) - _SUDDEN_S)
             edges_s = (
                 min(first_s, from_s - _SUDDEN_S),
                 from_s,
@@ -176,8 +177,8 @@ class AskedLine:
         time_s, marking, is_own, _ = timed
         if marking.sets_level:
             self._set_level(time_s, marking.level, is_own)
-            if self._hairpins.at(time_s + _SAME_S)[0] == 1:  # it cuts a hairpin short
-                self._hairpins.move(time_s, time_s + _RELEASE_S, 0, self._hairpins.at(time_s)[1])
+            if self._hairpins.at(time_s + AT_ONCE_S)[0] == 1:  # it cuts a hairpin short
+                self._hairpins.move(time_s, time_s + GLIDE_S, 0, self._hairpins.at(time_s)[1])
         if marking.accent and (note := self._note_at(time_s)):
             self._accents.append((*note, _ACCENT_LEVELS[marking.accent]))
             if marking.accent == "fp":
@@ -188,7 +189,7 @@ class AskedLine:
             self._add_hairpin(timed, coming)
         if self._before_fade:  # silence lasts until the next note, unless that has a marking
             next_s = self._next_note_s(self._before_fade[0])
-            if next_s < min(FOREVER_S, coming.time_s - _SAME_S if coming else math.inf):
+            if next_s < min(FOREVER_S, coming.time_s - AT_ONCE_S if coming else math.inf):
                 self._level.jump(next_s, *self._before_fade[1])
                 self._hairpins.jump(next_s, 0, 0)
                 self._before_fade = None
@@ -205,7 +206,7 @@ class AskedLine:
         if self._steps is not None and self._is_between_notes(time_s):
             self._level.join(time_s - _SUDDEN_S, time_s - _SUDDEN_S / 2, line)
         else:
-            self._level.join(time_s, min(time_s + _RELEASE_S, self._next_phrase_s(time_s)), line)
+            self._level.join(time_s, min(time_s + GLIDE_S, self._next_phrase_s(time_s)), line)
 
     def _drop_to_piano(self, from_s: float, to_s: float) -> None:
         """Hold an fp's note at piano, and then go on as before."""
@@ -235,7 +236,7 @@ class AskedLine:
             return
         self._add_hairpin(timed, None)
         # Its goal holds through the phrase in which it arrives, or until the next marking.
-        coming = self._coming(until_s - _SAME_S)
+        coming = self._coming(until_s - AT_ONCE_S)
         next_s = max(coming.time_s, until_s) if coming else FOREVER_S
         end_s = self._phrase_end_s(until_s) + _SUDDEN_S
         end_s = self._next_note_s(until_s) if marking.goal == NIENTE else end_s
@@ -245,13 +246,13 @@ class AskedLine:
         else:
             self._level.join(end_s, min(end_s + _ACCENT_S, self._next_phrase_s(end_s)), level)
         self._hairpins.join(
-            min(end_s, until_s + _SAME_S), min(end_s, until_s + _RELEASE_S), hairpins
+            min(end_s, until_s + AT_ONCE_S), min(end_s, until_s + GLIDE_S), hairpins
         )
 
     def _next_note_s(self, time_s: float) -> float:
         """Return the start of the first note at that time or after it, or else FOREVER_S."""
         starts_s = np.append(self._steps.start_s if self._steps else [], FOREVER_S)
-        return float(starts_s[starts_s[:-1].searchsorted(time_s - _SAME_S)])
+        return float(starts_s[starts_s[:-1].searchsorted(time_s - AT_ONCE_S)])
 
     def _next_phrase_s(self, time_s: float) -> float:
         """Return the start of the first phrase after that time, or else FOREVER_S."""
@@ -275,9 +276,9 @@ class AskedLine:
     def _is_between_notes(self, time_s: float) -> bool:
         """Return whether a time lies in a rest or at a note's edge, and not in mid-note."""
         assert self._steps is not None
-        step = int(self._steps.index_at(np.array([time_s - _SAME_S]))[0])
+        step = int(self._steps.index_at(np.array([time_s - AT_ONCE_S]))[0])
         start_s, end_s = self._steps.start_s[step], self._steps.end_s[step]
-        return not start_s < time_s - _SAME_S < end_s - 2 * _SAME_S
+        return not start_s < time_s - AT_ONCE_S < end_s - 2 * AT_ONCE_S
 
     def _note_at(self, time_s: float) -> tuple[float, float] | None:
         """Return the start and end of the note that starts nearest that time, if it is near."""
@@ -307,7 +308,8 @@ class AskedLine:
             start = start if 2 * sign * (goal - start) >= 1 else goal - sign
         # A note that ends as the hairpin begins is left to die away.
         is_left = (
-            self._steps is not None and self._phrase_end_s(time_s - 2 * _EARLY_S) < time_s + _SAME_S
+            self._steps is not None
+            and self._phrase_end_s(time_s - 2 * _EARLY_S) < time_s + AT_ONCE_S
         )
         lead_in_s = time_s - (2 * _SUDDEN_S if is_left else HAIRPIN_LEAD_IN_S)
         if hold < 1 or start != pinned:
@@ -323,7 +325,7 @@ class AskedLine:
         self._level.move(from_s, until_s - _SUDDEN_S, 1, end, goal_own)
         self._hairpins.move(lead_in_s, time_s - _SUDDEN_S, 1, self._hairpins.at(lead_in_s)[1])
         self._hairpins.jump(time_s + _SUDDEN_S / 2, 1, sign)
-        self._hairpins.move(until_s + _SAME_S, until_s + _RELEASE_S, 0, sign)
+        self._hairpins.move(until_s + AT_ONCE_S, until_s + GLIDE_S, 0, sign)
         if end == NIENTE:
             self._before_fade = until_s, (hold, pinned, own)
         elif goal is None and hold < 1:  # the conductor carries on from that much higher or lower
@@ -352,15 +354,15 @@ def _swells(
     ends_s = np.where(
         steps.end_s < FOREVER_S / 2, steps.end_s, steps.start_s + _DEFAULT_HAIRPIN_S / 2
     )
-    step = int(steps.index_at(np.array([from_s + _SAME_S]))[0])
+    step = int(steps.index_at(np.array([from_s + AT_ONCE_S]))[0])
     if to_s is None:
         later_s = (x.time_s for x in markings if x.marking.kinds & DYNAMIC_KINDS)
-        to_s = min((x for x in later_s if x > from_s + _SAME_S), default=math.inf)
-        last_s = min(steps.phrase_end_s[step] + _SAME_S, from_s + HAIRPIN_REACH_S)
+        to_s = min((x for x in later_s if x > from_s + AT_ONCE_S), default=math.inf)
+        last_s = min(steps.phrase_end_s[step] + AT_ONCE_S, from_s + HAIRPIN_REACH_S)
         to_s = to_s if to_s <= last_s else float(ends_s[step])
     spans = [(from_s, to_s)]
     if marking.swell == SWELL_EACH_NOTE:
-        inside = (steps.start_s > from_s - _SAME_S) & (steps.start_s < to_s - _SAME_S)
+        inside = (steps.start_s > from_s - AT_ONCE_S) & (steps.start_s < to_s - AT_ONCE_S)
         spans = [*zip(steps.start_s[inside].tolist(), ends_s[inside].tolist(), strict=True)]
     return [(first_s, last_s) for first_s, last_s in spans if last_s - first_s > _EARLY_S]
 
@@ -373,7 +375,7 @@ def _merged(markings: Iterable[TimedMarking]) -> list[TimedMarking]:
     merged: dict[tuple[float, bool], TimedMarking] = {}
     place_s = -math.inf
     for timed in sorted(markings, key=lambda x: x.time_s):
-        place_s = place_s if timed.time_s - place_s <= _SAME_S else timed.time_s
+        place_s = place_s if timed.time_s - place_s <= AT_ONCE_S else timed.time_s
         key, new = (place_s, timed.is_own), timed.marking
         if key in merged:
             old = merged[key].marking
@@ -408,9 +410,9 @@ def snapped_to_notes(
     if not markings:
         return []
     times_s = np.array([(x.time_s, x.time_s if x.until_s is None else x.until_s) for x in markings])
-    step = steps.index_at(times_s + _SAME_S)
+    step = steps.index_at(times_s + AT_ONCE_S)
     before_s, after_s = times_s - steps.start_s[step], steps.end_s[step] - times_s
-    moves_back = (before_s >= -_SAME_S) & (before_s <= early_s) & (after_s > before_s)
+    moves_back = (before_s >= -AT_ONCE_S) & (before_s <= early_s) & (after_s > before_s)
     # Live, a note's end is not known, so one that is older is given a moment to end.
     after_s = np.where((after_s > FOREVER_S / 2) & (before_s > early_s), _EARLY_S, after_s)
     moves_forward = (after_s > 0) & (after_s <= _EARLY_S) & (before_s > 0) & ~moves_back
@@ -418,16 +420,16 @@ def snapped_to_notes(
     hairpins_s = np.array([-math.inf, *(x.time_s for x in markings if x.marking.hairpin)])
     levels_s = np.array([-math.inf, *(x.time_s for x in markings if x.marking.sets_level)])
     last_hairpin_s, last_level_s = (
-        x[x.searchsorted(times_s - _SAME_S) - 1] for x in (hairpins_s, levels_s)
+        x[x.searchsorted(times_s - AT_ONCE_S) - 1] for x in (hairpins_s, levels_s)
     )
-    arrives = (last_hairpin_s > last_level_s - _SAME_S) & (steps.gap_s[step] >= _EARLY_S)
+    arrives = (last_hairpin_s > last_level_s - AT_ONCE_S) & (steps.gap_s[step] >= _EARLY_S)
     may_wait = np.array([[x.marking.sets_level or bool(x.marking.accent)] for x in markings])
     may_wait = may_wait | ((steps.gap_s[step] >= _EARLY_S) & (np.arange(2) == 0))
     moves_forward &= ~arrives & may_wait
     moved = np.where(moves_back, steps.start_s[step], times_s + moves_forward * after_s)
     return [
         x._replace(
-            time_s=time_s, until_s=None if x.until_s is None else max(until_s, time_s + _SAME_S)
+            time_s=time_s, until_s=None if x.until_s is None else max(until_s, time_s + AT_ONCE_S)
         )
         for x, (time_s, until_s) in zip(markings, moved.tolist(), strict=True)
     ]

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine import FRAME_S
-from ...music.curve import Curve, Floats, distances, nearest_indices, ramp, smoothed
+from ...music.curve import Curve, Floats, distances, nearest_indices, smoothed
 from ...music.instruments import INSTRUMENTS
 from ...music.settings import EXPRESSION, Settings
-from ...music.steps import Steps
+from ...music.steps import TOGETHER_S, Steps, are_as_long
+from ..hand import GLIDE_S
 from ..hear.hearing import HeardTrack
 from ..levels import Number, scale_of
 from ..own_values import RESTING_VALUE, KeptSpan, own_values
@@ -24,12 +25,10 @@ from .examples import values_at
 from .instructions import fixed_spans, user_move_spans
 
 LEAST_MOVE = 6  # controller steps within a phrase. Less is a value at rest.
-TOGETHER_S = 0.08  # between two onsets that are heard as one
 TAPER_S = 1.2  # the most of a phrase's end that may be its taper
-GLIDE_S = 1.2  # from following to not following
 _DOUBLED_STEPS = 3
 _HELD_S = 12.0  # so near a move, a held value is part of the ride
-_FOLLOWED_S = 0.5  # a follower moves with what lasts this long
+FOLLOWED_S = 0.5  # a follower moves with what lasts this long
 _OWN_PHRASING = 0.45  # the share of its gesture that a follower keeps
 _AVERAGED_S = 40.0  # in General MIDI, a follower keeps its own level over this time
 
@@ -188,23 +187,23 @@ def following(
         )
         if not (leads * timing.sounds).any():
             continue
-        ends_later = timing.left_s > np.interp(frames_s, theirs_s, their.left_s) + _FOLLOWED_S
+        ends_later = timing.left_s > np.interp(frames_s, theirs_s, their.left_s) + FOLLOWED_S
         level = np.interp(frames_s, theirs_s, ride.levels)
         level = np.where(ends_later, np.interp(frames_s, theirs_s, ride.untapered), level)
         level = np.interp(frames_s, frames_s[leads > 0], level[leads > 0])
         doubles = _within_phrases(
-            heard, leads * doubling_steps(heard.steps, ride.heard.steps)[timing.step], _FOLLOWED_S
+            heard, leads * doubling_steps(heard.steps, ride.heard.steps)[timing.step], FOLLOWED_S
         )
         above = smoothed(
             frames_s, balance - np.interp(frames_s, theirs_s, ride.balance), 2 * TAPER_S
         )
-        slow = _within_phrases(heard, level, _FOLLOWED_S) + above
+        slow = _within_phrases(heard, level, FOLLOWED_S) + above
         level = slow + doubles * (level - slow)
         if own_level is not None:
             level += smoothed(frames_s, own_level, _AVERAGED_S) - ride.usual
         # It joins in a moment, since a leader's entry is soft, and glides back after it.
-        is_on = np.where(timing.sounds, leads, _within_phrases(heard, leads, _FOLLOWED_S))
-        share = np.maximum(ramp(_within_phrases(heard, is_on, GLIDE_S), 0.1, 0.9), doubles)
+        is_on = np.where(timing.sounds, leads, _within_phrases(heard, leads, FOLLOWED_S))
+        share = np.maximum(_within_phrases(heard, is_on, GLIDE_S), doubles)
         weight = share * preference(
             doubles, same_family(heard.voice.instrument, ride.heard.voice.instrument)
         )
@@ -227,9 +226,8 @@ def following(
 def doubling_steps(steps: Steps, theirs: Steps) -> np.ndarray:
     """Return which steps move in another track's rhythm: several in a row, or a whole phrase."""
     nearest = nearest_indices(theirs.start_s, steps.start_s)
-    slack_s = np.maximum((steps.end_s - steps.start_s) / 3, 2 * TOGETHER_S)
     is_alike = np.abs(theirs.start_s[nearest] - steps.start_s) < TOGETHER_S
-    is_alike &= np.abs(theirs.end_s[nearest] - steps.end_s) < slack_s
+    is_alike &= are_as_long(steps.end_s - steps.start_s, theirs.end_s[nearest] - steps.start_s)
     opens = steps.start_s == steps.phrase_start_s
     run = np.cumsum(~is_alike | ~np.roll(is_alike, 1))
     phrase = opens.cumsum()

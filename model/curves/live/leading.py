@@ -1,4 +1,4 @@
-"""Lets the live parts that the user rides lead the others, as `leading.py` does for whole ones."""
+"""Lets the live parts that the user rides lead the others, as they do in a whole piece."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +8,11 @@ import numpy as np
 from ...engine import FRAME_S, LiveRequest
 from ...music.curve import Floats
 from ...music.steps import steps_of
-from ..ask.leading import GLIDE_S, TAPER_S, doubling_steps, preference, same_family
+from ..ask.leading import FOLLOWED_S, TAPER_S, doubling_steps, preference, same_family
+from ..hand import GLIDE_S
 
 _JOINING_PACE = 0.3
 GLIDING_BACK = np.zeros(3), np.array((2 * FRAME_S / GLIDE_S, 0, 0))  # with no leader to follow
-_LONG_NOTE_S = 0.5  # once a note has lasted so long, a fall in it may be its phrase's taper
 
 
 class Player(NamedTuple):
@@ -36,7 +36,8 @@ def following_now(own: Player, leaders: Sequence[tuple[Player, float]]) -> tuple
         age_s = now_s - their_steps.start_s[their_steps.index_at(now_s)]
         is_family = same_family(request.settings.instrument, theirs.settings.instrument)
         level += (1 - doubles) * (own.balance - balance)
-        may_taper = not doubles and level < own.level and age_s[0] > _LONG_NOTE_S
+        # A fall in a long note may be its phrase's taper.
+        may_taper = not doubles and level < own.level and age_s[0] > FOLLOWED_S
         pace = FRAME_S / (2 * TAPER_S) if may_taper else max(doubles, 1 / 2)
         rows.append((preference(doubles, is_family), level, doubles, pace))
     weights, *columns = np.array(rows).T

@@ -20,7 +20,7 @@ from ...music.steps import CHORD_SPREAD_S, Steps, end_to_end, steps_of
 from ..ask.asked import Asked
 from ..ask.leading import kept_phrasing
 from ..hear.hearing import notes_for_player
-from ..hear.texture import Texture, Timing, texture_of
+from ..hear.texture import Texture, texture_of
 from ..hear.velocities import VelocityLevels, seems_played, velocity_levels
 from ..levels import MIDDLE_LEVEL
 from ..phrase.balance import (
@@ -32,12 +32,12 @@ from ..phrase.balance import (
     with_doubling,
 )
 from ..phrase.imitation import Manner, Shown, bases_of
-from ..phrase.long_notes import held_share, held_up
 from ..phrase.phrasing import CONTRAST, Phrased, phrase
 from ..phrase.setting_arrays import setting_arrays
 from ..phrase.slowing import followed, live_pace
 from ..realise.values import Realised, further_values, realise
 from ..rules import Rules
+from .gesture import live_style, paced
 from .leading import GLIDING_BACK, Player, following_now
 from .steering import LiveSteering
 
@@ -45,10 +45,6 @@ _WORKING_BYTES = 2**22
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
 _WAKING_S = 2.0  # after a silence this long, the conductor's line comes in over as long
-_ROUNDING_FRAMES, _STILL_FRAMES = 1, 9  # by which any gesture lags, and one in a still mood more
-# A long note's gesture lags by so many frames, and by so many more for each level of a dip.
-_HELD_FRAMES, _SINKING_FRAMES = 6, 40
-_BREATHES_S = 4.0, 5.0  # a note that is held this long swells and sinks again
 
 
 @dataclass
@@ -133,8 +129,8 @@ class LivePerformer:
             return [None] * len(requests)
 
         bases = _bases(self._engine, requests, frames_s)
-        styles = np.array([self._engine.styles.of(x) for x in settings])
-        gesture = (bases @ styles[:, :, None]).ravel()
+        styles, *manners = zip(*(live_style(self._engine.styles, x) for x in settings), strict=True)
+        gesture = (bases @ np.array(styles)[:, :, None]).ravel()
         phrased = phrase(texture, played, arrays, context, gesture, self._rules)
         if examples and any(x.imitate for x in settings):
             if self._imitator is not self._engine:
@@ -143,10 +139,8 @@ class LivePerformer:
         is_sudden = (times_s - played.settled_s < FRAME_S) & (phrased.played > 0)
         is_sudden &= played.settled_s > steps.phrase_start_s[texture.timing.step]
         is_new = is_sudden | (texture.timing.entered_s < FRAME_S)
-        known = self._engine.styles
-        manners = [(known.stillness(x.mood), known.held_levels(x)) for x in settings]
-        stillness, held_levels = np.repeat(manners, PLAN_FRAMES, axis=0).T
-        phrased, gesture_pace = _paced(texture.timing, phrased, stillness, held_levels, is_new)
+        at_frames = np.repeat(manners, PLAN_FRAMES, axis=1)
+        phrased, gesture_pace = paced(texture.timing, phrased, at_frames, is_new)
         led, led_paces = self._following(states)
         level_pace = live_pace(is_new)
         paces = level_pace, level_pace, gesture_pace, *np.maximum(led_paces, is_new)
@@ -358,29 +352,6 @@ def _bases(engine: Engine, requests: list[LiveRequest], frames_s: Floats) -> np.
     ]
     bases[wanted] = engine.live_bases(heard, frames_s[wanted])
     return bases
-
-
-def _paced(
-    timing: Timing, phrased: Phrased, stillness: Floats, held_levels: Floats, is_new: np.ndarray
-) -> tuple[Phrased, Floats]:
-    """Return the gesture to head for, and the share of the way to it that each frame goes.
-
-    It lags, or each note would put a tooth in it, and aims ahead to make up for that. It stands in
-    a gap. A long note is held up, and lags more, since that lift would swell it again.
-    """
-    is_slowed = (1 - phrased.imitates) * ~is_new
-    ahead = np.minimum(np.arange(PLAN_FRAMES) + _ROUNDING_FRAMES, PLAN_FRAMES - 1)
-    later, sounds = (
-        x.reshape(-1, PLAN_FRAMES)[:, ahead].ravel() for x in (phrased.gesture, timing.sounds)
-    )
-    gesture = phrased.gesture + is_slowed * sounds * (later - phrased.gesture)
-    held, dip = held_share(timing) * (1 - phrased.imitates), np.maximum(-gesture, 0)
-    may_be_last = held * (1 - ramp(timing.age_s, *_BREATHES_S))
-    lag = _ROUNDING_FRAMES + _STILL_FRAMES * stillness
-    lag = lag + may_be_last * (held * _HELD_FRAMES + dip * _SINKING_FRAMES)
-    pace = timing.sounds / (1 + is_slowed * lag)
-    gesture += (1 - phrased.imitates) * (held_up(gesture, timing, held_levels) - gesture)
-    return phrased._replace(gesture=gesture), pace
 
 
 def _slowed(

@@ -12,14 +12,13 @@ from ...music.sections import Section, in_force
 from ...music.settings import Settings
 from ...music.steering import Reroll
 from ...styles import Styles
+from ..hand import without_wavers
 from ..hear.hearing import HeardTrack
 from .long_notes import held_up
 
 _CROSSFADE_S = 0.4
 _LEVEL_S = 12.0  # a style that lay above the usual one for so long would move the level
-_SWELL_S, _LED_SHARE = 2.5, 0.5
 _TAKES_PEAKS = 0.5, 1, 0, 0.8, 0.2  # where in a long note each take peaks, in turn
-_REGAINED = 1.05  # the depth that grouping takes away
 _ROUNDING_S = 0.25  # a hand makes no corners
 _SLUR_LEVELS, _ACCENT_LEVELS = 0.7, 0.9  # of a score's slurs and accents
 
@@ -63,10 +62,8 @@ def gesture_of(
             return held_up(rounded(frames_s, gesture), timing, 0)
         gesture -= smoothed(frames_s, gesture - usual, _LEVEL_S)
         mood = mood_named(own.mood)
-        unhurried = min(2 * (1 - mood.movement), 1)
-        gesture += unhurried * (_REGAINED * _led_upwards(gesture, heard) - gesture)
         peak = mood.peak + own.variation * (_TAKES_PEAKS[own.seed % 5] - mood.peak)
-        gesture = held_up(gesture, timing, styles.held_levels(own), peak)
+        gesture = held_up(without_wavers(frames_s, gesture), timing, styles.held_levels(own), peak)
         return rounded(frames_s, gesture, mood.stillness)
 
     gesture = played(settings).copy()
@@ -81,15 +78,6 @@ def gesture_of(
             share = inside * ramp(2 * smoothed(frames_s, inside, _CROSSFADE_S), 1, 2)
             gesture += share * (played(rerolled(table[indices[0]], count)) - gesture)
     return gesture
-
-
-def _led_upwards(gesture: Floats, heard: HeardTrack) -> Floats:
-    """Return the gesture with shallower dips where a line rises, so that its swells form groups."""
-    steps, frames_s = heard.steps, heard.frames_s
-    rises = (np.diff(steps.pitch, prepend=np.inf) > 0) & (steps.start_s > steps.phrase_start_s)
-    rises &= ~np.append(False, rises[:-1])  # or a rising line would have no swells left
-    dip = np.maximum(smoothed(frames_s, gesture, _SWELL_S) - gesture, 0)
-    return gesture + _LED_SHARE * np.interp(frames_s, steps.start_s, rises) * dip
 
 
 def with_articulation(gesture: Floats, heard: HeardTrack) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...music.curve import Floats, ramp
+from ...music.moods import NEUTRAL
 from ...music.steps import FOREVER_S
 from ..hear.texture import Timing
 
@@ -23,7 +24,9 @@ def held_share(timing: Timing) -> Floats:
     return is_long * ramp(timing.note_left_s, 0, LONG_S + 1) * ramp(timing.age_s, 0, 1)
 
 
-def held_up(gesture: Floats, timing: Timing, levels: Floats | float, peak: float = 0.5) -> Floats:
+def held_up(
+    gesture: Floats, timing: Timing, levels: Floats | float, peak: float = NEUTRAL.peak
+) -> Floats:
     """Return the gesture with long notes' dips lifted, and slow swells of so many levels in them.
 
     A note of known length has a whole number of them, which come later as `peak` goes from 0 to 1.

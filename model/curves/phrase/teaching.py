@@ -10,8 +10,9 @@ from ...engine import Engine
 from ...music.curve import Floats, ramp, smoothed
 from ...music.examples import Example
 from ...music.settings import Settings
-from ...music.steps import Steps, steps_of
+from ...music.steps import TOGETHER_S, Steps, are_as_long, steps_of
 from ...styles import Styles
+from ..hand import GLIDE_S, HAND_SPEED
 from ..hear.hearing import HeardTrack
 from ..levels import STEPS_PER_LEVEL, VELOCITY_PER_LEVEL, scale_of, value_of
 from .gestures import rounded
@@ -19,9 +20,6 @@ from .imitation import Manner, Shown, bases_of
 from .phrasing import Phrased
 
 _SAME_STEPS, _SAME_S = 4, 2.0  # the least that counts as the same notes, unless it is all of them
-_SLACK_S, _SLACK_SHARE = 0.12, 0.25  # between two lengths that are the same
-_GLIDE_S = 1.0
-_STEEP_STEPS = 12  # from one frame to the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +90,10 @@ def imitating(
 
 
 def _has_steps(example: Example) -> bool:
+    """Return whether an example moves faster than a hand, from one frame to the next."""
     gaps_s = np.diff(example.times_s)
-    is_steep = STEPS_PER_LEVEL * np.abs(np.diff(example.levels)) > _STEEP_STEPS
-    return bool((is_steep & (gaps_s < 1.5 * np.median(gaps_s))).any())
+    is_steep = STEPS_PER_LEVEL * np.abs(np.diff(example.levels)) > HAND_SPEED * gaps_s
+    return bool((is_steep & (np.rint(gaps_s / np.median(gaps_s)) == 1)).any())
 
 
 def played_again(
@@ -113,7 +112,7 @@ def played_again(
         their_step, run_s, harder = (x[step] for x in _same_steps(theirs, times_s, steps))
         there_s = theirs.start_s[their_step] + place * (theirs.end_s - theirs.start_s)[their_step]
         is_better = (run_s > longest_s) & (
-            np.abs(there_s - there_s.clip(times_s[0], times_s[-1])) < 2 * _SLACK_S
+            np.abs(there_s - there_s.clip(times_s[0], times_s[-1])) < 3 * TOGETHER_S
         )
         values = value_of(np.interp(there_s, times_s, example.levels)).clip(scale.low, scale.high)
         moved = scale.level_of(values) + settings.velocity * harder / VELOCITY_PER_LEVEL
@@ -121,7 +120,7 @@ def played_again(
     if not (is_same := longest_s > 0).any():
         return None
     level = np.interp(frames_s, frames_s[is_same], level[is_same])
-    glided = ramp(smoothed(heard.apart_s(2 * _GLIDE_S), is_same.astype(float), _GLIDE_S), 0, 1 / 2)
+    glided = ramp(smoothed(heard.apart_s(2 * GLIDE_S), is_same.astype(float), GLIDE_S), 0, 1 / 2)
     return Again(np.maximum(glided, is_same), level)
 
 
@@ -136,7 +135,7 @@ def _same_steps(theirs: Steps, times_s: Floats, steps: Steps) -> tuple[np.ndarra
         steps.end_s - steps.start_s,
     )
     is_like = (theirs.pitch[shown, None] - steps.pitch) % 12 == 0
-    is_like &= np.abs(their_lengths_s - lengths_s) <= _SLACK_S + _SLACK_SHARE * lengths_s
+    is_like &= are_as_long(lengths_s, their_lengths_s)
     # Each run lies on a diagonal, so sorting by diagonal makes it a stretch of the list.
     rows, columns = np.nonzero(is_like)
     order = np.lexsort((rows, columns - rows))

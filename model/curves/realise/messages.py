@@ -6,16 +6,15 @@ import numpy as np
 
 from ...music.curve import Curve, Floats
 from ...music.lanes import DYNAMICS_LANE
+from ..hand import GLIDE_S, HAND_SPEED
 from ..hear.points import Points
 from ..own_values import KeptSpan
 from ..performance import ENTRY_LEAD_S
 
 MESSAGES_A_SECOND = 80  # for all of a channel's lanes, which leaves room under the promised 100
 MAX_STEP = 6  # between two messages under a held note
-HAND_SPEED = 92  # steps a second. With rounding, that is at most 12 in any tenth of one.
 _FURTHER_LANE_RATE = 20
 _CHANGE_MESSAGES = 8  # in the ENTRY_LEAD_S after a note's start, where the level steps
-_JOIN_S = 0.8
 
 
 def gap_s(lanes: Mapping[str, Sequence[int]]) -> dict[str, float]:
@@ -145,7 +144,7 @@ def _bend_to_meet(points: Points, values: Floats, kept: KeptSpan, unbent: Curve)
         (slice(0, first), slice(stop, None)), edges_s, offsets, (first, stop), strict=True
     ):
         if 0 < later < len(values) and not points.opens[later]:
-            nearness = np.maximum(1 - np.abs(times_s[side] - edge_s) / _JOIN_S, 0)
+            nearness = np.maximum(1 - np.abs(times_s[side] - edge_s) / GLIDE_S, 0)
             share = (1 - np.cos(np.pi * nearness)) / 2 * (phrase[side] == phrase[later])
             values[side] += np.rint(offset * share)
 

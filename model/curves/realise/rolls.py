@@ -44,7 +44,7 @@ def roll_hairpins(
 def firm_at(climaxes_s: Sequence[float], gesture: Floats, heard: HeardTrack) -> Floats:
     """Return the gesture without any dip, soft entry or taper around the end of a roll."""
     away_s = distances(np.array(climaxes_s), heard.frames_s)
-    return gesture - np.exp(-((away_s / _ENTRY_S / 1.5) ** 2)) * np.minimum(gesture, 0)
+    return gesture - np.exp(-((away_s / _ENTRY_S) ** 2) / 2) * np.minimum(gesture, 0)
 
 
 def _is_marked_itself(
