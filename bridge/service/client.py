@@ -12,6 +12,7 @@ from ...model.errors import UserError
 from ...model.music.direction import Direction
 from ...model.music.steering import Steering
 from ...model.runtime import sockets
+from ...model.runtime.curve_messages import CurveConnection
 from ..common.messages import Position
 from ..common.midi.audition import TimedMessage, pack_events
 from .documents.choices import UndoGroup, Values
@@ -33,6 +34,7 @@ class DocumentClient:
         self.path, self.view = hello.path, View()
         self.state: BridgeState | None = None  # for a panel, once the service has answered
         self.opened: Future[None] = Future()
+        self.on_curves: Callable[[], object] | None = None  # it is called on another thread
         self._osc_port, self._hello, self._received = osc_port, hello, View()
         self._position, self._position_s = Position(), 0.0
         self._changed, self._is_closed = threading.Condition(), False
@@ -140,13 +142,15 @@ class DocumentClient:
 
     def _read(self, connection: sockets.Connection) -> None:
         """Apply each update from the service, until the connection ends."""
+        updates = CurveConnection(connection)
         with contextlib.suppress(*sockets.GONE):
             while True:
-                self._apply_update(connection.recv())
+                self._apply_update(updates.recv())
 
     def _apply_update(self, update: Update) -> None:
         """Apply an update to the view, redo the pending previews, and resolve its futures."""
         with self._changed:
+            before = self._received.performance
             view = self._received = self._received._replace(**update.changes)
             answered = [(self._unanswered.popleft()[1], result) for result in update.answers]
             for _, _, effect in (*self._unanswered, *self._unsent):
@@ -158,3 +162,5 @@ class DocumentClient:
                 self._position, self._position_s = update.position, time.monotonic()
         for answer, result in answered:
             (answer.set_exception if isinstance(result, UserError) else answer.set_result)(result)
+        if view.performance is not before and (on_curves := self.on_curves):
+            on_curves()

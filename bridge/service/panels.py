@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ...model.errors import UserError
 from ...model.runtime import sockets
+from ...model.runtime.curve_messages import CurveConnection
 from ..common.messages import Play, Position
 from .documents.choices import Flags
 from .documents.document import Document, View
@@ -60,7 +61,8 @@ def serve_panel(service: Service, playhead: Playhead, connection: sockets.Connec
             return
         window = _Window(service, file, hello.is_panel)
         service.publish()
-    sender = threading.Thread(target=window.send_updates, args=(connection, playhead), daemon=True)
+    given = CurveConnection(connection), playhead
+    sender = threading.Thread(target=window.send_updates, args=given, daemon=True)
     sender.start()
     try:
         while request := connection.recv():
@@ -127,7 +129,7 @@ class _Window:
         self._set_viewed(document)
         return document.view(), self._playhead(playhead), None
 
-    def send_updates(self, connection: sockets.Connection, playhead: Playhead) -> None:
+    def send_updates(self, connection: CurveConnection, playhead: Playhead) -> None:
         """Send view changes, answers and the playhead as they come, until the window closes."""
         service, sent, last = self._service, dict[str, Any](), Update({}, [], Position())
         with contextlib.suppress(*sockets.GONE), service.shared.lock:
@@ -138,7 +140,7 @@ class _Window:
                 self._answers, sent = [], view._asdict()
                 if changes or update.answers or (position, state) != (last.position, last.state):
                     with service.shared.unlocked():
-                        sockets.send(connection, last := update)
+                        connection.send(last := update)
                 else:
                     service.shared.lock.wait(
                         _PLAYHEAD_EVERY_S if service.workspace.project else None

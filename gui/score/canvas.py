@@ -98,8 +98,8 @@ class Canvas(QAbstractScrollArea):
             for span_s in filter(None, map(changed_span_s, *curves)):
                 self.surface.update(self.view.columns(index, *span_s))
             if owner in drag.owners:  # its row also shows where the drag lies
-                self.surface.update(self.view.box(index).toRect())
-        return True
+                self.surface.update(self.view.columns(index, *map(layout.seconds, drag.span)))
+        return False
 
     def show_lane(self, lane: str) -> None:
         """Show that lane as each row's main curve."""

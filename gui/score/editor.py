@@ -219,6 +219,8 @@ class ScoreEditor(Canvas):
             self.chosen_mark = None
         self.stroke = self.moved_mark = None
         self._press = self._selection_start = self.line_drag = None
+        if self._is_dragging_line:  # what is shown of the selection waited for the drag to end
+            self.selected.emit()
         self._is_dragging_line = False
         self.surface.update()
         if press is not None and was_click and self._is_on_music(press):

@@ -202,7 +202,7 @@ class Scene:
         strip = self.direction.strip(track_id)
         name = self.direction.name_of(track)
         notes = self.piece_layout.notes(track, name, strip.settings.instrument)
-        lanes = {name: lane.messages for name, lane in curves.lanes.items() if len(lane.messages)}
+        lanes = {name: lane.messages for name, lane in curves.lanes.items() if lane.messages}
         curve = lanes.pop(self.lane, None)
         lanes = lanes if self.lane == DYNAMICS_LANE else {}
         for reason in curves.reasons:
@@ -223,9 +223,13 @@ class Scene:
         shade = self.lane if self.lane != DYNAMICS_LANE else known.family if known else "unknown"
         return row._replace(caption=" · ".join(words), shade=shade, lead=lead)
 
+    @cached_property
+    def _leaders(self) -> set[str]:
+        return {key for curves in self.performance.tracks.values() for key in curves.follows}
+
     def _lead(self, track_id: str) -> str:
         """Say that the user's curve on a track leads others, or which tracks it follows, or ""."""
-        if any(track_id in curves.follows for curves in self.performance.tracks.values()):
+        if track_id in self._leaders:
             return "Your curve leads"
         tracks = self.piece_layout.tracks
         leaders = (tracks[x] for x in self.performance.of(track_id).follows if x in tracks)

@@ -10,7 +10,7 @@ from PyQt6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
 from PyQt6.QtGui import QBrush, QLinearGradient, QPainter, QPen, QPixmap, QPixmapCache, QPolygonF
 
 from ...model.curves.levels import value_of
-from ...model.music.curve import Curve, Floats
+from ...model.music.curve import Curve, Floats, SplicedCurve
 from ...model.music.steps import FOREVER_S
 from ..theme import colour
 from .geometry import LOW_ROW, MARGIN, NAMES_WIDTH, Geometry, y_of
@@ -86,6 +86,9 @@ def paint_row(
 
 def changed_span_s(old: Curve, new: Curve) -> tuple[float, float] | None:
     """Return the times between which two versions of a curve look different, if they do."""
+    if isinstance(old, SplicedCurve) and isinstance(new, SplicedCurve):
+        is_same_splice = old.base is new.base and old.span_s == new.span_s
+        old, new = (old.new, new.new) if is_same_splice and old.new and new.new else (old, new)
     most = min(len(old), len(new))
 
     def differences(part: slice) -> bytes:
@@ -100,17 +103,11 @@ def changed_span_s(old: Curve, new: Curve) -> tuple[float, float] | None:
 
 
 @lru_cache(maxsize=64)
-def _columns(left: int, width: int, pixels_per_s: float) -> tuple[Floats, Floats, Floats]:
+def _columns(left: int, width: int, pixels_per_s: float) -> tuple[Floats, Floats, list[float]]:
     """Return the x and the time of each pixel column of a tile, and its first and last time."""
     xs = np.arange(-_SPILL_PX, width + _SPILL_PX + 1, dtype=float)
     times_s = (left - MARGIN + xs) / pixels_per_s
-    return xs, times_s, times_s[[0, -1]]
-
-
-def _cropped(curve: Curve, ends_s: Floats) -> Curve:
-    """Return the part of a curve between two times, with one more point on each side."""
-    first, last = curve.times_s.searchsorted(ends_s).tolist()
-    return curve[max(first - 1, 0) : last + 1]
+    return xs, times_s, times_s[[0, -1]].tolist()
 
 
 class _Tile:
@@ -131,7 +128,7 @@ class _Tile:
     def cache_key(self) -> Hashable:
         """Return all that `paint` shows."""
         curves = filter(None, (*self._curves.values(), self._row.velocities))
-        cropped = (_cropped(x, self._ends_s) for x in curves)
+        cropped = (x.around(*self._ends_s) for x in curves)
         points = ((x.times_s.tobytes(), x.values.tobytes()) for x in cropped)
         return self._background_key, self._row.shade, *self._curves, *points
 
@@ -150,14 +147,14 @@ class _Tile:
         """Paint any velocity stems, and the curves."""
         box, row, times_s = self.box, self._row, self._times_s
         if row.velocities:
-            stems = _cropped(row.velocities, self._ends_s)
+            stems = row.velocities.around(*self._ends_s)
             xs, tops = self._x_of(stems.times_s).round(), y_of(box, stems.values).round()
             for x, top in set(zip(xs.tolist(), tops.tolist(), strict=True)):
                 painter.fillRect(QRectF(x, top, 1, box.height() - top - 1), colour(row.shade, 0.3))
                 painter.fillRect(QRectF(x, top - 1, 3, 2), colour(row.shade))
         for shade, curve in self._curves.items():
             if row.notes:
-                values, is_shown = self._held_values(row.notes, curve)
+                values, is_shown = self._held_values(row.notes, curve.around(*self._ends_s))
             else:
                 values = curve.at(times_s)
                 is_shown = (times_s >= 0) & (times_s <= self._layout.end_s)

@@ -30,7 +30,7 @@ from .inspector import Inspector
 from .playback import Playback
 from .toolbar import SYNTH, WITH_NOTES, Toolbar, ZoomBar
 
-_POLL_MS, _EAGER_POLL_MS = 25, 3  # the second while new curves are awaited
+_POLL_MS = 25
 _SLOW_S = 0.4  # after this long, the toolbar says that curves are being drawn
 _FIRST_VIEW_S = 64
 _TIMEOUT_S = 3.0
@@ -41,7 +41,7 @@ _EMPTY = "Nothing is remembered yet.\n\nPlay a passage through Hairpin, or drop 
 class ScoreWindow(DropTarget):
     """A window that shows and edits one document of the service: a file, project or passes."""
 
-    closed = pyqtSignal()
+    closed, _curves_came = pyqtSignal(), pyqtSignal()
 
     def __init__(
         self,
@@ -66,6 +66,8 @@ class ScoreWindow(DropTarget):
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.refresh)
         self._timer.start(_POLL_MS)
+        self._curves_came.connect(self.refresh)
+        source.on_curves = self._curves_came.emit
         self.refresh()
 
     def _lay_out(self) -> None:
@@ -126,14 +128,11 @@ class ScoreWindow(DropTarget):
         self.refresh()
 
     def refresh(self) -> None:
-        """Update the widgets from the document's latest view. Poll faster while curves are due."""
+        """Update the widgets from the document's latest view."""
         shown, editor, now_s = self.source.view, self.editor, time.monotonic()
         self.shown: View = shown
         self._current_s = now_s if shown.is_current else self._current_s
         is_slow = now_s - self._current_s > _SLOW_S
-        wanted_ms = _POLL_MS if shown.is_current or is_slow else _EAGER_POLL_MS
-        if wanted_ms != self._timer.interval():
-            self._timer.setInterval(wanted_ms)
         if editor.show_music(shown.piece, shown.direction, shown.performance):
             self._show_selection()
             self._show_lost_velocities()
@@ -242,6 +241,7 @@ class ScoreWindow(DropTarget):
     def closeEvent(self, _: QCloseEvent | None) -> None:
         if self._timer.isActive():
             self._timer.stop()
+            self.source.on_curves = None
             self._preferences.setValue("score-geometry", self.saveGeometry())
             self.playback.close()
             self.source.close()

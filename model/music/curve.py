@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -49,11 +50,48 @@ class Curve:
     def shifted(self, by_s: float) -> "Curve":
         return Curve(self.times_s + by_s, self.values)
 
+    def around(self, from_s: float, to_s: float) -> "Curve":
+        """Return the points between two times, with one more on each side."""
+        first, last = self.times_s.searchsorted((from_s, to_s)).tolist()
+        return self[max(first - 1, 0) : last + 1]
+
     def between(self, from_s: float, to_s: float, lead_s: float) -> "Curve":
         """Return the messages in a span. The one in force opens it, by at most `lead_s` early."""
         first, stop = self.times_s.searchsorted((from_s + 1e-6, to_s)).tolist()
         inside = self[max(first - 1, 0) : max(stop, first, 1)]
         return Curve(inside.times_s.clip(from_s - lead_s, to_s), inside.values)
+
+
+class SplicedCurve(Curve):
+    """A curve with new points in one span. Its arrays are put together when they are first read.
+
+    Each move of a drag replaces the same span, so only that span need be made and sent.
+    """
+
+    def __init__(self, base: Curve, span_s: tuple[float, float], new: Curve) -> None:
+        if isinstance(base, SplicedCurve):
+            base = base.base if base.span_s == span_s else base.whole
+        self.base: Curve = base
+        self.span_s: tuple[float, float] = span_s
+        self.new = new
+
+    @cached_property
+    def whole(self) -> Curve:
+        first, stop = self.base.times_s.searchsorted(self.span_s).tolist()
+        return Curve.joined([self.base[:first], self.new, self.base[stop:]])
+
+    times_s = property(lambda self: self.whole.times_s)
+    values = property(lambda self: self.whole.values)
+
+    def __bool__(self) -> bool:
+        return bool(self.new or self.whole)
+
+    def around(self, from_s: float, to_s: float) -> Curve:
+        is_inside = self.new and self.new.times_s[0] < from_s and to_s < self.new.times_s[-1]
+        return (self.new if is_inside else self.whole).around(from_s, to_s)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return SplicedCurve, (self.base, self.span_s, self.new)
 
 
 def thinned(curve: Curve, tolerance: float) -> Curve:

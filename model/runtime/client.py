@@ -10,6 +10,7 @@ from ..music.direction import Direction
 from ..music.piece import Piece
 from . import sockets
 from .catalog import ModelFile
+from .curve_messages import CurveConnection
 from .messages import MODEL_SOCKET
 
 _START_TIMEOUT_S = 200
@@ -21,8 +22,8 @@ class ModelClient:
 
     def __init__(self, osc_port: int) -> None:
         self._osc_port = osc_port
-        self._connection: sockets.Connection = None
-        self._sent: tuple[sockets.Connection, Piece] | None = None  # so a piece is not resent
+        self._connection: CurveConnection | None = None
+        self._sent: tuple[CurveConnection, Piece] | None = None  # so a piece is not resent
 
     def perform(
         self, file: ModelFile, piece: Piece, direction: Direction, only: Collection[str] = ()
@@ -32,7 +33,7 @@ class ModelClient:
             self._connection = self._connection or self._connect()
             try:
                 is_known = self._sent == (self._connection, piece)
-                sockets.send(self._connection, (file, None if is_known else piece, direction, only))
+                self._connection.send((file, None if is_known else piece, direction, only))
                 self._sent = self._connection, piece
                 performance = self._connection.recv()
             except sockets.GONE:
@@ -43,11 +44,11 @@ class ModelClient:
             break
         raise UserError("the model failed on this music, which gets no whole curve; report it")
 
-    def _connect(self) -> sockets.Connection:
+    def _connect(self) -> CurveConnection:
         """Connect to the model process, waiting for it to start. Raise UserError on timeout."""
         until_s = time.monotonic() + _START_TIMEOUT_S
         while time.monotonic() < until_s:
             with contextlib.suppress(*sockets.GONE):
-                return sockets.connect(self._osc_port, MODEL_SOCKET)
+                return CurveConnection(sockets.connect(self._osc_port, MODEL_SOCKET))
             time.sleep(0.05)
         raise UserError("the model process does not answer; run 'hairpin doctor'")

@@ -7,7 +7,6 @@ folder.
 
 import contextlib
 import os
-import pickle
 import secrets
 import stat
 import sys
@@ -65,11 +64,6 @@ def connect(osc_port: int, name: str) -> Connection:
     """Connect to the named socket of the bridge on that OSC port."""
     address, key = _address(private_folder(osc_port) / name)
     return Client(address, authkey=key)
-
-
-def send(connection: Connection, message: object) -> None:
-    """Pickle and send a message, without the extra array copies that `Connection.send` makes."""
-    connection.send_bytes(pickle.dumps(message, 5))
 
 
 def _address(path: Path) -> tuple[str, bytes | None]:

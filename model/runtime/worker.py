@@ -15,6 +15,7 @@ from ..music.steering import Steering
 from . import sockets
 from .catalog import ModelFile, find_model
 from .child import Parent
+from .curve_messages import CurveConnection
 from .devices import ChosenNetworks
 from .messages import MODEL_SOCKET, Busy, Planned, Ready, UseModel, Warned
 from .wakefulness import enable_precise_timing
@@ -62,12 +63,12 @@ class Worker:
             if ready != (ready := Ready(performer.engine.name, performer.engine.device)):
                 self._parent.send(ready)
 
-    def perform(self, client: sockets.Connection) -> None:
+    def perform(self, connection: sockets.Connection) -> None:
         """Serve one client: answer each (model file, piece, direction, tracks) with a performance.
 
         A piece of None means the previous one. The answer is None if the model fails.
         """
-        performer, piece = None, Piece()
+        client, performer, piece = CurveConnection(connection), None, Piece()
         while True:
             file, new_piece, *arguments = client.recv()
             piece = new_piece or piece
@@ -79,7 +80,7 @@ class Worker:
                 traceback.print_exc()
                 performance = None
             self._parent.send(Busy(-1))
-            sockets.send(client, performance)
+            client.send(performance)
 
 
 def main() -> None:

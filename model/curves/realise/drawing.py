@@ -218,7 +218,8 @@ class Drawing:
 
     def take(self, first: int, stop: int, realised: Floats, nudges: tuple[Nudge, ...]) -> None:
         """Make `drawn` anew, with what was realised for those points with those drags."""
-        rows = self.drawn.rows.copy()  # earlier results hold the old
+        rows = self.drawn.rows
+        rows = rows.copy() if self.has_range else rows  # its deepening holds the unedited ones
         rows[:, first:stop] = realised[: len(rows)]
         # With a phrase more on each side, since an entry is not sent if it repeats a value.
         changed = slice(*self._whole_phrases(first - 1, stop + 1))

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...music.curve import Curve, Floats
+from ...music.curve import Curve, Floats, SplicedCurve
 from ...music.lanes import DYNAMICS_LANE
+from ...music.steps import FOREVER_S
 from ..hand import GLIDE_S, HAND_SPEED
 from ..hear.points import Points
 from ..own_values import KeptSpan
@@ -36,8 +37,8 @@ def at_hand_speed(points: Points, values: Floats, asked_steps: Floats, has_range
 
 def with_phrases(sent: Curve, new: Curve, points: Points, are_first: bool) -> Curve:
     """Return `sent` with `new` for the phrases of `points`. Only a track's first entry is new."""
-    first, stop = sent.times_s.searchsorted((points.times_s[0] - 1e-6, points.times_s[-1] + 1e-6))
-    return Curve.joined([new, sent[stop:]] if are_first else [sent[:first], new[1:], sent[stop:]])
+    from_s, to_s = float(points.times_s[0]) - 1e-6, float(points.times_s[-1]) + 1e-6
+    return SplicedCurve(sent, (-FOREVER_S if are_first else from_s, to_s), new[not are_first :])
 
 
 def messages_of(
