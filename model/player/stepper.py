@@ -13,7 +13,8 @@ from .backend import Array, Backend
 from .weights import MASKED, Weights
 
 BLOCK_FRAMES = 16
-_BLOCKS_AT_ONCE = 96  # so that memory does not grow with the length of a part
+_BLOCKS_AT_ONCE = 200  # so that memory does not grow with the length of a part
+_WORKING_BYTES = 2**24
 _WIDEST_SCORE = 60.0  # a trained network's lie far inside, and float32 holds e to the 88
 _EPSILON = 1e-5  # torch's, in a layer normalisation
 
@@ -42,6 +43,9 @@ class Stepper:
             arrays = _folded(weights, name, norm)
             return tuple(backend.put(np.ascontiguousarray(x, np.float32)) for x in arrays)
 
+        # glibc keeps as much free memory as its largest freed block. With less, each run would
+        # spend up to a fifth of its time on fetching pages from the system again.
+        np.empty(_WORKING_BYTES, np.uint8)
         self.config = config = weights.config
         self.backend = backend
         self.bias = lru_cache(256)(lambda *sizes: backend.put(config.attention_bias(*sizes)))

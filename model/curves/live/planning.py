@@ -41,7 +41,6 @@ from .gesture import live_style, paced
 from .leading import GLIDING_BACK, Player, following_now
 from .steering import LiveSteering
 
-_WORKING_BYTES = 2**22
 _PRESENT_S = 0.6  # a track that has not asked for this long has stopped playing
 _MEMBER_S = 120.0  # and after this long it has left the ensemble
 _WAKING_S = 2.0  # after a silence this long, the conductor's line comes in over as long
@@ -90,9 +89,6 @@ class LivePerformer:
 
     def warm_up(self) -> None:
         """Plan a few dummy requests, to pay the one-off costs of a first call."""
-        # glibc keeps as much free memory as its largest freed block. With less, a chord's plan
-        # would spend a fifth of its time on fetching pages from the system again.
-        np.empty(_WORKING_BYTES, np.uint8)
         notes = np.array([[0.0, 1, 60, 80]])
         for now_s in (0.0, _PRESENT_S / 3, _PRESENT_S):
             requests = [LiveRequest(-n, 0.0, now_s, 0.0, notes, Settings()) for n in (1, 2)]
