@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..model.curves.ask.instructions import parse_marks
 from ..model.curves.own_values import own_values
 from ..model.curves.performance import Cause, Performance, TrackCurves
 from ..model.files.reading import unobeyed_texts
@@ -48,9 +49,10 @@ def report(
         whose = f" for {song.sources[mark.track].label}" if mark.track in song.sources else ""
         return f"in bar {piece.bar_at(mark.beats)}{whose}: {mark.text}"
 
-    yield from (f"obeyed {located(mark)}" for mark in performance.obeyed[:_LISTED_MARKINGS])
-    if performance.obeyed[_LISTED_MARKINGS:]:
-        yield f"obeyed {len(performance.obeyed) - _LISTED_MARKINGS} more markings"
+    obeyed = [mark for mark, _ in parse_marks(piece, direction.steering)[0]]
+    yield from (f"obeyed {located(mark)}" for mark in obeyed[:_LISTED_MARKINGS])
+    if obeyed[_LISTED_MARKINGS:]:
+        yield f"obeyed {len(obeyed) - _LISTED_MARKINGS} more markings"
     for text, bars in unobeyed_texts(song).items():
         remedy = "" if song.unobeyed else " (put the dynamic in a marker of its own)"
         yield f"not obeyed in {bars}: {text}{remedy}"

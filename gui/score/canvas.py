@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PyQt6.QtCore import QPointF, QRect, QRectF, Qt
-from PyQt6.QtGui import QPainter, QPaintEvent, QPen, QRegion, QResizeEvent, QWheelEvent
+from PyQt6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent, QWheelEvent
 from PyQt6.QtWidgets import QAbstractScrollArea, QScrollBar, QWidget
 
 from ...model.curves.performance import Performance
@@ -24,6 +24,7 @@ from .geometry import (
     RULER_HEIGHT,
     Geometry,
 )
+from .marks import MarkLayout, mark_layout
 from .pencil import Stroke
 from .scene import PieceLayout, Scene
 from .steering_painter import SteeringPainter
@@ -44,7 +45,6 @@ class Canvas(QAbstractScrollArea):
         self.selection = Selection()
         self.line_drag: LineDrag | None = None  # under the mouse, or being dragged
         self.stroke: Stroke | None = None  # of the pencil, while it is drawn
-        self.labels: list[tuple[QRectF, Mark]] = []  # where each mark was last painted
         self.chosen_mark: Mark | None = None
         self.moved_mark: Mark | None = None  # the same, as it is being dragged
         self.empty_hint = ""
@@ -222,9 +222,6 @@ class Canvas(QAbstractScrollArea):
                 if not (due := event.region().intersected(whole).boundingRect()).isEmpty():
                     self._paint_row(painter, steering_painter, index, due)
             painter.setClipRect(QRectF(NAMES_WIDTH, 0, view.width, view.height))
-            if event.region() == QRegion(self.surface.rect()):
-                self.labels = steering_painter.labels
-            self._paint_chosen_mark(painter)
             if event.rect().top() < RULER_HEIGHT:
                 paint_ruler(painter, view, self.scene)
             self._paint_selection(painter, steering_painter, QRectF(0, 0, 0, RULER_HEIGHT + 1), 0.3)
@@ -250,6 +247,8 @@ class Canvas(QAbstractScrollArea):
             self._paint_selection(painter, steering_painter, box, 0.06)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         steering_painter.paint(row, box)
+        if row.owner in self.scene.marks:
+            self._paint_marks(painter, index, due)
         if self.line_drag and self.line_drag.index == index and not self.line_drag.is_locked:
             self._paint_line_drag(painter, self.line_drag, box)
         if self.stroke and row.owner in self.stroke.track_ids:
@@ -257,16 +256,27 @@ class Canvas(QAbstractScrollArea):
             painter.drawPolyline(polygon(*self.stroke.outline(self.view, box)))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
-    def _paint_chosen_mark(self, painter: QPainter) -> None:
-        """Outline the clicked mark, at the place to which it is being dragged if it is."""
-        painter.setPen(QPen(colour("accent"), 1.5))
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        for label_box, mark in self.labels:
-            if mark == self.chosen_mark and label_box.width():
+    def marks_in(self, index: int) -> tuple[MarkLayout, QPointF]:
+        """Return the layout of a row's marks, and the point of the view from which it counts."""
+        view, layout, box = self.view, self.piece_layout, self.view.box(index)
+        marks = self.scene.marks.get(owner_of(layout, index), ())
+        origin = QPointF(view.x_of(0.0), box.top())
+        return mark_layout(marks, layout.tempo, view.pixels_per_s, box.height()), origin
+
+    def _paint_marks(self, painter: QPainter, index: int, due: QRect) -> None:
+        """Paint a row's marks, and outline the clicked one where it is being dragged to."""
+        marks, origin = self.marks_in(index)
+        painter.translate(origin)
+        marks.paint(painter, due.left() - origin.x(), due.right() - origin.x())
+        for box, mark in marks.boxes if self.chosen_mark else ():
+            if mark == self.chosen_mark and box.width():
                 places = [(x.beats, x.to_beats or x.beats) for x in (mark, self.moved_mark or mark)]
                 before_s, now_s = self.piece_layout.tempo.seconds(places)
                 left, right = (now_s - before_s) * self.view.pixels_per_s
-                painter.drawRoundedRect(label_box.adjusted(left, 0, right, 0), 3, 3)
+                painter.setPen(QPen(colour("accent"), 1.5))
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.drawRoundedRect(box.adjusted(left, 0, right, 0), 3, 3)
+        painter.translate(-origin)
 
     def _paint_selection(
         self, painter: QPainter, steering_painter: SteeringPainter, box: QRectF, alpha: float

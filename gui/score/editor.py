@@ -39,9 +39,10 @@ class ScoreEditor(Canvas):
     def delete_mark(self) -> bool:
         """Delete the mark that was clicked. Return whether there was one."""
         mark, self.chosen_mark = self.chosen_mark, None
-        if is_there := mark in self.scene.obeyed:
-            self.edited.emit(partial(without_mark, mark=mark), "")
-        return is_there
+        if not mark or mark not in self.scene.marks.get(mark.track, ()):
+            return False
+        self.edited.emit(partial(without_mark, mark=mark), "")
+        return True
 
     def _owner_at(self, at: QPointF) -> TrackIdOrAll:
         """Return the id of the track under that point, or None for the conductor."""
@@ -49,18 +50,19 @@ class ScoreEditor(Canvas):
 
     def _mark_at(self, at: QPointF) -> Mark | None:
         """Return the mark under that point, if any. Of several, it is the shortest."""
-        owner = self._owner_at(at)
+        marks, origin = self.marks_in(self.view.index_at(at.y()))
+        point = at - origin
 
         def is_hit(box: QRectF, mark: Mark) -> bool:
             """Between its ends, a mark that holds for some bars is only a thin line."""
             is_thin = mark.to_beats is not None and marking_of(mark).kinds == {"level"}
-            is_between = box.left() + _END_PIXELS < at.x() < box.right() - _END_PIXELS
-            is_off_line = is_thin and is_between and abs(at.y() - box.center().y()) > _CLICK_PIXELS
-            return mark.track == owner and box.contains(at) and not is_off_line
+            is_between = box.left() + _END_PIXELS < point.x() < box.right() - _END_PIXELS
+            is_off_line = abs(point.y() - box.center().y()) > _CLICK_PIXELS
+            return not (is_thin and is_between and is_off_line)
 
-        by_width = sorted(self.labels, key=lambda label: label[0].width())
-        under = (mark for box, mark in by_width if is_hit(box, mark))
-        return next(under, None) if at.x() >= NAMES_WIDTH else None
+        under = [x for x in marks.boxes if x[0].contains(point) and is_hit(*x)]
+        is_on_mark = under and at.x() >= NAMES_WIDTH
+        return min(under, key=lambda x: x[0].width())[1] if is_on_mark else None
 
     def _can_draw_at(self, at: QPointF) -> bool:
         """Return whether the pencil is on and the point is over a track that has a curve."""

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -116,6 +116,19 @@ class PieceLayout:
         return Notes(key, starts_s, ends_s, heights, phrases_s[steps.start_s == phrases_s[:, 0]])
 
 
+@lru_cache(maxsize=2)  # a drag changes no marks, and a score has thousands
+def _obeyed_marks(
+    layout: PieceLayout, steered: tuple[Mark, ...]
+) -> dict[TrackIdOrAll, tuple[Mark, ...]]:
+    """Return the piece's markings and the user's marks by track, even before curves follow."""
+    erasers = Steering(tuple(mark for mark in steered if mark.text == ERASE))
+    written = (mark for mark, _ in parse_marks(layout.piece, erasers)[0])
+    by_owner = defaultdict(list)
+    for mark in dict.fromkeys([*written, *(x for x in steered if x.text != ERASE)]):
+        by_owner[mark.track].append(mark)
+    return {owner: tuple(marks) for owner, marks in by_owner.items()}
+
+
 class Scene:
     """A piece with its direction and curves, from which rows and marks are built on demand."""
 
@@ -131,20 +144,9 @@ class Scene:
         self.rows: dict[TrackIdOrAll, Row] = {}  # those that have been built
 
     @cached_property
-    def obeyed(self) -> list[Mark]:
-        """Return the piece's markings and the user's marks in order, even before curves follow."""
-        erasers = Steering(tuple(mark for mark in self.steering.marks if mark.text == ERASE))
-        written = (mark for mark, _ in parse_marks(self.piece_layout.piece, erasers)[0])
-        marks = (mark for mark in self.steering.marks if mark.text != ERASE)
-        return sorted(dict.fromkeys([*written, *marks]), key=lambda mark: mark.beats)
-
-    @cached_property
-    def marks(self) -> dict[TrackIdOrAll, list[Mark]]:
+    def marks(self) -> dict[TrackIdOrAll, tuple[Mark, ...]]:
         """Return the obeyed marks by track id, with the ensemble's under None."""
-        by_owner = defaultdict(list)
-        for mark in self.obeyed:
-            by_owner[mark.track].append(mark)
-        return by_owner
+        return _obeyed_marks(self.piece_layout, self.steering.marks)
 
     @cached_property
     def locks(self) -> dict[TrackIdOrAll, list[Span]]:

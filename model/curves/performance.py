@@ -9,7 +9,6 @@ import numpy as np
 
 from ..music.curve import Curve
 from ..music.instruments import AUTO
-from ..music.steering import Mark
 
 ENTRY_LEAD_S = 0.02  # how long before a phrase its entry level is written in a file
 
@@ -60,12 +59,11 @@ class TrackCurves:
 
 @dataclass(frozen=True, eq=False)
 class Performance:
-    """The curves of a whole piece, with the marks that were obeyed and any warnings."""
+    """The curves of a whole piece, with any warnings."""
 
     tracks: Mapping[str, TrackCurves] = field(default_factory=dict)  # by id, in the piece's order
     # The ensemble's level: the conductor's, after the markings and drags that hold for all.
     line: Curve = field(default_factory=lambda: Curve.of([], []))
-    obeyed: tuple[Mark, ...] = ()  # the markers and marks that were understood
     warnings: tuple[str, ...] = ()
 
     def of(self, track_id: str) -> TrackCurves:

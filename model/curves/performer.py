@@ -12,7 +12,7 @@ from ..music.examples import Example
 from ..music.instruments import AUTO
 from ..music.piece import Piece
 from ..music.settings import Settings
-from ..music.steering import Mark, Steering
+from ..music.steering import Steering
 from ..music.tempo import TempoMap
 from .ask.asked import AskedLine, TimedMarking
 from .ask.instructions import Instructions, instructions_of, parse_marks
@@ -45,7 +45,6 @@ class _Prepared:
     """All of a performance that a drag leaves as it is."""
 
     joined: Joined
-    obeyed: tuple[Mark, ...]
     warnings: tuple[str, ...]
     parts: dict[str, TrackCurves]  # without their lanes
     sounding: dict[str, HeardTrack]
@@ -105,7 +104,7 @@ class Performer:
         )
         curves = with_repeats(piece, {track.id: curves[track.id] for track in piece.tracks})
         curves = {key: curves[key] for key in only} or curves
-        return Performance(curves, line, prepared.obeyed, prepared.warnings)
+        return Performance(curves, line, prepared.warnings)
 
     def _prepare(self, piece: Piece, direction: Direction, only: Collection[str]) -> _Prepared:
         """Do all the work that does not depend on drags."""
@@ -116,7 +115,7 @@ class Performer:
         obeyed, warnings = parse_marks(piece, direction.steering)
         joined = join_parts(piece, direction, obeyed)
         sounding, instructions, parts = self._hear(joined)
-        prepared = _Prepared(joined, tuple(x for x, _ in obeyed), tuple(warnings), parts, sounding)
+        prepared = _Prepared(joined, tuple(warnings), parts, sounding)
         if not sounding:
             return prepared
         wanted = {key for key in parts if any(x.id in only for x in joined.members[key])}

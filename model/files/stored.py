@@ -341,7 +341,6 @@ def stored_performance(performance: Performance) -> Stored:
     return {
         "tracks": {key: stored_track_curves(x) for key, x in performance.tracks.items()},
         "line": _stored_curve(performance.line),
-        "obeyed": performance.obeyed,
         "warnings": performance.warnings,
     }
 
@@ -351,6 +350,5 @@ def performance_from(stored: Stored) -> Performance:
     return Performance(
         {key: track_curves_from(curves) for key, curves in stored["tracks"].items()},
         _curve_of(rows_from(stored["line"], 2)),
-        tuple(map(_mark_from, stored["obeyed"])),
         tuple(map(str, stored["warnings"])),
     )

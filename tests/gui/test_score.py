@@ -14,7 +14,7 @@ from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtWidgets import QFileDialog, QMenu, QPushButton
 
 from hairpin.bridge.service.requests import Requests
-from hairpin.gui.score.geometry import NAMES_WIDTH
+from hairpin.gui.score.geometry import CONDUCTOR, NAMES_WIDTH
 from hairpin.gui.widgets.menus import in_pages
 from hairpin.model.files.song import Song
 from hairpin.model.files.synth import Synth
@@ -407,8 +407,9 @@ def test_an_earlier_pass_is_chosen_shown_and_committed(panel, bridge, tmp_path):
 
 
 def place_of(editor, text):
-    editor.surface.grab()
-    return next(plate for plate, mark in editor.labels if mark.text == text).center().toPoint()
+    rows = map(editor.marks_in, range(CONDUCTOR, len(editor.piece_layout.ids)))
+    boxes = (x.translated(at) for marks, at in rows for x, mark in marks.boxes if mark.text == text)
+    return next(boxes).center().toPoint()
 
 
 def test_a_scores_markings_are_shown_moved_deleted_and_marked_over(panel, qtbot, tmp_path):

@@ -10,9 +10,11 @@ import pytest
 
 from hairpin.bridge.service.reaper import mailbox
 from hairpin.bridge.service.reaper.project import Project as HostProject
+from hairpin.model.curves.ask.instructions import parse_marks
 from hairpin.model.curves.performance import Cause
 from hairpin.model.errors import UserError
 from hairpin.model.music.direction import Direction
+from hairpin.model.music.steering import Steering
 from hairpin.model.music.tempo import Meter, TempoMap
 from support.material import dynamics, melody
 from support.reaper import AWKWARD, item, lane, miss, played
@@ -39,7 +41,8 @@ def test_the_whole_project_is_heard_and_only_watched_lanes_change(studio):
 
     assert [track.name for track in at.piece.tracks] == [AWKWARD, "Violin", "Piano"]
     assert at.piece.tempo == tempo and len(at.piece.tracks[0].notes) == 31
-    assert {mark[:3] for mark in at.performance.obeyed} == {(7, "pp", first.guid), (40, "ff", None)}
+    obeyed, _ = parse_marks(at.piece, Steering())
+    assert {mark[:3] for mark, _ in obeyed} == {(7, "pp", first.guid), (40, "ff", None)}
     assert at.piece.tracks[0].events[:, 1:].tolist() == [[0xB0, 7, 99], [0xC0, 5, 0], [0xE0, 1, 64]]
     assert max(at.miss(first, index, channel=2) for index in (0, 2)) < CLOSE
     drawn = lane(first.items[0], channel=2)
