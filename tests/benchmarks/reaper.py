@@ -65,16 +65,10 @@ def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator
     if not find_spec("lupa"):
         yield BenchmarkRow(_REDRAW, "not measured: it needs lupa")
         return
-    from support.reaper_stand_in.api import Reaper
-
     with tempfile.TemporaryDirectory() as folder, PrivateBridge("--no-midi", *flags) as bridge:
-        with contextlib.redirect_stdout(io.StringIO()):
-            install.run(argparse.Namespace(host="reaper", to=Path(folder), osc_port=bridge.port))
-        reaper = Reaper(Path(folder), orchestra(tracks, round(120 * minutes)))
-        reaper.launch = lambda _: None  # the bridge is running, however busy
+        reaper = installed(Path(folder), bridge.port, orchestra(tracks, round(120 * minutes)))
         reaper.run("Keep curves drawn")
-        _tick_until(reaper, lambda: bool(reaper.written))
-        _come_to_rest(reaper)
+        seconds_to_draw(reaper)
         dice = random.Random(1)
         own_ms, all_ms = 1000 * np.array([_edit(reaper, dice) for _ in range(edits)]).T
         idle_ms = 1000 * np.array([_tick(reaper) for _ in range(idle_ticks)])
@@ -86,6 +80,23 @@ def watching(flags: list[str], tracks: int = 60, minutes: float = 5) -> Iterator
     yield BenchmarkRow(_REDRAW, result, "300 ms", bool(np.median(own_ms) <= 300))
     result = f"{np.median(idle_ms):.2f} ms median, {idle_ms.max():.2f} at worst"
     yield BenchmarkRow(_IDLE, result, "1 ms", bool(np.median(idle_ms) < 1))
+
+
+def installed(folder: Path, port: int, project: Project) -> "Reaper":
+    from support.reaper_stand_in.api import Reaper
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        install.run(argparse.Namespace(host="reaper", to=folder, osc_port=port))
+    reaper = Reaper(folder, project)
+    reaper.launch = lambda _: None  # the bridge is running, however busy
+    return reaper
+
+
+def seconds_to_draw(reaper: "Reaper") -> float:
+    """From now until the last take that changes has been written."""
+    reaper.written, began_s = [], time.perf_counter()
+    first_s = _tick_until(reaper, lambda: bool(reaper.written))
+    return max(_come_to_rest(reaper), first_s) - began_s
 
 
 def _edit(reaper: "Reaper", dice: random.Random) -> tuple[float, float]:

@@ -25,7 +25,7 @@ from .teaching import taught
 _DRAGS = 20
 
 
-def viewing() -> Iterator[BenchmarkRow]:
+def viewing(path: Path | None = None) -> Iterator[BenchmarkRow]:
     """Qt paints into memory here, as it does for a window, so no display is needed."""
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     app = QApplication.instance() or QApplication(["Hairpin"])
@@ -34,7 +34,7 @@ def viewing() -> Iterator[BenchmarkRow]:
     with tempfile.TemporaryDirectory() as folder, PrivateBridge("--no-midi") as bridge:
         panel = Panel(bridge.port)
         try:
-            path = write_cue(Path(folder, "cue.mid"), taught(made_up_cue()))
+            path = path or write_cue(Path(folder, "cue.mid"), taught(made_up_cue()))
             panel.scores.open_file(path, Flags({"imitate": 1}))
             while not (window := panel.scores.of_file):
                 QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
@@ -66,9 +66,7 @@ def _scrolling(window: ScoreWindow) -> BenchmarkRow:
         times_ms.append(_milliseconds(QApplication.processEvents))
     typical, slow = 1000 / np.percentile(times_ms, (50, 95))
     result = f"{typical:.0f} frames a second; {slow:.0f} at the slowest twentieth"
-    return BenchmarkRow(
-        "Score view, scrolling 40 tracks of five minutes", result, "30", bool(slow >= 30)
-    )
+    return BenchmarkRow("Score view, scrolling", result, "30", bool(slow >= 30))
 
 
 def _show_new_curves(window: ScoreWindow) -> None:
