@@ -49,8 +49,9 @@ def _draw_track(axes: Axes, track: Track, curves: TrackCurves, tempo: TempoMap) 
     roll.set(ylim=(pitches.min() - 4, pitches.max() + 4), yticks=[])
     times_s = np.linspace(0, curves.level.times_s[-1], 20_000)
     # Nothing is drawn through a rest, unless a pedal keeps the curve moving there.
-    sent_s = np.append(curves.lanes[DYNAMICS_LANE].messages.times_s, np.inf)
-    sounds = sounding(notes, times_s) | (sent_s[sent_s.searchsorted(times_s)] - times_s < FRAME_S)
+    sent_s = np.append(-np.inf, curves.lanes[DYNAMICS_LANE].messages.times_s)
+    since_sent_s = times_s - sent_s[sent_s.searchsorted(times_s) - 1]
+    sounds = sounding(notes, times_s) | (since_sent_s < FRAME_S)
     for name, (_, messages) in curves.lanes.items():
         width = 1.4 if name == DYNAMICS_LANE else 0.8
         values = np.where(sounds, messages.held_at(times_s), np.nan)
