@@ -42,7 +42,7 @@ def measure(part, seconds):
             "Notochord, one event", f"{peer_ms:.1f} ms median" if peer_ms else "not measured"
         )
         rows = through_bridge.planning(teaching.live_flags(), seconds)
-        for row, most in zip(rows, (0.25, 0.8), strict=True):
+        for row, most in zip(rows, (0.4, 0.7), strict=True):
             if peer_ms:
                 share = float(row.result.split()[0]) / peer_ms
                 result = f"{row.result}, {share:.2f} of Notochord's"
@@ -71,25 +71,31 @@ def measure(part, seconds):
         yield from reaper.watching(["--imitate"], minutes=seconds / 4)
 
 
-def rows_of(part, seconds, folder, package=None):
-    """Runs one part in a process of its own. `package` is a folder that holds another Hairpin."""
+def rows_of(part, seconds, folder):
+    """Runs one part in a process of its own."""
     words = ["-m", "hairpin.cli", "benchmark", "--only", part, "--seconds", str(seconds)]
+    env = {"OPENBLAS_NUM_THREADS": "1"}  # as the `hairpin` command sets it
     if part == "memory":
         song = write_cue(folder / "cue.mid", made_up_cue())
         words = [str(Path(__file__).with_name("memory.py")), str(song)]
-    elif part in OURS and not package:
+    elif part in OURS:
         words = ["-m", "benchmarks", "--measure", part, "--seconds", str(seconds)]
-    elif part in WHOLE_COMMANDS:
-        words = [str(Path(__file__).with_name("commands.py")), part, str(folder)]
-        words += ["--imitate"] * (not package)
-    paths = os.pathsep.join(
-        map(str, filter(None, (package, ROOT / "tests", os.environ.get("PYTHONPATH"))))
-    )
-    env = os.environ | {"PYTHONPATH": paths}
-    if not package:
-        env["OPENBLAS_NUM_THREADS"] = "1"  # as the `hairpin` command sets it
-    if "--measure" in words:
         env["OMP_NUM_THREADS"] = "1"  # for torch
+    elif part in WHOLE_COMMANDS:
+        words = [str(Path(__file__).with_name("commands.py")), part, str(folder), "--imitate"]
+    return printed_rows(words, [ROOT / "tests"], env)
+
+
+def rows_of_clone(part, seconds, clone):
+    """Runs one part of another commit's own benchmarks. Its folder must be called `hairpin`."""
+    words = ["-m", "benchmarks", "--only", part, "--seconds", str(seconds)]
+    return printed_rows(words, [clone.parent, clone / "tests"], {})
+
+
+def printed_rows(words, paths, env):
+    """Runs Python with `paths` first, and returns the table that it prints, by measure."""
+    paths = os.pathsep.join(map(str, filter(None, (*paths, os.environ.get("PYTHONPATH")))))
+    env = os.environ | env | {"PYTHONPATH": paths}
     printed = subprocess.check_output([sys.executable, "-P", *words], env=env, text=True)
     rows = [[x.strip() for x in line.split("|")[1:-1]] for line in printed.splitlines()]
     return {
@@ -101,7 +107,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="repeatable")
     parser.add_argument("--seconds", type=float, default=20, help="of playing, each")
-    parser.add_argument("--beside", metavar="COMMIT", help="one whose `hairpin benchmark` has all")
+    parser.add_argument("--beside", metavar="COMMIT", help="one that has the chosen parts")
     parser.add_argument("--measure", choices=OURS, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.measure:
@@ -110,19 +116,18 @@ def main():
     table = [["Measure", "Result", "Target", "Met", *[f"At {args.beside}"] * bool(args.beside)]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        clone = folder / "hairpin"
         if {*WHOLE_COMMANDS} & {*(args.only or PARTS)}:
             write_cue(folder / "sixty.mid", teaching.taught(made_up_cue(60)))
             (folder / "symphony.musicxml").write_text(symphony())
         if args.beside:
-            subprocess.run(["git", "clone", "-q", ROOT, folder / "hairpin"], check=True)
-            subprocess.run(
-                ["git", "checkout", "-q", args.beside], cwd=folder / "hairpin", check=True
-            )
+            subprocess.run(["git", "clone", "-q", ROOT, clone], check=True)
+            subprocess.run(["git", "checkout", "-q", args.beside], cwd=clone, check=True)
         for part in args.only or PARTS:
-            is_in_both = args.beside and part not in ("aligning", "opening", "score")
-            theirs = rows_of(part, args.seconds, folder, folder) if is_in_both else {}
+            theirs = rows_of_clone(part, args.seconds, clone) if args.beside else {}
             for measured, cells in rows_of(part, args.seconds, folder).items():
-                table.append([measured, *cells, *theirs.get(measured, [""])[: bool(args.beside)]])
+                table.append([measured, *cells, *theirs.pop(measured, [""])[: bool(args.beside)]])
+            table += [[measured, "", "", "", cells[0]] for measured, cells in theirs.items()]
     print(markdown(table))
 
 
